@@ -1,0 +1,39 @@
+// Command rulesdoc prints docs/rules.md.
+package main
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/mcpadmit/mcpadmit/internal/rule"
+)
+
+const introduction = `<!-- Generated from internal/rule by "make generate". Do not edit. -->
+
+# Rules
+
+A rule excludes where a gateway that reads only headers cannot protect itself, and warns where it can.
+[spec.rules](resource.md#policy) changes the action of any rule that is not locked.
+
+- **static** rules read a tool's definition. They also run on a saved list.
+- **probed** rules come from [the probe](probe.md).
+- **backend** rules are about the server. Set to Exclude, one withholds all of its tools.
+- **policy** rules follow from the MCPBackend. They are no fault of the tool.
+
+Each finding has a JSON Pointer into the tool. The CLI reports up to 100 findings of one rule for a tool;
+the operator keeps the first.
+
+| rule | kind | default |
+| --- | --- | --- |
+`
+
+func main() {
+	fmt.Print(introduction)
+	for _, r := range rule.All {
+		fmt.Printf("| [%s](#%s) | %s | %s |\n", r.Name, strings.ToLower(r.Name), r.Kind, r.Standing())
+	}
+	markdown := strings.NewReplacer("*", `\*`, "$", `\$`)
+	for _, r := range rule.All {
+		fmt.Printf("\n## %s\n\n%s\n\n**Fix:** %s\n", r.Name, r.Explanation, markdown.Replace(r.Fix))
+	}
+}

@@ -1,0 +1,77 @@
+package rule
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/mcpadmit/mcpadmit/internal/safetext"
+)
+
+// MaxMessageBytes bounds a finding's message and its pointer.
+const MaxMessageBytes = 512
+
+// Finding is one place at which a rule fired.
+type Finding struct {
+	Rule   string `json:"rule"`
+	Action Action `json:"action"`
+	// Pointer is a JSON Pointer into the tool. It is not escaped for display.
+	Pointer string `json:"pointer,omitempty"`
+	Problem string `json:"problem"`
+	// Advice replaces the rule's general fix.
+	Advice string `json:"advice,omitempty"`
+}
+
+// At returns a finding with the rule's default action.
+func (r *Rule) At(pointer, format string, args ...any) Finding {
+	return Finding{
+		Rule:    r.Name,
+		Action:  r.Default,
+		Pointer: safetext.Bound(pointer, MaxMessageBytes),
+		Problem: safetext.Line(fmt.Sprintf(format, args...), MaxMessageBytes),
+	}
+}
+
+// WithFix returns the finding with a fix that suits it better than the rule's.
+func (f Finding) WithFix(advice string) Finding {
+	f.Advice = advice
+	return f
+}
+
+// Fix says what to change.
+func (f Finding) Fix() string {
+	if r := Named(f.Rule); f.Advice == "" && r != nil {
+		return r.Fix
+	}
+	return f.Advice
+}
+
+// Message joins problem and fix. Where they are too long, the fix stays whole.
+func (f Finding) Message() string {
+	fix := " Fix: " + f.Fix()
+	return safetext.Bound(f.Problem, MaxMessageBytes-len(fix)) + fix
+}
+
+// Kind returns the kind of the finding's rule.
+func (f Finding) Kind() Kind {
+	if r := Named(f.Rule); r != nil {
+		return r.Kind
+	}
+	return ""
+}
+
+// Sort orders findings by rule, then place.
+func Sort(findings []Finding) {
+	slices.SortStableFunc(findings, func(a, b Finding) int {
+		return cmp.Or(rank[a.Rule]-rank[b.Rule], strings.Compare(a.Pointer, b.Pointer), strings.Compare(a.Problem, b.Problem))
+	})
+}
+
+// FirstOfEachRule thins sorted findings to what is worth storing.
+func FirstOfEachRule(findings []Finding) []Finding {
+	if len(findings) < 2 {
+		return findings
+	}
+	return slices.Clone(slices.CompactFunc(slices.Clone(findings), func(a, b Finding) bool { return a.Rule == b.Rule }))
+}

@@ -1,0 +1,160 @@
+package rule
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"golang.org/x/net/http/httpguts"
+)
+
+const annotation = "x-mcp-header"
+
+// Header is one valid x-mcp-header annotation.
+type Header struct {
+	// Name follows "Mcp-Param-".
+	Name string
+	// Path is the chain of property names that leads to the argument.
+	Path []string
+	Type string
+	// Required holds if every property on the path is required.
+	Required bool
+}
+
+// Pointer returns the place of the annotation in its tool.
+func (h Header) Pointer() string {
+	at := pathOf("inputSchema")
+	for _, property := range h.Path {
+		at = at.child("properties", property)
+	}
+	return at.child(annotation).pointer()
+}
+
+// CallTraits tell the probe how to make a call to a tool as harmless as possible.
+type CallTraits struct {
+	ReadOnly bool
+	// NeedsMore holds if the annotated arguments alone lack a required one.
+	NeedsMore bool
+	// Decoy is a property without annotations, if there is one with a type, and DecoyValue is not of that type.
+	Decoy      string
+	DecoyValue any
+}
+
+var sturdyHeaderName = regexp.MustCompile(`^[A-Za-z0-9-]+$`)
+
+func (in *inspection) checkHeaders(tool map[string]any, subschemas []*subschema) {
+	taken := map[string]bool{}
+	for _, s := range subschemas {
+		if _, annotated := s.value[annotation]; annotated {
+			in.checkAnnotation(s, taken)
+		}
+	}
+	if len(in.tool.Headers) == 0 {
+		return
+	}
+	in.tool.Call = callTraits(tool, in.tool.Headers)
+	visibility, isList := step(step(tool["_meta"], "ui"), "visibility").([]any)
+	if isList && !slices.ContainsFunc(visibility, func(audience any) bool { return audience == "model" }) {
+		in.report(AppOnlyToolRequiresHeaders, pathOf("_meta", "ui", "visibility"),
+			"Only MCP Apps views call this tool, and a view cannot send the header %s.", show("Mcp-Param-"+in.tool.Headers[0].Name))
+	}
+}
+
+func (in *inspection) checkAnnotation(s *subschema, taken map[string]bool) {
+	at := s.at.child(annotation)
+	valid := true
+	fault := func(r *Rule, format string, args ...any) {
+		in.report(r, at, format, args...)
+		valid = false
+	}
+
+	name, _ := s.value[annotation].(string)
+	switch folded := strings.ToLower(name); {
+	case !httpguts.ValidHeaderFieldName(name):
+		fault(InvalidHeaderName, "The annotation is %s, which is not a valid HTTP header name.", show(s.value[annotation]))
+	case taken[folded]:
+		fault(DuplicateHeaderName, "Another property has the header name %s, ignoring case.", show(name))
+	default:
+		taken[folded] = true
+	}
+	if s.level == 1 {
+		fault(UnreachableHeader, "The annotation is on the root of the schema, not on a property.")
+		return
+	}
+	if s.detour != "" {
+		fault(UnreachableHeader, "The annotation is under %s, where clients must reject it.", s.detour)
+	}
+	kind, _ := s.value["type"].(string)
+	if kind != "string" && kind != "integer" && kind != "boolean" {
+		fault(InvalidHeaderType, "The annotated property's type is %s.", showMember(s.value, "type"))
+	}
+	if !valid {
+		return
+	}
+
+	header := Header{Name: name, Type: kind, Required: s.required}
+	for i, property := range s.at.steps() { // inputSchema, properties, NAME, properties, NAME
+		if i > 0 && i%2 == 0 {
+			header.Path = append(header.Path, property)
+		}
+	}
+	in.tool.Headers = append(in.tool.Headers, header)
+	if !sturdyHeaderName.MatchString(name) {
+		in.report(FragileHeaderName, at, "Common proxies drop a header named %s.", show("Mcp-Param-"+name))
+	}
+	if kind == "string" && (s.value["format"] == "password" || namesSecret(name) || namesSecret(s.at.step)) {
+		in.report(SensitiveHeader, at, "The argument %s looks like a credential, and proxies will see it.", show(s.at.step))
+	}
+}
+
+var (
+	separators = strings.NewReplacer("_", "", "-", "", ".", "", " ", "")
+	// The last word decides: secret_name and token_type are no secrets, nor is a page_token.
+	secretName = regexp.MustCompile(`(pass(word|wd|phrase)|secret|credentials?|authorization|bearer|jwt|token|(api|access|secret|private)key)$`)
+	cursorName = regexp.MustCompile(`(page|next|continuation|pagination|cursor|sync|resume|idempotency|client|request|progress)token$`)
+)
+
+func namesSecret(name string) bool {
+	name = separators.Replace(strings.ToLower(name))
+	return secretName.MatchString(name) && !cursorName.MatchString(name)
+}
+
+func callTraits(tool map[string]any, headers []Header) *CallTraits {
+	traits := &CallTraits{ReadOnly: step(tool["annotations"], "readOnlyHint") == true}
+	annotated := map[string]bool{}
+	for _, header := range headers {
+		annotated[header.Path[0]] = true
+	}
+	required, _ := step(tool["inputSchema"], "required").([]any)
+	traits.NeedsMore = slices.ContainsFunc(required, func(value any) bool {
+		name, _ := value.(string)
+		return !annotated[name]
+	})
+
+	properties, _ := step(tool["inputSchema"], "properties").(map[string]any)
+	for _, name := range sortedKeys(properties) {
+		if wrong := wrongValue(step(properties[name], "type")); !annotated[name] && wrong != nil {
+			traits.Decoy, traits.DecoyValue = name, wrong
+			break
+		}
+	}
+	return traits
+}
+
+// wrongValue returns a value outside a schema's type, or nil if there is none.
+func wrongValue(declared any) any {
+	types, isList := declared.([]any)
+	if !isList {
+		types = []any{declared}
+	}
+	allows := func(kind string) bool { return slices.ContainsFunc(types, func(t any) bool { return t == kind }) }
+	switch {
+	case declared == nil:
+		return nil
+	case !allows("array"):
+		return []any{}
+	case !allows("boolean"):
+		return false
+	}
+	return nil
+}

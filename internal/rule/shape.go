@@ -1,0 +1,109 @@
+package rule
+
+import (
+	"encoding/json"
+	"strconv"
+
+	"github.com/mcpadmit/mcpadmit/internal/canonical"
+	"github.com/mcpadmit/mcpadmit/internal/safetext"
+)
+
+const (
+	aString  = "a string"
+	aBoolean = "a boolean"
+	anObject = "an object"
+	anArray  = "an array"
+)
+
+var (
+	toolFields = map[string]string{
+		"name": aString, "title": aString, "description": aString, "icons": anArray,
+		"inputSchema": anObject, "outputSchema": anObject, "annotations": anObject, "_meta": anObject,
+	}
+	annotationFields = map[string]string{
+		"title": aString, "readOnlyHint": aBoolean, "destructiveHint": aBoolean,
+		"idempotentHint": aBoolean, "openWorldHint": aBoolean,
+	}
+	iconFields = map[string]string{"src": aString, "mimeType": aString, "sizes": anArray, "theme": aString}
+)
+
+// checkShape compares a tool with the specification's Tool type. Unknown fields are allowed.
+func (in *inspection) checkShape(tool map[string]any) {
+	in.checkFields(tool, nil, toolFields, "name", "inputSchema")
+	if tool["name"] == "" {
+		in.reportWithFix(MalformedTool, pathOf("name"), "Give the tool a name.", "The name is empty.")
+	}
+	if input, ok := tool["inputSchema"].(map[string]any); ok && input["type"] != "object" {
+		in.reportWithFix(MalformedTool, pathOf("inputSchema", "type"), `Set "type": "object" at the root of inputSchema.`,
+			`The root type is %s, not "object".`, showMember(input, "type"))
+	}
+	if annotations, ok := tool["annotations"].(map[string]any); ok {
+		in.checkFields(annotations, pathOf("annotations"), annotationFields)
+	}
+	icons, _ := tool["icons"].([]any)
+	for i, icon := range icons {
+		in.checkIcon(icon, pathOf("icons", strconv.Itoa(i)))
+	}
+}
+
+func (in *inspection) checkIcon(value any, at *path) {
+	if !in.expect(value, at, anObject) {
+		return
+	}
+	icon, _ := value.(map[string]any)
+	in.checkFields(icon, at, iconFields, "src")
+	if theme, ok := icon["theme"].(string); ok && theme != "light" && theme != "dark" {
+		in.report(MalformedTool, at.child("theme"), `The theme is %s, not "light" or "dark".`, show(theme))
+	}
+	sizes, _ := icon["sizes"].([]any)
+	for i, size := range sizes {
+		in.expect(size, at.child("sizes", strconv.Itoa(i)), aString)
+	}
+}
+
+func (in *inspection) checkFields(object map[string]any, at *path, kinds map[string]string, required ...string) {
+	for _, field := range required {
+		if _, ok := object[field]; !ok {
+			in.reportWithFix(MalformedTool, at.child(field), "Add "+field+", "+kinds[field]+".", "The required field %s is missing.", field)
+		}
+	}
+	for _, field := range sortedKeys(object) {
+		if kind, known := kinds[field]; known {
+			in.expect(object[field], at.child(field), kind)
+		}
+	}
+}
+
+func (in *inspection) expect(value any, at *path, kind string) bool {
+	if describe(value) != kind {
+		in.reportWithFix(MalformedTool, at, "Send "+kind+", or leave an optional field out.", "This is %s, not %s.", describe(value), kind)
+	}
+	return describe(value) == kind
+}
+
+func describe(value any) string {
+	switch value.(type) {
+	case string:
+		return aString
+	case bool:
+		return aBoolean
+	case map[string]any:
+		return anObject
+	case []any:
+		return anArray
+	case json.Number:
+		return "a number"
+	}
+	return "null"
+}
+
+func show(value any) string {
+	return safetext.Line(string(canonical.Append(nil, value)), 80)
+}
+
+func showMember(object map[string]any, key string) string {
+	if value, ok := object[key]; ok {
+		return show(value)
+	}
+	return "missing"
+}

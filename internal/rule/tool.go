@@ -1,0 +1,184 @@
+package rule
+
+import (
+	"cmp"
+	"errors"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/mcpadmit/mcpadmit/internal/canonical"
+	"github.com/mcpadmit/mcpadmit/internal/safetext"
+)
+
+// Limits of one tool.
+const (
+	MaxToolBytes    = 256 << 10
+	MaxSchemaLevels = 64
+	MaxSubschemas   = 10_000
+
+	maxFindingsPerRule = 100
+)
+
+// Tool is what the static rules learned from one definition.
+type Tool struct {
+	// Name is empty if the definition has no usable name.
+	Name     string
+	Digest   string
+	Headers  []Header
+	Findings []Finding
+	// Call is set for tools that declare headers.
+	Call *CallTraits
+}
+
+// Label names the tool for people, escaped and bounded.
+func (t *Tool) Label() string {
+	if t.Name == "" {
+		return "(unnamed " + safetext.Bound(t.Digest, 18) + ")"
+	}
+	return safetext.Line(t.Name, 256)
+}
+
+// Has reports whether the rule fired, whatever its action.
+func (t *Tool) Has(r *Rule) bool {
+	return slices.ContainsFunc(t.Findings, func(f Finding) bool { return f.Rule == r.Name })
+}
+
+var usualName = regexp.MustCompile(`^[A-Za-z0-9_.-]{1,128}$`)
+
+// IsUsualName reports whether a name is safe in every client, gateway and shell.
+func IsUsualName(name string) bool { return usualName.MatchString(name) }
+
+// Inspect runs the static rules on one element of a tools array. It also returns the
+// canonical definition, without the secrets, unless the tool is too large or has none.
+func Inspect(raw []byte, secrets safetext.Secrets) (Tool, []byte) {
+	if len(raw) > MaxToolBytes {
+		compact := jsontext.Value(raw).Clone()
+		if err := compact.Compact(canonical.Lenient...); err != nil || len(compact) > MaxToolBytes {
+			return oversized(compact, secrets), nil
+		}
+		raw = compact
+	}
+
+	in := &inspection{}
+	value, syntaxErr := canonical.Parse(raw)
+	if syntaxErr != nil {
+		in.reportSyntax(syntaxErr, secrets)
+		value, _ = canonical.Parse(raw, canonical.Lenient...) // nil, and so no object, if it is no JSON at all
+	}
+	if len(secrets) > 0 {
+		value = in.redact(value, nil, secrets)
+	}
+	definition := canonical.Append(make([]byte, 0, len(raw)), value)
+	in.tool.Digest = canonical.Digest(definition)
+	if syntaxErr != nil {
+		// It must not pass for a copy of its well-formed twin.
+		in.tool.Digest, definition = canonical.Digest(append(definition, 0)), nil
+	}
+
+	if object, ok := value.(map[string]any); ok {
+		in.checkTool(object)
+	} else {
+		in.report(MalformedTool, nil, "The tool is %s, not an object.", describe(value))
+	}
+	Sort(in.tool.Findings)
+	return in.tool, definition
+}
+
+// NameOf returns the name in a raw definition, or "".
+func NameOf(raw []byte) string {
+	var named struct {
+		Name string `json:"name"`
+	}
+	if err := json.Unmarshal(raw, &named, canonical.Lenient...); err != nil {
+		return ""
+	}
+	return named.Name
+}
+
+func oversized(raw []byte, secrets safetext.Secrets) Tool {
+	return Tool{
+		Name:     safetext.Bound(secrets.Redact(NameOf(raw)), MaxMessageBytes),
+		Digest:   canonical.Digest(raw),
+		Findings: []Finding{ToolTooLarge.At("", "The definition has %d bytes; the limit is 256 KiB.", len(raw))},
+	}
+}
+
+// Collate sorts a listing by name, counts identical copies once and applies DuplicateToolName.
+func Collate(tools []Tool) []Tool {
+	slices.SortFunc(tools, func(a, b Tool) int {
+		return cmp.Or(strings.Compare(a.Name, b.Name), strings.Compare(a.Digest, b.Digest))
+	})
+	tools = slices.CompactFunc(tools, func(a, b Tool) bool { return a.Digest == b.Digest })
+	for start, end := 0, 0; start < len(tools); start = end {
+		for end < len(tools) && tools[end].Name == tools[start].Name {
+			end++
+		}
+		if end-start == 1 || tools[start].Name == "" {
+			continue
+		}
+		for i := start; i < end; i++ {
+			tools[i].Findings = append(slices.Clone(tools[i].Findings),
+				DuplicateToolName.At("/name", "%d differing definitions have this name.", end-start))
+			Sort(tools[i].Findings)
+		}
+	}
+	return tools
+}
+
+// inspection gathers what the checks of one tool find.
+type inspection struct {
+	tool       Tool
+	fired      map[*Rule]int
+	subschemas int
+}
+
+func (in *inspection) report(r *Rule, at *path, format string, args ...any) {
+	in.reportWithFix(r, at, "", format, args...)
+}
+
+func (in *inspection) reportWithFix(r *Rule, at *path, fix, format string, args ...any) {
+	if in.fired == nil {
+		in.fired = map[*Rule]int{}
+	}
+	if in.fired[r]++; in.fired[r] <= maxFindingsPerRule {
+		in.tool.Findings = append(in.tool.Findings, r.At(at.pointer(), format, args...).WithFix(fix))
+	}
+}
+
+func (in *inspection) reportSyntax(err error, secrets safetext.Secrets) {
+	var at *path
+	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		for token := range syntax.JSONPointer.Tokens() {
+			at = at.child(secrets.Redact(token))
+		}
+	}
+	if errors.Is(err, jsontext.ErrDuplicateName) {
+		in.reportWithFix(MalformedTool, at, "Send each key once.", "This key occurs twice, so parsers disagree on its value.")
+	} else {
+		in.reportWithFix(MalformedTool, at, "Encode the text as UTF-8, without lone surrogates.", "This is not valid UTF-8 JSON.")
+	}
+}
+
+func (in *inspection) checkTool(tool map[string]any) {
+	in.checkShape(tool)
+	in.tool.Name, _ = tool["name"].(string)
+	if in.tool.Name != "" && !IsUsualName(in.tool.Name) {
+		in.report(UnusualToolName, pathOf("name"), "The name %s is outside [A-Za-z0-9_.-]{1,128}.", safetext.Quote(in.tool.Name))
+	}
+	for _, key := range sortedKeys(tool) {
+		if key != "_meta" && key != "icons" {
+			in.checkText(key, pathOf(key))
+			in.checkText(tool[key], pathOf(key))
+		}
+	}
+	if input, ok := tool["inputSchema"].(map[string]any); ok {
+		in.checkHeaders(tool, in.checkSchema(input, pathOf("inputSchema")))
+	}
+	if output, ok := tool["outputSchema"].(map[string]any); ok {
+		in.checkSchema(output, pathOf("outputSchema"))
+	}
+}
