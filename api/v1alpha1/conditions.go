@@ -1,0 +1,46 @@
+package v1alpha1
+
+// Condition types.
+const (
+	ConditionReady              = "Ready"
+	ConditionReachable          = "Reachable"
+	ConditionToolsValid         = "ToolsValid"
+	ConditionHeadersEnforced    = "HeadersEnforced"
+	ConditionHiddenToolsGuarded = "HiddenToolsGuarded"
+	ConditionExported           = "Exported"
+	ConditionReconciling        = "Reconciling"
+	ConditionStalled            = "Stalled"
+)
+
+// Condition reasons. The names of rules and of listing failures are reasons too.
+const (
+	ReasonPending         = "Pending"
+	ReasonChecking        = "Checking"
+	ReasonProbing         = "Probing"
+	ReasonRetrying        = "Retrying"
+	ReasonSuspended       = "Suspended"
+	ReasonPublished       = "CatalogPublished"
+	ReasonNoToolsAdmitted = "NoToolsAdmitted"
+	ReasonCatalogConflict = "CatalogConflict"
+	ReasonCatalogTooLarge = "CatalogTooLarge"
+	ReasonWriteFailed     = "WriteFailed"
+
+	ReasonListed      = "Listed"
+	ReasonUnreachable = "Unreachable"
+
+	ReasonAllValid          = "AllValid"
+	ReasonAllEnforced       = "AllEnforced"
+	ReasonNoHeadersDeclared = "NoHeadersDeclared"
+	ReasonProbeMayHaveRun   = "ProbeMayHaveRun"
+
+	ReasonNoHiddenTools       = "NoHiddenToolsKnown"
+	ReasonReferenceAuthFailed = "ReferenceAuthFailed"
+
+	ReasonExported         = "Exported"
+	ReasonSettling         = "Settling"
+	ReasonExportNotAllowed = "ExportNotAllowed"
+	ReasonExportForbidden  = "ExportForbidden"
+	ReasonExportConflict   = "ExportConflict"
+	ReasonExportIncomplete = "ExportIncomplete"
+	ReasonCRDMissing       = "CRDMissing"
+)

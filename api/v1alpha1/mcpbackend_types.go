@@ -1,0 +1,244 @@
+package v1alpha1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+)
+
+// Annotations that users set.
+const (
+	// RequestedAtAnnotation on an MCPBackend forces a full check each time its value changes.
+	RequestedAtAnnotation = "mcpadmit.dev/requested-at"
+	// AllowedOriginsAnnotation on a Secret lists, with commas, the origins toward which it may be used.
+	AllowedOriginsAnnotation = "mcpadmit.dev/allowed-origins"
+)
+
+// MCPBackend is an MCP server whose tools are listed, judged and, where they pass,
+// published in the ConfigMap <name>-catalog.
+// +kubebuilder:object:root=true
+// +kubebuilder:subresource:status
+// +kubebuilder:resource:shortName=mcpbe
+// +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name="Admitted",type=integer,JSONPath=`.status.tools.admitted`
+// +kubebuilder:printcolumn:name="Excluded",type=integer,JSONPath=`.status.tools.excluded`
+// +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name="Protocol",type=string,priority=1,JSONPath=`.status.protocolVersion`
+// +kubebuilder:printcolumn:name="URL",type=string,priority=1,JSONPath=`.spec.url`
+// +kubebuilder:validation:XValidation:rule="self.metadata.name.size() <= 245",message="the name may have 245 characters at most, so that <name>-catalog is a valid name"
+type MCPBackend struct {
+	metav1.TypeMeta `json:",inline"`
+	// +optional
+	metav1.ObjectMeta `json:"metadata,omitzero"`
+
+	// spec says where the server is, and which of its tools may be admitted.
+	// +required
+	Spec MCPBackendSpec `json:"spec"`
+
+	// status is what the last check found.
+	// +optional
+	// +kubebuilder:default={conditions: {{type: "Ready", status: "Unknown", reason: "Pending", message: "Waiting for the first check.", lastTransitionTime: "1970-01-01T00:00:00Z"}}}
+	Status MCPBackendStatus `json:"status,omitzero"`
+}
+
+// MCPBackendList is a list of MCPBackends.
+// +kubebuilder:object:root=true
+type MCPBackendList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitzero"`
+	Items           []MCPBackend `json:"items"`
+}
+
+// URL is an http or https URL.
+// +kubebuilder:validation:MaxLength=2048
+// +kubebuilder:validation:XValidation:rule="isURL(self) && url(self).getScheme() in ['http', 'https'] && url(self).getHostname().size() > 0",message="must be an http:// or https:// URL with a host"
+// +kubebuilder:validation:XValidation:rule="!self.matches('^[^/]*//[^/?#]*@')",message="must not hold a user or password; put credentials in a Secret"
+type URL string
+
+// Pattern matches whole tool names: * stands for any text, and ? for one character.
+// +kubebuilder:validation:MinLength=1
+// +kubebuilder:validation:MaxLength=256
+type Pattern string
+
+// Digest is the SHA-256 of a canonical form.
+// +kubebuilder:validation:MaxLength=71
+// +kubebuilder:validation:Pattern=`^sha256:[0-9a-f]{64}$`
+type Digest string
+
+// MCPBackendSpec says where a server is, and which of its tools may be admitted.
+type MCPBackendSpec struct {
+	// url is the server's MCP endpoint, such as http://orders.shop.svc:8080/mcp.
+	// +required
+	URL URL `json:"url"`
+
+	// interval is the time between listings, from 5s to 24h. Up to a tenth is taken off at random.
+	// +optional
+	// +kubebuilder:default="5m"
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h)){1,4}$') && duration(self) >= duration('5s') && duration(self) <= duration('24h')",message="must be a duration from 5s to 24h, such as 5m"
+	Interval *metav1.Duration `json:"interval,omitempty"`
+
+	// timeout bounds one whole listing, from 1s to 5m.
+	// +optional
+	// +kubebuilder:default="30s"
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h)){1,4}$') && duration(self) >= duration('1s') && duration(self) <= duration('5m')",message="must be a duration from 1s to 5m, such as 30s"
+	Timeout *metav1.Duration `json:"timeout,omitempty"`
+
+	// staleAfter empties the catalog once checks have failed for this long, from 1s to 8760h.
+	// Without it, the last catalog stays through an outage of any length.
+	// +optional
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h)){1,4}$') && duration(self) >= duration('1s') && duration(self) <= duration('8760h')",message="must be a duration from 1s to 8760h, such as 24h"
+	StaleAfter *metav1.Duration `json:"staleAfter,omitempty"`
+
+	// suspend stops all traffic to the server, and expiry. The catalog is still repaired,
+	// and a stricter spec still removes tools from it.
+	// +optional
+	Suspend bool `json:"suspend,omitempty"`
+
+	// auth is the identity that lists and probes. Use the one that the gateway uses.
+	// +optional
+	Auth *Auth `json:"auth,omitempty"`
+
+	// tls configures https connections.
+	// +optional
+	TLS *TLS `json:"tls,omitempty"`
+
+	// tools selects tools by name.
+	// +optional
+	// +kubebuilder:default={}
+	Tools ToolFilter `json:"tools,omitzero"`
+
+	// rules change what a finding does. The last entry that matches wins.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=128
+	Rules []RuleOverride `json:"rules,omitempty"`
+
+	// probes configures the calls that test header enforcement.
+	// +optional
+	// +kubebuilder:default={}
+	Probes Probes `json:"probes,omitzero"`
+
+	// hiddenTools names tools that the server has but does not list for auth.
+	// They are probed, and never admitted.
+	// +optional
+	HiddenTools HiddenTools `json:"hiddenTools,omitzero"`
+
+	// approval holds each new or changed tool until its digest is listed.
+	// +optional
+	Approval Approval `json:"approval,omitzero"`
+
+	// gateways lists the allow-list objects to keep equal to the catalog.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=16
+	// +kubebuilder:validation:XValidation:rule="self.all(a, self.exists_one(b, a.name == b.name && has(a.toolhive) == has(b.toolhive) && (has(a.__namespace__) ? has(b.__namespace__) && a.__namespace__ == b.__namespace__ : !has(b.__namespace__))))",message="two entries name the same object"
+	Gateways []Gateway `json:"gateways,omitempty"`
+}
+
+// ToolFilter selects the tools that match include and do not match exclude.
+type ToolFilter struct {
+	// include lists the names that may be admitted.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:default={"*"}
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=1024
+	Include []Pattern `json:"include,omitempty"`
+
+	// exclude lists the names that are never admitted.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=1024
+	Exclude []Pattern `json:"exclude,omitempty"`
+}
+
+// RuleOverride sets the action of one rule.
+type RuleOverride struct {
+	// name is a rule that is not locked.
+	// +required
+	// +kubebuilder:validation:MaxLength=64
+	// +kubebuilder:validation:XValidation:rule="self in ['InvalidSchema', 'HiddenCharacters', 'CredentialEchoed', 'AppOnlyToolRequiresHeaders', 'SensitiveHeader', 'FragileHeaderName', 'UnusualToolName', 'UnportableSchema', 'HeaderNotEnforced', 'OrphanHeaderAccepted', 'HonestHeaderRejected', 'HeaderUnverified', 'RequiredOrphanHeaderAccepted', 'HiddenToolUnchecked', 'StandardHeadersNotEnforced', 'RepeatedHeaderAccepted', 'LegacyProtocolAccepted']",message="this rule is locked or unknown; 'mcpadmit rules' lists the rules that take an override"
+	Name string `json:"name"`
+
+	// action is what a finding of the rule does to its tool.
+	// +required
+	// +kubebuilder:validation:Enum=Exclude;Warn;Ignore
+	Action string `json:"action"`
+
+	// tools limits the override to these names. Without it, it applies to all.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=128
+	Tools []Pattern `json:"tools,omitempty"`
+}
+
+// Probes configures the calls that test header enforcement.
+type Probes struct {
+	// enabled set to false sends no tools/call at all. Every tool that declares a header is then HeaderUnverified.
+	// +optional
+	// +kubebuilder:default=true
+	Enabled *bool `json:"enabled,omitempty"`
+
+	// interval is how long a verdict on an unchanged tool stands, from 5s to 720h.
+	// +optional
+	// +kubebuilder:default="6h"
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h)){1,4}$') && duration(self) >= duration('5s') && duration(self) <= duration('720h')",message="must be a duration from 5s to 720h, such as 6h"
+	Interval *metav1.Duration `json:"interval,omitempty"`
+}
+
+// HiddenTools says how to learn of tools that auth is not shown.
+type HiddenTools struct {
+	// declared gives hidden tools by hand.
+	// +optional
+	// +listType=map
+	// +listMapKey=name
+	// +kubebuilder:validation:MaxItems=100
+	Declared []DeclaredTool `json:"declared,omitempty"`
+
+	// referenceAuth is a wider identity, used for tools/list only.
+	// What it is shown and auth is not counts as hidden.
+	// +optional
+	ReferenceAuth *Auth `json:"referenceAuth,omitempty"`
+}
+
+// DeclaredTool is a tool that the server does not list.
+type DeclaredTool struct {
+	// name is the tool's name.
+	// +required
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=256
+	Name string `json:"name"`
+
+	// inputSchema is the tool's schema, with its x-mcp-header annotations. The limits of a listed tool apply.
+	// +required
+	// +kubebuilder:pruning:PreserveUnknownFields
+	InputSchema runtime.RawExtension `json:"inputSchema"`
+}
+
+// Approval holds each new or changed tool until its digest is listed.
+type Approval struct {
+	// required admits a tool only if digests lists its digest under its name.
+	// +optional
+	Required bool `json:"required,omitempty"`
+
+	// digests maps a tool's name to its approved definitions. Several let a rollout and a rollback happen with no gap.
+	// +optional
+	// +kubebuilder:validation:MaxProperties=5000
+	Digests map[string]DigestList `json:"digests,omitempty"`
+}
+
+// MaxDigestsPerTool is the bound of a DigestList.
+const MaxDigestsPerTool = 16
+
+// DigestList holds the approved definitions of one tool.
+// +kubebuilder:validation:MaxItems=16
+type DigestList []Digest

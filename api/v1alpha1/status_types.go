@@ -1,0 +1,274 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// Bounds of the lists in a status.
+const (
+	MaxStatusEntries = 100
+	MaxRecentChanges = 20
+)
+
+// MCPBackendStatus is what the last check found.
+type MCPBackendStatus struct {
+	// observedGeneration is the generation that this status describes, or -1 before the first.
+	// +optional
+	// +kubebuilder:default=-1
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+
+	// conditions are Ready, Reachable, ToolsValid, HeadersEnforced, HiddenToolsGuarded
+	// and, where they apply, Exported, Reconciling and Stalled.
+	// +optional
+	// +listType=map
+	// +listMapKey=type
+	// +kubebuilder:validation:MaxItems=16
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+
+	// protocolVersion is the MCP version of the last listing.
+	// +optional
+	// +kubebuilder:validation:MaxLength=32
+	ProtocolVersion string `json:"protocolVersion,omitempty"`
+
+	// server is what the server calls itself.
+	// +optional
+	Server *ServerInfo `json:"server,omitempty"`
+
+	// tools counts the tools of the last listing.
+	// +optional
+	Tools *ToolCounts `json:"tools,omitempty"`
+
+	// excludedTools gives the main reason for each exclusion, faults before policy.
+	// Past 100, use kubectl mcpadmit why.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=100
+	ExcludedTools []ToolFinding `json:"excludedTools,omitempty"`
+
+	// warnings are findings that exclude nothing. Those about the whole backend come first, and have no name.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=100
+	Warnings []ToolFinding `json:"warnings,omitempty"`
+
+	// hiddenTools are the known hidden tools that declare headers, the unguarded first.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=100
+	HiddenTools []HiddenToolStatus `json:"hiddenTools,omitempty"`
+
+	// recentChanges are the last changes to tools and their verdicts, the newest first.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=20
+	RecentChanges []ToolChange `json:"recentChanges,omitempty"`
+
+	// catalog identifies the published catalog.
+	// +optional
+	Catalog *CatalogStatus `json:"catalog,omitempty"`
+
+	// gateways gives the state of each exported object.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=64
+	Gateways []GatewayStatus `json:"gateways,omitempty"`
+
+	// firstSuccessTime is when the first check finished.
+	// +optional
+	FirstSuccessTime *metav1.Time `json:"firstSuccessTime,omitempty"`
+
+	// lastSuccessTime is when a listing last succeeded. It is written with another change, or when 30 minutes old.
+	// +optional
+	LastSuccessTime *metav1.Time `json:"lastSuccessTime,omitempty"`
+
+	// lastProbeTime is when a probe last reached a verdict.
+	// +optional
+	LastProbeTime *metav1.Time `json:"lastProbeTime,omitempty"`
+
+	// lastHandledRequestedAt is the last value of the annotation mcpadmit.dev/requested-at that a check has followed.
+	// +optional
+	// +kubebuilder:validation:MaxLength=256
+	LastHandledRequestedAt string `json:"lastHandledRequestedAt,omitempty"`
+
+	// probe is the operator's record of what it has probed, so that a restart repeats nothing.
+	// +optional
+	Probe ProbeStatus `json:"probe,omitzero"`
+}
+
+// ServerInfo is what a server calls itself.
+type ServerInfo struct {
+	// name is the server's name.
+	// +optional
+	// +kubebuilder:validation:MaxLength=128
+	Name string `json:"name,omitempty"`
+
+	// version is the server's version.
+	// +optional
+	// +kubebuilder:validation:MaxLength=128
+	Version string `json:"version,omitempty"`
+}
+
+// ToolCounts counts the tools of a listing. Identical copies count once.
+type ToolCounts struct {
+	// listed is admitted plus excluded.
+	Listed int32 `json:"listed"`
+	// admitted counts the tools in the catalog.
+	Admitted int32 `json:"admitted"`
+	// excluded counts the others, held tools among them.
+	Excluded int32 `json:"excluded"`
+	// warned counts the admitted tools that have a warning.
+	Warned int32 `json:"warned"`
+}
+
+// ToolFinding is one rule that fired.
+type ToolFinding struct {
+	// name is the tool's name, with invisible characters spelled out.
+	// +optional
+	// +kubebuilder:validation:MaxLength=256
+	Name string `json:"name,omitempty"`
+
+	// reason is the rule.
+	// +kubebuilder:validation:MaxLength=64
+	Reason string `json:"reason"`
+
+	// pointer is the place, as a JSON Pointer into the tool.
+	// +optional
+	// +kubebuilder:validation:MaxLength=512
+	Pointer string `json:"pointer,omitempty"`
+
+	// message gives the problem and its fix.
+	// +kubebuilder:validation:MaxLength=512
+	Message string `json:"message"`
+
+	// digest identifies the tool's definition.
+	// +optional
+	Digest Digest `json:"digest,omitempty"`
+}
+
+// HiddenToolStatus is the verdict on a hidden tool.
+type HiddenToolStatus struct {
+	// name is the tool's name.
+	// +kubebuilder:validation:MaxLength=256
+	Name string `json:"name"`
+
+	// enforcement says whether the server checks the tool's headers for auth.
+	// +kubebuilder:validation:Enum=Enforced;NotEnforced;Unverified
+	Enforcement string `json:"enforcement"`
+
+	// reason is the rule that fired, unless the tool is enforced.
+	// +optional
+	// +kubebuilder:validation:MaxLength=64
+	Reason string `json:"reason,omitempty"`
+
+	// message gives the problem and its fix.
+	// +optional
+	// +kubebuilder:validation:MaxLength=512
+	Message string `json:"message,omitempty"`
+}
+
+// ChangeType is what happened to a tool.
+// +kubebuilder:validation:Enum=Added;Changed;Excluded;Readmitted;Removed
+type ChangeType string
+
+// What can happen to a tool.
+const (
+	ToolAdded      ChangeType = "Added"
+	ToolChanged    ChangeType = "Changed"
+	ToolExcluded   ChangeType = "Excluded"
+	ToolReadmitted ChangeType = "Readmitted"
+	ToolRemoved    ChangeType = "Removed"
+)
+
+// ToolChange is one change to a tool or its verdict.
+type ToolChange struct {
+	// time is when the change was seen.
+	Time metav1.Time `json:"time"`
+
+	// name is the tool's name.
+	// +kubebuilder:validation:MaxLength=256
+	Name string `json:"name"`
+
+	// change is what happened. Removed means that the tool vanished from the listing.
+	Change ChangeType `json:"change"`
+
+	// reason is the rule, for an exclusion.
+	// +optional
+	// +kubebuilder:validation:MaxLength=64
+	Reason string `json:"reason,omitempty"`
+
+	// digest identifies the tool's definition.
+	// +optional
+	Digest Digest `json:"digest,omitempty"`
+}
+
+// CatalogStatus identifies the published catalog.
+type CatalogStatus struct {
+	// name is the ConfigMap's name.
+	// +kubebuilder:validation:MaxLength=253
+	Name string `json:"name"`
+
+	// digest covers the ConfigMap's whole payload. One that does not match is not trusted.
+	Digest Digest `json:"digest"`
+
+	// nextDigest is set while the ConfigMap is being replaced, so that a crash at that moment loses nothing.
+	// +optional
+	NextDigest Digest `json:"nextDigest,omitempty"`
+}
+
+// ProbeStatus records the progress of probing.
+type ProbeStatus struct {
+	// subject is a hash of the URL, the server's identity and the versions of the Secrets. When it changes, all tools are probed again.
+	// +optional
+	// +kubebuilder:validation:MaxLength=64
+	Subject string `json:"subject,omitempty"`
+
+	// request is a hash of the requested-at annotation that the last round followed.
+	// +optional
+	// +kubebuilder:validation:MaxLength=64
+	Request string `json:"request,omitempty"`
+
+	// roundStartTime is when the last round over all tools began.
+	// +optional
+	RoundStartTime *metav1.Time `json:"roundStartTime,omitempty"`
+
+	// roundOpen is true until that round has finished.
+	// +optional
+	RoundOpen bool `json:"roundOpen,omitempty"`
+
+	// cursor marks where an unfinished pass resumes.
+	// +optional
+	// +kubebuilder:validation:MaxLength=128
+	Cursor string `json:"cursor,omitempty"`
+
+	// resting lists tools that are left alone after a reply that may mean that they ran.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=100
+	Resting []RestingTool `json:"resting,omitempty"`
+
+	// halt is set once a probe got a result from a real tool.
+	// +optional
+	Halt *ProbeHalt `json:"halt,omitempty"`
+}
+
+// RestingTool is not probed until probes.interval has passed.
+type RestingTool struct {
+	// name is the tool's name.
+	// +kubebuilder:validation:MaxLength=256
+	Name string `json:"name"`
+
+	// since is when the reply came.
+	Since metav1.Time `json:"since"`
+
+	// reply describes it.
+	// +kubebuilder:validation:MaxLength=256
+	Reply string `json:"reply"`
+}
+
+// ProbeHalt stops all probing until the spec or the requested-at annotation changes.
+type ProbeHalt struct {
+	// name is the tool that may have run.
+	// +kubebuilder:validation:MaxLength=256
+	Name string `json:"name"`
+
+	// generation is that of the spec at the time.
+	Generation int64 `json:"generation"`
+}
