@@ -1,0 +1,59 @@
+package egress
+
+import (
+	"context"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/mcpadmit/mcpadmit/internal/failure"
+)
+
+// Policy decides which addresses one backend may be reached at.
+type Policy struct {
+	// Namespace is the backend's.
+	Namespace     string
+	ClusterDomain string
+	Grants        []Grant
+	// SelectsPods reports whether the namespace has a Service of that name with a selector.
+	// Any other Service can be pointed at any address.
+	SelectsPods func(ctx context.Context, service string) (bool, error)
+}
+
+// service splits NAME.NAMESPACE.svc[.cluster-domain].
+func (p *Policy) service(host string) (name, namespace string, ok bool) {
+	host = strings.TrimSuffix(strings.ToLower(host), ".")
+	labels := strings.Split(strings.TrimSuffix(host, "."+p.ClusterDomain), ".")
+	if len(labels) != 3 || labels[2] != "svc" {
+		return "", "", false
+	}
+	return labels[0], labels[1], true
+}
+
+// Judge returns nil if host may be dialled at addr.
+func (p *Policy) Judge(ctx context.Context, host string, addr netip.Addr) error {
+	addr = addr.WithZone("").Unmap()
+	kind := classify(addr)
+	if kind == forbidden {
+		return failure.New(failure.AddressDenied,
+			"%s is a link-local, metadata or non-unicast address (%s), which nothing can allow. Use the server's own address.", host, addr)
+	}
+	granted := slices.ContainsFunc(p.Grants, func(grant Grant) bool {
+		return (grant.Namespace == "" || grant.Namespace == p.Namespace) && grant.Prefix.Contains(addr)
+	})
+	if kind == public || granted {
+		return nil
+	}
+	if name, namespace, ok := p.service(host); ok && kind == private && namespace == p.Namespace {
+		selects, err := p.SelectsPods(ctx, name)
+		if err != nil {
+			return failure.New(failure.LookupFailed, "Could not read Service %s/%s: %v. Check the manager's RBAC and the API server.", namespace, name, err)
+		}
+		if selects {
+			return nil
+		}
+	}
+	return failure.New(failure.AddressDenied,
+		"%s has the private address %s. Use NAME.%s.svc, naming a Service with a selector in this namespace, or ask the administrator for --allow-cidr %s=%s (chart value allowCIDRs).",
+		host, addr, p.Namespace, p.Namespace, netip.PrefixFrom(addr, addr.BitLen()))
+}

@@ -1,0 +1,178 @@
+// Package mcpclient lists the tools of an MCP server, keeping each tool's own bytes.
+//
+// It speaks JSON-RPC over net/http itself. An SDK client drops bad tools and unknown
+// fields, and hides the HTTP status and the headers that probes are about.
+package mcpclient
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"maps"
+	"net/http"
+	"sync/atomic"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/mcpadmit/mcpadmit/internal/egress"
+	"github.com/mcpadmit/mcpadmit/internal/failure"
+	"github.com/mcpadmit/mcpadmit/internal/version"
+)
+
+// ModernVersion is the first protocol version with request headers.
+const ModernVersion = "2026-07-28"
+
+// Headers of the protocol.
+const (
+	VersionHeader = "Mcp-Protocol-Version"
+	MethodHeader  = "Mcp-Method"
+	NameHeader    = "Mcp-Name"
+	sessionHeader = "Mcp-Session-Id"
+)
+
+// Client talks to one MCP endpoint.
+type Client struct {
+	*egress.Client
+	lastID atomic.Int64
+}
+
+// New wraps an HTTP client.
+func New(client *egress.Client) *Client { return &Client{Client: client} }
+
+// Implementation names a client or a server.
+type Implementation struct {
+	Name    string `json:"name"`
+	Version string `json:"version"`
+}
+
+// Capabilities are the client's.
+type Capabilities struct {
+	Extensions map[string]map[string][]string `json:"extensions"`
+}
+
+// Without the MCP Apps extension, servers leave out their view tools.
+var capabilities = &Capabilities{Extensions: map[string]map[string][]string{
+	"io.modelcontextprotocol/ui": {"mimeTypes": {"text/html;profile=mcp-app"}},
+}}
+
+func self() Implementation { return Implementation{Name: "mcpadmit", Version: version.String()} }
+
+// Meta is the _meta of a modern request.
+type Meta struct {
+	ProtocolVersion string         `json:"io.modelcontextprotocol/protocolVersion"`
+	Info            Implementation `json:"io.modelcontextprotocol/clientInfo"`
+	Capabilities    *Capabilities  `json:"io.modelcontextprotocol/clientCapabilities,omitzero"`
+}
+
+// Params holds the parameters of every modern request that mcpadmit sends.
+type Params struct {
+	Meta          *Meta           `json:"_meta,omitzero"`
+	Cursor        *string         `json:"cursor,omitzero"`
+	Name          string          `json:"name,omitzero"`
+	Arguments     map[string]any  `json:"arguments,omitzero"`
+	Notifications map[string]bool `json:"notifications,omitzero"`
+	// RequestState must be a string. Probes set it in order to be refused.
+	RequestState int `json:"requestState,omitzero"`
+}
+
+// Request is a modern request, with headers that the caller may change.
+type Request struct {
+	Method string
+	Params Params
+	Header http.Header
+}
+
+// NewRequest returns a valid modern request.
+func NewRequest(method string) Request {
+	return Request{
+		Method: method,
+		Params: Params{Meta: &Meta{ProtocolVersion: ModernVersion, Info: self(), Capabilities: capabilities}},
+		Header: http.Header{VersionHeader: {ModernVersion}, MethodHeader: {method}},
+	}
+}
+
+type message struct {
+	JSONRPC string `json:"jsonrpc"`
+	ID      int64  `json:"id,omitzero"`
+	Method  string `json:"method"`
+	Params  any    `json:"params,omitzero"`
+}
+
+func (c *Client) newCall(method string, params any) message {
+	return message{JSONRPC: "2.0", ID: c.lastID.Add(1), Method: method, Params: params}
+}
+
+func newPost(ctx context.Context, endpoint string, sent message, header http.Header) (*http.Request, error) {
+	body, err := json.Marshal(sent, json.Deterministic(true))
+	if err != nil {
+		return nil, failure.New(failure.NotMCP, "The server sent a cursor that is not valid UTF-8. Make it send plain text.")
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, endpoint, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	maps.Copy(request.Header, header)
+	request.Header.Set("Content-Type", "application/json")
+	request.Header.Set("Accept", "application/json, text/event-stream")
+	return request, nil
+}
+
+// exchange posts one call and reads its reply.
+func (c *Client) exchange(ctx context.Context, sent message, header http.Header, limit *allowance) (*Reply, error) {
+	request, err := newPost(ctx, c.URL.String(), sent, header)
+	if err != nil {
+		return nil, err
+	}
+	request.Close = limit.ownConnection
+	response, err := c.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	reply, err := readReply(response, limit.meter(response.Body), sent.ID)
+	if err != nil {
+		return reply, c.Explain(ctx, err)
+	}
+	return reply, nil
+}
+
+const maxProbeReplyBytes = 1 << 20
+
+// Send sends a request on a connection of its own. If the reply could not be read to
+// its end, it returns both what is known of it and an error.
+func (c *Client) Send(ctx context.Context, request Request) (*Reply, error) {
+	return c.exchange(ctx, c.newCall(request.Method, request.Params), request.Header, &allowance{limit: maxProbeReplyBytes, ownConnection: true})
+}
+
+// allowance bounds the bytes, after decompression, that a series of replies may have.
+type allowance struct {
+	limit, used int
+	// onLarge is called once, when more than largeListingBytes have been read. It may block.
+	onLarge       func() error
+	ownConnection bool
+}
+
+func (a *allowance) meter(body io.Reader) io.Reader {
+	return readerFunc(func(buffer []byte) (int, error) {
+		n, err := body.Read(buffer[:min(len(buffer), largeListingBytes)])
+		if overdrawn := a.charge(n); overdrawn != nil {
+			return 0, overdrawn
+		}
+		return n, err
+	})
+}
+
+func (a *allowance) charge(n int) error {
+	if a.used += n; a.used > a.limit {
+		return failure.New(failure.ListingTooLarge, "The listing is over the limit of %d MiB. Shrink the tool definitions, or split the server.", a.limit>>20)
+	}
+	if wait := a.onLarge; wait != nil && a.used > largeListingBytes {
+		a.onLarge = nil
+		return wait()
+	}
+	return nil
+}
+
+type readerFunc func([]byte) (int, error)
+
+func (f readerFunc) Read(buffer []byte) (int, error) { return f(buffer) }

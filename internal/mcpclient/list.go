@@ -1,0 +1,157 @@
+package mcpclient
+
+import (
+	"context"
+	"crypto/sha256"
+	"slices"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/mcpadmit/mcpadmit/internal/failure"
+	"github.com/mcpadmit/mcpadmit/internal/rule"
+)
+
+// Limits of one listing.
+const (
+	MaxTools        = 5000
+	MaxPages        = 1000
+	MaxListingBytes = 32 << 20
+	MaxJSONLevels   = 1000
+
+	largeListingBytes = 512 << 10
+)
+
+// Server is what a server says of itself.
+type Server struct {
+	ProtocolVersion string
+	// Info is redacted, escaped and bounded.
+	Info Implementation
+	// AnnouncesChanges holds if subscriptions/listen will tell of a changed list.
+	AnnouncesChanges bool
+}
+
+// Listing is a server's whole list.
+type Listing struct {
+	Server
+	Tools [][]byte
+}
+
+// ListOptions tune a listing.
+type ListOptions struct {
+	Timeout time.Duration
+	// WasModern stops a passing server error from being taken for an older server.
+	WasModern bool
+	// AwaitMemory, if set, is called before a large listing is read on. Its wait does not count against Timeout.
+	AwaitMemory func(context.Context) error
+}
+
+// List returns every tool, or a failure.
+func (c *Client) List(ctx context.Context, options ListOptions) (*Listing, error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	deadline := time.Now().Add(options.Timeout)
+	clock := time.AfterFunc(options.Timeout, func() { cancel(context.DeadlineExceeded) })
+	defer clock.Stop()
+
+	limit := &allowance{limit: MaxListingBytes}
+	if options.AwaitMemory != nil {
+		limit.onLarge = func() error {
+			clock.Stop()
+			defer clock.Reset(time.Until(deadline))
+			return options.AwaitMemory(ctx)
+		}
+	}
+
+	session, err := c.connect(ctx, limit, options.WasModern)
+	if err != nil {
+		return nil, err
+	}
+	defer session.close()
+	tools, err := c.listPages(ctx, session, limit)
+	if err != nil {
+		return nil, err
+	}
+	return &Listing{Server: session.server, Tools: tools}, nil
+}
+
+func (c *Client) listPages(ctx context.Context, session *session, limit *allowance) ([][]byte, error) {
+	var (
+		tools  [][]byte
+		cursor *string
+		seen   = map[[sha256.Size]byte]bool{}
+	)
+	for pages := 1; ; pages++ {
+		// An empty cursor is legal, but more often a server's way to say "no more". What it
+		// brings may be the whole list again, which must not count against the limits.
+		doubtful := cursor != nil && *cursor == ""
+		if pages > MaxPages && !doubtful {
+			return nil, tooManyPages()
+		}
+		usedBefore := limit.used
+		if doubtful {
+			limit.used = 0
+		}
+		reply, err := session.list(ctx, cursor)
+		if err != nil {
+			return nil, err
+		}
+		if doubtful && reply.Code() == CodeInvalidParams {
+			return tools, nil
+		}
+		if reply.Result == nil || !reply.Succeeded() {
+			return nil, c.refusal(reply, "tools/list")
+		}
+		page, next, err := splitPage(reply.Result)
+		if err != nil {
+			return nil, err
+		}
+		if doubtful {
+			if !bringsNewTool(page, tools) {
+				return tools, nil
+			}
+			if err := limit.charge(usedBefore); err != nil {
+				return nil, err
+			}
+		}
+
+		switch tools = append(tools, page...); {
+		case len(tools) > MaxTools:
+			return nil, tooManyTools()
+		case pages > MaxPages:
+			return nil, tooManyPages()
+		case next == nil:
+			return tools, nil
+		}
+		key := sha256.Sum256([]byte(*next))
+		if *next != "" && seen[key] {
+			return nil, failure.New(failure.CursorLoop,
+				"The server sent the cursor %s twice, so its pages loop and the list never ends. Make it leave out nextCursor on the last page.", c.Quote(*next))
+		}
+		seen[key], cursor = true, next
+	}
+}
+
+func tooManyPages() error {
+	return failure.New(failure.TooManyPages, "The listing is over the limit of 1,000 pages. Raise the server's page size, or mend its paging.")
+}
+
+func splitPage(result []byte) (tools [][]byte, next *string, err error) {
+	fields, _ := members(result, "tools", "nextCursor")
+	if tools, err = splitTools(fields["tools"]); err != nil || isNull(fields["nextCursor"]) {
+		return tools, nil, err
+	}
+	if json.Unmarshal(fields["nextCursor"], &next) != nil {
+		return nil, nil, failure.New(failure.NotMCP, "The tools/list result has a nextCursor that is not a string. Mend the server.")
+	}
+	return tools, next, nil
+}
+
+// bringsNewTool compares names, since a server may word or order the same tools differently each time.
+func bringsNewTool(page, known [][]byte) bool {
+	names := make(map[string]bool, len(known))
+	for _, tool := range known {
+		names[rule.NameOf(tool)] = true
+	}
+	return slices.ContainsFunc(page, func(tool []byte) bool { return !names[rule.NameOf(tool)] })
+}

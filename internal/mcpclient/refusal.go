@@ -1,0 +1,66 @@
+package mcpclient
+
+import (
+	"fmt"
+	"net/http"
+	"regexp"
+	"strings"
+
+	"github.com/mcpadmit/mcpadmit/internal/failure"
+)
+
+// refusal explains a reply that is not the result asked for. It quotes JSON-RPC errors, and never any other body.
+func (c *Client) refusal(reply *Reply, method string) error {
+	answer := "The server answered " + method + " with " + c.Describe(reply)
+	switch status := reply.Status; {
+	case status == http.StatusUnauthorized:
+		return failure.New(failure.Unauthorized, "%s.%s Give credentials that it accepts in spec.auth (CLI: --token-env or --header).", answer, c.challenge(reply))
+	case status == http.StatusForbidden:
+		return failure.New(failure.Forbidden, "%s.%s Let this identity list tools, and check that the server allows the host name %s.", answer, c.challenge(reply), c.URL.Host)
+	case status == http.StatusMisdirectedRequest:
+		return failure.New(failure.HostNotAllowed, "%s. Add %s to the server's host allow-list (in Python, transport_security's allowed_hosts).", answer, c.URL.Host)
+	case status == http.StatusTooManyRequests:
+		return failure.New(failure.RateLimited, "%s. Raise the server's rate limit for this identity, or spec.interval.", answer)
+	case status >= http.StatusInternalServerError, reply.Code() == CodeInternalError:
+		return failure.New(failure.ServerError, "%s. Check the logs of the server and of any proxy before it.", answer)
+	case status/100 == 3:
+		return failure.New(failure.Redirected, "%s, a redirect that leads nowhere. Use the MCP endpoint itself as the URL.", answer)
+	case reply.Code() == CodeUnsupportedVersion:
+		return failure.New(failure.UnsupportedProtocol, "%s. mcpadmit speaks 2024-11-05 to %s; upgrade one of the two.", answer, ModernVersion)
+	case reply.Code() == CodeHeaderMismatch:
+		return failure.New(failure.RequestRejected, "%s. Make every proxy on the way forward the Mcp-* headers.", answer)
+	case status == http.StatusNotFound && reply.Code() != CodeMethodNotFound:
+		return failure.New(failure.NotFound, "%s. Check the URL's path, which is often /mcp or /sse.", answer)
+	case reply.Error != nil:
+		return failure.New(failure.RequestRejected, "%s. Check the server's logs.", answer)
+	case reply.Succeeded() && mediaType(reply.Header) == "text/html":
+		return failure.New(failure.LoginPage, "%s and a web page, probably a login page. Check the URL's path, or give credentials that the proxy accepts without a person.", answer)
+	}
+	return failure.New(failure.NotMCP, "%s and no MCP result. Check that the URL is an MCP endpoint; its path is often /mcp or /sse.", answer)
+}
+
+// Describe says in a few safe words what a reply was.
+func (c *Client) Describe(reply *Reply) string {
+	if reply.Error == nil {
+		return fmt.Sprintf("HTTP %d", reply.Status)
+	}
+	return fmt.Sprintf("HTTP %d, error %d %s", reply.Status, reply.Error.Code, c.Quote(reply.Error.Message))
+}
+
+var (
+	challengeScheme = regexp.MustCompile(`^\s*([^\s,]+)`)
+	challengeScope  = regexp.MustCompile(`(?i)[\s,]scope\s*=\s*(?:"([^"]*)"|([^\s,]+))`)
+)
+
+func (c *Client) challenge(reply *Reply) string {
+	header := strings.Join(reply.Header.Values("WWW-Authenticate"), ", ")
+	scheme := challengeScheme.FindStringSubmatch(header)
+	if scheme == nil {
+		return ""
+	}
+	asked := " It asks for the scheme " + c.Quote(scheme[1])
+	if scope := challengeScope.FindStringSubmatch(header); scope != nil {
+		asked += " with the scope " + c.Quote(scope[1]+scope[2])
+	}
+	return asked + "."
+}
