@@ -1,0 +1,233 @@
+package probe
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+)
+
+// pass goes once through the targets, in order, from the cursor on. In an open round it
+// probes them all; otherwise only those without an outcome.
+type pass struct {
+	Plan
+	*sender
+	endpoint string
+	result   Result
+}
+
+const retryFix = "None may be needed: the probe is retried. If this lasts, check the server's logs and rate limits."
+
+func (p *pass) run(ctx context.Context) {
+	status := &p.result.Status
+	p.result.pending = excuse{"it has not been probed yet", "Wait for the round to finish."}
+	due := p.dueTargets()
+	if len(due) == 0 && !status.RoundOpen && !p.lacksTraits() {
+		status.Cursor = ""
+		return
+	}
+
+	problem := p.probe(ctx, due)
+	if problem != nil && problem.kind != ran {
+		p.result.Lost = true
+		p.result.Outcomes["lost"]++
+		p.result.pending = excuse{"the round of probes was cut short by " + problem.reply, retryFix}
+	}
+	if problem == nil && !p.result.Unfinished {
+		status.RoundOpen, status.Cursor = false, ""
+		// What is left was skipped for trouble on its route, or appeared behind the cursor.
+		p.result.Lost = len(p.dueTargets()) > 0
+	}
+}
+
+func (p *pass) dueTargets() []Target {
+	status := &p.result.Status
+	return slices.DeleteFunc(slices.Clone(p.Targets), func(target Target) bool {
+		outcome, known := p.result.Memory.Outcomes[target.key()]
+		known = known && outcome.Endpoint == p.endpoint
+		return target.key() <= status.Cursor || known && !status.RoundOpen || p.isResting(target)
+	})
+}
+
+func (p *pass) probe(ctx context.Context, due []Target) *trouble {
+	started := time.Now()
+	if len(p.result.Status.Resting) >= v1alpha1.MaxStatusEntries {
+		return &trouble{blocked, "doubtful replies from 100 tools"}
+	}
+	lenient, problem := p.probeBackend(ctx)
+	if problem != nil {
+		return problem
+	}
+	needsTraits := p.result.Status.RoundOpen || p.result.Memory.Traits.Orphan == ""
+	if len(due) == 0 && (!needsTraits || p.safestEnforced() == nil) {
+		p.result.Probed = true
+		return nil
+	}
+
+	var calibrated *calibration
+	why := answersAnything
+	if !lenient {
+		if calibrated, why, problem = p.calibrate(ctx); problem != nil {
+			return problem
+		}
+	}
+	if calibrated == nil {
+		for _, target := range due {
+			p.record(target, Outcome{Unverified: why})
+		}
+		if p.result.Memory.Traits.Orphan == "" {
+			p.result.Memory.Traits.Orphan = Unclear
+		}
+		return nil
+	}
+
+	for i, target := range due {
+		if p.result.Unfinished = i > 0 && p.Slice > 0 && time.Since(started) > p.Slice; p.result.Unfinished {
+			break
+		}
+		if p.Progress != nil {
+			p.Progress(i, len(due))
+		}
+		if problem := p.probeTarget(ctx, calibrated, target); problem != nil {
+			return problem
+		}
+		// Verdicts wait for the traits, so learn them as soon as no safer tool can follow.
+		if p.lacksTraits() && target.Call.ReadOnly {
+			if problem := p.learnTraits(ctx, calibrated); problem != nil {
+				return problem
+			}
+			needsTraits = false
+		}
+	}
+	if p.lacksTraits() || needsTraits && !p.result.Unfinished {
+		return p.learnTraits(ctx, calibrated)
+	}
+	return nil
+}
+
+// probeBackend makes the backend-wide findings, at the start of a pass.
+func (p *pass) probeBackend(ctx context.Context) (lenient bool, _ *trouble) {
+	if p.result.Status.Cursor != "" {
+		return false, nil
+	}
+	passed, lenient, problem := p.probeStandardHeaders(ctx)
+	if problem != nil {
+		return false, problem
+	}
+	p.result.Memory.StandardPassed = passed
+	if len(p.Targets) > 0 {
+		version, problem := p.probeLegacy(ctx)
+		if problem != nil {
+			return false, problem
+		}
+		p.result.Memory.LegacyVersion = version
+	}
+	return lenient, nil
+}
+
+func (p *pass) probeTarget(ctx context.Context, calibrated *calibration, target Target) *trouble {
+	if why := obstacle(target.Tool); why != "" {
+		p.record(target, Outcome{Unverified: why})
+		return nil
+	}
+	switch sameRoute, problem := calibrated.checkRoute(ctx, target.Tool); {
+	case problem != nil && problem.kind == blocked:
+		return problem
+	case problem != nil: // nothing can have run, and one broken route must not cost the other tools
+		p.result.Status.Cursor = target.key()
+		p.result.pending = excuse{"a test of its route got " + problem.reply, retryFix}
+		return nil
+	case !sameRoute:
+		p.record(target, Outcome{Unverified: "calls for it are routed to a server that behaves unlike the one that was calibrated"})
+		return nil
+	}
+
+	outcome, problem := calibrated.probeTool(ctx, target.Tool)
+	if problem == nil {
+		p.record(target, outcome)
+		return nil
+	}
+	p.stop(target, problem)
+	if len(outcome.Passed) > 0 { // a lie that passed outweighs the last verdict
+		outcome.Unverified = "the probe was cut short by " + problem.reply
+		p.record(target, outcome)
+	}
+	return problem
+}
+
+// stop takes note of trouble on a real name.
+func (p *pass) stop(target Target, problem *trouble) {
+	status := &p.result.Status
+	switch problem.kind {
+	case ran:
+		status.Halt = &v1alpha1.ProbeHalt{Name: target.Label(), Generation: p.Generation}
+		delete(p.result.Memory.Outcomes, target.key())
+		p.result.Outcomes["may_have_run"]++
+		p.result.Probed, p.result.Unfinished = true, false
+	case doubtful:
+		status.Resting = append(status.Resting, v1alpha1.RestingTool{
+			Name: target.Label(), Since: metav1.NewTime(p.Now).Rfc3339Copy(), Reply: problem.reply,
+		})
+	case blocked:
+	}
+}
+
+func (p *pass) record(target Target, outcome Outcome) {
+	outcome.Endpoint = p.endpoint
+	p.result.Outcomes[outcome.name()]++
+	p.result.Memory.Outcomes[target.key()] = outcome
+	p.result.Status.Cursor, p.result.Probed = target.key(), true
+}
+
+func (p *pass) isResting(target Target) bool { return p.result.rest(target) != nil }
+
+func (p *pass) isEnforced(target Target) bool {
+	outcome, known := p.result.Memory.Outcomes[target.key()]
+	return known && outcome.enforced()
+}
+
+func (p *pass) lacksTraits() bool {
+	return p.result.Memory.Traits.Orphan == "" && p.safestEnforced() != nil
+}
+
+// safestEnforced prefers a read-only tool, then one that a probe leaves without a required argument.
+func (p *pass) safestEnforced() *Target {
+	risk := func(target Target) int {
+		switch {
+		case target.Hidden:
+			return 3
+		case target.Call.ReadOnly:
+			return 0
+		case target.Call.NeedsMore:
+			return 1
+		}
+		return 2
+	}
+	var safest *Target
+	for _, target := range p.Targets {
+		usable := p.isEnforced(target) && !p.isResting(target) && p.result.Memory.Outcomes[target.key()].Endpoint == p.endpoint
+		if usable && (safest == nil || risk(target) < risk(*safest)) {
+			safest = &target
+		}
+	}
+	return safest
+}
+
+func (p *pass) learnTraits(ctx context.Context, calibrated *calibration) *trouble {
+	target := p.safestEnforced()
+	if target == nil {
+		return nil
+	}
+	traits, problem := calibrated.probeTraits(ctx, target.Tool)
+	if traits.Orphan != "" {
+		p.result.Memory.Traits, p.result.Probed = traits, true
+	}
+	if problem != nil {
+		p.result.Unfinished = false
+		p.stop(*target, problem)
+	}
+	return problem
+}

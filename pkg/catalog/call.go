@@ -1,0 +1,132 @@
+package catalog
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"regexp"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/mcpadmit/mcpadmit/internal/canonical"
+)
+
+// ParamHeaderPrefix precedes the name of a mirrored argument.
+const ParamHeaderPrefix = "Mcp-Param-"
+
+// CodeHeaderMismatch is the JSON-RPC error to send, with HTTP 400, for ErrHeaderMismatch.
+const CodeHeaderMismatch = -32020
+
+// The errors that CheckCall wraps.
+var (
+	ErrNotAdmitted    = errors.New("tool is not admitted")
+	ErrHeaderMismatch = errors.New("header mismatch")
+)
+
+// CheckCall returns nil if the tool is admitted and the request's Mcp-Param headers agree with
+// arguments, the raw params.arguments of a tools/call. Headers that the tool does not declare are
+// ignored, as the specification asks. Clients send no such headers before protocol 2026-07-28.
+//
+// The error never quotes a value.
+func (c *Catalog) CheckCall(name string, header http.Header, arguments []byte) error {
+	tool, ok := c.Tool(name)
+	if !ok {
+		return fmt.Errorf("%w: %q", ErrNotAdmitted, name)
+	}
+	if len(tool.Headers) == 0 {
+		return nil
+	}
+	var parsed any
+	if len(arguments) > 0 {
+		var err error
+		// With a key twice, the backend might read the value that was not compared.
+		if parsed, err = canonical.Parse(arguments); err != nil {
+			return fmt.Errorf("%w: the arguments are not valid JSON with unique keys", ErrHeaderMismatch)
+		}
+	}
+	for _, declared := range tool.Headers {
+		if problem := declared.compare(header.Values(ParamHeaderPrefix+declared.Name), parsed); problem != "" {
+			return fmt.Errorf("%w: %s%s %s", ErrHeaderMismatch, ParamHeaderPrefix, declared.Name, problem)
+		}
+	}
+	return nil
+}
+
+func (h Header) compare(lines []string, argument any) (problem string) {
+	for _, property := range h.Path {
+		object, _ := argument.(map[string]any)
+		argument = object[property]
+	}
+	switch {
+	case len(lines) > 1:
+		return "is repeated"
+	case argument == nil && len(lines) == 0:
+		return ""
+	case argument == nil:
+		return "is set, but its argument is absent"
+	case len(lines) == 0:
+		return "is missing"
+	}
+	value, ok := DecodeHeaderValue(lines[0])
+	if !ok {
+		return "is malformed"
+	}
+	if !mirrors(value, argument, h.Type) {
+		return "does not match its argument"
+	}
+	return ""
+}
+
+var decimal = regexp.MustCompile(`^-?(0|[1-9][0-9]*)(\.[0-9]+)?$`)
+
+const maxSafeInteger = 1<<53 - 1
+
+func mirrors(value string, argument any, kind string) bool {
+	switch argument := argument.(type) {
+	case string:
+		return kind == "string" && value == argument
+	case bool:
+		return kind == "boolean" && value == strconv.FormatBool(argument)
+	case json.Number:
+		exact := canonical.Number(string(argument))
+		integer, err := strconv.ParseInt(exact, 10, 64)
+		return kind == "integer" && err == nil && integer >= -maxSafeInteger && integer <= maxSafeInteger &&
+			decimal.MatchString(value) && canonical.Number(value) == exact
+	}
+	return false
+}
+
+const base64Prefix, base64Suffix = "=?base64?", "?="
+
+func cutBase64(value string) (encoded string, ok bool) {
+	if encoded, ok = strings.CutPrefix(value, base64Prefix); ok {
+		return strings.CutSuffix(encoded, base64Suffix)
+	}
+	return "", false
+}
+
+func isPlain(value string) bool {
+	return !strings.ContainsFunc(value, func(r rune) bool { return (r < ' ' || r > '~') && r != '\t' })
+}
+
+// EncodeHeaderValue returns text as it is sent in Mcp-Name or an Mcp-Param header.
+func EncodeHeaderValue(text string) string {
+	looksEncoded := strings.HasPrefix(text, base64Prefix) && strings.HasSuffix(text, base64Suffix)
+	if isPlain(text) && !looksEncoded && strings.Trim(text, " \t") == text {
+		return text
+	}
+	return base64Prefix + base64.StdEncoding.EncodeToString([]byte(text)) + base64Suffix
+}
+
+// DecodeHeaderValue undoes EncodeHeaderValue, and reports whether the value is well formed.
+func DecodeHeaderValue(value string) (string, bool) {
+	encoded, ok := cutBase64(value)
+	if !ok {
+		return value, isPlain(value)
+	}
+	text, err := base64.StdEncoding.Strict().DecodeString(encoded)
+	return string(text), err == nil && isPlain(value) && utf8.Valid(text)
+}

@@ -1,0 +1,76 @@
+// Package catalog reads the admitted catalog that mcpadmit publishes, for gateway authors.
+//
+// Everything denies by default: a nil *Catalog admits no tool, and a Watcher
+// whose folder is missing or unreadable holds a nil *Catalog.
+package catalog
+
+// Format is the version of catalog.json that this package reads.
+const Format = 1
+
+// Keys of the ConfigMap, which are also the names of its files when mounted.
+const (
+	IndexKey                 = "catalog.json"
+	DefinitionsKey           = "tools.json"
+	CompressedDefinitionsKey = "tools.json.gz"
+)
+
+// Label marks every catalog ConfigMap, with the value "true".
+const Label = "mcpadmit.dev/catalog"
+
+// ConfigMapName returns the name of a backend's catalog.
+func ConfigMapName(backend string) string { return backend + "-catalog" }
+
+// Index is catalog.json.
+type Index struct {
+	Format  int     `json:"format"`
+	Backend Backend `json:"backend"`
+	// Digest covers the whole ConfigMap, and equals the backend's status.catalog.digest.
+	Digest string `json:"digest"`
+	// Tools are the admitted tools, sorted by name.
+	Tools []Tool `json:"tools"`
+	// Excluded is nil if it was left out to fit the ConfigMap.
+	Excluded []Exclusion `json:"excluded,omitzero"`
+	// Definitions is the key that holds them, or empty if they were left out to fit the ConfigMap.
+	Definitions string `json:"definitions,omitempty"`
+}
+
+// Backend names an MCPBackend.
+type Backend struct {
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+}
+
+// Tool is an admitted tool.
+type Tool struct {
+	Name   string `json:"name"`
+	Digest string `json:"digest"`
+	// Rules are those that fired without excluding the tool, whatever their action.
+	Rules   []string `json:"rules"`
+	Headers []Header `json:"headers"`
+}
+
+// Header is an argument that clients mirror into the header "Mcp-Param-" + Name.
+type Header struct {
+	Name string `json:"name"`
+	// Path is the chain of property names that leads to the argument.
+	Path []string `json:"path"`
+	// Type is "string", "integer" or "boolean".
+	Type        string      `json:"type"`
+	Enforcement Enforcement `json:"enforcement"`
+}
+
+// Enforcement is what probing showed, whatever the backend's rule overrides.
+type Enforcement string
+
+// A gateway may act on a header without reading the body only if it is Enforced.
+const (
+	Enforced    Enforcement = "Enforced"
+	NotEnforced Enforcement = "NotEnforced"
+	Unverified  Enforcement = "Unverified"
+)
+
+// Exclusion is a listed tool that is not admitted. Its name is escaped and bounded, for display.
+type Exclusion struct {
+	Name   string `json:"name"`
+	Reason string `json:"reason"`
+}
