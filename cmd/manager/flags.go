@@ -1,0 +1,81 @@
+package main
+
+import (
+	"flag"
+	"fmt"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"sigs.k8s.io/controller-runtime/pkg/log/zap"
+
+	"github.com/mcpadmit/mcpadmit/internal/controller"
+	"github.com/mcpadmit/mcpadmit/internal/egress"
+)
+
+type settings struct {
+	controller controller.Options
+	log        zap.Options
+
+	metricsAddress, probeAddress, pprofAddress string
+	metricsSecure, enableHTTP2                 bool
+	metricsCertPath, metricsCert, metricsKey   string
+
+	leaderElect    bool
+	leaseNamespace string
+	leaseDuration  time.Duration
+	namespaces     []string
+	selector       labels.Selector
+	printVersion   bool
+}
+
+func parseFlags() (*settings, error) {
+	s := &settings{selector: labels.Everything()}
+	flag.StringVar(&s.metricsAddress, "metrics-bind-address", "0", "Where to serve metrics, such as :8443; 0 turns them off.")
+	flag.BoolVar(&s.metricsSecure, "metrics-secure", true, "Serve metrics over HTTPS, to callers that the API server authorizes.")
+	flag.StringVar(&s.metricsCertPath, "metrics-cert-path", "", "A folder with the certificate for metrics; by default it is self-signed.")
+	flag.StringVar(&s.metricsCert, "metrics-cert-name", "tls.crt", "The certificate's file in that folder.")
+	flag.StringVar(&s.metricsKey, "metrics-cert-key", "tls.key", "The key's file in that folder.")
+	flag.BoolVar(&s.enableHTTP2, "enable-http2", false, "Offer HTTP/2 for metrics.")
+	flag.StringVar(&s.probeAddress, "health-probe-bind-address", ":8081", "Where to serve /healthz and /readyz; 0 turns them off.")
+	flag.StringVar(&s.pprofAddress, "pprof-bind-address", "0", "Where to serve profiles, without authentication; 0 turns them off.")
+	flag.BoolVar(&s.leaderElect, "leader-elect", false, "Let one of several replicas work at a time.")
+	flag.StringVar(&s.leaseNamespace, "leader-election-namespace", "", "The namespace of the Lease; by default the pod's.")
+	flag.DurationVar(&s.leaseDuration, "leader-election-lease-duration", 15*time.Second, "How long the others wait for a leader that has died.")
+	flag.BoolVar(&s.printVersion, "version", false, "Print the version and exit.")
+
+	flag.StringVar(&s.controller.ClusterDomain, "cluster-domain", "cluster.local", "The DNS suffix of Services.")
+	flag.DurationVar(&s.controller.ExportSettle, "export-settle", 15*time.Second, "How long new tools must stand before they go to a gateway.")
+	flag.DurationVar(&s.controller.ProbeSlice, "probe-slice", 10*time.Second, "How long a round of probes runs before it saves its verdicts.")
+	listFlag("allow-cidr", "Let backends reach a private range, as `[NAMESPACE=]CIDR`.", &s.controller.Grants, egress.ParseGrant)
+	listFlag("allow-export", "Let backends write gateway objects in another namespace, as `FROM=TO`; FROM may be *.", &s.controller.ExportGrants, controller.ParseExportGrant)
+	listFlag("watch-namespaces", "Handle only the backends in these `namespaces`; by default all.", &s.namespaces, func(name string) (string, error) { return name, nil })
+	flag.Func("watch-label-selector", "Handle only the backends that match this `selector`, to shard a fleet.", func(text string) (err error) {
+		s.selector, err = labels.Parse(text)
+		return err
+	})
+	s.log.BindFlags(flag.CommandLine)
+	flag.Parse()
+
+	switch {
+	case flag.NArg() > 0:
+		return nil, fmt.Errorf("unexpected argument %q; write --flag=value", flag.Arg(0))
+	case s.leaseDuration < time.Second:
+		return nil, fmt.Errorf("--leader-election-lease-duration is %s, and must be 1s or more", s.leaseDuration)
+	}
+	s.controller.ClusterDomain = strings.ToLower(strings.Trim(s.controller.ClusterDomain, "."))
+	return s, nil
+}
+
+func listFlag[T any](name, usage string, values *[]T, parse func(string) (T, error)) {
+	flag.Func(name, usage+" Repeat it, or separate values with commas.", func(text string) error {
+		for _, item := range strings.FieldsFunc(text, func(r rune) bool { return r == ',' || r == ' ' }) {
+			value, err := parse(item)
+			if err != nil {
+				return err
+			}
+			*values = append(*values, value)
+		}
+		return nil
+	})
+}

@@ -1,0 +1,86 @@
+package controller
+
+import (
+	"math/rand/v2"
+	"time"
+
+	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+)
+
+const (
+	firstBackoff = time.Second
+	maxBackoff   = time.Minute
+
+	// A flood of announcements costs no more than the shortest interval would.
+	announcementSpacing = 5 * time.Second
+	announcementBurst   = 5
+)
+
+// jitter takes up to a tenth off, so that backends created together drift apart.
+func jitter(d time.Duration) time.Duration {
+	return d - rand.N(d/10+1) //nolint:gosec // no secret
+}
+
+func backoff(retries int, limit time.Duration) time.Duration {
+	return jitter(min(firstBackoff<<min(retries, 16), limit))
+}
+
+func retryDelay(backend *v1alpha1.MCPBackend, retries int) time.Duration {
+	return backoff(retries, min(maxBackoff, backend.Spec.Interval.Duration))
+}
+
+// schedule starts a check if one is due, and otherwise says when it will be.
+func (r *Reconciler) schedule(backend *v1alpha1.MCPBackend, t *tracked, next *alarm) {
+	if t.stream != nil && t.stream.generation != backend.Generation {
+		t.stopStream()
+	}
+	if backend.Spec.Suspend || t.running != nil {
+		return
+	}
+
+	wanted, announced := requestOf(backend), t.announced.Load()
+	var priority int
+	switch {
+	case t.checked != wanted && (t.checked != request{} || t.status.ObservedGeneration > 0 && t.status.ObservedGeneration != wanted.generation):
+		priority = priorityEdit
+	case t.checked != wanted:
+		priority = priorityNew
+	case announced && t.announcements.AllowN(next.now, 1):
+		priority = priorityEdit
+	case !next.now.Before(t.due) && t.retries > 0:
+		priority = priorityRetry
+	case !next.now.Before(t.due), t.subscribed.Load() && t.failure == nil:
+		priority = priorityRoutine
+	default:
+		if next.set(t.due); announced {
+			next.set(next.now.Add(time.Duration((1 - t.announcements.TokensAt(next.now)) * float64(announcementSpacing))))
+		}
+		return
+	}
+	t.announced.Store(false)
+	t.subscribed.Store(false)
+	r.startCheck(backend, t, priority)
+}
+
+// planNextCheck sets when to check again, after a check that left work or did not.
+func (t *tracked) planNextCheck(backend *v1alpha1.MCPBackend, now time.Time, retry bool) {
+	switch {
+	case retry:
+		t.due = now.Add(retryDelay(backend, t.retries))
+		t.retries++
+	case t.unfinished:
+		t.due, t.retries = now, 0
+	default:
+		t.due, t.retries = now.Add(jitter(backend.Spec.Interval.Duration)), 0
+	}
+}
+
+// retryWrites comes back for problems that mend without any event that the operator watches.
+func (t *tracked) retryWrites(backend *v1alpha1.MCPBackend, needed bool, next *alarm) {
+	if !needed {
+		t.writeRetries = 0
+		return
+	}
+	next.set(next.now.Add(retryDelay(backend, t.writeRetries)))
+	t.writeRetries++
+}

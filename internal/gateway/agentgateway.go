@@ -1,0 +1,81 @@
+package gateway
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+)
+
+// +kubebuilder:rbac:roleName=mcpadmit-agentgateway,groups=agentgateway.dev,resources=agentgatewaypolicies,verbs=get;list;watch;create;update;delete
+// +kubebuilder:rbac:roleName=mcpadmit-agentgateway,groups=mcpadmit.dev,resources=mcpbackends,verbs=patch
+
+// Expressions are ANDed, so a list cannot be split over several.
+const maxExpressionLength = 16384
+
+const listOpen, separator, listClose = " || mcp.tool.name in [", ",", "]"
+
+func renderAgentgateway(settings *v1alpha1.Agentgateway, names []string, current *unstructured.Unstructured) Export {
+	export := Export{Why: "An agentgateway expression holds 16,384 characters. Admit fewer tools with spec.tools, or split the backend."}
+	// Prompts, resources and other targets go through the same policy, and are none of its business.
+	expression := "!has(mcp.tool) || mcp.tool.target != " + celString(settings.Target)
+
+	room := maxExpressionLength - len(expression+listOpen+listClose) + len(separator)
+	var literals []string
+	for _, name := range allowedFirst(names, current) {
+		if literal := celString(name); len(literal)+len(separator) <= room {
+			literals, room = append(literals, literal), room-len(literal)-len(separator)
+		} else {
+			export.Denied = append(export.Denied, name)
+		}
+	}
+	if slices.Sort(literals); len(literals) > 0 {
+		expression += listOpen + strings.Join(literals, separator) + listClose
+	}
+
+	export.Object = withSpec(map[string]any{
+		"targetRefs": []any{map[string]any{"group": AgentgatewayKind.Group, "kind": "AgentgatewayBackend", "name": string(settings.BackendName)}},
+		"backend": map[string]any{"mcp": map[string]any{"authorization": map[string]any{
+			// Allow rules are ORed with the user's own, and a Deny rule that fails to evaluate allows.
+			"action": "Require",
+			"policy": map[string]any{"matchExpressions": []any{expression}},
+		}}},
+	})
+	return export
+}
+
+func allowedFirst(names []string, current *unstructured.Unstructured) []string {
+	if current == nil {
+		return names
+	}
+	expressions, _, _ := unstructured.NestedStringSlice(current.Object, "spec", "backend", "mcp", "authorization", "policy", "matchExpressions")
+	_, list, _ := strings.Cut(strings.Join(expressions, ""), listOpen)
+	var allowed, others []string
+	for _, name := range names {
+		if strings.Contains(list, celString(name)) {
+			allowed = append(allowed, name)
+		} else {
+			others = append(others, name)
+		}
+	}
+	return append(allowed, others...)
+}
+
+// celString uses code point escapes alone, which every CEL implementation reads alike.
+func celString(text string) string {
+	literal := []byte{'"'}
+	for _, r := range text {
+		switch {
+		case r >= ' ' && r <= '~' && !strings.ContainsRune(`"'\`, r):
+			literal = append(literal, byte(r))
+		case r <= 0xFFFF:
+			literal = fmt.Appendf(literal, `\u%04x`, r)
+		default:
+			literal = fmt.Appendf(literal, `\U%08x`, r)
+		}
+	}
+	return string(append(literal, '"'))
+}

@@ -1,0 +1,36 @@
+package gateway
+
+import (
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+)
+
+// +kubebuilder:rbac:roleName=mcpadmit-toolhive,groups=toolhive.stacklok.dev,resources=mcptoolconfigs,verbs=get;list;watch;create;update;delete
+// +kubebuilder:rbac:roleName=mcpadmit-toolhive,groups=mcpadmit.dev,resources=mcpbackends,verbs=patch
+
+func renderToolHive(backend *v1alpha1.MCPBackend, names []string) Export {
+	export := Export{Why: "ToolHive cannot filter on a name with a comma, a control character or outer spaces. Rename the tool."}
+	var allowed []string
+	for _, name := range names {
+		// ToolHive joins names with commas and trims them, so these would come to mean other tools.
+		if strings.ContainsFunc(name, func(r rune) bool { return r == ',' || unicode.IsControl(r) }) || strings.TrimSpace(name) != name {
+			export.Denied = append(export.Denied, name)
+		} else {
+			allowed = append(allowed, name)
+		}
+	}
+	if len(allowed) == 0 {
+		// An empty filter allows everything. The UID keeps a backend from giving a tool this name.
+		allowed = []string{"mcpadmit-deny-all-" + string(backend.UID)}
+	}
+	slices.Sort(allowed)
+	filter := make([]any, len(allowed))
+	for i, name := range allowed {
+		filter[i] = name
+	}
+	export.Object = withSpec(map[string]any{"toolsFilter": filter})
+	return export
+}

@@ -1,0 +1,142 @@
+// Package metrics exports the state of the fleet. No label holds text from a backend.
+package metrics
+
+import (
+	"maps"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+)
+
+// Backend is what is exported about one backend.
+type Backend struct {
+	Ready     bool
+	Reason    string
+	Suspended bool
+	// LastSuccess is exact, unlike the time in the status. It is zero before the first.
+	LastSuccess time.Time
+	Counts      v1alpha1.ToolCounts
+	// Exclusions counts the excluded tools by their main rule.
+	Exclusions map[string]int
+	Exports    []v1alpha1.GatewayStatus
+	Halted     bool
+}
+
+func describe(name, help string, labels ...string) *prometheus.Desc {
+	return prometheus.NewDesc("mcpadmit_"+name, help, append([]string{"backend_namespace", "backend"}, labels...), nil)
+}
+
+var (
+	ready       = describe("backend_ready", "1 if the Ready condition is True.", "reason")
+	suspended   = describe("backend_suspended", "1 if spec.suspend is set.")
+	lastSuccess = describe("backend_last_success_timestamp_seconds", "When a listing last succeeded.")
+	halted      = describe("backend_probes_halted", "1 if probing has stopped because a tool may have run.")
+	tools       = describe("backend_tools", "Listed tools by verdict. Warned tools count as admitted too.", "verdict")
+	exclusions  = describe("backend_exclusions", "Excluded tools by their main rule.", "rule")
+	export      = describe("backend_export_synced", "1 if a gateway's object equals the catalog.", "kind", "object_namespace", "object", "reason")
+)
+
+// Fleet is a Prometheus collector. The series of a backend end when it is forgotten.
+type Fleet struct {
+	phases         *prometheus.HistogramVec
+	checks, probes *prometheus.CounterVec
+
+	mutex    sync.Mutex
+	backends map[types.NamespacedName]Backend
+}
+
+// NewFleet returns an empty collector.
+func NewFleet() *Fleet {
+	return &Fleet{
+		backends: map[types.NamespacedName]Backend{},
+		phases: prometheus.NewHistogramVec(prometheus.HistogramOpts{
+			Name: "mcpadmit_check_phase_duration_seconds", Help: "Time by phase of a check: queue, list, rules, probe and publish.",
+			Buckets: prometheus.ExponentialBuckets(0.001, 4, 9),
+		}, []string{"phase"}),
+		checks: prometheus.NewCounterVec(prometheus.CounterOpts{
+			Name: "mcpadmit_checks_total", Help: "Checks by the reason of their Reachable condition.",
+		}, []string{"reason"}),
+		probes: prometheus.NewCounterVec(prometheus.CounterOpts{
+			Name: "mcpadmit_probes_total", Help: "Probes of tools by outcome.",
+		}, []string{"outcome"}),
+	}
+}
+
+// ObservePhase records the time of one phase.
+func (f *Fleet) ObservePhase(phase string, took time.Duration) {
+	f.phases.WithLabelValues(phase).Observe(took.Seconds())
+}
+
+// CountCheck records one check, and the outcomes of its probes.
+func (f *Fleet) CountCheck(reason string, probes map[string]int) {
+	f.checks.WithLabelValues(reason).Inc()
+	for outcome, count := range probes {
+		f.probes.WithLabelValues(outcome).Add(float64(count))
+	}
+}
+
+// Set replaces a backend's series.
+func (f *Fleet) Set(key types.NamespacedName, backend Backend) {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	f.backends[key] = backend
+}
+
+// Forget ends a backend's series.
+func (f *Fleet) Forget(key types.NamespacedName) {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	delete(f.backends, key)
+}
+
+// Describe implements prometheus.Collector.
+func (f *Fleet) Describe(out chan<- *prometheus.Desc) {
+	for _, desc := range []*prometheus.Desc{ready, suspended, lastSuccess, halted, tools, exclusions, export} {
+		out <- desc
+	}
+	for _, vector := range []prometheus.Collector{f.phases, f.checks, f.probes} {
+		vector.Describe(out)
+	}
+}
+
+// Collect implements prometheus.Collector.
+func (f *Fleet) Collect(out chan<- prometheus.Metric) {
+	for _, vector := range []prometheus.Collector{f.phases, f.checks, f.probes} {
+		vector.Collect(out)
+	}
+	f.mutex.Lock()
+	backends := maps.Clone(f.backends)
+	f.mutex.Unlock()
+
+	for key, b := range backends {
+		gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
+			out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, append([]string{key.Namespace, key.Name}, labels...)...)
+		}
+		gauge(ready, one(b.Ready), b.Reason)
+		gauge(suspended, one(b.Suspended))
+		gauge(halted, one(b.Halted))
+		if !b.LastSuccess.IsZero() {
+			gauge(lastSuccess, float64(b.LastSuccess.Unix()))
+		}
+		gauge(tools, float64(b.Counts.Admitted), "admitted")
+		gauge(tools, float64(b.Counts.Excluded), "excluded")
+		gauge(tools, float64(b.Counts.Warned), "warned")
+		for rule, count := range b.Exclusions {
+			gauge(exclusions, float64(count), rule)
+		}
+		for _, e := range b.Exports {
+			gauge(export, one(e.Reason == v1alpha1.ReasonExported), e.Kind, e.Namespace, e.Name, e.Reason)
+		}
+	}
+}
+
+func one(holds bool) float64 {
+	if holds {
+		return 1
+	}
+	return 0
+}

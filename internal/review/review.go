@@ -1,0 +1,181 @@
+// Package review is the record that people read, and gateways do not: when each tool last
+// changed, and the definitions of held tools. It grants nothing. It does no I/O.
+package review
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/internal/canonical"
+	"github.com/mcpadmit/mcpadmit/internal/rule"
+	"github.com/mcpadmit/mcpadmit/internal/store"
+	"github.com/mcpadmit/mcpadmit/internal/verdict"
+)
+
+// ConfigMapName returns the name of a backend's review ConfigMap.
+func ConfigMapName(backend string) string { return backend + "-review" }
+
+const (
+	key    = "review.json.gz"
+	format = 1
+
+	maxDefinitionBytes = 2 << 20
+	maxRemoved         = 1000
+)
+
+// Record is a stored format. It is never changed once made.
+type Record struct {
+	Format int `json:"format"`
+	// Changes holds the last change of each tool that has had one, by label.
+	Changes map[string]v1alpha1.ToolChange `json:"changes,omitempty"`
+	// Definitions holds, by name, those of tools that are not admitted while approval is required.
+	Definitions map[string]Definitions `json:"definitions,omitempty"`
+}
+
+// Definitions are canonical forms, as strings so that no JSON library rounds their numbers. Either may be empty.
+type Definitions struct {
+	Admitted string `json:"admitted,omitempty"`
+	Pending  string `json:"pending,omitempty"`
+}
+
+// PendingOf returns a held tool's definition, if the record has the very one.
+func (r Record) PendingOf(tool *rule.Tool) []byte {
+	if pending := []byte(r.Definitions[tool.Name].Pending); canonical.Digest(pending) == tool.Digest {
+		return pending
+	}
+	return nil
+}
+
+// Step is what happened since the record was made.
+type Step struct {
+	Changes          []v1alpha1.ToolChange
+	ApprovalRequired bool
+	// Previous may be nil.
+	Previous *store.Catalog
+	Next     verdict.Verdict
+	// Listed returns the definitions of Next.
+	Listed store.Definitions
+}
+
+// After returns the record that follows a step.
+func (r Record) After(step Step) Record {
+	next := Record{Format: format, Changes: r.changesAfter(step.Changes)}
+	if step.ApprovalRequired {
+		next.Definitions = within(r.definitionsAfter(step), maxDefinitionBytes)
+	}
+	return next
+}
+
+// Equal reports whether two records say the same.
+func (r Record) Equal(other Record) bool {
+	return maps.Equal(r.Changes, other.Changes) && maps.Equal(r.Definitions, other.Definitions)
+}
+
+func (r Record) changesAfter(changes []v1alpha1.ToolChange) map[string]v1alpha1.ToolChange {
+	if len(changes) == 0 {
+		return r.Changes
+	}
+	last := map[string]v1alpha1.ToolChange{}
+	maps.Copy(last, r.Changes)
+	for _, change := range changes {
+		last[change.Name] = change
+	}
+	removed := slices.DeleteFunc(newestFirst(last), func(c v1alpha1.ToolChange) bool { return c.Change != v1alpha1.ToolRemoved })
+	for _, change := range removed[min(len(removed), maxRemoved):] {
+		delete(last, change.Name)
+	}
+	return last
+}
+
+func newestFirst(changes map[string]v1alpha1.ToolChange) []v1alpha1.ToolChange {
+	return slices.SortedFunc(maps.Values(changes), func(a, b v1alpha1.ToolChange) int {
+		return cmp.Or(b.Time.Compare(a.Time.Time), strings.Compare(a.Name, b.Name))
+	})
+}
+
+func (r Record) definitionsAfter(step Step) map[string]Definitions {
+	admitted := map[string]bool{}
+	for _, name := range step.Next.AdmittedNames() {
+		admitted[name] = true
+	}
+	// A tool may be excluded or unlisted for a while, and only then come back changed.
+	kept := map[string]Definitions{}
+	for name, old := range r.Definitions {
+		if !admitted[name] && old.Admitted != "" {
+			kept[name] = Definitions{Admitted: old.Admitted}
+		}
+	}
+	if step.Previous != nil {
+		published := step.Previous.Definitions()
+		for _, tool := range step.Previous.Verdict.Tools {
+			if tool.Admitted && !admitted[tool.Name] {
+				kept[tool.Name] = Definitions{Admitted: string(published(&tool.Tool))}
+			}
+		}
+	}
+	for _, tool := range step.Next.Tools {
+		if !tool.Has(rule.NotApproved) || tool.Has(rule.DuplicateToolName) {
+			continue
+		}
+		pending := r.PendingOf(&tool.Tool)
+		if pending == nil {
+			pending = step.Listed(&tool.Tool)
+		}
+		kept[tool.Name] = Definitions{Admitted: kept[tool.Name].Admitted, Pending: string(pending)}
+	}
+	return kept
+}
+
+// within keeps what fits a budget: changed tools first, then new ones, then those that are not held.
+// A pending definition that is left out gets its turn when others have been approved.
+func within(definitions map[string]Definitions, budget int) map[string]Definitions {
+	urgency := func(name string) int {
+		switch d := definitions[name]; {
+		case d.Pending == "":
+			return 2
+		case d.Admitted == "":
+			return 1
+		}
+		return 0
+	}
+	kept := map[string]Definitions{}
+	for _, name := range slices.SortedFunc(maps.Keys(definitions), func(a, b string) int { return cmp.Or(urgency(a)-urgency(b), strings.Compare(a, b)) }) {
+		d := definitions[name]
+		if size := len(name) + len(d.Admitted) + len(d.Pending); size <= budget && d != (Definitions{}) {
+			kept[name], budget = d, budget-size
+		}
+	}
+	return kept
+}
+
+// Payload returns the record as a ConfigMap's content, with less in it if it would not fit.
+func (r Record) Payload() store.Payload {
+	for budget := maxDefinitionBytes / 2; ; budget /= 2 {
+		payload := store.Payload{BinaryData: map[string][]byte{key: store.Pack(r)}}
+		if payload.Fits() {
+			return payload
+		}
+		if len(r.Definitions) > 0 {
+			r.Definitions = within(r.Definitions, budget)
+			continue
+		}
+		changes := newestFirst(r.Changes)
+		r.Changes = Record{}.changesAfter(changes[:len(changes)/2])
+	}
+}
+
+// Decode reads a review ConfigMap.
+func Decode(payload store.Payload) (Record, error) {
+	var r Record
+	if err := store.Unpack(payload.BinaryData[key], &r); err != nil {
+		return Record{}, fmt.Errorf("reading %s: %w", key, err)
+	}
+	if r.Format != format {
+		return Record{}, fmt.Errorf("%s has format %d, and this release knows format %d", key, r.Format, format)
+	}
+	return r, nil
+}
