@@ -1,0 +1,172 @@
+package cli
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/internal/check"
+	"github.com/mcpadmit/mcpadmit/internal/failure"
+	"github.com/mcpadmit/mcpadmit/internal/manifest"
+	"github.com/mcpadmit/mcpadmit/internal/mcpclient"
+	"github.com/mcpadmit/mcpadmit/internal/report"
+)
+
+type checkOptions struct {
+	connectOptions
+	manifest, name, hidden, live, output string
+	timeout                              time.Duration
+	noProbes                             bool
+}
+
+var outputs = []string{"text", "json", "sarif"}
+
+func checkCommand() *cobra.Command {
+	var o checkOptions
+	cmd := &cobra.Command{
+		Use:   "check [URL | FILE | -]",
+		Short: "Check a server, or a saved tools/list, as the operator would",
+		Long: `Check a server, or a saved tools/list, as the operator would.
+
+A URL is listed and probed. A file, or - for standard input, holds a tools/list reply,
+its result or an array of tools, and gets the static rules only.
+
+Exit status: 0 if no tool has an excluding fault, 1 if some have, 2 if the check could not be made.`,
+		Example: `  mcpadmit check http://localhost:8080/mcp
+  mcpadmit check https://mcp.example.com/mcp --token-env MCP_TOKEN
+  mcpadmit check tools.json --output sarif
+  mcpadmit check -f backend.yaml http://localhost:8080/mcp`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error { return o.run(cmd, args) },
+	}
+	flags := cmd.Flags()
+	flags.StringVarP(&o.manifest, "filename", "f", "", "use the policy, and by default the URL, of the MCPBackend in this `manifest`")
+	flags.StringVar(&o.name, "name", "", "which MCPBackend, if the manifest has several")
+	flags.StringArrayVarP(&o.headers, "header", "H", nil, "send this `'Name: value'` with every request; may be repeated")
+	flags.StringVar(&o.tokenEnv, "token-env", "", "send the bearer token in this environment `variable`")
+	flags.StringVar(&o.caFile, "ca-file", "", "trust the PEM certificates in this `file`, in place of the system's")
+	flags.StringVar(&o.hidden, "hidden", "", "also probe the tools in this `file` that the server does not list")
+	flags.StringVar(&o.live, "live", "", "send this `tool` real lying calls, which MAY RUN IT once, with placeholder arguments")
+	flags.BoolVar(&o.noProbes, "no-probes", false, "send no tools/call; declared headers are then unverified")
+	flags.DurationVar(&o.timeout, "timeout", 0, "bound the listing (default 30s, or the manifest's)")
+	flags.StringVarP(&o.output, "output", "o", outputs[0], "text, json or sarif")
+	cmd.MarkFlagsMutuallyExclusive("live", "no-probes")
+	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(outputs, cobra.ShellCompDirectiveNoFileComp))
+	return cmd
+}
+
+func (o *checkOptions) run(cmd *cobra.Command, args []string) error {
+	if !slices.Contains(outputs, o.output) {
+		return fmt.Errorf("--output is %q, and must be text, json or sarif", o.output)
+	}
+	var checked report.Check
+	if err := o.check(cmd, args, &checked); err != nil {
+		checked.Failure = failure.From(err)
+	}
+
+	var err error
+	switch {
+	case o.output == "json":
+		err = checked.WriteJSON(cmd.OutOrStdout())
+	case o.output == "sarif":
+		err = checked.WriteSARIF(cmd.OutOrStdout())
+	case checked.Failure == nil:
+		err = printerFor(cmd).Check(&checked)
+	case checked.Failure.Reason == failure.InvalidInput:
+		err = checked.Failure
+	default:
+		err = fmt.Errorf("%s: %w", checked.Failure.Reason, checked.Failure)
+	}
+	switch {
+	case err != nil:
+		return err
+	case checked.Failure != nil:
+		return exitError
+	case checked.HasFaults():
+		return exitFaults
+	}
+	return nil
+}
+
+func (o *checkOptions) check(cmd *cobra.Command, args []string, checked *report.Check) error {
+	if fromStdin := slices.DeleteFunc(append([]string{o.manifest, o.hidden}, args...), func(name string) bool { return name != "-" }); len(fromStdin) > 1 {
+		return errors.New("only one input can come from standard input")
+	}
+	spec, err := o.spec(cmd)
+	if err != nil {
+		return err
+	}
+	source := string(spec.URL)
+	if len(args) == 1 {
+		source = args[0]
+	}
+	if source == "" {
+		return errors.New("name a URL, a file, - for standard input, or a manifest with -f")
+	}
+	var hidden [][]byte
+	if o.hidden != "" {
+		if hidden, _, err = readTools(cmd, o.hidden); err != nil {
+			return err
+		}
+	}
+
+	if strings.Contains(source, "://") {
+		return o.checkServer(cmd, source, check.Input{Spec: spec, Hidden: hidden, Live: o.live, EveryFinding: true}, checked)
+	}
+	if o.live != "" {
+		return errors.New("--live needs a URL, not a file")
+	}
+	listed, text, err := readTools(cmd, source)
+	if err != nil {
+		return err
+	}
+	checked.Source, checked.Verdict = displayName(source), check.Static(spec, listed, hidden).Verdict
+	checked.Lines = report.LinesOf(text, listed)
+	return nil
+}
+
+func (o *checkOptions) spec(cmd *cobra.Command) (*v1alpha1.MCPBackendSpec, error) {
+	spec := &v1alpha1.MCPBackendSpec{}
+	if o.manifest != "" {
+		text, err := readText(cmd, o.manifest)
+		if err != nil {
+			return nil, err
+		}
+		backend, err := manifest.Read(text, o.name)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", displayName(o.manifest), err)
+		}
+		spec = &backend.Spec
+	}
+	if o.timeout < 0 {
+		return nil, errors.New("--timeout must be positive")
+	}
+	if o.timeout > 0 {
+		spec.Timeout = &metav1.Duration{Duration: o.timeout}
+	}
+	if o.noProbes {
+		spec.Probes.Enabled = new(false)
+	}
+	spec.Default()
+	return spec, nil
+}
+
+func readTools(cmd *cobra.Command, name string) (tools [][]byte, text []byte, err error) {
+	if text, err = readText(cmd, name); errors.Is(err, os.ErrNotExist) && strings.Contains(name, ":") {
+		return nil, nil, fmt.Errorf("%w; a URL must begin with http:// or https://", err)
+	} else if err != nil {
+		return nil, nil, err
+	}
+	if tools, err = mcpclient.ReadSaved(bytes.NewReader(text)); err != nil {
+		return nil, nil, fmt.Errorf("%s: %w", displayName(name), err)
+	}
+	return tools, text, nil
+}

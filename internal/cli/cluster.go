@@ -1,0 +1,194 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/dynamic"
+	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc" // as in kubectl
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/internal/review"
+	"github.com/mcpadmit/mcpadmit/internal/rule"
+	"github.com/mcpadmit/mcpadmit/internal/safetext"
+	"github.com/mcpadmit/mcpadmit/internal/store"
+	"github.com/mcpadmit/mcpadmit/internal/verdict"
+	"github.com/mcpadmit/mcpadmit/pkg/catalog"
+)
+
+// cluster holds kubectl's usual flags.
+type cluster struct {
+	rules     *clientcmd.ClientConfigLoadingRules
+	overrides clientcmd.ConfigOverrides
+
+	// Set by connect.
+	namespace            string
+	backends, configMaps dynamic.ResourceInterface
+}
+
+// onCluster gives a command whose arguments are BACKEND [TOOL...] its flags and completion.
+func onCluster(cmd *cobra.Command) *cluster {
+	c := &cluster{rules: clientcmd.NewDefaultClientConfigLoadingRules()}
+	cmd.Flags().StringVar(&c.rules.ExplicitPath, clientcmd.RecommendedConfigPathFlag, "", "Path to the kubeconfig file")
+	clientcmd.BindOverrideFlags(&c.overrides, cmd.Flags(), clientcmd.RecommendedConfigOverrideFlags(""))
+	cmd.ValidArgsFunction = c.complete
+	_ = cmd.RegisterFlagCompletionFunc(clientcmd.FlagContext, func(*cobra.Command, []string, string) (names []string, _ cobra.ShellCompDirective) {
+		if config, err := c.rules.Load(); err == nil {
+			for name := range config.Contexts {
+				names = append(names, name)
+			}
+		}
+		return names, cobra.ShellCompDirectiveNoFileComp
+	})
+	return c
+}
+
+func (c *cluster) connect() error {
+	loaded := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(c.rules, &c.overrides)
+	config, err := loaded.ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		return errors.New("no cluster is configured; set KUBECONFIG or --kubeconfig")
+	}
+	if err != nil {
+		return err
+	}
+	if c.namespace, _, err = loaded.Namespace(); err != nil {
+		return err
+	}
+	client, err := dynamic.NewForConfig(config)
+	if err != nil {
+		return err
+	}
+	c.backends = client.Resource(v1alpha1.GroupVersion.WithResource("mcpbackends")).Namespace(c.namespace)
+	c.configMaps = client.Resource(schema.GroupVersionResource{Version: "v1", Resource: "configmaps"}).Namespace(c.namespace)
+	return nil
+}
+
+func get[T any](ctx context.Context, resource dynamic.ResourceInterface, name string) (*T, error) {
+	object, err := resource.Get(ctx, name, metav1.GetOptions{})
+	if err != nil {
+		return nil, err
+	}
+	typed := new(T)
+	return typed, runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, typed)
+}
+
+type configMap struct {
+	Metadata   metav1.ObjectMeta `json:"metadata"`
+	Data       map[string]string `json:"data"`
+	BinaryData map[string][]byte `json:"binaryData"`
+}
+
+// payload returns an empty payload for a ConfigMap that is missing, or is not the backend's.
+func (c *cluster) payload(ctx context.Context, backend *v1alpha1.MCPBackend, name string) (store.Payload, error) {
+	found, err := get[configMap](ctx, c.configMaps, name)
+	if apierrors.IsNotFound(err) || err == nil && !metav1.IsControlledBy(&found.Metadata, backend) {
+		return store.Payload{}, nil
+	}
+	if err != nil {
+		return store.Payload{}, err
+	}
+	return store.Payload{Data: found.Data, BinaryData: found.BinaryData}, nil
+}
+
+// snapshot is what the operator has published about one backend.
+type snapshot struct {
+	backend *v1alpha1.MCPBackend
+	catalog *store.Catalog
+	review  review.Record
+	// definitions are those of the admitted tools.
+	definitions store.Definitions
+}
+
+func (c *cluster) snapshot(ctx context.Context, name string) (*snapshot, error) {
+	if err := c.connect(); err != nil {
+		return nil, err
+	}
+	// The operator may write between the reads.
+	const attempts = 3
+	for attempt := 1; ; attempt++ {
+		backend, err := get[v1alpha1.MCPBackend](ctx, c.backends, name)
+		if apierrors.IsNotFound(err) {
+			return nil, fmt.Errorf("there is no MCPBackend %q in namespace %s", name, c.namespace)
+		}
+		if err != nil {
+			return nil, err
+		}
+		if backend.Status.Catalog == nil {
+			return nil, fmt.Errorf("%s has no catalog, so gateways deny all its tools. %s", name, readiness(backend))
+		}
+		payload, err := c.payload(ctx, backend, catalog.ConfigMapName(name))
+		switch {
+		case err != nil:
+			return nil, err
+		case payload.VouchedFor(backend.Status.Catalog):
+			return c.decode(ctx, backend, payload)
+		case attempt == attempts:
+			return nil, fmt.Errorf("ConfigMap %s is missing, or is not what the operator wrote. The operator repairs it; check that it is running", catalog.ConfigMapName(name))
+		}
+		time.Sleep(200 * time.Millisecond)
+	}
+}
+
+func (c *cluster) decode(ctx context.Context, backend *v1alpha1.MCPBackend, payload store.Payload) (_ *snapshot, err error) {
+	s := &snapshot{backend: backend}
+	if s.catalog, err = store.Decode(payload); err != nil {
+		return nil, err
+	}
+	s.definitions = s.catalog.Definitions()
+	if payload, err = c.payload(ctx, backend, review.ConfigMapName(backend.Name)); err == nil && payload.BinaryData != nil {
+		s.review, err = review.Decode(payload)
+	}
+	return s, err
+}
+
+func readiness(backend *v1alpha1.MCPBackend) string {
+	ready := meta.FindStatusCondition(backend.Status.Conditions, v1alpha1.ConditionReady)
+	if ready == nil {
+		return "It has not been checked."
+	}
+	return fmt.Sprintf("Ready is %s (%s): %s", ready.Status, ready.Reason, ready.Message)
+}
+
+// named returns the listed tools that have this name, or show it.
+func named(tools []verdict.Tool, name string) []verdict.Tool {
+	exact := slices.DeleteFunc(slices.Clone(tools), func(tool verdict.Tool) bool { return tool.Name != name })
+	if len(exact) > 0 {
+		return exact
+	}
+	return slices.DeleteFunc(slices.Clone(tools), func(tool verdict.Tool) bool { return tool.Label() != name })
+}
+
+func (s *snapshot) notListed(tool string) error {
+	return fmt.Errorf("%s lists no tool %s", s.backend.Name, safetext.Quote(tool))
+}
+
+func (c *cluster) complete(cmd *cobra.Command, args []string, _ string) (names []string, _ cobra.ShellCompDirective) {
+	if len(args) > 0 {
+		if s, err := c.snapshot(cmd.Context(), args[0]); err == nil && cmd.ValidateArgs(append(args, "")) == nil {
+			for _, tool := range s.catalog.Verdict.Tools {
+				// Shells expand what completion scripts are given.
+				if rule.IsUsualName(tool.Name) {
+					names = append(names, tool.Name)
+				}
+			}
+		}
+	} else if c.connect() == nil {
+		if list, err := c.backends.List(cmd.Context(), metav1.ListOptions{}); err == nil {
+			for _, backend := range list.Items {
+				names = append(names, backend.GetName())
+			}
+		}
+	}
+	return names, cobra.ShellCompDirectiveNoFileComp
+}

@@ -1,0 +1,115 @@
+package cli
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/internal/check"
+	"github.com/mcpadmit/mcpadmit/internal/egress"
+	"github.com/mcpadmit/mcpadmit/internal/mcpclient"
+	"github.com/mcpadmit/mcpadmit/internal/report"
+)
+
+type connectOptions struct {
+	headers          []string
+	tokenEnv, caFile string
+}
+
+func (o *connectOptions) checkServer(cmd *cobra.Command, source string, input check.Input, checked *report.Check) error {
+	target, err := egress.ParseURL(source)
+	if err != nil {
+		return err
+	}
+	checked.Source = target.Scheme + "://" + target.Host + target.EscapedPath() // the query may hold a key
+	header, err := o.header()
+	if err != nil {
+		return err
+	}
+	tlsConfig, err := o.tls(cmd, input.Spec)
+	if err != nil {
+		return err
+	}
+	stderr := cmd.ErrOrStderr()
+	if input.Spec.Auth != nil && len(header) == 0 {
+		fmt.Fprintln(stderr, "note: the Secrets in spec.auth are not read here; give credentials with --token-env or --header")
+	}
+	if input.Spec.HiddenTools.ReferenceAuth != nil && input.Hidden == nil {
+		fmt.Fprintln(stderr, "note: hiddenTools.referenceAuth is not used here; give that identity's list with --hidden")
+	}
+	if isTerminal(stderr) {
+		const clearLine = "\r\x1b[K"
+		fmt.Fprint(stderr, "Listing tools...")
+		defer fmt.Fprint(stderr, clearLine)
+		input.Hooks.Progress = func(done, total int) { fmt.Fprintf(stderr, "%sProbing tool %d of %d...", clearLine, done+1, total) }
+	}
+
+	input.Client = mcpclient.New(egress.New(egress.SystemNetwork(), target, tlsConfig, egress.Identity{Header: header}))
+	defer input.Client.Close()
+	result, err := check.Run(cmd.Context(), input)
+	if cmd.Context().Err() != nil {
+		return errors.New("interrupted")
+	}
+	if err != nil {
+		return err
+	}
+	checked.Server, checked.Verdict, checked.Halt = &result.Server, result.Verdict, result.Probe.Status.Halt
+	return nil
+}
+
+// header never quotes a value in its errors.
+func (o *connectOptions) header() (http.Header, error) {
+	header := http.Header{}
+	for i, line := range o.headers {
+		name, value, found := strings.Cut(line, ":")
+		if value = strings.TrimSpace(value); !found || !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
+			return nil, fmt.Errorf("--header number %d is not one line of the form 'Name: value'", i+1)
+		}
+		if lower := strings.ToLower(name); strings.HasPrefix(lower, "mcp-") || strings.HasPrefix(lower, "content-") ||
+			slices.Contains([]string{"host", "accept", "accept-encoding", "connection", "transfer-encoding"}, lower) {
+			return nil, fmt.Errorf("--header %s belongs to HTTP or MCP and cannot be set", name)
+		}
+		header.Add(name, value)
+	}
+	if o.tokenEnv == "" {
+		return header, nil
+	}
+	token := strings.TrimPrefix(strings.TrimSpace(os.Getenv(o.tokenEnv)), "Bearer ")
+	switch {
+	case token == "":
+		return nil, errors.New("--token-env names a variable that is empty or not set; give its name, without $")
+	case !httpguts.ValidHeaderFieldValue(token):
+		return nil, errors.New("--token-env names a variable with several lines or control characters")
+	case header.Get("Authorization") != "":
+		return nil, errors.New("use --token-env or an Authorization header, not both")
+	}
+	header.Set("Authorization", "Bearer "+token)
+	return header, nil
+}
+
+func (o *connectOptions) tls(cmd *cobra.Command, spec *v1alpha1.MCPBackendSpec) (*tls.Config, error) {
+	config := &tls.Config{}
+	if spec.TLS != nil {
+		config.ServerName = string(spec.TLS.ServerName)
+	}
+	if o.caFile == "" {
+		return config, nil
+	}
+	bundle, err := readText(cmd, o.caFile)
+	if err != nil {
+		return nil, err
+	}
+	if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(bundle) {
+		return nil, fmt.Errorf("%s holds no PEM certificate", o.caFile)
+	}
+	return config, nil
+}

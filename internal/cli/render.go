@@ -1,0 +1,62 @@
+package cli
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+	"sigs.k8s.io/yaml"
+
+	"github.com/mcpadmit/mcpadmit/internal/gateway"
+	"github.com/mcpadmit/mcpadmit/internal/manifest"
+	"github.com/mcpadmit/mcpadmit/internal/report"
+	"github.com/mcpadmit/mcpadmit/internal/safetext"
+)
+
+func renderCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "render BACKEND", Short: "Print the gateway objects for the current catalog, without writing them", Args: cobra.ExactArgs(1),
+	}
+	c := onCluster(cmd)
+	file := cmd.Flags().StringP("filename", "f", "", "take spec.gateways from this `manifest`, to see them before they are applied")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		s, err := c.snapshot(cmd.Context(), args[0])
+		if err != nil {
+			return err
+		}
+		entries := s.backend.Spec.Gateways
+		if *file != "" {
+			text, err := readText(cmd, *file)
+			if err != nil {
+				return err
+			}
+			planned, err := manifest.Read(text, c.namespace+"/"+args[0])
+			if err != nil {
+				return fmt.Errorf("%s: %w", displayName(*file), err)
+			}
+			entries = planned.Spec.Gateways
+		}
+		switch {
+		case len(entries) == 0:
+			return fmt.Errorf("%s has no spec.gateways; to try some, put them in a manifest and use -f", args[0])
+		case s.backend.Status.FirstSuccessTime == nil:
+			return fmt.Errorf("%s has not had a good check yet. %s", args[0], readiness(s.backend))
+		}
+
+		for _, entry := range entries {
+			export := gateway.Render(s.backend, entry, s.catalog.Verdict.AdmittedNames(), nil)
+			if len(export.Denied) > 0 {
+				fmt.Fprintf(cmd.ErrOrStderr(), "warning: %s denies %s, first %s. %s\n",
+					gateway.RefOf(s.backend, entry), report.Count(len(export.Denied), "admitted tool"), safetext.Quote(export.Denied[0]), export.Why)
+			}
+			document, err := yaml.Marshal(export.Object.Object)
+			if err != nil {
+				return err
+			}
+			if _, err := fmt.Fprintf(cmd.OutOrStdout(), "---\n%s", document); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	return cmd
+}

@@ -1,0 +1,172 @@
+package manifest
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/internal/safetext"
+)
+
+// CheckRoom returns an error if a tool has as many digests as it may.
+func CheckRoom(tool string, approved int) error {
+	if approved >= v1alpha1.MaxDigestsPerTool {
+		return fmt.Errorf("%s has %d approved digests, which is the limit; remove old ones from spec.approval.digests first", safetext.Quote(tool), approved)
+	}
+	return nil
+}
+
+// Approve adds a digest to spec.approval.digests of one MCPBackend. It edits only the
+// lines concerned, so that comments, order, line endings and other documents stay.
+func Approve(text []byte, namespace, name, tool, digest string) ([]byte, error) {
+	if !utf8.Valid(text) {
+		return nil, errors.New("it is not UTF-8; save it as UTF-8 first")
+	}
+	root, err := find(text, namespace, name)
+	if err != nil {
+		return nil, err
+	}
+	if root.Style&yaml.FlowStyle != 0 {
+		return nil, errors.New("it is JSON or flow-style YAML, which cannot be edited line by line; convert it to block-style YAML")
+	}
+	path := []string{"spec", "approval", "digests", tool}
+	approved, err := digestsAt(root, path)
+	if err != nil || slices.Contains(approved, digest) {
+		return text, err
+	}
+	if err := CheckRoom(tool, len(approved)); err != nil {
+		return nil, err
+	}
+
+	edited := newEditor(text).add(root, path, digest)
+	if root, err = find(edited, namespace, name); err == nil {
+		if now, err := digestsAt(root, path); err == nil && slices.Equal(now, append(approved, digest)) {
+			return edited, nil
+		}
+	}
+	return nil, fmt.Errorf("its layout defeats the editor; add %s under spec.approval.digests by hand", digest)
+}
+
+func digestsAt(node *yaml.Node, path []string) (digests []string, err error) {
+	for _, key := range path {
+		if merge, _ := entry(node, "<<"); merge != nil {
+			return nil, errors.New("spec.approval is reached through a YAML merge key, so an edit could hide other approvals; edit it by hand")
+		}
+		if _, node = entry(node, key); node == nil {
+			return nil, nil
+		}
+		if node.Kind == yaml.AliasNode || node.Anchor != "" {
+			return nil, errors.New("spec.approval uses a YAML anchor, so an edit could approve the tool elsewhere too; edit it by hand")
+		}
+	}
+	return digests, node.Decode(&digests)
+}
+
+type editor struct {
+	lines   []string
+	newline string
+}
+
+func newEditor(text []byte) *editor {
+	e := &editor{lines: slices.Collect(strings.Lines(string(text))), newline: "\n"}
+	if bytes.Contains(text, []byte("\r\n")) {
+		e.newline = "\r\n"
+	}
+	if last := &e.lines[len(e.lines)-1]; !strings.HasSuffix(*last, "\n") {
+		*last += e.newline
+	}
+	return e
+}
+
+// add descends through block mappings, and changes the least that it can.
+func (e *editor) add(mapping *yaml.Node, path []string, digest string) []byte {
+	key, value := entry(mapping, path[0])
+	switch isBlock := value != nil && value.Style&yaml.FlowStyle == 0; {
+	case key == nil:
+		last := mapping.Content[len(mapping.Content)-2]
+		addition := &yaml.Node{Kind: yaml.MappingNode}
+		insert(addition, path, digest)
+		return e.replace(e.end(last), e.end(last), last.Column-1, addition)
+	case isBlock && value.Kind == yaml.MappingNode && len(path) > 1:
+		return e.add(value, path[1:], digest)
+	case isBlock && value.Kind == yaml.SequenceNode && len(path) == 1:
+		addition := &yaml.Node{}
+		insert(addition, nil, digest)
+		return e.replace(e.end(key), e.end(key), value.Column-1, addition)
+	}
+	// A flow or empty value is written anew. The comments around its lines stay where they are.
+	key.HeadComment, key.FootComment, value.FootComment = "", "", ""
+	insert(value, path[1:], digest)
+	return e.replace(key.Line-1, e.end(key), key.Column-1, &yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{key, value}})
+}
+
+// end returns the index of the line after the last one of a mapping's entry.
+func (e *editor) end(key *yaml.Node) int {
+	end := key.Line
+	for i := key.Line; i < len(e.lines); i++ {
+		content := strings.TrimLeft(e.lines[i], " ")
+		indent := len(e.lines[i]) - len(content)
+		switch content = strings.TrimSpace(content); {
+		case content == "", indent < key.Column && content[0] == '#':
+		case indent >= key.Column, indent == key.Column-1 && (content == "-" || strings.HasPrefix(content, "- ") || content[0] == ']' || content[0] == '}'):
+			end = i + 1
+		default:
+			return end
+		}
+	}
+	return end
+}
+
+func (e *editor) replace(from, to, indent int, node *yaml.Node) []byte {
+	var encoded strings.Builder
+	encoder := yaml.NewEncoder(&encoded)
+	encoder.SetIndent(2)
+	_ = encoder.Encode(node) // Approve checks the result
+	var lines []string
+	for line := range strings.Lines(encoded.String()) {
+		lines = append(lines, strings.Repeat(" ", indent)+strings.TrimSuffix(line, "\n")+e.newline)
+	}
+	return []byte(strings.Join(slices.Replace(e.lines, from, to, lines...), ""))
+}
+
+// insert adds a digest below node, and makes the mappings on the way.
+func insert(node *yaml.Node, path []string, digest string) {
+	kind := yaml.MappingNode
+	if len(path) == 0 {
+		kind = yaml.SequenceNode
+	}
+	if node.Kind == 0 || node.Tag == "!!null" {
+		node.Kind, node.Tag, node.Value = kind, "", ""
+	}
+	if len(node.Content) == 0 && node.LineComment == "" {
+		node.Style = 0 // {} and [] grow better as blocks
+	}
+	if len(path) == 0 {
+		node.Content = append(node.Content, &yaml.Node{Kind: yaml.ScalarNode, Value: digest, Style: yaml.DoubleQuotedStyle})
+		return
+	}
+	_, value := entry(node, path[0])
+	if value == nil {
+		value = &yaml.Node{}
+		node.Content = append(node.Content, keyNode(path[0]), value)
+	}
+	insert(value, path[1:], digest)
+}
+
+var plainKey = regexp.MustCompile(`^[A-Za-z_][\w.-]*$`)
+
+// keyNode quotes a name such as "on" or "1", which Kubernetes' YAML would not read as text.
+func keyNode(name string) *yaml.Node {
+	key := &yaml.Node{Kind: yaml.ScalarNode, Value: name}
+	if !plainKey.MatchString(name) || slices.Contains([]string{"y", "n", "yes", "no", "on", "off", "true", "false", "null"}, strings.ToLower(name)) {
+		key.Style = yaml.DoubleQuotedStyle
+	}
+	return key
+}

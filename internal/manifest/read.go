@@ -1,0 +1,134 @@
+// Package manifest reads MCPBackends from YAML files, and adds approvals to them.
+package manifest
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	yamlv3 "go.yaml.in/yaml/v3"
+	kubejson "sigs.k8s.io/json"
+	"sigs.k8s.io/yaml"
+
+	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/internal/rule"
+)
+
+// entry returns the key and the value of a mapping's entry, or nil.
+func entry(mapping *yamlv3.Node, key string) (keyNode, value *yamlv3.Node) {
+	for i := 0; mapping != nil && mapping.Kind == yamlv3.MappingNode && i+1 < len(mapping.Content); i += 2 {
+		if mapping.Content[i].Value == key {
+			return mapping.Content[i], mapping.Content[i+1]
+		}
+	}
+	return nil, nil
+}
+
+func scalarAt(node *yamlv3.Node, path ...string) string {
+	for _, key := range path {
+		_, node = entry(node, key)
+	}
+	if node == nil {
+		return ""
+	}
+	return node.Value
+}
+
+// find returns the one MCPBackend with that name and namespace, either of which may be empty.
+func find(text []byte, namespace, name string) (*yamlv3.Node, error) {
+	var objects []*yamlv3.Node
+	for decoder := yamlv3.NewDecoder(bytes.NewReader(text)); ; {
+		var document yamlv3.Node
+		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return nil, err
+		}
+		objects = append(objects, document.Content...)
+		if _, items := entry(document.Content[0], "items"); items != nil {
+			objects = append(objects, items.Content...)
+		}
+	}
+
+	var names []string
+	var matches []*yamlv3.Node
+	for _, object := range objects {
+		if scalarAt(object, "kind") != v1alpha1.Kind {
+			continue
+		}
+		itsName, itsNamespace := scalarAt(object, "metadata", "name"), scalarAt(object, "metadata", "namespace")
+		names = append(names, strings.TrimPrefix(itsNamespace+"/"+itsName, "/"))
+		if (name == "" || name == itsName) && (namespace == "" || itsNamespace == "" || namespace == itsNamespace) {
+			matches = append(matches, object)
+		}
+	}
+	switch {
+	case len(names) == 0:
+		return nil, errors.New("it holds no MCPBackend")
+	case len(matches) == 0:
+		return nil, fmt.Errorf("it holds no MCPBackend %s, only %s", strings.TrimPrefix(namespace+"/"+name, "/"), strings.Join(names, ", "))
+	case len(matches) > 1:
+		return nil, fmt.Errorf("it holds several MCPBackends (%s); choose one with --name for check, or --namespace for approve", strings.Join(names, ", "))
+	}
+	return matches[0], nil
+}
+
+// Read returns the MCPBackend called "NAME" or "NAMESPACE/NAME", or the only one for "". Other objects are skipped.
+func Read(text []byte, name string) (*v1alpha1.MCPBackend, error) {
+	namespace := ""
+	if before, after, qualified := strings.Cut(name, "/"); qualified {
+		namespace, name = before, after
+	}
+	node, err := find(text, namespace, name)
+	if err != nil {
+		return nil, err
+	}
+	// Decode as kubectl does: YAML 1.1 scalars, and field names that are known and in the right case.
+	document, err := yamlv3.Marshal(node)
+	if err != nil {
+		return nil, err
+	}
+	if document, err = yaml.YAMLToJSONStrict(document); err != nil {
+		return nil, err
+	}
+	backend := &v1alpha1.MCPBackend{}
+	unknownFields, err := kubejson.UnmarshalStrict(document, backend)
+	if err := errors.Join(append(unknownFields, err)...); err != nil {
+		return nil, err
+	}
+	return backend, validate(backend)
+}
+
+// validate refuses what would make a check wrong. The API server knows the remaining bounds.
+func validate(backend *v1alpha1.MCPBackend) error {
+	spec := &backend.Spec
+	switch {
+	case backend.APIVersion != v1alpha1.GroupVersion.String():
+		return fmt.Errorf("apiVersion is %q, and must be %s", backend.APIVersion, v1alpha1.GroupVersion)
+	case spec.URL == "":
+		return errors.New("spec.url is required")
+	case spec.Timeout != nil && spec.Timeout.Duration <= 0:
+		return errors.New("spec.timeout must be positive")
+	case spec.Tools.Include != nil && len(spec.Tools.Include) == 0:
+		return errors.New(`spec.tools.include must not be empty; leave it out to include all, or use exclude: ["*"]`)
+	}
+	for i, gateway := range spec.Gateways {
+		if (gateway.ToolHive == nil) == (gateway.Agentgateway == nil) {
+			return fmt.Errorf("spec.gateways[%d]: set exactly one of toolhive and agentgateway", i)
+		}
+	}
+	for i, override := range spec.Rules {
+		switch r := rule.Named(override.Name); {
+		case r == nil || r.Locked:
+			return fmt.Errorf("spec.rules[%d].name: the rule %q is locked or unknown; 'mcpadmit rules' lists the rules that take an override", i, override.Name)
+		case !slices.Contains([]rule.Action{rule.Exclude, rule.Warn, rule.Ignore}, rule.Action(override.Action)):
+			return fmt.Errorf("spec.rules[%d].action is %q, and must be Exclude, Warn or Ignore", i, override.Action)
+		case override.Tools != nil && len(override.Tools) == 0:
+			return fmt.Errorf("spec.rules[%d].tools must not be empty; leave it out to match all", i)
+		}
+	}
+	return nil
+}
