@@ -1,0 +1,1109 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: mcpbackends.mcpadmit.dev
+spec:
+  group: mcpadmit.dev
+  names:
+    kind: MCPBackend
+    listKind: MCPBackendList
+    plural: mcpbackends
+    shortNames:
+    - mcpbe
+    singular: mcpbackend
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.tools.admitted
+      name: Admitted
+      type: integer
+    - jsonPath: .status.tools.excluded
+      name: Excluded
+      type: integer
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.protocolVersion
+      name: Protocol
+      priority: 1
+      type: string
+    - jsonPath: .spec.url
+      name: URL
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          MCPBackend is an MCP server whose tools are listed, judged and, where they pass,
+          published in the ConfigMap <name>-catalog.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: spec says where the server is, and which of its tools may
+              be admitted.
+            properties:
+              approval:
+                description: approval holds each new or changed tool until its digest
+                  is listed.
+                properties:
+                  digests:
+                    additionalProperties:
+                      description: DigestList holds the approved definitions of one
+                        tool.
+                      items:
+                        description: Digest is the SHA-256 of a canonical form.
+                        maxLength: 71
+                        pattern: ^sha256:[0-9a-f]{64}$
+                        type: string
+                      maxItems: 16
+                      type: array
+                    description: digests maps a tool's name to its approved definitions.
+                      Several let a rollout and a rollback happen with no gap.
+                    maxProperties: 5000
+                    type: object
+                  required:
+                    description: required admits a tool only if digests lists its
+                      digest under its name.
+                    type: boolean
+                type: object
+              auth:
+                description: auth is the identity that lists and probes. Use the one
+                  that the gateway uses.
+                properties:
+                  bearerToken:
+                    description: 'bearerToken is a Secret key, sent as "Authorization:
+                      Bearer".'
+                    properties:
+                      key:
+                        description: key is the key in its data.
+                        maxLength: 253
+                        pattern: ^[-._a-zA-Z0-9]+$
+                        type: string
+                      name:
+                        description: name is the object's name.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                        type: string
+                    required:
+                    - key
+                    - name
+                    type: object
+                  headers:
+                    description: headers are sent with every request to the server.
+                    items:
+                      description: SecretHeader is a header whose value is in a Secret.
+                      properties:
+                        name:
+                          description: name is the header's name.
+                          maxLength: 128
+                          pattern: ^[-A-Za-z0-9_.]+$
+                          type: string
+                          x-kubernetes-validations:
+                          - message: this header belongs to HTTP or MCP and cannot
+                              be set
+                            rule: '!self.lowerAscii().matches(''^(mcp-.*|content-.*|accept|accept-encoding|host|connection|transfer-encoding|upgrade|te|trailer|user-agent)$'')'
+                        valueFrom:
+                          description: valueFrom is the Secret key that holds the
+                            value.
+                          properties:
+                            key:
+                              description: key is the key in its data.
+                              maxLength: 253
+                              pattern: ^[-._a-zA-Z0-9]+$
+                              type: string
+                            name:
+                              description: name is the object's name.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                              type: string
+                          required:
+                          - key
+                          - name
+                          type: object
+                      required:
+                      - name
+                      - valueFrom
+                      type: object
+                    maxItems: 16
+                    type: array
+                    x-kubernetes-list-type: atomic
+                    x-kubernetes-validations:
+                    - message: two headers have the same name
+                      rule: self.all(a, self.exists_one(b, a.name.lowerAscii() ==
+                        b.name.lowerAscii()))
+                  oauth2:
+                    description: oauth2 gets access tokens with the client credentials
+                      grant.
+                    properties:
+                      audience:
+                        description: audience is sent as the audience parameter.
+                        maxLength: 2048
+                        type: string
+                      clientID:
+                        description: clientID identifies the client.
+                        maxLength: 512
+                        minLength: 1
+                        type: string
+                      clientSecret:
+                        description: clientSecret is the Secret key that holds the
+                          client secret.
+                        properties:
+                          key:
+                            description: key is the key in its data.
+                            maxLength: 253
+                            pattern: ^[-._a-zA-Z0-9]+$
+                            type: string
+                          name:
+                            description: name is the object's name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            type: string
+                        required:
+                        - key
+                        - name
+                        type: object
+                      resource:
+                        description: resource is sent as the resource parameter of
+                          RFC 8707. It is usually the server's URL.
+                        maxLength: 2048
+                        type: string
+                      scopes:
+                        description: scopes are the scopes to ask for.
+                        items:
+                          description: Scope is an OAuth scope.
+                          maxLength: 256
+                          pattern: ^[!#-\[\]-~]+$
+                          type: string
+                        maxItems: 32
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      tokenURL:
+                        description: tokenURL is the token endpoint. The client secret's
+                          Secret must allow its origin as well as the server's.
+                        maxLength: 2048
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be an http:// or https:// URL with a host
+                          rule: isURL(self) && url(self).getScheme() in ['http', 'https']
+                            && url(self).getHostname().size() > 0
+                        - message: must not hold a user or password; put credentials
+                            in a Secret
+                          rule: '!self.matches(''^[^/]*//[^/?#]*@'')'
+                    required:
+                    - clientID
+                    - clientSecret
+                    - tokenURL
+                    type: object
+                type: object
+                x-kubernetes-validations:
+                - message: set bearerToken or oauth2, not both
+                  rule: '!(has(self.bearerToken) && has(self.oauth2))'
+                - message: an Authorization header cannot stand beside bearerToken
+                    or oauth2
+                  rule: '!(has(self.bearerToken) || has(self.oauth2)) || !has(self.headers)
+                    || self.headers.all(h, h.name.lowerAscii() != ''authorization'')'
+              gateways:
+                description: gateways lists the allow-list objects to keep equal to
+                  the catalog.
+                items:
+                  description: Gateway is one gateway's own allow-list object.
+                  properties:
+                    agentgateway:
+                      description: agentgateway writes an AgentgatewayPolicy.
+                      properties:
+                        backendName:
+                          description: backendName is the AgentgatewayBackend, in
+                            the policy's namespace.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          type: string
+                        target:
+                          description: target is this server's name among that backend's
+                            MCP targets. A wrong one allows every tool.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                      required:
+                      - backendName
+                      - target
+                      type: object
+                    deletionPolicy:
+                      default: Retain
+                      description: |-
+                        deletionPolicy applies when this entry or the backend is deleted.
+                        The default is Retain, since deleting the object opens or breaks the gateway.
+                      enum:
+                      - Retain
+                      - Delete
+                      type: string
+                    name:
+                      description: name is the object's name.
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                      type: string
+                    namespace:
+                      description: |-
+                        namespace is the object's namespace, by default the backend's.
+                        Another needs the administrator's --allow-export FROM=TO.
+                      maxLength: 63
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      type: string
+                    toolhive:
+                      description: toolhive writes an MCPToolConfig.
+                      type: object
+                  required:
+                  - name
+                  type: object
+                  x-kubernetes-validations:
+                  - message: set exactly one of toolhive and agentgateway
+                    rule: has(self.toolhive) != has(self.agentgateway)
+                maxItems: 16
+                type: array
+                x-kubernetes-list-type: atomic
+                x-kubernetes-validations:
+                - message: two entries name the same object
+                  rule: 'self.all(a, self.exists_one(b, a.name == b.name && has(a.toolhive)
+                    == has(b.toolhive) && (has(a.__namespace__) ? has(b.__namespace__)
+                    && a.__namespace__ == b.__namespace__ : !has(b.__namespace__))))'
+              hiddenTools:
+                description: |-
+                  hiddenTools names tools that the server has but does not list for auth.
+                  They are probed, and never admitted.
+                properties:
+                  declared:
+                    description: declared gives hidden tools by hand.
+                    items:
+                      description: DeclaredTool is a tool that the server does not
+                        list.
+                      properties:
+                        inputSchema:
+                          description: inputSchema is the tool's schema, with its
+                            x-mcp-header annotations. The limits of a listed tool
+                            apply.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        name:
+                          description: name is the tool's name.
+                          maxLength: 256
+                          minLength: 1
+                          type: string
+                      required:
+                      - inputSchema
+                      - name
+                      type: object
+                    maxItems: 100
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
+                  referenceAuth:
+                    description: |-
+                      referenceAuth is a wider identity, used for tools/list only.
+                      What it is shown and auth is not counts as hidden.
+                    properties:
+                      bearerToken:
+                        description: 'bearerToken is a Secret key, sent as "Authorization:
+                          Bearer".'
+                        properties:
+                          key:
+                            description: key is the key in its data.
+                            maxLength: 253
+                            pattern: ^[-._a-zA-Z0-9]+$
+                            type: string
+                          name:
+                            description: name is the object's name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            type: string
+                        required:
+                        - key
+                        - name
+                        type: object
+                      headers:
+                        description: headers are sent with every request to the server.
+                        items:
+                          description: SecretHeader is a header whose value is in
+                            a Secret.
+                          properties:
+                            name:
+                              description: name is the header's name.
+                              maxLength: 128
+                              pattern: ^[-A-Za-z0-9_.]+$
+                              type: string
+                              x-kubernetes-validations:
+                              - message: this header belongs to HTTP or MCP and cannot
+                                  be set
+                                rule: '!self.lowerAscii().matches(''^(mcp-.*|content-.*|accept|accept-encoding|host|connection|transfer-encoding|upgrade|te|trailer|user-agent)$'')'
+                            valueFrom:
+                              description: valueFrom is the Secret key that holds
+                                the value.
+                              properties:
+                                key:
+                                  description: key is the key in its data.
+                                  maxLength: 253
+                                  pattern: ^[-._a-zA-Z0-9]+$
+                                  type: string
+                                name:
+                                  description: name is the object's name.
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                  type: string
+                              required:
+                              - key
+                              - name
+                              type: object
+                          required:
+                          - name
+                          - valueFrom
+                          type: object
+                        maxItems: 16
+                        type: array
+                        x-kubernetes-list-type: atomic
+                        x-kubernetes-validations:
+                        - message: two headers have the same name
+                          rule: self.all(a, self.exists_one(b, a.name.lowerAscii()
+                            == b.name.lowerAscii()))
+                      oauth2:
+                        description: oauth2 gets access tokens with the client credentials
+                          grant.
+                        properties:
+                          audience:
+                            description: audience is sent as the audience parameter.
+                            maxLength: 2048
+                            type: string
+                          clientID:
+                            description: clientID identifies the client.
+                            maxLength: 512
+                            minLength: 1
+                            type: string
+                          clientSecret:
+                            description: clientSecret is the Secret key that holds
+                              the client secret.
+                            properties:
+                              key:
+                                description: key is the key in its data.
+                                maxLength: 253
+                                pattern: ^[-._a-zA-Z0-9]+$
+                                type: string
+                              name:
+                                description: name is the object's name.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                type: string
+                            required:
+                            - key
+                            - name
+                            type: object
+                          resource:
+                            description: resource is sent as the resource parameter
+                              of RFC 8707. It is usually the server's URL.
+                            maxLength: 2048
+                            type: string
+                          scopes:
+                            description: scopes are the scopes to ask for.
+                            items:
+                              description: Scope is an OAuth scope.
+                              maxLength: 256
+                              pattern: ^[!#-\[\]-~]+$
+                              type: string
+                            maxItems: 32
+                            type: array
+                            x-kubernetes-list-type: atomic
+                          tokenURL:
+                            description: tokenURL is the token endpoint. The client
+                              secret's Secret must allow its origin as well as the
+                              server's.
+                            maxLength: 2048
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be an http:// or https:// URL with a host
+                              rule: isURL(self) && url(self).getScheme() in ['http',
+                                'https'] && url(self).getHostname().size() > 0
+                            - message: must not hold a user or password; put credentials
+                                in a Secret
+                              rule: '!self.matches(''^[^/]*//[^/?#]*@'')'
+                        required:
+                        - clientID
+                        - clientSecret
+                        - tokenURL
+                        type: object
+                    type: object
+                    x-kubernetes-validations:
+                    - message: set bearerToken or oauth2, not both
+                      rule: '!(has(self.bearerToken) && has(self.oauth2))'
+                    - message: an Authorization header cannot stand beside bearerToken
+                        or oauth2
+                      rule: '!(has(self.bearerToken) || has(self.oauth2)) || !has(self.headers)
+                        || self.headers.all(h, h.name.lowerAscii() != ''authorization'')'
+                type: object
+              interval:
+                default: 5m
+                description: interval is the time between listings, from 5s to 24h.
+                  Up to a tenth is taken off at random.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration from 5s to 24h, such as 5m
+                  rule: self.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h)){1,4}$')
+                    && duration(self) >= duration('5s') && duration(self) <= duration('24h')
+              probes:
+                default: {}
+                description: probes configures the calls that test header enforcement.
+                properties:
+                  enabled:
+                    default: true
+                    description: enabled set to false sends no tools/call at all.
+                      Every tool that declares a header is then HeaderUnverified.
+                    type: boolean
+                  interval:
+                    default: 6h
+                    description: interval is how long a verdict on an unchanged tool
+                      stands, from 5s to 720h.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration from 5s to 720h, such as 6h
+                      rule: self.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h)){1,4}$')
+                        && duration(self) >= duration('5s') && duration(self) <= duration('720h')
+                type: object
+              rules:
+                description: rules change what a finding does. The last entry that
+                  matches wins.
+                items:
+                  description: RuleOverride sets the action of one rule.
+                  properties:
+                    action:
+                      description: action is what a finding of the rule does to its
+                        tool.
+                      enum:
+                      - Exclude
+                      - Warn
+                      - Ignore
+                      type: string
+                    name:
+                      description: name is a rule that is not locked.
+                      maxLength: 64
+                      type: string
+                      x-kubernetes-validations:
+                      - message: this rule is locked or unknown; 'mcpadmit rules'
+                          lists the rules that take an override
+                        rule: self in ['InvalidSchema', 'HiddenCharacters', 'CredentialEchoed',
+                          'AppOnlyToolRequiresHeaders', 'SensitiveHeader', 'FragileHeaderName',
+                          'UnusualToolName', 'UnportableSchema', 'HeaderNotEnforced',
+                          'OrphanHeaderAccepted', 'HonestHeaderRejected', 'HeaderUnverified',
+                          'RequiredOrphanHeaderAccepted', 'HiddenToolUnchecked', 'StandardHeadersNotEnforced',
+                          'RepeatedHeaderAccepted', 'LegacyProtocolAccepted']
+                    tools:
+                      description: tools limits the override to these names. Without
+                        it, it applies to all.
+                      items:
+                        description: 'Pattern matches whole tool names: * stands for
+                          any text, and ? for one character.'
+                        maxLength: 256
+                        minLength: 1
+                        type: string
+                      maxItems: 128
+                      minItems: 1
+                      type: array
+                      x-kubernetes-list-type: atomic
+                  required:
+                  - action
+                  - name
+                  type: object
+                maxItems: 128
+                type: array
+                x-kubernetes-list-type: atomic
+              staleAfter:
+                description: |-
+                  staleAfter empties the catalog once checks have failed for this long, from 1s to 8760h.
+                  Without it, the last catalog stays through an outage of any length.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration from 1s to 8760h, such as 24h
+                  rule: self.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h)){1,4}$')
+                    && duration(self) >= duration('1s') && duration(self) <= duration('8760h')
+              suspend:
+                description: |-
+                  suspend stops all traffic to the server, and expiry. The catalog is still repaired,
+                  and a stricter spec still removes tools from it.
+                type: boolean
+              timeout:
+                default: 30s
+                description: timeout bounds one whole listing, from 1s to 5m.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration from 1s to 5m, such as 30s
+                  rule: self.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h)){1,4}$')
+                    && duration(self) >= duration('1s') && duration(self) <= duration('5m')
+              tls:
+                description: tls configures https connections.
+                properties:
+                  caBundle:
+                    description: |-
+                      caBundle holds the PEM certificates that the server's must chain to, in place of the
+                      system's. An OAuth token endpoint may chain to either.
+                    properties:
+                      configMap:
+                        description: configMap is a ConfigMap key.
+                        properties:
+                          key:
+                            description: key is the key in its data.
+                            maxLength: 253
+                            pattern: ^[-._a-zA-Z0-9]+$
+                            type: string
+                          name:
+                            description: name is the object's name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            type: string
+                        required:
+                        - key
+                        - name
+                        type: object
+                      secret:
+                        description: secret is a Secret key.
+                        properties:
+                          key:
+                            description: key is the key in its data.
+                            maxLength: 253
+                            pattern: ^[-._a-zA-Z0-9]+$
+                            type: string
+                          name:
+                            description: name is the object's name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            type: string
+                        required:
+                        - key
+                        - name
+                        type: object
+                    type: object
+                    x-kubernetes-validations:
+                    - message: set exactly one of configMap and secret
+                      rule: has(self.configMap) != has(self.secret)
+                  clientCertificate:
+                    description: clientCertificate is a Secret with the keys tls.crt
+                      and tls.key.
+                    properties:
+                      name:
+                        description: name is the Secret's name.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  serverName:
+                    description: serverName is the name to ask for and to expect in
+                      the certificate, in place of the URL's host.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                    type: string
+                type: object
+              tools:
+                default: {}
+                description: tools selects tools by name.
+                properties:
+                  exclude:
+                    description: exclude lists the names that are never admitted.
+                    items:
+                      description: 'Pattern matches whole tool names: * stands for
+                        any text, and ? for one character.'
+                      maxLength: 256
+                      minLength: 1
+                      type: string
+                    maxItems: 1024
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  include:
+                    default:
+                    - '*'
+                    description: include lists the names that may be admitted.
+                    items:
+                      description: 'Pattern matches whole tool names: * stands for
+                        any text, and ? for one character.'
+                      maxLength: 256
+                      minLength: 1
+                      type: string
+                    maxItems: 1024
+                    minItems: 1
+                    type: array
+                    x-kubernetes-list-type: atomic
+                type: object
+              url:
+                description: url is the server's MCP endpoint, such as http://orders.shop.svc:8080/mcp.
+                maxLength: 2048
+                type: string
+                x-kubernetes-validations:
+                - message: must be an http:// or https:// URL with a host
+                  rule: isURL(self) && url(self).getScheme() in ['http', 'https']
+                    && url(self).getHostname().size() > 0
+                - message: must not hold a user or password; put credentials in a
+                    Secret
+                  rule: '!self.matches(''^[^/]*//[^/?#]*@'')'
+            required:
+            - url
+            type: object
+          status:
+            default:
+              conditions:
+              - lastTransitionTime: "1970-01-01T00:00:00Z"
+                message: Waiting for the first check.
+                reason: Pending
+                status: Unknown
+                type: Ready
+            description: status is what the last check found.
+            properties:
+              catalog:
+                description: catalog identifies the published catalog.
+                properties:
+                  digest:
+                    description: digest covers the ConfigMap's whole payload. One
+                      that does not match is not trusted.
+                    maxLength: 71
+                    pattern: ^sha256:[0-9a-f]{64}$
+                    type: string
+                  name:
+                    description: name is the ConfigMap's name.
+                    maxLength: 253
+                    type: string
+                  nextDigest:
+                    description: nextDigest is set while the ConfigMap is being replaced,
+                      so that a crash at that moment loses nothing.
+                    maxLength: 71
+                    pattern: ^sha256:[0-9a-f]{64}$
+                    type: string
+                required:
+                - digest
+                - name
+                type: object
+              conditions:
+                description: |-
+                  conditions are Ready, Reachable, ToolsValid, HeadersEnforced, HiddenToolsGuarded
+                  and, where they apply, Exported, Reconciling and Stalled.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                maxItems: 16
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              excludedTools:
+                description: |-
+                  excludedTools gives the main reason for each exclusion, faults before policy.
+                  Past 100, use kubectl mcpadmit why.
+                items:
+                  description: ToolFinding is one rule that fired.
+                  properties:
+                    digest:
+                      description: digest identifies the tool's definition.
+                      maxLength: 71
+                      pattern: ^sha256:[0-9a-f]{64}$
+                      type: string
+                    message:
+                      description: message gives the problem and its fix.
+                      maxLength: 512
+                      type: string
+                    name:
+                      description: name is the tool's name, with invisible characters
+                        spelled out.
+                      maxLength: 256
+                      type: string
+                    pointer:
+                      description: pointer is the place, as a JSON Pointer into the
+                        tool.
+                      maxLength: 512
+                      type: string
+                    reason:
+                      description: reason is the rule.
+                      maxLength: 64
+                      type: string
+                  required:
+                  - message
+                  - reason
+                  type: object
+                maxItems: 100
+                type: array
+                x-kubernetes-list-type: atomic
+              firstSuccessTime:
+                description: firstSuccessTime is when the first check finished.
+                format: date-time
+                type: string
+              gateways:
+                description: gateways gives the state of each exported object.
+                items:
+                  description: GatewayStatus is the state of one exported object.
+                  properties:
+                    deletionPolicy:
+                      description: deletionPolicy is kept here so that it still applies
+                        once the entry has left the spec.
+                      enum:
+                      - Retain
+                      - Delete
+                      type: string
+                    kind:
+                      description: kind is the object's kind.
+                      maxLength: 63
+                      type: string
+                    message:
+                      description: message gives details and the next step.
+                      maxLength: 512
+                      type: string
+                    name:
+                      description: name is the object's name.
+                      maxLength: 253
+                      type: string
+                    namespace:
+                      description: namespace is the object's namespace.
+                      maxLength: 63
+                      type: string
+                    reason:
+                      description: reason is Exported if the object equals the catalog,
+                        or else why not.
+                      maxLength: 64
+                      type: string
+                  required:
+                  - deletionPolicy
+                  - kind
+                  - name
+                  - namespace
+                  - reason
+                  type: object
+                maxItems: 64
+                type: array
+                x-kubernetes-list-type: atomic
+              hiddenTools:
+                description: hiddenTools are the known hidden tools that declare headers,
+                  the unguarded first.
+                items:
+                  description: HiddenToolStatus is the verdict on a hidden tool.
+                  properties:
+                    enforcement:
+                      description: enforcement says whether the server checks the
+                        tool's headers for auth.
+                      enum:
+                      - Enforced
+                      - NotEnforced
+                      - Unverified
+                      type: string
+                    message:
+                      description: message gives the problem and its fix.
+                      maxLength: 512
+                      type: string
+                    name:
+                      description: name is the tool's name.
+                      maxLength: 256
+                      type: string
+                    reason:
+                      description: reason is the rule that fired, unless the tool
+                        is enforced.
+                      maxLength: 64
+                      type: string
+                  required:
+                  - enforcement
+                  - name
+                  type: object
+                maxItems: 100
+                type: array
+                x-kubernetes-list-type: atomic
+              lastHandledRequestedAt:
+                description: lastHandledRequestedAt is the last value of the annotation
+                  mcpadmit.dev/requested-at that a check has followed.
+                maxLength: 256
+                type: string
+              lastProbeTime:
+                description: lastProbeTime is when a probe last reached a verdict.
+                format: date-time
+                type: string
+              lastSuccessTime:
+                description: lastSuccessTime is when a listing last succeeded. It
+                  is written with another change, or when 30 minutes old.
+                format: date-time
+                type: string
+              observedGeneration:
+                default: -1
+                description: observedGeneration is the generation that this status
+                  describes, or -1 before the first.
+                format: int64
+                type: integer
+              probe:
+                description: probe is the operator's record of what it has probed,
+                  so that a restart repeats nothing.
+                properties:
+                  cursor:
+                    description: cursor marks where an unfinished pass resumes.
+                    maxLength: 128
+                    type: string
+                  halt:
+                    description: halt is set once a probe got a result from a real
+                      tool.
+                    properties:
+                      generation:
+                        description: generation is that of the spec at the time.
+                        format: int64
+                        type: integer
+                      name:
+                        description: name is the tool that may have run.
+                        maxLength: 256
+                        type: string
+                    required:
+                    - generation
+                    - name
+                    type: object
+                  request:
+                    description: request is a hash of the requested-at annotation
+                      that the last round followed.
+                    maxLength: 64
+                    type: string
+                  resting:
+                    description: resting lists tools that are left alone after a reply
+                      that may mean that they ran.
+                    items:
+                      description: RestingTool is not probed until probes.interval
+                        has passed.
+                      properties:
+                        name:
+                          description: name is the tool's name.
+                          maxLength: 256
+                          type: string
+                        reply:
+                          description: reply describes it.
+                          maxLength: 256
+                          type: string
+                        since:
+                          description: since is when the reply came.
+                          format: date-time
+                          type: string
+                      required:
+                      - name
+                      - reply
+                      - since
+                      type: object
+                    maxItems: 100
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  roundOpen:
+                    description: roundOpen is true until that round has finished.
+                    type: boolean
+                  roundStartTime:
+                    description: roundStartTime is when the last round over all tools
+                      began.
+                    format: date-time
+                    type: string
+                  subject:
+                    description: subject is a hash of the URL, the server's identity
+                      and the versions of the Secrets. When it changes, all tools
+                      are probed again.
+                    maxLength: 64
+                    type: string
+                type: object
+              protocolVersion:
+                description: protocolVersion is the MCP version of the last listing.
+                maxLength: 32
+                type: string
+              recentChanges:
+                description: recentChanges are the last changes to tools and their
+                  verdicts, the newest first.
+                items:
+                  description: ToolChange is one change to a tool or its verdict.
+                  properties:
+                    change:
+                      description: change is what happened. Removed means that the
+                        tool vanished from the listing.
+                      enum:
+                      - Added
+                      - Changed
+                      - Excluded
+                      - Readmitted
+                      - Removed
+                      type: string
+                    digest:
+                      description: digest identifies the tool's definition.
+                      maxLength: 71
+                      pattern: ^sha256:[0-9a-f]{64}$
+                      type: string
+                    name:
+                      description: name is the tool's name.
+                      maxLength: 256
+                      type: string
+                    reason:
+                      description: reason is the rule, for an exclusion.
+                      maxLength: 64
+                      type: string
+                    time:
+                      description: time is when the change was seen.
+                      format: date-time
+                      type: string
+                  required:
+                  - change
+                  - name
+                  - time
+                  type: object
+                maxItems: 20
+                type: array
+                x-kubernetes-list-type: atomic
+              server:
+                description: server is what the server calls itself.
+                properties:
+                  name:
+                    description: name is the server's name.
+                    maxLength: 128
+                    type: string
+                  version:
+                    description: version is the server's version.
+                    maxLength: 128
+                    type: string
+                type: object
+              tools:
+                description: tools counts the tools of the last listing.
+                properties:
+                  admitted:
+                    description: admitted counts the tools in the catalog.
+                    format: int32
+                    type: integer
+                  excluded:
+                    description: excluded counts the others, held tools among them.
+                    format: int32
+                    type: integer
+                  listed:
+                    description: listed is admitted plus excluded.
+                    format: int32
+                    type: integer
+                  warned:
+                    description: warned counts the admitted tools that have a warning.
+                    format: int32
+                    type: integer
+                required:
+                - admitted
+                - excluded
+                - listed
+                - warned
+                type: object
+              warnings:
+                description: warnings are findings that exclude nothing. Those about
+                  the whole backend come first, and have no name.
+                items:
+                  description: ToolFinding is one rule that fired.
+                  properties:
+                    digest:
+                      description: digest identifies the tool's definition.
+                      maxLength: 71
+                      pattern: ^sha256:[0-9a-f]{64}$
+                      type: string
+                    message:
+                      description: message gives the problem and its fix.
+                      maxLength: 512
+                      type: string
+                    name:
+                      description: name is the tool's name, with invisible characters
+                        spelled out.
+                      maxLength: 256
+                      type: string
+                    pointer:
+                      description: pointer is the place, as a JSON Pointer into the
+                        tool.
+                      maxLength: 512
+                      type: string
+                    reason:
+                      description: reason is the rule.
+                      maxLength: 64
+                      type: string
+                  required:
+                  - message
+                  - reason
+                  type: object
+                maxItems: 100
+                type: array
+                x-kubernetes-list-type: atomic
+            type: object
+        required:
+        - spec
+        type: object
+        x-kubernetes-validations:
+        - message: the name may have 245 characters at most, so that <name>-catalog
+            is a valid name
+          rule: self.metadata.name.size() <= 245
+    served: true
+    storage: true
+    subresources:
+      status: {}

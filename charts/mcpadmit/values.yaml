@@ -1,0 +1,76 @@
+image:
+  # No image is published. Build one with "make image", push it, and name it here.
+  repository: mcpadmit
+  # By default the chart's appVersion.
+  tag: ""
+  # Takes the place of the tag.
+  digest: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# One works, and the others stand by.
+replicas: 2
+
+crds:
+  # Install and upgrade the MCPBackend CRD. It is kept on uninstall, and every MCPBackend with it.
+  enabled: true
+
+# Private ranges that backends may be at, as [NAMESPACE=]CIDR. A Service with a selector
+# in the backend's own namespace needs no entry.
+allowCIDRs: []
+clusterDomain: cluster.local
+
+# An egress proxy for backends outside the cluster. Services and the API server bypass it.
+proxy:
+  url: ""
+  noProxy: []
+
+gateways:
+  # Each grants the RBAC to write that gateway's allow-list objects.
+  toolhive:
+    enabled: false
+  agentgateway:
+    enabled: false
+# Exports to another namespace, as FROM=TO. FROM may be "*".
+allowExports: []
+# How long new tools must stand before they go to a gateway. Exclusions never wait.
+exportSettle: 15s
+
+# Handle only these namespaces, with Roles in place of ClusterRoles.
+watchNamespaces: []
+# Handle only the backends that match, so that several releases can shard a fleet.
+watchLabelSelector: ""
+
+rbac:
+  # Let the built-in roles view, edit and admin do the same with MCPBackends. Not with watchNamespaces.
+  aggregate: true
+serviceAccount:
+  annotations: {}
+
+metrics:
+  enabled: true
+  port: 8443
+  # HTTPS, for callers that may get /metrics. Bind the ClusterRole <name>-metrics-reader to yours.
+  secure: true
+  # A Secret with tls.crt and tls.key. By default the certificate is self-signed.
+  certificateSecret: ""
+
+logLevel: info
+extraArgs: []
+extraEnv: []
+
+resources:
+  requests:
+    cpu: 50m
+    memory: 128Mi
+  limits:
+    memory: 768Mi
+
+fullnameOverride: ""
+podAnnotations: {}
+podLabels: {}
+priorityClassName: ""
+nodeSelector: {}
+tolerations: []
+# By default, replicas prefer different nodes.
+affinity: {}

@@ -1,0 +1,123 @@
+// Package mcptest has MCP servers for tests, demos and benchmarks: real go-sdk ones, and mocks that misbehave.
+package mcptest
+
+import (
+	"bytes"
+	"encoding/json"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"slices"
+	"sync"
+)
+
+// Request is a JSON-RPC request that a server got.
+type Request struct {
+	ID     json.RawMessage `json:"id"`
+	Method string          `json:"method"`
+	Params struct {
+		Name         string                     `json:"name"`
+		Arguments    json.RawMessage            `json:"arguments"`
+		Cursor       *string                    `json:"cursor"`
+		RequestState json.RawMessage            `json:"requestState"`
+		Meta         map[string]json.RawMessage `json:"_meta"`
+	} `json:"params"`
+
+	Header http.Header `json:"-"`
+	// Peer is the client's address and port, which tell connections apart.
+	Peer string `json:"-"`
+}
+
+// Peek parses a request, and leaves its body to be read again. If it is no JSON-RPC, Method is the HTTP method.
+func Peek(r *http.Request) Request {
+	body, _ := io.ReadAll(r.Body)
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	request := Request{Method: r.Method, Header: r.Header.Clone(), Peer: r.RemoteAddr}
+	_ = json.Unmarshal(body, &request)
+	return request
+}
+
+// Server serves a handler on loopback, and records what it is asked.
+type Server struct {
+	*httptest.Server
+
+	mutex    sync.Mutex
+	handler  http.Handler
+	requests []Request
+}
+
+// NewServer returns a server to be started with Start or StartTLS.
+func NewServer(handler http.Handler) *Server {
+	s := &Server{handler: handler}
+	s.Server = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		request := Peek(r)
+		s.mutex.Lock()
+		handler := s.handler
+		s.requests = append(s.requests, request)
+		s.mutex.Unlock()
+		handler.ServeHTTP(w, r)
+	}))
+	return s
+}
+
+// Serve starts a server.
+func Serve(handler http.Handler) *Server {
+	s := NewServer(handler)
+	s.Start()
+	return s
+}
+
+// Endpoint returns the MCP URL.
+func (s *Server) Endpoint() *url.URL {
+	endpoint, _ := url.Parse(s.URL + "/mcp")
+	return endpoint
+}
+
+// Set replaces the handler.
+func (s *Server) Set(handler http.Handler) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	s.handler = handler
+}
+
+// Requests returns those with the method so far, or all for "".
+func (s *Server) Requests(method string) []Request {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	return slices.DeleteFunc(slices.Clone(s.requests), func(r Request) bool { return method != "" && r.Method != method })
+}
+
+// CallsTo counts the tools/call requests whose body names a tool.
+func (s *Server) CallsTo(tool string) int {
+	return len(slices.DeleteFunc(s.Requests("tools/call"), func(r Request) bool { return r.Params.Name != tool }))
+}
+
+// Stop ends the server and its open streams.
+func (s *Server) Stop() {
+	_ = s.Listener.Close()
+	s.CloseClientConnections()
+	s.Close()
+}
+
+// Status answers everything with an HTTP status.
+func Status(code int) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(code) }
+}
+
+// Hang answers nothing until the client leaves.
+func Hang(_ http.ResponseWriter, r *http.Request) {
+	_, _ = io.Copy(io.Discard, r.Body) // the server notices a closed connection only after this
+	<-r.Context().Done()
+}
+
+// Divert sends the requests that match to one handler, and the rest to another.
+func Divert(matches func(Request) bool, to, rest http.Handler) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if matches(Peek(r)) {
+			to.ServeHTTP(w, r)
+		} else {
+			rest.ServeHTTP(w, r)
+		}
+	}
+}
