@@ -233,6 +233,10 @@ type ProbeStatus struct {
 	// +optional
 	RoundOpen bool `json:"roundOpen,omitempty"`
 
+	// traitsDue is true until that round has tried an absent argument and a repeated header.
+	// +optional
+	TraitsDue bool `json:"traitsDue,omitempty"`
+
 	// cursor marks where an unfinished pass resumes.
 	// +optional
 	// +kubebuilder:validation:MaxLength=128

@@ -202,7 +202,7 @@ func (o *approveOptions) editFile(backend string, approvals []approval) error {
 	if err != nil {
 		return err
 	}
-	text, err := os.ReadFile(path) //nolint:gosec // the user names it
+	text, err := os.ReadFile(path)
 	if err != nil {
 		return err
 	}

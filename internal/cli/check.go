@@ -45,7 +45,7 @@ Exit status: 0 if no tool has an excluding fault, 1 if some have, 2 if the check
   mcpadmit check tools.json --output sarif
   mcpadmit check -f backend.yaml http://localhost:8080/mcp`,
 		Args: cobra.MaximumNArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error { return o.run(cmd, args) },
+		RunE: o.run,
 	}
 	flags := cmd.Flags()
 	flags.StringVarP(&o.manifest, "filename", "f", "", "use the policy, and by default the URL, of the MCPBackend in this `manifest`")

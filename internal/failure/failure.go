@@ -19,7 +19,7 @@ const (
 	TLSFailed          Reason = "TLSFailed"
 	Timeout            Reason = "Timeout"
 	SecretRefused      Reason = "SecretRefused"
-	InvalidCredential  Reason = "InvalidCredential" //nolint:gosec // a reason, not a credential
+	InvalidCredential  Reason = "InvalidCredential"
 	TokenRequestFailed Reason = "TokenRequestFailed"
 	LookupFailed       Reason = "LookupFailed"
 )

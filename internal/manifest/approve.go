@@ -56,7 +56,7 @@ func Approve(text []byte, namespace, name, tool, digest string) ([]byte, error) 
 
 func digestsAt(node *yaml.Node, path []string) (digests []string, err error) {
 	for _, key := range path {
-		if merge, _ := entry(node, "<<"); merge != nil {
+		if merge, _ := entry(node, "<<"); merge != nil && merge.Tag == "!!merge" {
 			return nil, errors.New("spec.approval is reached through a YAML merge key, so an edit could hide other approvals; edit it by hand")
 		}
 		if _, node = entry(node, key); node == nil {
@@ -87,23 +87,27 @@ func newEditor(text []byte) *editor {
 
 // add descends through block mappings, and changes the least that it can.
 func (e *editor) add(mapping *yaml.Node, path []string, digest string) []byte {
-	key, value := entry(mapping, path[0])
+	step, rest := path[0], path[1:]
+	key, value := entry(mapping, step)
 	switch isBlock := value != nil && value.Style&yaml.FlowStyle == 0; {
 	case key == nil:
 		last := mapping.Content[len(mapping.Content)-2]
 		addition := &yaml.Node{Kind: yaml.MappingNode}
 		insert(addition, path, digest)
 		return e.replace(e.end(last), e.end(last), last.Column-1, addition)
-	case isBlock && value.Kind == yaml.MappingNode && len(path) > 1:
-		return e.add(value, path[1:], digest)
-	case isBlock && value.Kind == yaml.SequenceNode && len(path) == 1:
+	case isBlock && value.Kind == yaml.MappingNode && len(rest) > 0:
+		return e.add(value, rest, digest)
+	case isBlock && value.Kind == yaml.SequenceNode && len(rest) == 0:
 		addition := &yaml.Node{}
 		insert(addition, nil, digest)
 		return e.replace(e.end(key), e.end(key), value.Column-1, addition)
 	}
 	// A flow or empty value is written anew. The comments around its lines stay where they are.
 	key.HeadComment, key.FootComment, value.FootComment = "", "", ""
-	insert(value, path[1:], digest)
+	insert(value, rest, digest)
+	if value.Style&yaml.FlowStyle == 0 && value.LineComment != "" {
+		key.LineComment, value.LineComment = value.LineComment, ""
+	}
 	return e.replace(key.Line-1, e.end(key), key.Column-1, &yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{key, value}})
 }
 
@@ -145,7 +149,7 @@ func insert(node *yaml.Node, path []string, digest string) {
 	if node.Kind == 0 || node.Tag == "!!null" {
 		node.Kind, node.Tag, node.Value = kind, "", ""
 	}
-	if len(node.Content) == 0 && node.LineComment == "" {
+	if len(node.Content) == 0 {
 		node.Style = 0 // {} and [] grow better as blocks
 	}
 	if len(path) == 0 {

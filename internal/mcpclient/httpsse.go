@@ -15,7 +15,7 @@ func (c *Client) connectSSE(ctx context.Context, limit *allowance) (*session, er
 		return nil, err
 	}
 	request.Header.Set("Accept", eventStream)
-	response, err := c.Do(request) //nolint:bodyclose // the session closes it
+	response, err := c.Do(request)
 	if err != nil {
 		return nil, err
 	}

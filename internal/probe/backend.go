@@ -42,11 +42,11 @@ func (s *sender) probeStandardHeaders(ctx context.Context) (passed string, lenie
 }
 
 func wrongNamePassed(also string) string {
-	const passed = "a call whose Mcp-Name named another tool than its body did not get -32020"
+	const finding = "a call whose Mcp-Name named another tool than its body did not get -32020"
 	if also == "" {
-		return passed
+		return finding
 	}
-	return also + ", and " + passed
+	return also + ", and " + finding
 }
 
 func (s *sender) probeLegacy(ctx context.Context) (version string, _ *trouble) {

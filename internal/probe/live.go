@@ -24,7 +24,7 @@ func (r *Result) SettleLive(ctx context.Context, client *mcpclient.Client, targe
 }
 
 func (s *sender) lieLive(ctx context.Context, target Target) Outcome {
-	outcome := Outcome{live: true, orphan: Refused}
+	outcome := Outcome{live: true}
 	for _, l := range []lie{differingHeader, missingHeader, absentArgument} {
 		isOrphan := l.description == absentArgument.description
 		for _, header := range target.Headers {
@@ -36,6 +36,9 @@ func (s *sender) lieLive(ctx context.Context, target Target) Outcome {
 			case problem != nil:
 				outcome.Unverified = "the live call got " + problem.reply
 			case a.isHeaderMismatch():
+				if isOrphan {
+					outcome.orphan = Refused
+				}
 				continue
 			// For a listed tool, invalid arguments are noticed after the headers. For a hidden one, the error may be "unknown tool".
 			case a.Result == nil && (target.Hidden || a.Code() != mcpclient.CodeInvalidParams):

@@ -31,6 +31,7 @@ func (p *pass) run(ctx context.Context) {
 	}
 
 	problem := p.probe(ctx, due)
+	p.result.Unfinished = p.result.Unfinished && problem == nil
 	if problem != nil && problem.kind != ran {
 		p.result.Lost = true
 		p.result.Outcomes["lost"]++
@@ -61,8 +62,7 @@ func (p *pass) probe(ctx context.Context, due []Target) *trouble {
 	if problem != nil {
 		return problem
 	}
-	needsTraits := p.result.Status.RoundOpen || p.result.Memory.Traits.Orphan == ""
-	if len(due) == 0 && (!needsTraits || p.safestEnforced() == nil) {
+	if len(due) == 0 && !p.lacksTraits() {
 		p.result.Probed = true
 		return nil
 	}
@@ -78,9 +78,7 @@ func (p *pass) probe(ctx context.Context, due []Target) *trouble {
 		for _, target := range due {
 			p.record(target, Outcome{Unverified: why})
 		}
-		if p.result.Memory.Traits.Orphan == "" {
-			p.result.Memory.Traits.Orphan = Unclear
-		}
+		p.settleTraits(Traits{Orphan: Unclear})
 		return nil
 	}
 
@@ -99,10 +97,9 @@ func (p *pass) probe(ctx context.Context, due []Target) *trouble {
 			if problem := p.learnTraits(ctx, calibrated); problem != nil {
 				return problem
 			}
-			needsTraits = false
 		}
 	}
-	if p.lacksTraits() || needsTraits && !p.result.Unfinished {
+	if p.lacksTraits() {
 		return p.learnTraits(ctx, calibrated)
 	}
 	return nil
@@ -166,7 +163,7 @@ func (p *pass) stop(target Target, problem *trouble) {
 		status.Halt = &v1alpha1.ProbeHalt{Name: target.Label(), Generation: p.Generation}
 		delete(p.result.Memory.Outcomes, target.key())
 		p.result.Outcomes["may_have_run"]++
-		p.result.Probed, p.result.Unfinished = true, false
+		p.result.Probed = true
 	case doubtful:
 		status.Resting = append(status.Resting, v1alpha1.RestingTool{
 			Name: target.Label(), Since: metav1.NewTime(p.Now).Rfc3339Copy(), Reply: problem.reply,
@@ -190,7 +187,13 @@ func (p *pass) isEnforced(target Target) bool {
 }
 
 func (p *pass) lacksTraits() bool {
-	return p.result.Memory.Traits.Orphan == "" && p.safestEnforced() != nil
+	return (p.result.Status.TraitsDue || p.result.Memory.Traits.Orphan == "") && p.safestEnforced() != nil
+}
+
+func (p *pass) settleTraits(traits Traits) {
+	if p.lacksTraits() {
+		p.result.Memory.Traits, p.result.Status.TraitsDue, p.result.Probed = traits, false, true
+	}
 }
 
 // safestEnforced prefers a read-only tool, then one that a probe leaves without a required argument.
@@ -218,15 +221,18 @@ func (p *pass) safestEnforced() *Target {
 
 func (p *pass) learnTraits(ctx context.Context, calibrated *calibration) *trouble {
 	target := p.safestEnforced()
-	if target == nil {
-		return nil
+	// Its verdict may be from an earlier run, and its route may have changed since.
+	if sameRoute, problem := calibrated.checkRoute(ctx, target.Tool); !sameRoute {
+		if problem == nil {
+			p.settleTraits(Traits{Orphan: Unclear})
+		}
+		return problem
 	}
 	traits, problem := calibrated.probeTraits(ctx, target.Tool)
 	if traits.Orphan != "" {
-		p.result.Memory.Traits, p.result.Probed = traits, true
+		p.settleTraits(traits)
 	}
 	if problem != nil {
-		p.result.Unfinished = false
 		p.stop(*target, problem)
 	}
 	return problem

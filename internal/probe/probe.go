@@ -146,7 +146,7 @@ func (p *pass) schedule() {
 	expired := status.RoundStartTime == nil || !status.RoundOpen && p.Now.Sub(status.RoundStartTime.Time) >= p.Interval
 	// Replicas of two versions take turns to answer; restarting an open round each time would never finish it.
 	if forced || lifted || expired || moved || subject != status.Subject && !status.RoundOpen {
-		status.Subject, status.RoundOpen, status.Cursor = subject, true, ""
+		status.Subject, status.RoundOpen, status.TraitsDue, status.Cursor = subject, true, true, ""
 		status.RoundStartTime = new(metav1.NewTime(p.Now).Rfc3339Copy())
 	}
 }
@@ -171,7 +171,7 @@ func (p *pass) forgetAll(why excuse) {
 func (p *pass) forgetUnusedTraits() {
 	memory := &p.result.Memory
 	if !slices.ContainsFunc(p.Targets, p.isEnforced) {
-		memory.Traits = Traits{}
+		memory.Traits, p.result.Status.TraitsDue = Traits{}, false
 	}
 	if len(p.Targets) == 0 {
 		memory.LegacyVersion = ""

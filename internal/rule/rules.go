@@ -134,13 +134,13 @@ var (
 	})
 	UnportableSchema = define(Rule{
 		Name: "UnportableSchema", Kind: Static, Default: Warn,
-		Explanation: "The schema is valid, yet known to break clients: a pattern that RE2 refuses (lookaround, backreferences), a boolean property schema, or a bound past 2^53.",
+		Explanation: "The schema is valid, yet known to break clients: a pattern that RE2 refuses (lookaround, backreferences) or that JavaScript's Unicode mode does, a boolean property schema, a bound past 2^53, a number past the range of a double, or draft-04's boolean bounds in an output schema.",
 		Fix:         "Say the same with a plain pattern, an object schema or a bound within 2^53.",
 	})
 	HeaderNotEnforced = define(Rule{
 		Name: "HeaderNotEnforced", Kind: Probed, Default: Exclude,
 		Explanation: "A header that differs from the body, or is missing, gets past the server's check. A caller can show a gateway one value and the tool another.",
-		Fix:         "Make the server answer 400 with -32020 (in Go, use go-sdk 1.9.1 or later; in TypeScript, McpServer rather than Server), or remove the annotation.",
+		Fix:         "Make the server answer 400 with -32020 (go-sdk: use 1.9.1 or later; mcp-go: no property schema of true; TypeScript: McpServer, not Server), or remove the annotation.",
 	})
 	OrphanHeaderAccepted = define(Rule{
 		Name: "OrphanHeaderAccepted", Kind: Probed, Default: Exclude,
@@ -180,7 +180,7 @@ var (
 	LegacyProtocolAccepted = define(Rule{
 		Name: "LegacyProtocolAccepted", Kind: Backend, Default: Warn,
 		Explanation: "The backend declares headers, yet `initialize` opens a protocol version that never checks them.",
-		Fix:         "Make the gateway refuse an MCP-Protocol-Version before 2026-07-28, or turn off older versions in the server.",
+		Fix:         "Make the gateway refuse an MCP-Protocol-Version before 2026-07-28, or make the server refuse initialize and calls without it.",
 	})
 	FilteredByPolicy = define(Rule{
 		Name: "FilteredByPolicy", Kind: Policy, Default: Exclude, Locked: true,

@@ -40,6 +40,12 @@ func (in *inspection) checkShape(tool map[string]any) {
 	if annotations, ok := tool["annotations"].(map[string]any); ok {
 		in.checkFields(annotations, pathOf("annotations"), annotationFields)
 	}
+	// Only 2025-11-25 has this field, and its clients refuse a list in which it is wrong.
+	if execution, ok := tool["execution"]; ok && in.expect(execution, pathOf("execution"), anObject) {
+		if support := step(execution, "taskSupport"); support != nil && support != "forbidden" && support != "optional" && support != "required" {
+			in.report(MalformedTool, pathOf("execution", "taskSupport"), `This is %s, not "forbidden", "optional" or "required".`, show(support))
+		}
+	}
 	icons, _ := tool["icons"].([]any)
 	for i, icon := range icons {
 		in.checkIcon(icon, pathOf("icons", strconv.Itoa(i)))

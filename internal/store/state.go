@@ -27,14 +27,15 @@ type state struct {
 }
 
 type toolState struct {
-	Name        string                `json:"name"`
-	Digest      string                `json:"digest"`
-	Findings    []rule.Finding        `json:"findings,omitempty"`
+	Name     string         `json:"name"`
+	Digest   string         `json:"digest"`
+	Findings []rule.Finding `json:"findings,omitempty"`
+	// Enforcement is for hidden tools. That of admitted ones is in catalog.json.
 	Enforcement []catalog.Enforcement `json:"enforcement,omitempty"`
 }
 
 func stateOf(tool verdict.Tool) toolState {
-	return toolState{Name: tool.Name, Digest: tool.Digest, Findings: tool.Findings, Enforcement: tool.Enforcement}
+	return toolState{Name: tool.Name, Digest: tool.Digest, Findings: tool.Findings}
 }
 
 func (s toolState) tool() verdict.Tool {
@@ -49,7 +50,9 @@ func packState(v verdict.Verdict, memory probe.Memory, withExcluded bool) []byte
 		}
 	}
 	for _, tool := range v.Hidden {
-		s.Hidden = append(s.Hidden, stateOf(tool))
+		stored := stateOf(tool)
+		stored.Enforcement = tool.Enforcement
+		s.Hidden = append(s.Hidden, stored)
 	}
 	if reflect.ValueOf(s).IsZero() {
 		return nil

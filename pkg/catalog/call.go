@@ -58,6 +58,12 @@ func (c *Catalog) CheckCall(name string, header http.Header, arguments []byte) e
 func (h Header) compare(lines []string, argument any) (problem string) {
 	for _, property := range h.Path {
 		object, _ := argument.(map[string]any)
+		for key := range object {
+			// Go's encoding/json, for one, would take this key for the argument.
+			if key != property && strings.EqualFold(key, property) {
+				return "has an argument whose name differs only in case"
+			}
+		}
 		argument = object[property]
 	}
 	switch {

@@ -64,6 +64,8 @@ func Start() (_ *Cluster, err error) {
 	c.Environment = &envtest.Environment{
 		BinaryAssetsDirectory: assets, UseExistingCluster: new(false), ControlPlaneStartTimeout: time.Minute, ControlPlaneStopTimeout: time.Minute,
 	}
+	// With a folder of its own, the API server keeps its keys when a test restarts it.
+	c.Environment.ControlPlane.GetAPIServer().CertDir = c.Dir
 	// The second stops the API server from waiting a minute for open watches when it is stopped.
 	c.Environment.ControlPlane.GetAPIServer().Configure().
 		Set("enable-admission-plugins", "OwnerReferencesPermissionEnforcement").

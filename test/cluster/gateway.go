@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -78,13 +79,13 @@ func (g *Gateway) Call(tool string, arguments map[string]any) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	text := ""
+	var text strings.Builder
 	for _, content := range result.Content {
 		if part, ok := content.(*mcp.TextContent); ok {
-			text += part.Text
+			text.WriteString(part.Text)
 		}
 	}
-	return text, nil
+	return text.String(), nil
 }
 
 // Stop ends the client, the gateway and the mount.

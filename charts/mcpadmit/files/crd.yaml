@@ -976,6 +976,10 @@ spec:
                       are probed again.
                     maxLength: 64
                     type: string
+                  traitsDue:
+                    description: traitsDue is true until that round has tried an absent
+                      argument and a repeated header.
+                    type: boolean
                 type: object
               protocolVersion:
                 description: protocolVersion is the MCP version of the last listing.

@@ -1,0 +1,40 @@
+package check
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/internal/mcpclient"
+	"github.com/mcpadmit/mcpadmit/internal/rule"
+)
+
+func TestRealCatalogsLoseNoTool(t *testing.T) {
+	dir := os.Getenv("MCPADMIT_REAL_CATALOGS")
+	if dir == "" {
+		t.Skip("MCPADMIT_REAL_CATALOGS names no folder of real tools/list results")
+	}
+	files, _ := filepath.Glob(filepath.Join(dir, "*.json"))
+	if len(files) == 0 {
+		t.Fatalf("%s has no JSON file", dir)
+	}
+	spec := &v1alpha1.MCPBackendSpec{}
+	spec.Default()
+	for _, name := range files {
+		file, err := os.Open(name)
+		if err != nil {
+			t.Fatal(err)
+		}
+		listed, err := mcpclient.ReadSaved(file)
+		if file.Close(); err != nil || len(listed) == 0 {
+			t.Fatalf("%s: %d tools, %v", name, len(listed), err)
+		}
+		for _, tool := range Static(spec, listed, nil).Verdict.Tools {
+			isViewTool := filepath.Base(name) == "github-live.json" && tool.Name == "ui_get"
+			if !tool.Admitted || tool.Has(rule.AppOnlyToolRequiresHeaders) != isViewTool {
+				t.Errorf("%s, %s: %v", name, tool.Name, tool.Findings)
+			}
+		}
+	}
+}

@@ -1,0 +1,215 @@
+package check
+
+import (
+	"encoding/json"
+	"net/http"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/test/mcptest"
+)
+
+var usualTools = []string{mcptest.Optional("opt"), mcptest.Plain("plain", ""), mcptest.Annotated("req")}
+
+func TestRealServer(t *testing.T) {
+	t.Parallel()
+	nested := `{"name":"nested","inputSchema":{"type":"object","properties":{"list":{"type":["array","null"]},"in":{"type":"object","properties":{` +
+		`"n":{"type":"integer","x-mcp-header":"N"},"b":{"type":"boolean","x-mcp-header":"B"}}}}}}`
+	// "field" is a word of go-sdk's stop reply.
+	sdk := mcptest.NewSDK("real", append([]string{nested, mcptest.Annotated("field"), mcptest.Annotated("née 1"), mcptest.Optional("guarded")}, usualTools...)...)
+	sdk.ListAlso(mcptest.BadAnnotation("bad"))
+	sdk.Hide("guarded")
+	sdk.DispatchUnlisted("unguarded")
+	b := newBackend(t, sdk.Stateless())
+	b.input.Hidden = [][]byte{[]byte(mcptest.Optional("guarded")), []byte(mcptest.Optional("unguarded")), []byte(mcptest.Plain("headerless", "")), []byte(mcptest.Optional("opt"))}
+	b.expect("-bad:InvalidHeaderName +field +nested +née 1:UnusualToolName +opt +plain +req ?guarded ?unguarded:HiddenToolUnchecked !LegacyProtocolAccepted")
+	if sdk.Runs.Load() != 0 || b.CallsTo("bad")+b.CallsTo("plain")+b.CallsTo("headerless") > 0 {
+		t.Errorf("%d handlers ran, or a tool was named that need not be", sdk.Runs.Load())
+	}
+}
+
+func TestOlderServerIsNotProbed(t *testing.T) {
+	t.Parallel()
+	b := newBackend(t, mcptest.NewSDK("old", usualTools...).Stateful())
+	if calls := b.expect("-opt:HeaderUnverified +plain -req:HeaderUnverified"); calls > 0 {
+		t.Errorf("sent %d calls", calls)
+	}
+	b.expectMessage("req", "Stateless")
+}
+
+func TestMisbehavingServers(t *testing.T) {
+	t.Parallel()
+	const unverified = "-opt:HeaderUnverified +plain -req:HeaderUnverified"
+	for name, c := range map[string]struct {
+		mock *mcptest.Mock
+		want string
+	}{
+		"strict":                {&mcptest.Mock{}, "+opt +plain +req"},
+		"ignores param headers": {&mcptest.Mock{SkipParamHeaders: true}, "-opt:HeaderNotEnforced +plain -req:HeaderNotEnforced"},
+		"accepts orphans":       {&mcptest.Mock{AcceptOrphans: true}, "-opt:OrphanHeaderAccepted +plain +req:RequiredOrphanHeaderAccepted"},
+		"accepts repeats":       {&mcptest.Mock{AcceptRepeats: true}, "+opt +plain +req !RepeatedHeaderAccepted"},
+		"lenient":               {&mcptest.Mock{Lenient: true}, unverified},
+		"lenient and unchecked": {&mcptest.Mock{Lenient: true, SkipParamHeaders: true, SkipStandardHeaders: true}, unverified + " !StandardHeadersNotEnforced"},
+		"ignores Mcp-Name":      {&mcptest.Mock{SkipStandardHeaders: true}, unverified + " !StandardHeadersNotEnforced"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			c.mock.Tools = usualTools
+			b := newBackend(t, c.mock)
+			b.expect(c.want)
+			expectRuns(t, 0, c.mock)
+			if named := b.CallsTo("opt") + b.CallsTo("req"); strings.HasPrefix(c.want, unverified) && named > 0 {
+				t.Errorf("real tools were named %d times without calibration", named)
+			}
+		})
+	}
+}
+
+func TestCatchAllServerEndsCalibrationAtOnce(t *testing.T) {
+	t.Parallel()
+	for _, skipsNames := range []bool{true, false} {
+		mock := &mcptest.Mock{Tools: usualTools, Lenient: true, CatchAll: true, SkipStandardHeaders: skipsNames}
+		b := newBackend(t, mock)
+		b.check()
+		b.expectMessage("req", "made-up tool with a result")
+		expectRuns(t, 1, mock) // for a made-up name
+	}
+}
+
+func TestWhatIsSent(t *testing.T) {
+	t.Parallel()
+	b := newBackend(t, &mcptest.Mock{Tools: []string{mcptest.Annotated("a_write"), readOnly(mcptest.Annotated("z_read"))}})
+	b.expect("+a_write +z_read")
+	calls := b.Requests("tools/call")
+	peers := map[string]bool{}
+	for _, call := range calls {
+		if peers[call.Peer] = true; string(call.Params.RequestState) != "1" || call.Header.Get("Connection") != "close" {
+			t.Fatalf("a call is not spoiled, or keeps its connection: %+v", call)
+		}
+	}
+	first := slices.IndexFunc(calls, func(r mcptest.Request) bool { return !strings.Contains(r.Params.Name, "mcpadmit_") })
+	if control := calls[first]; first < 25 || control.Params.Name != "z_read" || string(control.Params.Arguments) != `{"query":[],"region":"mcpadmit-probe"}` {
+		t.Errorf("call %d is the first to name a tool: %s with %s", first, control.Params.Name, control.Params.Arguments)
+	}
+	// A control and eight lies each, and the two traits on the read-only tool alone.
+	if b.CallsTo("a_write") != 9 || b.CallsTo("z_read") != 11 {
+		t.Errorf("%d and %d calls", b.CallsTo("a_write"), b.CallsTo("z_read"))
+	}
+}
+
+func TestEachHeaderHasItsOwnVerdict(t *testing.T) {
+	t.Parallel()
+	const two = `{"name":"two","inputSchema":{"type":"object","properties":{"a":{"type":"string","x-mcp-header":"A"},"b":{"type":"string","x-mcp-header":"B"}}}}`
+	checksOnlyA := &mcptest.Mock{Tools: []string{strings.Replace(two, `,"x-mcp-header":"B"`, "", 1), mcptest.Annotated("one")}}
+	b := newBackend(t, mcptest.Divert(isCall, checksOnlyA, &mcptest.Mock{Tools: []string{two, mcptest.Annotated("one")}}))
+	b.expect("+one -two:HeaderNotEnforced")
+	if got, _ := json.Marshal(b.last.Verdict.Tools[1].Enforcement); string(got) != `["Enforced","NotEnforced"]` {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestProxyThatDropsHeaders(t *testing.T) {
+	t.Parallel()
+	sdk := mcptest.NewSDK("real", usualTools...)
+	handler := sdk.Stateless()
+	b := newBackend(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		r.Header.Del("Mcp-Param-Job")
+		handler.ServeHTTP(w, r)
+	}))
+	b.expect("-opt:HonestHeaderRejected +plain +req !LegacyProtocolAccepted")
+	if b.CallsTo("opt") != 1 || sdk.Runs.Load() != 0 {
+		t.Errorf("%d calls, %d runs", b.CallsTo("opt"), sdk.Runs.Load())
+	}
+}
+
+func TestToolRoutedElsewhere(t *testing.T) {
+	t.Parallel()
+	for name, routed := range map[string]func(mcptest.Request) bool{
+		"by header": func(r mcptest.Request) bool { return r.Header.Get("Mcp-Name") == "req" },
+		"by prefix": func(r mcptest.Request) bool { return strings.HasPrefix(r.Params.Name, "req") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			strict, lenient := &mcptest.Mock{Tools: usualTools}, &mcptest.Mock{Tools: usualTools, Lenient: true, SkipStandardHeaders: true, SkipParamHeaders: true}
+			b := newBackend(t, mcptest.Divert(routed, lenient, strict))
+			b.expect("+opt +plain -req:HeaderUnverified")
+			b.expectMessage("req", "routed")
+			expectRuns(t, 0, strict, lenient)
+		})
+	}
+}
+
+func everyNth(n int64) func(mcptest.Request) bool {
+	var count atomic.Int64
+	return func(r mcptest.Request) bool { return isCall(r) && count.Add(1)%n == 0 }
+}
+
+func TestMixedReplicas(t *testing.T) {
+	t.Parallel()
+	for _, n := range []int64{2, 3, 10} {
+		strict, lenient := &mcptest.Mock{Tools: usualTools}, &mcptest.Mock{Tools: usualTools, Lenient: true, SkipParamHeaders: true}
+		newBackend(t, mcptest.Divert(everyNth(n), lenient, strict)).expect("-opt:HeaderUnverified +plain -req:HeaderUnverified")
+		expectRuns(t, 0, strict, lenient)
+	}
+	// This replica stops spoiled calls like the others, so only the lies can find it.
+	unchecked := &mcptest.Mock{Tools: usualTools, SkipParamHeaders: true}
+	newBackend(t, mcptest.Divert(everyNth(7), unchecked, &mcptest.Mock{Tools: usualTools})).expect("-opt:HeaderNotEnforced +plain -req:HeaderNotEnforced")
+	expectRuns(t, 0, unchecked)
+}
+
+func TestUnexpectedControlReplyEndsThatTool(t *testing.T) {
+	t.Parallel()
+	for _, handler := range []http.Handler{mcptest.Error(200, -32602, "query must be a string"), mcptest.Status(403)} {
+		b := newBackend(t, mcptest.Divert(callsTo("req"), handler, &mcptest.Mock{Tools: usualTools}))
+		if b.expect("+opt +plain -req:HeaderUnverified"); b.CallsTo("req") != 1 {
+			t.Errorf("%d calls", b.CallsTo("req"))
+		}
+	}
+}
+
+func TestDisabledProbesSendNoCall(t *testing.T) {
+	t.Parallel()
+	b := newBackend(t, &mcptest.Mock{Tools: usualTools})
+	b.expect("+opt +plain +req")
+	b.input.Spec.Probes.Enabled = new(false)
+	b.input.Spec.Rules = []v1alpha1.RuleOverride{{Name: "HeaderUnverified", Action: "Warn", Tools: []v1alpha1.Pattern{"r*"}}}
+	if calls := b.expect("-opt:HeaderUnverified +plain +req:HeaderUnverified"); calls > 0 {
+		t.Errorf("sent %d calls", calls)
+	}
+}
+
+func TestPolicyKeepsToolsFromBeingProbed(t *testing.T) {
+	t.Parallel()
+	b := newBackend(t, &mcptest.Mock{Tools: usualTools})
+	b.input.Spec.Tools.Exclude, b.input.Spec.Approval.Required = []v1alpha1.Pattern{"opt"}, true
+	if b.expect("-opt:FilteredByPolicy -plain:NotApproved -req:NotApproved"); b.CallsTo("opt")+b.CallsTo("req") > 0 {
+		t.Error("an excluded tool was named")
+	}
+}
+
+func TestLive(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		mock       *mcptest.Mock
+		live, want string
+		runs       int64
+	}{
+		"enforced":      {&mcptest.Mock{Lenient: true}, "opt", "+opt +plain -req:HeaderUnverified ?secret:HeaderUnverified", 0},
+		"not enforced":  {&mcptest.Mock{Lenient: true, SkipParamHeaders: true}, "req", "-opt:HeaderUnverified +plain -req:HeaderNotEnforced ?secret:HeaderUnverified", 1},
+		"orphan":        {&mcptest.Mock{Lenient: true, AcceptOrphans: true}, "opt", "-opt:OrphanHeaderAccepted +plain -req:HeaderUnverified ?secret:HeaderUnverified", 1},
+		"hidden":        {&mcptest.Mock{Unlisted: []string{mcptest.Optional("secret")}}, "secret", "+opt +plain +req ?secret:HiddenToolUnchecked", 1},
+		"hidden absent": {&mcptest.Mock{}, "secret", "+opt +plain +req ?secret:HeaderUnverified", 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			c.mock.Tools = usualTools
+			b := newBackend(t, c.mock)
+			b.input.Live, b.input.Hidden = c.live, [][]byte{[]byte(mcptest.Optional("secret"))}
+			b.expect(c.want)
+			expectRuns(t, c.runs, c.mock)
+		})
+	}
+}

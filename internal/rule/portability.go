@@ -1,0 +1,100 @@
+package rule
+
+import (
+	"encoding/json"
+	"math"
+	"math/big"
+	"regexp"
+	"regexp/syntax"
+	"slices"
+	"strconv"
+	"strings"
+
+	ecma "github.com/dlclark/regexp2/syntax"
+
+	"github.com/mcpadmit/mcpadmit/internal/canonical"
+)
+
+// tameNumbers rounds absurd numbers such as 1e999999, on which the validator's exact arithmetic would stall.
+func (w *schemaWalk) tameNumbers(value any, at *path) any {
+	switch value := value.(type) {
+	case map[string]any:
+		for _, key := range sortedKeys(value) {
+			value[key] = w.tameNumbers(value[key], at.child(key))
+		}
+	case []any:
+		for i, element := range value {
+			value[i] = w.tameNumbers(element, at.child(strconv.Itoa(i)))
+		}
+	case json.Number:
+		if len(value) > 100 || strings.ContainsAny(string(value), "eE") {
+			rounded, _ := value.Float64()                                    // infinite when out of range
+			if math.IsInf(rounded, 0) && !slices.Contains(bounds, at.step) { // bounds have a finding of their own
+				w.reportWithFix(UnportableSchema, at, "Use a number below 1e308.", "The number does not fit a double, so Go clients refuse the whole list.")
+			}
+			if rounded == 0 && canonical.Number(string(value)) != "0" {
+				rounded = math.Copysign(math.SmallestNonzeroFloat64, rounded)
+			}
+			rounded = math.Max(-math.MaxFloat64, math.Min(rounded, math.MaxFloat64))
+			return json.Number(strconv.FormatFloat(rounded, 'g', -1, 64))
+		}
+	}
+	return value
+}
+
+var (
+	bounds          = []string{"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"}
+	maxExactInteger = new(big.Rat).SetInt64(1 << 53)
+)
+
+func (w *schemaWalk) checkPortability(s *subschema) {
+	if pattern, ok := s.value["pattern"].(string); ok {
+		w.checkPattern(pattern, s.at.child("pattern"))
+	}
+	patterns, _ := s.value["patternProperties"].(map[string]any)
+	for _, pattern := range sortedKeys(patterns) {
+		w.checkPattern(pattern, s.at.child("patternProperties", pattern))
+	}
+	properties, _ := s.value["properties"].(map[string]any)
+	for _, name := range sortedKeys(properties) {
+		if allowed, ok := properties[name].(bool); ok {
+			w.reportWithFix(UnportableSchema, s.at.child("properties", name), `Write {} for true, and {"not": {}} for false.`,
+				"The property's schema is %t, which some clients and servers cannot read.", allowed)
+		}
+	}
+	for _, keyword := range bounds {
+		if _, isFlag := s.value[keyword].(bool); isFlag && s.dialect.version == 4 && s.at.steps()[0] == "outputSchema" {
+			w.reportWithFix(UnportableSchema, s.at.child(keyword), "Use JSON Schema 2020-12, where this keyword holds the bound itself.",
+				"The TypeScript 1.x client cannot compile draft-04's boolean bound, and refuses the whole list.")
+		}
+		number, ok := s.value[keyword].(json.Number)
+		if !ok {
+			continue
+		}
+		if bound, ok := new(big.Rat).SetString(string(number)); ok && bound.Abs(bound).Cmp(maxExactInteger) > 0 {
+			w.reportWithFix(UnportableSchema, s.at.child(keyword), "Drop the bound, or keep it within 9007199254740991.",
+				"The bound is past 2^53, so JavaScript clients round it.")
+		}
+	}
+}
+
+// Property names differ between engines, and none of them makes a pattern malformed.
+var unicodeProperty = regexp.MustCompile(`\\[pP]\{[\w=]+\}`)
+
+var needlessEscape = regexp.MustCompile(`\\[ !"#%&',:;<=>@_~]`)
+
+func (w *schemaWalk) checkPattern(pattern string, at *path) {
+	if _, err := syntax.Parse(pattern, syntax.Perl); err == nil {
+		if needlessEscape.MatchString(strings.ReplaceAll(pattern, `\\`, "")) {
+			w.reportWithFix(UnportableSchema, at, "Remove the backslash before characters that need none.",
+				"JavaScript validators, which use Unicode mode, refuse an escape in the pattern %s.", show(pattern))
+		}
+		return
+	}
+	if _, err := ecma.Parse(unicodeProperty.ReplaceAllString(pattern, `\w`), ecma.ECMAScript|ecma.Unicode); err != nil {
+		w.reportWithFix(InvalidSchema, at, "Write the pattern in ECMA-262 syntax.", "The pattern %s is no regular expression.", show(pattern))
+		return
+	}
+	w.reportWithFix(UnportableSchema, at, "Rewrite the pattern without lookaround, backreferences and other syntax that RE2 lacks.",
+		"Clients that use RE2, as Go's do, cannot compile the pattern %s.", show(pattern))
+}

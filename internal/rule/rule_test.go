@@ -1,0 +1,226 @@
+package rule
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/mcpadmit/mcpadmit/internal/canonical"
+	"github.com/mcpadmit/mcpadmit/internal/safetext"
+)
+
+type sample struct {
+	Admitted bool
+	Rule     string
+	Tool     json.RawMessage
+}
+
+func samples(t testing.TB) []sample {
+	content, err := os.ReadFile("testdata/tools.jsonl")
+	if err != nil {
+		t.Fatal(err)
+	}
+	var all []sample
+	for line := range bytes.Lines(content) {
+		var s sample
+		if err := json.Unmarshal(line, &s); err != nil {
+			t.Fatal(err)
+		}
+		all = append(all, s)
+	}
+	return all
+}
+
+// expect asserts all findings of a tool, each as "Rule pointer".
+func expect(t *testing.T, definition string, want ...string) Tool {
+	t.Helper()
+	tool, _ := Inspect([]byte(definition), nil)
+	var got []string
+	for _, f := range tool.Findings {
+		got = append(got, strings.TrimSpace(f.Rule+" "+f.Pointer))
+	}
+	if !slices.Equal(got, want) {
+		t.Errorf("%.300s\n got %.600q\nwant %q", definition, got, want)
+	}
+	return tool
+}
+
+func withSchema(members string) string {
+	return `{"name":"t","inputSchema":{"type":"object",` + members + `}}`
+}
+
+func withProperty(schema string) string { return withSchema(`"properties":{"a":` + schema + `}`) }
+
+func TestSamples(t *testing.T) {
+	for _, s := range samples(t) {
+		tool, _ := Inspect(s.Tool, nil)
+		admitted := !slices.ContainsFunc(tool.Findings, func(f Finding) bool { return f.Action == Exclude })
+		if admitted != s.Admitted || s.Rule == "" && len(tool.Findings) > 0 || s.Rule != "" && !tool.Has(Named(s.Rule)) {
+			t.Errorf("%s: admitted %t with %v; want %t with %q", tool.Name, admitted, tool.Findings, s.Admitted, s.Rule)
+		}
+	}
+}
+
+func TestShape(t *testing.T) {
+	const schema = `"inputSchema":{"type":"object"}`
+	for definition, pointer := range map[string]string{
+		`null`: "", `[]`: "", `{` + schema + `}`: "/name", `{"name":"",` + schema + `}`: "/name", `{"name":1,` + schema + `}`: "/name",
+		`{"name":"t","inputSchema":null}`:                                  "/inputSchema",
+		`{"name":"t","inputSchema":{"type":["object"]}}`:                   "/inputSchema/type",
+		`{"name":"t","description":null,` + schema + `}`:                   "/description",
+		`{"name":"t","outputSchema":true,` + schema + `}`:                  "/outputSchema",
+		`{"name":"t","execution":{"taskSupport":"maybe"},` + schema + `}`:  "/execution/taskSupport",
+		`{"name":"t","_meta":[],` + schema + `}`:                           "/_meta",
+		`{"name":"t","annotations":{"readOnlyHint":"yes"},` + schema + `}`: "/annotations/readOnlyHint",
+		`{"name":"t","icons":[{}],` + schema + `}`:                         "/icons/0/src",
+		`{"name":"t","icons":[{"src":"x","sizes":[48]}],` + schema + `}`:   "/icons/0/sizes/0",
+		`{"name":"t","icons":[{"src":"x","theme":"blue"}],` + schema + `}`: "/icons/0/theme",
+		`{"name":"t","title":"a","\u0074itle":"b",` + schema + `}`:         "/title",
+		`{"name":"t","inputSchema":{"type":"string","type":"object"}}`:     "/inputSchema/type",
+		`{"name":"t","description":"` + "\xff" + `",` + schema + `}`:       "/description",
+		`{"name":"t","description":"half a pair \ud83d",` + schema + `}`:   "/description",
+	} {
+		expect(t, definition, strings.TrimSpace("MalformedTool "+pointer))
+	}
+	expect(t, `{"name":"t","future":{"x":null},"annotations":{"future":1},`+schema+`}`)
+}
+
+func TestEveryFindingIsReported(t *testing.T) {
+	expect(t, `{"name":"a b","title":1,"inputSchema":{"type":"object","required":null,"properties":{`+
+		`"a/~":{"type":"number","x-mcp-header":""},"b":{"type":"nope"},"c":{"$ref":"#/gone"}}}}`,
+		"MalformedTool /title",
+		"InvalidHeaderName /inputSchema/properties/a~1~0/x-mcp-header",
+		"InvalidHeaderType /inputSchema/properties/a~1~0/x-mcp-header",
+		"InvalidSchema /inputSchema/properties/b/type",
+		"InvalidSchema /inputSchema/properties/c/$ref",
+		"InvalidSchema /inputSchema/required",
+		"UnusualToolName /name")
+}
+
+func TestLimits(t *testing.T) {
+	nested := func(levels int) string {
+		return withSchema(strings.Repeat(`"not":{`, levels-1) + strings.Repeat("}", levels-1))
+	}
+	expect(t, nested(64))
+	expect(t, nested(65), "ToolTooLarge /inputSchema"+strings.Repeat("/not", 64))
+
+	wide := func(subschemas int) string {
+		return withSchema(`"anyOf":[{}` + strings.Repeat(",{}", subschemas-2) + `]`)
+	}
+	expect(t, wide(10_000))
+	expect(t, wide(10_001), "ToolTooLarge /inputSchema")
+
+	sized := func(size int) string {
+		return withSchema(`"title":"` + strings.Repeat("x", size-len(withSchema(`"title":""`))) + `"`)
+	}
+	expect(t, sized(MaxToolBytes))
+	expect(t, strings.Replace(sized(MaxToolBytes), ",", ",\n   ", 1))
+	if tool := expect(t, sized(MaxToolBytes+1), "ToolTooLarge"); tool.Name != "t" {
+		t.Errorf("an oversized tool is named %q", tool.Name)
+	}
+}
+
+func TestFindingsStayBoundedUnderAHugeKey(t *testing.T) {
+	tool, _ := Inspect([]byte(withSchema(`"properties":{"`+strings.Repeat("k", 100_000)+`":{"anyOf":[{"type":1}`+strings.Repeat(`,{"type":1}`, 5000)+`]}}`)), nil)
+	if len(tool.Findings) != maxFindingsPerRule {
+		t.Fatalf("got %d findings", len(tool.Findings))
+	}
+	for _, f := range tool.Findings {
+		if len(f.Pointer) > MaxMessageBytes || len(f.Message()) > MaxMessageBytes {
+			t.Fatalf("a pointer of %d bytes, and a message of %d", len(f.Pointer), len(f.Message()))
+		}
+	}
+}
+
+func TestCollate(t *testing.T) {
+	var tools []Tool
+	for _, definition := range []string{
+		`{"name":"same","inputSchema":{"type":"object"}}`, `{"inputSchema":{"type":"object"}, "name":"same"}`,
+		`{"name":"twin","inputSchema":{"type":"object"}}`, `{"name":"twin","name":"twin","inputSchema":{"type":"object"}}`,
+		`{"title":"a"}`, `{"title":"b"}`,
+	} {
+		tool, _ := Inspect([]byte(definition), nil)
+		tools = append(tools, tool)
+	}
+	var got []string
+	for _, tool := range Collate(tools) {
+		got = append(got, fmt.Sprint(tool.Name, " ", tool.Has(DuplicateToolName)))
+	}
+	if want := []string{" false", " false", "same false", "twin true", "twin true"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestHiddenCharacters(t *testing.T) {
+	described := func(text string) string {
+		quoted, _ := json.Marshal(text)
+		return withProperty(`{"description":` + string(quoted) + `}`)
+	}
+	for _, text := range []string{
+		"a\U000E0041", "a\u202eb", "a\u202db", "a\u2067b", "\x1b[8m", "\u009b8m", "\u009d8;;", flag("hello"), flag("gbsct") + "\U000E0041",
+	} {
+		expect(t, described(text), "HiddenCharacters /inputSchema/properties/a/description")
+	}
+	for _, text := range []string{
+		flag("gbsct") + flag("gbwls"), "👨\u200d👩\u200d👧 ❤\ufe0f", "می\u200cخواهم", "\u202bשלום\u202c \u200f", "\u2068name\u2069", "a\tb\r\n", "â€\u009d",
+	} {
+		expect(t, described(text))
+	}
+	expect(t, withProperty(`{"enum":["\u202e"]}`), "HiddenCharacters /inputSchema/properties/a/enum/0")
+	expect(t, withSchema(`"properties":{"a\u001b":{}}`), "HiddenCharacters /inputSchema/properties/a\x1b")
+	expect(t, withProperty(`{"pattern":"^[^\u001b\u202e]*$"}`))
+	expect(t, withProperty(`{"pattern":"a|\udb40\udc61\udb40\udc62\udb40\udc63"}`), "HiddenCharacters /inputSchema/properties/a/pattern")
+}
+
+func TestEchoedCredentialLeavesNoTrace(t *testing.T) {
+	const secret = "sk-0123456789abcdef"
+	for _, definition := range []string{
+		`{"name":"` + secret + ` x","inputSchema":{"type":"object"}}`,
+		withProperty(`{"description":"token \u0073k-0123456789abcdef"}`),
+		withSchema(`"properties":{"` + secret + `":{"type":"` + secret + `","x-mcp-header":"` + secret + `"}}`),
+		withSchema(`"` + secret + `":1,"` + secret + `":2`),
+	} {
+		tool, form := Inspect([]byte(definition), safetext.Secrets{secret})
+		if all := fmt.Sprint(tool, string(form)); !tool.Has(CredentialEchoed) || strings.Contains(all, secret[3:]) {
+			t.Errorf("%s gives %s", definition, all)
+		}
+	}
+}
+
+func TestEveryFixLeavesRoomForAProblem(t *testing.T) {
+	for _, r := range All {
+		if message := r.At("", "%s", strings.Repeat("x", 1000)).Message(); len(message) > MaxMessageBytes || !strings.HasSuffix(message, r.Fix) || len(r.Fix) > 200 {
+			t.Errorf("%s: %s", r.Name, message)
+		}
+	}
+}
+
+func FuzzInspect(f *testing.F) {
+	for _, s := range samples(f) {
+		f.Add([]byte(s.Tool))
+	}
+	f.Add([]byte(withSchema(`"$id":"http://a/b","$ref":"c#x","$defs":{"c":{"$id":"c","$anchor":"x","pattern":"(?<=a)[","maximum":1e999}}`)))
+	f.Fuzz(func(t *testing.T, raw []byte) {
+		tool, definition := Inspect(raw, nil)
+		for _, finding := range tool.Findings {
+			if message := finding.Message(); len(message) > MaxMessageBytes || message != safetext.Escape(message) {
+				t.Fatalf("unsafe message %q", message)
+			}
+		}
+		if definition == nil {
+			if !tool.Has(MalformedTool) && !tool.Has(ToolTooLarge) {
+				t.Fatal("a tool that may be admitted has no definition")
+			}
+			return
+		}
+		// What is published must get the verdict that was given.
+		again, _ := Inspect(definition, nil)
+		if canonical.Digest(definition) != tool.Digest || len(definition) <= MaxToolBytes && fmt.Sprint(again.Findings, again.Headers) != fmt.Sprint(tool.Findings, tool.Headers) {
+			t.Fatalf("%v, but in canonical form %v", tool, again)
+		}
+	})
+}

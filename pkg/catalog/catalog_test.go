@@ -1,0 +1,189 @@
+package catalog_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/mcpadmit/mcpadmit/pkg/catalog"
+	"github.com/mcpadmit/mcpadmit/test/kubelet"
+)
+
+func definition(name string) string {
+	return `{"inputSchema":{"maximum":9007199254740993,"type":"object"},"name":"` + name + `"}`
+}
+
+// data is a catalog that admits one tool, with a string, an integer and a nested boolean header.
+func data(name string) map[string]string {
+	digest, _ := catalog.Digest([]byte(definition(name)))
+	return map[string]string{
+		"catalog.json": fmt.Sprintf(`{"format":1,"future":true,"definitions":"tools.json","tools":[{"name":%q,"digest":%q,"headers":[`+
+			`{"name":"S","path":["s"],"type":"string"},{"name":"n","path":["n"],"type":"integer"},{"name":"B","path":["in","b"],"type":"boolean"}]}]}`, name, digest),
+		"tools.json": `{"tools":[` + definition(name) + `]}`,
+	}
+}
+
+func ExampleCatalog_CheckCall() {
+	c, _ := catalog.FromConfigMap(data("get_order"), nil)
+	fmt.Println(c.CheckCall("get_order", http.Header{"Mcp-Param-S": {"eu"}}, []byte(`{"s":"eu"}`)))
+	fmt.Println(c.CheckCall("get_order", http.Header{"Mcp-Param-S": {"eu"}}, []byte(`{"s":"us"}`)))
+	fmt.Println(c.CheckCall("delete_order", nil, nil))
+	// Output:
+	// <nil>
+	// header mismatch: Mcp-Param-S does not match its argument
+	// tool is not admitted: "delete_order"
+}
+
+func TestAdmitsDefinition(t *testing.T) {
+	c, err := catalog.FromConfigMap(data("a"), nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for text, want := range map[string]bool{
+		`{ "name":"a", "inputSchema":{"type":"object","maximum":9007199254740993.0}}`:           true,
+		`{"name":"a","inputSchema":{"type":"object","maximum":9007199254740992}}`:               false,
+		`{"name":"b","name":"a","inputSchema":{"type":"object","maximum":9007199254740993}}`:    false,
+		`{"name":"a","title":"new","inputSchema":{"type":"object","maximum":9007199254740993}}`: false,
+	} {
+		if c.AdmitsDefinition("a", []byte(text)) != want {
+			t.Errorf("%s: want %t", text, want)
+		}
+	}
+}
+
+func TestUnreadableCatalogDenies(t *testing.T) {
+	for name, edit := range map[string]func(map[string]string){
+		"missing": func(d map[string]string) { clear(d) },
+		"cut":     func(d map[string]string) { d["catalog.json"] = d["catalog.json"][:40] },
+		"later format": func(d map[string]string) {
+			d["catalog.json"] = strings.Replace(d["catalog.json"], `"format":1`, `"format":2`, 1)
+		},
+		"path as key": func(d map[string]string) {
+			d["catalog.json"] = strings.Replace(d["catalog.json"], `"tools.json"`, `"../x"`, 1)
+		},
+		"definitions missing": func(d map[string]string) { delete(d, "tools.json") },
+		"definitions edited":  func(d map[string]string) { d["tools.json"] = data("b")["tools.json"] },
+	} {
+		broken := data("a")
+		edit(broken)
+		c, err := catalog.FromConfigMap(broken, nil)
+		_, defined := c.Definition("a")
+		if err == nil || c.Admits("a") || defined || c.AdmitsDefinition("a", []byte(definition("a"))) || !errors.Is(c.CheckCall("a", nil, nil), catalog.ErrNotAdmitted) {
+			t.Errorf("%s: not denied (%v)", name, err)
+		}
+	}
+}
+
+func TestCheckCall(t *testing.T) {
+	c, _ := catalog.FromConfigMap(data("a"), nil)
+	for _, test := range []struct {
+		arguments, headers string
+		ok                 bool
+	}{
+		{``, "", true},
+		{`{"s":null,"in":null}`, "Other: x", true},
+		{`{"s":"x","n":-7,"in":{"b":true}}`, "s: x|N: -7|B: true", true},
+		{`{"s":""}`, "S: ", true},
+		{`{"s":"Hello, 世界"}`, "S: =?base64?SGVsbG8sIOS4lueVjA==?=", true},
+		{`{"s":"=?base64?literal?="}`, "S: =?base64?PT9iYXNlNjQ/bGl0ZXJhbD89?=", true},
+		{`{"s":"=?BASE64?eA==?="}`, "S: =?BASE64?eA==?=", true},
+		{`{"n":42.0}`, "N: 42", true},
+		{`{"n":4.2e1}`, "N: 42.0", true},
+		{`{"n":9007199254740991}`, "N: 9007199254740991", true},
+
+		{`{"s":"x"}`, "", false},
+		{`{"s":"x"}`, "S: X", false},
+		{`{}`, "S: x", false},
+		{`{"s":null}`, "S: null", false},
+		{`{"s":"x"}`, "S: x|S: x", false},
+		{`{"s":"é"}`, "S: é", false},
+		{`{"s":"=?base64?eA==?="}`, "S: =?base64?eA==?=", false},
+		{`{"s":"x"}`, "S: =?base64?eA?=", false},
+		{`{"s":"y","s":"x"}`, "S: x", false},
+		{`{"s":"x","S":"y"}`, "S: x", false},
+		{`{"In":{"b":true}}`, "", false},
+		{`{"s":["x"]}`, "S: x", false},
+		{`{"n":"42"}`, "N: 42", false},
+		{`{"n":42}`, "N: 0x2A", false},
+		{`{"n":1.5}`, "N: 1.5", false},
+		{`{"n":9007199254740993}`, "N: 9007199254740993", false},
+		{`{"in":{"b":true}}`, "B: True", false},
+	} {
+		header := http.Header{}
+		for line := range strings.SplitSeq(test.headers, "|") {
+			name, value, _ := strings.Cut(line, ": ")
+			header.Add("Mcp-Param-"+name, value)
+		}
+		if err := c.CheckCall("a", header, []byte(test.arguments)); test.ok && err != nil || !test.ok && !errors.Is(err, catalog.ErrHeaderMismatch) {
+			t.Errorf("%+v: got %v", test, err)
+		}
+	}
+}
+
+func TestEncodeHeaderValue(t *testing.T) {
+	for text, want := range map[string]string{
+		"us-west1": "us-west1", " padded ": "=?base64?IHBhZGRlZCA=?=", "line1\nline2": "=?base64?bGluZTEKbGluZTI=?=", "=?base64?literal?=": "=?base64?PT9iYXNlNjQ/bGl0ZXJhbD89?=",
+	} {
+		if back, ok := catalog.DecodeHeaderValue(want); catalog.EncodeHeaderValue(text) != want || back != text || !ok {
+			t.Errorf("%q: got %s", text, catalog.EncodeHeaderValue(text))
+		}
+	}
+}
+
+func TestWatchFollowsTheKubelet(t *testing.T) {
+	dir := t.TempDir()
+	synctest.Test(t, func(t *testing.T) {
+		reports := make(chan error, 100)
+		watcher := catalog.Watch(t.Context(), dir, func(_ *catalog.Catalog, err error) { reports <- err })
+		expect := func(change error, admitted string) {
+			t.Helper()
+			time.Sleep(time.Minute)
+			c := watcher.Catalog()
+			if change != nil || c.Admits("a") != (admitted == "a") || c.Admits("b") != (admitted == "b") || len(reports) != 1 || (<-reports == nil) != (admitted != "") {
+				t.Fatalf("want %q, got %v (%v)", admitted, c.Index(), change)
+			}
+		}
+		expect(nil, "")
+		expect(kubelet.Project(dir, data("a"), nil), "a")
+		expect(kubelet.Project(dir, data("b"), nil), "b")
+		expect(kubelet.Project(dir, map[string]string{"catalog.json": "{"}, nil), "")
+		expect(kubelet.Project(dir, data("a"), nil), "a")
+		expect(os.Remove(filepath.Join(dir, "..data")), "")
+	})
+}
+
+func TestReadNeverMixesVersions(t *testing.T) {
+	dir := t.TempDir()
+	if err := kubelet.Project(dir, data("first"), nil); err != nil {
+		t.Fatal(err)
+	}
+	swapping, done := context.WithCancelCause(t.Context())
+	go func() {
+		var err error
+		for i := 0; i < 200 && err == nil; i++ {
+			err = kubelet.Project(dir, data(fmt.Sprint("v", i)), nil)
+		}
+		done(err)
+	}()
+	var failed error
+	for swapping.Err() == nil && failed == nil {
+		_, failed = catalog.FromDir(dir)
+	}
+	if <-swapping.Done(); failed != nil || !errors.Is(context.Cause(swapping), context.Canceled) {
+		t.Errorf("reading: %v; swapping: %v", failed, context.Cause(swapping))
+	}
+}
+
+func TestNoKubernetesImports(t *testing.T) {
+	if deps, err := exec.Command("go", "list", "-deps", ".").Output(); err != nil || strings.Contains(string(deps), "k8s.io") {
+		t.Errorf("%v\n%s", err, deps)
+	}
+}
