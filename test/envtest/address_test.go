@@ -1,0 +1,82 @@
+package envtest
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/netip"
+	"strings"
+	"sync"
+	"testing"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/config"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+
+	"github.com/mcpadmit/mcpadmit/internal/controller"
+	"github.com/mcpadmit/mcpadmit/internal/egress"
+	"github.com/mcpadmit/mcpadmit/internal/metrics"
+)
+
+// clusterDNS gives each Service's first label an address of its own.
+type clusterDNS map[string]string
+
+func (d clusterDNS) LookupNetIP(_ context.Context, _, host string) ([]netip.Addr, error) {
+	name, _, _ := strings.Cut(host, ".")
+	if addr, ok := d[name]; ok {
+		return []netip.Addr{netip.MustParseAddr(addr)}, nil
+	}
+	return nil, &net.DNSError{Name: host, Err: "no such host", IsNotFound: true}
+}
+
+// The controller runs in this process here, so that every dial can be sent to loopback.
+func TestWhichServicesMayBeReached(t *testing.T) {
+	t.Parallel()
+	w := emptyWorld(t)
+	server, other := w.serve(plain("a")), w.newNamespace()
+	var dialled sync.Map
+	options := controller.Options{ClusterDomain: "cluster.local", Metrics: metrics.NewFleet(), Network: egress.Network{
+		Resolver: clusterDNS{"own": "10.96.0.1", "selectorless": "10.96.0.2", "external": "10.96.0.3", "foreign": "10.96.0.4", "absent": "10.96.0.5"},
+		Dial: func(_ context.Context, _, address string) (net.Conn, error) {
+			dialled.Store(address, true)
+			return net.Dial("tcp", server.Listener.Addr().String())
+		},
+	}}
+	asManager := rest.AnonymousClientConfig(w.cluster.Config)
+	asManager.BearerToken = w.release.Token
+	scheme, err := controller.NewScheme()
+	w.must(err)
+	mgr, err := manager.New(asManager, manager.Options{
+		Scheme: scheme, Cache: controller.CacheOptions([]string{w.namespace}, labels.Everything()),
+		Metrics: metricsserver.Options{BindAddress: "0"}, Controller: config.Controller{SkipNameValidation: new(true)},
+	})
+	w.must(err)
+	w.must(controller.Setup(mgr, options))
+	stopped := make(chan error)
+	go func() { stopped <- mgr.Start(t.Context()) }()
+	t.Cleanup(func() { w.must(<-stopped) })
+
+	for _, service := range []string{
+		"metadata: {name: own, namespace: %s}\nspec: {clusterIP: None, selector: {a: b}}",
+		"metadata: {name: selectorless, namespace: %s}\nspec: {clusterIP: None}",
+		"metadata: {name: external, namespace: %s}\nspec: {type: ExternalName, externalName: db.internal, selector: {a: b}}",
+		"metadata: {name: foreign, namespace: %s}\nspec: {clusterIP: None, selector: {a: b}}",
+	} {
+		for _, namespace := range []string{w.namespace, other} {
+			_, err := w.cluster.Apply("apiVersion: v1\nkind: Service\n" + fmt.Sprintf(service, namespace))
+			w.must(err)
+		}
+	}
+	for name, want := range map[string]string{
+		"own": "Ready=True", "selectorless": "Stalled=True/AddressDenied", "external": "Stalled=True/AddressDenied",
+		"absent": "Stalled=True/AddressDenied", "unknown": "Reachable=False/DNSFailed",
+	} {
+		w.backendAt(name, fmt.Sprintf("http://%s.%s.svc.cluster.local/mcp", name, w.namespace), "").expect(want)
+	}
+	w.backendAt("foreign", "http://foreign."+other+".svc/mcp", "").expect("Stalled=True/AddressDenied")
+	for address := range dialled.Range {
+		w.must(equal("dialled", address, any("10.96.0.1:80")))
+	}
+}

@@ -1,0 +1,179 @@
+package envtest
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/internal/gateway"
+	"github.com/mcpadmit/mcpadmit/test/cluster"
+	"github.com/mcpadmit/mcpadmit/test/mcptest"
+)
+
+const bothGateways = "gateways: [{name: g, toolhive: {}}, {name: g, agentgateway: {backendName: shop, target: t}}]"
+
+func (w *world) exported(kind schema.GroupVersionKind, name string) (*unstructured.Unstructured, error) {
+	exported := &unstructured.Unstructured{}
+	exported.SetGroupVersionKind(kind)
+	return exported, w.get(name, exported)
+}
+
+func (w *world) toolsFilter(name string) (string, error) {
+	exported, err := w.exported(gateway.ToolHiveKind, name)
+	filter, _, _ := unstructured.NestedStringSlice(exported.Object, "spec", "toolsFilter")
+	return strings.Join(filter, " "), err
+}
+
+// exports compares both objects of bothGateways with a list of names.
+func (b *backend) exports(names string) func() error {
+	return func() error {
+		wantFilter, wantExpression := "mcpadmit-deny-all-"+string(b.read().UID), `!has(mcp.tool) || mcp.tool.target != "t"`
+		if names != "" {
+			wantFilter, wantExpression = names, wantExpression+` || mcp.tool.name in ["`+strings.ReplaceAll(names, " ", `","`)+`"]`
+		}
+		filter, filterErr := b.toolsFilter("g")
+		policy, policyErr := b.exported(gateway.AgentgatewayKind, "g")
+		authorization, _, _ := unstructured.NestedMap(policy.Object, "spec", "backend", "mcp", "authorization")
+		return errors.Join(filterErr, policyErr, equal("toolsFilter", filter, wantFilter),
+			equal("authorization", fmt.Sprint(authorization), "map[action:Require policy:map[matchExpressions:["+wantExpression+"]]]"))
+	}
+}
+
+func (w *world) absent(name string) func() error {
+	return func() error {
+		_, err := w.toolsFilter(name)
+		return equal(name+" is absent", apierrors.IsNotFound(err), true)
+	}
+}
+
+func TestExportsFollowTheCatalog(t *testing.T) {
+	b := newWorld(t, "--export-settle=1h").backend("b", down, bothGateways)
+	b.expect("Ready=False", "Exported=Unknown/Pending")
+	b.must(b.absent("g")())
+
+	b.server.Set(plain("a", "b"))
+	b.expect("Exported=True/Exported")
+	b.must(b.exports("a b")())
+	rendered := b.kubectl("mcpadmit", "render", "b")
+	applied, err := b.cluster.Apply(rendered, "--dry-run=server", "--server-side", "--validate=strict")
+	b.must(err) // a differing field would conflict with the operator's
+	b.expectIn(applied, "mcptoolconfig", "agentgatewaypolicy")
+
+	b.change(plain("a", "c"))
+	b.expect("Exported=Unknown/Settling")
+	b.must(b.exports("a")())
+
+	b.kubectl("patch", "mcptoolconfig", "g", "--type=merge", "-p", `{"spec":{"toolsFilter":["b"],"toolsOverride":{"b":{"name":"a"}}}}`)
+	b.kubectl("delete", "agentgatewaypolicy", "g")
+	b.await(b.exports("a"))
+	if repaired, _ := b.exported(gateway.ToolHiveKind, "g"); strings.Contains(fmt.Sprint(repaired.Object["spec"]), "toolsOverride") {
+		t.Error("a rename could pass an excluded tool off as an admitted one")
+	}
+
+	b.change(down)
+	b.steady(b.exports("a"))
+	b.edit("tools: {exclude: ['*']}")
+	b.await(b.exports(""))
+}
+
+func TestAdditionsGoOutOnceSettled(t *testing.T) {
+	b := newWorld(t, "--export-settle=1s").backend("b", plain(), bothGateways)
+	b.await(b.exports(""))
+	b.change(plain("a"))
+	b.await(b.exports("a"))
+	b.expect("Exported=True")
+}
+
+func TestRealCRDsAcceptTheExports(t *testing.T) {
+	if realGatewayCRDs == "" {
+		t.Skip("MCPADMIT_GATEWAY_CRDS names no folder with the gateways' CRDs")
+	}
+	mock := plain(`a"b`, "a,b")
+	for i := range 700 {
+		mock.Tools = append(mock.Tools, mcptest.Plain(fmt.Sprint("a_rather_long_tool_name_", i), ""))
+	}
+	b := newWorld(t).backend("b", mock, bothGateways)
+	status := b.expect("Ready=True", "Exported=False/ExportIncomplete")
+	b.expectIn(fmt.Sprint(status.Gateways), `ExportIncomplete The object denies 1 of the admitted tools, first "a,b"`, "16,384")
+	b.expectIn(b.kubectl("get", "agentgatewaypolicy", "g", "-o", "jsonpath={.spec.backend.mcp.authorization.policy.matchExpressions[0]}"), `"a\u0022b"`)
+}
+
+func TestExportNeverAdoptsOrStrays(t *testing.T) {
+	t.Parallel()
+	w := emptyWorld(t)
+	granted, denied := *w, *w
+	granted.namespace, denied.namespace = w.newNamespace(), w.newNamespace()
+	w.start("--allow-export=" + w.namespace + "=" + granted.namespace + ",elsewhere=" + denied.namespace)
+	w.apply("apiVersion: toolhive.stacklok.dev/v1beta1\nkind: MCPToolConfig\nmetadata: {name: theirs}\nspec: {toolsFilter: [x]}")
+
+	b := w.backend("b", plain("a"), fmt.Sprintf("gateways: [{name: theirs, deletionPolicy: Delete, toolhive: {}}, {name: g, namespace: %s, toolhive: {}}, {name: g, namespace: %s, toolhive: {}}]",
+		granted.namespace, denied.namespace))
+	status := b.expect("Ready=True", "Exported=False/ExportConflict")
+	w.expectIn(fmt.Sprint(status.Gateways), granted.namespace+" g Retain Exported", "ExportNotAllowed", "--allow-export "+w.namespace+"="+denied.namespace)
+	w.must(denied.absent("g")())
+	w.backend("rival", plain("z"), "gateways: [{name: g, namespace: "+granted.namespace+", toolhive: {}}]").expect("Exported=False/ExportConflict")
+
+	b.delete()
+	w.await(func() error { return equal("deleted", apierrors.IsNotFound(w.get("b", &v1alpha1.MCPBackend{})), true) })
+	theirs, _ := w.toolsFilter("theirs")
+	ours, _ := granted.toolsFilter("g")
+	w.must(equal("filters", theirs+" "+ours, "x a"))
+}
+
+func TestDeletionPolicy(t *testing.T) {
+	entries := []string{"{name: kept, toolhive: {}}", "{name: last, deletionPolicy: Delete, toolhive: {}}", "{name: first, deletionPolicy: Delete, toolhive: {}}", "{name: dropped, toolhive: {}}"}
+	b := newWorld(t).backend("b", plain("a"), "gateways: ["+strings.Join(entries, ",")+"]")
+	b.expect("Exported=True")
+	b.edit("gateways: [" + strings.Join(entries[:2], ",") + "]")
+	b.await(b.absent("first"))
+
+	b.manager.Crash()
+	b.delete()
+	b.start()
+	b.await(func() error { return equal("deleted", apierrors.IsNotFound(b.get("b", &v1alpha1.MCPBackend{})), true) })
+	b.must(equal("what is left", b.kubectl("get", "mcptoolconfigs", "-o", "jsonpath={.items[*].metadata.name}"), "dropped kept"))
+
+	// A backend of the same name takes up its retained object, and needs no finalizer for it.
+	b.must(b.cluster.Client.Delete(t.Context(), b.configMap())) // the garbage collector's work
+	again := b.backend("b", plain("z"), "gateways: ["+entries[0]+"]")
+	again.expect("Exported=True")
+	filter, _ := b.toolsFilter("kept")
+	b.must(equal("filter and finalizers", fmt.Sprint(filter, again.read().Finalizers), "z[]"))
+}
+
+// Not parallel: it takes a CRD away from the cluster.
+func TestMissingCRDFailsOnlyItsEntry(t *testing.T) {
+	w := emptyWorld(t)
+	w.kubectl("delete", "crd", "agentgatewaypolicies.agentgateway.dev")
+	t.Cleanup(func() { w.must(installGatewayCRDs()) })
+	w.start()
+	b := w.backend("b", plain("a"), bothGateways)
+	w.expectIn(fmt.Sprint(b.expect("Ready=True", "Exported=False/CRDMissing").Gateways), "MCPToolConfig "+w.namespace+" g Retain Exported")
+	w.must(installGatewayCRDs())
+	b.expect("Exported=True")
+}
+
+func TestExportNeedsTheChartsValue(t *testing.T) {
+	t.Parallel()
+	w := emptyWorld(t)
+	install := func(values ...string) {
+		var err error
+		w.release, err = w.cluster.Install(cluster.Chart, "mcpadmit", w.namespace, append(values, cluster.AllowLoopback, "--set=crds.enabled=false,watchNamespaces={"+w.namespace+"}")...)
+		w.must(err)
+	}
+	install()
+	w.args = []string{"--leader-elect=false"}
+	w.start()
+	b := w.backend("b", plain("a"), "gateways: [{name: g, deletionPolicy: Delete, toolhive: {}}]")
+	b.expect("Ready=True", "Exported=False/ExportForbidden", "gateways.toolhive.enabled=true")
+	install("--set=gateways.toolhive.enabled=true")
+	b.expect("Exported=True")
+	b.delete()
+	w.await(w.absent("g"))
+}
