@@ -1,0 +1,76 @@
+// Servers and a client on version 1 of the TypeScript SDK, which ends at protocol 2025-11-25.
+import { randomUUID } from "node:crypto";
+
+import { Client } from "@modelcontextprotocol/sdk/client/index.js";
+import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
+import { Server } from "@modelcontextprotocol/sdk/server/index.js";
+import { SSEServerTransport } from "@modelcontextprotocol/sdk/server/sse.js";
+import { StreamableHTTPServerTransport } from "@modelcontextprotocol/sdk/server/streamableHttp.js";
+import { CallToolRequestSchema, ListToolsRequestSchema } from "@modelcontextprotocol/sdk/types.js";
+
+import { counters, type Handler, listed, type Listing, main, run, self, type Tool } from "./peer.js";
+
+class Sessions<Transport> extends Map<string, Transport> {
+  open(id: string, transport: Transport): void {
+    counters.sessionsOpened++;
+    counters.sessionsOpen = this.set(id, transport).size;
+  }
+
+  close(id: string): void {
+    this.delete(id);
+    counters.sessionsOpen = this.size;
+  }
+}
+
+function newServer(tools: Tool[]): Server {
+  const server = new Server(self, { capabilities: { tools: {} } });
+  server.setRequestHandler(ListToolsRequestSchema, () => listed(tools));
+  server.setRequestHandler(CallToolRequestSchema, run);
+  return server;
+}
+
+function streamable(tools: Tool[]): Handler {
+  const sessions = new Sessions<StreamableHTTPServerTransport>();
+  return async (request, response) => {
+    const known = sessions.get(String(request.headers["mcp-session-id"]));
+    if (known) {
+      return known.handleRequest(request, response);
+    }
+    const transport: StreamableHTTPServerTransport = new StreamableHTTPServerTransport({
+      sessionIdGenerator: randomUUID,
+      onsessioninitialized: (id) => sessions.open(id, transport),
+      onsessionclosed: (id) => sessions.close(id),
+    });
+    await newServer(tools).connect(transport);
+    await transport.handleRequest(request, response);
+  };
+}
+
+function sse(tools: Tool[]): Handler {
+  const sessions = new Sessions<SSEServerTransport>();
+  return async (request, response) => {
+    const [path, query] = (request.url ?? "").split("?");
+    const known = sessions.get(new URLSearchParams(query).get("sessionId") ?? "");
+    if (request.method === "GET" && path === "/mcp") {
+      const transport = new SSEServerTransport("/messages", response);
+      sessions.open(transport.sessionId, transport);
+      response.on("close", () => sessions.close(transport.sessionId));
+      await newServer(tools).connect(transport);
+    } else if (request.method === "POST" && known) {
+      await known.handlePostMessage(request, response);
+    } else {
+      response.writeHead(404).end();
+    }
+  };
+}
+
+async function list(url: URL): Promise<Listing> {
+  const client = new Client(self);
+  const transport = new StreamableHTTPClientTransport(url);
+  await client.connect(transport);
+  const { tools } = await client.listTools();
+  await client.close();
+  return { protocolVersion: transport.protocolVersion, names: tools.map((tool) => tool.name) };
+}
+
+await main({ modes: { streamable, sse }, list });
