@@ -1,0 +1,28 @@
+INTEROP := test/interop
+INTEROP_MODULES := $(INTEROP)/typescript/node_modules/.package-lock.json
+
+# The tests wait on paced probes, not on the processor, so all servers run at once.
+.PHONY: interop
+interop: $(INTEROP_MODULES) ## Test against real MCP SDKs and nginx. UPDATE=1 rewrites the tables of docs/compatibility.md.
+	go build -o $(BIN)/interop/ ./cmd/mcpadmit
+	go build -C $(INTEROP)/go -o $(BIN)/interop/ ./gosdk ./mcpgo
+	go build -C $(INTEROP)/go -modfile gosdk-1.8.mod -o $(BIN)/interop/gosdk-1.8 ./gosdk
+	cd $(INTEROP)/typescript && node_modules/.bin/tsc
+	nginx=$$($(INTEROP)/nginx.sh); \
+	go test -tags interop -count 1 -parallel 16 $(INTEROP_FLAGS) ./$(INTEROP) -nginx "$$nginx" $(if $(UPDATE),-update)
+
+$(INTEROP_MODULES): $(INTEROP)/typescript/package.json $(INTEROP)/typescript/package-lock.json
+	cd $(INTEROP)/typescript && npm ci --ignore-scripts --no-audit --no-fund
+	@touch $@
+
+lint: lint-interop
+
+.PHONY: lint-interop
+lint-interop: $(BIN)/golangci-lint
+	go vet -tags interop ./$(INTEROP)
+	$(BIN)/golangci-lint run --build-tags interop ./$(INTEROP)
+	for file in go.mod gosdk-1.8.mod; do \
+		go vet -C $(INTEROP)/go -modfile $$file ./...; \
+		go mod tidy -C $(INTEROP)/go -modfile $$file -diff; \
+	done
+	cd $(INTEROP)/go && $(BIN)/golangci-lint run

@@ -1,0 +1,68 @@
+//go:build interop
+
+package interop
+
+import (
+	"flag"
+	"fmt"
+	"net"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+)
+
+var nginx = flag.String("nginx", "nginx", "the nginx `program`")
+
+// Only paths and process handling are set: how nginx treats headers is its default.
+const nginxConfig = `
+daemon off;
+master_process off;
+pid nginx.pid;
+error_log stderr;
+events {}
+http {
+	access_log off;
+	client_body_temp_path body;
+	proxy_temp_path proxy;
+	fastcgi_temp_path fastcgi;
+	uwsgi_temp_path uwsgi;
+	scgi_temp_path scgi;
+	server {
+		listen %s;
+		location / { proxy_pass http://%s; }
+	}
+}
+`
+
+// behindNginx returns the same server, reached through nginx.
+func (s server) behindNginx(t *testing.T) server {
+	t.Helper()
+	upstream, err := url.Parse(s.url)
+	must(t, err)
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	address := listener.Addr().String()
+
+	folder := t.TempDir()
+	config := filepath.Join(folder, "nginx.conf")
+	must(t, os.WriteFile(config, fmt.Appendf(nil, nginxConfig, address, upstream.Host), 0o600))
+	args := []string{"-p", folder, "-c", config, "-e", "stderr"}
+	if os.Geteuid() == 0 {
+		args = append(args, "-g", "user root;") // nginx would look for a group "nobody", which Debian lacks
+	}
+	command := exec.CommandContext(t.Context(), *nginx, args...)
+	command.Stderr = t.Output()
+	must(t, listener.Close())
+	must(t, command.Start())
+	t.Cleanup(func() { _ = command.Wait() }) // the test's context has killed it by then
+
+	// nginx writes this file once it holds the port.
+	await(t, "nginx to listen", func() bool {
+		_, err := os.Stat(filepath.Join(folder, "nginx.pid"))
+		return err == nil
+	})
+	s.url = "http://" + address + upstream.Path
+	return s
+}
