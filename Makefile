@@ -61,3 +61,5 @@ TOOL.setup-envtest := sigs.k8s.io/controller-runtime/tools/setup-envtest
 $(addprefix $(BIN)/,controller-gen golangci-lint helm setup-envtest): hack/tools/go.mod
 	go build -C hack/tools -o $@ $(TOOL.$(@F))
 	@touch $@
+
+include test/interop/interop.mk
