@@ -131,5 +131,6 @@ func TestPortability(t *testing.T) {
 	expect(t, withProperty(`true`), "UnportableSchema /inputSchema/properties/a")
 	expect(t, withProperty(`{"additionalProperties":false,"minimum":-9007199254740991,"maximum":9007199254740992}`))
 	expect(t, withProperty(`{"minimum":-9007199254740993}`), "UnportableSchema /inputSchema/properties/a/minimum")
-	expect(t, withProperty(`{"maximum":1e999999999,"maxLength":1e999999999,"multipleOf":1e-999999999}`), "UnportableSchema /inputSchema/properties/a/maximum")
+	expect(t, withProperty(`{"maximum":1e999999999,"maxLength":1e999999999,"multipleOf":1e-999999999}`),
+		"UnportableSchema /inputSchema/properties/a/maxLength", "UnportableSchema /inputSchema/properties/a/maximum")
 }
