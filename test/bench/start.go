@@ -1,0 +1,142 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/test/cluster"
+)
+
+var defaults v1alpha1.MCPBackendSpec
+
+// floor is the least that any operator must do: one ConfigMap and one status write a backend.
+func (f *fleet) floor() error {
+	return inParallel(len(f.healthy), func(i int) error {
+		backend := f.healthy[i]
+		backend.Status.ObservedGeneration = backend.Generation
+		backend.Status.Conditions[0].Status = metav1.ConditionTrue
+		configMap := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: backend.Name}, Data: map[string]string{"tools.json": f.server.lists[i]}}
+		return errors.Join(f.Client.Create(context.Background(), configMap), f.Client.Status().Update(context.Background(), backend))
+	})
+}
+
+// start measures a manager's start on a fresh cluster. prepare may be nil.
+func start(server *fleetServer, prepare func(*fleet) error) (took time.Duration, peak float64, err error) {
+	err = withFleet(server, len(server.lists)/5, defaults, func(f *fleet) (err error) {
+		if prepare != nil {
+			if err := prepare(f); err != nil {
+				return err
+			}
+		}
+		if took, err = f.timeUntilReady(func() error { return errors.Join(f.startManager(), f.saveProfile("profile?seconds=5", "cpu")) }); err != nil {
+			return err
+		}
+		time.Sleep(3 * time.Second) // streams open, and bring one more check
+		peak, err = f.peakMiB()
+		return errors.Join(err, f.saveProfile("heap?gc=1", "heap"))
+	})
+	return took, peak, err
+}
+
+func get(url string) (body []byte, err error) {
+	err = cluster.Await(time.Minute, func() error {
+		response, err := http.Get(url)
+		if err != nil {
+			return err
+		}
+		defer response.Body.Close()
+		body, err = io.ReadAll(response.Body)
+		return err
+	})
+	return body, err
+}
+
+func (f *fleet) saveProfile(path, name string) error {
+	if *profiles == "" {
+		return nil
+	}
+	profile, err := get("http://" + f.profile + "/debug/pprof/" + path)
+	return errors.Join(err, os.WriteFile(filepath.Join(*profiles, name+".pprof"), profile, 0o644))
+}
+
+func measureStart() error {
+	lists := realisticLists(1000)
+	var floors, times []time.Duration
+	var peaks []float64
+	for range *rounds {
+		if err := withFleet(newFleetServer(lists, false), 200, defaults, func(f *fleet) error {
+			took, err := f.timeUntilReady(f.floor)
+			floors = append(floors, took)
+			return err
+		}); err != nil {
+			return err
+		}
+		took, peak, err := start(newFleetServer(lists, false), nil)
+		if err != nil {
+			return err
+		}
+		times, peaks = append(times, took), append(peaks, peak)
+	}
+	spread := func(d []time.Duration) string {
+		return fmt.Sprintf("%s (%s to %s)", brief(median(d)), brief(slices.Min(d)), brief(slices.Max(d)))
+	}
+	report("1,000 backends of 50 tools beside 200 that hang: start to all Ready (target: 5 times the floor; aim for 2)",
+		fmt.Sprintf("%s, %.1f times the floor", spread(times), float64(median(times))/float64(median(floors))), spread(floors)+" for one ConfigMap and one status write each")
+	report("Peak memory in that run (target: 200 MiB)",
+		fmt.Sprintf("%.0f MiB (at most %.0f)", median(peaks), slices.Max(peaks)), fmt.Sprintf("%.0f MiB of tool definitions", mebibytes(lists)))
+	return nil
+}
+
+func (f *fleet) addUnrelated() error {
+	filler := strings.Repeat("x", 500_000)
+	return inParallel(300, func(i int) error {
+		metadata := metav1.ObjectMeta{Namespace: namespace, Name: fmt.Sprint("unrelated-", i)}
+		return errors.Join(
+			f.Client.Create(context.Background(), &corev1.ConfigMap{ObjectMeta: metadata, Data: map[string]string{"filler": filler}}),
+			f.Client.Create(context.Background(), &corev1.Secret{ObjectMeta: metadata, StringData: map[string]string{"filler": filler}}))
+	})
+}
+
+func measureMemory() error {
+	lists := realisticLists(1000)
+	_, small, smallErr := start(newFleetServer(lists[:100], false), nil)
+	took, plain, plainErr := start(newFleetServer(lists, false), nil)
+	_, crowded, crowdedErr := start(newFleetServer(lists, false), (*fleet).addUnrelated)
+	tookStreaming, streaming, streamingErr := start(newFleetServer(lists, true), nil)
+	if err := errors.Join(smallErr, plainErr, crowdedErr, streamingErr); err != nil {
+		return err
+	}
+	report("Growth of peak memory from 100 to 1,000 backends (target: no faster than the catalogs)",
+		fmt.Sprintf("%.0f to %.0f MiB: %.1f times, or %.0f MiB more", small, plain, plain/small, plain-small),
+		fmt.Sprintf("the definitions grow %.1f times, by %.0f MiB", mebibytes(lists)/mebibytes(lists[:100]), mebibytes(lists[100:])))
+	report("Peak memory beside 300 MB of unrelated Secrets and ConfigMaps", fmt.Sprintf("%.0f MiB", crowded), fmt.Sprintf("%.0f MiB without them", plain))
+	report("The start when all 1,000 backends also keep a stream of changes open",
+		fmt.Sprintf("%s and %.0f MiB", brief(tookStreaming), streaming), fmt.Sprintf("%s and %.0f MiB without streams", brief(took), plain))
+	return nil
+}
+
+func measureLargeListings() error {
+	list := realisticTools(0, 4900)
+	list = strings.ReplaceAll(list, `","annotations"`, strings.Repeat(" padding", (31<<20-len(list))/4900/8)+`","annotations"`)
+	var peaks [2]float64
+	for i, count := range []int{4, 24} {
+		var err error
+		if _, peaks[i], err = start(newFleetServer(slices.Repeat([]string{list}, count), false), nil); err != nil {
+			return err
+		}
+	}
+	report(fmt.Sprintf("Peak memory when 24 backends send %.0f MiB each at once", mebibytes([]string{list})), fmt.Sprintf("%.0f MiB", peaks[1]), fmt.Sprintf("%.0f MiB when 4 do", peaks[0]))
+	return nil
+}
