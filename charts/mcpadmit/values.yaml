@@ -50,10 +50,55 @@ serviceAccount:
 metrics:
   enabled: true
   port: 8443
-  # HTTPS, for callers that may get /metrics. Bind the ClusterRole <name>-metrics-reader to yours.
+  # HTTPS, for callers that may get /metrics.
   secure: true
   # A Secret with tls.crt and tls.key. By default the certificate is self-signed.
   certificateSecret: ""
+  # ServiceAccounts that may get /metrics, as {namespace, name}: name Prometheus's. Not with watchNamespaces.
+  readers: []
+
+  serviceMonitor:
+    enabled: false
+    # Those that your Prometheus selects ServiceMonitors by.
+    labels: {}
+    interval: 30s
+    # A Secret whose key "token" is sent in place of Prometheus's own token.
+    tokenSecret: ""
+    # By default a certificateSecret is verified against its ca.crt, and a self-signed certificate is not verified.
+    tlsConfig: {}
+
+  prometheusRule:
+    enabled: false
+    # Those that your Prometheus selects PrometheusRules by.
+    labels: {}
+    # Added to every alert, for routing.
+    alertLabels: {}
+    # How old the last good listing may be. Keep it above the longest spec.interval.
+    staleSeconds: 3600
+    # By alert name, such as MCPAdmitToolsHeld: {enabled: true, for: 4h, severity: warning}.
+    overrides: {}
+
+  # A ConfigMap for Grafana's sidecar.
+  dashboard:
+    enabled: false
+    # By default the release's.
+    namespace: ""
+    labels:
+      grafana_dashboard: "1"
+    annotations: {}
+
+networkPolicy:
+  # Admit traffic to the metrics and health ports only.
+  enabled: false
+  # NetworkPolicy peers that may reach the metrics port. By default all may.
+  metricsFrom: []
+  # NetworkPolicy egress rules. By default egress is open. Allow DNS, the API server and every backend.
+  egress: []
+
+podDisruptionBudget:
+  # Has no effect with fewer than two replicas.
+  enabled: true
+  maxUnavailable: 1
 
 logLevel: info
 extraArgs: []

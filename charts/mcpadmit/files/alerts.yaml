@@ -1,0 +1,79 @@
+# A Prometheus rule file. The chart puts in the release's job and metrics.prometheusRule.staleSeconds.
+#
+# Only the leader exports series about backends, and a new reason makes a new series. So those rules
+# aggregate away the pod and the reason, and look back five minutes to bridge a change of leader.
+groups:
+  - name: mcpadmit
+    rules:
+      - alert: MCPAdmitDown
+        expr: absent(up{job="mcpadmit"} == 1)
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: No mcpadmit replica answers scrapes.
+          description: Catalogs stay as they are while the operator is down. Check its pods, and that Prometheus may get /metrics.
+
+      - alert: MCPAdmitNoLeader
+        expr: count(up{job="mcpadmit"} == 1) unless count(leader_election_master_status{job="mcpadmit"} == 1)
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: mcpadmit runs, but no replica leads.
+          description: No backend is checked. Look for errors about the Lease in the logs.
+
+      - alert: MCPAdmitBackendNotReady
+        expr: |-
+          max by (backend_namespace, backend) (max_over_time(mcpadmit_backend_ready{job="mcpadmit"}[5m])) == 0
+          unless on (backend_namespace, backend) max_over_time(mcpadmit_backend_suspended{job="mcpadmit"}[5m]) == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.backend_namespace }}/{{ $labels.backend }} is not ready."
+          description: "Run: kubectl describe mcpbe {{ $labels.backend }} -n {{ $labels.backend_namespace }}"
+
+      - alert: MCPAdmitBackendStale
+        expr: |-
+          time() - max by (backend_namespace, backend) (max_over_time(mcpadmit_backend_last_success_timestamp_seconds{job="mcpadmit"}[5m])) > 3600
+          unless on (backend_namespace, backend) max_over_time(mcpadmit_backend_suspended{job="mcpadmit"}[5m]) == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.backend_namespace }}/{{ $labels.backend }} has had no good listing for {{ $value | humanizeDuration }}."
+          description: "Run: kubectl describe mcpbe {{ $labels.backend }} -n {{ $labels.backend_namespace }}"
+
+      - alert: MCPAdmitProbesHalted
+        expr: max by (backend_namespace, backend) (max_over_time(mcpadmit_backend_probes_halted{job="mcpadmit"}[5m])) == 1
+        labels: {severity: critical}
+        annotations:
+          summary: "A probe may have run a tool of {{ $labels.backend_namespace }}/{{ $labels.backend }}."
+          description: status.probe.halt names the tool. Probing stays off until the spec or the annotation mcpadmit.dev/requested-at changes.
+
+      - alert: MCPAdmitToolsFaulty
+        expr: |-
+          max by (backend_namespace, backend, rule) (max_over_time(
+            mcpadmit_backend_exclusions{job="mcpadmit",rule!~"FilteredByPolicy|NotApproved|CatalogExpired|CatalogTooLarge"}[5m]
+          )) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.rule }} excludes {{ $value }} of the tools of {{ $labels.backend_namespace }}/{{ $labels.backend }}."
+          description: "Run: kubectl mcpadmit why {{ $labels.backend }} -n {{ $labels.backend_namespace }}"
+
+      - alert: MCPAdmitToolsHeld
+        expr: max by (backend_namespace, backend) (max_over_time(mcpadmit_backend_exclusions{job="mcpadmit",rule="NotApproved"}[5m])) > 0
+        for: 1h
+        labels: {severity: info}
+        annotations:
+          summary: "Approval is due for {{ $value }} of the tools of {{ $labels.backend_namespace }}/{{ $labels.backend }}."
+          description: "Run: kubectl mcpadmit diff {{ $labels.backend }} -n {{ $labels.backend_namespace }}"
+
+      - alert: MCPAdmitExportFailing
+        expr: |-
+          max by (backend_namespace, backend, kind, object_namespace, object) (max_over_time(
+            mcpadmit_backend_export_synced{job="mcpadmit",reason!~"Pending|Settling"}[5m]
+          )) == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.kind }} {{ $labels.object_namespace }}/{{ $labels.object }} does not follow its catalog."
+          description: "The gateway may still offer excluded tools. Run: kubectl describe mcpbe {{ $labels.backend }} -n {{ $labels.backend_namespace }}"

@@ -1,0 +1,127 @@
+package monitoring
+
+import (
+	"maps"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/internal/metrics"
+	"github.com/mcpadmit/mcpadmit/internal/rule"
+)
+
+// exported returns one series of each metric of a collector that has seen everything, by name, as its labels.
+func exported(t *testing.T) map[string]map[string]string {
+	t.Helper()
+	fleet := metrics.NewFleet()
+	fleet.ObservePhase("list", time.Second)
+	fleet.CountCheck(v1alpha1.ReasonListed, map[string]int{"enforced": 1})
+	fleet.Set(types.NamespacedName{Namespace: "shop", Name: "orders"}, metrics.Backend{
+		Reason: "Timeout", LastSuccess: time.Unix(1, 0), Exclusions: map[string]int{rule.NotApproved.Name: 1},
+		Exports: []v1alpha1.GatewayStatus{{Kind: "MCPToolConfig", Namespace: "shop", Name: "orders", Reason: v1alpha1.ReasonCRDMissing}},
+	})
+	registry := prometheus.NewPedanticRegistry()
+	registry.MustRegister(fleet)
+	families, err := registry.Gather()
+	check(t, err)
+
+	series := map[string]map[string]string{}
+	for _, family := range families {
+		name, first, labels := family.GetName(), family.GetMetric()[0], map[string]string{}
+		for _, label := range first.GetLabel() {
+			labels[label.GetName()] = label.GetValue()
+		}
+		if first.GetHistogram() != nil {
+			name, labels["le"] = name+"_bucket", "+Inf"
+		}
+		series[name] = labels
+	}
+	return series
+}
+
+var (
+	selectors  = regexp.MustCompile(`(mcpadmit_\w+)(\{[^}]*\})?`)
+	matchers   = regexp.MustCompile(`(\w+)(?:=|!=|=~|!~)"`)
+	references = regexp.MustCompile(`\b(?:by|on) \(([^)]*)\)|\$labels\.(\w+)|\{\{(\w+)\}\}|^label_values\(.*, (\w+)\)$`)
+)
+
+// unknownNames returns the metrics and labels that a query, or the text shown with it, names in vain.
+func unknownNames(series map[string]map[string]string, text string) (unknown []string) {
+	for _, selector := range selectors.FindAllStringSubmatch(text, -1) {
+		if series[selector[1]] == nil {
+			unknown = append(unknown, selector[1])
+			continue
+		}
+		var used []string
+		for _, match := range slices.Concat(matchers.FindAllStringSubmatch(selector[2], -1), references.FindAllStringSubmatch(text, -1)) {
+			used = append(used, strings.Split(strings.Join(match[1:], ""), ", ")...)
+		}
+		for _, label := range used {
+			// Prometheus adds job and namespace.
+			if _, has := series[selector[1]][label]; !has && label != "job" && label != "namespace" {
+				unknown = append(unknown, label)
+			}
+		}
+	}
+	return unknown
+}
+
+func TestQueriesNameOnlyWhatIsExported(t *testing.T) {
+	series := exported(t)
+	misspelt := `sum by (a) (mcpadmit_checks_total{b="1"}) + mcpadmit_c {{d}} {{ $labels.e }}`
+	if got := unknownNames(series, misspelt); !slices.Equal(got, []string{"b", "a", "d", "e", "mcpadmit_c"}) {
+		t.Fatalf("the search for unknown names found %v", got)
+	}
+
+	var texts []string
+	for _, a := range alerts(t) {
+		texts = append(texts, a.Expr+" "+strings.Join(slices.Collect(maps.Values(a.Annotations)), " "))
+	}
+	d := renderDashboard(t)
+	for _, variable := range d.Templating.List {
+		texts = append(texts, variable.Query)
+	}
+	for _, panel := range d.Panels {
+		for _, target := range panel.Targets {
+			texts = append(texts, target.Expr+" "+target.LegendFormat)
+		}
+	}
+	for _, text := range texts {
+		if unknown := unknownNames(series, text); len(unknown) > 0 {
+			t.Errorf("%v not exported, in %s", unknown, text)
+		}
+	}
+}
+
+func TestFaultAlertLeavesOutExactlyThePolicyRules(t *testing.T) {
+	all := alerts(t)
+	faulty := all[slices.IndexFunc(all, func(a alert) bool { return a.Alert == "MCPAdmitToolsFaulty" })]
+	_, rest, _ := strings.Cut(faulty.Expr, `rule!~"`)
+	names, _, _ := strings.Cut(rest, `"`)
+	for _, r := range rule.All {
+		if leftOut := slices.Contains(strings.Split(names, "|"), r.Name); leftOut != (r.Kind == rule.Policy) {
+			t.Errorf("%s is a %s rule, and the alert leaves out %s", r.Name, r.Kind, names)
+		}
+	}
+}
+
+func TestDocsListEveryMetricAndAlert(t *testing.T) {
+	page, err := os.ReadFile("../../docs/monitoring.md")
+	check(t, err)
+	names := slices.Collect(maps.Keys(exported(t)))
+	for _, a := range alerts(t) {
+		names = append(names, a.Alert)
+	}
+	for _, name := range names {
+		if !strings.Contains(string(page), "| `"+strings.TrimSuffix(name, "_bucket")+"` |") {
+			t.Errorf("docs/monitoring.md has no row for %s", name)
+		}
+	}
+}

@@ -1,0 +1,135 @@
+# Unit tests for promtool. promtool_test.go expands the words in capitals to the labels of a scrape.
+rule_files: [rules.yaml]
+evaluation_interval: 1m
+tests:
+  - name: down once the last replica is, whatever other releases do
+    interval: 1m
+    input_series:
+      - {series: 'up{RELEASE,pod="a"}', values: 0x30}
+      - {series: 'up{RELEASE,pod="b"}', values: 1x10 stale}
+      - {series: 'up{job="mcpadmit-metrics",namespace="other"}', values: 1x30}
+    alert_rule_test:
+      - {eval_time: 10m, alertname: MCPAdmitDown}
+      - {eval_time: 14m, alertname: MCPAdmitDown}
+      - {eval_time: 20m, alertname: MCPAdmitNoLeader}
+      - eval_time: 20m
+        alertname: MCPAdmitDown
+        exp_alerts:
+          - exp_labels: {job: mcpadmit-metrics, namespace: ops, severity: critical}
+            exp_annotations:
+              summary: No mcpadmit replica answers scrapes.
+              description: Catalogs stay as they are while the operator is down. Check its pods, and that Prometheus may get /metrics.
+
+  - name: a handover is quiet, and a lasting lack of a leader is not
+    interval: 1m
+    input_series:
+      - {series: 'up{RELEASE,pod="b"}', values: 1x40}
+      - {series: 'leader_election_master_status{RELEASE,pod="a"}', values: 1x5 stale}
+      - {series: 'leader_election_master_status{RELEASE,pod="b"}', values: 0x7 1x12 0x20}
+    alert_rule_test:
+      - {eval_time: 7m, alertname: MCPAdmitNoLeader}
+      - {eval_time: 20m, alertname: MCPAdmitNoLeader}
+      - eval_time: 30m
+        alertname: MCPAdmitNoLeader
+        exp_alerts:
+          - exp_labels: {job: mcpadmit-metrics, namespace: ops, severity: critical}
+            exp_annotations:
+              summary: mcpadmit runs, but no replica leads.
+              description: No backend is checked. Look for errors about the Lease in the logs.
+
+  - name: not ready across a new reason and a new leader, until it mends
+    interval: 1m
+    input_series:
+      - {series: 'mcpadmit_backend_ready{BACKEND="orders",pod="a",reason="Timeout"}', values: 0x3 stale}
+      - {series: 'mcpadmit_backend_ready{BACKEND="orders",pod="a",reason="Unauthorized"}', values: _x4 0x2 stale}
+      - {series: 'mcpadmit_backend_ready{BACKEND="orders",pod="b",reason="Unauthorized"}', values: _x9 0x10 stale}
+      - {series: 'mcpadmit_backend_ready{BACKEND="orders",pod="b",reason="CatalogPublished"}', values: _x20 1x10}
+      - {series: 'mcpadmit_backend_suspended{BACKEND="orders",pod="b"}', values: _x9 0x21}
+      - {series: 'mcpadmit_backend_ready{BACKEND="paused",reason="Suspended"}', values: 0x30}
+      - {series: 'mcpadmit_backend_suspended{BACKEND="paused"}', values: 1x30}
+      - {series: 'mcpadmit_backend_ready{BACKEND="fine",reason="CatalogPublished"}', values: 1x30}
+    alert_rule_test:
+      - {eval_time: 9m, alertname: MCPAdmitBackendNotReady}
+      - {eval_time: 20m, alertname: MCPAdmitBackendNotReady}
+      - eval_time: 11m
+        alertname: MCPAdmitBackendNotReady
+        exp_alerts:
+          - exp_labels: &orders {job: mcpadmit-metrics, namespace: ops, severity: warning, backend_namespace: shop, backend: orders}
+            exp_annotations:
+              summary: shop/orders is not ready.
+              description: "Run: kubectl describe mcpbe orders -n shop"
+
+  - name: stale, unless suspended
+    interval: 1m
+    input_series:
+      - {series: 'mcpadmit_backend_last_success_timestamp_seconds{BACKEND="orders"}', values: 0x70}
+      - {series: 'mcpadmit_backend_last_success_timestamp_seconds{BACKEND="fine"}', values: 0+60x70}
+      - {series: 'mcpadmit_backend_last_success_timestamp_seconds{BACKEND="paused"}', values: 0x70}
+      - {series: 'mcpadmit_backend_suspended{BACKEND="paused"}', values: 1x70}
+    alert_rule_test:
+      - {eval_time: 60m, alertname: MCPAdmitBackendStale}
+      - eval_time: 70m
+        alertname: MCPAdmitBackendStale
+        exp_alerts:
+          - exp_labels: *orders
+            exp_annotations:
+              summary: shop/orders has had no good listing for 1h 10m 0s.
+              description: "Run: kubectl describe mcpbe orders -n shop"
+
+  - name: a halt fires at once
+    interval: 1m
+    input_series:
+      - {series: 'mcpadmit_backend_probes_halted{BACKEND="orders"}', values: 0x4 1x4 0x10}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: MCPAdmitProbesHalted}
+      - {eval_time: 16m, alertname: MCPAdmitProbesHalted}
+      - eval_time: 5m
+        alertname: MCPAdmitProbesHalted
+        exp_alerts:
+          - exp_labels: {job: mcpadmit-metrics, namespace: ops, severity: critical, backend_namespace: shop, backend: orders}
+            exp_annotations:
+              summary: A probe may have run a tool of shop/orders.
+              description: status.probe.halt names the tool. Probing stays off until the spec or the annotation mcpadmit.dev/requested-at changes.
+
+  - name: faults, held tools and filtered tools are told apart
+    interval: 1m
+    input_series:
+      - {series: 'mcpadmit_backend_exclusions{BACKEND="orders",rule="HeaderNotEnforced"}', values: 2x70}
+      - {series: 'mcpadmit_backend_exclusions{BACKEND="orders",rule="HeaderUnverified"}', values: 9x3 stale}
+      - {series: 'mcpadmit_backend_exclusions{BACKEND="orders",rule="NotApproved"}', values: 3x70}
+      - {series: 'mcpadmit_backend_exclusions{BACKEND="orders",rule="FilteredByPolicy"}', values: 4x70}
+    alert_rule_test:
+      - {eval_time: 7m, alertname: MCPAdmitToolsFaulty}
+      - eval_time: 16m
+        alertname: MCPAdmitToolsFaulty
+        exp_alerts:
+          - exp_labels: {job: mcpadmit-metrics, namespace: ops, severity: warning, backend_namespace: shop, backend: orders, rule: HeaderNotEnforced}
+            exp_annotations:
+              summary: HeaderNotEnforced excludes 2 of the tools of shop/orders.
+              description: "Run: kubectl mcpadmit why orders -n shop"
+      - {eval_time: 59m, alertname: MCPAdmitToolsHeld}
+      - eval_time: 61m
+        alertname: MCPAdmitToolsHeld
+        exp_alerts:
+          - exp_labels: {job: mcpadmit-metrics, namespace: ops, severity: info, backend_namespace: shop, backend: orders}
+            exp_annotations:
+              summary: Approval is due for 3 of the tools of shop/orders.
+              description: "Run: kubectl mcpadmit diff orders -n shop"
+
+  - name: an export fails across a new reason, and one that waits does not
+    interval: 1m
+    input_series:
+      - {series: 'mcpadmit_backend_export_synced{BACKEND="orders",kind="K",object_namespace="gw",object="a",reason="CRDMissing"}', values: 0x4 stale}
+      - {series: 'mcpadmit_backend_export_synced{BACKEND="orders",kind="K",object_namespace="gw",object="a",reason="ExportForbidden"}', values: _x5 0x9 stale}
+      - {series: 'mcpadmit_backend_export_synced{BACKEND="orders",kind="K",object_namespace="gw",object="a",reason="Exported"}', values: _x15 1x5}
+      - {series: 'mcpadmit_backend_export_synced{BACKEND="orders",kind="K",object_namespace="gw",object="b",reason="Settling"}', values: 0x20}
+      - {series: 'mcpadmit_backend_export_synced{BACKEND="new",kind="K",object_namespace="gw",object="c",reason="Pending"}', values: 0x20}
+    alert_rule_test:
+      - {eval_time: 15m, alertname: MCPAdmitExportFailing}
+      - eval_time: 11m
+        alertname: MCPAdmitExportFailing
+        exp_alerts:
+          - exp_labels: {job: mcpadmit-metrics, namespace: ops, severity: warning, backend_namespace: shop, backend: orders, kind: K, object_namespace: gw, object: a}
+            exp_annotations:
+              summary: K gw/a does not follow its catalog.
+              description: "The gateway may still offer excluded tools. Run: kubectl describe mcpbe orders -n shop"
