@@ -33,7 +33,7 @@ bench: ## Measure the figures of docs/performance.md, each beside its baseline.
 
 .PHONY: lint
 lint: $(BIN)/golangci-lint ## Run go vet and golangci-lint.
-	go vet ./...
+	go vet -tags dist,promtool ./...
 	$(BIN)/golangci-lint run
 
 .PHONY: generate
@@ -61,3 +61,5 @@ TOOL.setup-envtest := sigs.k8s.io/controller-runtime/tools/setup-envtest
 $(addprefix $(BIN)/,controller-gen golangci-lint helm setup-envtest): hack/tools/go.mod
 	go build -C hack/tools -o $@ $(TOOL.$(@F))
 	@touch $@
+
+include hack/release.mk

@@ -1,0 +1,40 @@
+package main
+
+import (
+	"encoding/pem"
+	"os"
+
+	"golang.org/x/crypto/x509roots/fallback/bundle"
+)
+
+// layer returns the image's whole file system as a tar.
+func layer(licensePath, managerPath string) ([]byte, error) {
+	license, err := os.ReadFile(licensePath)
+	if err != nil {
+		return nil, err
+	}
+	manager, err := os.ReadFile(managerPath)
+	if err != nil {
+		return nil, err
+	}
+	return asTar([]entry{
+		{name: "LICENSE", mode: 0o644, content: license},
+		{name: "etc/", mode: 0o755},
+		{name: "etc/ssl/", mode: 0o755},
+		{name: "etc/ssl/certs/", mode: 0o755},
+		{name: "etc/ssl/certs/ca-certificates.crt", mode: 0o644, content: roots()},
+		{name: "manager", mode: 0o755, content: manager},
+	})
+}
+
+// roots returns Mozilla's CA roots as go.mod pins them. The host's would differ between builds, and may hold private CAs.
+func roots() []byte {
+	var out []byte
+	for root := range bundle.Roots() {
+		// PEM cannot say that a root is distrusted from some date on, so such a root is left out.
+		if root.Constraint == nil {
+			out = append(out, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: root.Certificate})...)
+		}
+	}
+	return out
+}
