@@ -1,0 +1,35 @@
+name: ci
+on:
+  push:
+    branches: [main]
+  pull_request:
+permissions:
+  contents: read
+concurrency:
+  group: ${{ github.workflow }}-${{ github.ref }}
+  cancel-in-progress: ${{ github.event_name == 'pull_request' }}
+jobs:
+  make:
+    name: ${{ matrix.target }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    strategy:
+      fail-fast: false
+      matrix:
+        target: [check-generated, lint, test, test-alerts, demo, interop, verify-dist]
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: actions/setup-go@v5
+        with:
+          go-version: "1.26"
+          cache-dependency-path: "**/go.sum"
+      - if: matrix.target == 'interop'
+        uses: actions/setup-node@v4
+        with:
+          node-version: 20
+      - if: matrix.target == 'interop'
+        name: Install nginx
+        run: command -v nginx || { sudo apt-get update && sudo apt-get install --yes nginx; }
+      - run: make ${{ matrix.target }}
