@@ -10,7 +10,7 @@ import (
 const usage = `usage:
   pack archive OUT.tar.gz|OUT.zip LICENSE PROGRAM [ALIAS...]
   pack image OUT.tar LICENSE MANAGER ARCH NAME:TAG
-  pack checksums OUT FILE...`
+  pack checksums OUT [FILE...]`
 
 func main() {
 	if err := run(os.Args[1:]); err != nil {
@@ -26,7 +26,7 @@ func run(args []string) (err error) {
 		packed, err = archive(args[1], args[2], args[3], args[4:])
 	case len(args) == 6 && args[0] == "image":
 		packed, err = image(args[2], args[3], args[4], args[5])
-	case len(args) >= 3 && args[0] == "checksums":
+	case len(args) >= 2 && args[0] == "checksums":
 		packed, err = checksums(args[2:])
 	default:
 		err = errors.New(usage)
