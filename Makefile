@@ -33,7 +33,7 @@ bench: ## Measure the figures of docs/performance.md, each beside its baseline.
 
 .PHONY: lint
 lint: $(BIN)/golangci-lint ## Run go vet and golangci-lint.
-	go vet ./...
+	go vet -tags dist,promtool ./...
 	$(BIN)/golangci-lint run
 
 .PHONY: generate
@@ -63,3 +63,4 @@ $(addprefix $(BIN)/,controller-gen golangci-lint helm setup-envtest): hack/tools
 	@touch $@
 
 include test/interop/interop.mk
+include hack/release.mk
