@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime/debug"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -44,6 +45,10 @@ func run() error {
 	if s.printVersion {
 		fmt.Println("mcpadmit manager", version.String())
 		return nil
+	}
+	// Most of the heap is remembered verdicts, so the default of letting it double wastes more than it saves.
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(70)
 	}
 	logger := zap.New(zap.UseFlagOptions(&s.log))
 	ctrl.SetLogger(logger)

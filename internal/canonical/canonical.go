@@ -10,7 +10,6 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
-	"maps"
 	"slices"
 	"strconv"
 	"unicode/utf8"
@@ -80,7 +79,12 @@ func Append(dst []byte, value any) []byte {
 	switch value := value.(type) {
 	case map[string]any:
 		dst = append(dst, '{')
-		for i, key := range slices.SortedFunc(maps.Keys(value), compareUTF16) {
+		keys := make([]string, 0, 8) // on the stack for most objects
+		for key := range value {
+			keys = append(keys, key)
+		}
+		slices.SortFunc(keys, compareUTF16)
+		for i, key := range keys {
 			if i > 0 {
 				dst = append(dst, ',')
 			}

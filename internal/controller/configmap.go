@@ -23,7 +23,7 @@ import (
 type ownedMap struct {
 	version string
 	// holds is the payload at that version.
-	holds *store.Payload
+	holds *store.Shelved
 }
 
 var errNotOurs = errors.New("the ConfigMap has another owner, or none")
@@ -64,24 +64,23 @@ func (r *Reconciler) readOwned(ctx context.Context, backend *v1alpha1.MCPBackend
 }
 
 // ensure makes a ConfigMap hold a payload. It writes only what differs, and keeps others' labels and annotations.
-func (r *Reconciler) ensure(ctx context.Context, backend *v1alpha1.MCPBackend, name string, known *ownedMap, payload *store.Payload, labels map[string]string) error {
+func (r *Reconciler) ensure(ctx context.Context, backend *v1alpha1.MCPBackend, name string, known *ownedMap, shelved *store.Shelved, labels map[string]string) error {
 	cached := r.cachedMetadata(ctx, client.ObjectKey{Namespace: backend.Namespace, Name: name})
-	if cached != nil && cached.ResourceVersion == known.version && (known.holds == payload || known.holds.Equal(*payload)) {
-		known.holds = payload
+	if cached != nil && cached.ResourceVersion == known.version && known.holds == shelved {
 		return nil
 	}
 
+	payload := shelved.Payload()
 	create := func() error {
 		created := &corev1.ConfigMap{
 			ObjectMeta: metav1.ObjectMeta{Namespace: backend.Namespace, Name: name, Labels: labels, OwnerReferences: []metav1.OwnerReference{{
 				APIVersion: v1alpha1.GroupVersion.String(), Kind: v1alpha1.Kind, Name: backend.Name, UID: backend.UID, Controller: new(true),
 			}}},
-			// The reply is decoded into this object, and must not touch the payload.
-			Data: maps.Clone(payload.Data), BinaryData: cloneBinary(payload.BinaryData),
+			Data: payload.Data, BinaryData: payload.BinaryData,
 		}
 		err := r.cached.Create(ctx, created)
 		if err == nil {
-			*known = ownedMap{version: created.ResourceVersion, holds: payload}
+			*known = ownedMap{version: created.ResourceVersion, holds: shelved}
 		}
 		return err
 	}
@@ -94,7 +93,7 @@ func (r *Reconciler) ensure(ctx context.Context, backend *v1alpha1.MCPBackend, n
 	configMap, err := r.readOwned(ctx, backend, name)
 	switch {
 	case err != nil:
-		*known = ownedMap{holds: payload}
+		*known = ownedMap{holds: shelved}
 		return err
 	case configMap == nil:
 		return create()
@@ -103,16 +102,12 @@ func (r *Reconciler) ensure(ctx context.Context, backend *v1alpha1.MCPBackend, n
 	for key, value := range labels {
 		metav1.SetMetaDataLabel(&wanted.ObjectMeta, key, value)
 	}
-	if !payloadOf(configMap).Equal(*payload) || !maps.Equal(wanted.Labels, configMap.Labels) {
-		wanted.Data, wanted.BinaryData = maps.Clone(payload.Data), cloneBinary(payload.BinaryData)
+	if !payloadOf(configMap).Equal(payload) || !maps.Equal(wanted.Labels, configMap.Labels) {
+		wanted.Data, wanted.BinaryData = payload.Data, payload.BinaryData
 		if err := r.cached.Update(ctx, wanted); err != nil {
 			return err
 		}
 	}
-	*known = ownedMap{version: wanted.ResourceVersion, holds: payload}
+	*known = ownedMap{version: wanted.ResourceVersion, holds: shelved}
 	return nil
-}
-
-func cloneBinary(data map[string][]byte) map[string][]byte {
-	return (&corev1.ConfigMap{BinaryData: data}).DeepCopy().BinaryData
 }

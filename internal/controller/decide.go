@@ -123,6 +123,6 @@ func (t *tracked) adopt(backend *v1alpha1.MCPBackend, v verdict.Verdict, memory 
 		Changes: changes, ApprovalRequired: backend.Spec.Approval.Required, Previous: previous, Next: t.catalog.Verdict, Listed: definitions,
 	})
 	if !record.Equal(t.review) {
-		t.review, t.reviewPayload = record, new(record.Payload())
+		t.review, t.reviewPayload = record, record.Payload().Shelve()
 	}
 }

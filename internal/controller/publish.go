@@ -38,7 +38,7 @@ func (r *Reconciler) publish(ctx context.Context, backend *v1alpha1.MCPBackend, 
 	}
 	name := catalog.ConfigMapName(backend.Name)
 	labels := map[string]string{v1alpha1.ManagedByLabel: v1alpha1.ManagedBy, catalog.Label: "true"}
-	switch err := r.ensure(ctx, backend, name, &t.catalogMap, &t.catalog.Payload, labels); {
+	switch err := r.ensure(ctx, backend, name, &t.catalogMap, t.catalog.Shelved, labels); {
 	case errors.Is(err, errNotOurs):
 		met.catalogConflict, t.status.Catalog = true, nil
 	case err != nil:
@@ -121,7 +121,7 @@ func (r *Reconciler) restoreCatalog(ctx context.Context, backend *v1alpha1.MCPBa
 		return nil
 	}
 	t.status.Catalog = &v1alpha1.CatalogStatus{Name: configMap.Name, Digest: v1alpha1.Digest(t.catalog.Digest)}
-	if t.catalogMap.holds = &t.catalog.Payload; configMap.Labels[catalog.Label] == "true" {
+	if t.catalogMap.holds = t.catalog.Shelved; configMap.Labels[catalog.Label] == "true" {
 		t.catalogMap.version = configMap.ResourceVersion
 	}
 	return nil
@@ -137,10 +137,11 @@ func (r *Reconciler) restoreReview(ctx context.Context, backend *v1alpha1.MCPBac
 		return ignoreNotOurs(err)
 	}
 	payload := payloadOf(configMap)
-	t.reviewMap, t.reviewPayload = ownedMap{version: configMap.ResourceVersion, holds: &payload}, &payload
+	t.reviewPayload = payload.Shelve()
+	t.reviewMap = ownedMap{version: configMap.ResourceVersion, holds: t.reviewPayload}
 	if t.review, err = review.Decode(payload); err != nil {
 		log.FromContext(ctx).Error(err, "The review record cannot be read, and will be replaced")
-		t.reviewPayload = new(t.review.After(review.Step{}).Payload())
+		t.reviewPayload = t.review.After(review.Step{}).Payload().Shelve()
 	}
 	return nil
 }

@@ -39,7 +39,7 @@ type tracked struct {
 	status        v1alpha1.MCPBackendStatus
 	catalog       *store.Catalog // nil while there is none to trust
 	review        review.Record
-	reviewPayload *store.Payload // nil while there is nothing to review
+	reviewPayload *store.Shelved // nil while there is nothing to review
 	notices       []notice
 
 	// What is.

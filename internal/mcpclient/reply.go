@@ -71,12 +71,10 @@ func readReply(response *http.Response, body io.Reader, id int64) (*Reply, error
 	case eventStream:
 		return reply, reply.await(newEventReader(body, MaxListingBytes), id)
 	}
-	var whole bytes.Buffer
-	whole.Grow(int(min(max(response.ContentLength, 0), largeListingBytes)) + bytes.MinRead)
-	if _, err := whole.ReadFrom(body); err != nil {
-		return reply, err
+	whole, err := io.ReadAll(body)
+	if err == nil {
+		_, err = reply.accept(bytes.TrimPrefix(whole, byteOrderMark), id)
 	}
-	_, err := reply.accept(bytes.TrimPrefix(whole.Bytes(), byteOrderMark), id)
 	return reply, err
 }
 

@@ -15,12 +15,22 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/canonical"
 )
 
+func (w *schemaWalk) checkNumbers(root map[string]any, at *path) {
+	w.tameNumbers(root, at)
+	slices.SortFunc(w.overflowing, func(a, b *path) int { return slices.Compare(a.steps(), b.steps()) })
+	for _, at := range w.overflowing {
+		w.reportWithFix(UnportableSchema, at, "Use a number below 1e308.", "The number does not fit a double, so Go clients refuse the whole list.")
+	}
+}
+
 // tameNumbers rounds absurd numbers such as 1e999999, on which the validator's exact arithmetic would stall.
 func (w *schemaWalk) tameNumbers(value any, at *path) any {
 	switch value := value.(type) {
 	case map[string]any:
-		for _, key := range sortedKeys(value) {
-			value[key] = w.tameNumbers(value[key], at.child(key))
+		for key, member := range value {
+			if _, isText := member.(string); !isText {
+				value[key] = w.tameNumbers(member, at.child(key))
+			}
 		}
 	case []any:
 		for i, element := range value {
@@ -30,7 +40,7 @@ func (w *schemaWalk) tameNumbers(value any, at *path) any {
 		if len(value) > 100 || strings.ContainsAny(string(value), "eE") {
 			rounded, _ := value.Float64()                                    // infinite when out of range
 			if math.IsInf(rounded, 0) && !slices.Contains(bounds, at.step) { // bounds have a finding of their own
-				w.reportWithFix(UnportableSchema, at, "Use a number below 1e308.", "The number does not fit a double, so Go clients refuse the whole list.")
+				w.overflowing = append(w.overflowing, at)
 			}
 			if rounded == 0 && canonical.Number(string(value)) != "0" {
 				rounded = math.Copysign(math.SmallestNonzeroFloat64, rounded)
@@ -56,11 +66,16 @@ func (w *schemaWalk) checkPortability(s *subschema) {
 		w.checkPattern(pattern, s.at.child("patternProperties", pattern))
 	}
 	properties, _ := s.value["properties"].(map[string]any)
-	for _, name := range sortedKeys(properties) {
-		if allowed, ok := properties[name].(bool); ok {
-			w.reportWithFix(UnportableSchema, s.at.child("properties", name), `Write {} for true, and {"not": {}} for false.`,
-				"The property's schema is %t, which some clients and servers cannot read.", allowed)
+	var booleans []string
+	for name, schema := range properties {
+		if _, ok := schema.(bool); ok {
+			booleans = append(booleans, name)
 		}
+	}
+	slices.Sort(booleans)
+	for _, name := range booleans {
+		w.reportWithFix(UnportableSchema, s.at.child("properties", name), `Write {} for true, and {"not": {}} for false.`,
+			"The property's schema is %v, which some clients and servers cannot read.", properties[name])
 	}
 	for _, keyword := range bounds {
 		if _, isFlag := s.value[keyword].(bool); isFlag && s.dialect.version == 4 && s.at.steps()[0] == "outputSchema" {
@@ -68,7 +83,7 @@ func (w *schemaWalk) checkPortability(s *subschema) {
 				"The TypeScript 1.x client cannot compile draft-04's boolean bound, and refuses the whole list.")
 		}
 		number, ok := s.value[keyword].(json.Number)
-		if !ok {
+		if !ok || len(number) < 16 && !strings.ContainsAny(string(number), "eE") {
 			continue
 		}
 		if bound, ok := new(big.Rat).SetString(string(number)); ok && bound.Abs(bound).Cmp(maxExactInteger) > 0 {

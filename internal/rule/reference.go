@@ -62,7 +62,7 @@ func (w *schemaWalk) checkReference(from *subschema, keyword string) {
 	case map[string]any:
 		// A reference makes a schema of anything, such as a member of "components".
 		w.visit(target, subschema{at: at, level: resource.level + 1, dialect: resource.dialect, base: resource.base, detour: keyword})
-		if s := w.seen[identity(target)]; s != nil && !s.covered {
+		if s := w.seen[identity(target)]; s != nil && (!s.covered || s.needsMetaschema) {
 			w.validate(s)
 		}
 	default:

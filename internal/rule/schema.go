@@ -16,9 +16,9 @@ func (in *inspection) checkSchema(root map[string]any, at *path) []*subschema {
 	if w.overLimit() {
 		return w.found
 	}
-	w.tameNumbers(root, at)
+	w.checkNumbers(root, at)
 	for _, s := range w.found {
-		if w.resources[s.base.String()] == s && !s.covered {
+		if s.needsMetaschema {
 			w.validate(s)
 		}
 	}
@@ -37,7 +37,9 @@ var english = message.NewPrinter(language.English)
 
 // validate checks a schema against its metaschema, and reports each faulty place once.
 func (w *schemaWalk) validate(s *subschema) {
-	s.covered = true
+	if s.covered, s.needsMetaschema = true, false; plainlyValid(s.value) {
+		return
+	}
 	invalid, ok := errors.AsType[*jsonschema.ValidationError](s.dialect.metaschema().Validate(s.value))
 	if !ok {
 		return

@@ -7,6 +7,8 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+
+	"github.com/mcpadmit/mcpadmit/internal/canonical"
 )
 
 var dialectURIs = []string{
@@ -92,6 +94,34 @@ func TestEachDialectHasItsOwnRules(t *testing.T) {
 	embedded := `{"$schema":"http://json-schema.org/draft-07/schema#","$id":"urn:old","items":[{"type":%s}]}`
 	expect(t, withProperty(fmt.Sprintf(embedded, `"string"`)))
 	expect(t, withProperty(fmt.Sprintf(embedded, `"text"`)), "InvalidSchema /inputSchema/properties/a/items/0/type")
+}
+
+func TestShortcutAcceptsOnlyWhatEveryMetaschemaDoes(t *testing.T) {
+	keywords := strings.Fields(`x-mcp-header default const $schema $ref title description format pattern type required enum minimum maximum
+		minLength maxLength minItems maxItems items additionalProperties anyOf oneOf allOf properties $defs definitions $id not exclusiveMinimum`)
+	values := strings.Fields(`null true 0 7 -1 1.5 1.0 1e2 "" "string" "#" "(%zz" [] ["string"] ["string","null"] ["string","string"] ["a"] [1] [1,1]
+		[{}] [true] [{"type":1}] [[]] {} {"a":{}} {"a":true} {"a":1} {"type":"null"} {"type":1} {"a":{"type":1}}`)
+	accepted := 0
+	for _, keyword := range keywords {
+		for _, value := range values {
+			schema, err := canonical.Parse(fmt.Appendf(nil, `{%q:%s}`, keyword, value))
+			if err != nil {
+				t.Fatal(err)
+			}
+			if !plainlyValid(schema) {
+				continue
+			}
+			accepted++
+			for _, d := range dialects {
+				if err := d.metaschema().Validate(schema); err != nil {
+					t.Errorf("%v is invalid in %s", schema, d.name)
+				}
+			}
+		}
+	}
+	if accepted < 100 {
+		t.Errorf("the shortcut took only %d schemas", accepted)
+	}
 }
 
 func TestReferences(t *testing.T) {

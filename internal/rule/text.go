@@ -1,13 +1,20 @@
 package rule
 
 import (
+	"bytes"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
 
 	"github.com/mcpadmit/mcpadmit/internal/safetext"
 )
+
+// mayHideText spares most tools the walk over their strings. The canonical form escapes control characters alone.
+func mayHideText(definition []byte) bool {
+	return bytes.Contains(definition, []byte(`\u001b`)) || slices.ContainsFunc(definition, func(b byte) bool { return b > unicode.MaxASCII })
+}
 
 // checkText looks for hidden characters in every key and string below value.
 func (in *inspection) checkText(value any, at *path) {

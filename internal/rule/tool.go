@@ -73,7 +73,7 @@ func Inspect(raw []byte, secrets safetext.Secrets) (Tool, []byte) {
 		value = in.redact(value, nil, secrets)
 	}
 	definition := canonical.Append(make([]byte, 0, len(raw)), value)
-	in.tool.Digest = canonical.Digest(definition)
+	in.tool.Digest, in.mayHideText = canonical.Digest(definition), mayHideText(definition)
 	if syntaxErr != nil {
 		// It must not pass for a copy of its well-formed twin.
 		in.tool.Digest, definition = canonical.Digest(append(definition, 0)), nil
@@ -131,9 +131,10 @@ func Collate(tools []Tool) []Tool {
 
 // inspection gathers what the checks of one tool find.
 type inspection struct {
-	tool       Tool
-	fired      map[*Rule]int
-	subschemas int
+	tool        Tool
+	fired       map[*Rule]int
+	subschemas  int
+	mayHideText bool
 }
 
 func (in *inspection) report(r *Rule, at *path, format string, args ...any) {
@@ -170,7 +171,7 @@ func (in *inspection) checkTool(tool map[string]any) {
 		in.report(UnusualToolName, pathOf("name"), "The name %s is outside [A-Za-z0-9_.-]{1,128}.", safetext.Quote(in.tool.Name))
 	}
 	for _, key := range sortedKeys(tool) {
-		if key != "_meta" && key != "icons" {
+		if in.mayHideText && key != "_meta" && key != "icons" {
 			in.checkText(key, pathOf(key))
 			in.checkText(tool[key], pathOf(key))
 		}

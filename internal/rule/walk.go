@@ -40,6 +40,8 @@ type subschema struct {
 	required bool
 	// covered holds if the metaschema of an enclosing schema applies here.
 	covered bool
+	// needsMetaschema holds for the root, and for an embedded schema that the one around it does not cover.
+	needsMetaschema bool
 }
 
 // schemaWalk visits each subschema of one input or output schema once.
@@ -49,6 +51,8 @@ type schemaWalk struct {
 	seen  map[uintptr]*subschema
 	// resources holds the schemas that have a URI: the root, and those with an $id or an anchor.
 	resources map[string]*subschema
+	// overflowing are the places of numbers that no double can hold.
+	overflowing []*path
 }
 
 func identity(object map[string]any) uintptr { return reflect.ValueOf(object).Pointer() }
@@ -74,6 +78,9 @@ func (w *schemaWalk) visit(value any, s subschema) {
 	s.value = object
 	w.identify(&s)
 	w.found, w.seen[identity(object)] = append(w.found, &s), &s
+	if isLeaf(object) {
+		return
+	}
 	for _, keyword := range subschemaKeywords {
 		if held, ok := object[keyword.name]; ok {
 			w.visitKeyword(&s, keyword, held)
@@ -81,9 +88,19 @@ func (w *schemaWalk) visit(value any, s subschema) {
 	}
 }
 
+// isLeaf spares most schemas a look-up of every keyword.
+func isLeaf(schema map[string]any) bool {
+	for _, value := range schema {
+		if kind := describe(value); kind == anObject || kind == anArray || kind == aBoolean {
+			return false
+		}
+	}
+	return true
+}
+
 func (w *schemaWalk) visitKeyword(parent *subschema, keyword subschemaKeyword, held any) {
 	child := *parent
-	child.level++
+	child.level, child.needsMetaschema = child.level+1, false
 	child.covered = parent.covered && parent.dialect.version >= keyword.since
 	if child.detour == "" && keyword.name != "properties" {
 		child.detour = keyword.name
@@ -134,7 +151,8 @@ func (w *schemaWalk) identify(s *subschema) {
 	id, _ := s.value[own.idKeyword].(string)
 	location, anchor, _ := strings.Cut(id, "#")
 	if isRoot || location != "" {
-		s.covered = s.covered && own == s.dialect
+		s.needsMetaschema = !s.covered || own != s.dialect
+		s.covered = true
 		s.dialect = own
 		if resolved, err := resolveURI(s.base, location); err == nil {
 			s.base = resolved

@@ -14,9 +14,9 @@ import (
 type Catalog struct {
 	Verdict verdict.Verdict
 	Memory  probe.Memory
-	Payload Payload
-	Digest  string
-	Size    SizeStep
+	*Shelved
+	Digest string
+	Size   SizeStep
 }
 
 // SizeStep is how far a catalog had to shrink to fit.
@@ -39,6 +39,14 @@ func Encode(backend catalog.Backend, v verdict.Verdict, memory probe.Memory, def
 	if previous != nil && previous.Size < WithoutDefinitions && reflect.DeepEqual(previous.Verdict, v) && reflect.DeepEqual(previous.Memory, memory) {
 		return previous
 	}
+	c := fitOrWithhold(backend, v, memory, definitions, previous)
+	if previous != nil && previous.Digest == c.Digest {
+		c.Shelved = previous.Shelved // which tells the operator that there is nothing to write
+	}
+	return c
+}
+
+func fitOrWithhold(backend catalog.Backend, v verdict.Verdict, memory probe.Memory, definitions Definitions, previous *Catalog) *Catalog {
 	if c := fit(backend, v, memory, definitions); c != nil {
 		return c
 	}
@@ -83,7 +91,7 @@ func fit(backend catalog.Backend, v verdict.Verdict, memory probe.Memory, defini
 		}
 		if payload.Data[catalog.IndexKey] = string(marshal(index)); payload.Fits() {
 			digest := payload.hash()
-			return &Catalog{Verdict: v, Memory: memory, Payload: payload.replaceDigest(blankDigest, digest), Digest: digest, Size: step}
+			return &Catalog{Verdict: v, Memory: memory, Shelved: payload.replaceDigest(blankDigest, digest).Shelve(), Digest: digest, Size: step}
 		}
 	}
 	return nil

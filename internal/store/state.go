@@ -74,7 +74,7 @@ func Decode(payload Payload) (*Catalog, error) {
 	}
 
 	index := published.Index()
-	c := &Catalog{Verdict: verdict.Verdict{Findings: s.Findings}, Memory: s.Probe, Payload: payload, Digest: index.Digest, Size: sizeStep(index)}
+	c := &Catalog{Verdict: verdict.Verdict{Findings: s.Findings}, Memory: s.Probe, Shelved: payload.Shelve(), Digest: index.Digest, Size: sizeStep(index)}
 	findings := map[string][]rule.Finding{}
 	for _, stored := range s.Tools {
 		if tool := stored.tool(); tool.Cause() != nil {
@@ -117,7 +117,8 @@ func (c *Catalog) Definitions() Definitions {
 		if c == nil {
 			return nil
 		}
-		published, _ := catalog.FromConfigMap(c.Payload.Data, c.Payload.BinaryData) // nil has no definitions
+		payload := c.Payload()
+		published, _ := catalog.FromConfigMap(payload.Data, payload.BinaryData) // nil has no definitions
 		return published
 	})
 	return func(tool *rule.Tool) []byte {

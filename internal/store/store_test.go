@@ -4,7 +4,6 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"math/rand/v2"
 	"os"
 	"reflect"
@@ -43,8 +42,8 @@ func TestEmptyCatalog(t *testing.T) {
 		"catalog.json": `{"format":1,"backend":{"namespace":"shop","name":"orders"},"digest":"` + c.Digest + `","tools":[],"excluded":[],"definitions":"tools.json"}`,
 		"tools.json":   `{"cacheScope":"private","resultType":"complete","tools":[],"ttlMs":0}`,
 	}}
-	if !c.Payload.Equal(want) {
-		t.Errorf("got %v", c.Payload)
+	if !c.Payload().Equal(want) {
+		t.Errorf("got %v", c.Payload())
 	}
 }
 
@@ -53,14 +52,14 @@ func TestSameInputSameBytes(t *testing.T) {
 	one := encode(nil, exact, mcptest.BadAnnotation("bad"), mcptest.Annotated("b"))
 	other := encode(nil, mcptest.Annotated("b"), mcptest.BadAnnotation("bad"),
 		`{"x-future":{"\u003c":null}, "name":"a","inputSchema":{"type":"object","properties":{"n":{"maximum":9223372036854775807.0}}}}`)
-	if tools := one.Payload.Data["tools.json"]; !one.Payload.Equal(other.Payload) || !strings.Contains(tools, "["+exact+",") || strings.Contains(tools, "bad") {
-		t.Errorf("got %v and %v", one.Payload.Data, other.Payload.Data)
+	if tools := one.Payload().Data["tools.json"]; !one.Payload().Equal(other.Payload()) || !strings.Contains(tools, "["+exact+",") || strings.Contains(tools, "bad") {
+		t.Errorf("got %v and %v", one.Payload().Data, other.Payload().Data)
 	}
 }
 
 func TestAnyEditBreaksTrust(t *testing.T) {
 	c := encode(nil, mcptest.Plain("a", "text"), mcptest.BadAnnotation("bad"))
-	if !c.Payload.VouchedFor(vouching(c)) || c.Payload.VouchedFor(nil) || c.Payload.VouchedFor(vouching(encode(nil))) {
+	if !c.Payload().VouchedFor(vouching(c)) || c.Payload().VouchedFor(nil) || c.Payload().VouchedFor(vouching(encode(nil))) {
 		t.Fatal("trust does not follow the digest")
 	}
 	for name, edit := range map[string]func(Payload){
@@ -72,7 +71,7 @@ func TestAnyEditBreaksTrust(t *testing.T) {
 		"state":       func(p Payload) { delete(p.BinaryData, stateKey) },
 		"extra key":   func(p Payload) { p.BinaryData["tools.json.gz"] = nil },
 	} {
-		edited := Payload{Data: maps.Clone(c.Payload.Data), BinaryData: maps.Clone(c.Payload.BinaryData)}
+		edited := c.Payload()
 		if edit(edited); edited.VouchedFor(vouching(c)) {
 			t.Errorf("an edit of the %s goes unnoticed", name)
 		}
@@ -101,10 +100,10 @@ func TestSizeSteps(t *testing.T) {
 		WithoutExclusions:  append(tools("t", 5, 0, 0), tools("no_", 4900, 200, 0)...),
 	} {
 		c := encode(nil, definitions...)
-		if c.Size != step || !c.Payload.Fits() || c.Verdict.Counts().Admitted < 5 {
+		if c.Size != step || !c.Payload().Fits() || c.Verdict.Counts().Admitted < 5 {
 			t.Errorf("want step %d, got %d with %+v", step, c.Size, c.Verdict.Counts())
 		}
-		decoded, err := Decode(c.Payload)
+		decoded, err := Decode(c.Payload())
 		if err != nil || decoded.Size != step || !slices.Equal(decoded.Verdict.AdmittedNames(), c.Verdict.AdmittedNames()) {
 			t.Fatalf("step %d does not read back: %v", step, err)
 		}
@@ -117,7 +116,7 @@ func TestSizeSteps(t *testing.T) {
 func TestTooLargeKeepsOnlyWhatWasThere(t *testing.T) {
 	previous := encode(nil, mcptest.Plain("changed", "old"), mcptest.Plain("gone", ""), mcptest.Plain("kept", ""))
 	c := encode(previous, append(tools("t", 4900, 120, 0), mcptest.Plain("changed", "new"), mcptest.Plain("kept", ""))...)
-	if !slices.Equal(c.Verdict.AdmittedNames(), []string{"kept"}) || !c.Payload.Fits() || !c.Verdict.ByLabel()["changed"].Has(rule.CatalogTooLarge) {
+	if !slices.Equal(c.Verdict.AdmittedNames(), []string{"kept"}) || !c.Payload().Fits() || !c.Verdict.ByLabel()["changed"].Has(rule.CatalogTooLarge) {
 		t.Errorf("admits %v", c.Verdict.AdmittedNames())
 	}
 }

@@ -1,13 +1,18 @@
 // Package version names the build.
 package version
 
-import "runtime/debug"
+import (
+	"runtime/debug"
+	"sync"
+)
 
 // release is set by the linker in release builds.
 var release string
 
 // String returns the release, else the module version that Go recorded, else "dev".
-func String() string {
+func String() string { return find() }
+
+var find = sync.OnceValue(func() string {
 	if release != "" {
 		return release
 	}
@@ -15,4 +20,4 @@ func String() string {
 		return info.Main.Version
 	}
 	return "dev"
-}
+})

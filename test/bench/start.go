@@ -40,7 +40,7 @@ func start(server *fleetServer, prepare func(*fleet) error) (took time.Duration,
 				return err
 			}
 		}
-		if took, err = f.timeUntilReady(func() error { return errors.Join(f.startManager(), f.saveProfile("profile?seconds=5", "cpu")) }); err != nil {
+		if took, err = f.timeUntilReady(func() error { return errors.Join(f.startManager(), f.saveProfile("profile?seconds=10", "cpu")) }); err != nil {
 			return err
 		}
 		time.Sleep(3 * time.Second) // streams open, and bring one more check

@@ -111,7 +111,7 @@ func publish(listed [][]byte) (verdict.Verdict, string) {
 	spec.Default()
 	checked := check.Static(&spec, listed, nil)
 	encoded := store.Encode(catalog.Backend{Namespace: "shop", Name: "orders"}, checked.Verdict, probe.Memory{}, checked.Definition, nil)
-	return checked.Verdict, encoded.Payload.Data[catalog.DefinitionsKey]
+	return checked.Verdict, encoded.Payload().Data[catalog.DefinitionsKey]
 }
 
 func toolsList(listed ...[]byte) string {
