@@ -48,7 +48,7 @@ func run() error {
 	}
 	// Most of the heap is remembered verdicts, so the default of letting it double wastes more than it saves.
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(70)
+		debug.SetGCPercent(40)
 	}
 	logger := zap.New(zap.UseFlagOptions(&s.log))
 	ctrl.SetLogger(logger)

@@ -84,9 +84,8 @@ func TestWhatIsSent(t *testing.T) {
 	b := newBackend(t, &mcptest.Mock{Tools: []string{mcptest.Annotated("a_write"), readOnly(mcptest.Annotated("z_read"))}})
 	b.expect("+a_write +z_read")
 	calls := b.Requests("tools/call")
-	peers := map[string]bool{}
 	for _, call := range calls {
-		if peers[call.Peer] = true; string(call.Params.RequestState) != "1" || call.Header.Get("Connection") != "close" {
+		if string(call.Params.RequestState) != "1" || call.Header.Get("Connection") != "close" {
 			t.Fatalf("a call is not spoiled, or keeps its connection: %+v", call)
 		}
 	}
@@ -98,6 +97,25 @@ func TestWhatIsSent(t *testing.T) {
 	if b.CallsTo("a_write") != 9 || b.CallsTo("z_read") != 11 {
 		t.Errorf("%d and %d calls", b.CallsTo("a_write"), b.CallsTo("z_read"))
 	}
+}
+
+func TestProbesThatAreRedirectedStillUseNewConnections(t *testing.T) {
+	t.Parallel()
+	mux := http.NewServeMux()
+	mux.Handle("/mcp/", &mcptest.Mock{Tools: usualTools})
+	b := newBackend(t, mux) // which redirects /mcp
+	b.expect("+opt +plain +req")
+	for _, call := range b.Requests("tools/call") {
+		if call.Header.Get("Connection") != "close" {
+			t.Fatalf("%+v keeps its connection", call)
+		}
+	}
+}
+
+func TestServerThatCrashesOnAWrongMethodIsStillProbed(t *testing.T) {
+	t.Parallel()
+	wrongMethod := func(r mcptest.Request) bool { return r.Header.Get("Mcp-Method") != r.Method }
+	newBackend(t, mcptest.Divert(wrongMethod, mcptest.Status(500), &mcptest.Mock{Tools: usualTools})).expect("+opt +plain +req")
 }
 
 func TestEachHeaderHasItsOwnVerdict(t *testing.T) {

@@ -34,9 +34,10 @@ type Reconciler struct {
 	controller controller.Controller
 	queue      queue
 
-	background    *background
-	slots         *slots.Pool
-	largeListings chan struct{}
+	background *background
+	// Edits and announcements have slots of their own, so that no backlog delays them.
+	slots, editSlots *slots.Pool
+	largeListings    chan struct{}
 
 	mutex    sync.Mutex
 	backends map[types.NamespacedName]*tracked
@@ -45,7 +46,7 @@ type Reconciler struct {
 }
 
 // cacheLag is how soon to look again when the cache is behind a write.
-const cacheLag = 20 * time.Millisecond
+const cacheLag, maxCacheLag = 20 * time.Millisecond, 10 * time.Second
 
 // Reconcile implements reconcile.Reconciler.
 func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
@@ -62,8 +63,8 @@ func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	}
 
 	t := r.track(backend)
-	if isOlder(backend.ResourceVersion, t.statusVersion) {
-		t.statusVersion = "" // only once, in case the API server was restored to an earlier state
+	// Not for ever, in case the API server was restored to an earlier state.
+	if isOlder(backend.ResourceVersion, t.statusVersion) && time.Since(t.statusWritten) < maxCacheLag {
 		return reconcile.Result{RequeueAfter: cacheLag}, nil
 	}
 	wait, err := r.reconcile(ctx, backend, t)

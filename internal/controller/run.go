@@ -78,9 +78,13 @@ func (r *Reconciler) startCheck(backend *v1alpha1.MCPBackend, t *tracked, priori
 	if t.catalog != nil {
 		input.Previous.Hidden, input.Previous.Memory = t.catalog.Verdict.Hidden, t.catalog.Memory
 	}
+	pool := r.slots
+	if priority == priorityEdit {
+		pool = r.editSlots
+	}
 	t.running = current
 	current.release = r.background.start(func(ctx context.Context) {
-		slot, err := r.slots.Acquire(ctx, priority)
+		slot, err := pool.Acquire(ctx, priority)
 		if err != nil {
 			return
 		}

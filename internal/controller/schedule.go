@@ -41,10 +41,8 @@ func (r *Reconciler) schedule(backend *v1alpha1.MCPBackend, t *tracked, next *al
 	wanted, announced := requestOf(backend), t.announced.Load()
 	var priority int
 	switch {
-	case t.checked != wanted && (t.checked != request{} || t.status.ObservedGeneration > 0 && t.status.ObservedGeneration != wanted.generation):
-		priority = priorityEdit
 	case t.checked != wanted:
-		priority = priorityNew
+		priority = t.priorityOf(wanted)
 	case announced && t.announcements.AllowN(next.now, 1):
 		priority = priorityEdit
 	case !next.now.Before(t.due) && t.retries > 0:
@@ -60,6 +58,18 @@ func (r *Reconciler) schedule(backend *v1alpha1.MCPBackend, t *tracked, next *al
 	t.announced.Store(false)
 	t.subscribed.Store(false)
 	r.startCheck(backend, t, priority)
+}
+
+// priorityOf ranks a request that this process has not served. After a restart, most have been served before.
+func (t *tracked) priorityOf(wanted request) int {
+	served := request{t.status.ObservedGeneration, t.status.LastHandledRequestedAt}
+	switch {
+	case t.status.ObservedGeneration < 1 && wanted.generation == 1:
+		return priorityNew
+	case served == wanted && t.checked == request{} && t.catalog != nil:
+		return priorityRoutine
+	}
+	return priorityEdit
 }
 
 // planNextCheck sets when to check again, after a check that left work or did not.

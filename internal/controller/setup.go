@@ -58,10 +58,10 @@ const (
 
 const (
 	// Workers wait on the API server alone; backends are waited on elsewhere.
-	workers = 16
-	// Enough to keep the CPUs busy, and few enough for an edit to get its turn at once.
-	checkSlots   = 32
-	slotPatience = 100 * time.Millisecond
+	workers = 8
+	// Enough to keep the CPUs busy.
+	checkSlots, editSlots = 24, 8
+	slotPatience          = 100 * time.Millisecond
 	// Listings may have 32 MiB, and are in memory several times over while they are judged.
 	largeListings = 2
 )
@@ -98,7 +98,8 @@ func Setup(mgr manager.Manager, options Options) error {
 		options: options, cached: mgr.GetClient(), live: mgr.GetAPIReader(), cache: mgr.GetCache(),
 		events:   mgr.GetEventRecorder(v1alpha1.ManagedBy),
 		backends: map[types.NamespacedName]*tracked{}, watched: map[string]bool{},
-		background: newBackground(), slots: slots.NewPool(checkSlots, slotPatience), largeListings: make(chan struct{}, largeListings),
+		background: newBackground(), slots: slots.NewPool(checkSlots, slotPatience), editSlots: slots.NewPool(editSlots, slotPatience),
+		largeListings: make(chan struct{}, largeListings),
 	}
 	var err error
 	r.controller, err = builder.ControllerManagedBy(mgr).

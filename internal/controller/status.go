@@ -55,7 +55,7 @@ func (r *Reconciler) updateStatus(ctx context.Context, backend *v1alpha1.MCPBack
 	if err := r.cached.Status().Update(ctx, updated); err != nil {
 		return err
 	}
-	*backend, t.statusVersion = *updated, updated.ResourceVersion
+	*backend, t.statusVersion, t.statusWritten = *updated, updated.ResourceVersion, time.Now()
 	return nil
 }
 

@@ -44,6 +44,7 @@ type tracked struct {
 
 	// What is.
 	statusVersion         string
+	statusWritten         time.Time
 	catalogMap, reviewMap ownedMap
 	exports               map[gateway.Ref]*exportState
 	// writeRetries counts the reconciles in a row that met a conflict or a failed export.

@@ -122,6 +122,7 @@ func (c *Client) checkRedirect(next *http.Request, via []*http.Request) error {
 	case len(via) > maxRedirects:
 		return failure.New(failure.Redirected, "The server redirected more than %d times. Mend the loop in it or its proxy.", maxRedirects)
 	}
+	next.Close = via[0].Close
 	return nil
 }
 

@@ -24,6 +24,9 @@ func (c *Client) explain(ctx context.Context, host string, err error) error {
 	if known, ok := errors.AsType[*failure.Error](err); ok {
 		return known
 	}
+	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "proxyconnect" {
+		host = "the egress proxy for " + host
+	}
 	timeout, isNetError := errors.AsType[net.Error](err)
 	dns, isDNS := errors.AsType[*net.DNSError](err)
 	unverified, isUnverified := errors.AsType[*tls.CertificateVerificationError](err)

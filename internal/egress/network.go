@@ -106,6 +106,8 @@ func newRoute(network Network, tlsConfig *tls.Config) *route {
 		return &http.Transport{
 			DialContext: network.dialJudged, TLSClientConfig: tlsConfig, DisableKeepAlives: !reuse,
 			TLSHandshakeTimeout: connectTimeout, MaxResponseHeaderBytes: 64 << 10,
+			// A fleet keeps thousands of idle streams open. Large reads go past the buffer.
+			ReadBufferSize: 1 << 10, WriteBufferSize: 1 << 10,
 		}
 	}
 	r := &route{network: network, pooled: transport(true), fresh: transport(false), proxied: transport(false)}

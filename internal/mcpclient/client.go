@@ -130,7 +130,7 @@ func (c *Client) exchange(ctx context.Context, sent message, header http.Header,
 	}
 	defer response.Body.Close()
 	reply, err := readReply(response, limit.meter(response.Body), sent.ID)
-	if err != nil {
+	if err != nil && reply.Succeeded() { // otherwise the status says more than the broken body
 		return reply, c.Explain(ctx, err)
 	}
 	return reply, nil

@@ -232,6 +232,7 @@ func TestRefusalsExplainThemselves(t *testing.T) {
 		mention string
 	}{
 		{answering(401, "WWW-Authenticate", `Bearer error_description="MARKED", scope="mcp:read mcp:call"`, "MARKED"), failure.Unauthorized, `"Bearer" with the scope "mcp:read mcp:call"`},
+		{answering(401, "Content-Type", eventStream, ""), failure.Unauthorized, "401"},
 		{mcptest.Status(403), failure.Forbidden, "host name"},
 		{http.NotFoundHandler(), failure.NotFound, "path"},
 		{mcptest.Status(421), failure.HostNotAllowed, "allow-list"},

@@ -33,7 +33,7 @@ func (p *pass) run(ctx context.Context) {
 	problem := p.probe(ctx, due)
 	p.result.Unfinished = p.result.Unfinished && problem == nil
 	if problem != nil && problem.kind != ran {
-		p.result.Lost = true
+		p.result.Lost = len(p.Targets) > 0 // with no tool at stake, the next poll is soon enough
 		p.result.Outcomes["lost"]++
 		p.result.pending = excuse{"the round of probes was cut short by " + problem.reply, retryFix}
 	}
@@ -103,26 +103,6 @@ func (p *pass) probe(ctx context.Context, due []Target) *trouble {
 		return p.learnTraits(ctx, calibrated)
 	}
 	return nil
-}
-
-// probeBackend makes the backend-wide findings, at the start of a pass.
-func (p *pass) probeBackend(ctx context.Context) (lenient bool, _ *trouble) {
-	if p.result.Status.Cursor != "" {
-		return false, nil
-	}
-	passed, lenient, problem := p.probeStandardHeaders(ctx)
-	if problem != nil {
-		return false, problem
-	}
-	p.result.Memory.StandardPassed = passed
-	if len(p.Targets) > 0 {
-		version, problem := p.probeLegacy(ctx)
-		if problem != nil {
-			return false, problem
-		}
-		p.result.Memory.LegacyVersion = version
-	}
-	return lenient, nil
 }
 
 func (p *pass) probeTarget(ctx context.Context, calibrated *calibration, target Target) *trouble {

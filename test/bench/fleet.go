@@ -22,7 +22,6 @@ import (
 
 const (
 	namespace = "default"
-	// As many as the manager has workers.
 	writers = 16
 	limit   = 10 * time.Minute
 )
@@ -103,14 +102,15 @@ func (f *fleet) create(name, url string, spec v1alpha1.MCPBackendSpec) (*v1alpha
 	return backend, f.Client.Create(context.Background(), backend)
 }
 
-func (f *fleet) startManager() (err error) {
+func (f *fleet) startManager(args ...string) (err error) {
 	if f.metrics, err = cluster.FreeAddress(); err != nil {
 		return err
 	}
 	if f.profile, err = cluster.FreeAddress(); err != nil {
 		return err
 	}
-	f.manager, err = f.release.StartManager(f.program, "--leader-elect=false", "--metrics-secure=false", "--metrics-bind-address="+f.metrics, "--pprof-bind-address="+f.profile)
+	f.manager, err = f.release.StartManager(f.program,
+		append(args, "--leader-elect=false", "--metrics-secure=false", "--metrics-bind-address="+f.metrics, "--pprof-bind-address="+f.profile)...)
 	return err
 }
 

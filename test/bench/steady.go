@@ -33,12 +33,20 @@ func measureSteadyState() error {
 		if _, err := f.Kubectl("apply", "-f", "test/envtest/testdata/stand-in-crds.yaml"); err != nil {
 			return err
 		}
-		// Named to be checked first, so that the fleet is still busy when they are Ready.
 		exporting := v1alpha1.MCPBackendSpec{Gateways: []v1alpha1.Gateway{{Name: "export", ToolHive: &v1alpha1.ToolHive{}}}, Interval: spec.Interval}
-		edited, editedErr := f.create("0-edited", f.url+"/0", exporting)
-		announcing, announcingErr := f.create("0-announcing", server.Endpoint().String(), defaults)
-		if err := errors.Join(editedErr, announcingErr, f.startManager(), f.awaitReady(edited), f.awaitReady(announcing)); err != nil {
+		edited, editedErr := f.create("edited", f.url+"/0", exporting)
+		announcing, announcingErr := f.create("announcing", server.Endpoint().String(), defaults)
+		if err := errors.Join(editedErr, announcingErr, f.startManager()); err != nil {
 			return err
+		}
+		// An edit takes these two past the fleet, once the manager is at work.
+		if err := cluster.Await(limit, f.hasBegun); err != nil {
+			return err
+		}
+		for _, backend := range []*v1alpha1.MCPBackend{edited, announcing} {
+			if _, err := f.timeEdit(backend, 49); err != nil {
+				return err
+			}
 		}
 
 		var edits, announcements [2][]time.Duration
@@ -51,7 +59,7 @@ func measureSteadyState() error {
 					return err
 				}
 			}
-			// An announcement has four tokens left at first, and samples stop counting as busy once the fleet is Ready.
+			// More announcements in a row would meet the limit on floods.
 			for i := 0; i < 4 && (phase == 1 || f.isBusy()); i++ {
 				edit, editErr := f.timeEdit(edited, 10*phase+i)
 				announcement, err := f.timeAnnouncement(sdk, announcing, fmt.Sprint("new_", phase, i))
@@ -70,6 +78,15 @@ func measureSteadyState() error {
 			worst(announcements[1])+" on the quiet fleet; polling would take up to 5m")
 		return nil
 	})
+}
+
+func (f *fleet) hasBegun() error {
+	for i := range f.server.listings {
+		if f.server.listings[i].Load() > 0 {
+			return nil
+		}
+	}
+	return errors.New("no backend has been listed")
 }
 
 // isBusy reports whether some backend has yet to be listed.

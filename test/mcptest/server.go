@@ -25,15 +25,13 @@ type Request struct {
 	} `json:"params"`
 
 	Header http.Header `json:"-"`
-	// Peer is the client's address and port, which tell connections apart.
-	Peer string `json:"-"`
 }
 
 // Peek parses a request, and leaves its body to be read again. If it is no JSON-RPC, Method is the HTTP method.
 func Peek(r *http.Request) Request {
 	body, _ := io.ReadAll(r.Body)
 	r.Body = io.NopCloser(bytes.NewReader(body))
-	request := Request{Method: r.Method, Header: r.Header.Clone(), Peer: r.RemoteAddr}
+	request := Request{Method: r.Method, Header: r.Header.Clone()}
 	_ = json.Unmarshal(body, &request)
 	return request
 }
