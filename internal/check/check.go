@@ -81,7 +81,7 @@ type Result struct {
 
 // Static judges a saved listing by the static rules and the spec.
 func Static(spec *v1alpha1.MCPBackendSpec, listed, hidden [][]byte) *Result {
-	in := newInspector(Cache{}, nil, true)
+	in := newInspector(context.Background(), Cache{}, nil, true)
 	found := in.staticFindings(listed, declaredDefinitions(spec), hidden)
 	return &Result{Verdict: verdict.Decide(spec, found), Definition: in.definition}
 }
@@ -115,7 +115,7 @@ func Run(ctx context.Context, input Input) (*Result, error) {
 	}
 
 	input.enter(Rules)
-	in := newInspector(input.Previous.Cache, slices.Concat(input.Client.Secrets(), widerSecrets).Telling(), input.EveryFinding)
+	in := newInspector(ctx, input.Previous.Cache, slices.Concat(input.Client.Secrets(), widerSecrets).Telling(), input.EveryFinding)
 	found := verdict.Decide(input.Spec, in.staticFindings(listing.Tools, declaredDefinitions(input.Spec), input.Hidden, wider))
 
 	input.enter(Probing)

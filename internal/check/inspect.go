@@ -1,8 +1,10 @@
 package check
 
 import (
+	"context"
 	"crypto/sha256"
 	"strings"
+	"sync"
 
 	"github.com/mcpadmit/mcpadmit/internal/canonical"
 	"github.com/mcpadmit/mcpadmit/internal/rule"
@@ -18,6 +20,8 @@ type Cache struct {
 
 // inspector runs the static rules, and can produce the definitions of what it has seen.
 type inspector struct {
+	// ctx ends the work early, and the caller then discards it.
+	ctx            context.Context
 	secrets        safetext.Secrets
 	everyFinding   bool
 	previous, next Cache
@@ -25,13 +29,13 @@ type inspector struct {
 	canonical, raw map[string][]byte
 }
 
-func newInspector(previous Cache, secrets safetext.Secrets, everyFinding bool) *inspector {
+func newInspector(ctx context.Context, previous Cache, secrets safetext.Secrets, everyFinding bool) *inspector {
 	next := Cache{secrets: sha256.Sum256([]byte(strings.Join(secrets, "\x00"))), tools: make(map[[sha256.Size]byte]*rule.Tool, len(previous.tools))}
 	if previous.secrets != next.secrets {
 		previous = Cache{}
 	}
 	return &inspector{
-		secrets: secrets, everyFinding: everyFinding, previous: previous, next: next,
+		ctx: ctx, secrets: secrets, everyFinding: everyFinding, previous: previous, next: next,
 		canonical: map[string][]byte{}, raw: make(map[string][]byte, len(previous.tools)),
 	}
 }
@@ -44,7 +48,10 @@ func (in *inspector) inspect(listed [][]byte) []rule.Tool {
 			tools[i], in.next.tools[key], in.raw[cached.Digest] = *cached, cached, raw
 			continue
 		}
-		tool, definition := rule.Inspect(raw, in.secrets)
+		if in.ctx.Err() != nil {
+			return nil
+		}
+		tool, definition := inspectInTurn(raw, in.secrets)
 		tool.Findings = in.thin(tool.Findings)
 		tools[i], in.canonical[tool.Digest] = tool, definition
 		// The raw form of these is not what may be published.
@@ -53,6 +60,20 @@ func (in *inspector) inspect(listed [][]byte) []rule.Tool {
 		}
 	}
 	return rule.Collate(tools)
+}
+
+// A huge tool that is built to be costly takes over 100 MB to judge, so the process judges one at a time.
+// Real tools are smaller than this, and never wait.
+const hugeToolBytes = 16 << 10
+
+var hugeTool sync.Mutex
+
+func inspectInTurn(raw []byte, secrets safetext.Secrets) (rule.Tool, []byte) {
+	if len(raw) > hugeToolBytes {
+		hugeTool.Lock()
+		defer hugeTool.Unlock()
+	}
+	return rule.Inspect(raw, secrets)
 }
 
 func (in *inspector) thin(findings []rule.Finding) []rule.Finding {

@@ -2,7 +2,13 @@ package controller
 
 import (
 	"context"
+	"runtime/debug"
 	"sync"
+
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/mcpadmit/mcpadmit/internal/failure"
 )
 
 // background runs the checks and streams, which outlive the reconcile that starts them.
@@ -27,6 +33,14 @@ func (b *background) start(work func(context.Context)) context.CancelFunc {
 		b.running.Go(func() { work(ctx) })
 	}
 	return cancel
+}
+
+// containPanic, deferred, turns a panic into an error. Backends choose what gets parsed, and one must not take down the others.
+func containPanic(backend types.NamespacedName, err *error) {
+	if recover() != nil {
+		*err = failure.New(failure.InternalError, "The check crashed. Report this, with the stack trace in the manager's log.")
+		log.Log.Error(*err, "Recovered from a panic", "backend", backend, "stack", string(debug.Stack()))
+	}
 }
 
 // shutDown waits, so that sessions with older servers are closed.

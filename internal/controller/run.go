@@ -4,13 +4,11 @@ import (
 	"context"
 	"crypto/tls"
 	"net/url"
-	"runtime/debug"
 	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
 	"github.com/mcpadmit/mcpadmit/internal/check"
@@ -110,10 +108,13 @@ func (r *Reconciler) hooks(current *run, slot *slots.Slot) (hooks check.Hooks, e
 	phase, since := check.Phase("queue"), current.started
 	hooks.Phase = func(next check.Phase) {
 		r.options.Metrics.ObservePhase(string(phase), time.Since(since))
-		if phase, since = next, time.Now(); next == check.Listing || next == check.Probing {
-			slot.Waiting()
-		} else {
-			slot.Working()
+		switch phase, since = next, time.Now(); next {
+		case check.Listing, check.Probing:
+			slot.CountFor(backendPatience)
+		case check.Rules: // a list that is built to be costly must not keep its slot
+			slot.CountFor(rulesPatience)
+		default:
+			slot.Count()
 		}
 	}
 	large := false
@@ -144,13 +145,7 @@ func (r *Reconciler) countCheck(ended *run) {
 
 // check reads the credentials anew, so that a rotated Secret is used, and runs the pipeline.
 func (r *Reconciler) check(ctx context.Context, t *tracked, current *run, input check.Input) (_ *check.Result, err error) {
-	defer func() {
-		// Backends choose what gets parsed, and one of them must not take down the others.
-		if recover() != nil {
-			err = failure.New(failure.InternalError, "The check crashed. Report this, with the stack trace in the manager's log.")
-			log.Log.Error(err, "Check panicked", "backend", t.key, "stack", string(debug.Stack()))
-		}
-	}()
+	defer containPanic(t.key, &err)
 	spec, reached := input.Spec, &current.connection
 	if reached.target, err = egress.ParseURL(string(spec.URL)); err != nil {
 		return nil, err

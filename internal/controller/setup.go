@@ -61,7 +61,8 @@ const (
 	workers = 8
 	// Enough to keep the CPUs busy.
 	checkSlots, editSlots = 24, 8
-	slotPatience          = 100 * time.Millisecond
+	backendPatience       = 100 * time.Millisecond
+	rulesPatience         = 2 * time.Second
 	// Listings may have 32 MiB, and are in memory several times over while they are judged.
 	largeListings = 2
 )
@@ -98,7 +99,7 @@ func Setup(mgr manager.Manager, options Options) error {
 		options: options, cached: mgr.GetClient(), live: mgr.GetAPIReader(), cache: mgr.GetCache(),
 		events:   mgr.GetEventRecorder(v1alpha1.ManagedBy),
 		backends: map[types.NamespacedName]*tracked{}, watched: map[string]bool{},
-		background: newBackground(), slots: slots.NewPool(checkSlots, slotPatience), editSlots: slots.NewPool(editSlots, slotPatience),
+		background: newBackground(), slots: slots.NewPool(checkSlots), editSlots: slots.NewPool(editSlots),
 		largeListings: make(chan struct{}, largeListings),
 	}
 	var err error

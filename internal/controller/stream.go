@@ -60,9 +60,13 @@ func (r *Reconciler) listen(ctx context.Context, t *tracked, reached connection,
 	}
 	client := reached.client()
 	defer client.Close()
+	listenOnce := func() (err error) {
+		defer containPanic(t.key, &err)
+		return client.Listen(ctx, timeout, changed)
+	}
 	for failures := 0; ; failures++ {
 		opened := time.Now()
-		err := client.Listen(ctx, timeout, changed)
+		err := listenOnce()
 		if time.Since(opened) > max(healthyStream, timeout+time.Second) {
 			failures = 0
 		}

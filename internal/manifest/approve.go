@@ -1,9 +1,10 @@
 package manifest
 
 import (
-	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -45,9 +46,13 @@ func Approve(text []byte, namespace, name, tool, digest string) ([]byte, error) 
 		return nil, err
 	}
 
+	// The edited text must mean what the same change to the tree means.
 	edited := newEditor(text).add(root, path, digest)
-	if root, err = find(edited, namespace, name); err == nil {
-		if now, err := digestsAt(root, path); err == nil && slices.Equal(now, append(approved, digest)) {
+	var got, want any
+	wanted, _ := find(text, namespace, name)
+	insert(wanted, path, digest)
+	if root, err = find(edited, namespace, name); err == nil && root.Decode(&got) == nil && wanted.Decode(&want) == nil && reflect.DeepEqual(got, want) {
+		if now, _ := digestsAt(root, path); slices.Contains(now, digest) {
 			return edited, nil
 		}
 	}
@@ -74,14 +79,19 @@ type editor struct {
 	newline string
 }
 
+var (
+	// Lines end wherever the YAML parser says that they do.
+	yamlLine = regexp.MustCompile(`[^\r\n\x{85}\x{2028}\x{2029}]*(\r\n|[\r\n\x{85}\x{2028}\x{2029}])`)
+	newline  = regexp.MustCompile(`\r\n?|\n`)
+)
+
 func newEditor(text []byte) *editor {
-	e := &editor{lines: slices.Collect(strings.Lines(string(text))), newline: "\n"}
-	if bytes.Contains(text, []byte("\r\n")) {
-		e.newline = "\r\n"
+	e := &editor{newline: cmp.Or(string(newline.Find(text)), "\n")}
+	whole := string(text)
+	if !strings.HasSuffix(whole, "\n") && !strings.HasSuffix(whole, "\r") {
+		whole += e.newline
 	}
-	if last := &e.lines[len(e.lines)-1]; !strings.HasSuffix(*last, "\n") {
-		*last += e.newline
-	}
+	e.lines = yamlLine.FindAllString(whole, -1)
 	return e
 }
 
@@ -168,7 +178,7 @@ var plainKey = regexp.MustCompile(`^[A-Za-z_][\w.-]*$`)
 
 // keyNode quotes a name such as "on" or "1", which Kubernetes' YAML would not read as text.
 func keyNode(name string) *yaml.Node {
-	key := &yaml.Node{Kind: yaml.ScalarNode, Value: name}
+	key := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: name}
 	if !plainKey.MatchString(name) || slices.Contains([]string{"y", "n", "yes", "no", "on", "off", "true", "false", "null"}, strings.ToLower(name)) {
 		key.Style = yaml.DoubleQuotedStyle
 	}

@@ -68,9 +68,9 @@ func TestApproveEditsOnlyWhatItMust(t *testing.T) {
 		},
 		"already there": {"  approval: {digests: {get: [NEW]}}\n", "  approval: {digests: {get: [NEW]}}\n"},
 	} {
-		for _, newline := range []string{"\n", "\r\n"} {
+		for _, newline := range []string{"\n", "\r\n", "\r"} {
 			file := func(spec string) string {
-				return strings.ReplaceAll("\uFEFF# top\nkind:   Secret\n---\n"+head+spec+"---\n"+strings.Replace(head, "orders", "jobs", 1)+"  url:   'http://b'\n", "\n", newline)
+				return strings.ReplaceAll("\uFEFF# top\u2028# and more\nkind:   Secret\n---\n"+head+spec+"---\n"+strings.Replace(head, "orders", "jobs", 1)+"  url:   'http://b'\n", "\n", newline)
 			}
 			if got, err := Approve([]byte(file(c.before)), "shop", "orders", "get", "NEW"); err != nil || string(got) != file(c.after) {
 				t.Errorf("%s: got %v\n%s", name, err, got)
@@ -89,6 +89,21 @@ func TestApproveKeepsAnyNameAsText(t *testing.T) {
 			t.Errorf("%q: got %v\n%s", tool, err, text)
 		}
 	}
+}
+
+func FuzzApprove(f *testing.F) {
+	for _, spec := range []string{"  url: |+\n    a\n\n", "  approval:\r    digests: {}\n", "  ? approval\n  : {}\n", "  approval:\n    digests:\n      get: [\n  a ]\n", ""} {
+		f.Add(head + spec)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		once, err := Approve([]byte(text), "", "orders", "get", "NEW")
+		if err != nil {
+			return
+		}
+		if twice, err := Approve(once, "", "orders", "get", "NEW"); err != nil || string(twice) != string(once) {
+			t.Fatalf("%q, then %q (%v)", once, twice, err)
+		}
+	})
 }
 
 func TestApproveRefuses(t *testing.T) {

@@ -36,7 +36,7 @@ func (r *eventReader) splitLine(data []byte, atEOF bool) (int, []byte, error) {
 	if r.afterCR && len(data) > 0 && data[0] == '\n' {
 		start = 1
 	}
-	from := max(start, r.searched)
+	from := min(max(start, r.searched), len(data)) // at the end of the stream, the scanner drops what is left
 	if i := bytes.IndexAny(data[from:], "\r\n"); i >= 0 {
 		end := from + i
 		r.searched, r.afterCR = 0, data[end] == '\r'

@@ -20,7 +20,7 @@ import (
 func FuzzReply(f *testing.F) {
 	for _, seed := range []string{
 		`{"id":1,"result":{"tools":[{"name":"a"},7],"nextCursor":""}}`, `{"id":null,"error":{"code":-32020,"message":"x"}}`,
-		`{"id":"1","result":{"tools":null}}`, "event: message\r\ndata: {\"id\":1,\r\ndata: \"result\":{\"tools\":[]}}\r\n\r\n", ":\n\ndata\n\n", `{"id":1,"result":{"tools":[`,
+		`{"id":"1","result":{"tools":null}}`, "event: message\r\ndata: {\"id\":1,\r\ndata: \"result\":{\"tools\":[]}}\r\n\r\n", ":\n\ndata\n\n", "data:0\r\n", `{"id":1,"result":{"tools":[`,
 	} {
 		f.Add([]byte(seed), true)
 		f.Add([]byte(seed), false)

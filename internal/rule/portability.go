@@ -93,20 +93,43 @@ func (w *schemaWalk) checkPortability(s *subschema) {
 	}
 }
 
-// Property names differ between engines, and none of them makes a pattern malformed.
-var unicodeProperty = regexp.MustCompile(`\\[pP]\{[\w=]+\}`)
+var (
+	unicodeProperty = regexp.MustCompile(`\\\\|\\[pP](\{[\w=^]+\}|[A-Z])`)
+	withoutFolding  = strings.NewReplacer("i", "s", "I", "s")
+	inlineFlags     = regexp.MustCompile(`\(\?[a-zA-Z-]+[:)]`)
+)
+
+// lighten keeps a pattern's syntax, without the Unicode properties and case folding that parsers
+// expand at great cost. It also reports whether RE2 knows all the properties.
+func lighten(pattern string) (light string, knownToRE2 bool) {
+	knownToRE2 = true
+	tried := map[string]bool{}
+	light = unicodeProperty.ReplaceAllStringFunc(pattern, func(escape string) string {
+		if escape == `\\` {
+			return escape
+		}
+		if knownToRE2 && !tried[escape] {
+			_, err := syntax.Parse(escape, syntax.Perl)
+			knownToRE2, tried[escape] = err == nil, true
+		}
+		return `\w`
+	})
+	return inlineFlags.ReplaceAllStringFunc(light, withoutFolding.Replace), knownToRE2
+}
 
 var needlessEscape = regexp.MustCompile(`\\[ !"#%&',:;<=>@_~]`)
 
 func (w *schemaWalk) checkPattern(pattern string, at *path) {
-	if _, err := syntax.Parse(pattern, syntax.Perl); err == nil {
+	light, knownToRE2 := lighten(pattern)
+	_, re2Err := syntax.Parse(light, syntax.Perl)
+	if re2Err == nil && knownToRE2 {
 		if needlessEscape.MatchString(strings.ReplaceAll(pattern, `\\`, "")) {
 			w.reportWithFix(UnportableSchema, at, "Remove the backslash before characters that need none.",
 				"JavaScript validators, which use Unicode mode, refuse an escape in the pattern %s.", show(pattern))
 		}
 		return
 	}
-	if _, err := ecma.Parse(unicodeProperty.ReplaceAllString(pattern, `\w`), ecma.ECMAScript|ecma.Unicode); err != nil {
+	if _, err := ecma.Parse(light, ecma.ECMAScript|ecma.Unicode); err != nil && re2Err != nil {
 		w.reportWithFix(InvalidSchema, at, "Write the pattern in ECMA-262 syntax.", "The pattern %s is no regular expression.", show(pattern))
 		return
 	}

@@ -147,6 +147,12 @@ func TestReferences(t *testing.T) {
 	expect(t, withSchema(`"$schema":"`+dialectURIs[2]+`","not":{"$ref":"#/$defs/d"},"$defs":{"d":{"type":1}}`), "InvalidSchema /inputSchema/$defs/d/type")
 }
 
+func TestCostlyPatternSyntaxIsNotExpanded(t *testing.T) {
+	if light, known := lighten(`(?i)[B-\x{1e942}]\pL\\pL\P{Greek}(?mi:if)`); light != `(?s)[B-\x{1e942}]\w\\pL\w(?ms:if)` || !known {
+		t.Errorf("got %s, %t", light, known)
+	}
+}
+
 func TestPortability(t *testing.T) {
 	for _, pattern := range []string{`(?<!a)b`, `^a\\_$`, `(a)\\1`, `[^]`, `^\\p{Script=Greek}+$`, `(?<n>a)\\k<n>`, `\\u0041`, `a{1,2000}`, `^(?!\\.)[\\w-\\.]+@`} {
 		expect(t, withProperty(`{"pattern":"`+pattern+`"}`), "UnportableSchema /inputSchema/properties/a/pattern")

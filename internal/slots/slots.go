@@ -14,8 +14,6 @@ import (
 // little. It is counted again when it has something to compute or to write, so a backlog
 // there keeps new work from starting.
 type Pool struct {
-	patience time.Duration
-
 	mutex sync.Mutex
 	// free is negative when slow backends have answered all at once.
 	free int
@@ -23,12 +21,12 @@ type Pool struct {
 	waiting []*Slot
 }
 
-// NewPool returns a pool that stops counting work which has waited for patience.
-func NewPool(size int, patience time.Duration) *Pool {
-	return &Pool{free: size, patience: patience}
+// NewPool returns a pool of that size.
+func NewPool(size int) *Pool {
+	return &Pool{free: size}
 }
 
-// Slot is one admitted piece of work. It starts out working.
+// Slot is one admitted piece of work. It starts out counted.
 type Slot struct {
 	pool     *Pool
 	priority int
@@ -73,15 +71,13 @@ func (p *Pool) admit() {
 	}
 }
 
-// Waiting says that the work now depends on a backend.
-func (s *Slot) Waiting() {
+// CountFor counts the work from now on, but no longer than patience. It never blocks.
+func (s *Slot) CountFor(patience time.Duration) {
 	s.pool.mutex.Lock()
 	defer s.pool.mutex.Unlock()
-	if s.timer != nil {
-		return
-	}
+	s.count(!s.released)
 	var timer *time.Timer
-	timer = time.AfterFunc(s.pool.patience, func() {
+	timer = time.AfterFunc(patience, func() {
 		s.pool.mutex.Lock()
 		defer s.pool.mutex.Unlock()
 		if s.timer == timer {
@@ -91,8 +87,8 @@ func (s *Slot) Waiting() {
 	s.timer = timer
 }
 
-// Working says that the work now depends on this process. It never blocks.
-func (s *Slot) Working() {
+// Count counts the work from now on. It never blocks.
+func (s *Slot) Count() {
 	s.pool.mutex.Lock()
 	defer s.pool.mutex.Unlock()
 	s.count(!s.released)

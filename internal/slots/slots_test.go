@@ -30,7 +30,7 @@ func line(t *testing.T, pool *Pool, priorities ...int) func() []*Slot {
 
 func TestHigherPriorityGoesFirst(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		admitted := line(t, NewPool(1, time.Second), 0, -1, 5, 0, 9)
+		admitted := line(t, NewPool(1), 0, -1, 5, 0, 9)
 		var order []int
 		for i := range 5 {
 			if len(admitted()) != i+1 {
@@ -48,7 +48,7 @@ func TestHigherPriorityGoesFirst(t *testing.T) {
 
 func TestSlowBackendGivesWayButItsResultCounts(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		admitted := line(t, NewPool(1, time.Second), 0, 0, 0)
+		admitted := line(t, NewPool(1), 0, 0, 0)
 		expect := func(count int) {
 			t.Helper()
 			if time.Sleep(time.Minute); len(admitted()) != count {
@@ -56,12 +56,12 @@ func TestSlowBackendGivesWayButItsResultCounts(t *testing.T) {
 			}
 		}
 		slow := admitted()[0]
-		slow.Waiting()
-		slow.Working() // it answered in time
+		slow.CountFor(time.Second)
+		slow.Count() // it answered in time
 		expect(1)
-		slow.Waiting()
+		slow.CountFor(time.Second)
 		expect(2)
-		slow.Working()
+		slow.Count()
 		admitted()[1].Release()
 		expect(2)
 		slow.Release()
@@ -71,7 +71,7 @@ func TestSlowBackendGivesWayButItsResultCounts(t *testing.T) {
 
 func TestCancelledWaiterTakesNoSlot(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		pool := NewPool(1, time.Second)
+		pool := NewPool(1)
 		admitted := line(t, pool, 0, 0)
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
