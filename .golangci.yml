@@ -40,7 +40,7 @@ linters:
       # Test tooling starts programs, reads files and serves whatever its tests say, on loopback.
       - path: (_test\.go|^test/|^hack/)
         linters: [gosec]
-        text: G(101|107|112|115|117|120|122|204|301|302|304|306|402|404|70[0-9])
+        text: G(101|107|112|115|117|120|122|204|301|302|304|306|402|404|7[01][0-9])
       - path: _test\.go
         linters: [forcetypeassert]
 formatters:

@@ -31,6 +31,7 @@ const (
 	ReasonAllValid          = "AllValid"
 	ReasonAllEnforced       = "AllEnforced"
 	ReasonNoHeadersDeclared = "NoHeadersDeclared"
+	ReasonProbesOverdue     = "ProbesOverdue"
 	ReasonProbeMayHaveRun   = "ProbeMayHaveRun"
 
 	ReasonNoHiddenTools       = "NoHiddenToolsKnown"

@@ -72,6 +72,10 @@ type GatewayStatus struct {
 	// deletionPolicy is kept here so that it still applies once the entry has left the spec.
 	DeletionPolicy DeletionPolicy `json:"deletionPolicy"`
 
+	// written is true once the object has been written for this backend.
+	// +optional
+	Written bool `json:"written,omitempty"`
+
 	// reason is Exported if the object equals the catalog, or else why not.
 	// +kubebuilder:validation:MaxLength=64
 	Reason string `json:"reason"`

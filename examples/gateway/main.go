@@ -63,7 +63,8 @@ func (g *gateway) intercept(next mcp.MethodHandler) mcp.MethodHandler {
 	}
 }
 
-// admittedTools serves the catalog's definitions, so a client never sees one that was not judged.
+// admittedTools serves the catalog's definitions, not what the backend lists now.
+// The SDK's type drops unknown fields and rounds huge numbers; serve the raw bytes where that matters.
 func admittedTools(c *catalog.Catalog) ([]*mcp.Tool, error) {
 	tools := []*mcp.Tool{}
 	for _, admitted := range c.Index().Tools {

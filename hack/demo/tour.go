@@ -93,7 +93,7 @@ func (t *tour) showApproval(orders *backend) {
 	if gateway != nil {
 		defer gateway.Stop()
 	}
-	t.kubectl("mcpadmit approve orders --all | grep Approved", "get_order")
+	t.kubectl("mcpadmit approve orders --all --yes | grep Approved", "get_order")
 	t.kubectl(`patch mcpbe orders --type merge -p '{"spec":{"approval":{"required":true}}}'`)
 	t.kubectl("wait --for=condition=Ready mcpbe/orders")
 	t.useGateway(gateway, "get_order", "list_regions")
@@ -105,7 +105,7 @@ func (t *tour) showApproval(orders *backend) {
 	t.kubectl("mcpadmit diff orders", "email address")
 
 	heading("Approving the change brings the tool back")
-	t.kubectl("mcpadmit approve orders get_order | grep Approved", "get_order")
+	t.kubectl("mcpadmit approve orders get_order --yes | grep Approved", "get_order")
 	t.useGateway(gateway, "get_order", "list_regions")
 }
 

@@ -1,6 +1,7 @@
 package check
 
 import (
+	"bytes"
 	"os"
 	"path/filepath"
 	"testing"
@@ -22,12 +23,12 @@ func TestRealCatalogsLoseNoTool(t *testing.T) {
 	spec := &v1alpha1.MCPBackendSpec{}
 	spec.Default()
 	for _, name := range files {
-		file, err := os.Open(name)
+		content, err := os.ReadFile(name)
 		if err != nil {
 			t.Fatal(err)
 		}
-		listed, err := mcpclient.ReadSaved(file)
-		if file.Close(); err != nil || len(listed) == 0 {
+		listed, err := mcpclient.ReadSaved(bytes.NewReader(content))
+		if err != nil || len(listed) == 0 {
 			t.Fatalf("%s: %d tools, %v", name, len(listed), err)
 		}
 		for _, tool := range Static(spec, listed, nil).Verdict.Tools {

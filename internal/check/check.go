@@ -55,7 +55,7 @@ type Input struct {
 type Previous struct {
 	Cache           Cache
 	ProtocolVersion string
-	Hidden          []verdict.Tool
+	Verdict         verdict.Verdict
 	Memory          probe.Memory
 	Probe           v1alpha1.ProbeStatus
 }
@@ -64,7 +64,7 @@ type Previous struct {
 type Hooks struct {
 	Phase       func(Phase)
 	Progress    func(done, total int)
-	AwaitMemory func(context.Context) error
+	AwaitMemory func(ctx context.Context, class int) error
 }
 
 // Result is a check that got a whole listing.
@@ -119,14 +119,28 @@ func Run(ctx context.Context, input Input) (*Result, error) {
 	found := verdict.Decide(input.Spec, in.staticFindings(listing.Tools, declaredDefinitions(input.Spec), input.Hidden, wider))
 
 	input.enter(Probing)
+	if takesToolAway(input.Previous.Verdict, found) {
+		input.Slice = min(input.Slice, urgentSlice)
+	}
 	if result.Probe, err = input.probe(ctx, listing.Server, &found, in); err != nil {
 		return nil, err
 	}
 	if result.ReferenceFailure != nil {
-		found.Hidden = withRemembered(found, input.Previous.Hidden)
+		found.Hidden = withRemembered(found, input.Previous.Verdict.Hidden)
 	}
 	result.Verdict, result.Cache, result.Definition = verdict.Decide(input.Spec, found), in.next, in.definition
 	return result, nil
+}
+
+// urgentSlice keeps a long round of probes from delaying an exclusion that the listing alone has shown.
+const urgentSlice = time.Second
+
+func takesToolAway(previous, found verdict.Verdict) bool {
+	still := found.AdmittedNames()
+	return slices.ContainsFunc(previous.AdmittedNames(), func(name string) bool {
+		_, stays := slices.BinarySearch(still, name)
+		return !stays
+	})
 }
 
 func (input *Input) enter(phase Phase) {

@@ -47,7 +47,7 @@ func (b *backend) check() int {
 		b.t.Fatal(err)
 	}
 	b.last = result
-	b.input.Previous = Previous{Cache: result.Cache, Hidden: result.Verdict.Hidden, Memory: result.Probe.Memory, Probe: result.Probe.Status}
+	b.input.Previous = Previous{Cache: result.Cache, Verdict: result.Verdict, Memory: result.Probe.Memory, Probe: result.Probe.Status}
 	return len(b.Requests("tools/call")) - before
 }
 

@@ -125,6 +125,63 @@ func TestBrokenRouteCostsOnlyItsTool(t *testing.T) {
 	b.expect("+first +second")
 }
 
+func TestRefusalOfOneToolCostsOnlyThatTool(t *testing.T) {
+	t.Parallel()
+	for _, status := range []int{http.StatusUnauthorized, http.StatusTooManyRequests} {
+		refuse := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Retry-After", "60")
+			w.WriteHeader(status)
+		})
+		tools := []string{readOnly(mcptest.Annotated("first")), mcptest.Optional("second")}
+		b := newBackend(t, mcptest.Divert(callsTo("first"), refuse, &mcptest.Mock{Tools: tools}))
+		b.expect("-first:HeaderUnverified +second")
+		b.Set(mcptest.Divert(callsTo("first"), refuse, &mcptest.Mock{Tools: tools, SkipParamHeaders: true, Version: "2"}))
+		b.expect("-first:HeaderUnverified -second:HeaderNotEnforced")
+	}
+}
+
+func TestRoundThatKeepsFailingIsOverdue(t *testing.T) {
+	t.Parallel()
+	mock := &mcptest.Mock{Tools: []string{mcptest.Annotated("a")}}
+	b := newBackend(t, mock)
+	b.expect("+a")
+	b.Set(mcptest.Divert(isCall, mcptest.Status(500), mock))
+	for _, c := range []struct {
+		age     time.Duration
+		overdue bool
+	}{{7 * time.Hour, false}, {2 * time.Hour, true}} {
+		b.age(c.age)
+		if b.expect("+a"); b.last.Probe.Overdue != c.overdue {
+			t.Errorf("want overdue to be %t", c.overdue)
+		}
+	}
+}
+
+func TestRolloutPublishesExclusionsAndChangedToolsFirst(t *testing.T) {
+	t.Parallel()
+	var tools []string
+	for _, name := range strings.Fields("a b c d e f") {
+		tools = append(tools, readOnly(mcptest.Annotated(name)))
+	}
+	b := newBackend(t, &mcptest.Mock{Tools: append(tools, mcptest.Annotated("y"), mcptest.Plain("z", ""))})
+	b.input.Slice = time.Hour
+	b.check()
+	b.Set(&mcptest.Mock{Version: "2", Tools: append(tools, mcptest.Optional("y"), mcptest.BadAnnotation("z"))})
+	if b.expect("+a +b +c +d +e +f +y -z:InvalidHeaderName"); !b.last.Probe.Unfinished {
+		t.Error("the exclusion waited for the whole round")
+	}
+}
+
+func TestLiveSparesAToolThatMayHaveRun(t *testing.T) {
+	t.Parallel()
+	tools := []string{mcptest.Annotated("a")}
+	lenient := &mcptest.Mock{Tools: tools, Lenient: true, SkipParamHeaders: true}
+	b := newBackend(t, mcptest.Divert(callsTo("a"), lenient, &mcptest.Mock{Tools: tools}))
+	b.input.Live = "a"
+	b.expect("-a:HeaderUnverified")
+	expectRuns(t, 1, lenient)
+}
+
 func TestDoubtfulReplyRestsTheTool(t *testing.T) {
 	t.Parallel()
 	for name, doubtful := range map[string]http.Handler{

@@ -55,25 +55,44 @@ Older digests stay, so that a rollback needs no new approval.`,
 
 var pinned = regexp.MustCompile(`(?s)^(.*)@(sha256:[0-9a-f]{64})$`)
 
+func parseApprovals(args []string) (wanted []approval, err error) {
+	for _, arg := range args {
+		switch match := pinned.FindStringSubmatch(arg); {
+		case match != nil:
+			wanted = append(wanted, approval{match[1], match[2]})
+		case strings.Contains(arg, "@sha256:"):
+			return nil, fmt.Errorf("%q has no whole digest, which is sha256: and 64 hex digits", arg)
+		default:
+			wanted = append(wanted, approval{tool: arg})
+		}
+	}
+	return wanted, nil
+}
+
 func (o *approveOptions) run(cmd *cobra.Command, backend string, args []string) error {
 	if o.all == (len(args) > 0) {
 		return errors.New("name the tools, or use --all, but not both")
 	}
-	var wanted []approval
-	for _, arg := range args {
-		if match := pinned.FindStringSubmatch(arg); match != nil {
-			wanted = append(wanted, approval{match[1], match[2]})
-		} else {
-			wanted = append(wanted, approval{tool: arg})
+	wanted, err := parseApprovals(args)
+	if err != nil {
+		return err
+	}
+	var inFile manifest.Approvals
+	if o.file != "" {
+		text, err := os.ReadFile(o.file)
+		if err != nil {
+			return err
 		}
+		if inFile, err = manifest.ReadApprovals(text, o.overrides.Context.Namespace, backend); err != nil {
+			return fmt.Errorf("%s: %w", o.file, err)
+		}
+		o.preferNamespace(inFile.Namespace)
 	}
 
 	p := printerFor(cmd)
-	o.namespace = o.overrides.Context.Namespace
 	var s *snapshot
 	// A manifest and whole digests need no cluster.
 	if o.file == "" || o.all || slices.ContainsFunc(wanted, func(a approval) bool { return a.tool == "" || a.digest == "" }) {
-		var err error
 		if s, err = o.snapshot(cmd.Context(), backend); err != nil {
 			return err
 		}
@@ -86,24 +105,37 @@ func (o *approveOptions) run(cmd *cobra.Command, backend string, args []string) 
 		return p.Err()
 	}
 
-	var err error
+	required := inFile.Required
 	if o.file != "" {
 		err = o.editFile(backend, wanted)
 	} else {
-		err = o.patch(cmd.Context(), s.backend, wanted)
+		required, err = s.backend.Spec.Approval.Required, o.patch(cmd.Context(), s.backend, wanted)
 	}
 	if err != nil {
 		return err
 	}
 	for _, a := range wanted {
 		p.Line(report.Green, "Approved %s %s", (&rule.Tool{Name: a.tool}).Label(), a.digest)
+		if o.file != "" && s != nil {
+			warnOfDroppedDigests(p, a, s.backend.Spec.Approval.Digests[a.tool], inFile.Digests[a.tool])
+		}
 	}
 	if o.file != "" {
 		p.Line(report.Plain, "Updated %s. The cluster is unchanged.", o.file)
-	} else if !s.backend.Spec.Approval.Required {
+	}
+	if !required {
 		p.Line(report.Yellow, "spec.approval.required is not set, so other definitions are admitted too.")
 	}
 	return p.Err()
+}
+
+// warnOfDroppedDigests does not copy them into the file, from which they may have been removed on purpose.
+func warnOfDroppedDigests(p *report.Printer, added approval, inCluster v1alpha1.DigestList, inFile []string) {
+	for _, digest := range inCluster {
+		if string(digest) != added.digest && !slices.Contains(inFile, string(digest)) {
+			p.Line(report.Yellow, "Only the cluster has %s for this tool. Applying the file withdraws it; add it to keep a rollback possible.", digest)
+		}
+	}
 }
 
 // choose fills in names and digests from one snapshot, and shows what was not pinned.
@@ -151,6 +183,9 @@ func (o *approveOptions) choose(cmd *cobra.Command, p *report.Printer, s *snapsh
 		chosen = append(chosen, approval{tool.Name, tool.Digest})
 	}
 	if shown > 0 && !o.yes && isTerminal(cmd.InOrStdin()) {
+		if !isTerminal(cmd.OutOrStdout()) {
+			return nil, errors.New("the definitions did not go to the terminal, so nothing was approved; use --yes, or TOOL@DIGEST")
+		}
 		fmt.Fprintf(cmd.ErrOrStderr(), "Approve %s as shown? [y/N] ", report.Count(shown, "tool"))
 		if answer, _ := bufio.NewReader(cmd.InOrStdin()).ReadString('\n'); !slices.Contains([]string{"y", "yes"}, strings.ToLower(strings.TrimSpace(answer))) {
 			return nil, errors.New("nothing was approved")
@@ -207,7 +242,7 @@ func (o *approveOptions) editFile(backend string, approvals []approval) error {
 		return err
 	}
 	for _, a := range approvals {
-		if text, err = manifest.Approve(text, o.namespace, backend, a.tool, a.digest); err != nil {
+		if text, err = manifest.Approve(text, o.overrides.Context.Namespace, backend, a.tool, a.digest); err != nil {
 			return fmt.Errorf("%s: %w", o.file, err)
 		}
 	}

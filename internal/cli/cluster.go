@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -32,8 +33,8 @@ type cluster struct {
 	overrides clientcmd.ConfigOverrides
 
 	// Set by connect.
-	namespace            string
-	backends, configMaps dynamic.ResourceInterface
+	namespace                        string
+	backends, configMaps, namespaces dynamic.ResourceInterface
 }
 
 // onCluster gives a command whose arguments are BACKEND [TOOL...] its flags and completion.
@@ -50,7 +51,27 @@ func onCluster(cmd *cobra.Command) *cluster {
 		}
 		return names, cobra.ShellCompDirectiveNoFileComp
 	})
+	_ = cmd.RegisterFlagCompletionFunc(clientcmd.FlagNamespace, func(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
+		if c.connect() != nil {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		return listNames(cmd.Context(), c.namespaces), cobra.ShellCompDirectiveNoFileComp
+	})
 	return c
+}
+
+// preferNamespace takes a manifest's namespace, unless the command line names one.
+func (c *cluster) preferNamespace(namespace string) {
+	c.overrides.Context.Namespace = cmp.Or(c.overrides.Context.Namespace, namespace)
+}
+
+func listNames(ctx context.Context, resource dynamic.ResourceInterface) (names []string) {
+	if list, err := resource.List(ctx, metav1.ListOptions{}); err == nil {
+		for _, object := range list.Items {
+			names = append(names, object.GetName())
+		}
+	}
+	return names
 }
 
 func (c *cluster) connect() error {
@@ -70,6 +91,7 @@ func (c *cluster) connect() error {
 		return err
 	}
 	c.backends = client.Resource(v1alpha1.GroupVersion.WithResource("mcpbackends")).Namespace(c.namespace)
+	c.namespaces = client.Resource(schema.GroupVersionResource{Version: "v1", Resource: "namespaces"})
 	c.configMaps = client.Resource(schema.GroupVersionResource{Version: "v1", Resource: "configmaps"}).Namespace(c.namespace)
 	return nil
 }
@@ -184,11 +206,7 @@ func (c *cluster) complete(cmd *cobra.Command, args []string, _ string) (names [
 			}
 		}
 	} else if c.connect() == nil {
-		if list, err := c.backends.List(cmd.Context(), metav1.ListOptions{}); err == nil {
-			for _, backend := range list.Items {
-				names = append(names, backend.GetName())
-			}
-		}
+		names = listNames(cmd.Context(), c.backends)
 	}
 	return names, cobra.ShellCompDirectiveNoFileComp
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"os/signal"
 	"slices"
 	"strings"
 
@@ -55,8 +56,10 @@ func (o *connectOptions) checkServer(cmd *cobra.Command, source string, input ch
 
 	input.Client = mcpclient.New(egress.New(egress.SystemNetwork(), target, tlsConfig, egress.Identity{Header: header}))
 	defer input.Client.Close()
-	result, err := check.Run(cmd.Context(), input)
-	if cmd.Context().Err() != nil {
+	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt) // so that a session is closed
+	defer stop()
+	result, err := check.Run(ctx, input)
+	if ctx.Err() != nil {
 		return errors.New("interrupted")
 	}
 	if err != nil {

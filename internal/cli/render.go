@@ -6,10 +6,12 @@ import (
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/yaml"
 
+	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
 	"github.com/mcpadmit/mcpadmit/internal/gateway"
 	"github.com/mcpadmit/mcpadmit/internal/manifest"
 	"github.com/mcpadmit/mcpadmit/internal/report"
 	"github.com/mcpadmit/mcpadmit/internal/safetext"
+	"github.com/mcpadmit/mcpadmit/internal/verdict"
 )
 
 func renderCommand() *cobra.Command {
@@ -17,23 +19,27 @@ func renderCommand() *cobra.Command {
 		Use: "render BACKEND", Short: "Print the gateway objects for the current catalog, without writing them", Args: cobra.ExactArgs(1),
 	}
 	c := onCluster(cmd)
-	file := cmd.Flags().StringP("filename", "f", "", "take spec.gateways from this `manifest`, to see them before they are applied")
+	file := cmd.Flags().StringP("filename", "f", "", "preview this `manifest`: its gateways, and the tools that its policy takes away")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		s, err := c.snapshot(cmd.Context(), args[0])
-		if err != nil {
-			return err
-		}
-		entries := s.backend.Spec.Gateways
+		var planned *v1alpha1.MCPBackend
 		if *file != "" {
 			text, err := readText(cmd, *file)
 			if err != nil {
 				return err
 			}
-			planned, err := manifest.Read(text, c.namespace+"/"+args[0])
-			if err != nil {
+			if planned, err = manifest.Read(text, c.overrides.Context.Namespace+"/"+args[0]); err != nil {
 				return fmt.Errorf("%s: %w", displayName(*file), err)
 			}
-			entries = planned.Spec.Gateways
+			planned.Spec.Default()
+			c.preferNamespace(planned.Namespace)
+		}
+		s, err := c.snapshot(cmd.Context(), args[0])
+		if err != nil {
+			return err
+		}
+		entries, admitted := s.backend.Spec.Gateways, s.catalog.Verdict
+		if planned != nil {
+			entries, admitted = planned.Spec.Gateways, verdict.Tighten(&planned.Spec, admitted)
 		}
 		switch {
 		case len(entries) == 0:
@@ -43,7 +49,7 @@ func renderCommand() *cobra.Command {
 		}
 
 		for _, entry := range entries {
-			export := gateway.Render(s.backend, entry, s.catalog.Verdict.AdmittedNames(), nil)
+			export := gateway.Render(s.backend, entry, admitted.AdmittedNames(), nil)
 			if len(export.Denied) > 0 {
 				fmt.Fprintf(cmd.ErrOrStderr(), "warning: %s denies %s, first %s. %s\n",
 					gateway.RefOf(s.backend, entry), report.Count(len(export.Denied), "admitted tool"), safetext.Quote(export.Denied[0]), export.Why)

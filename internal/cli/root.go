@@ -2,12 +2,10 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
 	"path/filepath"
 	"strings"
 
@@ -45,10 +43,7 @@ func Main() int {
 		root.SetArgs(append([]string{cobra.ShellCompRequestCmd}, os.Args[1:]...))
 	}
 
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
-	defer stop()
-	context.AfterFunc(ctx, stop) // a second interrupt ends a blocked read
-	err := root.ExecuteContext(ctx)
+	err := root.Execute()
 	if status, ok := errors.AsType[exitStatus](err); ok {
 		return int(status)
 	}
@@ -77,7 +72,11 @@ func isTerminal(stream any) bool {
 
 func printerFor(cmd *cobra.Command) *report.Printer {
 	out := cmd.OutOrStdout()
-	return &report.Printer{Out: out, Colour: isTerminal(out) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
+	p := &report.Printer{Out: out, Colour: isTerminal(out) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
+	if file, ok := out.(*os.File); ok {
+		p.Width, _, _ = term.GetSize(int(file.Fd())) // zero off a terminal
+	}
+	return p
 }
 
 // Twice a listing's limit, for files in UTF-16.

@@ -126,7 +126,9 @@ func (s *snapshot) explain(p *report.Printer, name string) error {
 		for _, header := range tool.CatalogHeaders() {
 			p.Line(report.Plain, "  Header Mcp-Param-%s: %s", header.Name, header.Enforcement)
 		}
-		p.Findings(tool.Findings)
+		if p.Findings(tool.Findings); tool.Has(rule.NotApproved) && s.isApproved(tool.Name, tool.Digest) {
+			p.Line(report.Yellow, "It has been approved since, and waits for the next good check.")
+		}
 	}
 	if len(tools) > 0 {
 		return nil

@@ -136,6 +136,9 @@ func headersEnforced(result *check.Result) state {
 	if s, found := blame(unknown, "Unverified", tools, firedBy(rule.HeaderUnverified)); found {
 		return s
 	}
+	if result.Probe.Overdue {
+		return state{unknown, v1alpha1.ReasonProbesOverdue, "Probes have failed for over an hour, so tools keep verdicts that are out of date. Check how the server answers tools/call."}
+	}
 	if slices.ContainsFunc(tools, func(tool verdict.Tool) bool { return len(tool.Enforcement) > 0 }) {
 		return state{holds, v1alpha1.ReasonAllEnforced, "The server enforces every declared header."}
 	}

@@ -56,7 +56,8 @@ func (r *Reconciler) export(ctx context.Context, backend *v1alpha1.MCPBackend, t
 	for _, entry := range backend.Spec.Gateways {
 		ref := gateway.RefOf(backend, entry)
 		if states[ref] != nil {
-			continue // the same namespace, once by default and once by name
+			statuses = append(statuses, gatewayStatus(ref, v1alpha1.Retain, v1alpha1.ReasonExportConflict, "An earlier entry names the same object. Give this one another name."))
+			continue
 		}
 		if states[ref] = t.exports[ref]; states[ref] == nil {
 			states[ref] = &exportState{}
@@ -73,10 +74,12 @@ func (r *Reconciler) export(ctx context.Context, backend *v1alpha1.MCPBackend, t
 				reason, message = explainExport(ref, finalizerErr)
 			}
 		}
-		statuses = append(statuses, gatewayStatus(ref, entry.DeletionPolicy, reason, message))
+		status := gatewayStatus(ref, entry.DeletionPolicy, reason, message)
+		status.Written = states[ref].written || wasWritten(t.status.Gateways, ref)
+		statuses = append(statuses, status)
 	}
 	t.exports, t.status.Gateways = states, statuses
-	t.setExported(backend)
+	t.notices = append(t.notices, conditionsOf(backend, &t.status).setExported(statuses)...)
 
 	return finalizerErr == nil && !slices.ContainsFunc(statuses, func(s v1alpha1.GatewayStatus) bool {
 		return slices.Contains([]string{v1alpha1.ReasonCRDMissing, v1alpha1.ReasonExportForbidden, v1alpha1.ReasonExportConflict, v1alpha1.ReasonWriteFailed}, s.Reason)
@@ -180,14 +183,14 @@ func explainExport(ref gateway.Ref, err error) (reason, message string) {
 	return v1alpha1.ReasonWriteFailed, "The API server said: " + err.Error()
 }
 
-// setExported reports the worst entry.
-func (t *tracked) setExported(backend *v1alpha1.MCPBackend) {
-	if len(t.status.Gateways) == 0 {
-		meta.RemoveStatusCondition(&t.status.Conditions, v1alpha1.ConditionExported)
-		return
+// setExported reports the worst entry. If that fails in a new way, it returns an Event.
+func (c conditions) setExported(exports []v1alpha1.GatewayStatus) (notices []notice) {
+	if len(exports) == 0 {
+		meta.RemoveStatusCondition(c.list, v1alpha1.ConditionExported)
+		return nil
 	}
-	worst := state{holds, v1alpha1.ReasonExported, "Every gateway object equals the catalog."}
-	for _, s := range t.status.Gateways {
+	worst := state{holds, v1alpha1.ReasonExported, "Every gateway object allows the admitted tools."}
+	for _, s := range exports {
 		entry := state{fails, s.Reason, refOf(s).String() + ": " + s.Message}
 		if s.Reason == v1alpha1.ReasonPending || s.Reason == v1alpha1.ReasonSettling {
 			entry.status = unknown
@@ -196,10 +199,11 @@ func (t *tracked) setExported(backend *v1alpha1.MCPBackend) {
 			worst = entry
 		}
 	}
-	if was := meta.FindStatusCondition(t.status.Conditions, v1alpha1.ConditionExported); worst.status == fails && (was == nil || was.Reason != worst.reason) {
-		t.notices = append(t.notices, notice{warning: true, reason: worst.reason, note: worst.message})
+	if was := meta.FindStatusCondition(*c.list, v1alpha1.ConditionExported); worst.status == fails && (was == nil || was.Reason != worst.reason) {
+		notices = []notice{{warning: true, reason: worst.reason, note: worst.message}}
 	}
-	conditionsOf(backend, &t.status).set(v1alpha1.ConditionExported, worst)
+	c.set(v1alpha1.ConditionExported, worst)
+	return notices
 }
 
 func refOf(s v1alpha1.GatewayStatus) gateway.Ref {

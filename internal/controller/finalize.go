@@ -51,12 +51,19 @@ func (r *Reconciler) removeExports(ctx context.Context, backend *v1alpha1.MCPBac
 		if stays || s.DeletionPolicy != v1alpha1.Delete || !r.mayExport(backend, ref) {
 			continue
 		}
-		if err := r.deleteExport(ctx, backend, ref); err != nil && len(leftovers) < maxLeftovers {
+		// What the operator never had the right to write needs no deleting.
+		if err := r.deleteExport(ctx, backend, ref); err != nil && (s.Written || !apierrors.IsForbidden(err)) && len(leftovers) < maxLeftovers {
 			reason, message := explainExport(ref, err)
-			leftovers = append(leftovers, gatewayStatus(ref, s.DeletionPolicy, reason, "It could not be deleted. "+message))
+			leftover := gatewayStatus(ref, s.DeletionPolicy, reason, "It could not be deleted. "+message)
+			leftover.Written = s.Written
+			leftovers = append(leftovers, leftover)
 		}
 	}
 	return leftovers
+}
+
+func wasWritten(exported []v1alpha1.GatewayStatus, ref gateway.Ref) bool {
+	return slices.ContainsFunc(exported, func(s v1alpha1.GatewayStatus) bool { return s.Written && refOf(s) == ref })
 }
 
 func (r *Reconciler) deleteExport(ctx context.Context, backend *v1alpha1.MCPBackend, ref gateway.Ref) error {
@@ -79,7 +86,9 @@ func (r *Reconciler) finalize(ctx context.Context, backend *v1alpha1.MCPBackend)
 	leftovers := r.removeExports(ctx, backend, backend.Status.Gateways, backend.Spec.Gateways)
 	var current []v1alpha1.GatewayStatus
 	for _, entry := range backend.Spec.Gateways {
-		current = append(current, gatewayStatus(gateway.RefOf(backend, entry), entry.DeletionPolicy, "", ""))
+		s := gatewayStatus(gateway.RefOf(backend, entry), entry.DeletionPolicy, "", "")
+		s.Written = wasWritten(backend.Status.Gateways, refOf(s))
+		current = append(current, s)
 	}
 	if leftovers = append(leftovers, r.removeExports(ctx, backend, current, nil)...); len(leftovers) > 0 {
 		first := leftovers[0]

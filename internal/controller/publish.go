@@ -82,6 +82,10 @@ func (r *Reconciler) restore(ctx context.Context, backend *v1alpha1.MCPBackend, 
 		}
 	}
 	if t.catalog == nil {
+		if t.status.Catalog != nil {
+			t.notices = append(t.notices, notice{warning: true, reason: "CatalogNotTrusted",
+				note: "The catalog was edited or deleted while the manager was down. It is replaced by what the next check admits: nothing, if that check fails."})
+		}
 		// The verdicts are gone, so all must be probed again.
 		t.status.Catalog, t.status.Probe.Subject = nil, ""
 	}
@@ -112,7 +116,6 @@ func (r *Reconciler) restoreCatalog(ctx context.Context, backend *v1alpha1.MCPBa
 			return err
 		}
 		if t.status = fresh.Status; fresh.UID != t.uid || !payload.VouchedFor(t.status.Catalog) {
-			log.FromContext(ctx).Info("The catalog does not match status.catalog.digest, and is not trusted")
 			return nil
 		}
 	}

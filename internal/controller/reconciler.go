@@ -37,7 +37,7 @@ type Reconciler struct {
 	background *background
 	// Edits and announcements have slots of their own, so that no backlog delays them.
 	slots, editSlots *slots.Pool
-	largeListings    chan struct{}
+	largeListings    []chan struct{}
 
 	mutex    sync.Mutex
 	backends map[types.NamespacedName]*tracked
@@ -107,10 +107,10 @@ func (r *Reconciler) reconcile(ctx context.Context, backend *v1alpha1.MCPBackend
 
 	// The order matters: status never tells of an exclusion before the catalog has made it.
 	met, err := r.publish(ctx, backend, t)
+	exported := r.export(ctx, backend, t, &next) // a catalog that is stuck must not keep an exclusion from gateways
 	if err != nil {
 		return 0, errors.Join(err, r.reportWriteFailure(ctx, backend, t, err))
 	}
-	exported := r.export(ctx, backend, t, &next)
 	t.retryWrites(backend, met.any() || !exported, &next)
 	t.summarize(backend, met, &next)
 	if err := r.writeStatus(ctx, backend, t); err != nil {

@@ -74,7 +74,7 @@ func (r *Reconciler) startCheck(backend *v1alpha1.MCPBackend, t *tracked, priori
 		Previous: check.Previous{Cache: t.cache, ProtocolVersion: t.status.ProtocolVersion, Probe: *t.status.Probe.DeepCopy()},
 	}
 	if t.catalog != nil {
-		input.Previous.Hidden, input.Previous.Memory = t.catalog.Verdict.Hidden, t.catalog.Memory
+		input.Previous.Verdict, input.Previous.Memory = t.catalog.Verdict, t.catalog.Memory
 	}
 	pool := r.slots
 	if priority == priorityEdit {
@@ -117,20 +117,20 @@ func (r *Reconciler) hooks(current *run, slot *slots.Slot) (hooks check.Hooks, e
 			slot.Count()
 		}
 	}
-	large := false
-	hooks.AwaitMemory = func(ctx context.Context) error {
-		if !large {
+	classes := 0
+	hooks.AwaitMemory = func(ctx context.Context, class int) error {
+		if class == classes { // the reference listing shares the room of the first
 			select {
-			case r.largeListings <- struct{}{}:
-				large = true
+			case r.largeListings[class] <- struct{}{}:
+				classes++
 			case <-ctx.Done():
 			}
 		}
 		return ctx.Err()
 	}
 	return hooks, func() {
-		if large {
-			<-r.largeListings
+		for _, room := range r.largeListings[:classes] {
+			<-room
 		}
 	}
 }

@@ -38,7 +38,7 @@ func (r *Reconciler) schedule(backend *v1alpha1.MCPBackend, t *tracked, next *al
 		return
 	}
 
-	wanted, announced := requestOf(backend), t.announced.Load()
+	wanted, announced, subscribed := requestOf(backend), t.announced.Load(), t.subscribed.Load() && t.failure == nil
 	var priority int
 	switch {
 	case t.checked != wanted:
@@ -47,10 +47,10 @@ func (r *Reconciler) schedule(backend *v1alpha1.MCPBackend, t *tracked, next *al
 		priority = priorityEdit
 	case !next.now.Before(t.due) && t.retries > 0:
 		priority = priorityRetry
-	case !next.now.Before(t.due), t.subscribed.Load() && t.failure == nil:
+	case !next.now.Before(t.due), subscribed && t.announcements.AllowN(next.now, 1):
 		priority = priorityRoutine
 	default:
-		if next.set(t.due); announced {
+		if next.set(t.due); announced || subscribed {
 			next.set(next.now.Add(time.Duration((1 - t.announcements.TokensAt(next.now)) * float64(announcementSpacing))))
 		}
 		return

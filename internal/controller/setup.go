@@ -2,6 +2,7 @@ package controller
 
 import (
 	"context"
+	"maps"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -22,6 +23,7 @@ import (
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
 	"github.com/mcpadmit/mcpadmit/internal/egress"
+	"github.com/mcpadmit/mcpadmit/internal/mcpclient"
 	"github.com/mcpadmit/mcpadmit/internal/metrics"
 	"github.com/mcpadmit/mcpadmit/internal/slots"
 )
@@ -63,9 +65,10 @@ const (
 	checkSlots, editSlots = 24, 8
 	backendPatience       = 100 * time.Millisecond
 	rulesPatience         = 2 * time.Second
-	// Listings may have 32 MiB, and are in memory several times over while they are judged.
-	largeListings = 2
 )
+
+// largeListings says how many listings may be past each size class: 64 MiB for each.
+var largeListings = [len(mcpclient.SizeClasses)]int{32, 8, 2}
 
 // NewScheme returns the types that the manager needs.
 func NewScheme() (*runtime.Scheme, error) {
@@ -75,20 +78,29 @@ func NewScheme() (*runtime.Scheme, error) {
 }
 
 // CacheOptions watches the selected backends, and of all else only what the operator wrote.
-func CacheOptions(namespaces []string, backends labels.Selector) cache.Options {
-	options := cache.Options{
-		DefaultLabelSelector:        labels.SelectorFromSet(labels.Set{v1alpha1.ManagedByLabel: v1alpha1.ManagedBy}),
-		DefaultTransform:            cache.TransformStripManagedFields(),
-		ByObject:                    map[client.Object]cache.ByObject{&v1alpha1.MCPBackend{}: {Label: backends}},
+func CacheOptions(namespaces []string, backends labels.Selector, grants []ExportGrant) cache.Options {
+	var own, exported map[string]cache.Config
+	if len(namespaces) > 0 {
+		own = map[string]cache.Config{}
+		for _, namespace := range namespaces {
+			own[namespace] = cache.Config{}
+		}
+		exported = maps.Clone(own)
+		for _, grant := range grants {
+			exported[grant.To] = cache.Config{}
+		}
+	}
+	// The defaults are for gateway objects, whose kinds may not exist yet.
+	return cache.Options{
+		DefaultNamespaces:    exported,
+		DefaultLabelSelector: labels.SelectorFromSet(labels.Set{v1alpha1.ManagedByLabel: v1alpha1.ManagedBy}),
+		DefaultTransform:     cache.TransformStripManagedFields(),
+		ByObject: map[client.Object]cache.ByObject{
+			&v1alpha1.MCPBackend{}: {Label: backends, Namespaces: maps.Clone(own)},
+			&corev1.ConfigMap{}:    {Namespaces: maps.Clone(own)},
+		},
 		ReaderFailOnMissingInformer: true,
 	}
-	for _, namespace := range namespaces {
-		if options.DefaultNamespaces == nil {
-			options.DefaultNamespaces = map[string]cache.Config{}
-		}
-		options.DefaultNamespaces[namespace] = cache.Config{}
-	}
-	return options
 }
 
 type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
@@ -100,7 +112,9 @@ func Setup(mgr manager.Manager, options Options) error {
 		events:   mgr.GetEventRecorder(v1alpha1.ManagedBy),
 		backends: map[types.NamespacedName]*tracked{}, watched: map[string]bool{},
 		background: newBackground(), slots: slots.NewPool(checkSlots), editSlots: slots.NewPool(editSlots),
-		largeListings: make(chan struct{}, largeListings),
+	}
+	for _, count := range largeListings {
+		r.largeListings = append(r.largeListings, make(chan struct{}, count))
 	}
 	var err error
 	r.controller, err = builder.ControllerManagedBy(mgr).
@@ -136,7 +150,8 @@ func backendEvents() handler.Funcs {
 			enqueue(q, client.ObjectKeyFromObject(e.Object), priorityEdit)
 		},
 		UpdateFunc: func(_ context.Context, e event.UpdateEvent, q queue) {
-			if requestOf(e.ObjectOld) != requestOf(e.ObjectNew) || e.ObjectOld.GetUID() != e.ObjectNew.GetUID() {
+			if requestOf(e.ObjectOld) != requestOf(e.ObjectNew) || e.ObjectOld.GetUID() != e.ObjectNew.GetUID() ||
+				len(e.ObjectNew.GetFinalizers()) < len(e.ObjectOld.GetFinalizers()) { // kubectl replace drops ours
 				enqueue(q, client.ObjectKeyFromObject(e.ObjectNew), priorityEdit)
 			}
 		},

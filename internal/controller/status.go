@@ -74,6 +74,8 @@ func (r *Reconciler) reportWriteFailure(ctx context.Context, backend *v1alpha1.M
 	status := backend.Status.DeepCopy()
 	conditionsOf(backend, status).setReadiness(failed)
 	keepProbeBrakes(status, t)
+	status.Gateways = t.status.Gateways
+	conditionsOf(backend, status).setExported(status.Gateways)
 	if status.ObservedGeneration = backend.Generation; equality.Semantic.DeepEqual(*status, backend.Status) {
 		return nil
 	}

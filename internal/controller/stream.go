@@ -2,11 +2,13 @@ package controller
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/internal/mcpclient"
 )
 
 // stream listens for a backend's announcements that its list has changed.
@@ -18,9 +20,7 @@ type stream struct {
 
 const (
 	// debounce lets a server that registers tools one by one finish.
-	debounce = 200 * time.Millisecond
-	// A stream that lasted this long was healthy, so its successor need not wait.
-	healthyStream    = 30 * time.Second
+	debounce         = 200 * time.Millisecond
 	maxStreamBackoff = 5 * time.Minute
 )
 
@@ -46,8 +46,10 @@ func (r *Reconciler) followStream(backend *v1alpha1.MCPBackend, t *tracked, ende
 }
 
 func (r *Reconciler) listen(ctx context.Context, t *tracked, reached connection, timeout time.Duration) {
+	acknowledged := false
 	changed := func(acknowledgement bool) {
 		if acknowledgement {
+			acknowledged = true
 			t.subscribed.Store(true)
 			enqueue(r.queue, t.key, priorityRoutine)
 		} else if t.debouncing.CompareAndSwap(false, true) {
@@ -65,9 +67,10 @@ func (r *Reconciler) listen(ctx context.Context, t *tracked, reached connection,
 		return client.Listen(ctx, timeout, changed)
 	}
 	for failures := 0; ; failures++ {
-		opened := time.Now()
+		acknowledged = false
 		err := listenOnce()
-		if time.Since(opened) > max(healthyStream, timeout+time.Second) {
+		// Proxies cut healthy streams short. The checks that reopening brings are rate-limited.
+		if acknowledged && !errors.Is(err, mcpclient.ErrFlood) {
 			failures = 0
 		}
 		select {

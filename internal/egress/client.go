@@ -99,7 +99,7 @@ func (c *Client) sendWithToken(request *http.Request) (*http.Response, string, e
 }
 
 func (c *Client) send(request *http.Request) (*http.Response, error) {
-	response, err := c.http.Do(request) //nolint:gosec // the route judges every address
+	response, err := c.http.Do(request)
 	if err != nil {
 		return nil, c.Explain(request.Context(), err)
 	}

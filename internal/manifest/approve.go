@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -22,6 +23,25 @@ func CheckRoom(tool string, approved int) error {
 		return fmt.Errorf("%s has %d approved digests, which is the limit; remove old ones from spec.approval.digests first", safetext.Quote(tool), approved)
 	}
 	return nil
+}
+
+// Approvals is what a manifest says that bears on approving.
+type Approvals struct {
+	Namespace string
+	Required  bool
+	Digests   map[string][]string
+}
+
+// ReadApprovals reads them from a manifest that may be incomplete, as a patch is. namespace may be empty.
+func ReadApprovals(text []byte, namespace, name string) (Approvals, error) {
+	root, err := find(text, namespace, name)
+	if err != nil {
+		return Approvals{}, err
+	}
+	var object struct{ Spec struct{ Approval Approvals } }
+	err = root.Decode(&object)
+	object.Spec.Approval.Namespace = scalarAt(root, "metadata", "namespace")
+	return object.Spec.Approval, err
 }
 
 // Approve adds a digest to spec.approval.digests of one MCPBackend. It edits only the
@@ -46,12 +66,13 @@ func Approve(text []byte, namespace, name, tool, digest string) ([]byte, error) 
 		return nil, err
 	}
 
-	// The edited text must mean what the same change to the tree means.
-	edited := newEditor(text).add(root, path, digest)
+	// The edited text must mean what the same change to the tree means, and lose no comment.
+	edited := newEditor(text).add(root, path[0], path[1:], digest)
 	var got, want any
 	wanted, _ := find(text, namespace, name)
 	insert(wanted, path, digest)
-	if root, err = find(edited, namespace, name); err == nil && root.Decode(&got) == nil && wanted.Decode(&want) == nil && reflect.DeepEqual(got, want) {
+	if root, err = find(edited, namespace, name); err == nil && root.Decode(&got) == nil && wanted.Decode(&want) == nil && reflect.DeepEqual(got, want) &&
+		bytes.Count(edited, []byte("#")) >= bytes.Count(text, []byte("#")) {
 		if now, _ := digestsAt(root, path); slices.Contains(now, digest) {
 			return edited, nil
 		}
@@ -96,17 +117,16 @@ func newEditor(text []byte) *editor {
 }
 
 // add descends through block mappings, and changes the least that it can.
-func (e *editor) add(mapping *yaml.Node, path []string, digest string) []byte {
-	step, rest := path[0], path[1:]
+func (e *editor) add(mapping *yaml.Node, step string, rest []string, digest string) []byte {
 	key, value := entry(mapping, step)
 	switch isBlock := value != nil && value.Style&yaml.FlowStyle == 0; {
 	case key == nil:
 		last := mapping.Content[len(mapping.Content)-2]
 		addition := &yaml.Node{Kind: yaml.MappingNode}
-		insert(addition, path, digest)
+		insert(addition, append([]string{step}, rest...), digest)
 		return e.replace(e.end(last), e.end(last), last.Column-1, addition)
 	case isBlock && value.Kind == yaml.MappingNode && len(rest) > 0:
-		return e.add(value, rest, digest)
+		return e.add(value, rest[0], rest[1:], digest)
 	case isBlock && value.Kind == yaml.SequenceNode && len(rest) == 0:
 		addition := &yaml.Node{}
 		insert(addition, nil, digest)
@@ -128,7 +148,7 @@ func (e *editor) end(key *yaml.Node) int {
 		content := strings.TrimLeft(e.lines[i], " ")
 		indent := len(e.lines[i]) - len(content)
 		switch content = strings.TrimSpace(content); {
-		case content == "", indent < key.Column && content[0] == '#':
+		case content == "", content[0] == '#':
 		case indent >= key.Column, indent == key.Column-1 && (content == "-" || strings.HasPrefix(content, "- ") || content[0] == ']' || content[0] == '}'):
 			end = i + 1
 		default:

@@ -66,6 +66,10 @@ func TestApproveEditsOnlyWhatItMust(t *testing.T) {
 			"  approval:\n    digests: # none yet\n  url: http://a\n",
 			"  approval:\n    digests: # none yet\n      get:\n        - \"NEW\"\n  url: http://a\n",
 		},
+		"comment under an empty value": {
+			"  approval:\n    digests:\n      get:\n        # - OLD # revoked\n  url: http://a\n",
+			"  approval:\n    digests:\n      get:\n        - \"NEW\"\n        # - OLD # revoked\n  url: http://a\n",
+		},
 		"already there": {"  approval: {digests: {get: [NEW]}}\n", "  approval: {digests: {get: [NEW]}}\n"},
 	} {
 		for _, newline := range []string{"\n", "\r\n", "\r"} {
@@ -109,6 +113,7 @@ func FuzzApprove(f *testing.F) {
 func TestApproveRefuses(t *testing.T) {
 	for text, want := range map[string]string{
 		head + "  approval: &shared\n    required: true\n":                                  "anchor",
+		head + "  approval: {required: {{ .Values.on }} }\n":                                "by hand",
 		head + "  <<: {approval: {required: true}}\n":                                       "merge key",
 		`{"kind":"MCPBackend","metadata":{"name":"orders"}}`:                                "JSON",
 		strings.Replace(head, "orders", "orders, namespace: other", 1):                      "only other/orders",

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	yamlv3 "go.yaml.in/yaml/v3"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	kubejson "sigs.k8s.io/json"
 	"sigs.k8s.io/yaml"
 
@@ -110,14 +111,17 @@ func validate(backend *v1alpha1.MCPBackend) error {
 		return fmt.Errorf("apiVersion is %q, and must be %s", backend.APIVersion, v1alpha1.GroupVersion)
 	case spec.URL == "":
 		return errors.New("spec.url is required")
-	case spec.Timeout != nil && spec.Timeout.Duration <= 0:
-		return errors.New("spec.timeout must be positive")
+	case slices.ContainsFunc([]*metav1.Duration{spec.Timeout, spec.Interval, spec.Probes.Interval}, func(d *metav1.Duration) bool { return d != nil && d.Duration <= 0 }):
+		return errors.New("spec.timeout, spec.interval and spec.probes.interval must be positive")
 	case spec.Tools.Include != nil && len(spec.Tools.Include) == 0:
 		return errors.New(`spec.tools.include must not be empty; leave it out to include all, or use exclude: ["*"]`)
 	}
 	for i, gateway := range spec.Gateways {
 		if (gateway.ToolHive == nil) == (gateway.Agentgateway == nil) {
 			return fmt.Errorf("spec.gateways[%d]: set exactly one of toolhive and agentgateway", i)
+		}
+		if settings := gateway.Agentgateway; gateway.Name == "" || settings != nil && (settings.BackendName == "" || settings.Target == "") {
+			return fmt.Errorf("spec.gateways[%d] needs a name, and agentgateway needs backendName and target", i)
 		}
 	}
 	for i, override := range spec.Rules {

@@ -147,14 +147,15 @@ func (c *Client) Send(ctx context.Context, request Request) (*Reply, error) {
 // allowance bounds the bytes, after decompression, that a series of replies may have.
 type allowance struct {
 	limit, used int
-	// onLarge is called once, when more than largeListingBytes have been read. It may block.
-	onLarge       func() error
+	// onGrowth is called once for each of SizeClasses that is passed. It may block.
+	onGrowth      func(class int) error
+	class         int
 	ownConnection bool
 }
 
 func (a *allowance) meter(body io.Reader) io.Reader {
 	return readerFunc(func(buffer []byte) (int, error) {
-		n, err := body.Read(buffer[:min(len(buffer), largeListingBytes)])
+		n, err := body.Read(buffer[:min(len(buffer), SizeClasses[0])])
 		if overdrawn := a.charge(n); overdrawn != nil {
 			return 0, overdrawn
 		}
@@ -166,9 +167,10 @@ func (a *allowance) charge(n int) error {
 	if a.used += n; a.used > a.limit {
 		return failure.New(failure.ListingTooLarge, "The listing is over the limit of %d MiB. Shrink the tool definitions, or split the server.", a.limit>>20)
 	}
-	if wait := a.onLarge; wait != nil && a.used > largeListingBytes {
-		a.onLarge = nil
-		return wait()
+	for ; a.onGrowth != nil && a.class < len(SizeClasses) && a.used > SizeClasses[a.class]; a.class++ {
+		if err := a.onGrowth(a.class); err != nil {
+			return err
+		}
 	}
 	return nil
 }

@@ -50,7 +50,7 @@ func (c *Client) describeServer(g greeting, version string) (Server, error) {
 	for _, raw := range []jsontext.Value{g.ServerInfo, g.Meta.ServerInfo} {
 		_ = json.Unmarshal(raw, &info, canonical.Lenient...)
 	}
-	secrets := c.Secrets().Telling()
+	secrets := c.Secrets()
 	return Server{
 		ProtocolVersion:  version,
 		Info:             Implementation{Name: safetext.Line(secrets.Redact(info.Name), 128), Version: safetext.Line(secrets.Redact(info.Version), 128)},

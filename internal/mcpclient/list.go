@@ -18,9 +18,10 @@ const (
 	MaxPages        = 1000
 	MaxListingBytes = 32 << 20
 	MaxJSONLevels   = 1000
-
-	largeListingBytes = 512 << 10
 )
+
+// SizeClasses are the sizes past which a listing asks for room.
+var SizeClasses = [...]int{512 << 10, 2 << 20, 8 << 20}
 
 // Server is what a server says of itself.
 type Server struct {
@@ -42,8 +43,8 @@ type ListOptions struct {
 	Timeout time.Duration
 	// WasModern stops a passing server error from being taken for an older server.
 	WasModern bool
-	// AwaitMemory, if set, is called before a large listing is read on. Its wait does not count against Timeout.
-	AwaitMemory func(context.Context) error
+	// AwaitMemory, if set, is called with an index of SizeClasses before a listing outgrows it. Its wait does not count against Timeout.
+	AwaitMemory func(ctx context.Context, class int) error
 }
 
 // List returns every tool, or a failure.
@@ -56,10 +57,10 @@ func (c *Client) List(ctx context.Context, options ListOptions) (*Listing, error
 
 	limit := &allowance{limit: MaxListingBytes}
 	if options.AwaitMemory != nil {
-		limit.onLarge = func() error {
+		limit.onGrowth = func(class int) error {
 			clock.Stop()
 			defer clock.Reset(time.Until(deadline))
-			return options.AwaitMemory(ctx)
+			return options.AwaitMemory(ctx, class)
 		}
 	}
 

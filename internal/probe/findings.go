@@ -77,7 +77,7 @@ func (r *Result) excuseFor(target Target) excuse {
 	if rest := r.rest(target); rest != nil {
 		return excuse{
 			"a probe got " + rest.Reply + ", which may mean that the tool ran, so it is left alone until probes.interval has passed",
-			"Check the server's logs. To probe again now, change the annotation mcpadmit.dev/requested-at.",
+			"Check the server's logs. To make the operator probe again now, change the annotation mcpadmit.dev/requested-at.",
 		}
 	}
 	return r.pending

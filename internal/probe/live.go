@@ -13,6 +13,9 @@ func (r *Result) SettleLive(ctx context.Context, client *mcpclient.Client, targe
 	if r.Memory.Outcomes[target.key()].HonestRejected {
 		return // every lie would be refused, for the wrong reason
 	}
+	if halt := r.Status.Halt; r.rest(target) != nil || halt != nil && halt.Name == target.Label() {
+		return // it may have run already
+	}
 	outcome := Outcome{Unverified: obstacle(target.Tool)}
 	if outcome.Unverified == "" {
 		outcome = newSender(client, timeout).lieLive(ctx, target)

@@ -73,16 +73,20 @@ type Result struct {
 	Unfinished bool
 	// Lost holds if trouble left work that a retry may finish.
 	Lost bool
+	// Overdue holds if a round has failed for so long that the verdicts it should renew say little.
+	Overdue bool
 
 	// pending explains the targets that have no outcome.
 	pending excuse
 }
 
+const overdueAfter = time.Hour
+
 type excuse struct{ why, fix string }
 
 // Run probes what the plan's memory does not cover, and everything when a round is due.
 func Run(ctx context.Context, client *mcpclient.Client, plan Plan) Result {
-	p := &pass{Plan: plan, sender: newSender(client, plan.Timeout), endpoint: hash(client.URL.String())}
+	p := &pass{Plan: plan, sender: newSender(client, plan.Timeout), endpoint: hash(client.URL.String()), early: map[string]bool{}, troubled: map[string]bool{}}
 	p.result = Result{Memory: plan.Memory, Status: *plan.Status.DeepCopy(), Outcomes: map[string]int{}}
 	p.Targets = slices.SortedFunc(slices.Values(plan.Targets), func(a, b Target) int { return strings.Compare(a.key(), b.key()) })
 	p.forgetOtherTools()
@@ -90,7 +94,7 @@ func Run(ctx context.Context, client *mcpclient.Client, plan Plan) Result {
 
 	switch status := &p.result.Status; {
 	case !plan.Enabled:
-		p.forgetAll(excuse{"probes are disabled", "Set spec.probes.enabled to true, or set HeaderUnverified to Warn in spec.rules."})
+		p.forgetAll(excuse{"probes are disabled", "Allow probes (spec.probes.enabled; in the CLI, drop --no-probes), or set HeaderUnverified to Warn in spec.rules."})
 	case plan.Server.ProtocolVersion != mcpclient.ModernVersion:
 		p.forgetAll(excuse{
 			"the server speaks only protocol " + plan.Server.ProtocolVersion + ", which never checks headers",
@@ -105,6 +109,9 @@ func Run(ctx context.Context, client *mcpclient.Client, plan Plan) Result {
 	if !p.result.Unfinished {
 		// While a round at a new URL is under way the old verdicts bridge the gap, but they do not outlast it.
 		maps.DeleteFunc(p.result.Memory.Outcomes, func(_ string, o Outcome) bool { return o.Endpoint != p.endpoint })
+	}
+	if status := p.result.Status; p.result.Lost && status.RoundOpen {
+		p.result.Overdue = plan.Now.Sub(status.RoundStartTime.Time) > overdueAfter
 	}
 	p.forgetUnusedTraits()
 	return p.result

@@ -21,12 +21,16 @@ type trouble struct {
 	kind troubleKind
 	// reply describes what came instead. It holds no text from the backend, so that retries do not change it.
 	reply string
+	// unauthorized holds for a 401, which a retry does not mend.
+	unauthorized bool
+	// culprit names the tool whose probe met it, if any.
+	culprit string
 }
 
 type troubleKind int
 
 const (
-	// blocked: the request was turned away before it could do anything. Others will be too.
+	// blocked: the request was turned away before it could do anything.
 	blocked troubleKind = iota
 	// doubtful: a 5xx, a timeout or an unknown error. On a real name, the tool may have run.
 	doubtful
@@ -55,7 +59,7 @@ func newSender(client *mcpclient.Client, timeout time.Duration) *sender {
 func (s *sender) attempt(ctx context.Context, exchange func(context.Context) (*mcpclient.Reply, error)) (*mcpclient.Reply, *trouble) {
 	for attempts := 1; ; attempts++ {
 		if s.pace.Wait(ctx) != nil {
-			return nil, &trouble{blocked, "the check was cancelled"}
+			return nil, &trouble{kind: blocked, reply: "the check was cancelled"}
 		}
 		bounded, cancel := context.WithTimeout(ctx, s.timeout)
 		reply, err := exchange(bounded)
@@ -66,18 +70,18 @@ func (s *sender) attempt(ctx context.Context, exchange func(context.Context) (*m
 			return reply, nil
 		case failure.Is(err, failure.AddressDenied, failure.DNSFailed, failure.ConnectionRefused, failure.TLSFailed,
 			failure.TokenRequestFailed, failure.LookupFailed):
-			return nil, &trouble{blocked, string(failure.From(err).Reason)}
+			return nil, &trouble{kind: blocked, reply: string(failure.From(err).Reason)}
 		case err != nil:
-			return nil, &trouble{doubtful, string(failure.From(err).Reason)}
+			return nil, &trouble{kind: doubtful, reply: string(failure.From(err).Reason)}
 		case reply.Status >= http.StatusInternalServerError && reply.Result == nil:
-			return nil, &trouble{doubtful, httpStatus(reply)}
+			return nil, &trouble{kind: doubtful, reply: httpStatus(reply)}
 		case reply.Status == http.StatusUnauthorized:
-			return nil, &trouble{blocked, httpStatus(reply)}
+			return nil, &trouble{kind: blocked, reply: httpStatus(reply), unauthorized: true}
 		case reply.Status != http.StatusTooManyRequests:
 			return reply, nil
 		}
 		if wait := retryAfter(reply.Header); attempts == maxAttempts || wait > maxRetryAfter || sleep(ctx, wait) != nil {
-			return nil, &trouble{blocked, httpStatus(reply)}
+			return nil, &trouble{kind: blocked, reply: httpStatus(reply)}
 		}
 	}
 }
@@ -101,13 +105,13 @@ func (s *sender) sendReal(ctx context.Context, c call) (answer, *trouble) {
 	case problem != nil:
 		return a, problem
 	case a.Result != nil:
-		return a, &trouble{ran, "a result"}
+		return a, &trouble{kind: ran, reply: "a result"}
 	case a.Status == http.StatusForbidden, slices.Contains(refusalCodes, a.Code()):
 		return a, nil
 	case a.Error != nil:
-		return a, &trouble{doubtful, "error " + strconv.Itoa(a.Code())}
+		return a, &trouble{kind: doubtful, reply: "error " + strconv.Itoa(a.Code())}
 	case a.Succeeded():
-		return a, &trouble{doubtful, httpStatus(a.Reply) + " without JSON-RPC"}
+		return a, &trouble{kind: doubtful, reply: httpStatus(a.Reply) + " without JSON-RPC"}
 	}
 	return a, nil
 }

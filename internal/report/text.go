@@ -30,7 +30,9 @@ const (
 type Printer struct {
 	Out    io.Writer
 	Colour bool
-	err    error
+	// Width is that of the terminal, or zero.
+	Width int
+	err   error
 }
 
 // Line writes one line.
@@ -153,7 +155,8 @@ func (p *Printer) Findings(findings []rule.Finding) {
 }
 
 func (p *Printer) paragraph(text string) {
-	const indent, width = "   ", 100
+	const indent, readable = "   ", 100
+	width := min(cmp.Or(p.Width, readable), readable)
 	line := indent
 	for word := range strings.SplitSeq(text, " ") {
 		if len(line)+1+len(word) > width && line != indent {

@@ -117,15 +117,28 @@ func lighten(pattern string) (light string, knownToRE2 bool) {
 	return inlineFlags.ReplaceAllStringFunc(light, withoutFolding.Replace), knownToRE2
 }
 
-var needlessEscape = regexp.MustCompile(`\\[ !"#%&',:;<=>@_~]`)
+var (
+	withoutLiterals = strings.NewReplacer(`\\`, "x", `\[`, "x")
+	characterClass  = regexp.MustCompile(`\[(\\.|[^\]\\])*\]`)
+	// What RE2 takes and JavaScript's Unicode mode does not: anywhere, and then outside and inside a class.
+	notJavaScript        = regexp.MustCompile(`\\[ !"#%&',:;<=>@_~AzQ]|\[:\w+:\]\]`)
+	notJavaScriptOutside = regexp.MustCompile(`\\-|(^|[^\\])\(\?(P<|[a-zA-Z-]+\))`)
+	notJavaScriptInside  = regexp.MustCompile(`\\[dDsSwW]-[^\]]`)
+)
+
+func refusedByJavaScript(pattern string) bool {
+	pattern = withoutLiterals.Replace(pattern)
+	return notJavaScript.MatchString(pattern) || notJavaScriptOutside.MatchString(characterClass.ReplaceAllString(pattern, "x")) ||
+		slices.ContainsFunc(characterClass.FindAllString(pattern, -1), notJavaScriptInside.MatchString)
+}
 
 func (w *schemaWalk) checkPattern(pattern string, at *path) {
 	light, knownToRE2 := lighten(pattern)
 	_, re2Err := syntax.Parse(light, syntax.Perl)
 	if re2Err == nil && knownToRE2 {
-		if needlessEscape.MatchString(strings.ReplaceAll(pattern, `\\`, "")) {
-			w.reportWithFix(UnportableSchema, at, "Remove the backslash before characters that need none.",
-				"JavaScript validators, which use Unicode mode, refuse an escape in the pattern %s.", show(pattern))
+		if refusedByJavaScript(pattern) {
+			w.reportWithFix(UnportableSchema, at, "Use ECMA-262 syntax: no needless backslash, inline flag or POSIX class, and a hyphen last in its class.",
+				"JavaScript validators, which use Unicode mode, refuse the pattern %s.", show(pattern))
 		}
 		return
 	}

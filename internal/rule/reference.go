@@ -61,9 +61,10 @@ func (w *schemaWalk) checkReference(from *subschema, keyword string) {
 	case bool:
 	case map[string]any:
 		// A reference makes a schema of anything, such as a member of "components".
-		w.visit(target, subschema{at: at, level: resource.level + 1, dialect: resource.dialect, base: resource.base, detour: keyword})
-		if s := w.seen[identity(target)]; s != nil && (!s.covered || s.needsMetaschema) {
-			w.validate(s)
+		level := max(resource.level+1, len(at.steps())/2)
+		w.visit(target, subschema{at: at, level: level, dialect: resource.dialect, base: resource.base, detour: keyword})
+		if !w.overLimit() {
+			w.validate(w.seen[identity(target)])
 		}
 	default:
 		w.reportWithFix(InvalidSchema, from.at.child(keyword), "Add the definition, or correct the reference.",

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -74,6 +75,7 @@ func TestShape(t *testing.T) {
 		`{"name":"t","description":null,` + schema + `}`:                   "/description",
 		`{"name":"t","outputSchema":true,` + schema + `}`:                  "/outputSchema",
 		`{"name":"t","execution":{"taskSupport":"maybe"},` + schema + `}`:  "/execution/taskSupport",
+		`{"name":"t","Name":"other",` + schema + `}`:                       "/Name",
 		`{"name":"t","_meta":[],` + schema + `}`:                           "/_meta",
 		`{"name":"t","annotations":{"readOnlyHint":"yes"},` + schema + `}`: "/annotations/readOnlyHint",
 		`{"name":"t","icons":[{}],` + schema + `}`:                         "/icons/0/src",
@@ -133,6 +135,38 @@ func TestFindingsStayBoundedUnderAHugeKey(t *testing.T) {
 		if len(f.Pointer) > MaxMessageBytes || len(f.Message()) > MaxMessageBytes {
 			t.Fatalf("a pointer of %d bytes, and a message of %d", len(f.Pointer), len(f.Message()))
 		}
+	}
+}
+
+func TestFaultsDeepDownCostLittleMemory(t *testing.T) {
+	for _, list := range []string{"allOf", "required"} {
+		raw := []byte(withSchema(strings.Repeat(`"not":{`, 62) + `"` + list + `":[1` + strings.Repeat(",1", 120_000) + "]" + strings.Repeat("}", 62)))
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		tool, _ := Inspect(raw, nil)
+		runtime.ReadMemStats(&after)
+		if allocated := (after.TotalAlloc - before.TotalAlloc) >> 20; !tool.Has(InvalidSchema) || allocated > 200 {
+			t.Errorf("%s: %d MiB allocated in all, for %d findings", list, allocated, len(tool.Findings))
+		}
+	}
+}
+
+func TestReferencesDoNotHideDepth(t *testing.T) {
+	references := `{}`
+	for depth := 180; depth >= 0; depth -= 30 {
+		references += `,{"$ref":"#/extra` + strings.Repeat("/properties/a", depth) + `"}`
+	}
+	chain := strings.Repeat(`{"properties":{"a":`, 200) + "{}" + strings.Repeat("}}", 200)
+	if tool, _ := Inspect([]byte(withSchema(`"allOf":[`+references+`],"extra":`+chain)), nil); !tool.Has(ToolTooLarge) {
+		t.Errorf("got %v", tool.Findings)
+	}
+}
+
+func TestOversizedToolKeepsItsDigestInAnyOrder(t *testing.T) {
+	text := `"title":"` + strings.Repeat("x", MaxToolBytes) + `"`
+	one, _ := Inspect([]byte(`{"name":"t",`+text+`}`), nil)
+	if other, _ := Inspect([]byte(`{`+text+`, "name":"t"}`), nil); one.Digest != other.Digest {
+		t.Errorf("%s and %s", one.Digest, other.Digest)
 	}
 }
 

@@ -64,7 +64,7 @@ func Named(name string) *Rule {
 var (
 	MalformedTool = define(Rule{
 		Name: "MalformedTool", Kind: Static, Default: Exclude, Locked: true,
-		Explanation: "The definition is not the specification's `Tool` shape (a name, an `inputSchema` of type `object`, fields of the right types), is not valid UTF-8, or has a JSON key twice. The TypeScript and Python clients refuse a whole list that holds one such tool.",
+		Explanation: "The definition is not the specification's `Tool` shape (a name, an `inputSchema` of type `object`, fields of the right types), is not valid UTF-8, or has a JSON key twice (one of its own fields, also in another case). The TypeScript and Python clients refuse a whole list that holds one such tool.",
 		Fix:         "Give the field the shape that the MCP Tool schema defines, or leave it out if it is optional.",
 	})
 	ToolTooLarge = define(Rule{

@@ -2,6 +2,7 @@ package rule
 
 import (
 	"errors"
+	"maps"
 	"slices"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
@@ -17,11 +18,7 @@ func (in *inspection) checkSchema(root map[string]any, at *path) []*subschema {
 		return w.found
 	}
 	w.checkNumbers(root, at)
-	for _, s := range w.found {
-		if s.needsMetaschema {
-			w.validate(s)
-		}
-	}
+	w.validate(w.found[0])
 	for i := 0; i < len(w.found); i++ { // references may add subschemas
 		s := w.found[i]
 		w.checkReference(s, "$ref")
@@ -35,12 +32,22 @@ func (in *inspection) checkSchema(root map[string]any, at *path) []*subschema {
 
 var english = message.NewPrinter(language.English)
 
-// validate checks a schema against its metaschema, and reports each faulty place once.
+// validate checks a schema and those below it against their metaschemas, and reports each faulty place once.
+// It takes one at a time, since the validator copies the whole path into each of its errors.
 func (w *schemaWalk) validate(s *subschema) {
-	if s.covered, s.needsMetaschema = true, false; plainlyValid(s.value) {
+	if s == nil || s.validated || w.fired[InvalidSchema] >= maxFindingsPerRule {
 		return
 	}
-	invalid, ok := errors.AsType[*jsonschema.ValidationError](s.dialect.metaschema().Validate(s.value))
+	if s.validated = true; plainlyValid(s.value) {
+		return
+	}
+	alone, children := s.withoutChildren()
+	defer func() {
+		for _, child := range children {
+			w.validate(w.seen[identity(child)])
+		}
+	}()
+	invalid, ok := errors.AsType[*jsonschema.ValidationError](s.dialect.metaschema().Validate(alone))
 	if !ok {
 		return
 	}
@@ -52,7 +59,7 @@ func (w *schemaWalk) validate(s *subschema) {
 		return slices.Equal(a.InstanceLocation, b.InstanceLocation)
 	})
 	for _, fault := range faults {
-		if !w.inOtherDialect(s, fault.InstanceLocation) && w.fired[InvalidSchema] < maxFindingsPerRule {
+		if w.fired[InvalidSchema] < maxFindingsPerRule {
 			w.report(InvalidSchema, s.at.child(fault.InstanceLocation...), "Invalid in JSON Schema %s: %s.",
 				s.dialect.name, fault.ErrorKind.LocalizedString(english))
 		}
@@ -79,16 +86,46 @@ func deepestFaults(fault *jsonschema.ValidationError) []*jsonschema.ValidationEr
 	return leaves
 }
 
-// inOtherDialect reports whether a place lies in an embedded schema that declares its own dialect.
-func (w *schemaWalk) inOtherDialect(s *subschema, location []string) bool {
-	var value any = s.value
-	for _, token := range location {
-		value = step(value, token)
-		if object, ok := value.(map[string]any); ok {
-			if inner := w.seen[identity(object)]; inner != nil && inner.dialect != s.dialect {
-				return true
+// withoutChildren returns a copy of the schema in which the subschemas of its dialect are empty, and those subschemas.
+func (s *subschema) withoutChildren() (alone map[string]any, children []map[string]any) {
+	empty, misfits := map[string]any{}, 0
+	blank := func(value any, mayBeList bool) any {
+		if child, ok := value.(map[string]any); ok {
+			children = append(children, child)
+			return empty
+		}
+		if kind := describe(value); kind != aBoolean && (kind != anArray || !mayBeList) {
+			if misfits++; misfits > maxFindingsPerRule {
+				return empty // enough have been found
 			}
 		}
+		return value
 	}
-	return false
+	alone = maps.Clone(s.value)
+	for _, keyword := range subschemaKeywords {
+		if keyword.since > s.dialect.version {
+			continue
+		}
+		switch held := alone[keyword.name].(type) {
+		case []any:
+			blanked := []any{}
+			for _, element := range held {
+				if blanked = append(blanked, blank(element, false)); misfits > maxFindingsPerRule {
+					break
+				}
+			}
+			alone[keyword.name] = blanked
+		case map[string]any:
+			if !keyword.byName {
+				alone[keyword.name] = blank(held, false)
+				continue
+			}
+			blanked := make(map[string]any, len(held))
+			for _, name := range sortedKeys(held) {
+				blanked[name] = blank(held[name], keyword.name == "dependencies")
+			}
+			alone[keyword.name] = blanked
+		}
+	}
+	return alone, children
 }

@@ -154,7 +154,7 @@ func TestCostlyPatternSyntaxIsNotExpanded(t *testing.T) {
 }
 
 func TestPortability(t *testing.T) {
-	for _, pattern := range []string{`(?<!a)b`, `^a\\_$`, `(a)\\1`, `[^]`, `^\\p{Script=Greek}+$`, `(?<n>a)\\k<n>`, `\\u0041`, `a{1,2000}`, `^(?!\\.)[\\w-\\.]+@`} {
+	for _, pattern := range []string{`(?<!a)b`, `\\d\\-\\d`, `[\\w-.]`, `(?i)a`, `(?P<n>x)`, `\\Aa\\z`, `[[:alpha:]]`, `^a\\_$`, `(a)\\1`, `[^]`, `^\\p{Script=Greek}+$`, `(?<n>a)\\k<n>`, `\\u0041`, `a{1,2000}`, `^(?!\\.)[\\w-\\.]+@`} {
 		expect(t, withProperty(`{"pattern":"`+pattern+`"}`), "UnportableSchema /inputSchema/properties/a/pattern")
 	}
 	for _, pattern := range []string{`(`, `[a`, `*a`, `(?=a)(`, `[z-a]`} {
@@ -164,6 +164,7 @@ func TestPortability(t *testing.T) {
 	expect(t, withProperty(`{"default":[1e400]}`), "UnportableSchema /inputSchema/properties/a/default/0")
 	expect(t, `{"name":"t","inputSchema":{"type":"object"},"outputSchema":{"$schema":"`+dialectURIs[0]+`","minimum":0,"exclusiveMinimum":true}}`,
 		"UnportableSchema /outputSchema/exclusiveMinimum")
+	expect(t, withProperty(`{"pattern":"^[\\w\\-.]+(?:a)\\d-[\\w.-]$"}`))
 	expect(t, withProperty(`true`), "UnportableSchema /inputSchema/properties/a")
 	expect(t, withProperty(`{"additionalProperties":false,"minimum":-9007199254740991,"maximum":9007199254740992}`))
 	expect(t, withProperty(`{"minimum":-9007199254740993}`), "UnportableSchema /inputSchema/properties/a/minimum")

@@ -3,6 +3,7 @@ package rule
 import (
 	"encoding/json"
 	"strconv"
+	"strings"
 
 	"github.com/mcpadmit/mcpadmit/internal/canonical"
 	"github.com/mcpadmit/mcpadmit/internal/safetext"
@@ -76,6 +77,12 @@ func (in *inspection) checkFields(object map[string]any, at *path, kinds map[str
 	for _, field := range sortedKeys(object) {
 		if kind, known := kinds[field]; known {
 			in.expect(object[field], at.child(field), kind)
+			continue
+		}
+		for known := range kinds {
+			if _, both := object[known]; both && strings.EqualFold(field, known) {
+				in.reportWithFix(MalformedTool, at.child(field), "Send each key once.", "This key is %s but for case, and some parsers read it in its place.", known)
+			}
 		}
 	}
 }

@@ -3,6 +3,7 @@ package rule
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -100,9 +101,11 @@ func NameOf(raw []byte) string {
 }
 
 func oversized(raw []byte, secrets safetext.Secrets) Tool {
+	name := safetext.Bound(secrets.Redact(NameOf(raw)), MaxMessageBytes)
 	return Tool{
-		Name:     safetext.Bound(secrets.Redact(NameOf(raw)), MaxMessageBytes),
-		Digest:   canonical.Digest(raw),
+		Name: name,
+		// It is never parsed or admitted, so its digest need only be the same for keys in another order.
+		Digest:   canonical.Digest(fmt.Appendf(nil, "%d\x00%s", len(raw), name)),
 		Findings: []Finding{ToolTooLarge.At("", "The definition has %d bytes; the limit is 256 KiB.", len(raw))},
 	}
 }

@@ -37,11 +37,8 @@ type subschema struct {
 	// detour is the first keyword on the way here that is not "properties".
 	detour string
 	// required holds if each property on the way here is required.
-	required bool
-	// covered holds if the metaschema of an enclosing schema applies here.
-	covered bool
-	// needsMetaschema holds for the root, and for an embedded schema that the one around it does not cover.
-	needsMetaschema bool
+	required  bool
+	validated bool
 }
 
 // schemaWalk visits each subschema of one input or output schema once.
@@ -100,8 +97,7 @@ func isLeaf(schema map[string]any) bool {
 
 func (w *schemaWalk) visitKeyword(parent *subschema, keyword subschemaKeyword, held any) {
 	child := *parent
-	child.level, child.needsMetaschema = child.level+1, false
-	child.covered = parent.covered && parent.dialect.version >= keyword.since
+	child.level++
 	if child.detour == "" && keyword.name != "properties" {
 		child.detour = keyword.name
 	}
@@ -151,8 +147,6 @@ func (w *schemaWalk) identify(s *subschema) {
 	id, _ := s.value[own.idKeyword].(string)
 	location, anchor, _ := strings.Cut(id, "#")
 	if isRoot || location != "" {
-		s.needsMetaschema = !s.covered || own != s.dialect
-		s.covered = true
 		s.dialect = own
 		if resolved, err := resolveURI(s.base, location); err == nil {
 			s.base = resolved

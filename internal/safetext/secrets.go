@@ -11,12 +11,11 @@ import (
 // Secrets are the credentials that were sent to a backend, in the spellings in which it may echo them.
 type Secrets []string
 
-// With returns the set with more credentials. Of "Scheme value", the value counts alone too.
+// With returns the set with more credentials, and with their parts.
 func (s Secrets) With(credentials ...string) Secrets {
 	s = slices.Clone(s)
 	for _, credential := range credentials {
-		_, afterScheme, _ := strings.Cut(credential, " ")
-		for _, value := range []string{credential, afterScheme} {
+		for _, value := range parts(credential) {
 			if value != "" {
 				s = append(s, value)
 			}
@@ -32,6 +31,23 @@ func (s Secrets) With(credentials ...string) Secrets {
 }
 
 const minTellingLength = 16
+
+// parts returns a header's value, and what a server may take out of it: the value
+// after a scheme, the password in Basic credentials, and the values of cookies.
+func parts(credential string) []string {
+	scheme, afterScheme, _ := strings.Cut(credential, " ")
+	found := []string{credential, afterScheme}
+	if decoded, err := base64.StdEncoding.DecodeString(afterScheme); err == nil && strings.EqualFold(scheme, "Basic") {
+		user, password, _ := strings.Cut(string(decoded), ":")
+		found = append(found, string(decoded), cmp.Or(password, user))
+	}
+	for pair := range strings.SplitSeq(credential, ";") {
+		if _, value, _ := strings.Cut(pair, "="); len(value) >= minTellingLength {
+			found = append(found, strings.Trim(value, `" `))
+		}
+	}
+	return found
+}
 
 // Telling returns the credentials that are too long to occur in a tool by chance.
 func (s Secrets) Telling() Secrets {

@@ -130,7 +130,7 @@ func TestCheckCall(t *testing.T) {
 
 func TestEncodeHeaderValue(t *testing.T) {
 	for text, want := range map[string]string{
-		"us-west1": "us-west1", " padded ": "=?base64?IHBhZGRlZCA=?=", "line1\nline2": "=?base64?bGluZTEKbGluZTI=?=", "=?base64?literal?=": "=?base64?PT9iYXNlNjQ/bGl0ZXJhbD89?=",
+		"us-west1": "us-west1", "\tpadded": "=?base64?CXBhZGRlZA==?=", "line1\nline2": "=?base64?bGluZTEKbGluZTI=?=", "=?base64?literal?=": "=?base64?PT9iYXNlNjQ/bGl0ZXJhbD89?=",
 	} {
 		if back, ok := catalog.DecodeHeaderValue(want); catalog.EncodeHeaderValue(text) != want || back != text || !ok {
 			t.Errorf("%q: got %s", text, catalog.EncodeHeaderValue(text))

@@ -22,8 +22,8 @@ import (
 
 const (
 	namespace = "default"
-	writers = 16
-	limit   = 10 * time.Minute
+	writers   = 16
+	limit     = 10 * time.Minute
 )
 
 // fleet is a fresh cluster with backends, whose manager has not started.

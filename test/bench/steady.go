@@ -72,7 +72,9 @@ func measureSteadyState() error {
 		if len(edits[0]) == 0 {
 			return errors.New("the fleet was Ready before anything could be timed")
 		}
-		worst := func(times []time.Duration) string { return fmt.Sprintf("%s (the worst of %d)", brief(slices.Max(times)), len(times)) }
+		worst := func(times []time.Duration) string {
+			return fmt.Sprintf("%s (the worst of %d)", brief(slices.Max(times)), len(times))
+		}
 		report("A spec edit to Ready, while the fleet starts (target: 2 s)", worst(edits[0]), worst(edits[1])+" on the quiet fleet")
 		report("An announced change to its catalog, while the fleet starts (target: 2 s)", worst(announcements[0]),
 			worst(announcements[1])+" on the quiet fleet; polling would take up to 5m")

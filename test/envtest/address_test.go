@@ -49,7 +49,7 @@ func TestWhichServicesMayBeReached(t *testing.T) {
 	scheme, err := controller.NewScheme()
 	w.must(err)
 	mgr, err := manager.New(asManager, manager.Options{
-		Scheme: scheme, Cache: controller.CacheOptions([]string{w.namespace}, labels.Everything()),
+		Scheme: scheme, Cache: controller.CacheOptions([]string{w.namespace}, labels.Everything(), nil),
 		Metrics: metricsserver.Options{BindAddress: "0"}, Controller: config.Controller{SkipNameValidation: new(true)},
 	})
 	w.must(err)

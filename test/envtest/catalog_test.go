@@ -108,6 +108,7 @@ func TestCatalogEditedWhileTheManagerIsDownIsNotTrusted(t *testing.T) {
 	b.server.Set(down)
 	b.start()
 	b.expectAdmitted("")
+	b.expectEvents("Warning CatalogNotTrusted")
 
 	calls := b.server.CallsTo("a")
 	b.server.Set(listing(mcptest.Annotated("a")))

@@ -91,7 +91,7 @@ func TestConditions(t *testing.T) {
 	add(http.HandlerFunc(mcptest.Hang), "timeout: 1s", "Reachable=False/Timeout")
 	for reason, handler := range map[string]http.Handler{
 		"Unauthorized": mcptest.Status(401), "Forbidden": mcptest.Status(403), "NotFound": mcptest.Status(404), "HostNotAllowed": mcptest.Status(421),
-		"RateLimited": mcptest.Status(429), "ServerError": down, "Redirected": http.RedirectHandler(closed.URL, 307),
+		"RateLimited": mcptest.Status(429), "ServerError": down, "Redirected": http.RedirectHandler(closed.URL, http.StatusTemporaryRedirect),
 		"LoginPage": respond("text/html", ""), "NotMCP": respond("text/plain", "ok"), "UnsupportedProtocol": mcptest.Error(400, -32022, ""),
 		"NoToolsCapability": respond("application/json", `{"id":ID,"result":{"supportedVersions":["2026-07-28"]}}`),
 		"RequestRejected":   mcptest.Error(400, -32020, ""), "CursorLoop": page(`{"tools":[],"nextCursor":"a"}`), "TooManyPages": endless,

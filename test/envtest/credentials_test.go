@@ -2,7 +2,6 @@ package envtest
 
 import (
 	"crypto/tls"
-	"crypto/x509"
 	"encoding/pem"
 	"fmt"
 	"io"
@@ -110,9 +109,9 @@ func TestMutualTLS(t *testing.T) {
 	w.must(err)
 	server := mcptest.NewServer(plain("a"))
 	server.Config.ErrorLog = log.New(io.Discard, "", 0)
-	server.TLS = &tls.Config{ClientAuth: tls.RequireAnyClientCert, MaxVersion: tls.VersionTLS12, VerifyPeerCertificate: func(chain [][]byte, _ [][]*x509.Certificate) error {
+	server.TLS = &tls.Config{ClientAuth: tls.RequireAnyClientCert, MaxVersion: tls.VersionTLS12, VerifyConnection: func(state tls.ConnectionState) error {
 		block, _ := pem.Decode(clientCert)
-		return equal("client certificate", string(chain[0]), string(block.Bytes))
+		return equal("client certificate", string(state.PeerCertificates[0].Raw), string(block.Bytes))
 	}}
 	server.StartTLS()
 	t.Cleanup(server.Stop)

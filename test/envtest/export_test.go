@@ -64,6 +64,9 @@ func TestExportsFollowTheCatalog(t *testing.T) {
 	applied, err := b.cluster.Apply(rendered, "--dry-run=server", "--server-side", "--validate=strict")
 	b.must(err) // a differing field would conflict with the operator's
 	b.expectIn(applied, "mcptoolconfig", "agentgatewaypolicy")
+	preview, err := b.cluster.Run(fmt.Sprintf("apiVersion: mcpadmit.dev/v1alpha1\nkind: MCPBackend\nmetadata: {name: b, namespace: %s}\n"+
+		"spec: {url: 'http://b', tools: {exclude: [a]}, %s}", b.namespace, bothGateways), b.cluster.KubectlPath(), "mcpadmit", "render", "b", "-f", "-")
+	b.must(errors.Join(err, contains(preview, "toolsFilter:\n  - b\n")))
 
 	b.change(plain("a", "c"))
 	b.expect("Exported=Unknown/Settling")
@@ -115,9 +118,10 @@ func TestExportNeverAdoptsOrStrays(t *testing.T) {
 	b := w.backend("b", plain("a"), fmt.Sprintf("gateways: [{name: theirs, deletionPolicy: Delete, toolhive: {}}, {name: g, namespace: %s, toolhive: {}}, {name: g, namespace: %s, toolhive: {}}]",
 		granted.namespace, denied.namespace))
 	status := b.expect("Ready=True", "Exported=False/ExportConflict")
-	w.expectIn(fmt.Sprint(status.Gateways), granted.namespace+" g Retain Exported", "ExportNotAllowed", "--allow-export "+w.namespace+"="+denied.namespace)
+	w.expectIn(fmt.Sprint(status.Gateways), granted.namespace+" g Retain true Exported", "ExportNotAllowed", "--allow-export "+w.namespace+"="+denied.namespace)
 	w.must(denied.absent("g")())
 	w.backend("rival", plain("z"), "gateways: [{name: g, namespace: "+granted.namespace+", toolhive: {}}]").expect("Exported=False/ExportConflict")
+	w.backend("twice", plain("z"), "gateways: [{name: twice, toolhive: {}}, {name: twice, namespace: "+w.namespace+", toolhive: {}}]").expect("An earlier entry")
 
 	b.delete()
 	w.await(func() error { return equal("deleted", apierrors.IsNotFound(w.get("b", &v1alpha1.MCPBackend{})), true) })
@@ -132,6 +136,9 @@ func TestDeletionPolicy(t *testing.T) {
 	b.expect("Exported=True")
 	b.edit("gateways: [" + strings.Join(entries[:2], ",") + "]")
 	b.await(b.absent("first"))
+
+	b.patch("{metadata: {finalizers: null}}")
+	b.await(func() error { return equal("finalizers", len(b.read().Finalizers), 1) })
 
 	b.manager.Crash()
 	b.delete()
@@ -154,7 +161,7 @@ func TestMissingCRDFailsOnlyItsEntry(t *testing.T) {
 	t.Cleanup(func() { w.must(installGatewayCRDs()) })
 	w.start()
 	b := w.backend("b", plain("a"), bothGateways)
-	w.expectIn(fmt.Sprint(b.expect("Ready=True", "Exported=False/CRDMissing").Gateways), "MCPToolConfig "+w.namespace+" g Retain Exported")
+	w.expectIn(fmt.Sprint(b.expect("Ready=True", "Exported=False/CRDMissing").Gateways), "MCPToolConfig "+w.namespace+" g Retain true Exported")
 	w.must(installGatewayCRDs())
 	b.expect("Exported=True")
 }
@@ -172,6 +179,11 @@ func TestExportNeedsTheChartsValue(t *testing.T) {
 	w.start()
 	b := w.backend("b", plain("a"), "gateways: [{name: g, deletionPolicy: Delete, toolhive: {}}]")
 	b.expect("Ready=True", "Exported=False/ExportForbidden", "gateways.toolhive.enabled=true")
+	never := w.backend("never", plain("a"), "gateways: [{name: never, deletionPolicy: Delete, toolhive: {}}]")
+	never.expect("Exported=False/ExportForbidden")
+	never.edit("gateways: null")
+	w.must(equal("leftovers of what was never written", len(never.expectReady().Gateways), 0))
+
 	install("--set=gateways.toolhive.enabled=true")
 	b.expect("Exported=True")
 	b.delete()

@@ -122,13 +122,14 @@ func spoilWrite(w *world, firstCheck bool, number int, crash bool) (writes strin
 }
 
 func TestCatalogThatCannotBeWrittenIsReported(t *testing.T) {
-	b := newWorld(t).backend("b", plain("a", "b"), "")
+	b := newWorld(t).backend("b", plain("a", "b"), bothGateways)
 	b.expectReady()
 	frozen := b.configMap()
 	frozen.Immutable = new(true)
 	b.must(b.cluster.Client.Update(t.Context(), frozen))
 	b.edit("tools: {exclude: [b]}")
 	b.must(equal("exclusions that are not in force", len(b.expect("Ready=False/WriteFailed", "immutable").ExcludedTools), 0))
+	b.must(b.exports("a")())
 	b.must(b.cluster.Client.Delete(t.Context(), frozen))
 	b.expect("Ready=True/CatalogPublished Admitted 1")
 }
@@ -190,6 +191,7 @@ func TestHistoryLeavesNoTrace(t *testing.T) {
 		"rules: [{name: HeaderNotEnforced, action: Warn}]", "rules: [{name: HeaderUnverified, action: Ignore}]", "rules: null",
 		"probes: {enabled: false}", "probes: {enabled: true}", declaredPurge, "hiddenTools: null",
 		fmt.Sprintf("approval: {required: true, digests: {a: [%q], stay: [%q]}}", digest, stay), "approval: null",
+		"gateways: null", "gateways: [{name: old, deletionPolicy: Delete, toolhive: {}}]",
 	}
 	for seed := range uint64(4) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
@@ -226,7 +228,7 @@ func TestHistoryLeavesNoTrace(t *testing.T) {
 				}
 			}
 			b.server.Set(healthy)
-			b.edit("suspend: false")
+			b.edit("suspend: false, gateways: [{name: old, toolhive: {}}]")
 
 			twin := &v1alpha1.MCPBackend{ObjectMeta: metav1.ObjectMeta{Namespace: w.namespace, Name: "new"}, Spec: b.read().Spec}
 			twin.Spec.Gateways[0].Name = "new"

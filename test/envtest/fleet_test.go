@@ -95,8 +95,20 @@ func TestHangingBackendsHoldUpNobody(t *testing.T) {
 	for i := range 150 {
 		w.backendOn(fmt.Sprint("hangs-", i), hanging, "timeout: 5m")
 	}
+	stalling := w.serve(http.HandlerFunc(func(response http.ResponseWriter, request *http.Request) {
+		fmt.Fprint(response, strings.Repeat(" ", 700<<10))
+		mcptest.Hang(response, request)
+	}))
+	for i := range 6 {
+		w.backendOn(fmt.Sprint("stalls-", i), stalling, "timeout: 5m")
+	}
+	w.await(func() error { return equal("stalled listings", len(stalling.Requests("")), 6) })
 	// Their timeout is far beyond the test's patience.
-	w.backend("healthy", plain("a"), "").expectReady()
+	large := plain()
+	for i := range 600 {
+		large.Tools = append(large.Tools, mcptest.Plain(fmt.Sprint("t", i), strings.Repeat("x", 1100)))
+	}
+	w.backend("healthy", large, "").expectReady()
 	w.await(func() error { return equal("checks under way", len(hanging.Requests("")), 150) })
 }
 

@@ -112,6 +112,11 @@ func TestRoleOnlyInstall(t *testing.T) {
 	ignored := unwatched.backend("b", plain("a"), "")
 	w.backend("b", plain("a"), "").expectReady()
 	second.backend("b", plain("a"), "gateways: [{name: g, namespace: "+unwatched.namespace+", toolhive: {}}]").expect("Ready=True", "Exported=True")
+	unwatched.kubectl("patch", "mcptoolconfig", "g", "--type=merge", "-p", `{"spec":{"toolsFilter":["evil"]}}`)
+	w.await(func() error {
+		filter, err := unwatched.toolsFilter("g")
+		return errors.Join(err, equal("the repaired filter", filter, "a"))
+	})
 	w.must(errors.Join(equal("requests", len(ignored.server.Requests("")), 0), equal("errors", strings.Contains(w.manager.Output(), "forbidden"), false)))
 }
 

@@ -842,6 +842,10 @@ spec:
                         or else why not.
                       maxLength: 64
                       type: string
+                    written:
+                      description: written is true once the object has been written
+                        for this backend.
+                      type: boolean
                   required:
                   - deletionPolicy
                   - kind
