@@ -160,7 +160,7 @@ func TestRoundThatKeepsFailingIsOverdue(t *testing.T) {
 func TestRolloutPublishesExclusionsAndChangedToolsFirst(t *testing.T) {
 	t.Parallel()
 	var tools []string
-	for _, name := range strings.Fields("a b c d e f") {
+	for name := range strings.FieldsSeq("a b c d e f") {
 		tools = append(tools, readOnly(mcptest.Annotated(name)))
 	}
 	b := newBackend(t, &mcptest.Mock{Tools: append(tools, mcptest.Annotated("y"), mcptest.Plain("z", ""))})
