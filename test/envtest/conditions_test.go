@@ -4,11 +4,16 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
+	"time"
+
+	rbacv1 "k8s.io/api/rbac/v1"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
+	"github.com/mcpadmit/mcpadmit/test/cluster"
 	"github.com/mcpadmit/mcpadmit/test/mcptest"
 )
 
@@ -156,6 +161,39 @@ func TestLongRoundIsReconciling(t *testing.T) {
 	close(released)
 	b.expect("Ready=True/CatalogPublished Admitted 2")
 	w.must(equal("calls that name a tool", server.CallsTo("a")+server.CallsTo("b"), 2*9+2))
+}
+
+func TestProbesThatKeepFailing(t *testing.T) {
+	mock := listing(mcptest.Annotated("a"))
+	b := newWorld(t).backend("b", mock, "")
+	b.expectReady()
+	b.change(mcptest.Divert(func(r mcptest.Request) bool { return r.Method == "tools/call" }, down, mock))
+	b.expect("Ready=True", "HeadersEnforced=True")
+
+	b.manager.Crash()
+	lost := b.read()
+	lost.Status.Probe.RoundStartTime.Time = time.Now().Add(-2 * time.Hour)
+	b.must(b.cluster.Client.Status().Update(t.Context(), lost))
+	b.start()
+	b.expect("Ready=True/CatalogPublished Admitted 1", "HeadersEnforced=Unknown/ProbesOverdue")
+	b.server.Set(mock)
+	b.expect("HeadersEnforced=True")
+}
+
+func TestSecretThatCannotBeRead(t *testing.T) {
+	t.Parallel()
+	w := emptyWorld(t)
+	var err error
+	w.release, err = w.cluster.Install(cluster.Chart, "mcpadmit", w.namespace, cluster.AllowLoopback, "--set=crds.enabled=false,watchNamespaces={"+w.namespace+"}")
+	w.must(err)
+	role := &rbacv1.Role{}
+	w.must(w.get("mcpadmit-manager", role))
+	for i := range role.Rules {
+		role.Rules[i].Resources = slices.DeleteFunc(role.Rules[i].Resources, func(resource string) bool { return resource == "secrets" })
+	}
+	w.must(w.cluster.Client.Update(t.Context(), role))
+	w.start()
+	w.backend("b", plain("a"), "auth: {bearerToken: {name: s, key: k}}").expect("Reachable=False/LookupFailed", "Reconciling=True/Retrying")
 }
 
 func TestProbeThatMayHaveRun(t *testing.T) {
