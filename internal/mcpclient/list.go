@@ -59,8 +59,11 @@ func (c *Client) List(ctx context.Context, options ListOptions) (*Listing, error
 	if options.AwaitMemory != nil {
 		limit.onGrowth = func(class int) error {
 			clock.Stop()
-			defer clock.Reset(time.Until(deadline))
-			return options.AwaitMemory(ctx, class)
+			left := time.Until(deadline)
+			err := options.AwaitMemory(ctx, class)
+			deadline = time.Now().Add(left)
+			clock.Reset(left)
+			return err
 		}
 	}
 

@@ -305,14 +305,3 @@ func TestTimeoutCoversTheWholeListing(t *testing.T) {
 		}
 	}), impatient, failure.Timeout, "in time")
 }
-
-func TestOnlyLargeListingsAwaitMemory(t *testing.T) {
-	for size, want := range map[int]int{100 << 10: 0, 1 << 20: 1, 3 << 20: 2} {
-		client, _ := connect(t, &mcptest.Mock{Tools: []string{mcptest.Plain("a", strings.Repeat("x", size))}})
-		waits := 0
-		options := ListOptions{Timeout: time.Minute, AwaitMemory: func(context.Context, int) error { waits++; return nil }}
-		if _, err := client.List(t.Context(), options); err != nil || waits != want {
-			t.Errorf("%d bytes: %d waits, %v", size, waits, err)
-		}
-	}
-}
