@@ -93,8 +93,9 @@ func readText(cmd *cobra.Command, name string) ([]byte, error) {
 		defer file.Close()
 		input = file
 	}
-	text, err := io.ReadAll(transform.NewReader(io.LimitReader(input, maxFileBytes+1), unicode.BOMOverride(transform.Nop)))
-	if len(text) > maxFileBytes {
+	limited := &io.LimitedReader{R: input, N: maxFileBytes + 1}
+	text, err := io.ReadAll(transform.NewReader(limited, unicode.BOMOverride(transform.Nop)))
+	if limited.N == 0 || len(text) > maxFileBytes {
 		return nil, fmt.Errorf("%s is over the limit of 32 MiB", displayName(name))
 	}
 	return text, err
