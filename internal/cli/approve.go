@@ -162,7 +162,7 @@ func (o *approveOptions) choose(cmd *cobra.Command, p *report.Printer, s *snapsh
 	if o.all {
 		unseen = slices.DeleteFunc(slices.Clone(listed), func(tool verdict.Tool) bool {
 			// A manifest may lack what the cluster has approved, so admitted tools count too.
-			return !tool.Admitted && tool.Cause().Rule != rule.NotApproved.Name
+			return !tool.Admitted && !tool.Held()
 		})
 	}
 

@@ -136,13 +136,9 @@ func (o *checkOptions) check(cmd *cobra.Command, args []string, checked *report.
 func (o *checkOptions) spec(cmd *cobra.Command) (*v1alpha1.MCPBackendSpec, error) {
 	spec := &v1alpha1.MCPBackendSpec{}
 	if o.manifest != "" {
-		text, err := readText(cmd, o.manifest)
+		backend, err := readManifest(cmd, o.manifest, o.name)
 		if err != nil {
 			return nil, err
-		}
-		backend, err := manifest.Read(text, o.name)
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", displayName(o.manifest), err)
 		}
 		spec = &backend.Spec
 	}
@@ -157,6 +153,18 @@ func (o *checkOptions) spec(cmd *cobra.Command) (*v1alpha1.MCPBackendSpec, error
 	}
 	spec.Default()
 	return spec, nil
+}
+
+func readManifest(cmd *cobra.Command, file, name string) (*v1alpha1.MCPBackend, error) {
+	text, err := readText(cmd, file)
+	if err != nil {
+		return nil, err
+	}
+	backend, err := manifest.Read(text, name)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", displayName(file), err)
+	}
+	return backend, nil
 }
 
 func readTools(cmd *cobra.Command, name string) (tools [][]byte, text []byte, err error) {

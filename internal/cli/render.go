@@ -8,7 +8,6 @@ import (
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
 	"github.com/mcpadmit/mcpadmit/internal/gateway"
-	"github.com/mcpadmit/mcpadmit/internal/manifest"
 	"github.com/mcpadmit/mcpadmit/internal/report"
 	"github.com/mcpadmit/mcpadmit/internal/safetext"
 	"github.com/mcpadmit/mcpadmit/internal/verdict"
@@ -23,12 +22,9 @@ func renderCommand() *cobra.Command {
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		var planned *v1alpha1.MCPBackend
 		if *file != "" {
-			text, err := readText(cmd, *file)
-			if err != nil {
+			var err error
+			if planned, err = readManifest(cmd, *file, c.overrides.Context.Namespace+"/"+args[0]); err != nil {
 				return err
-			}
-			if planned, err = manifest.Read(text, c.overrides.Context.Namespace+"/"+args[0]); err != nil {
-				return fmt.Errorf("%s: %w", displayName(*file), err)
 			}
 			planned.Spec.Default()
 			c.preferNamespace(planned.Namespace)

@@ -49,7 +49,7 @@ func standing(tool *verdict.Tool) (string, report.Style) {
 	switch {
 	case tool.Admitted:
 		return "admitted", report.Green
-	case tool.Cause().Rule == rule.NotApproved.Name:
+	case tool.Held():
 		return "held", report.Yellow
 	}
 	return "excluded", report.Red

@@ -86,7 +86,7 @@ func (p *Printer) Check(c *Check) error {
 		case tool.Admitted:
 		case tool.Cause().Rule == rule.FilteredByPolicy.Name:
 			filtered = append(filtered, tool.Label())
-		case tool.Cause().Rule == rule.NotApproved.Name:
+		case tool.Held():
 			p.Section(Yellow, "HELD "+tool.Label()+" "+tool.Digest, tool.Findings)
 		default:
 			p.Section(Red, "EXCLUDED "+tool.Label(), tool.Findings)

@@ -110,11 +110,14 @@ func oversized(raw []byte, secrets safetext.Secrets) Tool {
 	}
 }
 
+// Compare orders tools by name, then digest.
+func Compare(a, b Tool) int {
+	return cmp.Or(strings.Compare(a.Name, b.Name), strings.Compare(a.Digest, b.Digest))
+}
+
 // Collate sorts a listing by name, counts identical copies once and applies DuplicateToolName.
 func Collate(tools []Tool) []Tool {
-	slices.SortFunc(tools, func(a, b Tool) int {
-		return cmp.Or(strings.Compare(a.Name, b.Name), strings.Compare(a.Digest, b.Digest))
-	})
+	slices.SortFunc(tools, Compare)
 	tools = slices.CompactFunc(tools, func(a, b Tool) bool { return a.Digest == b.Digest })
 	for start, end := 0, 0; start < len(tools); start = end {
 		for end < len(tools) && tools[end].Name == tools[start].Name {

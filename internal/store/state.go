@@ -1,11 +1,9 @@
 package store
 
 import (
-	"cmp"
 	"fmt"
 	"reflect"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/mcpadmit/mcpadmit/internal/probe"
@@ -90,9 +88,7 @@ func Decode(payload Payload) (*Catalog, error) {
 		}
 		c.Verdict.Tools = append(c.Verdict.Tools, tool)
 	}
-	slices.SortFunc(c.Verdict.Tools, func(a, b verdict.Tool) int {
-		return cmp.Or(strings.Compare(a.Name, b.Name), strings.Compare(a.Digest, b.Digest))
-	})
+	slices.SortFunc(c.Verdict.Tools, func(a, b verdict.Tool) int { return rule.Compare(a.Tool, b.Tool) })
 	for _, stored := range s.Hidden {
 		c.Verdict.Hidden = append(c.Verdict.Hidden, stored.tool())
 	}

@@ -41,6 +41,12 @@ func (t *Tool) Faulty() bool {
 	return cause != nil && cause.Kind() != rule.Policy
 }
 
+// Held reports whether the tool is excluded only for want of approval.
+func (t *Tool) Held() bool {
+	cause := t.Cause()
+	return cause != nil && cause.Rule == rule.NotApproved.Name
+}
+
 // Warned reports whether the tool is admitted with a warning.
 func (t *Tool) Warned() bool {
 	return t.Admitted && slices.ContainsFunc(t.Findings, func(f rule.Finding) bool { return f.Action == rule.Warn })
