@@ -2,6 +2,8 @@ package cluster
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"os"
 	"strings"
 	"time"
@@ -10,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/mcpadmit/mcpadmit/internal/mcpclient"
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 	"github.com/mcpadmit/mcpadmit/test/kubelet"
 )
@@ -40,15 +43,25 @@ func (c *Cluster) StartGateway(program string, backend client.ObjectKey, backend
 	mounted, g.unmount = context.WithCancel(context.Background())
 	go c.mount(mounted, client.ObjectKey{Namespace: backend.Namespace, Name: catalog.ConfigMapName(backend.Name)}, dir)
 
-	if err := Await(30*time.Second, func() (err error) {
-		agent := mcp.NewClient(&mcp.Implementation{Name: "agent", Version: "1"}, nil)
-		g.Session, err = agent.Connect(context.Background(), &mcp.StreamableClientTransport{Endpoint: g.URL}, nil)
-		return err
-	}); err != nil {
+	if err := Await(30*time.Second, g.connect); err != nil {
 		g.Stop()
 		return nil, err
 	}
 	return g, nil
+}
+
+func (g *Gateway) connect() error {
+	agent := mcp.NewClient(&mcp.Implementation{Name: "agent", Version: "1"}, nil)
+	session, err := agent.Connect(context.Background(), &mcp.StreamableClientTransport{Endpoint: g.URL}, nil)
+	if err != nil {
+		return err
+	}
+	// If the gateway starts to listen just after server/discover, the SDK falls back to a protocol without headers.
+	if version := session.InitializeResult().ProtocolVersion; version != mcpclient.ModernVersion {
+		return errors.Join(fmt.Errorf("the gateway opened protocol %s", version), session.Close())
+	}
+	g.Session = session
+	return nil
 }
 
 // mount stands in for the kubelet.
