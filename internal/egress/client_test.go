@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/mcpadmit/mcpadmit/internal/failure"
+	"github.com/mcpadmit/mcpadmit/test/mcptest"
 )
 
 func serve(t *testing.T, handler http.HandlerFunc) *httptest.Server {
@@ -102,8 +103,8 @@ func TestConnectionFailuresExplainThemselves(t *testing.T) {
 	misnamed.ServerName = "other.test"
 	mutual, trusting := secure(tls.RequireAnyClientCert)
 	trusting.MaxVersion = tls.VersionTLS12 // in 1.3 the alert races with the request
-	closed := httptest.NewServer(nil)
-	closed.Close()
+	closed := mcptest.Serve(nil)
+	closed.Stop()
 	garbage := serve(t, func(w http.ResponseWriter, _ *http.Request) {
 		conn, _, _ := http.NewResponseController(w).Hijack()
 		fmt.Fprint(conn, "-ERR MARKED\r\n")

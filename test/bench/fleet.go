@@ -18,6 +18,7 @@ import (
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
 	"github.com/mcpadmit/mcpadmit/test/cluster"
+	"github.com/mcpadmit/mcpadmit/test/mcptest"
 )
 
 const (
@@ -103,10 +104,10 @@ func (f *fleet) create(name, url string, spec v1alpha1.MCPBackendSpec) (*v1alpha
 }
 
 func (f *fleet) startManager(args ...string) (err error) {
-	if f.metrics, err = cluster.FreeAddress(); err != nil {
+	if f.metrics, err = mcptest.ReservedAddress(); err != nil {
 		return err
 	}
-	if f.profile, err = cluster.FreeAddress(); err != nil {
+	if f.profile, err = mcptest.ReservedAddress(); err != nil {
 		return err
 	}
 	f.manager, err = f.release.StartManager(f.program,

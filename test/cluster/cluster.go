@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -21,6 +22,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/test/mcptest"
 )
 
 // Cluster is a running control plane.
@@ -70,6 +72,9 @@ func Start() (_ *Cluster, err error) {
 	c.Environment.ControlPlane.GetAPIServer().Configure().
 		Set("enable-admission-plugins", "OwnerReferencesPermissionEnforcement").
 		Set("shutdown-watch-termination-grace-period", "1s")
+	if err := c.reservePorts(); err != nil {
+		return nil, err
+	}
 	if c.Config, err = c.Environment.Start(); err != nil {
 		return nil, fmt.Errorf("starting the control plane: %w", err)
 	}
@@ -80,6 +85,19 @@ func Start() (_ *Cluster, err error) {
 	}
 	c.Client, err = client.NewWithWatch(c.Config, client.Options{Scheme: scheme})
 	return c, err
+}
+
+// reservePorts replaces envtest's choice of ports, which a parallel test could take before they are used.
+func (c *Cluster) reservePorts() error {
+	api, apiErr := mcptest.ReservedAddress()
+	clients, clientsErr := mcptest.ReservedAddress()
+	peers, peersErr := mcptest.ReservedAddress()
+	server := c.Environment.ControlPlane.GetAPIServer()
+	server.SecureServing.Address, server.SecureServing.Port, _ = strings.Cut(api, ":")
+	etcd := &envtest.Etcd{URL: &url.URL{Scheme: "http", Host: clients}}
+	etcd.Configure().Set("listen-peer-urls", "http://"+peers)
+	c.Environment.ControlPlane.Etcd = etcd
+	return errors.Join(apiErr, clientsErr, peersErr)
 }
 
 // Stop ends the control plane, and removes its files.

@@ -15,6 +15,7 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/mcpclient"
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 	"github.com/mcpadmit/mcpadmit/test/kubelet"
+	"github.com/mcpadmit/mcpadmit/test/mcptest"
 )
 
 // Gateway is the example gateway, with a catalog mounted and a go-sdk client connected to it.
@@ -31,7 +32,7 @@ func (c *Cluster) StartGateway(program string, backend client.ObjectKey, backend
 	if err != nil {
 		return nil, err
 	}
-	address, err := FreeAddress()
+	address, err := mcptest.ReservedAddress()
 	if err != nil {
 		return nil, err
 	}

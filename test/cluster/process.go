@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"bytes"
-	"net"
 	"os"
 	"os/exec"
 	"sync"
@@ -58,13 +57,4 @@ func (p *Process) end(signal os.Signal) error {
 	_ = p.Signal(signal) // it may have ended already
 	<-p.ended
 	return p.err
-}
-
-// FreeAddress returns a loopback address on which nothing listens.
-func FreeAddress() (string, error) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return "", err
-	}
-	return listener.Addr().String(), listener.Close()
 }

@@ -12,7 +12,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/mcpadmit/mcpadmit/test/cluster"
 	"github.com/mcpadmit/mcpadmit/test/mcptest"
 )
 
@@ -32,7 +31,7 @@ func fetch(url, token string) (int, string, error) {
 
 // listenOn adds a flag with a free address to the manager's, and returns the address.
 func (w *world) listenOn(flag string) string {
-	address, err := cluster.FreeAddress()
+	address, err := mcptest.ReservedAddress()
 	w.must(err)
 	w.args = append(w.args, flag+"="+address)
 	return address

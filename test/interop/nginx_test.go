@@ -5,12 +5,13 @@ package interop
 import (
 	"flag"
 	"fmt"
-	"net"
 	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"testing"
+
+	"github.com/mcpadmit/mcpadmit/test/mcptest"
 )
 
 var nginx = flag.String("nginx", "nginx", "the nginx `program`")
@@ -41,9 +42,8 @@ func (s server) behindNginx(t *testing.T) server {
 	t.Helper()
 	upstream, err := url.Parse(s.url)
 	must(t, err)
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	address, err := mcptest.ReservedAddress()
 	must(t, err)
-	address := listener.Addr().String()
 
 	folder := t.TempDir()
 	config := filepath.Join(folder, "nginx.conf")
@@ -54,7 +54,6 @@ func (s server) behindNginx(t *testing.T) server {
 	}
 	command := exec.CommandContext(t.Context(), *nginx, args...)
 	command.Stderr = t.Output()
-	must(t, listener.Close())
 	must(t, command.Start())
 	t.Cleanup(func() { _ = command.Wait() }) // the test's context has killed it by then
 

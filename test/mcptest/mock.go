@@ -5,12 +5,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"slices"
 	"strings"
 	"sync/atomic"
-
-	"github.com/mcpadmit/mcpadmit/internal/rule"
-	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 )
 
 // Mock is a hand-written 2026-07-28 server. With only Tools set it is strict; each other field is a way to misbehave.
@@ -55,7 +51,7 @@ func Error(status, code int, message string) http.HandlerFunc {
 
 func (m *Mock) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	request := Peek(r)
-	name, _ := catalog.DecodeHeaderValue(r.Header.Get("Mcp-Name"))
+	name := decodeHeader(r.Header.Get("Mcp-Name"))
 	switch {
 	case request.Method == "initialize":
 		WriteError(w, request, http.StatusBadRequest, -32022, "Unsupported protocol version")
@@ -76,36 +72,16 @@ func (m *Mock) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (m *Mock) call(w http.ResponseWriter, request Request) {
-	named := func(definition string) bool { return rule.NameOf([]byte(definition)) == request.Params.Name }
-	listed := slices.IndexFunc(m.Tools, named)
+	listed := find(m.Tools, request.Params.Name)
 	switch {
-	case listed >= 0 && !m.SkipParamHeaders && !m.headersAgree(m.Tools[listed], request):
+	case listed != nil && !m.SkipParamHeaders && !m.headersAgree(listed.InputSchema, request.Params.Arguments, request.Header):
 		WriteError(w, request, http.StatusBadRequest, -32020, "header mismatch")
 	case request.Params.RequestState != nil && !m.Lenient:
 		WriteError(w, request, http.StatusOK, -32602, fmt.Sprintf("Invalid or expired requestState for %s (request r-%s)", request.Params.Name, request.ID))
-	case listed >= 0 || m.CatchAll || slices.ContainsFunc(m.Unlisted, named):
+	case listed != nil || m.CatchAll || find(m.Unlisted, request.Params.Name) != nil:
 		m.Runs.Add(1)
 		WriteResult(w, request, `{"content":[]}`)
 	default:
 		WriteError(w, request, http.StatusOK, -32602, "Unknown tool: "+request.Params.Name)
 	}
-}
-
-func (m *Mock) headersAgree(definition string, request Request) bool {
-	tool, _ := rule.Inspect([]byte(definition), nil)
-	for _, header := range tool.Headers {
-		argument := request.Params.Arguments
-		for _, property := range header.Path {
-			var object map[string]json.RawMessage
-			_ = json.Unmarshal(argument, &object)
-			argument = object[property]
-		}
-		switch lines := request.Header.Values("Mcp-Param-" + header.Name); {
-		case len(lines) > 1 && !m.AcceptRepeats,
-			argument == nil && len(lines) > 0 && !m.AcceptOrphans,
-			argument != nil && (len(lines) == 0 || lines[0] != strings.Trim(string(argument), `"`)):
-			return false
-		}
-	}
-	return true
 }

@@ -56,6 +56,9 @@ func NewServer(handler http.Handler) *Server {
 		s.mutex.Unlock()
 		handler.ServeHTTP(w, r)
 	}))
+	if err := reserve(s.Listener); err != nil {
+		panic(err) // as httptest does when it cannot listen
+	}
 	return s
 }
 
@@ -91,7 +94,7 @@ func (s *Server) CallsTo(tool string) int {
 	return len(slices.DeleteFunc(s.Requests("tools/call"), func(r Request) bool { return r.Params.Name != tool }))
 }
 
-// Stop ends the server and its open streams.
+// Stop ends the server and its open streams. Its port refuses connections from then on.
 func (s *Server) Stop() {
 	_ = s.Listener.Close()
 	s.CloseClientConnections()

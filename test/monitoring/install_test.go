@@ -20,6 +20,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/mcpadmit/mcpadmit/test/cluster"
+	"github.com/mcpadmit/mcpadmit/test/mcptest"
 )
 
 const testdata = "test/monitoring/testdata/"
@@ -103,7 +104,7 @@ func startManager(t *testing.T, release *cluster.Release) func(token string) (in
 	check(t, os.WriteFile(filepath.Join(dir, "tls.key"), key, 0o600))
 	program, err := local.Build("manager", "./cmd/manager")
 	check(t, err)
-	address, err := cluster.FreeAddress()
+	address, err := mcptest.ReservedAddress()
 	check(t, err)
 	manager, err := release.StartManager(program, "--metrics-bind-address="+address, "--metrics-cert-path="+dir)
 	check(t, err)

@@ -37,7 +37,7 @@ tests:
               summary: mcpadmit runs, but no replica leads.
               description: No backend is checked. Look for errors about the Lease in the logs.
 
-  - name: not ready across a new reason and a new leader, until it mends
+  - name: not ready across a new reason and a new leader, until it recovers
     interval: 1m
     input_series:
       - {series: 'mcpadmit_backend_ready{BACKEND="orders",pod="a",reason="Timeout"}', values: 0x3 stale}
