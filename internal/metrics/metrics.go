@@ -128,8 +128,14 @@ func (f *Fleet) Collect(out chan<- prometheus.Metric) {
 		for rule, count := range b.Exclusions {
 			gauge(exclusions, float64(count), rule)
 		}
+		// A spec can name an object twice, and one duplicate series would fail the scrape of the whole fleet.
+		seen := map[[3]string]bool{}
 		for _, e := range b.Exports {
-			gauge(export, one(e.Reason == v1alpha1.ReasonExported), e.Kind, e.Namespace, e.Name, e.Reason)
+			object := [3]string{e.Kind, e.Namespace, e.Name}
+			if !seen[object] {
+				gauge(export, one(e.Reason == v1alpha1.ReasonExported), e.Kind, e.Namespace, e.Name, e.Reason)
+			}
+			seen[object] = true
 		}
 	}
 }
