@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"runtime/debug"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -46,10 +45,7 @@ func run() error {
 		fmt.Println("mcpadmit manager", version.String())
 		return nil
 	}
-	// Most of the heap is remembered verdicts, so the default of letting it double wastes more than it saves.
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(40)
-	}
+	tuneGarbageCollector()
 	logger := zap.New(zap.UseFlagOptions(&s.log))
 	ctrl.SetLogger(logger)
 	klog.SetLogger(logger)

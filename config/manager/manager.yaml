@@ -32,7 +32,7 @@ spec:
         - --health-probe-bind-address=:8081
         - --metrics-bind-address=:8443
         env:
-        - name: GOMEMLIMIT
+        - name: CONTAINER_MEMORY_LIMIT # the manager derives GOMEMLIMIT from it
           valueFrom:
             resourceFieldRef: {resource: limits.memory}
         ports:

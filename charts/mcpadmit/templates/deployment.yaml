@@ -52,8 +52,8 @@ spec:
             - {{ . | quote }}
             {{- end }}
           env:
-            {{- /* Without a limit, this is the node's memory. */}}
-            - name: GOMEMLIMIT
+            {{- /* The manager derives GOMEMLIMIT from it. Without a limit, this is the node's memory. */}}
+            - name: CONTAINER_MEMORY_LIMIT
               valueFrom:
                 resourceFieldRef: {resource: limits.memory}
             {{- with .Values.proxy.url }}
