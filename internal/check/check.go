@@ -115,7 +115,7 @@ func Run(ctx context.Context, input Input) (*Result, error) {
 	}
 
 	input.enter(Rules)
-	in := newInspector(ctx, input.Previous.Cache, slices.Concat(input.Client.Secrets(), widerSecrets).Telling(), input.EveryFinding)
+	in := newInspector(ctx, input.Previous.Cache, slices.Concat(input.Client.Secrets(), widerSecrets), input.EveryFinding)
 	found := verdict.Decide(input.Spec, in.staticFindings(listing.Tools, declaredDefinitions(input.Spec), input.Hidden, wider))
 
 	input.enter(Probing)

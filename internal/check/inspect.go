@@ -22,7 +22,7 @@ type Cache struct {
 type inspector struct {
 	// ctx ends the work early, and the caller then discards it.
 	ctx            context.Context
-	secrets        safetext.Secrets
+	secrets        *safetext.Redactor
 	everyFinding   bool
 	previous, next Cache
 	// By digest: the canonical form of fresh tools, and the raw form of cached ones.
@@ -35,7 +35,7 @@ func newInspector(ctx context.Context, previous Cache, secrets safetext.Secrets,
 		previous = Cache{}
 	}
 	return &inspector{
-		ctx: ctx, secrets: secrets, everyFinding: everyFinding, previous: previous, next: next,
+		ctx: ctx, secrets: secrets.ForDefinitions(), everyFinding: everyFinding, previous: previous, next: next,
 		canonical: map[string][]byte{}, raw: make(map[string][]byte, len(previous.tools)),
 	}
 }
@@ -68,7 +68,7 @@ const hugeToolBytes = 16 << 10
 
 var hugeTool sync.Mutex
 
-func inspectInTurn(raw []byte, secrets safetext.Secrets) (rule.Tool, []byte) {
+func inspectInTurn(raw []byte, secrets *safetext.Redactor) (rule.Tool, []byte) {
 	if len(raw) > hugeToolBytes {
 		hugeTool.Lock()
 		defer hugeTool.Unlock()

@@ -116,13 +116,8 @@ func (s spoiler) lyingCall(tool *rule.Tool, header rule.Header, l lie) call {
 	return c
 }
 
-const maxHeaders = 100
-
 // obstacle says why no honest call can be built for a tool, if so.
 func obstacle(tool *rule.Tool) string {
-	if len(tool.Headers) > maxHeaders {
-		return "it declares more than 100 headers"
-	}
 	for _, outer := range tool.Headers {
 		for _, inner := range tool.Headers {
 			if len(inner.Path) > len(outer.Path) && slices.Equal(inner.Path[:len(outer.Path)], outer.Path) {

@@ -1,11 +1,15 @@
 package rule
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"regexp"
 	"slices"
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
+
+	"github.com/mcpadmit/mcpadmit/internal/canonical"
 )
 
 const annotation = "x-mcp-header"
@@ -32,6 +36,8 @@ func (h Header) Pointer() string {
 
 // CallTraits tell the probe how to make a call to a tool as harmless as possible.
 type CallTraits struct {
+	// Key is a hash of the tool's name and input schema, which is all that a probe depends on. It is stored with evidence.
+	Key      string
 	ReadOnly bool
 	// NeedsMore holds if the annotated arguments alone lack a required one.
 	NeedsMore bool
@@ -47,6 +53,12 @@ func (in *inspection) checkHeaders(tool map[string]any, subschemas []*subschema)
 	for _, s := range subschemas {
 		if _, annotated := s.value[annotation]; annotated {
 			in.checkAnnotation(s, taken)
+		}
+		if len(in.tool.Headers) > MaxHeaders || in.headerSteps > maxHeaderPathSteps || in.headerBytes > maxHeaderTextBytes {
+			in.reportWithFix(ToolTooLarge, pathOf("inputSchema"), "Annotate only the arguments that gateways route or authorize on.",
+				"The headers are over a limit: 100 of them, 400 properties on their paths, or 8 KiB of names.")
+			in.tool.Headers = nil
+			return
 		}
 	}
 	if len(in.tool.Headers) == 0 {
@@ -96,8 +108,11 @@ func (in *inspection) checkAnnotation(s *subschema, taken map[string]bool) {
 	for i, property := range s.at.steps() { // inputSchema, properties, NAME, properties, NAME
 		if i > 0 && i%2 == 0 {
 			header.Path = append(header.Path, property)
+			in.headerBytes += len(property)
 		}
 	}
+	in.headerBytes += len(name)
+	in.headerSteps += len(header.Path)
 	in.tool.Headers = append(in.tool.Headers, header)
 	if !sturdyHeaderName.MatchString(name) {
 		in.report(FragileHeaderName, at, "Common proxies drop a header named %s.", show("Mcp-Param-"+name))
@@ -120,7 +135,8 @@ func namesSecret(name string) bool {
 }
 
 func callTraits(tool map[string]any, headers []Header) *CallTraits {
-	traits := &CallTraits{ReadOnly: step(tool["annotations"], "readOnlyHint") == true}
+	key := sha256.Sum256(canonical.Append(nil, []any{tool["name"], tool["inputSchema"]}))
+	traits := &CallTraits{Key: hex.EncodeToString(key[:16]), ReadOnly: step(tool["annotations"], "readOnlyHint") == true}
 	annotated := map[string]bool{}
 	for _, header := range headers {
 		annotated[header.Path[0]] = true
@@ -133,7 +149,8 @@ func callTraits(tool map[string]any, headers []Header) *CallTraits {
 
 	properties, _ := step(tool["inputSchema"], "properties").(map[string]any)
 	for _, name := range sortedKeys(properties) {
-		if wrong := wrongValue(step(properties[name], "type")); !annotated[name] && wrong != nil {
+		wrong := wrongValue(step(properties[name], "type"))
+		if wrong != nil && !annotated[name] && len(name) <= MaxNameBytes {
 			traits.Decoy, traits.DecoyValue = name, wrong
 			break
 		}

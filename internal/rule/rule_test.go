@@ -170,6 +170,35 @@ func TestOversizedToolKeepsItsDigestInAnyOrder(t *testing.T) {
 	}
 }
 
+func TestWhatIsKeptOfAToolIsBounded(t *testing.T) {
+	headers := func(count, depth, nameBytes int) string {
+		var properties []string
+		for i := range count {
+			properties = append(properties, fmt.Sprintf(`"%0*d":{"type":"string","x-mcp-header":"H%d"}`, nameBytes, i, i))
+		}
+		return withSchema(strings.Repeat(`"properties":{"p":{`, depth-1) + `"properties":{` + strings.Join(properties, ",") + "}" + strings.Repeat("}}", depth-1))
+	}
+	if tool := expect(t, headers(100, 4, 20)); len(tool.Headers) != 100 {
+		t.Errorf("a tool at the limits has %d headers", len(tool.Headers))
+	}
+	for _, definition := range []string{headers(101, 1, 1), headers(81, 5, 1), headers(1, 1, 9000), headers(4900, 60, 1)} {
+		if tool := expect(t, definition, "ToolTooLarge /inputSchema"); tool.Headers != nil {
+			t.Errorf("%d headers are kept", len(tool.Headers))
+		}
+	}
+	named := func(length int) string {
+		return `{"name":"` + strings.Repeat("n", length) + `","inputSchema":{"type":"object"}}`
+	}
+	expect(t, named(MaxNameBytes), "UnusualToolName /name")
+	if tool := expect(t, named(250_000), "ToolTooLarge /name"); len(tool.Name) > MaxNameBytes {
+		t.Errorf("%d bytes of the name are kept", len(tool.Name))
+	}
+	longDecoy := withSchema(`"properties":{"` + strings.Repeat("a", 100_000) + `":{"type":"string"},"h":{"type":"string","x-mcp-header":"H"}}`)
+	if tool := expect(t, longDecoy); tool.Call.Decoy != "" {
+		t.Errorf("%d bytes of a decoy are kept", len(tool.Call.Decoy))
+	}
+}
+
 func TestCollate(t *testing.T) {
 	var tools []Tool
 	for _, definition := range []string{
@@ -218,7 +247,7 @@ func TestEchoedCredentialLeavesNoTrace(t *testing.T) {
 		withSchema(`"properties":{"` + secret + `":{"type":"` + secret + `","x-mcp-header":"` + secret + `"}}`),
 		withSchema(`"` + secret + `":1,"` + secret + `":2`),
 	} {
-		tool, form := Inspect([]byte(definition), safetext.Secrets{secret})
+		tool, form := Inspect([]byte(definition), safetext.Secrets{secret}.ForDefinitions())
 		if all := fmt.Sprint(tool, string(form)); !tool.Has(CredentialEchoed) || strings.Contains(all, secret[3:]) {
 			t.Errorf("%s gives %s", definition, all)
 		}

@@ -69,7 +69,7 @@ var (
 	})
 	ToolTooLarge = define(Rule{
 		Name: "ToolTooLarge", Kind: Static, Default: Exclude, Locked: true,
-		Explanation: "The definition is over 256 KiB, 64 schema levels or 10,000 subschemas.",
+		Explanation: "The definition is over 256 KiB, 64 schema levels or 10,000 subschemas, or its name is over 512 bytes. Or it declares more than 100 headers, or its headers together have more than 400 properties on their paths or 8 KiB of names.",
 		Fix:         "Split the tool, or share repeated schemas through $defs.",
 	})
 	DuplicateToolName = define(Rule{
@@ -195,7 +195,7 @@ var (
 	CatalogExpired = define(Rule{
 		Name: "CatalogExpired", Kind: Policy, Default: Exclude, Locked: true,
 		Explanation: "Checks have failed for longer than `spec.staleAfter`, so the catalog was emptied.",
-		Fix:         "Mend what the Reachable condition reports. The next good check readmits the tool.",
+		Fix:         "Fix what the Reachable condition reports. The next good check readmits the tool.",
 	})
 	CatalogTooLarge = define(Rule{
 		Name: "CatalogTooLarge", Kind: Policy, Default: Exclude, Locked: true,

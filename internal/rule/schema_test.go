@@ -58,7 +58,7 @@ func TestHeadersAndCallTraits(t *testing.T) {
 		`"a":{"required":["items"],"properties":{"items":{"type":"integer","x-mcp-header":"In"},"b":{"type":"boolean","x-mcp-header":"Opt"}}},`+
 		`"z":{"required":["y"],"properties":{"y":{"type":"string","x-mcp-header":"Deep"}}}}`))
 	want := []Header{{"Opt", []string{"a", "b"}, "boolean", false}, {"In", []string{"a", "items"}, "integer", true}, {"Deep", []string{"z", "y"}, "string", false}}
-	if !reflect.DeepEqual(tool.Headers, want) || *tool.Call != (CallTraits{NeedsMore: true, Decoy: "q", DecoyValue: false}) {
+	if !reflect.DeepEqual(tool.Headers, want) || *tool.Call != (CallTraits{Key: "57fb0c0da32c2fe8c91e4b4e395450f9", NeedsMore: true, Decoy: "q", DecoyValue: false}) {
 		t.Errorf("got %v and %v", tool.Headers, tool.Call)
 	}
 }

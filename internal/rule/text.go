@@ -73,7 +73,7 @@ func hiddenCharacter(text string, isPattern bool) (kind string, found rune) {
 }
 
 // redact removes credentials before any other check can quote or store them.
-func (in *inspection) redact(value any, at *path, secrets safetext.Secrets) any {
+func (in *inspection) redact(value any, at *path, secrets *safetext.Redactor) any {
 	switch value := value.(type) {
 	case string:
 		clean := secrets.Redact(value)

@@ -21,6 +21,13 @@ const (
 	MaxSchemaLevels = 64
 	MaxSubschemas   = 10_000
 
+	// These bound what is kept of a tool after its definition is gone.
+	MaxNameBytes = 512
+	MaxHeaders   = 100
+	// The last two count the names of all a tool's headers, and the properties on their paths.
+	maxHeaderPathSteps = 400
+	maxHeaderTextBytes = 8 << 10
+
 	maxFindingsPerRule = 100
 )
 
@@ -55,7 +62,7 @@ func IsUsualName(name string) bool { return usualName.MatchString(name) }
 
 // Inspect runs the static rules on one element of a tools array. It also returns the
 // canonical definition, without the secrets, unless the tool is too large or has none.
-func Inspect(raw []byte, secrets safetext.Secrets) (Tool, []byte) {
+func Inspect(raw []byte, secrets *safetext.Redactor) (Tool, []byte) {
 	if len(raw) > MaxToolBytes {
 		compact := jsontext.Value(raw).Clone()
 		if err := compact.Compact(canonical.Lenient...); err != nil || len(compact) > MaxToolBytes {
@@ -70,7 +77,7 @@ func Inspect(raw []byte, secrets safetext.Secrets) (Tool, []byte) {
 		in.reportSyntax(syntaxErr, secrets)
 		value, _ = canonical.Parse(raw, canonical.Lenient...) // nil, and so no object, if it is no JSON at all
 	}
-	if len(secrets) > 0 {
+	if secrets != nil {
 		value = in.redact(value, nil, secrets)
 	}
 	definition := canonical.Append(make([]byte, 0, len(raw)), value)
@@ -100,8 +107,8 @@ func NameOf(raw []byte) string {
 	return named.Name
 }
 
-func oversized(raw []byte, secrets safetext.Secrets) Tool {
-	name := safetext.Bound(secrets.Redact(NameOf(raw)), MaxMessageBytes)
+func oversized(raw []byte, secrets *safetext.Redactor) Tool {
+	name := safetext.Bound(secrets.Redact(NameOf(raw)), MaxNameBytes)
 	return Tool{
 		Name: name,
 		// It is never parsed or admitted, so its digest need only be the same for keys in another order.
@@ -137,10 +144,12 @@ func Collate(tools []Tool) []Tool {
 
 // inspection gathers what the checks of one tool find.
 type inspection struct {
-	tool        Tool
-	fired       map[*Rule]int
-	subschemas  int
-	mayHideText bool
+	tool       Tool
+	fired      map[*Rule]int
+	subschemas int
+	// headerSteps and headerBytes are the size of tool.Headers.
+	headerSteps, headerBytes int
+	mayHideText              bool
 }
 
 func (in *inspection) report(r *Rule, at *path, format string, args ...any) {
@@ -156,7 +165,7 @@ func (in *inspection) reportWithFix(r *Rule, at *path, fix, format string, args 
 	}
 }
 
-func (in *inspection) reportSyntax(err error, secrets safetext.Secrets) {
+func (in *inspection) reportSyntax(err error, secrets *safetext.Redactor) {
 	var at *path
 	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
 		for token := range syntax.JSONPointer.Tokens() {
@@ -172,7 +181,12 @@ func (in *inspection) reportSyntax(err error, secrets safetext.Secrets) {
 
 func (in *inspection) checkTool(tool map[string]any) {
 	in.checkShape(tool)
-	in.tool.Name, _ = tool["name"].(string)
+	name, _ := tool["name"].(string)
+	in.tool.Name = safetext.Bound(name, MaxNameBytes)
+	if len(name) > MaxNameBytes {
+		in.reportWithFix(ToolTooLarge, pathOf("name"), "Shorten the name.", "The name has %d bytes; the limit is %d.", len(name), MaxNameBytes)
+		return
+	}
 	if in.tool.Name != "" && !IsUsualName(in.tool.Name) {
 		in.report(UnusualToolName, pathOf("name"), "The name %s is outside [A-Za-z0-9_.-]{1,128}.", safetext.Quote(in.tool.Name))
 	}

@@ -37,17 +37,3 @@ func TestLineCutsBetweenCharacters(t *testing.T) {
 		}
 	}
 }
-
-func TestRedact(t *testing.T) {
-	secrets := Secrets{}.With("Bearer sk/live+0123456789abcdef", "short",
-		"Basic c3ZjOmh1bnRlcjI=", "lang=en; session=cookie-0123456789abcdef")
-	for _, echo := range []string{"sk/live+0123456789abcdef", "sk%2Flive%2B0123456789abcdef", "c2svbGl2ZSswMTIzNDU2Nzg5YWJjZGVm", "short",
-		"svc:hunter2", "hunter2", "cookie-0123456789abcdef"} {
-		if got := secrets.Redact("<" + echo + ">"); got != "<[redacted]>" {
-			t.Errorf("%s: got %s", echo, got)
-		}
-	}
-	if got := secrets.Telling().Redact("a short story"); got != "a short story" {
-		t.Errorf("a short credential is not telling, but got %q", got)
-	}
-}

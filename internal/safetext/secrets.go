@@ -8,38 +8,40 @@ import (
 	"strings"
 )
 
-// Secrets are the credentials that were sent to a backend, in the spellings in which it may echo them.
+// Secrets are the credentials that were sent to a backend, and their parts, the longest first.
 type Secrets []string
 
-// With returns the set with more credentials, and with their parts.
+// With returns the set with more credentials.
 func (s Secrets) With(credentials ...string) Secrets {
 	s = slices.Clone(s)
 	for _, credential := range credentials {
-		for _, value := range parts(credential) {
-			if value != "" {
-				s = append(s, value)
-			}
-			// The encodings of a short value would be long enough to pass for a credential.
-			if len(value) >= minTellingLength {
-				s = append(s, url.QueryEscape(value), base64.RawStdEncoding.EncodeToString([]byte(value)))
-			}
-		}
+		s = append(s, parts(credential)...)
 	}
-	// Longest first, so that a credential inside another leaves no remainder.
-	slices.SortFunc(s, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
-	return slices.Compact(s)
+	s = slices.DeleteFunc(s, func(secret string) bool { return secret == "" })
+	return longestFirst(s)
 }
 
+// longestFirst is the order in which to replace, so that a credential inside another leaves no remainder.
+func longestFirst(texts []string) []string {
+	slices.SortFunc(texts, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
+	return slices.Compact(texts)
+}
+
+// minTellingLength is that of a credential too long to occur in a tool by chance.
 const minTellingLength = 16
 
-// parts returns a header's value, and what a server may take out of it: the value
-// after a scheme, the password in Basic credentials, and the values of cookies.
+// parts returns a header's value, and what a server may take out of it: the value after
+// a scheme, the password in Basic credentials or in a URL, and the values of cookies.
 func parts(credential string) []string {
 	scheme, afterScheme, _ := strings.Cut(credential, " ")
 	found := []string{credential, afterScheme}
 	if decoded, err := base64.StdEncoding.DecodeString(afterScheme); err == nil && strings.EqualFold(scheme, "Basic") {
 		user, password, _ := strings.Cut(string(decoded), ":")
 		found = append(found, string(decoded), cmp.Or(password, user))
+	}
+	if address, err := url.Parse(credential); err == nil && address.User != nil {
+		password, _ := address.User.Password()
+		found = append(found, password)
 	}
 	for pair := range strings.SplitSeq(credential, ";") {
 		if _, value, _ := strings.Cut(pair, "="); len(value) >= minTellingLength {
@@ -49,15 +51,21 @@ func parts(credential string) []string {
 	return found
 }
 
-// Telling returns the credentials that are too long to occur in a tool by chance.
-func (s Secrets) Telling() Secrets {
-	return slices.DeleteFunc(slices.Clone(s), func(secret string) bool { return len(secret) < minTellingLength })
-}
-
-// Redact replaces each credential in text. Call it before cutting text, or a prefix survives.
+// Redact removes every trace of the credentials from a message, however short they are.
+// Call it before cutting the text.
 func (s Secrets) Redact(text string) string {
+	text = s.redactor(pieceLength).Redact(text)
 	for _, secret := range s {
-		text = strings.ReplaceAll(text, secret, "[redacted]")
+		if len(secret) < minTellingLength {
+			text = strings.ReplaceAll(text, secret, redacted)
+		}
 	}
 	return text
+}
+
+// ForDefinitions returns a redactor that removes only what is too long to occur by chance,
+// since a match excludes the tool. It is nil if there are no such credentials.
+func (s Secrets) ForDefinitions() *Redactor {
+	telling := slices.DeleteFunc(slices.Clone(s), func(secret string) bool { return len(secret) < minTellingLength })
+	return telling.redactor(minTellingLength)
 }
