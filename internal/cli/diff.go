@@ -68,7 +68,7 @@ func (s *snapshot) showPending(p *report.Printer, tool *verdict.Tool) bool {
 	if pending == nil {
 		why := fmt.Sprintf("its definition is not stored, for lack of room. Approve other tools first, or read it at the server and approve @%s", tool.Digest)
 		if cause := tool.Cause(); cause != nil && !tool.Held() {
-			why = "it is excluded by " + cause.Rule + ", which approval does not mend"
+			why = "it is excluded by " + cause.Rule + ", which approval does not change"
 		}
 		p.Line(report.Yellow, "%s cannot be shown: %s.", tool.Label(), why)
 		return false

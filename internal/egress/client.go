@@ -120,7 +120,7 @@ func (c *Client) checkRedirect(next *http.Request, via []*http.Request) error {
 			"The server answered %d, a redirect to %s that would drop the request's body. If that is the MCP endpoint, use it as the URL; if it is a login page, add credentials.",
 			status, c.Quote(next.URL.Path))
 	case len(via) > maxRedirects:
-		return failure.New(failure.Redirected, "The server redirected more than %d times. Mend the loop in it or its proxy.", maxRedirects)
+		return failure.New(failure.Redirected, "The server redirected more than %d times. Fix the loop in it or its proxy.", maxRedirects)
 	}
 	next.Close = via[0].Close
 	return nil

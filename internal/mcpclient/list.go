@@ -137,7 +137,7 @@ func (c *Client) listPages(ctx context.Context, session *session, limit *allowan
 }
 
 func tooManyPages() error {
-	return failure.New(failure.TooManyPages, "The listing is over the limit of 1,000 pages. Raise the server's page size, or mend its paging.")
+	return failure.New(failure.TooManyPages, "The listing is over the limit of 1,000 pages. Raise the server's page size, or fix its paging.")
 }
 
 func splitPage(result []byte) (tools [][]byte, next *string, err error) {
@@ -146,7 +146,7 @@ func splitPage(result []byte) (tools [][]byte, next *string, err error) {
 		return tools, nil, err
 	}
 	if json.Unmarshal(fields["nextCursor"], &next) != nil {
-		return nil, nil, failure.New(failure.NotMCP, "The tools/list result has a nextCursor that is not a string. Mend the server.")
+		return nil, nil, failure.New(failure.NotMCP, "The tools/list result has a nextCursor that is not a string. Fix the server.")
 	}
 	return tools, next, nil
 }
