@@ -10,10 +10,10 @@ import (
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
 	"github.com/mcpadmit/mcpadmit/internal/failure"
 	"github.com/mcpadmit/mcpadmit/internal/mcpclient"
+	"github.com/mcpadmit/mcpadmit/internal/policy"
 	"github.com/mcpadmit/mcpadmit/internal/probe"
 	"github.com/mcpadmit/mcpadmit/internal/rule"
 	"github.com/mcpadmit/mcpadmit/internal/safetext"
-	"github.com/mcpadmit/mcpadmit/internal/verdict"
 )
 
 // Phase is a stage of a check.
@@ -55,7 +55,7 @@ type Input struct {
 type Previous struct {
 	Cache           Cache
 	ProtocolVersion string
-	Verdict         verdict.Verdict
+	Verdict         policy.Verdict
 	Memory          probe.Memory
 	Probe           v1alpha1.ProbeStatus
 }
@@ -70,7 +70,7 @@ type Hooks struct {
 // Result is a check that got a whole listing.
 type Result struct {
 	Server  mcpclient.Server
-	Verdict verdict.Verdict
+	Verdict policy.Verdict
 	Probe   probe.Result
 	// ReferenceFailure is set if hiddenTools.referenceAuth could not list.
 	ReferenceFailure *failure.Error
@@ -83,12 +83,12 @@ type Result struct {
 func Static(spec *v1alpha1.MCPBackendSpec, listed, hidden [][]byte) *Result {
 	in := newInspector(context.Background(), Cache{}, nil, true)
 	found := in.staticFindings(listed, declaredDefinitions(spec), hidden)
-	return &Result{Verdict: verdict.Decide(spec, found), Definition: in.definition}
+	return &Result{Verdict: policy.Decide(spec, found), Definition: in.definition}
 }
 
-func (in *inspector) staticFindings(listed [][]byte, hiddenSources ...[][]byte) verdict.Verdict {
+func (in *inspector) staticFindings(listed [][]byte, hiddenSources ...[][]byte) policy.Verdict {
 	tools := in.inspect(listed)
-	found := verdict.Verdict{Tools: make([]verdict.Tool, len(tools))}
+	found := policy.Verdict{Tools: make([]policy.Tool, len(tools))}
 	for i, tool := range tools {
 		found.Tools[i].Tool = tool
 	}
@@ -116,7 +116,7 @@ func Run(ctx context.Context, input Input) (*Result, error) {
 
 	input.enter(Rules)
 	in := newInspector(ctx, input.Previous.Cache, slices.Concat(input.Client.Secrets(), widerSecrets), input.EveryFinding)
-	found := verdict.Decide(input.Spec, in.staticFindings(listing.Tools, declaredDefinitions(input.Spec), input.Hidden, wider))
+	found := policy.Decide(input.Spec, in.staticFindings(listing.Tools, declaredDefinitions(input.Spec), input.Hidden, wider))
 
 	input.enter(Probing)
 	if takesToolAway(input.Previous.Verdict, found) {
@@ -128,14 +128,14 @@ func Run(ctx context.Context, input Input) (*Result, error) {
 	if result.ReferenceFailure != nil {
 		found.Hidden = withRemembered(found, input.Previous.Verdict.Hidden)
 	}
-	result.Verdict, result.Cache, result.Definition = verdict.Decide(input.Spec, found), in.next, in.definition
+	result.Verdict, result.Cache, result.Definition = policy.Decide(input.Spec, found), in.next, in.definition
 	return result, nil
 }
 
 // urgentSlice keeps a long round of probes from delaying an exclusion that the listing alone has shown.
 const urgentSlice = time.Second
 
-func takesToolAway(previous, found verdict.Verdict) bool {
+func takesToolAway(previous, found policy.Verdict) bool {
 	still := found.AdmittedNames()
 	return slices.ContainsFunc(previous.AdmittedNames(), func(name string) bool {
 		_, stays := slices.BinarySearch(still, name)
@@ -162,10 +162,10 @@ func (input *Input) listAsReference(ctx context.Context, options mcpclient.ListO
 }
 
 // probe adds what probes show to the tools that nothing has excluded yet.
-func (input *Input) probe(ctx context.Context, server mcpclient.Server, found *verdict.Verdict, in *inspector) (probe.Result, error) {
+func (input *Input) probe(ctx context.Context, server mcpclient.Server, found *policy.Verdict, in *inspector) (probe.Result, error) {
 	var targets []probe.Target
-	var chosen []*verdict.Tool
-	choose := func(tools []verdict.Tool, hidden bool) {
+	var chosen []*policy.Tool
+	choose := func(tools []policy.Tool, hidden bool) {
 		for i := range tools {
 			if tool := &tools[i]; len(tool.Headers) > 0 && (tool.Admitted || hidden && !isBroken(&tool.Tool)) {
 				targets, chosen = append(targets, probe.Target{Tool: &tool.Tool, Hidden: hidden}), append(chosen, tool)

@@ -7,8 +7,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/internal/policy"
 	"github.com/mcpadmit/mcpadmit/internal/rule"
-	"github.com/mcpadmit/mcpadmit/internal/verdict"
 )
 
 func declaredDefinitions(spec *v1alpha1.MCPBackendSpec) [][]byte {
@@ -26,8 +26,8 @@ func declaredDefinitions(spec *v1alpha1.MCPBackendSpec) [][]byte {
 
 // hiddenTools returns the tools of the sources that are not listed, and that have or try to
 // have headers. Of several with one name, the one from the earliest source counts.
-func (in *inspector) hiddenTools(listed []verdict.Tool, sources ...[][]byte) []verdict.Tool {
-	var hidden []verdict.Tool
+func (in *inspector) hiddenTools(listed []policy.Tool, sources ...[][]byte) []policy.Tool {
+	var hidden []policy.Tool
 	var taken map[string]bool
 	for _, source := range sources {
 		if len(source) == 0 {
@@ -39,7 +39,7 @@ func (in *inspector) hiddenTools(listed []verdict.Tool, sources ...[][]byte) []v
 		unlisted := slices.DeleteFunc(slices.Clone(source), func(raw []byte) bool { return taken[rule.NameOf(raw)] })
 		for _, tool := range in.inspect(unlisted) {
 			if !taken[tool.Name] && (len(tool.Headers) > 0 || isBroken(&tool)) {
-				hidden = append(hidden, verdict.Tool{Tool: tool})
+				hidden = append(hidden, policy.Tool{Tool: tool})
 			}
 			taken[tool.Name] = true
 		}
@@ -49,9 +49,9 @@ func (in *inspector) hiddenTools(listed []verdict.Tool, sources ...[][]byte) []v
 }
 
 // withRemembered adds the hidden tools that a failed reference listing would otherwise make us forget.
-func withRemembered(found verdict.Verdict, remembered []verdict.Tool) []verdict.Tool {
+func withRemembered(found policy.Verdict, remembered []policy.Tool) []policy.Tool {
 	taken := names(slices.Concat(found.Tools, found.Hidden))
-	hidden := slices.Concat(found.Hidden, slices.DeleteFunc(slices.Clone(remembered), func(tool verdict.Tool) bool { return taken[tool.Name] }))
+	hidden := slices.Concat(found.Hidden, slices.DeleteFunc(slices.Clone(remembered), func(tool policy.Tool) bool { return taken[tool.Name] }))
 	sortByName(hidden)
 	return hidden
 }
@@ -61,7 +61,7 @@ func isBroken(tool *rule.Tool) bool {
 	return slices.ContainsFunc(tool.Findings, func(f rule.Finding) bool { return rule.Named(f.Rule).Locked })
 }
 
-func names(tools []verdict.Tool) map[string]bool {
+func names(tools []policy.Tool) map[string]bool {
 	set := make(map[string]bool, len(tools))
 	for _, tool := range tools {
 		set[tool.Name] = true
@@ -69,6 +69,6 @@ func names(tools []verdict.Tool) map[string]bool {
 	return set
 }
 
-func sortByName(tools []verdict.Tool) {
-	slices.SortStableFunc(tools, func(a, b verdict.Tool) int { return strings.Compare(a.Name, b.Name) })
+func sortByName(tools []policy.Tool) {
+	slices.SortStableFunc(tools, func(a, b policy.Tool) int { return strings.Compare(a.Name, b.Name) })
 }

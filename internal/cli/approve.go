@@ -19,9 +19,9 @@ import (
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
 	"github.com/mcpadmit/mcpadmit/internal/manifest"
+	"github.com/mcpadmit/mcpadmit/internal/policy"
 	"github.com/mcpadmit/mcpadmit/internal/report"
 	"github.com/mcpadmit/mcpadmit/internal/rule"
-	"github.com/mcpadmit/mcpadmit/internal/verdict"
 )
 
 type approval struct{ tool, digest string }
@@ -141,10 +141,10 @@ func warnOfDroppedDigests(p *report.Printer, added approval, inCluster v1alpha1.
 // choose fills in names and digests from one snapshot, and shows what was not pinned.
 func (o *approveOptions) choose(cmd *cobra.Command, p *report.Printer, s *snapshot, wanted []approval) ([]approval, error) {
 	var chosen []approval
-	var unseen []verdict.Tool
+	var unseen []policy.Tool
 	listed := s.catalog.Verdict.Tools
 	for _, a := range wanted {
-		current := slices.IndexFunc(listed, func(tool verdict.Tool) bool { return tool.Digest == a.digest })
+		current := slices.IndexFunc(listed, func(tool policy.Tool) bool { return tool.Digest == a.digest })
 		switch matching := named(listed, a.tool); {
 		case a.digest == "" && (a.tool == "" || len(matching) == 0):
 			return nil, s.notListed(a.tool)
@@ -160,7 +160,7 @@ func (o *approveOptions) choose(cmd *cobra.Command, p *report.Printer, s *snapsh
 		}
 	}
 	if o.all {
-		unseen = slices.DeleteFunc(slices.Clone(listed), func(tool verdict.Tool) bool {
+		unseen = slices.DeleteFunc(slices.Clone(listed), func(tool policy.Tool) bool {
 			// A manifest may lack what the cluster has approved, so admitted tools count too.
 			return !tool.Admitted && !tool.Held()
 		})

@@ -19,11 +19,11 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/internal/policy"
 	"github.com/mcpadmit/mcpadmit/internal/review"
 	"github.com/mcpadmit/mcpadmit/internal/rule"
 	"github.com/mcpadmit/mcpadmit/internal/safetext"
 	"github.com/mcpadmit/mcpadmit/internal/store"
-	"github.com/mcpadmit/mcpadmit/internal/verdict"
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 )
 
@@ -183,12 +183,12 @@ func readiness(backend *v1alpha1.MCPBackend) string {
 }
 
 // named returns the listed tools that have this name, or show it.
-func named(tools []verdict.Tool, name string) []verdict.Tool {
-	exact := slices.DeleteFunc(slices.Clone(tools), func(tool verdict.Tool) bool { return tool.Name != name })
+func named(tools []policy.Tool, name string) []policy.Tool {
+	exact := slices.DeleteFunc(slices.Clone(tools), func(tool policy.Tool) bool { return tool.Name != name })
 	if len(exact) > 0 {
 		return exact
 	}
-	return slices.DeleteFunc(slices.Clone(tools), func(tool verdict.Tool) bool { return tool.Label() != name })
+	return slices.DeleteFunc(slices.Clone(tools), func(tool policy.Tool) bool { return tool.Label() != name })
 }
 
 func (s *snapshot) notListed(tool string) error {

@@ -8,9 +8,9 @@ import (
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
 	"github.com/mcpadmit/mcpadmit/internal/canonical"
+	"github.com/mcpadmit/mcpadmit/internal/policy"
 	"github.com/mcpadmit/mcpadmit/internal/report"
 	"github.com/mcpadmit/mcpadmit/internal/rule"
-	"github.com/mcpadmit/mcpadmit/internal/verdict"
 )
 
 func diffCommand() *cobra.Command {
@@ -23,7 +23,7 @@ func diffCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		tools := slices.DeleteFunc(slices.Clone(s.catalog.Verdict.Tools), func(tool verdict.Tool) bool { return !tool.Has(rule.NotApproved) })
+		tools := slices.DeleteFunc(slices.Clone(s.catalog.Verdict.Tools), func(tool policy.Tool) bool { return !tool.Has(rule.NotApproved) })
 		if len(args) == 2 {
 			if tools = named(s.catalog.Verdict.Tools, args[1]); len(tools) == 0 {
 				return s.notListed(args[1])
@@ -60,7 +60,7 @@ func (s *snapshot) isApproved(tool, digest string) bool {
 }
 
 // showPending shows the definition that has the tool's digest, and reports whether it could.
-func (s *snapshot) showPending(p *report.Printer, tool *verdict.Tool) bool {
+func (s *snapshot) showPending(p *report.Printer, tool *policy.Tool) bool {
 	pending := s.review.PendingOf(&tool.Tool)
 	if tool.Admitted {
 		pending = s.definitions(&tool.Tool)

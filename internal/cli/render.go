@@ -8,9 +8,9 @@ import (
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
 	"github.com/mcpadmit/mcpadmit/internal/gateway"
+	"github.com/mcpadmit/mcpadmit/internal/policy"
 	"github.com/mcpadmit/mcpadmit/internal/report"
 	"github.com/mcpadmit/mcpadmit/internal/safetext"
-	"github.com/mcpadmit/mcpadmit/internal/verdict"
 )
 
 func renderCommand() *cobra.Command {
@@ -35,7 +35,7 @@ func renderCommand() *cobra.Command {
 		}
 		entries, admitted := s.backend.Spec.Gateways, s.catalog.Verdict
 		if planned != nil {
-			entries, admitted = planned.Spec.Gateways, verdict.Tighten(&planned.Spec, admitted)
+			entries, admitted = planned.Spec.Gateways, policy.Tighten(&planned.Spec, admitted)
 		}
 		switch {
 		case len(entries) == 0:

@@ -12,11 +12,11 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/internal/policy"
 	"github.com/mcpadmit/mcpadmit/internal/report"
 	"github.com/mcpadmit/mcpadmit/internal/rule"
 	"github.com/mcpadmit/mcpadmit/internal/safetext"
 	"github.com/mcpadmit/mcpadmit/internal/store"
-	"github.com/mcpadmit/mcpadmit/internal/verdict"
 )
 
 func whyCommand() *cobra.Command {
@@ -45,7 +45,7 @@ func whyCommand() *cobra.Command {
 
 const noLongerListed = "no longer listed"
 
-func standing(tool *verdict.Tool) (string, report.Style) {
+func standing(tool *policy.Tool) (string, report.Style) {
 	switch {
 	case tool.Admitted:
 		return "admitted", report.Green

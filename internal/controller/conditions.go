@@ -11,9 +11,9 @@ import (
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
 	"github.com/mcpadmit/mcpadmit/internal/check"
 	"github.com/mcpadmit/mcpadmit/internal/failure"
+	"github.com/mcpadmit/mcpadmit/internal/policy"
 	"github.com/mcpadmit/mcpadmit/internal/rule"
 	"github.com/mcpadmit/mcpadmit/internal/safetext"
-	"github.com/mcpadmit/mcpadmit/internal/verdict"
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 )
 
@@ -86,7 +86,7 @@ func (c conditions) setChecked(result *check.Result) {
 }
 
 // blame describes the tools that have a matching finding, with the first such finding as the reason.
-func blame(status metav1.ConditionStatus, what string, tools []verdict.Tool, matches func(rule.Finding) bool) (state, bool) {
+func blame(status metav1.ConditionStatus, what string, tools []policy.Tool, matches func(rule.Finding) bool) (state, bool) {
 	const shown = 5
 	var first rule.Finding
 	var names []string
@@ -111,7 +111,7 @@ func firedBy(rules ...*rule.Rule) func(rule.Finding) bool {
 	return func(f rule.Finding) bool { return slices.Contains(rules, rule.Named(f.Rule)) }
 }
 
-func toolsValid(v verdict.Verdict) state {
+func toolsValid(v policy.Verdict) state {
 	excludesStatically := func(f rule.Finding) bool { return f.Kind() == rule.Static && f.Action == rule.Exclude }
 	if s, found := blame(fails, "Excluded by static rules", v.Tools, excludesStatically); found {
 		return s
@@ -139,7 +139,7 @@ func headersEnforced(result *check.Result) state {
 	if result.Probe.Overdue {
 		return state{unknown, v1alpha1.ReasonProbesOverdue, "Probes have failed for over an hour, so tools keep verdicts that are out of date. Check how the server answers tools/call."}
 	}
-	if slices.ContainsFunc(tools, func(tool verdict.Tool) bool { return len(tool.Enforcement) > 0 }) {
+	if slices.ContainsFunc(tools, func(tool policy.Tool) bool { return len(tool.Enforcement) > 0 }) {
 		return state{holds, v1alpha1.ReasonAllEnforced, "The server enforces every declared header."}
 	}
 	return state{holds, v1alpha1.ReasonNoHeadersDeclared, "No tool that passes the static rules and the policy declares a header."}
@@ -156,7 +156,7 @@ func hiddenToolsGuarded(result *check.Result) state {
 	if s, found := blame(fails, "Unguarded", hidden, firedBy(rule.HiddenToolUnchecked, rule.OrphanHeaderAccepted)); found {
 		return s
 	}
-	unproven := slices.DeleteFunc(slices.Clone(hidden), func(tool verdict.Tool) bool { return tool.WorstEnforcement() == catalog.Enforced })
+	unproven := slices.DeleteFunc(slices.Clone(hidden), func(tool policy.Tool) bool { return tool.WorstEnforcement() == catalog.Enforced })
 	if s, found := blame(unknown, "Unverified", unproven, hindersProbe); found {
 		return s
 	}

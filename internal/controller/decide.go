@@ -10,12 +10,12 @@ import (
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
 	"github.com/mcpadmit/mcpadmit/internal/check"
 	"github.com/mcpadmit/mcpadmit/internal/failure"
+	"github.com/mcpadmit/mcpadmit/internal/policy"
 	"github.com/mcpadmit/mcpadmit/internal/probe"
 	"github.com/mcpadmit/mcpadmit/internal/review"
 	"github.com/mcpadmit/mcpadmit/internal/rule"
 	"github.com/mcpadmit/mcpadmit/internal/safetext"
 	"github.com/mcpadmit/mcpadmit/internal/store"
-	"github.com/mcpadmit/mcpadmit/internal/verdict"
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 )
 
@@ -74,13 +74,13 @@ func (t *tracked) holdToSpec(backend *v1alpha1.MCPBackend, next *alarm) {
 	}
 	if t.catalog == nil {
 		if spec.Suspend || t.failure != nil {
-			t.adopt(backend, verdict.Verdict{}, probe.Memory{}, t.catalog.Definitions(), false, next.now)
+			t.adopt(backend, policy.Verdict{}, probe.Memory{}, t.catalog.Definitions(), false, next.now)
 		}
 		return
 	}
 
 	if t.appliedGeneration != backend.Generation {
-		if tightened := verdict.Tighten(spec, t.catalog.Verdict); !reflect.DeepEqual(tightened, t.catalog.Verdict) {
+		if tightened := policy.Tighten(spec, t.catalog.Verdict); !reflect.DeepEqual(tightened, t.catalog.Verdict) {
 			t.adopt(backend, tightened, t.catalog.Memory, t.catalog.Definitions(), false, next.now)
 		}
 		t.appliedGeneration = backend.Generation
@@ -94,11 +94,11 @@ func (t *tracked) holdToSpec(backend *v1alpha1.MCPBackend, next *alarm) {
 		return
 	}
 	expired := rule.CatalogExpired.At("", "Checks have failed for longer than spec.staleAfter (%s).", spec.StaleAfter.Duration)
-	t.adopt(backend, verdict.Withhold(t.catalog.Verdict, expired, nil), t.catalog.Memory, t.catalog.Definitions(), false, next.now)
+	t.adopt(backend, policy.Withhold(t.catalog.Verdict, expired, nil), t.catalog.Memory, t.catalog.Definitions(), false, next.now)
 }
 
 // adopt makes a verdict the one to publish, and notes what changed. first says that no check had finished before.
-func (t *tracked) adopt(backend *v1alpha1.MCPBackend, v verdict.Verdict, memory probe.Memory, definitions store.Definitions, first bool, now time.Time) {
+func (t *tracked) adopt(backend *v1alpha1.MCPBackend, v policy.Verdict, memory probe.Memory, definitions store.Definitions, first bool, now time.Time) {
 	previous := t.catalog
 	t.catalog = store.Encode(catalog.Backend{Namespace: backend.Namespace, Name: backend.Name}, v, memory, definitions, previous)
 	t.appliedGeneration = backend.Generation
@@ -107,9 +107,9 @@ func (t *tracked) adopt(backend *v1alpha1.MCPBackend, v verdict.Verdict, memory 
 	switch {
 	case t.status.FirstSuccessTime == nil: // tools that await their first probe are no news
 	case first || previous == nil:
-		changes = verdict.Changes(nil, t.catalog.Verdict, *stamp(now))
+		changes = policy.Changes(nil, t.catalog.Verdict, *stamp(now))
 	case previous != t.catalog:
-		changes = verdict.Changes(&previous.Verdict, t.catalog.Verdict, *stamp(now))
+		changes = policy.Changes(&previous.Verdict, t.catalog.Verdict, *stamp(now))
 	}
 	if len(changes) > 0 {
 		newest := slices.Clone(changes[:min(len(changes), v1alpha1.MaxRecentChanges)])

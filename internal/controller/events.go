@@ -8,9 +8,9 @@ import (
 	"k8s.io/client-go/tools/events"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/internal/policy"
 	"github.com/mcpadmit/mcpadmit/internal/rule"
 	"github.com/mcpadmit/mcpadmit/internal/safetext"
-	"github.com/mcpadmit/mcpadmit/internal/verdict"
 )
 
 // notice is an Event that waits for its change to be published.
@@ -41,7 +41,7 @@ func (n notice) record(recorder events.EventRecorder, backend *v1alpha1.MCPBacke
 	recorder.Eventf(regarding, nil, eventType, n.reason, "Check", "%s", safetext.Line(n.note, maxNoteBytes))
 }
 
-func changeNotices(changes []v1alpha1.ToolChange, v verdict.Verdict) []notice {
+func changeNotices(changes []v1alpha1.ToolChange, v policy.Verdict) []notice {
 	tools := v.ByLabel()
 	var notices []notice
 	for _, change := range changes[:min(len(changes), v1alpha1.MaxRecentChanges)] {

@@ -7,8 +7,8 @@ import (
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
 	"github.com/mcpadmit/mcpadmit/internal/failure"
+	"github.com/mcpadmit/mcpadmit/internal/policy"
 	"github.com/mcpadmit/mcpadmit/internal/rule"
-	"github.com/mcpadmit/mcpadmit/internal/verdict"
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 )
 
@@ -52,7 +52,7 @@ func (t *tracked) readiness(backend *v1alpha1.MCPBackend, met setbacks, next *al
 		return readiness{state: state{unknown, v1alpha1.ReasonChecking, "The spec has changed, and its check has not finished."}, reconciling: v1alpha1.ReasonChecking}, true
 	case t.failure != nil:
 		return failedReadiness(t.failure, counts), true
-	case slices.ContainsFunc(v.Tools, func(tool verdict.Tool) bool { return tool.Has(rule.CatalogTooLarge) }):
+	case slices.ContainsFunc(v.Tools, func(tool policy.Tool) bool { return tool.Has(rule.CatalogTooLarge) }):
 		return stalled(v1alpha1.ReasonCatalogTooLarge,
 			"The tools that pass do not fit a ConfigMap, so only those that were there before stay. "+rule.CatalogTooLarge.Fix), true
 	case t.unfinished && t.finishedGeneration != backend.Generation:

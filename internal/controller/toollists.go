@@ -5,10 +5,10 @@ import (
 	"slices"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/internal/policy"
 	"github.com/mcpadmit/mcpadmit/internal/rule"
 	"github.com/mcpadmit/mcpadmit/internal/safetext"
 	"github.com/mcpadmit/mcpadmit/internal/store"
-	"github.com/mcpadmit/mcpadmit/internal/verdict"
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 )
 
@@ -43,7 +43,7 @@ func describeTools(status *v1alpha1.MCPBackendStatus, c *store.Catalog, met setb
 	status.Warnings = warnings(first, c.Verdict)
 }
 
-func entryFor(tool *verdict.Tool, finding rule.Finding) v1alpha1.ToolFinding {
+func entryFor(tool *policy.Tool, finding rule.Finding) v1alpha1.ToolFinding {
 	entry := v1alpha1.ToolFinding{Reason: finding.Rule, Pointer: safetext.Line(finding.Pointer, rule.MaxMessageBytes), Message: finding.Message()}
 	if tool != nil {
 		entry.Name, entry.Digest = tool.Label(), v1alpha1.Digest(tool.Digest)
@@ -51,7 +51,7 @@ func entryFor(tool *verdict.Tool, finding rule.Finding) v1alpha1.ToolFinding {
 	return entry
 }
 
-func excludedTools(v verdict.Verdict) []v1alpha1.ToolFinding {
+func excludedTools(v policy.Verdict) []v1alpha1.ToolFinding {
 	var entries []v1alpha1.ToolFinding
 	for _, faults := range []bool{true, false} {
 		for i := 0; i < len(v.Tools) && len(entries) < v1alpha1.MaxStatusEntries; i++ {
@@ -63,8 +63,8 @@ func excludedTools(v verdict.Verdict) []v1alpha1.ToolFinding {
 	return entries
 }
 
-func warnings(entries []v1alpha1.ToolFinding, v verdict.Verdict) []v1alpha1.ToolFinding {
-	add := func(tool *verdict.Tool, findings []rule.Finding) {
+func warnings(entries []v1alpha1.ToolFinding, v policy.Verdict) []v1alpha1.ToolFinding {
+	add := func(tool *policy.Tool, findings []rule.Finding) {
 		for _, finding := range findings {
 			if finding.Action == rule.Warn && len(entries) < v1alpha1.MaxStatusEntries {
 				entries = append(entries, entryFor(tool, finding))
@@ -83,7 +83,7 @@ func warnings(entries []v1alpha1.ToolFinding, v verdict.Verdict) []v1alpha1.Tool
 	return entries
 }
 
-func hiddenTools(v verdict.Verdict) []v1alpha1.HiddenToolStatus {
+func hiddenTools(v policy.Verdict) []v1alpha1.HiddenToolStatus {
 	var entries []v1alpha1.HiddenToolStatus
 	for _, enforcement := range []catalog.Enforcement{catalog.NotEnforced, catalog.Unverified, catalog.Enforced} {
 		explains := hindersProbe

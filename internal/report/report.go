@@ -12,9 +12,9 @@ import (
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
 	"github.com/mcpadmit/mcpadmit/internal/failure"
 	"github.com/mcpadmit/mcpadmit/internal/mcpclient"
+	"github.com/mcpadmit/mcpadmit/internal/policy"
 	"github.com/mcpadmit/mcpadmit/internal/rule"
 	"github.com/mcpadmit/mcpadmit/internal/safetext"
-	"github.com/mcpadmit/mcpadmit/internal/verdict"
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 )
 
@@ -25,14 +25,14 @@ type Check struct {
 	// Server is nil for a file, and Lines for a URL.
 	Server  *mcpclient.Server
 	Lines   map[string]int
-	Verdict verdict.Verdict
+	Verdict policy.Verdict
 	Halt    *v1alpha1.ProbeHalt
 	Failure *failure.Error
 }
 
 // HasFaults reports whether more than policy excludes any tool.
 func (c *Check) HasFaults() bool {
-	return slices.ContainsFunc(c.Verdict.Tools, func(tool verdict.Tool) bool { return tool.Faulty() })
+	return slices.ContainsFunc(c.Verdict.Tools, func(tool policy.Tool) bool { return tool.Faulty() })
 }
 
 // LinesOf returns the line of a file at which each tool begins, by name.

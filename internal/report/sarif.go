@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/mcpadmit/mcpadmit/internal/canonical"
+	"github.com/mcpadmit/mcpadmit/internal/policy"
 	"github.com/mcpadmit/mcpadmit/internal/rule"
-	"github.com/mcpadmit/mcpadmit/internal/verdict"
 	"github.com/mcpadmit/mcpadmit/internal/version"
 )
 
@@ -111,7 +111,7 @@ func (c *Check) WriteSARIF(out io.Writer) error {
 	return writeJSON(out, sarifLog{Schema: "https://json.schemastore.org/sarif-2.1.0.json", Version: "2.1.0", Runs: []sarifRun{run}})
 }
 
-func (c *Check) sarifResults(tool *verdict.Tool, findings []rule.Finding) []sarifResult {
+func (c *Check) sarifResults(tool *policy.Tool, findings []rule.Finding) []sarifResult {
 	var results []sarifResult
 	for _, f := range shown(findings) {
 		var location sarifLocation

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mcpadmit/mcpadmit/internal/policy"
 	"github.com/mcpadmit/mcpadmit/internal/rule"
 	"github.com/mcpadmit/mcpadmit/internal/safetext"
-	"github.com/mcpadmit/mcpadmit/internal/verdict"
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 )
 
@@ -57,7 +57,7 @@ func Count[N int | int32](n N, noun string) string {
 }
 
 // Summary sums up a verdict in one line.
-func Summary(v verdict.Verdict) string {
+func Summary(v policy.Verdict) string {
 	counts := v.Counts()
 	warned := ""
 	if counts.Warned > 0 {

@@ -11,9 +11,9 @@ import (
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
 	"github.com/mcpadmit/mcpadmit/internal/canonical"
+	"github.com/mcpadmit/mcpadmit/internal/policy"
 	"github.com/mcpadmit/mcpadmit/internal/rule"
 	"github.com/mcpadmit/mcpadmit/internal/store"
-	"github.com/mcpadmit/mcpadmit/internal/verdict"
 )
 
 // ConfigMapName returns the name of a backend's review ConfigMap.
@@ -56,7 +56,7 @@ type Step struct {
 	ApprovalRequired bool
 	// Previous may be nil.
 	Previous *store.Catalog
-	Next     verdict.Verdict
+	Next     policy.Verdict
 	// Listed returns the definitions of Next.
 	Listed store.Definitions
 }

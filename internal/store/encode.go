@@ -4,15 +4,15 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/mcpadmit/mcpadmit/internal/policy"
 	"github.com/mcpadmit/mcpadmit/internal/probe"
 	"github.com/mcpadmit/mcpadmit/internal/rule"
-	"github.com/mcpadmit/mcpadmit/internal/verdict"
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 )
 
 // Catalog is a verdict in its published form. It is never changed once made.
 type Catalog struct {
-	Verdict verdict.Verdict
+	Verdict policy.Verdict
 	Memory  probe.Memory
 	*Shelved
 	Digest string
@@ -34,7 +34,7 @@ const (
 type Definitions func(*rule.Tool) []byte
 
 // Encode publishes a verdict in the largest form that fits. previous may be nil; if nothing changed, it is returned.
-func Encode(backend catalog.Backend, v verdict.Verdict, memory probe.Memory, definitions Definitions, previous *Catalog) *Catalog {
+func Encode(backend catalog.Backend, v policy.Verdict, memory probe.Memory, definitions Definitions, previous *Catalog) *Catalog {
 	// Without definitions it may be a tightened catalog, which would fit them now that they are at hand again.
 	if previous != nil && previous.Size < WithoutDefinitions && reflect.DeepEqual(previous.Verdict, v) && reflect.DeepEqual(previous.Memory, memory) {
 		return previous
@@ -46,7 +46,7 @@ func Encode(backend catalog.Backend, v verdict.Verdict, memory probe.Memory, def
 	return c
 }
 
-func fitOrWithhold(backend catalog.Backend, v verdict.Verdict, memory probe.Memory, definitions Definitions, previous *Catalog) *Catalog {
+func fitOrWithhold(backend catalog.Backend, v policy.Verdict, memory probe.Memory, definitions Definitions, previous *Catalog) *Catalog {
 	if c := fit(backend, v, memory, definitions); c != nil {
 		return c
 	}
@@ -58,11 +58,11 @@ func fitOrWithhold(backend catalog.Backend, v verdict.Verdict, memory probe.Memo
 		}
 	}
 	tooLarge := rule.CatalogTooLarge.At("", "The %d tools that pass do not fit the 1 MiB of a ConfigMap.", v.Counts().Admitted)
-	v = verdict.Withhold(v, tooLarge, func(tool *verdict.Tool) bool { return wasThere[tool.Digest] })
+	v = policy.Withhold(v, tooLarge, func(tool *policy.Tool) bool { return wasThere[tool.Digest] })
 	if c := fit(backend, v, memory, definitions); c != nil {
 		return c
 	}
-	v = verdict.Withhold(v, tooLarge, nil)
+	v = policy.Withhold(v, tooLarge, nil)
 	if c := fit(backend, v, memory, definitions); c != nil {
 		return c
 	}
@@ -70,7 +70,7 @@ func fitOrWithhold(backend catalog.Backend, v verdict.Verdict, memory probe.Memo
 	return fit(backend, v, probe.Memory{}, definitions)
 }
 
-func fit(backend catalog.Backend, v verdict.Verdict, memory probe.Memory, definitions Definitions) *Catalog {
+func fit(backend catalog.Backend, v policy.Verdict, memory probe.Memory, definitions Definitions) *Catalog {
 	index := buildIndex(backend, v)
 	list := toolsList(v, definitions)
 	state := packState(v, memory, true)
@@ -97,7 +97,7 @@ func fit(backend catalog.Backend, v verdict.Verdict, memory probe.Memory, defini
 	return nil
 }
 
-func buildIndex(backend catalog.Backend, v verdict.Verdict) catalog.Index {
+func buildIndex(backend catalog.Backend, v policy.Verdict) catalog.Index {
 	index := catalog.Index{Format: catalog.Format, Backend: backend, Digest: blankDigest, Excluded: []catalog.Exclusion{}}
 	for _, tool := range v.Tools {
 		if !tool.Admitted {
@@ -115,7 +115,7 @@ func buildIndex(backend catalog.Backend, v verdict.Verdict) catalog.Index {
 }
 
 // toolsList returns a tools/list result, or nil if a definition is not at hand.
-func toolsList(v verdict.Verdict, definitions Definitions) []byte {
+func toolsList(v policy.Verdict, definitions Definitions) []byte {
 	// The TypeScript and Python clients refuse a result without these fields.
 	parts := [][]byte{[]byte(`{"cacheScope":"private","resultType":"complete","tools":[`)}
 	for i := range v.Tools {

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/mcpadmit/mcpadmit/internal/policy"
 	"github.com/mcpadmit/mcpadmit/internal/probe"
 	"github.com/mcpadmit/mcpadmit/internal/rule"
-	"github.com/mcpadmit/mcpadmit/internal/verdict"
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 )
 
@@ -32,15 +32,15 @@ type toolState struct {
 	Enforcement []catalog.Enforcement `json:"enforcement,omitempty"`
 }
 
-func stateOf(tool verdict.Tool) toolState {
+func stateOf(tool policy.Tool) toolState {
 	return toolState{Name: tool.Name, Digest: tool.Digest, Findings: tool.Findings}
 }
 
-func (s toolState) tool() verdict.Tool {
-	return verdict.Tool{Tool: rule.Tool{Name: s.Name, Digest: s.Digest, Findings: s.Findings}, Enforcement: s.Enforcement}
+func (s toolState) tool() policy.Tool {
+	return policy.Tool{Tool: rule.Tool{Name: s.Name, Digest: s.Digest, Findings: s.Findings}, Enforcement: s.Enforcement}
 }
 
-func packState(v verdict.Verdict, memory probe.Memory, withExcluded bool) []byte {
+func packState(v policy.Verdict, memory probe.Memory, withExcluded bool) []byte {
 	s := state{Findings: v.Findings, Probe: memory}
 	for _, tool := range v.Tools {
 		if len(tool.Findings) > 0 && (tool.Admitted || withExcluded) {
@@ -72,7 +72,7 @@ func Decode(payload Payload) (*Catalog, error) {
 	}
 
 	index := published.Index()
-	c := &Catalog{Verdict: verdict.Verdict{Findings: s.Findings}, Memory: s.Probe, Shelved: payload.Shelve(), Digest: index.Digest, Size: sizeStep(index)}
+	c := &Catalog{Verdict: policy.Verdict{Findings: s.Findings}, Memory: s.Probe, Shelved: payload.Shelve(), Digest: index.Digest, Size: sizeStep(index)}
 	findings := map[string][]rule.Finding{}
 	for _, stored := range s.Tools {
 		if tool := stored.tool(); tool.Cause() != nil {
@@ -81,14 +81,14 @@ func Decode(payload Payload) (*Catalog, error) {
 		findings[stored.Digest] = stored.Findings
 	}
 	for _, entry := range index.Tools {
-		tool := verdict.Tool{Tool: rule.Tool{Name: entry.Name, Digest: entry.Digest, Findings: findings[entry.Digest]}, Admitted: true}
+		tool := policy.Tool{Tool: rule.Tool{Name: entry.Name, Digest: entry.Digest, Findings: findings[entry.Digest]}, Admitted: true}
 		for _, header := range entry.Headers {
 			tool.Headers = append(tool.Headers, rule.Header{Name: header.Name, Path: header.Path, Type: header.Type})
 			tool.Enforcement = append(tool.Enforcement, header.Enforcement)
 		}
 		c.Verdict.Tools = append(c.Verdict.Tools, tool)
 	}
-	slices.SortFunc(c.Verdict.Tools, func(a, b verdict.Tool) int { return rule.Compare(a.Tool, b.Tool) })
+	slices.SortFunc(c.Verdict.Tools, func(a, b policy.Tool) int { return rule.Compare(a.Tool, b.Tool) })
 	for _, stored := range s.Hidden {
 		c.Verdict.Hidden = append(c.Verdict.Hidden, stored.tool())
 	}

@@ -13,9 +13,9 @@ import (
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
 	"github.com/mcpadmit/mcpadmit/internal/check"
+	"github.com/mcpadmit/mcpadmit/internal/policy"
 	"github.com/mcpadmit/mcpadmit/internal/probe"
 	"github.com/mcpadmit/mcpadmit/internal/store"
-	"github.com/mcpadmit/mcpadmit/internal/verdict"
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 )
 
@@ -106,7 +106,7 @@ func definitions(t *testing.T, file string) (raw [][]byte) {
 }
 
 // publish returns the static verdict under default settings, and its tools.json.
-func publish(listed [][]byte) (verdict.Verdict, string) {
+func publish(listed [][]byte) (policy.Verdict, string) {
 	var spec v1alpha1.MCPBackendSpec
 	spec.Default()
 	checked := check.Static(&spec, listed, nil)

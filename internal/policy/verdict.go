@@ -1,5 +1,5 @@
-// Package verdict decides what is admitted, from a spec, findings and the previous verdict. It does no I/O.
-package verdict
+// Package policy decides what is admitted, from a spec, findings and the previous verdict. It does no I/O.
+package policy
 
 import (
 	"slices"
