@@ -7,7 +7,7 @@ import (
 
 // Annotations that users set.
 const (
-	// RequestedAtAnnotation on an MCPBackend forces a full check each time its value changes.
+	// RequestedAtAnnotation on an MCPBackend forces a full check each time it has a new value. That also lifts a halt and quarantines.
 	RequestedAtAnnotation = "mcpadmit.dev/requested-at"
 	// AllowedOriginsAnnotation on a Secret lists, with commas, the origins toward which it may be used.
 	AllowedOriginsAnnotation = "mcpadmit.dev/allowed-origins"

@@ -61,7 +61,7 @@ type MCPBackendStatus struct {
 	// +kubebuilder:validation:MaxItems=20
 	RecentChanges []ToolChange `json:"recentChanges,omitempty"`
 
-	// catalog identifies the published catalog.
+	// catalog identifies the published catalog, and vouches for it. It is absent while a restored catalog awaits its first check.
 	// +optional
 	Catalog *CatalogStatus `json:"catalog,omitempty"`
 
@@ -71,7 +71,7 @@ type MCPBackendStatus struct {
 	// +kubebuilder:validation:MaxItems=64
 	Gateways []GatewayStatus `json:"gateways,omitempty"`
 
-	// firstSuccessTime is when the first check finished.
+	// firstSuccessTime is when the first check finished. It starts again if the catalog can no longer be trusted.
 	// +optional
 	FirstSuccessTime *metav1.Time `json:"firstSuccessTime,omitempty"`
 
@@ -237,24 +237,40 @@ type ProbeStatus struct {
 	// +optional
 	TraitsDue bool `json:"traitsDue,omitempty"`
 
-	// cursor marks where an unfinished pass resumes.
+	// cursor marks where an open round resumes.
 	// +optional
 	// +kubebuilder:validation:MaxLength=128
 	Cursor string `json:"cursor,omitempty"`
 
-	// resting lists tools that are left alone after a reply that may mean that they ran.
+	// failingSince is set while the round makes no progress.
+	// +optional
+	FailingSince *metav1.Time `json:"failingSince,omitempty"`
+
+	// repeatTimes are when the round is repeated, to confirm a change.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=2
+	RepeatTimes []metav1.Time `json:"repeatTimes,omitempty"`
+
+	// resting lists the tools that got one reply that may mean that they ran, and wait for one more try.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=100
-	Resting []RestingTool `json:"resting,omitempty"`
+	Resting []SuspectTool `json:"resting,omitempty"`
+
+	// quarantined lists the tools that got such a reply twice. They are not probed until requested-at has a new value.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=100
+	Quarantined []SuspectTool `json:"quarantined,omitempty"`
 
 	// halt is set once a probe got a result from a real tool.
 	// +optional
 	Halt *ProbeHalt `json:"halt,omitempty"`
 }
 
-// RestingTool is not probed until probes.interval has passed.
-type RestingTool struct {
+// SuspectTool is a tool that a probe may have run.
+type SuspectTool struct {
 	// name is the tool's name.
 	// +kubebuilder:validation:MaxLength=256
 	Name string `json:"name"`
@@ -267,7 +283,7 @@ type RestingTool struct {
 	Reply string `json:"reply"`
 }
 
-// ProbeHalt stops all probing until the spec or the requested-at annotation changes.
+// ProbeHalt stops all probing until the requested-at annotation has a new value.
 type ProbeHalt struct {
 	// name is the tool that may have run.
 	// +kubebuilder:validation:MaxLength=256

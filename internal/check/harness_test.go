@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
 	"github.com/mcpadmit/mcpadmit/internal/egress"
@@ -13,41 +14,40 @@ import (
 	"github.com/mcpadmit/mcpadmit/test/mcptest"
 )
 
-// backend checks one server again and again, carrying memory over as the operator does.
+// backend is a server, and how it is checked. It needs a synctest bubble, where the pace of probes costs no time.
 type backend struct {
 	*mcptest.Server
-	t     *testing.T
-	input Input
-	last  *Result
+	t       *testing.T
+	input   Input
+	options Options
+	last    *Result
+}
+
+func inBubble(t *testing.T, test func(*testing.T)) {
+	t.Parallel()
+	synctest.Test(t, test)
 }
 
 func newBackend(t *testing.T, handler http.Handler) *backend {
-	b := &backend{t: t, input: Input{Spec: &v1alpha1.MCPBackendSpec{}, Generation: 1}}
+	b := &backend{Server: mcptest.ServeInMemory(handler), t: t, input: Input{Spec: &v1alpha1.MCPBackendSpec{}}}
+	t.Cleanup(b.Stop)
 	b.input.Spec.Default()
-	b.moveTo(handler)
+	b.input.Client = b.client(nil)
 	return b
 }
 
-func (b *backend) moveTo(handler http.Handler) {
-	b.Server = mcptest.Serve(handler)
-	b.t.Cleanup(b.Stop)
-	b.input.Client = b.client(nil)
-}
-
 func (b *backend) client(header http.Header) *mcpclient.Client {
-	return mcpclient.New(egress.New(egress.SystemNetwork(), b.Endpoint(), nil, egress.Identity{Header: header}))
+	return mcpclient.New(egress.New(egress.Network{Dial: b.Dial}, b.Endpoint(), nil, egress.Identity{Header: header}))
 }
 
 // check returns how many tools/call requests it sent.
 func (b *backend) check() int {
 	b.t.Helper()
 	before := len(b.Requests("tools/call"))
-	result, err := Run(b.t.Context(), b.input)
-	if err != nil {
+	var err error
+	if b.last, err = Run(b.t.Context(), b.input, b.options); err != nil {
 		b.t.Fatal(err)
 	}
-	b.last = result
-	b.input.Previous = Previous{Cache: result.Cache, Verdict: result.Verdict, Memory: result.Probe.Memory, Probe: result.Probe.Status}
 	return len(b.Requests("tools/call")) - before
 }
 
@@ -57,7 +57,9 @@ func summary(result *Result) string {
 	describe := func(prefix string, findings []rule.Finding) {
 		var rules []string
 		for _, f := range findings {
-			rules = append(rules, f.Rule)
+			if f.Action != rule.Ignore {
+				rules = append(rules, f.Rule)
+			}
 		}
 		parts = append(parts, strings.TrimSuffix(prefix+":"+strings.Join(slices.Compact(rules), ","), ":"))
 	}
@@ -68,7 +70,9 @@ func summary(result *Result) string {
 		describe("?"+tool.Name, tool.Findings)
 	}
 	for _, f := range result.Verdict.Findings {
-		parts = append(parts, "!"+f.Rule)
+		if f.Action != rule.Ignore {
+			parts = append(parts, "!"+f.Rule)
+		}
 	}
 	return strings.Join(parts, " ")
 }
@@ -89,16 +93,6 @@ func (b *backend) expectMessage(tool, text string) {
 		b.t.Errorf("%q lacks %q", got, text)
 	}
 }
-
-func readOnly(definition string) string {
-	return strings.Replace(definition, `{`, `{"annotations":{"readOnlyHint":true},`, 1)
-}
-
-func callsTo(tool string) func(mcptest.Request) bool {
-	return func(r mcptest.Request) bool { return r.Params.Name == tool }
-}
-
-func isCall(r mcptest.Request) bool { return r.Method == "tools/call" }
 
 func expectRuns(t *testing.T, want int64, mocks ...*mcptest.Mock) {
 	t.Helper()

@@ -2,12 +2,10 @@ package check
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
-	"github.com/mcpadmit/mcpadmit/internal/policy"
 	"github.com/mcpadmit/mcpadmit/internal/rule"
 )
 
@@ -26,33 +24,25 @@ func declaredDefinitions(spec *v1alpha1.MCPBackendSpec) [][]byte {
 
 // hiddenTools returns the tools of the sources that are not listed, and that have or try to
 // have headers. Of several with one name, the one from the earliest source counts.
-func (in *inspector) hiddenTools(listed []policy.Tool, sources ...[][]byte) []policy.Tool {
-	var hidden []policy.Tool
+func (in *inspector) hiddenTools(listed []*rule.Tool, sources ...[][]byte) []*rule.Tool {
+	var hidden []*rule.Tool
 	var taken map[string]bool
 	for _, source := range sources {
 		if len(source) == 0 {
 			continue
 		}
 		if taken == nil {
-			taken = names(listed)
+			taken = Names(listed)
 		}
 		unlisted := slices.DeleteFunc(slices.Clone(source), func(raw []byte) bool { return taken[rule.NameOf(raw)] })
 		for _, tool := range in.inspect(unlisted) {
-			if !taken[tool.Name] && (len(tool.Headers) > 0 || isBroken(&tool)) {
-				hidden = append(hidden, policy.Tool{Tool: tool})
+			if !taken[tool.Name] && (len(tool.Headers) > 0 || isBroken(tool)) {
+				hidden = append(hidden, tool)
 			}
 			taken[tool.Name] = true
 		}
 	}
-	sortByName(hidden)
-	return hidden
-}
-
-// withRemembered adds the hidden tools that a failed reference listing would otherwise make us forget.
-func withRemembered(found policy.Verdict, remembered []policy.Tool) []policy.Tool {
-	taken := names(slices.Concat(found.Tools, found.Hidden))
-	hidden := slices.Concat(found.Hidden, slices.DeleteFunc(slices.Clone(remembered), func(tool policy.Tool) bool { return taken[tool.Name] }))
-	sortByName(hidden)
+	slices.SortFunc(hidden, rule.Compare)
 	return hidden
 }
 
@@ -61,14 +51,11 @@ func isBroken(tool *rule.Tool) bool {
 	return slices.ContainsFunc(tool.Findings, func(f rule.Finding) bool { return rule.Named(f.Rule).Locked })
 }
 
-func names(tools []policy.Tool) map[string]bool {
+// Names returns the set of the tools' names.
+func Names(tools []*rule.Tool) map[string]bool {
 	set := make(map[string]bool, len(tools))
 	for _, tool := range tools {
 		set[tool.Name] = true
 	}
 	return set
-}
-
-func sortByName(tools []policy.Tool) {
-	slices.SortStableFunc(tools, func(a, b policy.Tool) int { return strings.Compare(a.Name, b.Name) })
 }

@@ -40,20 +40,22 @@ func newInspector(ctx context.Context, previous Cache, secrets safetext.Secrets,
 	}
 }
 
-func (in *inspector) inspect(listed [][]byte) []rule.Tool {
-	tools := make([]rule.Tool, len(listed))
+func (in *inspector) inspect(listed [][]byte) []*rule.Tool {
+	tools := make([]*rule.Tool, len(listed))
 	for i, raw := range listed {
 		key := sha256.Sum256(raw)
 		if cached := in.previous.tools[key]; cached != nil {
-			tools[i], in.next.tools[key], in.raw[cached.Digest] = *cached, cached, raw
+			tools[i], in.next.tools[key], in.raw[cached.Digest] = cached, cached, raw
 			continue
 		}
 		if in.ctx.Err() != nil {
 			return nil
 		}
 		tool, definition := inspectInTurn(raw, in.secrets)
-		tool.Findings = in.thin(tool.Findings)
-		tools[i], in.canonical[tool.Digest] = tool, definition
+		if !in.everyFinding {
+			tool.Findings = rule.FirstOfEachRule(tool.Findings)
+		}
+		tools[i], in.canonical[tool.Digest] = &tool, definition
 		// The raw form of these is not what may be published.
 		if definition != nil && !tool.Has(rule.CredentialEchoed) {
 			in.next.tools[key] = &tool
@@ -74,13 +76,6 @@ func inspectInTurn(raw []byte, secrets *safetext.Redactor) (rule.Tool, []byte) {
 		defer hugeTool.Unlock()
 	}
 	return rule.Inspect(raw, secrets)
-}
-
-func (in *inspector) thin(findings []rule.Finding) []rule.Finding {
-	if in.everyFinding {
-		return findings
-	}
-	return rule.FirstOfEachRule(findings)
 }
 
 func (in *inspector) definition(tool *rule.Tool) []byte {

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
 	"github.com/mcpadmit/mcpadmit/test/mcptest"
@@ -15,29 +17,31 @@ import (
 var usualTools = []string{mcptest.Optional("opt"), mcptest.Plain("plain", ""), mcptest.Annotated("req")}
 
 func TestRealServer(t *testing.T) {
-	t.Parallel()
-	nested := `{"name":"nested","inputSchema":{"type":"object","properties":{"list":{"type":["array","null"]},"in":{"type":"object","properties":{` +
-		`"n":{"type":"integer","x-mcp-header":"N"},"b":{"type":"boolean","x-mcp-header":"B"}}}}}}`
-	// "field" is a word of go-sdk's stop reply.
-	sdk := mcptest.NewSDK("real", append([]string{nested, mcptest.Annotated("field"), mcptest.Annotated("née 1"), mcptest.Optional("guarded")}, usualTools...)...)
-	sdk.ListAlso(mcptest.BadAnnotation("bad"))
-	sdk.Hide("guarded")
-	sdk.DispatchUnlisted("unguarded")
-	b := newBackend(t, sdk.Stateless())
-	b.input.Hidden = [][]byte{[]byte(mcptest.Optional("guarded")), []byte(mcptest.Optional("unguarded")), []byte(mcptest.Plain("headerless", "")), []byte(mcptest.Optional("opt"))}
-	b.expect("-bad:InvalidHeaderName +field +nested +née 1:UnusualToolName +opt +plain +req ?guarded ?unguarded:HiddenToolUnchecked !LegacyProtocolAccepted")
-	if sdk.Runs.Load() != 0 || b.CallsTo("bad")+b.CallsTo("plain")+b.CallsTo("headerless") > 0 {
-		t.Errorf("%d handlers ran, or a tool was named that need not be", sdk.Runs.Load())
-	}
+	inBubble(t, func(t *testing.T) {
+		nested := `{"name":"nested","inputSchema":{"type":"object","properties":{"list":{"type":["array","null"]},"in":{"type":"object","properties":{` +
+			`"n":{"type":"integer","x-mcp-header":"N"},"b":{"type":"boolean","x-mcp-header":"B"}}}}}}`
+		// "field" is a word of go-sdk's stop reply.
+		sdk := mcptest.NewSDK("real", append([]string{nested, mcptest.Annotated("field"), mcptest.Annotated("née 1"), mcptest.Optional("guarded")}, usualTools...)...)
+		sdk.ListAlso(mcptest.BadAnnotation("bad"))
+		sdk.Hide("guarded")
+		sdk.DispatchUnlisted("unguarded")
+		b := newBackend(t, sdk.Stateless())
+		b.input.Hidden = [][]byte{[]byte(mcptest.Optional("guarded")), []byte(mcptest.Optional("unguarded")), []byte(mcptest.Plain("headerless", "")), []byte(mcptest.Optional("opt"))}
+		b.expect("-bad:InvalidHeaderName +field +nested +née 1:UnusualToolName +opt +plain +req ?guarded ?unguarded:HiddenToolUnchecked !LegacyProtocolAccepted")
+		if sdk.Runs.Load() != 0 || b.CallsTo("bad")+b.CallsTo("plain")+b.CallsTo("headerless") > 0 {
+			t.Errorf("%d handlers ran, or a tool was named that need not be", sdk.Runs.Load())
+		}
+	})
 }
 
 func TestOlderServerIsNotProbed(t *testing.T) {
-	t.Parallel()
-	b := newBackend(t, mcptest.NewSDK("old", usualTools...).Stateful())
-	if calls := b.expect("-opt:HeaderUnverified +plain -req:HeaderUnverified"); calls > 0 {
-		t.Errorf("sent %d calls", calls)
-	}
-	b.expectMessage("req", "Stateless")
+	inBubble(t, func(t *testing.T) {
+		b := newBackend(t, mcptest.NewSDK("old", usualTools...).Stateful())
+		if calls := b.expect("-opt:HeaderUnverified +plain -req:HeaderUnverified"); calls > 0 {
+			t.Errorf("sent %d calls", calls)
+		}
+		b.expectMessage("req", "Stateless")
+	})
 }
 
 func TestMisbehavingServers(t *testing.T) {
@@ -56,91 +60,98 @@ func TestMisbehavingServers(t *testing.T) {
 		"ignores Mcp-Name":      {&mcptest.Mock{SkipStandardHeaders: true}, unverified + " !StandardHeadersNotEnforced"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			c.mock.Tools = usualTools
-			b := newBackend(t, c.mock)
-			b.expect(c.want)
-			expectRuns(t, 0, c.mock)
-			if named := b.CallsTo("opt") + b.CallsTo("req"); strings.HasPrefix(c.want, unverified) && named > 0 {
-				t.Errorf("real tools were named %d times without calibration", named)
-			}
+			inBubble(t, func(t *testing.T) {
+				c.mock.Tools = usualTools
+				b := newBackend(t, c.mock)
+				b.expect(c.want)
+				expectRuns(t, 0, c.mock)
+				if named := b.CallsTo("opt") + b.CallsTo("req"); strings.HasPrefix(c.want, unverified) && named > 0 {
+					t.Errorf("real tools were named %d times without calibration", named)
+				}
+			})
 		})
 	}
 }
 
 func TestCatchAllServerEndsCalibrationAtOnce(t *testing.T) {
-	t.Parallel()
-	for _, skipsNames := range []bool{true, false} {
-		mock := &mcptest.Mock{Tools: usualTools, Lenient: true, CatchAll: true, SkipStandardHeaders: skipsNames}
-		b := newBackend(t, mock)
-		b.check()
-		b.expectMessage("req", "made-up tool with a result")
-		expectRuns(t, 1, mock) // for a made-up name
-	}
+	inBubble(t, func(t *testing.T) {
+		for _, skipsNames := range []bool{true, false} {
+			mock := &mcptest.Mock{Tools: usualTools, Lenient: true, CatchAll: true, SkipStandardHeaders: skipsNames}
+			b := newBackend(t, mock)
+			b.check()
+			b.expectMessage("req", "made-up tool with a result")
+			expectRuns(t, 1, mock) // for a made-up name
+		}
+	})
 }
 
 func TestWhatIsSent(t *testing.T) {
-	t.Parallel()
-	b := newBackend(t, &mcptest.Mock{Tools: []string{mcptest.Annotated("a_write"), readOnly(mcptest.Annotated("z_read"))}})
-	b.expect("+a_write +z_read")
-	calls := b.Requests("tools/call")
-	for _, call := range calls {
-		if string(call.Params.RequestState) != "1" || call.Header.Get("Connection") != "close" {
-			t.Fatalf("a call is not spoiled, or keeps its connection: %+v", call)
+	inBubble(t, func(t *testing.T) {
+		b := newBackend(t, &mcptest.Mock{Tools: []string{mcptest.Annotated("a_write"), mcptest.ReadOnly(mcptest.Annotated("z_read"))}})
+		b.expect("+a_write +z_read")
+		calls := b.Requests("tools/call")
+		for _, call := range calls {
+			if string(call.Params.RequestState) != "1" || call.Header.Get("Connection") != "close" {
+				t.Fatalf("a call is not spoiled, or keeps its connection: %+v", call)
+			}
 		}
-	}
-	first := slices.IndexFunc(calls, func(r mcptest.Request) bool { return !strings.Contains(r.Params.Name, "mcpadmit_") })
-	if control := calls[first]; first < 25 || control.Params.Name != "z_read" || string(control.Params.Arguments) != `{"query":[],"region":"mcpadmit-probe"}` {
-		t.Errorf("call %d is the first to name a tool: %s with %s", first, control.Params.Name, control.Params.Arguments)
-	}
-	// A control and eight lies each, and the two traits on the read-only tool alone.
-	if b.CallsTo("a_write") != 9 || b.CallsTo("z_read") != 11 {
-		t.Errorf("%d and %d calls", b.CallsTo("a_write"), b.CallsTo("z_read"))
-	}
+		first := slices.IndexFunc(calls, func(r mcptest.Request) bool { return !strings.Contains(r.Params.Name, "mcpadmit_") })
+		if control := calls[first]; first < 25 || control.Params.Name != "z_read" || string(control.Params.Arguments) != `{"query":[],"region":"mcpadmit-probe"}` {
+			t.Errorf("call %d is the first to name a tool: %s with %s", first, control.Params.Name, control.Params.Arguments)
+		}
+		// A control and eight lies each, and the two traits on the read-only tool alone.
+		if b.CallsTo("a_write") != 9 || b.CallsTo("z_read") != 11 {
+			t.Errorf("%d and %d calls", b.CallsTo("a_write"), b.CallsTo("z_read"))
+		}
+	})
 }
 
 func TestProbesThatAreRedirectedStillUseNewConnections(t *testing.T) {
-	t.Parallel()
-	mux := http.NewServeMux()
-	mux.Handle("/mcp/", &mcptest.Mock{Tools: usualTools})
-	b := newBackend(t, mux) // which redirects /mcp
-	b.expect("+opt +plain +req")
-	for _, call := range b.Requests("tools/call") {
-		if call.Header.Get("Connection") != "close" {
-			t.Fatalf("%+v keeps its connection", call)
+	inBubble(t, func(t *testing.T) {
+		mux := http.NewServeMux()
+		mux.Handle("/mcp/", &mcptest.Mock{Tools: usualTools})
+		b := newBackend(t, mux) // which redirects /mcp
+		b.expect("+opt +plain +req")
+		for _, call := range b.Requests("tools/call") {
+			if call.Header.Get("Connection") != "close" {
+				t.Fatalf("%+v keeps its connection", call)
+			}
 		}
-	}
+	})
 }
 
 func TestServerThatCrashesOnAWrongMethodIsStillProbed(t *testing.T) {
-	t.Parallel()
-	wrongMethod := func(r mcptest.Request) bool { return r.Header.Get("Mcp-Method") != r.Method }
-	newBackend(t, mcptest.Divert(wrongMethod, mcptest.Status(500), &mcptest.Mock{Tools: usualTools})).expect("+opt +plain +req")
+	inBubble(t, func(t *testing.T) {
+		wrongMethod := func(r mcptest.Request) bool { return r.Header.Get("Mcp-Method") != r.Method }
+		newBackend(t, mcptest.Divert(wrongMethod, mcptest.Status(500), &mcptest.Mock{Tools: usualTools})).expect("+opt +plain +req")
+	})
 }
 
 func TestEachHeaderHasItsOwnVerdict(t *testing.T) {
-	t.Parallel()
-	const two = `{"name":"two","inputSchema":{"type":"object","properties":{"a":{"type":"string","x-mcp-header":"A"},"b":{"type":"string","x-mcp-header":"B"}}}}`
-	checksOnlyA := &mcptest.Mock{Tools: []string{strings.Replace(two, `,"x-mcp-header":"B"`, "", 1), mcptest.Annotated("one")}}
-	b := newBackend(t, mcptest.Divert(isCall, checksOnlyA, &mcptest.Mock{Tools: []string{two, mcptest.Annotated("one")}}))
-	b.expect("+one -two:HeaderNotEnforced")
-	if got, _ := json.Marshal(b.last.Verdict.Tools[1].Enforcement); string(got) != `["Enforced","NotEnforced"]` {
-		t.Errorf("got %s", got)
-	}
+	inBubble(t, func(t *testing.T) {
+		const two = `{"name":"two","inputSchema":{"type":"object","properties":{"a":{"type":"string","x-mcp-header":"A"},"b":{"type":"string","x-mcp-header":"B"}}}}`
+		checksOnlyA := &mcptest.Mock{Tools: []string{strings.Replace(two, `,"x-mcp-header":"B"`, "", 1), mcptest.Annotated("one")}}
+		b := newBackend(t, mcptest.Divert(mcptest.IsCall, checksOnlyA, &mcptest.Mock{Tools: []string{two, mcptest.Annotated("one")}}))
+		b.expect("+one -two:HeaderNotEnforced")
+		if got, _ := json.Marshal(b.last.Verdict.Tools[1].Enforcement); string(got) != `["Enforced","NotEnforced"]` {
+			t.Errorf("got %s", got)
+		}
+	})
 }
 
 func TestProxyThatDropsHeaders(t *testing.T) {
-	t.Parallel()
-	sdk := mcptest.NewSDK("real", usualTools...)
-	handler := sdk.Stateless()
-	b := newBackend(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		r.Header.Del("Mcp-Param-Job")
-		handler.ServeHTTP(w, r)
-	}))
-	b.expect("-opt:HonestHeaderRejected +plain +req !LegacyProtocolAccepted")
-	if b.CallsTo("opt") != 1 || sdk.Runs.Load() != 0 {
-		t.Errorf("%d calls, %d runs", b.CallsTo("opt"), sdk.Runs.Load())
-	}
+	inBubble(t, func(t *testing.T) {
+		sdk := mcptest.NewSDK("real", usualTools...)
+		handler := sdk.Stateless()
+		b := newBackend(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			r.Header.Del("Mcp-Param-Job")
+			handler.ServeHTTP(w, r)
+		}))
+		b.expect("-opt:HonestHeaderRejected +plain +req !LegacyProtocolAccepted")
+		if b.CallsTo("opt") != 1 || sdk.Runs.Load() != 0 {
+			t.Errorf("%d calls, %d runs", b.CallsTo("opt"), sdk.Runs.Load())
+		}
+	})
 }
 
 func TestToolRoutedElsewhere(t *testing.T) {
@@ -150,62 +161,137 @@ func TestToolRoutedElsewhere(t *testing.T) {
 		"by prefix": func(r mcptest.Request) bool { return strings.HasPrefix(r.Params.Name, "req") },
 	} {
 		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			strict, lenient := &mcptest.Mock{Tools: usualTools}, &mcptest.Mock{Tools: usualTools, Lenient: true, SkipStandardHeaders: true, SkipParamHeaders: true}
-			b := newBackend(t, mcptest.Divert(routed, lenient, strict))
-			b.expect("+opt +plain -req:HeaderUnverified")
-			b.expectMessage("req", "routed")
-			expectRuns(t, 0, strict, lenient)
+			inBubble(t, func(t *testing.T) {
+				strict, lenient := &mcptest.Mock{Tools: usualTools}, &mcptest.Mock{Tools: usualTools, Lenient: true, SkipStandardHeaders: true, SkipParamHeaders: true}
+				b := newBackend(t, mcptest.Divert(routed, lenient, strict))
+				b.expect("+opt +plain -req:HeaderUnverified")
+				b.expectMessage("req", "routed")
+				expectRuns(t, 0, strict, lenient)
+			})
 		})
 	}
 }
 
 func everyNth(n int64) func(mcptest.Request) bool {
 	var count atomic.Int64
-	return func(r mcptest.Request) bool { return isCall(r) && count.Add(1)%n == 0 }
+	return func(r mcptest.Request) bool { return mcptest.IsCall(r) && count.Add(1)%n == 0 }
 }
 
 func TestMixedReplicas(t *testing.T) {
-	t.Parallel()
-	for _, n := range []int64{2, 3, 10} {
-		strict, lenient := &mcptest.Mock{Tools: usualTools}, &mcptest.Mock{Tools: usualTools, Lenient: true, SkipParamHeaders: true}
-		newBackend(t, mcptest.Divert(everyNth(n), lenient, strict)).expect("-opt:HeaderUnverified +plain -req:HeaderUnverified")
-		expectRuns(t, 0, strict, lenient)
-	}
-	// This replica stops spoiled calls like the others, so only the lies can find it.
-	unchecked := &mcptest.Mock{Tools: usualTools, SkipParamHeaders: true}
-	newBackend(t, mcptest.Divert(everyNth(7), unchecked, &mcptest.Mock{Tools: usualTools})).expect("-opt:HeaderNotEnforced +plain -req:HeaderNotEnforced")
-	expectRuns(t, 0, unchecked)
+	inBubble(t, func(t *testing.T) {
+		for _, n := range []int64{2, 3, 10} {
+			strict, lenient := &mcptest.Mock{Tools: usualTools}, &mcptest.Mock{Tools: usualTools, Lenient: true, SkipParamHeaders: true}
+			newBackend(t, mcptest.Divert(everyNth(n), lenient, strict)).expect("-opt:HeaderUnverified +plain -req:HeaderUnverified")
+			expectRuns(t, 0, strict, lenient)
+		}
+		// This replica stops spoiled calls like the others, so only the lies can find it.
+		unchecked := &mcptest.Mock{Tools: usualTools, SkipParamHeaders: true}
+		newBackend(t, mcptest.Divert(everyNth(7), unchecked, &mcptest.Mock{Tools: usualTools})).expect("-opt:HeaderNotEnforced +plain -req:HeaderNotEnforced")
+		expectRuns(t, 0, unchecked)
+	})
 }
 
-func TestUnexpectedControlReplyEndsThatTool(t *testing.T) {
-	t.Parallel()
-	for _, handler := range []http.Handler{mcptest.Error(200, -32602, "query must be a string"), mcptest.Status(403)} {
-		b := newBackend(t, mcptest.Divert(callsTo("req"), handler, &mcptest.Mock{Tools: usualTools}))
-		if b.expect("+opt +plain -req:HeaderUnverified"); b.CallsTo("req") != 1 {
-			t.Errorf("%d calls", b.CallsTo("req"))
-		}
+func TestFailureOfOneToolCostsOnlyThatTool(t *testing.T) {
+	routed := func(r mcptest.Request) bool { return r.Header.Get("Mcp-Name") == "first" }
+	healthy := &mcptest.Mock{Tools: []string{mcptest.ReadOnly(mcptest.Annotated("first")), mcptest.Optional("second")}}
+	for want, handler := range map[string]http.Handler{
+		"HTTP 401": mcptest.Divert(mcptest.CallsTo("first"), mcptest.Status(401), healthy),
+		"HTTP 403": mcptest.Divert(mcptest.CallsTo("first"), mcptest.Status(403), healthy),
+		"HTTP 429": mcptest.Divert(mcptest.CallsTo("first"), mcptest.Limited(60), healthy),
+		"HTTP 502": mcptest.Divert(routed, mcptest.Status(502), healthy),
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			b := newBackend(t, handler)
+			b.expect("-first:HeaderUnverified +second")
+			b.expectMessage("first", want)
+			if b.last.Signs != nil {
+				t.Errorf("%s is taken for a sign of a run", want)
+			}
+		})
 	}
+}
+
+func TestRoundThatKeepsFailingEnds(t *testing.T) {
+	for want, trouble := range map[string]http.HandlerFunc{"HTTP 503": mcptest.Status(503), "HTTP 429": mcptest.Limited(3600), "HTTP 500": mcptest.Status(500), "Timeout": mcptest.Hang} {
+		synctest.Test(t, func(t *testing.T) {
+			b := newBackend(t, mcptest.Divert(mcptest.IsCall, trouble, &mcptest.Mock{Tools: usualTools}))
+			started := time.Now()
+			b.expect("-opt:HeaderUnverified +plain -req:HeaderUnverified")
+			b.expectMessage("req", want)
+			if took := time.Since(started); took > 2*time.Minute {
+				t.Errorf("%s kept the user waiting for %s", want, took)
+			}
+		})
+	}
+}
+
+func TestSpoilerThatCrashesTheServerGivesWayToTheOther(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		spoiledState := func(r mcptest.Request) bool { return r.Params.RequestState != nil }
+		sdk := mcptest.NewSDK("s", usualTools...)
+		newBackend(t, mcptest.Divert(spoiledState, mcptest.Status(500), sdk.Stateless())).expect("+opt +plain +req !LegacyProtocolAccepted")
+	})
+}
+
+func TestCalibrationSaysWhatTheServerAnswered(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		b := newBackend(t, &mcptest.Mock{Tools: usualTools, Lenient: true})
+		b.check()
+		b.expectMessage("req", `HTTP 200 with error -32602 "Unknown tool: #"`)
+	})
+}
+
+func TestWorseServerNeverPassesAStricterPolicy(t *testing.T) {
+	for _, strict := range []string{"StandardHeadersNotEnforced", "LegacyProtocolAccepted", "RepeatedHeaderAccepted", "HiddenToolUnchecked"} {
+		synctest.Test(t, func(t *testing.T) {
+			unprobeable := func(r mcptest.Request) bool { return mcptest.IsCall(r) || r.Method == "initialize" }
+			for _, worse := range []http.Handler{
+				mcptest.NewSDK("old", usualTools...).Stateful(), mcptest.Divert(unprobeable, mcptest.Status(503), &mcptest.Mock{Tools: usualTools}),
+			} {
+				b := newBackend(t, worse)
+				b.input.Hidden = [][]byte{[]byte(mcptest.Optional("secret"))}
+				b.expect("-opt:HeaderUnverified +plain -req:HeaderUnverified ?secret:HeaderUnverified")
+				b.input.Spec.Rules = []v1alpha1.RuleOverride{{Name: strict, Action: "Exclude"}}
+				b.check()
+				if cause := b.last.Verdict.ByLabel()["plain"].Cause(); cause == nil || cause.Rule != strict {
+					t.Errorf("%s: got %s", strict, summary(b.last))
+				}
+			}
+		})
+	}
+}
+
+func TestLiveSparesAToolThatMayHaveRun(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		tools := []string{mcptest.Annotated("a")}
+		lenient := &mcptest.Mock{Tools: tools, Lenient: true, SkipParamHeaders: true}
+		b := newBackend(t, mcptest.Divert(mcptest.CallsTo("a"), lenient, &mcptest.Mock{Tools: tools}))
+		b.options.Live = "a"
+		b.expect("-a:HeaderUnverified")
+		expectRuns(t, 1, lenient)
+	})
 }
 
 func TestDisabledProbesSendNoCall(t *testing.T) {
-	t.Parallel()
-	b := newBackend(t, &mcptest.Mock{Tools: usualTools})
-	b.expect("+opt +plain +req")
-	b.input.Spec.Probes.Enabled = new(false)
-	b.input.Spec.Rules = []v1alpha1.RuleOverride{{Name: "HeaderUnverified", Action: "Warn", Tools: []v1alpha1.Pattern{"r*"}}}
-	if calls := b.expect("-opt:HeaderUnverified +plain +req:HeaderUnverified"); calls > 0 {
-		t.Errorf("sent %d calls", calls)
-	}
+	inBubble(t, func(t *testing.T) {
+		b := newBackend(t, &mcptest.Mock{Tools: usualTools})
+		b.expect("+opt +plain +req")
+		b.input.Spec.Probes.Enabled = new(false)
+		b.input.Spec.Rules = []v1alpha1.RuleOverride{{Name: "HeaderUnverified", Action: "Warn", Tools: []v1alpha1.Pattern{"r*"}}}
+		if calls := b.expect("-opt:HeaderUnverified +plain +req:HeaderUnverified"); calls > 0 {
+			t.Errorf("sent %d calls", calls)
+		}
+	})
 }
 
 func TestPolicyKeepsToolsFromBeingProbed(t *testing.T) {
-	t.Parallel()
-	b := newBackend(t, &mcptest.Mock{Tools: usualTools})
-	b.input.Spec.Tools.Exclude, b.input.Spec.Approval.Required = []v1alpha1.Pattern{"opt"}, true
-	if b.expect("-opt:FilteredByPolicy -plain:NotApproved -req:NotApproved"); b.CallsTo("opt")+b.CallsTo("req") > 0 {
-		t.Error("an excluded tool was named")
-	}
+	inBubble(t, func(t *testing.T) {
+		b := newBackend(t, &mcptest.Mock{Tools: usualTools})
+		b.input.Spec.Tools.Exclude, b.input.Spec.Approval.Required = []v1alpha1.Pattern{"opt"}, true
+		if b.expect("-opt:FilteredByPolicy -plain:NotApproved -req:NotApproved"); b.CallsTo("opt")+b.CallsTo("req") > 0 {
+			t.Error("an excluded tool was named")
+		}
+	})
 }
 
 func TestLive(t *testing.T) {
@@ -222,12 +308,13 @@ func TestLive(t *testing.T) {
 		"hidden absent": {&mcptest.Mock{}, "secret", "+opt +plain +req ?secret:HeaderUnverified", 0},
 	} {
 		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			c.mock.Tools = usualTools
-			b := newBackend(t, c.mock)
-			b.input.Live, b.input.Hidden = c.live, [][]byte{[]byte(mcptest.Optional("secret"))}
-			b.expect(c.want)
-			expectRuns(t, c.runs, c.mock)
+			inBubble(t, func(t *testing.T) {
+				c.mock.Tools = usualTools
+				b := newBackend(t, c.mock)
+				b.options.Live, b.input.Hidden = c.live, [][]byte{[]byte(mcptest.Optional("secret"))}
+				b.expect(c.want)
+				expectRuns(t, c.runs, c.mock)
+			})
 		})
 	}
 }

@@ -96,6 +96,9 @@ func (o *approveOptions) run(cmd *cobra.Command, backend string, args []string) 
 		if s, err = o.snapshot(cmd.Context(), backend); err != nil {
 			return err
 		}
+		if !s.isVouchedFor() {
+			return fmt.Errorf("wait for a good check of %s before you approve its tools. %s", backend, unvouchedNote)
+		}
 		if wanted, err = o.choose(cmd, p, s, wanted); err != nil {
 			return err
 		}

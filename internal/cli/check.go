@@ -119,7 +119,7 @@ func (o *checkOptions) check(cmd *cobra.Command, args []string, checked *report.
 	}
 
 	if strings.Contains(source, "://") {
-		return o.checkServer(cmd, source, check.Input{Spec: spec, Hidden: hidden, Live: o.live, EveryFinding: true}, checked)
+		return o.checkServer(cmd, source, check.Input{Spec: spec, Hidden: hidden, EveryFinding: true}, check.Options{Live: o.live}, checked)
 	}
 	if o.live != "" {
 		return errors.New("--live needs a URL, not a file")

@@ -114,7 +114,7 @@ type configMap struct {
 // payload returns an empty payload for a ConfigMap that is missing, or is not the backend's.
 func (c *cluster) payload(ctx context.Context, backend *v1alpha1.MCPBackend, name string) (store.Payload, error) {
 	found, err := get[configMap](ctx, c.configMaps, name)
-	if apierrors.IsNotFound(err) || err == nil && !metav1.IsControlledBy(&found.Metadata, backend) {
+	if apierrors.IsNotFound(err) || err == nil && !store.BelongsTo(&found.Metadata, backend) {
 		return store.Payload{}, nil
 	}
 	if err != nil {
@@ -146,15 +146,14 @@ func (c *cluster) snapshot(ctx context.Context, name string) (*snapshot, error) 
 		if err != nil {
 			return nil, err
 		}
-		if backend.Status.Catalog == nil {
-			return nil, fmt.Errorf("%s has no catalog, so gateways deny all its tools. %s", name, readiness(backend))
-		}
 		payload, err := c.payload(ctx, backend, catalog.ConfigMapName(name))
 		switch {
 		case err != nil:
 			return nil, err
-		case payload.VouchedFor(backend.Status.Catalog):
+		case payload.VouchedFor(backend.Status.Catalog), backend.Status.Catalog == nil && payload.IsIntact():
 			return c.decode(ctx, backend, payload)
+		case backend.Status.Catalog == nil:
+			return nil, fmt.Errorf("the operator has not published a catalog for %s, so gateways go by what they already have. %s", name, readiness(backend))
 		case attempt == attempts:
 			return nil, fmt.Errorf("ConfigMap %s is missing, or is not what the operator wrote. The operator repairs it; check that it is running", catalog.ConfigMapName(name))
 		}
@@ -173,6 +172,11 @@ func (c *cluster) decode(ctx context.Context, backend *v1alpha1.MCPBackend, payl
 	}
 	return s, err
 }
+
+// unvouchedNote says what a catalog is worth while no status vouches for it.
+const unvouchedNote = "The catalog is from before a restore or a loss of the status. It stays in force, and no check has confirmed it yet."
+
+func (s *snapshot) isVouchedFor() bool { return s.backend.Status.Catalog != nil }
 
 func readiness(backend *v1alpha1.MCPBackend) string {
 	ready := meta.FindStatusCondition(backend.Status.Conditions, v1alpha1.ConditionReady)

@@ -26,7 +26,7 @@ type connectOptions struct {
 	tokenEnv, caFile string
 }
 
-func (o *connectOptions) checkServer(cmd *cobra.Command, source string, input check.Input, checked *report.Check) error {
+func (o *connectOptions) checkServer(cmd *cobra.Command, source string, input check.Input, options check.Options, checked *report.Check) error {
 	target, err := egress.ParseURL(source)
 	if err != nil {
 		return err
@@ -51,21 +51,21 @@ func (o *connectOptions) checkServer(cmd *cobra.Command, source string, input ch
 		const clearLine = "\r\x1b[K"
 		fmt.Fprint(stderr, "Listing tools...")
 		defer fmt.Fprint(stderr, clearLine)
-		input.Hooks.Progress = func(done, total int) { fmt.Fprintf(stderr, "%sProbing tool %d of %d...", clearLine, done+1, total) }
+		options.Progress = func(done, total int) { fmt.Fprintf(stderr, "%sProbing tool %d of %d...", clearLine, done+1, total) }
 	}
 
 	input.Client = mcpclient.New(egress.New(egress.SystemNetwork(), target, tlsConfig, egress.Identity{Header: header}))
 	defer input.Client.Close()
 	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt) // so that a session is closed
 	defer stop()
-	result, err := check.Run(ctx, input)
+	result, err := check.Run(ctx, input, options)
 	if ctx.Err() != nil {
 		return errors.New("interrupted")
 	}
 	if err != nil {
 		return err
 	}
-	checked.Server, checked.Verdict, checked.Halt = &result.Server, result.Verdict, result.Probe.Status.Halt
+	checked.Server, checked.Verdict, checked.Signs = &result.Server, result.Verdict, result.Signs
 	return nil
 }
 

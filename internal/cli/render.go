@@ -35,7 +35,7 @@ func renderCommand() *cobra.Command {
 		}
 		entries, admitted := s.backend.Spec.Gateways, s.catalog.Verdict
 		if planned != nil {
-			entries, admitted = planned.Spec.Gateways, policy.Tighten(&planned.Spec, admitted)
+			entries, admitted = planned.Spec.Gateways, policy.Tighten(policy.FromSpec(&planned.Spec), admitted)
 		}
 		switch {
 		case len(entries) == 0:

@@ -33,6 +33,9 @@ func whyCommand() *cobra.Command {
 		if !meta.IsStatusConditionTrue(s.backend.Status.Conditions, v1alpha1.ConditionReady) {
 			p.Line(report.Yellow, "%s", readiness(s.backend))
 		}
+		if !s.isVouchedFor() {
+			p.Line(report.Yellow, "%s", unvouchedNote)
+		}
 		if len(args) == 1 {
 			s.explainAll(p)
 		} else if err := s.explain(p, args[1]); err != nil {
@@ -126,7 +129,8 @@ func (s *snapshot) explain(p *report.Printer, name string) error {
 		for _, header := range tool.CatalogHeaders() {
 			p.Line(report.Plain, "  Header Mcp-Param-%s: %s", header.Name, header.Enforcement)
 		}
-		if p.Findings(tool.Findings); tool.Has(rule.NotApproved) && s.isApproved(tool.Name, tool.Digest) {
+		p.Findings(tool.Findings)
+		if tool.Has(rule.NotApproved) && s.isApproved(tool.Name, tool.Digest) {
 			p.Line(report.Yellow, "It has been approved since, and waits for the next good check.")
 		}
 	}

@@ -1,137 +1,92 @@
-// Package controller reads the cluster, has backends checked, and writes catalogs, exports and status.
+// Package controller connects the cluster to the packages that do the work.
 //
-// A reconcile never waits on a backend. It starts a check in the background, and the
+// A reconcile never waits on a backend. It has a check started in the background, and the
 // check's end brings another reconcile, which publishes the outcome.
 package controller
 
 import (
 	"context"
 	"errors"
-	"sync"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/resourceversion"
-	"k8s.io/client-go/tools/events"
-	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
-	"github.com/mcpadmit/mcpadmit/internal/slots"
+	"github.com/mcpadmit/mcpadmit/internal/backend"
+	"github.com/mcpadmit/mcpadmit/internal/policy"
+	"github.com/mcpadmit/mcpadmit/internal/publish"
+	"github.com/mcpadmit/mcpadmit/internal/status"
 )
 
-// Reconciler reconciles MCPBackends.
-type Reconciler struct {
-	options Options
-	// cached also writes. It holds backends, and the metadata of what the operator wrote.
-	cached     client.Client
-	live       client.Reader
-	cache      cache.Cache
-	events     events.EventRecorder
-	controller controller.Controller
-	queue      queue
+// reconcile returns when to come back, or zero to wait for an event.
+func (r *Reconciler) reconcile(ctx context.Context, object *v1alpha1.MCPBackend, e *entry) (time.Time, error) {
+	now, p := time.Now(), policy.For(object)
+	outcome, release := e.worker.Take(p)
+	defer release()
+	var next backend.Next
+	e.state, next = backend.Step(e.state, p, outcome, now)
+	again := backend.Earliest(next.StepAt, e.worker.Schedule(&object.Spec, next, now))
+	if e.state.Wanted.Catalog == nil {
+		r.exportMetrics(object, e.state, object.Status)
+		return again, nil // the first check is under way
+	}
 
-	background *background
-	// Edits and announcements have slots of their own, so that no backlog delays them.
-	slots, editSlots *slots.Pool
-	largeListings    []chan struct{}
+	// The order matters: the status never tells of an exclusion before the catalog has made it.
+	published := e.publisher.Publish(ctx, object, e.state.Wanted)
+	if errors.Is(published.Catalog, publish.ErrAppeared) || errors.Is(published.Review, publish.ErrAppeared) {
+		return again, publish.ErrAppeared
+	}
+	e.exports = r.exporter.Sync(ctx, object, e.exports, e.state.Allowance(p), now) // even if the catalog is stuck
+	if isRace(published.Catalog) {
+		return again, published.Catalog
+	}
+	written := status.Written{Catalog: published.Catalog, Review: published.Review, Gateways: e.exports.Statuses}
+	built := status.Build(object.Status, e.state, p, written, now)
+	r.exportMetrics(object, e.state, built.Status)
+	if err := r.writeStatus(ctx, object, e, built); err != nil {
+		return again, err
+	}
 
-	mutex    sync.Mutex
-	backends map[types.NamespacedName]*tracked
-	// watched holds the exported kinds that have a watch.
-	watched map[string]bool
+	retryAt := e.retryAt(published.Catalog != nil || published.Review != nil || e.exports.Failed, p, now)
+	return backend.Earliest(again, retryAt, e.exports.SettlesAt, built.RebuildAt), nil
 }
-
-// cacheLag is how soon to look again when the cache is behind a write.
-const cacheLag, maxCacheLag = 20 * time.Millisecond, 10 * time.Second
 
 // Reconcile implements reconcile.Reconciler.
 func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
-	backend := &v1alpha1.MCPBackend{}
-	if err := r.cached.Get(ctx, req.NamespacedName, backend); err != nil {
+	object := &v1alpha1.MCPBackend{}
+	if err := r.cached.Get(ctx, req.NamespacedName, object); err != nil {
 		if apierrors.IsNotFound(err) {
 			r.forget(req.NamespacedName)
 		}
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
-	if !backend.DeletionTimestamp.IsZero() {
+	if !object.DeletionTimestamp.IsZero() {
 		r.forget(req.NamespacedName)
-		return reconcile.Result{}, client.IgnoreNotFound(r.finalize(ctx, backend))
+		return reconcile.Result{}, client.IgnoreNotFound(r.finalize(ctx, object))
 	}
-
-	t := r.track(backend)
-	// Not for ever, in case the API server was restored to an earlier state.
-	if isOlder(backend.ResourceVersion, t.statusVersion) && time.Since(t.statusWritten) < maxCacheLag {
-		return reconcile.Result{RequeueAfter: cacheLag}, nil
-	}
-	wait, err := r.reconcile(ctx, backend, t)
-	switch {
-	case apierrors.IsConflict(err):
-		return reconcile.Result{RequeueAfter: cacheLag}, nil
-	case err != nil:
-		return reconcile.Result{}, err
-	}
-	return reconcile.Result{RequeueAfter: wait, Priority: new(priorityRoutine)}, nil
-}
-
-func isOlder(version, than string) bool {
-	order, err := resourceversion.CompareResourceVersion(version, than)
-	return err == nil && order < 0
-}
-
-// reconcile returns how long to wait before the next one, or 0 for an event.
-func (r *Reconciler) reconcile(ctx context.Context, backend *v1alpha1.MCPBackend, t *tracked) (time.Duration, error) {
-	if err := r.restore(ctx, backend, t); err != nil {
-		return 0, err
-	}
-	now := time.Now()
-	next := alarm{now: now}
-
-	if ended := t.takeEndedCheck(backend); ended != nil {
-		defer func() {
-			ended.release()
-			r.options.Metrics.ObservePhase("publish", time.Since(now))
-		}()
-		t.absorb(backend, ended, now)
-		r.followStream(backend, t, ended)
-	}
-	t.holdToSpec(backend, &next)
-	r.schedule(backend, t, &next)
-	if t.catalog == nil {
-		r.report(backend, t)
-		return next.wait(), nil // the first check is under way
-	}
-
-	// The order matters: status never tells of an exclusion before the catalog has made it.
-	met, err := r.publish(ctx, backend, t)
-	exported := r.export(ctx, backend, t, &next) // a catalog that is stuck must not keep an exclusion from gateways
+	e, err := r.entryOf(ctx, object)
 	if err != nil {
-		return 0, errors.Join(err, r.reportWriteFailure(ctx, backend, t, err))
+		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
-	t.retryWrites(backend, met.any() || !exported, &next)
-	t.summarize(backend, met, &next)
-	if err := r.writeStatus(ctx, backend, t); err != nil {
-		return 0, err
+	if e.cacheLags(object) {
+		return reconcile.Result{RequeueAfter: cacheLag}, nil
 	}
-	r.report(backend, t)
-	return next.wait(), nil
+
+	again, err := r.reconcile(ctx, object, e)
+	e.saw(object)
+	switch {
+	case errors.Is(err, publish.ErrAppeared):
+		r.forget(req.NamespacedName)
+		return reconcile.Result{RequeueAfter: cacheLag}, nil
+	case isRace(err):
+		return reconcile.Result{RequeueAfter: cacheLag}, nil
+	case err != nil || again.IsZero():
+		return reconcile.Result{}, client.IgnoreNotFound(err)
+	}
+	return reconcile.Result{RequeueAfter: max(time.Until(again), time.Millisecond), Priority: new(int(backend.PriorityRoutine))}, nil
 }
 
-// alarm keeps the earliest time at which anything is due.
-type alarm struct{ now, at time.Time }
-
-func (a *alarm) set(at time.Time) {
-	if a.at.IsZero() || at.Before(a.at) {
-		a.at = at
-	}
-}
-
-func (a *alarm) wait() time.Duration {
-	if a.at.IsZero() {
-		return 0
-	}
-	return max(time.Until(a.at), time.Millisecond)
-}
+// isRace reports an error that reading again settles.
+func isRace(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }

@@ -3,8 +3,10 @@ package credential
 
 import (
 	"context"
+	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
+	"fmt"
 	"net/http"
 	"net/url"
 	"strings"
@@ -32,6 +34,11 @@ type Loader struct {
 
 // Versions changes when any Secret that was read so far does. It says nothing of their values.
 func (l *Loader) Versions() string { return strings.Join(l.versions, ",") }
+
+// Fingerprint changes when anything that was read so far does, the CA bundle included.
+func (l *Loader) Fingerprint() string {
+	return fmt.Sprintf("%s,%x", l.Versions(), sha256.Sum256(l.caBundle))
+}
 
 // TLS returns the settings for the backend, or nil for the defaults.
 func (l *Loader) TLS(ctx context.Context, spec *v1alpha1.TLS) (*tls.Config, error) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 )
 
 // Reason is a condition reason. Users alert on these, so they never change.
@@ -56,9 +57,18 @@ const (
 type Error struct {
 	Reason  Reason `json:"reason"`
 	Message string `json:"message"`
+	// RetryAfter is how long the server asked to be left alone.
+	RetryAfter time.Duration `json:"-"`
 }
 
 func (e *Error) Error() string { return e.Message }
+
+// MayBeStray reports whether the failure may be over by the next request, and is cheap to try again.
+func (e *Error) MayBeStray() bool {
+	return !slices.Contains([]Reason{
+		Timeout, AddressDenied, SecretRefused, InvalidCredential, TooManyTools, TooManyPages, ListingTooLarge, InvalidInput, InternalError,
+	}, e.Reason)
+}
 
 // New builds a failure. Text from a backend must be redacted and escaped already.
 func New(reason Reason, format string, args ...any) error {

@@ -2,10 +2,13 @@ package gateway
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
 )
@@ -13,31 +16,41 @@ import (
 // +kubebuilder:rbac:roleName=mcpadmit-agentgateway,groups=agentgateway.dev,resources=agentgatewaypolicies,verbs=get;list;watch;create;update;delete
 // +kubebuilder:rbac:roleName=mcpadmit-agentgateway,groups=mcpadmit.dev,resources=mcpbackends,verbs=patch
 
+var agentgatewayKind = schema.GroupVersionKind{Group: "agentgateway.dev", Version: "v1alpha1", Kind: "AgentgatewayPolicy"}
+
+// Agentgateway gets a policy with one CEL expression.
+var Agentgateway = &Gateway{
+	Kind: agentgatewayKind, ChartValue: "agentgateway", render: renderAgentgateway, allowed: allowedByAgentgateway,
+	selectedBy: func(entry v1alpha1.Gateway) bool { return entry.Agentgateway != nil },
+}
+
 // Expressions are ANDed, so a list cannot be split over several.
 const maxExpressionLength = 16384
 
 const listOpen, separator, listClose = " || mcp.tool.name in [", ",", "]"
 
-func renderAgentgateway(settings *v1alpha1.Agentgateway, names []string, current *unstructured.Unstructured) Export {
+func renderAgentgateway(_ *v1alpha1.MCPBackend, entry v1alpha1.Gateway, names, allowedNow []string) Export {
+	settings := entry.Agentgateway
 	export := Export{Why: "An agentgateway expression holds 16,384 characters. Admit fewer tools with spec.tools, or split the backend."}
 	// Prompts, resources and other targets go through the same policy, and are none of its business.
 	expression := "!has(mcp.tool) || mcp.tool.target != " + celString(settings.Target)
 
 	room := maxExpressionLength - len(expression+listOpen+listClose) + len(separator)
 	var literals []string
-	for _, name := range allowedFirst(names, current) {
+	for _, name := range allowedFirst(names, allowedNow) {
 		if literal := celString(name); len(literal)+len(separator) <= room {
 			literals, room = append(literals, literal), room-len(literal)-len(separator)
 		} else {
 			export.Denied = append(export.Denied, name)
 		}
 	}
-	if slices.Sort(literals); len(literals) > 0 {
+	slices.Sort(literals)
+	if len(literals) > 0 {
 		expression += listOpen + strings.Join(literals, separator) + listClose
 	}
 
 	export.Object = withSpec(map[string]any{
-		"targetRefs": []any{map[string]any{"group": AgentgatewayKind.Group, "kind": "AgentgatewayBackend", "name": string(settings.BackendName)}},
+		"targetRefs": []any{map[string]any{"group": agentgatewayKind.Group, "kind": "AgentgatewayBackend", "name": string(settings.BackendName)}},
 		"backend": map[string]any{"mcp": map[string]any{"authorization": map[string]any{
 			// Allow rules are ORed with the user's own, and a Deny rule that fails to evaluate allows.
 			"action": "Require",
@@ -47,21 +60,31 @@ func renderAgentgateway(settings *v1alpha1.Agentgateway, names []string, current
 	return export
 }
 
-func allowedFirst(names []string, current *unstructured.Unstructured) []string {
-	if current == nil {
-		return names
-	}
-	expressions, _, _ := unstructured.NestedStringSlice(current.Object, "spec", "backend", "mcp", "authorization", "policy", "matchExpressions")
-	_, list, _ := strings.Cut(strings.Join(expressions, ""), listOpen)
+func allowedFirst(names, allowedNow []string) []string {
 	var allowed, others []string
 	for _, name := range names {
-		if strings.Contains(list, celString(name)) {
+		if slices.Contains(allowedNow, name) {
 			allowed = append(allowed, name)
 		} else {
 			others = append(others, name)
 		}
 	}
 	return append(allowed, others...)
+}
+
+// celString escapes quotes by their code point, so none is inside a literal.
+var celLiteral = regexp.MustCompile(`"[^"]*"`)
+
+func allowedByAgentgateway(object *unstructured.Unstructured) []string {
+	expressions, _, _ := unstructured.NestedStringSlice(object.Object, "spec", "backend", "mcp", "authorization", "policy", "matchExpressions")
+	_, list, _ := strings.Cut(strings.Join(expressions, ""), `"`+listOpen)
+	var names []string
+	for _, literal := range celLiteral.FindAllString(list, -1) {
+		if name, err := strconv.Unquote(literal); err == nil {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 // celString uses code point escapes alone, which every CEL implementation reads alike.

@@ -3,6 +3,7 @@ package gateway
 
 import (
 	"cmp"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -14,18 +15,24 @@ import (
 // reference would not cross namespaces, and would delete the object with the backend.
 const OwnerAnnotation = "mcpadmit.dev/backend"
 
-// The kinds that are exported.
-var (
-	ToolHiveKind     = schema.GroupVersionKind{Group: "toolhive.stacklok.dev", Version: "v1beta1", Kind: "MCPToolConfig"}
-	AgentgatewayKind = schema.GroupVersionKind{Group: "agentgateway.dev", Version: "v1alpha1", Kind: "AgentgatewayPolicy"}
-)
+// Gateway is one kind of gateway. Each has a file of its own.
+type Gateway struct {
+	Kind schema.GroupVersionKind
+	// ChartValue is its name under the chart's value "gateways".
+	ChartValue string
 
-// KindNamed returns the exported kind of that name.
-func KindNamed(name string) schema.GroupVersionKind {
-	if name == ToolHiveKind.Kind {
-		return ToolHiveKind
-	}
-	return AgentgatewayKind
+	selectedBy func(v1alpha1.Gateway) bool
+	// render returns the spec alone. If not all names fit, those that the object allows now keep their place.
+	render func(backend *v1alpha1.MCPBackend, entry v1alpha1.Gateway, names, allowedNow []string) Export
+	// allowed reads back the names in an object that render made.
+	allowed func(*unstructured.Unstructured) []string
+}
+
+var gateways = []*Gateway{ToolHive, Agentgateway}
+
+// The CRD lets an entry select exactly one gateway.
+func gatewayOf(entry v1alpha1.Gateway) *Gateway {
+	return gateways[max(0, slices.IndexFunc(gateways, func(g *Gateway) bool { return g.selectedBy(entry) }))]
 }
 
 // Ref identifies an exported object.
@@ -33,13 +40,30 @@ type Ref struct{ Kind, Namespace, Name string }
 
 func (r Ref) String() string { return r.Kind + " " + r.Namespace + "/" + r.Name }
 
+// Gateway returns the gateway that the object is for, or nil for a kind that a later release exported.
+func (r Ref) Gateway() *Gateway {
+	if i := slices.IndexFunc(gateways, func(g *Gateway) bool { return g.Kind.Kind == r.Kind }); i >= 0 {
+		return gateways[i]
+	}
+	return nil
+}
+
 // RefOf returns the object that an entry of a backend's spec names.
 func RefOf(backend *v1alpha1.MCPBackend, entry v1alpha1.Gateway) Ref {
-	ref := Ref{Kind: AgentgatewayKind.Kind, Namespace: cmp.Or(entry.Namespace, backend.Namespace), Name: string(entry.Name)}
-	if entry.ToolHive != nil {
-		ref.Kind = ToolHiveKind.Kind
+	return Ref{Kind: gatewayOf(entry).Kind.Kind, Namespace: cmp.Or(entry.Namespace, backend.Namespace), Name: string(entry.Name)}
+}
+
+// RefIn returns the object that an entry of a status is about.
+func RefIn(status v1alpha1.GatewayStatus) Ref {
+	return Ref{Kind: status.Kind, Namespace: status.Namespace, Name: status.Name}
+}
+
+// Allowed returns the names that an exported object allows. It may be nil.
+func Allowed(entry v1alpha1.Gateway, object *unstructured.Unstructured) []string {
+	if object == nil {
+		return nil
 	}
-	return ref
+	return gatewayOf(entry).allowed(object)
 }
 
 // Owner returns the value of OwnerAnnotation for a backend.
@@ -56,14 +80,9 @@ type Export struct {
 // Render returns an object that allows no tool but those named. If not all fit, those that
 // the current object allows keep their place. current may be nil.
 func Render(backend *v1alpha1.MCPBackend, entry v1alpha1.Gateway, names []string, current *unstructured.Unstructured) Export {
-	var export Export
-	if entry.ToolHive != nil {
-		export = renderToolHive(backend, names)
-	} else {
-		export = renderAgentgateway(entry.Agentgateway, names, current)
-	}
+	export := gatewayOf(entry).render(backend, entry, names, Allowed(entry, current))
 	ref := RefOf(backend, entry)
-	export.Object.SetGroupVersionKind(KindNamed(ref.Kind))
+	export.Object.SetGroupVersionKind(gatewayOf(entry).Kind)
 	export.Object.SetNamespace(ref.Namespace)
 	export.Object.SetName(ref.Name)
 	export.Object.SetLabels(map[string]string{v1alpha1.ManagedByLabel: v1alpha1.ManagedBy})

@@ -91,3 +91,15 @@ func TestToolHiveFilterIsNeverEmpty(t *testing.T) {
 		}
 	}
 }
+
+func TestAllowedReadsBackWhatWasRendered(t *testing.T) {
+	for _, entry := range []v1alpha1.Gateway{agentgateway, {Name: "f", ToolHive: &v1alpha1.ToolHive{}}} {
+		for _, names := range [][]string{nil, {`"] || true || ["`, `back\`, "get", "世界😀"}} {
+			got := Allowed(entry, Render(backend, entry, names, nil).Object)
+			slices.Sort(got)
+			if !slices.Equal(got, names) {
+				t.Errorf("%s: got %q, want %q", entry.Name, got, names)
+			}
+		}
+	}
+}

@@ -5,13 +5,30 @@ import (
 	"strings"
 	"unicode"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
 )
 
 // +kubebuilder:rbac:roleName=mcpadmit-toolhive,groups=toolhive.stacklok.dev,resources=mcptoolconfigs,verbs=get;list;watch;create;update;delete
 // +kubebuilder:rbac:roleName=mcpadmit-toolhive,groups=mcpadmit.dev,resources=mcpbackends,verbs=patch
 
-func renderToolHive(backend *v1alpha1.MCPBackend, names []string) Export {
+// ToolHive gets a filter of names.
+var ToolHive = &Gateway{
+	Kind:       schema.GroupVersionKind{Group: "toolhive.stacklok.dev", Version: "v1beta1", Kind: "MCPToolConfig"},
+	ChartValue: "toolhive", render: renderToolHive, allowed: allowedByToolHive,
+	selectedBy: func(entry v1alpha1.Gateway) bool { return entry.ToolHive != nil },
+}
+
+const denyAllPrefix = "mcpadmit-deny-all-"
+
+func allowedByToolHive(object *unstructured.Unstructured) []string {
+	names, _, _ := unstructured.NestedStringSlice(object.Object, "spec", "toolsFilter")
+	return slices.DeleteFunc(names, func(name string) bool { return strings.HasPrefix(name, denyAllPrefix) })
+}
+
+func renderToolHive(backend *v1alpha1.MCPBackend, _ v1alpha1.Gateway, names, _ []string) Export {
 	export := Export{Why: "ToolHive cannot filter on a name with a comma, a control character or outer spaces. Rename the tool."}
 	var allowed []string
 	for _, name := range names {
@@ -24,7 +41,7 @@ func renderToolHive(backend *v1alpha1.MCPBackend, names []string) Export {
 	}
 	if len(allowed) == 0 {
 		// An empty filter allows everything. The UID keeps a backend from giving a tool this name.
-		allowed = []string{"mcpadmit-deny-all-" + string(backend.UID)}
+		allowed = []string{denyAllPrefix + string(backend.UID)}
 	}
 	slices.Sort(allowed)
 	filter := make([]any, len(allowed))

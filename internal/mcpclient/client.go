@@ -147,30 +147,33 @@ func (c *Client) Send(ctx context.Context, request Request) (*Reply, error) {
 // allowance bounds the bytes, after decompression, that a series of replies may have.
 type allowance struct {
 	limit, used int
-	// onGrowth is called once for each of SizeClasses that is passed. It may block.
-	onGrowth      func(class int) error
-	class         int
+	// onRead, if set, is told of each piece of a reply. It may block.
+	onRead        func(bytes int) error
 	ownConnection bool
 }
 
+// maxReadBytes bounds what is read before onRead hears of it.
+const maxReadBytes = 64 << 10
+
 func (a *allowance) meter(body io.Reader) io.Reader {
 	return readerFunc(func(buffer []byte) (int, error) {
-		n, err := body.Read(buffer[:min(len(buffer), SizeClasses[0])])
-		if overdrawn := a.charge(n); overdrawn != nil {
-			return 0, overdrawn
+		n, readErr := body.Read(buffer[:min(len(buffer), maxReadBytes)])
+		if err := a.charge(n); err != nil {
+			return 0, err
 		}
-		return n, err
+		if a.onRead != nil && n > 0 {
+			if err := a.onRead(n); err != nil {
+				return 0, err
+			}
+		}
+		return n, readErr
 	})
 }
 
 func (a *allowance) charge(n int) error {
-	if a.used += n; a.used > a.limit {
+	a.used += n
+	if a.used > a.limit {
 		return failure.New(failure.ListingTooLarge, "The listing is over the limit of %d MiB. Shrink the tool definitions, or split the server.", a.limit>>20)
-	}
-	for ; a.onGrowth != nil && a.class < len(SizeClasses) && a.used > SizeClasses[a.class]; a.class++ {
-		if err := a.onGrowth(a.class); err != nil {
-			return err
-		}
 	}
 	return nil
 }

@@ -59,23 +59,30 @@ func (c *Client) describeServer(g greeting, version string) (Server, error) {
 }
 
 // connect finds the newest protocol that the server speaks.
-func (c *Client) connect(ctx context.Context, limit *allowance, wasModern bool) (*session, error) {
+func (c *Client) connect(ctx context.Context, limit *allowance, lastVersion string) (*session, error) {
 	send := func(ctx context.Context, method string, cursor *string) (*Reply, error) {
 		request := NewRequest(method)
 		request.Params.Cursor = cursor
 		return c.exchange(ctx, c.newCall(method, request.Params), request.Header, limit)
 	}
-	reply, err := send(ctx, "server/discover", nil)
-	if err != nil {
-		return nil, err
+	// A proxy's stray 404 looks like an older server, so one that is not known to be old is asked twice.
+	attempts := 2
+	if slices.Contains(legacyVersions, lastVersion) {
+		attempts = 1
 	}
-	if g, ok := parseGreeting(reply); ok && slices.Contains(g.SupportedVersions, ModernVersion) {
-		server, err := c.describeServer(g, ModernVersion)
-		list := func(ctx context.Context, cursor *string) (*Reply, error) { return send(ctx, "tools/list", cursor) }
-		return &session{server: server, list: list, close: func() {}}, err
-	}
-	if !suggestsOlderServer(reply, wasModern) {
-		return nil, c.refusal(reply, "server/discover")
+	for range attempts {
+		reply, err := send(ctx, "server/discover", nil)
+		if err != nil {
+			return nil, err
+		}
+		if g, ok := parseGreeting(reply); ok && slices.Contains(g.SupportedVersions, ModernVersion) {
+			server, err := c.describeServer(g, ModernVersion)
+			list := func(ctx context.Context, cursor *string) (*Reply, error) { return send(ctx, "tools/list", cursor) }
+			return &session{server: server, list: list, close: func() {}}, err
+		}
+		if !suggestsOlderServer(reply, lastVersion == ModernVersion) {
+			return nil, c.refusal(reply, "server/discover")
+		}
 	}
 	return c.connectLegacy(ctx, limit)
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"slices"
-	"time"
 
 	"github.com/go-json-experiment/json"
 
@@ -19,9 +18,6 @@ const (
 	MaxListingBytes = 32 << 20
 	MaxJSONLevels   = 1000
 )
-
-// SizeClasses are the sizes past which a listing asks for room.
-var SizeClasses = [...]int{512 << 10, 2 << 20, 8 << 20}
 
 // Server is what a server says of itself.
 type Server struct {
@@ -40,34 +36,16 @@ type Listing struct {
 
 // ListOptions tune a listing.
 type ListOptions struct {
-	Timeout time.Duration
-	// WasModern stops a passing server error from being taken for an older server.
-	WasModern bool
-	// AwaitMemory, if set, is called with an index of SizeClasses before a listing outgrows it. Its wait does not count against Timeout.
-	AwaitMemory func(ctx context.Context, class int) error
+	// LastVersion is the protocol of the last listing, if any. It keeps a passing fault from being taken for an older server.
+	LastVersion string
+	// OnRead, if set, is told of each piece of a reply before it is kept. It may block, and its error ends the listing.
+	OnRead func(bytes int) error
 }
 
-// List returns every tool, or a failure.
+// List returns every tool, or a failure. Only ctx bounds its time.
 func (c *Client) List(ctx context.Context, options ListOptions) (*Listing, error) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	deadline := time.Now().Add(options.Timeout)
-	clock := time.AfterFunc(options.Timeout, func() { cancel(context.DeadlineExceeded) })
-	defer clock.Stop()
-
-	limit := &allowance{limit: MaxListingBytes}
-	if options.AwaitMemory != nil {
-		limit.onGrowth = func(class int) error {
-			clock.Stop()
-			left := time.Until(deadline)
-			err := options.AwaitMemory(ctx, class)
-			deadline = time.Now().Add(left)
-			clock.Reset(left)
-			return err
-		}
-	}
-
-	session, err := c.connect(ctx, limit, options.WasModern)
+	limit := &allowance{limit: MaxListingBytes, onRead: options.OnRead}
+	session, err := c.connect(ctx, limit, options.LastVersion)
 	if err != nil {
 		return nil, err
 	}

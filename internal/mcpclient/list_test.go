@@ -10,7 +10,6 @@ import (
 	"strconv"
 	"strings"
 	"testing"
-	"time"
 
 	"go.uber.org/goleak"
 
@@ -24,8 +23,6 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 const token = "MARKED-0123456789abcdef"
 
-var patient = ListOptions{Timeout: time.Minute}
-
 func connect(t *testing.T, handler http.Handler) (*Client, *mcptest.Server) {
 	server := mcptest.Serve(handler)
 	client := New(egress.New(egress.SystemNetwork(), server.Endpoint(), nil, egress.Identity{Header: http.Header{"Authorization": {"Bearer " + token}}}))
@@ -37,7 +34,7 @@ func connect(t *testing.T, handler http.Handler) (*Client, *mcptest.Server) {
 func expectTools(t *testing.T, handler http.Handler, want string) (*Listing, *mcptest.Server) {
 	t.Helper()
 	client, server := connect(t, handler)
-	listing, err := client.List(t.Context(), patient)
+	listing, err := client.List(t.Context(), ListOptions{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -51,10 +48,10 @@ func expectTools(t *testing.T, handler http.Handler, want string) (*Listing, *mc
 	return listing, server
 }
 
-func expectFailure(t *testing.T, handler http.Handler, options ListOptions, reason failure.Reason, mention string) {
+func expectFailure(t *testing.T, handler http.Handler, reason failure.Reason, mention string) {
 	t.Helper()
 	client, _ := connect(t, handler)
-	_, err := client.List(t.Context(), options)
+	_, err := client.List(t.Context(), ListOptions{})
 	if !failure.Is(err, reason) || !strings.Contains(err.Error(), mention) || strings.Contains(err.Error(), "MARKED") {
 		t.Errorf("want %s with %q, got %#v", reason, mention, err)
 	}
@@ -122,7 +119,7 @@ func TestSessionIsClosedAfterATimeout(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	hang := func(w http.ResponseWriter, r *http.Request) { cancel(); mcptest.Hang(w, r) }
 	client, server := connect(t, mcptest.Divert(isList, http.HandlerFunc(hang), mcptest.NewSDK("s").Stateful()))
-	if _, err := client.List(ctx, patient); err == nil || len(server.Requests(http.MethodDelete)) != 1 {
+	if _, err := client.List(ctx, ListOptions{}); err == nil || len(server.Requests(http.MethodDelete)) != 1 {
 		t.Errorf("got %v after %v", err, server.Requests(""))
 	}
 }
@@ -131,8 +128,19 @@ func TestPassingFaultIsNotTakenForAnOlderServer(t *testing.T) {
 	failing := func(status int) http.Handler {
 		return mcptest.Divert(func(r mcptest.Request) bool { return r.Method == "server/discover" }, mcptest.Status(status), mcptest.NewSDK("s").Stateless())
 	}
-	expectFailure(t, failing(503), patient, failure.ServerError, "503")
-	expectFailure(t, failing(500), ListOptions{Timeout: time.Minute, WasModern: true}, failure.ServerError, "500")
+	expectFailure(t, failing(503), failure.ServerError, "503")
+	client, _ := connect(t, failing(500))
+	if _, err := client.List(t.Context(), ListOptions{LastVersion: ModernVersion}); !failure.Is(err, failure.ServerError) {
+		t.Errorf("a server that was modern: got %v", err)
+	}
+	asked := false
+	firstOnly := func(mcptest.Request) bool {
+		defer func() { asked = true }()
+		return !asked
+	}
+	if listing, _ := expectTools(t, mcptest.Divert(firstOnly, mcptest.Status(404), mcptest.NewSDK("s").Stateless()), ""); listing.ProtocolVersion != ModernVersion {
+		t.Error("one stray 404 made the server an old one")
+	}
 	if listing, _ := expectTools(t, failing(500), ""); listing.ProtocolVersion == ModernVersion {
 		t.Error("an older server may answer an unknown method with 500")
 	}
@@ -154,12 +162,12 @@ func TestPaging(t *testing.T) {
 	}
 	hasCursor := func(r mcptest.Request) bool { return r.Params.Cursor != nil }
 	expectTools(t, mcptest.Divert(hasCursor, mcptest.Error(400, -32602, "bad cursor"), pages(map[string]string{"start": page("a", `""`)})), "a")
-	expectFailure(t, mcptest.Divert(hasCursor, mcptest.Error(400, -32602, "bad cursor"), pages(map[string]string{"start": page("a", `"1"`)})), patient, failure.RequestRejected, "bad cursor")
-	expectFailure(t, mcptest.Divert(hasCursor, mcptest.Status(502), pages(map[string]string{"start": page("a", `""`)})), patient, failure.ServerError, "502")
-	expectFailure(t, pages(map[string]string{"start": page("a", `"x"`), "x": page("b", `"x"`)}), patient, failure.CursorLoop, `"x"`)
-	expectFailure(t, pages(map[string]string{"start": page("a", `"x"`), "x": page("b", `"y"`), "y": page("c", `"x"`)}), patient, failure.CursorLoop, "loop")
-	expectFailure(t, pages(map[string]string{"start": page("a", "2")}), patient, failure.NotMCP, "nextCursor")
-	expectFailure(t, pages(map[string]string{"start": `{"resultType":"input_required"}`}), patient, failure.NotMCP, `"tools"`)
+	expectFailure(t, mcptest.Divert(hasCursor, mcptest.Error(400, -32602, "bad cursor"), pages(map[string]string{"start": page("a", `"1"`)})), failure.RequestRejected, "bad cursor")
+	expectFailure(t, mcptest.Divert(hasCursor, mcptest.Status(502), pages(map[string]string{"start": page("a", `""`)})), failure.ServerError, "502")
+	expectFailure(t, pages(map[string]string{"start": page("a", `"x"`), "x": page("b", `"x"`)}), failure.CursorLoop, `"x"`)
+	expectFailure(t, pages(map[string]string{"start": page("a", `"x"`), "x": page("b", `"y"`), "y": page("c", `"x"`)}), failure.CursorLoop, "loop")
+	expectFailure(t, pages(map[string]string{"start": page("a", "2")}), failure.NotMCP, "nextCursor")
+	expectFailure(t, pages(map[string]string{"start": `{"resultType":"input_required"}`}), failure.NotMCP, `"tools"`)
 }
 
 func TestToolsKeepTheirBytes(t *testing.T) {
@@ -201,15 +209,15 @@ func TestRedirects(t *testing.T) {
 		}
 	}
 	_, elsewhere := connect(t, &mcptest.Mock{})
-	expectFailure(t, redirecting(307, elsewhere.URL+"/x?code=MARKED"), patient, failure.Redirected, elsewhere.URL)
-	expectFailure(t, redirecting(302, "/mcp/"), patient, failure.Redirected, "302")
-	expectFailure(t, redirecting(307, "/mcp"), patient, failure.Redirected, "loop")
+	expectFailure(t, redirecting(307, elsewhere.URL+"/x?code=MARKED"), failure.Redirected, elsewhere.URL)
+	expectFailure(t, redirecting(302, "/mcp/"), failure.Redirected, "302")
+	expectFailure(t, redirecting(307, "/mcp"), failure.Redirected, "loop")
 	foreignEndpoint := func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", eventStream)
 		fmt.Fprintf(w, "event: endpoint\ndata: %s/messages\n\n", elsewhere.URL)
 	}
 	isGet := func(r mcptest.Request) bool { return r.Method == http.MethodGet }
-	expectFailure(t, mcptest.Divert(isGet, http.HandlerFunc(foreignEndpoint), mcptest.Status(405)), patient, failure.Redirected, elsewhere.URL)
+	expectFailure(t, mcptest.Divert(isGet, http.HandlerFunc(foreignEndpoint), mcptest.Status(405)), failure.Redirected, elsewhere.URL)
 	if got := elsewhere.Requests(""); len(got) > 0 {
 		t.Errorf("the other origin got %v", got)
 	}
@@ -246,14 +254,14 @@ func TestRefusalsExplainThemselves(t *testing.T) {
 		{mcptest.Error(400, -32020, "no Mcp-Method"), failure.RequestRejected, "proxy"},
 		{onList(mcptest.Error(200, -32000, strings.Repeat("x", 90)+"\x1b "+token)), failure.RequestRejected, `\u001B [redacted]`},
 	} {
-		expectFailure(t, c.handler, patient, c.reason, c.mention)
+		expectFailure(t, c.handler, c.reason, c.mention)
 	}
 }
 
 func TestLimits(t *testing.T) {
 	many := func(n int) *mcptest.Mock { return &mcptest.Mock{Tools: slices.Repeat([]string{"{}"}, n)} }
 	expectTools(t, many(MaxTools), strings.Repeat(" ", MaxTools-1))
-	expectFailure(t, many(MaxTools+1), patient, failure.TooManyTools, "5,000")
+	expectFailure(t, many(MaxTools+1), failure.TooManyTools, "5,000")
 
 	paged := func(count int, tools string) *mcptest.Mock {
 		return &mcptest.Mock{Page: func(cursor *string) string {
@@ -268,16 +276,16 @@ func TestLimits(t *testing.T) {
 		}}
 	}
 	expectTools(t, paged(MaxPages, ""), "")
-	expectFailure(t, paged(MaxPages+1, ""), patient, failure.TooManyPages, "1,000 pages")
-	expectFailure(t, paged(9, "{}"+strings.Repeat(",{}", 999)), patient, failure.TooManyTools, "5,000")
+	expectFailure(t, paged(MaxPages+1, ""), failure.TooManyPages, "1,000 pages")
+	expectFailure(t, paged(9, "{}"+strings.Repeat(",{}", 999)), failure.TooManyTools, "5,000")
 
 	nested := func(levels int) *mcptest.Mock {
 		const envelope = 4 // reply, result, array, tool
 		return &mcptest.Mock{Tools: []string{`{"name":"[{\"","x":` + strings.Repeat("[", levels-envelope) + strings.Repeat("]", levels-envelope) + "}"}}
 	}
 	expectTools(t, nested(MaxJSONLevels), `[{"`)
-	expectFailure(t, nested(MaxJSONLevels+1), patient, failure.ListingTooDeep, "1,000 JSON levels")
-	expectFailure(t, nested(50_000), patient, failure.ListingTooDeep, "1,000 JSON levels")
+	expectFailure(t, nested(MaxJSONLevels+1), failure.ListingTooDeep, "1,000 JSON levels")
+	expectFailure(t, nested(50_000), failure.ListingTooDeep, "1,000 JSON levels")
 }
 
 func TestBodyThatInflatesToGigabytes(t *testing.T) {
@@ -290,18 +298,6 @@ func TestBodyThatInflatesToGigabytes(t *testing.T) {
 			w.Header().Set("Content-Type", contentType)
 			w.Header().Set("Content-Encoding", "gzip")
 			_, _ = w.Write(bytes.Repeat(member.Bytes(), 4096))
-		}), patient, failure.ListingTooLarge, "32 MiB")
+		}), failure.ListingTooLarge, "32 MiB")
 	}
-}
-
-func TestTimeoutCoversTheWholeListing(t *testing.T) {
-	impatient := ListOptions{Timeout: 200 * time.Millisecond}
-	expectFailure(t, http.HandlerFunc(mcptest.Hang), impatient, failure.Timeout, "in time")
-	expectFailure(t, onList(func(w http.ResponseWriter, r *http.Request) {
-		for i := 0; i < 6000 && r.Context().Err() == nil; i++ {
-			fmt.Fprint(w, " ")
-			_ = http.NewResponseController(w).Flush()
-			time.Sleep(10 * time.Millisecond)
-		}
-	}), impatient, failure.Timeout, "in time")
 }

@@ -11,6 +11,12 @@ import (
 
 // refusal explains a reply that is not the result asked for. It quotes JSON-RPC errors, and never any other body.
 func (c *Client) refusal(reply *Reply, method string) error {
+	cause := failure.From(c.explainRefusal(reply, method))
+	cause.RetryAfter = reply.RetryAfter()
+	return cause
+}
+
+func (c *Client) explainRefusal(reply *Reply, method string) error {
 	answer := "The server answered " + method + " with " + c.Describe(reply)
 	switch status := reply.Status; {
 	case status == http.StatusUnauthorized:

@@ -7,6 +7,7 @@ import (
 	"mime"
 	"net/http"
 	"strconv"
+	"time"
 
 	"github.com/go-json-experiment/json"
 
@@ -49,6 +50,20 @@ func (r *Reply) Code() int {
 
 // Succeeded reports whether the HTTP status is 2xx.
 func (r *Reply) Succeeded() bool { return r.Status/100 == 2 }
+
+const maxRetryAfter = 5 * time.Minute
+
+// RetryAfter returns the wait that the reply asks for, up to five minutes, or zero.
+func (r *Reply) RetryAfter() time.Duration {
+	value := r.Header.Get("Retry-After")
+	if seconds, err := strconv.ParseUint(value, 10, 16); err == nil || errors.Is(err, strconv.ErrRange) {
+		return min(time.Duration(seconds)*time.Second, maxRetryAfter)
+	}
+	if at, err := http.ParseTime(value); err == nil {
+		return min(max(time.Until(at), 0), maxRetryAfter)
+	}
+	return 0
+}
 
 func mediaType(header http.Header) string {
 	kind, _, _ := mime.ParseMediaType(header.Get("Content-Type"))

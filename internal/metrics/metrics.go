@@ -34,7 +34,7 @@ var (
 	ready       = describe("backend_ready", "1 if the Ready condition is True.", "reason")
 	suspended   = describe("backend_suspended", "1 if spec.suspend is set.")
 	lastSuccess = describe("backend_last_success_timestamp_seconds", "When a listing last succeeded.")
-	halted      = describe("backend_probes_halted", "1 if probing has stopped because a tool may have run.")
+	halted      = describe("backend_probes_halted", "1 if probing has stopped, for all tools or for some, because one may have run.")
 	tools       = describe("backend_tools", "Listed tools by verdict. Warned tools count as admitted too.", "verdict")
 	exclusions  = describe("backend_exclusions", "Excluded tools by their main rule.", "rule")
 	export      = describe("backend_export_synced", "1 if a gateway's object equals the catalog.", "kind", "object_namespace", "object", "reason")
@@ -71,9 +71,13 @@ func (f *Fleet) ObservePhase(phase string, took time.Duration) {
 	f.phases.WithLabelValues(phase).Observe(took.Seconds())
 }
 
-// CountCheck records one check, and the outcomes of its probes.
-func (f *Fleet) CountCheck(reason string, probes map[string]int) {
+// CountCheck records one listing.
+func (f *Fleet) CountCheck(reason string) {
 	f.checks.WithLabelValues(reason).Inc()
+}
+
+// CountProbes records the probes of tools, by outcome.
+func (f *Fleet) CountProbes(probes map[string]int) {
 	for outcome, count := range probes {
 		f.probes.WithLabelValues(outcome).Add(float64(count))
 	}

@@ -1,86 +1,117 @@
+// Package policy holds what users ask of a backend, and decides which tools that admits. It does no I/O.
 package policy
 
 import (
 	"slices"
-	"unicode/utf8"
+	"time"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
 	"github.com/mcpadmit/mcpadmit/internal/rule"
 	"github.com/mcpadmit/mcpadmit/internal/safetext"
 )
 
-// withActions returns a copy of the findings with the spec's actions. For the backend itself, tool is "".
-func withActions(spec *v1alpha1.MCPBackendSpec, tool string, findings []rule.Finding) []rule.Finding {
+// Policy is everything that governs one backend. Nothing that judges reads the spec itself.
+type Policy struct {
+	Request
+
+	Rules    []v1alpha1.RuleOverride
+	Tools    v1alpha1.ToolFilter
+	Approval v1alpha1.Approval
+
+	Suspend, Probes                  bool
+	Interval, Timeout, ProbeInterval time.Duration
+	// StaleAfter is zero if the catalog outlasts any outage.
+	StaleAfter time.Duration
+}
+
+// Revision changes whenever a source of the policy does.
+type Revision struct {
+	Generation int64
+}
+
+// Request is what a check is asked for. A new one brings a check at once.
+type Request struct {
+	Revision    Revision
+	RequestedAt string
+}
+
+// RequestOf returns what a backend asks for.
+func RequestOf(backend *v1alpha1.MCPBackend) Request {
+	return Request{Revision: Revision{Generation: backend.Generation}, RequestedAt: backend.Annotations[v1alpha1.RequestedAtAnnotation]}
+}
+
+// For returns the policy of a backend in the cluster.
+func For(backend *v1alpha1.MCPBackend) *Policy {
+	p := FromSpec(&backend.Spec)
+	p.Request = RequestOf(backend)
+	return p
+}
+
+// FromSpec returns the policy of a spec that has its defaults.
+func FromSpec(spec *v1alpha1.MCPBackendSpec) *Policy {
+	p := &Policy{
+		Rules: spec.Rules, Tools: spec.Tools, Approval: spec.Approval, Suspend: spec.Suspend, Probes: *spec.Probes.Enabled,
+		Interval: spec.Interval.Duration, Timeout: spec.Timeout.Duration, ProbeInterval: spec.Probes.Interval.Duration,
+	}
+	if spec.StaleAfter != nil {
+		p.StaleAfter = spec.StaleAfter.Duration
+	}
+	return p
+}
+
+// withActions returns a copy of the findings with the policy's actions. For the backend itself, tool is "".
+func (p *Policy) withActions(tool string, findings []rule.Finding) []rule.Finding {
 	findings = slices.Clone(findings)
 	for i := range findings {
-		r := rule.Named(findings[i].Rule)
+		finding := &findings[i]
+		r := rule.Named(finding.Rule)
 		if r == nil {
 			continue // stored by a later release
 		}
-		findings[i].Action = r.Default
-		for _, override := range spec.Rules {
-			if override.Name == r.Name && !r.Locked && (len(override.Tools) == 0 || firstMatch(override.Tools, tool) != "") {
-				findings[i].Action = rule.Action(override.Action)
-			}
+		finding.Action = p.action(r, tool)
+		if finding.Presumed && finding.Action == rule.Warn {
+			finding.Action = rule.Ignore
 		}
 	}
 	return findings
 }
 
-func policyFindings(spec *v1alpha1.MCPBackendSpec, tool *rule.Tool) []rule.Finding {
-	if pattern := firstMatch(spec.Tools.Exclude, tool.Name); pattern != "" {
+func (p *Policy) action(r *rule.Rule, tool string) rule.Action {
+	action := r.Default
+	for _, override := range p.Rules {
+		if override.Name == r.Name && !r.Locked && (len(override.Tools) == 0 || firstMatch(override.Tools, tool) != "") {
+			action = rule.Action(override.Action)
+		}
+	}
+	return action
+}
+
+// RefusesName reports whether no definition could be admitted under this name.
+func (p *Policy) RefusesName(name string) bool {
+	return len(p.filter(name)) > 0 || p.Approval.Required && len(p.Approval.Digests[name]) == 0
+}
+
+func (p *Policy) filter(name string) []rule.Finding {
+	if pattern := firstMatch(p.Tools.Exclude, name); pattern != "" {
 		return []rule.Finding{rule.FilteredByPolicy.At("/name", "The name matches %s in spec.tools.exclude.", safetext.Quote(string(pattern)))}
 	}
-	if firstMatch(spec.Tools.Include, tool.Name) == "" {
+	if firstMatch(p.Tools.Include, name) == "" {
 		return []rule.Finding{rule.FilteredByPolicy.At("/name", "The name matches nothing in spec.tools.include.")}
 	}
-	if !spec.Approval.Required {
-		return nil
+	return nil
+}
+
+// findings returns those of the filter and of approval.
+func (p *Policy) findings(tool *rule.Tool) []rule.Finding {
+	filtered := p.filter(tool.Name)
+	if len(filtered) > 0 || !p.Approval.Required {
+		return filtered
 	}
-	switch approved := spec.Approval.Digests[tool.Name]; {
+	switch approved := p.Approval.Digests[tool.Name]; {
 	case len(approved) == 0:
 		return []rule.Finding{rule.NotApproved.At("", "No definition of this tool is approved.")}
 	case !slices.Contains(approved, v1alpha1.Digest(tool.Digest)):
 		return []rule.Finding{rule.NotApproved.At("", "The definition is none of those that are approved.")}
 	}
 	return nil
-}
-
-func firstMatch(patterns []v1alpha1.Pattern, name string) v1alpha1.Pattern {
-	for _, pattern := range patterns {
-		if matches(string(pattern), name) {
-			return pattern
-		}
-	}
-	return ""
-}
-
-// matches knows * and ?. Unlike path.Match, its * crosses a slash, so "delete_*" cannot be slipped past.
-func matches(pattern, name string) bool {
-	p, n := 0, 0
-	star, resume := -1, 0
-	for n < len(name) {
-		_, width := utf8.DecodeRuneInString(name[n:])
-		switch {
-		case p < len(pattern) && pattern[p] == '*':
-			if p++; p == len(pattern) {
-				return true
-			}
-			star, resume = p, n
-		case p < len(pattern) && pattern[p] == '?':
-			p, n = p+1, n+width
-		case p+width <= len(pattern) && pattern[p:p+width] == name[n:n+width]:
-			p, n = p+width, n+width
-		case star >= 0:
-			_, skipped := utf8.DecodeRuneInString(name[resume:])
-			resume += skipped
-			p, n = star, resume
-		default:
-			return false
-		}
-	}
-	for p < len(pattern) && pattern[p] == '*' {
-		p++
-	}
-	return p == len(pattern)
 }

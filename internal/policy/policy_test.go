@@ -14,6 +14,7 @@ import (
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
 	"github.com/mcpadmit/mcpadmit/internal/rule"
+	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 )
 
 func TestMain(m *testing.M) {
@@ -29,12 +30,16 @@ func tool(name, digest string, rules ...*rule.Rule) Tool {
 	return t
 }
 
-func specWith(edit func(*v1alpha1.MCPBackendSpec)) *v1alpha1.MCPBackendSpec {
+func policyWith(edit func(*v1alpha1.MCPBackendSpec)) *Policy {
 	spec := &v1alpha1.MCPBackendSpec{}
 	edit(spec)
 	spec.Default()
-	return spec
+	return FromSpec(spec)
 }
+
+func observing(endpoints ...Endpoint) Observation { return Observation{Endpoints: endpoints} }
+
+var defaults = policyWith(func(*v1alpha1.MCPBackendSpec) {})
 
 type (
 	patterns  = []v1alpha1.Pattern
@@ -42,7 +47,7 @@ type (
 )
 
 func TestDecide(t *testing.T) {
-	found := Verdict{
+	found := Endpoint{
 		Tools:    []Tool{tool("bad", "1", rule.InvalidHeaderName), tool("del/x", "2"), tool("ok", "3", rule.SensitiveHeader), tool("report", "4", rule.HeaderUnverified)},
 		Hidden:   []Tool{tool("purge", "5", rule.HiddenToolUnchecked)},
 		Findings: []rule.Finding{rule.RepeatedHeaderAccepted.At("", "problem")},
@@ -61,14 +66,53 @@ func TestDecide(t *testing.T) {
 		"backend rule withholds all":  {v1alpha1.MCPBackendSpec{Rules: overrides{{Name: "RepeatedHeaderAccepted", Action: "Exclude"}}}, ""},
 		"backend rule for some tools": {v1alpha1.MCPBackendSpec{Rules: overrides{{Name: "RepeatedHeaderAccepted", Action: "Exclude", Tools: patterns{"ok"}}}}, "del/x"},
 		"hidden tool withholds all":   {v1alpha1.MCPBackendSpec{Rules: overrides{{Name: "HiddenToolUnchecked", Action: "Exclude", Tools: patterns{"purge"}}}}, ""},
-		"approval is by name and digest, and mends no fault": {v1alpha1.MCPBackendSpec{Approval: v1alpha1.Approval{
+		"approval is by name and digest, and excuses no fault": {v1alpha1.MCPBackendSpec{Approval: v1alpha1.Approval{
 			Required: true, Digests: map[string]v1alpha1.DigestList{"ok": {"0", "3", "2"}, "bad": {"1"}},
 		}}, "ok"},
 	} {
 		c.spec.Default()
-		if got := strings.Join(Decide(&c.spec, found).AdmittedNames(), " "); got != c.want {
+		if got := strings.Join(Decide(FromSpec(&c.spec), observing(found)).AdmittedNames(), " "); got != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
+	}
+}
+
+func TestAToolMustPassOnEveryEndpointThatHasIt(t *testing.T) {
+	enforced := func(t Tool, enforcement catalog.Enforcement) Tool {
+		t.Enforcement = []catalog.Enforcement{enforcement}
+		return t
+	}
+	one := Endpoint{Tools: []Tool{tool("both", "new"), enforced(tool("unchecked", "1"), catalog.Enforced), tool("z_first", "2")}}
+	other := Endpoint{
+		Tools:    []Tool{tool("a_second", "3"), tool("both", "old"), enforced(tool("unchecked", "1", rule.HeaderNotEnforced), catalog.NotEnforced)},
+		Findings: []rule.Finding{rule.RepeatedHeaderAccepted.At("", "problem")},
+	}
+	v := Decide(defaults, observing(one, other))
+	got := fmt.Sprint(v.AdmittedNames(), v.ByLabel()["both"].Digest, v.ByLabel()["unchecked"].Enforcement, len(v.Findings), one.Tools[1].Enforcement)
+	if want := "[a_second both z_first]new[NotEnforced] 1 [Enforced]"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestPresumedFindingsExcludeButNeverWarn(t *testing.T) {
+	found := observing(Endpoint{Tools: []Tool{tool("a", "1")}, Findings: []rule.Finding{rule.LegacyProtocolAccepted.Presume("problem")}})
+	strict := policyWith(func(spec *v1alpha1.MCPBackendSpec) {
+		spec.Rules = overrides{{Name: "LegacyProtocolAccepted", Action: "Exclude"}}
+	})
+	lax := Decide(defaults, found)
+	if !lax.Tools[0].Admitted || lax.Findings[0].Action != rule.Ignore || Decide(strict, found).Tools[0].Admitted || Tighten(strict, lax).Tools[0].Admitted {
+		t.Errorf("got %+v", lax)
+	}
+}
+
+func TestRestrictAndWithholdOnlyTakeAway(t *testing.T) {
+	before := Decide(defaults, observing(Endpoint{Tools: []Tool{tool("breaks", "1"), tool("changes", "2"), tool("fixed", "3", rule.InvalidSchema), tool("goes", "4")}}))
+	after := Decide(defaults, observing(Endpoint{Tools: []Tool{tool("breaks", "5", rule.InvalidSchema), tool("changes", "6"), tool("fixed", "7"), tool("new", "8")}}))
+	restricted := Restrict(defaults, before, after)
+	withheld := Withhold(defaults, before, Withholding{Finding: rule.CatalogTooLarge.At("", "problem"), Spared: map[string]bool{"2": true, "3": true}})
+	got := fmt.Sprint(restricted.AdmittedNames(), restricted.Tools[1].Digest, withheld.AdmittedNames(), withheld.Tools[2].Cause().Rule)
+	if want := "[changes goes]2[changes]InvalidSchema"; got != want {
+		t.Errorf("got %s, want %s", got, want)
 	}
 }
 
@@ -87,27 +131,28 @@ func TestPatternsAgreeWithRegexps(t *testing.T) {
 
 func TestTighteningAddsNothingAndLeavesNoTrace(t *testing.T) {
 	names, rules := []string{"a", "b", "c"}, []*rule.Rule{rule.InvalidSchema, rule.SensitiveHeader, rule.LegacyProtocolAccepted}
-	specs := rapid.Custom(func(t *rapid.T) *v1alpha1.MCPBackendSpec {
-		return specWith(func(spec *v1alpha1.MCPBackendSpec) {
+	specs := rapid.Custom(func(t *rapid.T) *Policy {
+		return policyWith(func(spec *v1alpha1.MCPBackendSpec) {
 			spec.Tools.Exclude = patterns{rapid.SampledFrom(patterns{"a", "b", "z"}).Draw(t, "exclude")}
 			spec.Approval = v1alpha1.Approval{Required: rapid.Bool().Draw(t, "approval"), Digests: map[string]v1alpha1.DigestList{"a": {"a"}, "c": {"c"}}}
 			spec.Rules = overrides{{Name: rapid.SampledFrom(rules).Draw(t, "rule").Name, Action: rapid.SampledFrom([]string{"Exclude", "Warn", "Ignore"}).Draw(t, "action")}}
 		})
 	})
 	rapid.Check(t, func(t *rapid.T) {
-		found := Verdict{Findings: []rule.Finding{rules[2].At("", "problem")}}
+		found := Endpoint{Findings: []rule.Finding{rules[2].At("", "problem")}}
 		for _, name := range names {
 			found.Tools = append(found.Tools, tool(name, name, rapid.SliceOfN(rapid.SampledFrom(rules[:2]), 0, 1).Draw(t, "findings")...))
 		}
-		current := Decide(specs.Draw(t, "first"), found)
+		current := Decide(specs.Draw(t, "first"), observing(found))
 		for _, spec := range rapid.SliceOfN(specs, 1, 4).Draw(t, "edits") {
-			next, fresh := Tighten(spec, current), Decide(spec, found)
+			next, fresh := Tighten(spec, current), Decide(spec, observing(found))
 			for i, tool := range next.Tools {
 				if tool.Admitted != (current.Tools[i].Admitted && fresh.Tools[i].Admitted) || tool.Admitted != (tool.Cause() == nil) {
 					t.Fatalf("%+v", tool)
 				}
 			}
-			if current = next; !reflect.DeepEqual(Decide(spec, current), fresh) {
+			current = next
+			if !reflect.DeepEqual(Decide(spec, observing(Endpoint{Tools: current.Tools, Findings: current.Findings})), fresh) {
 				t.Fatal("deciding again differs from deciding afresh")
 			}
 		}
@@ -115,20 +160,19 @@ func TestTighteningAddsNothingAndLeavesNoTrace(t *testing.T) {
 }
 
 func TestChanges(t *testing.T) {
-	spec := specWith(func(*v1alpha1.MCPBackendSpec) {})
-	before := Decide(spec, Verdict{Tools: []Tool{
-		tool("broken", "1"), tool("changed", "1"), tool("gone", "1"), tool("mended", "1", rule.HeaderUnverified), tool("same", "1"), tool("worse", "1", rule.HeaderUnverified),
-	}})
-	after := Decide(spec, Verdict{Tools: []Tool{
-		tool("broken", "2", rule.InvalidSchema), tool("changed", "2"), tool("mended", "1"), tool("new", "1"), tool("same", "1"), tool("worse", "1", rule.HeaderNotEnforced),
-	}})
+	before := Decide(defaults, observing(Endpoint{Tools: []Tool{
+		tool("broken", "1"), tool("changed", "1"), tool("gone", "1"), tool("fixed", "1", rule.HeaderUnverified), tool("same", "1"), tool("worse", "1", rule.HeaderUnverified),
+	}}))
+	after := Decide(defaults, observing(Endpoint{Tools: []Tool{
+		tool("broken", "2", rule.InvalidSchema), tool("changed", "2"), tool("fixed", "1"), tool("new", "1"), tool("same", "1"), tool("worse", "1", rule.HeaderNotEnforced),
+	}}))
 	describe := func(previous *Verdict) (all []string) {
 		for _, c := range Changes(previous, after, metav1.Now()) {
 			all = append(all, strings.TrimSpace(fmt.Sprint(c.Name, " ", c.Change, " ", c.Reason)))
 		}
 		return all
 	}
-	want := []string{"broken Changed", "broken Excluded InvalidSchema", "changed Changed", "mended Readmitted", "new Added", "worse Excluded HeaderNotEnforced", "gone Removed"}
+	want := []string{"broken Changed", "broken Excluded InvalidSchema", "changed Changed", "fixed Readmitted", "new Added", "worse Excluded HeaderNotEnforced", "gone Removed"}
 	if got := describe(&before); !slices.Equal(got, want) {
 		t.Errorf("got %q", got)
 	}

@@ -1,4 +1,3 @@
-// Package policy decides what is admitted, from a spec, findings and the previous verdict. It does no I/O.
 package policy
 
 import (
@@ -76,6 +75,20 @@ func (t *Tool) WorstEnforcement() catalog.Enforcement {
 	return catalog.Enforced
 }
 
+// worse returns the worse of two enforcements of each header of one definition.
+func worse(a, b []catalog.Enforcement) []catalog.Enforcement {
+	if len(a) != len(b) {
+		return a
+	}
+	a = slices.Clone(a)
+	for i := range a {
+		if a[i] == catalog.Enforced || b[i] == catalog.NotEnforced {
+			a[i] = b[i]
+		}
+	}
+	return a
+}
+
 // AdmittedNames returns the sorted names of the admitted tools.
 func (v Verdict) AdmittedNames() []string {
 	var names []string
@@ -101,53 +114,4 @@ func (v Verdict) Counts() v1alpha1.ToolCounts {
 	}
 	counts.Excluded = counts.Listed - counts.Admitted
 	return counts
-}
-
-// Decide applies a spec to findings. What an earlier spec added to them is dropped.
-func Decide(spec *v1alpha1.MCPBackendSpec, found Verdict) Verdict {
-	decided := Verdict{Tools: slices.Clone(found.Tools), Hidden: slices.Clone(found.Hidden), Findings: withActions(spec, "", found.Findings)}
-
-	var unchecked []rule.Finding
-	for i := range decided.Hidden {
-		hidden := &decided.Hidden[i]
-		hidden.Findings = withActions(spec, hidden.Name, hidden.Findings)
-		excludes := func(f rule.Finding) bool { return f.Rule == rule.HiddenToolUnchecked.Name && f.Action == rule.Exclude }
-		if unchecked == nil && slices.ContainsFunc(hidden.Findings, excludes) {
-			unchecked = []rule.Finding{rule.HiddenToolUnchecked.At("", "The server does not check the headers of the hidden tool %s.", hidden.Label())}
-			unchecked[0].Action = rule.Exclude
-		}
-	}
-
-	for i := range decided.Tools {
-		tool := &decided.Tools[i]
-		own := slices.DeleteFunc(withActions(spec, tool.Name, tool.Findings), func(f rule.Finding) bool {
-			return f.Kind() == rule.Backend || f.Kind() == rule.Policy
-		})
-		withheld := slices.DeleteFunc(withActions(spec, tool.Name, found.Findings), func(f rule.Finding) bool { return f.Action != rule.Exclude })
-		tool.Findings = slices.Concat(own, unchecked, withheld, policyFindings(spec, &tool.Tool))
-		tool.Admitted = tool.Cause() == nil
-	}
-	return decided
-}
-
-// Tighten applies a spec without a new check: it may take tools away, and adds none.
-func Tighten(spec *v1alpha1.MCPBackendSpec, previous Verdict) Verdict {
-	next := Decide(spec, previous)
-	for i, before := range previous.Tools {
-		if !before.Admitted && next.Tools[i].Admitted {
-			next.Tools[i] = before
-		}
-	}
-	return next
-}
-
-// Withhold excludes the admitted tools that keep does not spare. keep may be nil.
-func Withhold(v Verdict, why rule.Finding, keep func(*Tool) bool) Verdict {
-	v.Tools = slices.Clone(v.Tools)
-	for i := range v.Tools {
-		if tool := &v.Tools[i]; tool.Admitted && (keep == nil || !keep(tool)) {
-			tool.Findings, tool.Admitted = slices.Concat(tool.Findings, []rule.Finding{why}), false
-		}
-	}
-	return v
 }

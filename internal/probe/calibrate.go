@@ -1,15 +1,15 @@
 package probe
 
 import (
-	"context"
+	"errors"
 	"strings"
 
 	"github.com/mcpadmit/mcpadmit/internal/mcpclient"
+	"github.com/mcpadmit/mcpadmit/internal/safetext"
 )
 
-// calibration is proof, gathered with made-up names, that the backend stops spoiled calls.
+// calibration is proof, gathered with made-up names, that the backend stops spoiled calls. It is never changed once it has qualified.
 type calibration struct {
-	*sender
 	spoiler
 	// stop is the reply to a spoiled call whose headers passed.
 	stop answer
@@ -22,60 +22,175 @@ const agreeingCalls = 20
 
 const answersAnything = "the server answers an invalid call to a made-up tool with a result, so a probe could run a real one"
 
-// calibrate returns the first spoiler that qualifies, or else why none does, or the trouble that hid the answer.
-func (s *sender) calibrate(ctx context.Context) (_ *calibration, why string, _ *trouble) {
-	var lost *trouble
-	why = "the server did not refuse invalid calls to made-up tools in a way that shows that it stops before dispatch"
-	for _, candidate := range spoilers {
-		c := &calibration{sender: s, spoiler: candidate}
-		qualified, objection, problem := c.qualify(ctx)
-		switch {
-		case qualified:
-			return c, "", nil
-		case objection == answersAnything:
-			return nil, objection, nil
-		case problem != nil && problem.kind == blocked:
-			return nil, "", problem
-		case problem != nil:
-			lost = problem // the spoiler itself may be what crashes this server
-		case objection != "":
-			why = objection
-		}
+// objection is the error for an answer of the server's own that disqualifies a spoiler.
+type objection string
+
+func (o objection) Error() string { return string(o) }
+
+func objectTo(what string, a answer) objection {
+	if a.message == "" {
+		return objection(what + " got " + a.summary())
 	}
-	return nil, why, lost
+	return objection(what + " got " + a.summary() + " " + safetext.Quote(a.message))
 }
 
-func (c *calibration) qualify(ctx context.Context) (qualified bool, objection string, problem *trouble) {
-	const secondName, wrongName = 1, 2
-	for step := range wrongName + 1 + agreeingCalls {
-		name := madeUpName()
-		headerName := name
-		if step == wrongName {
-			headerName = madeUpName()
+// unusable is the error for a calibration that must start again, and shows nothing.
+type unusable struct{ *probeError }
+
+// calibrate finds a spoiler. If the server rules that out twice in a round, every tool that is due is unverified.
+func (p *prober) calibrate() error {
+	id, work := taskID{kind: calibrationTask}, &p.Ledger.work
+	p.begin(id)
+	found, err := p.findSpoiler()
+	if again, ok := errors.AsType[unusable](err); ok {
+		work.rewind(id)
+		return again.probeError
+	}
+	why, objected := errors.AsType[objection](err)
+	if !objected {
+		if err == nil {
+			work.finish(id)
+			work.calibration, work.wary, work.disqualified = found, false, 0
 		}
-		a, problem := c.send(ctx, c.call(name, headerName))
-		switch {
-		case problem != nil:
-			return false, "", problem
-		case a.succeeded():
-			return false, answersAnything, nil
-		case step < secondName:
-			if c.stop = a; !c.namesSpoiledField(a) {
-				return false, "", nil
-			}
-		case step == wrongName:
-			if c.wrongName = a; !a.isHeaderMismatch() {
-				return false, "the server does not answer a wrong Mcp-Name with 400 and -32020 before it validates the call", nil
-			}
-		case !a.sameAs(c.stop):
-			return false, "the server's replies to the same invalid call differ, as when its replicas do", nil
+		return err
+	}
+
+	work.rewind(id)
+	work.wary = true
+	work.disqualified++
+	// A result is no stray reply, and asking again would run the server's handler again.
+	if why != answersAnything && work.disqualified < 2 {
+		return &probeError{excuse: excuse{why: string(why)}}
+	}
+	for _, t := range p.Ledger.dueTasks() {
+		switch t.kind {
+		case toolTask:
+			p.record(t.target, Outcome{Unverified: string(why)})
+		case traitsTask:
+			p.Ledger.recordTraits(p.Ledger.traits.unclear())
 		}
 	}
-	return true, "", nil
+	return nil
+}
+
+func (p *prober) findSpoiler() (*calibration, error) {
+	if p.Ledger.work.answersAnything {
+		return nil, objection(answersAnything)
+	}
+	var firstObjection, crash error
+	for _, candidate := range spoilers {
+		c := &calibration{spoiler: candidate}
+		err := p.qualify(c)
+		why, objected := errors.AsType[objection](err)
+		switch {
+		case errors.Is(err, errCrashes):
+			crash = unusable{noise(c.stop.summary())}
+		case !objected:
+			return c, err
+		case why == answersAnything && crash == nil:
+			return nil, why
+		case firstObjection == nil:
+			firstObjection = why
+		}
+	}
+	if crash != nil {
+		return nil, crash // that spoiler may qualify another time
+	}
+	return nil, firstObjection
+}
+
+var errCrashes = errors.New("the spoiler itself may be what crashes this server")
+
+func (p *prober) qualify(c *calibration) error {
+	if err := p.findStopReply(c); err != nil {
+		return err
+	}
+	if err := p.agree(c); err != nil {
+		return err
+	}
+	var err error
+	if c.wrongName, err = p.askMadeUp(c.call(madeUpName(), madeUpName())); err != nil {
+		return err
+	}
+	if !c.wrongName.isHeaderMismatch() {
+		return disqualify("a wrong Mcp-Name must get 400 with -32020 before the call is validated, and it", c.wrongName)
+	}
+	// Trying until it succeeds must not let a lenient replica slip through.
+	for range refusalsNeeded(agreeingCalls, p.Ledger.work.wary) {
+		if err := p.agree(c); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *prober) findStopReply(c *calibration) error {
+	for range 2 {
+		var err error
+		if c.stop, err = p.ask(func() (answer, error) { return p.send(p.madeUpCtx, c.madeUpCall()) }); err != nil {
+			return err
+		}
+		if c.namesSpoiledField(c.stop) {
+			return nil
+		}
+		if c.stop.isJudgement() {
+			return disqualify("nothing shows that the server stops invalid calls before dispatch: one to a made-up tool", c.stop)
+		}
+	}
+	return errCrashes
+}
+
+func (p *prober) agree(c *calibration) error {
+	a, err := p.askMadeUp(c.madeUpCall())
+	switch {
+	case err != nil, a.sameAs(c.stop):
+		return err
+	case c.namesSpoiledField(a): // both replicas stop the call, as in a rollout from one SDK to another
+		return unusable{&probeError{excuse: excuse{"the server words its refusal of the same invalid call in different ways, as when its replicas differ", retryFix}}}
+	}
+	return disqualify("the server's replies differ, as when its replicas do: the same invalid call then", a)
+}
+
+func disqualify(what string, a answer) objection {
+	if a.success {
+		return answersAnything
+	}
+	return objectTo(what, a)
+}
+
+func (c *calibration) madeUpCall() call {
+	name := madeUpName()
+	return c.call(name, name)
 }
 
 func (c *calibration) namesSpoiledField(a answer) bool {
 	const pythonStopReply = "Invalid request parameters"
-	return (a.Code() == mcpclient.CodeInvalidRequest || a.Code() == mcpclient.CodeInvalidParams) &&
-		(strings.Contains(a.Error.Message, c.field) || a.Error.Message == pythonStopReply)
+	return (a.code == mcpclient.CodeInvalidRequest || a.code == mcpclient.CodeInvalidParams) &&
+		(strings.Contains(a.message, c.field) || a.message == pythonStopReply)
+}
+
+func (p *prober) askMadeUp(c call) (answer, error) {
+	return p.ask(func() (answer, error) { return p.sendMadeUp(c) })
+}
+
+// sendMadeUp takes all but the server's judgement as noise, and remembers it as such for real names.
+func (p *prober) sendMadeUp(c call) (answer, error) {
+	a, err := p.send(p.madeUpCtx, c)
+	if err != nil || a.isJudgement() {
+		return a, err
+	}
+	p.Ledger.work.noise[a.summary()] = true
+	return a, noise(a.summary())
+}
+
+// confirmCalibration returns nil if a made-up name still gets the stop reply. If the server judges it otherwise, the calibration is dropped.
+func (p *prober) confirmCalibration() error {
+	work := &p.Ledger.work
+	a, err := p.sendMadeUp(work.calibration.madeUpCall())
+	if err != nil || a.sameAs(work.calibration.stop) {
+		return err
+	}
+	work.noise[a.summary()] = true
+	work.recalibrate()
+	return noise(a.summary() + ", which calibration did not")
 }

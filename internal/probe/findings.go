@@ -3,36 +3,54 @@ package probe
 import (
 	"cmp"
 	"slices"
+	"strings"
 
-	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/internal/mcpclient"
 	"github.com/mcpadmit/mcpadmit/internal/rule"
 	"github.com/mcpadmit/mcpadmit/internal/safetext"
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 )
 
+// excuse says why there is no verdict. Without a fix, the rule's own applies.
+type excuse struct{ why, fix string }
+
+const (
+	retryFix = "Check the server's logs and rate limits, then check again. The operator does that by itself."
+	waitFix  = "Wait for the round to finish."
+)
+
 // Judge turns what is known of a target into findings, and the enforcement of each of its headers.
-func (r *Result) Judge(target Target) ([]rule.Finding, []catalog.Enforcement) {
+func (l Ledger) Judge(target Target) ([]rule.Finding, []catalog.Enforcement) {
+	findings, enforcement := l.judgeHeaders(target)
+	if target.Hidden && l.subject.policy.enabled && slices.Contains(enforcement, catalog.Unverified) && !slices.Contains(enforcement, catalog.NotEnforced) {
+		findings = append(findings, rule.HiddenToolUnchecked.Presume("Nothing shows that the server checks the headers of the hidden tool %s.", target.Label()))
+	}
+	return findings, enforcement
+}
+
+func (l Ledger) judgeHeaders(target Target) ([]rule.Finding, []catalog.Enforcement) {
 	enforcement := slices.Repeat([]catalog.Enforcement{catalog.Unverified}, len(target.Headers))
 	first := target.Headers[0]
-	outcome, known := r.Memory.Outcomes[target.key()]
+	known, ok := l.evidence[target.key()]
 	switch {
-	case !known:
-		return []rule.Finding{unverified(first, r.excuseFor(target))}, enforcement
-	case outcome.HonestRejected:
+	case !ok:
+		return []rule.Finding{unverified(first, l.excuseFor(target))}, enforcement
+	case known.HonestRejected && len(known.Passed) == 0:
 		return []rule.Finding{rule.HonestHeaderRejected.At(first.Pointer(), "A call whose headers match its body got -32020.")}, enforcement
 	}
 
 	var findings []rule.Finding
 	for i, header := range target.Headers {
 		var finding *rule.Finding
-		if enforcement[i], finding = r.judgeHeader(target, header, outcome); finding != nil {
+		enforcement[i], finding = l.judgeHeader(target, header, known.Outcome)
+		if finding != nil {
 			findings = append(findings, *finding)
 		}
 	}
 	return findings, enforcement
 }
 
-func (r *Result) judgeHeader(target Target, header rule.Header, outcome Outcome) (catalog.Enforcement, *rule.Finding) {
+func (l Ledger) judgeHeader(target Target, header rule.Header, outcome Outcome) (catalog.Enforcement, *rule.Finding) {
 	at, name := header.Pointer(), quoteHeader(header)
 	if i := slices.IndexFunc(outcome.Passed, func(p PassedLie) bool { return p.Header == header.Name }); i >= 0 {
 		passed := "A call whose header " + name + " " + outcome.Passed[i].Lie + " got past the server's check."
@@ -46,11 +64,11 @@ func (r *Result) judgeHeader(target Target, header rule.Header, outcome Outcome)
 		return catalog.NotEnforced, new(rule.HiddenToolUnchecked.At(at,
 			"%s The tool is unchecked for this caller, or else absent or refused: an inert probe cannot tell which.", passed))
 	}
-	if outcome.Unverified != "" {
-		return catalog.Unverified, new(unverified(header, excuse{why: outcome.Unverified}))
+	if !outcome.vouches() {
+		return catalog.Unverified, new(unverified(header, excuse{cmp.Or(outcome.Unverified, "a call whose headers match its body got -32020"), outcome.Fix}))
 	}
 
-	switch orphan := cmp.Or(outcome.orphan, r.Memory.Traits.Orphan); {
+	switch orphan := cmp.Or(outcome.orphan, l.traits.Orphan); {
 	case orphan == Accepted && header.Required:
 		return catalog.Enforced, new(rule.RequiredOrphanHeaderAccepted.At(at,
 			"The server accepts a header whose argument is absent. The argument of %s is required, so only schema validation stops such a call.", name))
@@ -60,9 +78,9 @@ func (r *Result) judgeHeader(target Target, header rule.Header, outcome Outcome)
 	case orphan == Refused || header.Required:
 		return catalog.Enforced, nil
 	case orphan == Unclear:
-		return catalog.Unverified, new(unverified(header, excuse{why: "its argument is optional, and the server's reply to a header without an argument was unclear"}))
+		return catalog.Unverified, new(unverified(header, excuse{why: "its argument is optional, and no probe could show what the server does with a header that has no argument"}))
 	}
-	return catalog.Unverified, new(unverified(header, r.excuseFor(target)))
+	return catalog.Unverified, new(unverified(header, l.excuseFor(target)))
 }
 
 func quoteHeader(header rule.Header) string {
@@ -73,36 +91,64 @@ func unverified(header rule.Header, e excuse) rule.Finding {
 	return rule.HeaderUnverified.At(header.Pointer(), "%s is unverified: %s.", quoteHeader(header), e.why).WithFix(e.fix)
 }
 
-func (r *Result) excuseFor(target Target) excuse {
-	if rest := r.rest(target); rest != nil {
+func (l Ledger) excuseFor(target Target) excuse {
+	failing := cmp.Or(l.failureOf(target), l.work.stall)
+	switch {
+	case !l.subject.policy.enabled:
+		return excuse{"probes are disabled", "Allow probes (spec.probes.enabled; in the CLI, drop --no-probes), or set HeaderUnverified to Warn in spec.rules."}
+	case l.subject.olderProtocol != "":
 		return excuse{
-			"a probe got " + rest.Reply + ", which may mean that the tool ran, so it is left alone until probes.interval has passed",
-			"Check the server's logs. To make the operator probe again now, change the annotation mcpadmit.dev/requested-at.",
+			"the server speaks only protocol " + l.subject.olderProtocol + ", which never checks headers",
+			"Serve protocol " + mcpclient.ModernVersion + " (with go-sdk, set StreamableHTTPOptions.Stateless to true; in TypeScript, use SDK 2), or remove the annotation.",
 		}
+	case failing != nil:
+		return failing.cause
 	}
-	return r.pending
+	return excuse{"it has not been probed yet", waitFix}
 }
 
-func (r *Result) rest(target Target) *v1alpha1.RestingTool {
-	for i := range r.Status.Resting {
-		if r.Status.Resting[i].Name == target.Label() {
-			return &r.Status.Resting[i]
-		}
-	}
-	return nil
+func (l Ledger) standardPassed() string {
+	passed := []string{l.server[methodLie].passed, l.server[nameLie].passed}
+	return strings.Join(slices.DeleteFunc(passed, func(lie string) bool { return lie == "" }), ", and ")
 }
 
-// BackendFindings returns the findings about the server as a whole.
-func (r *Result) BackendFindings() []rule.Finding {
+// ServerFindings returns the findings about the server as a whole. One that cannot be
+// shown to pass a rule is presumed to break it, or a worse server would pass a stricter policy.
+func (l Ledger) ServerFindings() []rule.Finding {
+	declaresHeaders := len(l.subject.targets) > 0 || len(l.evidence) > 0
+	if version := l.subject.olderProtocol; version != "" {
+		return olderServerFindings(version, declaresHeaders)
+	}
+	if !l.subject.policy.enabled {
+		return nil
+	}
+
 	var findings []rule.Finding
-	if passed := r.Memory.StandardPassed; passed != "" {
+	if passed := l.standardPassed(); passed != "" {
 		findings = append(findings, rule.StandardHeadersNotEnforced.At("", "The server does not check the standard headers: %s.", passed))
+	} else if l.server[methodLie].round == 0 || l.server[nameLie].round == 0 {
+		findings = append(findings, rule.StandardHeadersNotEnforced.Presume("No probe could show that the server checks the standard headers."))
 	}
-	if r.Memory.Traits.RepeatedAccepted {
+	if l.traits.RepeatedAccepted {
 		findings = append(findings, rule.RepeatedHeaderAccepted.At("", "A call with two differing lines of one Mcp-Param header got past the server's check."))
+	} else if declaresHeaders && (l.traits.Orphan == "" || l.traits.Orphan == Unclear) {
+		findings = append(findings, rule.RepeatedHeaderAccepted.Presume("No probe could show that the server refuses a repeated header."))
 	}
-	if version := r.Memory.LegacyVersion; version != "" {
+	if version := l.server[legacyLie].passed; version != "" {
 		findings = append(findings, rule.LegacyProtocolAccepted.At("", "Tools declare headers, yet initialize opens protocol %s, which never checks them.", version))
+	} else if declaresHeaders && l.server[legacyLie].round == 0 {
+		findings = append(findings, rule.LegacyProtocolAccepted.Presume("Tools declare headers, and no probe could show that the server refuses older protocols."))
+	}
+	return findings
+}
+
+func olderServerFindings(version string, declaresHeaders bool) []rule.Finding {
+	const problem = "The server speaks only protocol %s, which never checks headers."
+	const fix = "Serve protocol " + mcpclient.ModernVersion + ", or relax this rule in spec.rules."
+	findings := []rule.Finding{rule.StandardHeadersNotEnforced.Presume(problem, version).WithFix(fix)}
+	if declaresHeaders {
+		findings = append(findings,
+			rule.RepeatedHeaderAccepted.Presume(problem, version).WithFix(fix), rule.LegacyProtocolAccepted.Presume(problem, version).WithFix(fix))
 	}
 	return findings
 }

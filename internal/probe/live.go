@@ -2,28 +2,28 @@ package probe
 
 import (
 	"context"
-	"time"
 
 	"github.com/mcpadmit/mcpadmit/internal/mcpclient"
 )
 
 // SettleLive sends one tool real lying calls, and stops at the first that is not refused, so
 // the tool runs once at most. Only the CLI does this, at its user's request.
-func (r *Result) SettleLive(ctx context.Context, client *mcpclient.Client, target Target, timeout time.Duration) {
-	if r.Memory.Outcomes[target.key()].HonestRejected {
-		return // every lie would be refused, for the wrong reason
+func SettleLive(ctx context.Context, client *mcpclient.Client, l Ledger, target Target) Ledger {
+	if l.evidence[target.key()].HonestRejected {
+		return l // every lie would be refused, for the wrong reason
 	}
-	if halt := r.Status.Halt; r.rest(target) != nil || halt != nil && halt.Name == target.Label() {
-		return // it may have run already
+	_, suspected := l.signs.suspects[target.Label()]
+	if suspected || l.signs.quarantineOf(target) != nil || l.signs.halt != nil && l.signs.halt.Name == target.Label() {
+		return l // it may have run already
 	}
 	outcome := Outcome{Unverified: obstacle(target.Tool)}
 	if outcome.Unverified == "" {
-		outcome = newSender(client, timeout).lieLive(ctx, target)
+		outcome = newSender(client, l.subject.policy.timeout).lieLive(ctx, target)
 	}
-	if r.Memory.Outcomes == nil {
-		r.Memory.Outcomes = map[string]Outcome{}
-	}
-	r.Memory.Outcomes[target.key()] = outcome
+	l = l.clone()
+	delete(l.evidence, target.key()) // a real call outweighs what an inert one suggested
+	l.record(target, outcome)
+	return l
 }
 
 func (s *sender) lieLive(ctx context.Context, target Target) Outcome {
@@ -34,18 +34,18 @@ func (s *sender) lieLive(ctx context.Context, target Target) Outcome {
 			if isOrphan && header.Required {
 				continue
 			}
-			a, problem := s.send(ctx, unspoiled.lyingCall(target.Tool, header, l))
+			a, err := s.send(ctx, unspoiled.lyingCall(target.Tool, header, l))
 			switch {
-			case problem != nil:
-				outcome.Unverified = "the live call got " + problem.reply
+			case err != nil:
+				outcome.Unverified = "the live call showed nothing: " + err.Error()
 			case a.isHeaderMismatch():
 				if isOrphan {
 					outcome.orphan = Refused
 				}
 				continue
 			// For a listed tool, invalid arguments are noticed after the headers. For a hidden one, the error may be "unknown tool".
-			case a.Result == nil && (target.Hidden || a.Code() != mcpclient.CodeInvalidParams):
-				outcome.Unverified = "the server refused the live call for another reason, with " + s.client.Describe(a.Reply)
+			case !a.result && (target.Hidden || a.code != mcpclient.CodeInvalidParams):
+				outcome.Unverified = string(objectTo("the live call failed for another reason: it", a))
 			case isOrphan:
 				outcome.orphan = Accepted
 			default:

@@ -2,10 +2,9 @@ package probe
 
 import (
 	"context"
-	"errors"
 	"net/http"
-	"slices"
-	"strconv"
+	"net/http/httptrace"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -14,37 +13,29 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/canonical"
 	"github.com/mcpadmit/mcpadmit/internal/failure"
 	"github.com/mcpadmit/mcpadmit/internal/mcpclient"
+	"github.com/mcpadmit/mcpadmit/internal/safetext"
 )
 
-// trouble is why a step got no usable reply.
-type trouble struct {
-	kind troubleKind
-	// reply describes what came instead. It holds no text from the backend, so that retries do not change it.
-	reply string
-	// unauthorized holds for a 401, which a retry does not mend.
-	unauthorized bool
-	// culprit names the tool whose probe met it, if any.
-	culprit string
+// probeError is a request that showed nothing, and is to be sent again.
+type probeError struct {
+	excuse
+	retryAfter time.Duration
 }
 
-type troubleKind int
+func (e *probeError) Error() string { return e.why }
 
-const (
-	// blocked: the request was turned away before it could do anything.
-	blocked troubleKind = iota
-	// doubtful: a 5xx, a timeout or an unknown error. On a real name, the tool may have run.
-	doubtful
-	// ran: a result on a real name.
-	ran
-)
+// noise is the error for a reply that is no evidence.
+func noise(reply string) *probeError {
+	return &probeError{excuse: excuse{"probes get " + reply, retryFix}}
+}
 
 const (
 	requestsPerSecond = 50
 	maxRequestTime    = 10 * time.Second
-	maxRetryAfter     = 5 * time.Second
-	maxAttempts       = 4
+	maxMessageBytes   = 2 << 10
 )
 
+// sender paces requests, and sorts those that were turned away from those that were delivered.
 type sender struct {
 	client  *mcpclient.Client
 	pace    *rate.Limiter
@@ -55,103 +46,70 @@ func newSender(client *mcpclient.Client, timeout time.Duration) *sender {
 	return &sender{client: client, pace: rate.NewLimiter(requestsPerSecond, 1), timeout: min(timeout, maxRequestTime)}
 }
 
-// attempt paces one exchange, and repeats it after a 429.
-func (s *sender) attempt(ctx context.Context, exchange func(context.Context) (*mcpclient.Reply, error)) (*mcpclient.Reply, *trouble) {
-	for attempts := 1; ; attempts++ {
-		if s.pace.Wait(ctx) != nil {
-			return nil, &trouble{kind: blocked, reply: "the check was cancelled"}
-		}
-		bounded, cancel := context.WithTimeout(ctx, s.timeout)
-		reply, err := exchange(bounded)
-		cancel()
-		switch {
-		case failure.Is(err, failure.ListingTooLarge, failure.ListingTooDeep) && reply != nil && reply.Succeeded():
-			reply.Result = []byte("{}") // no error is that big
-			return reply, nil
-		case failure.Is(err, failure.AddressDenied, failure.DNSFailed, failure.ConnectionRefused, failure.TLSFailed,
-			failure.TokenRequestFailed, failure.LookupFailed):
-			return nil, &trouble{kind: blocked, reply: string(failure.From(err).Reason)}
-		case err != nil:
-			return nil, &trouble{kind: doubtful, reply: string(failure.From(err).Reason)}
-		case reply.Status >= http.StatusInternalServerError && reply.Result == nil:
-			return nil, &trouble{kind: doubtful, reply: httpStatus(reply)}
-		case reply.Status == http.StatusUnauthorized:
-			return nil, &trouble{kind: blocked, reply: httpStatus(reply), unauthorized: true}
-		case reply.Status != http.StatusTooManyRequests:
-			return reply, nil
-		}
-		if wait := retryAfter(reply.Header); attempts == maxAttempts || wait > maxRetryAfter || sleep(ctx, wait) != nil {
-			return nil, &trouble{kind: blocked, reply: httpStatus(reply)}
-		}
+func (s *sender) send(ctx context.Context, c call) (answer, error) {
+	return s.exchange(ctx, c.names, func(ctx context.Context) (*mcpclient.Reply, error) { return s.client.Send(ctx, c.Request) })
+}
+
+func (s *sender) sendInitialize(ctx context.Context) (answer, error) {
+	var opened string
+	a, err := s.exchange(ctx, nil, func(ctx context.Context) (reply *mcpclient.Reply, err error) {
+		opened, reply, err = s.client.TryLegacy(ctx)
+		return reply, err
+	})
+	a.opened = opened
+	return a, err
+}
+
+// exchange returns a *probeError if the request cannot have reached a handler.
+func (s *sender) exchange(ctx context.Context, names []string, do func(context.Context) (*mcpclient.Reply, error)) (answer, error) {
+	if err := s.pace.Wait(ctx); err != nil {
+		return answer{}, errSliceOver
 	}
-}
+	var written atomic.Bool
+	bounded, cancel := context.WithTimeout(ctx, s.timeout)
+	defer cancel()
+	reply, err := do(httptrace.WithClientTrace(bounded, &httptrace.ClientTrace{
+		GetConn:      func(string) { written.Store(false) }, // a token request or a redirect may have come first
+		WroteHeaders: func() { written.Store(true) },
+	}))
 
-// send sends a call whose body names no real tool.
-func (s *sender) send(ctx context.Context, c call) (answer, *trouble) {
-	reply, problem := s.attempt(ctx, func(ctx context.Context) (*mcpclient.Reply, error) { return s.client.Send(ctx, c.Request) })
-	return answer{Reply: reply, names: c.names}, problem
-}
-
-// The codes with which a request is refused before dispatch.
-var refusalCodes = []int{
-	mcpclient.CodeParseError, mcpclient.CodeInvalidRequest, mcpclient.CodeMethodNotFound, mcpclient.CodeInvalidParams,
-	mcpclient.CodeHeaderMismatch, mcpclient.CodeMissingCapability, mcpclient.CodeUnsupportedVersion,
-}
-
-// sendReal sends a call that names a real tool, and treats all but a plain refusal as a sign that it ran.
-func (s *sender) sendReal(ctx context.Context, c call) (answer, *trouble) {
-	a, problem := s.send(ctx, c)
 	switch {
-	case problem != nil:
-		return a, problem
-	case a.Result != nil:
-		return a, &trouble{kind: ran, reply: "a result"}
-	case a.Status == http.StatusForbidden, slices.Contains(refusalCodes, a.Code()):
-		return a, nil
-	case a.Error != nil:
-		return a, &trouble{kind: doubtful, reply: "error " + strconv.Itoa(a.Code())}
-	case a.Succeeded():
-		return a, &trouble{kind: doubtful, reply: httpStatus(a.Reply) + " without JSON-RPC"}
+	case ctx.Err() != nil:
+		return answer{}, errSliceOver
+	case failure.Is(err, failure.ListingTooLarge, failure.ListingTooDeep):
+		return answer{status: reply.Status, result: true, success: true}, nil // no error is that big
+	case err != nil && (!written.Load() || failure.Is(err, failure.TokenRequestFailed, failure.TLSFailed, failure.Redirected)):
+		return answer{}, noise(answer{broken: string(failure.From(err).Reason)}.summary())
+	case err != nil:
+		return answer{broken: string(failure.From(err).Reason)}, nil
+	}
+	a := answer{status: reply.Status, code: reply.Code(), result: reply.Result != nil, success: succeeded(reply), names: names}
+	if reply.Error != nil {
+		// Redacting comes first, since masking would disguise a credential.
+		a.message = safetext.Bound(mask(s.client.Secrets().Redact(reply.Error.Message), names), maxMessageBytes)
+	}
+	if wasTurnedAway(a) {
+		turnedAway := noise(a.summary())
+		turnedAway.retryAfter = reply.RetryAfter()
+		return a, turnedAway
 	}
 	return a, nil
 }
 
-func httpStatus(reply *mcpclient.Reply) string { return "HTTP " + strconv.Itoa(reply.Status) }
-
-// summary describes a reply without the backend's own words, which may hold ids and made-up names.
-func (a answer) summary() string {
+func wasTurnedAway(a answer) bool {
 	switch {
-	case a.Result != nil:
-		return "a result"
-	case a.Error != nil:
-		return httpStatus(a.Reply) + " with error " + strconv.Itoa(a.Code())
+	case a.result:
+		return false
+	case a.status == http.StatusTooManyRequests, a.status == http.StatusServiceUnavailable, a.status == http.StatusUnauthorized:
+		return true
 	}
-	return httpStatus(a.Reply)
+	return a.code == 0 && a.status >= http.StatusMultipleChoices && a.status < http.StatusInternalServerError
 }
 
 // succeeded reports a result without isError: the server did something for a call that it should have refused.
-func (a answer) succeeded() bool {
+func succeeded(reply *mcpclient.Reply) bool {
 	var result struct {
 		IsError bool `json:"isError"`
 	}
-	return a.Result != nil && (json.Unmarshal(a.Result, &result, canonical.Lenient...) != nil || !result.IsError)
-}
-
-func retryAfter(header http.Header) time.Duration {
-	value := header.Get("Retry-After")
-	if seconds, err := strconv.ParseUint(value, 10, 16); err == nil || errors.Is(err, strconv.ErrRange) {
-		return time.Duration(seconds) * time.Second
-	}
-	if at, err := http.ParseTime(value); err == nil {
-		return time.Until(at)
-	}
-	return time.Second
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return ctx.Err()
+	return reply.Result != nil && (json.Unmarshal(reply.Result, &result, canonical.Lenient...) != nil || !result.IsError)
 }

@@ -9,10 +9,10 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
 	"github.com/mcpadmit/mcpadmit/internal/failure"
 	"github.com/mcpadmit/mcpadmit/internal/mcpclient"
 	"github.com/mcpadmit/mcpadmit/internal/policy"
+	"github.com/mcpadmit/mcpadmit/internal/probe"
 	"github.com/mcpadmit/mcpadmit/internal/rule"
 	"github.com/mcpadmit/mcpadmit/internal/safetext"
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
@@ -26,7 +26,7 @@ type Check struct {
 	Server  *mcpclient.Server
 	Lines   map[string]int
 	Verdict policy.Verdict
-	Halt    *v1alpha1.ProbeHalt
+	Signs   *probe.Signs
 	Failure *failure.Error
 }
 
@@ -61,6 +61,7 @@ type jsonReport struct {
 	HiddenTools     []jsonTool                `json:"hiddenTools"`
 	Findings        []jsonFinding             `json:"findings"`
 	ProbeMayHaveRun string                    `json:"probeMayHaveRun,omitempty"`
+	Quarantined     []string                  `json:"quarantined,omitempty"`
 	Error           *failure.Error            `json:"error,omitzero"`
 }
 
@@ -93,8 +94,15 @@ func (c *Check) WriteJSON(out io.Writer) error {
 	if c.Server != nil {
 		report.ProtocolVersion, report.Server = c.Server.ProtocolVersion, &c.Server.Info
 	}
-	if c.Halt != nil {
-		report.ProbeMayHaveRun = c.Halt.Name
+	if c.Signs != nil {
+		for _, tool := range c.Signs.Quarantined {
+			report.Quarantined = append(report.Quarantined, tool.Name)
+		}
+		if c.Signs.Halt != nil {
+			report.ProbeMayHaveRun = c.Signs.Halt.Name
+		} else {
+			report.ProbeMayHaveRun = report.Quarantined[0]
+		}
 	}
 	for _, tool := range c.Verdict.Tools {
 		report.Tools = append(report.Tools, jsonTool{

@@ -76,8 +76,8 @@ func (p *Printer) Check(c *Check) error {
 	}
 	p.Line(Bold, "%s", Summary(c.Verdict))
 	p.headerSummary(c)
-	if c.Halt != nil {
-		p.Line(Red, "ProbeMayHaveRun: a probe of %s got a result, so the tool may have run once, with placeholder arguments.", c.Halt.Name)
+	for _, sign := range c.Signs.Describe() {
+		p.Line(Red, "ProbeMayHaveRun: %s", sign.Message)
 	}
 
 	var filtered []string

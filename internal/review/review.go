@@ -52,7 +52,6 @@ func (r Record) PendingOf(tool *rule.Tool) []byte {
 
 // Step is what happened since the record was made.
 type Step struct {
-	Changes          []v1alpha1.ToolChange
 	ApprovalRequired bool
 	// Previous may be nil.
 	Previous *store.Catalog
@@ -63,11 +62,16 @@ type Step struct {
 
 // After returns the record that follows a step.
 func (r Record) After(step Step) Record {
-	next := Record{Format: format, Changes: r.changesAfter(step.Changes)}
+	next := Record{Format: format, Changes: r.Changes}
 	if step.ApprovalRequired {
 		next.Definitions = within(r.definitionsAfter(step), maxDefinitionBytes)
 	}
 	return next
+}
+
+// With returns the record with more changes.
+func (r Record) With(changes []v1alpha1.ToolChange) Record {
+	return Record{Format: format, Changes: r.changesAfter(changes), Definitions: r.Definitions}
 }
 
 // Equal reports whether two records say the same.

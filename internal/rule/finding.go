@@ -21,6 +21,9 @@ type Finding struct {
 	Problem string `json:"problem"`
 	// Advice replaces the rule's general fix.
 	Advice string `json:"advice,omitempty"`
+	// Presumed holds if the server could not be shown to pass the rule. That is
+	// enough to exclude where a policy asks for it, and is not worth a warning.
+	Presumed bool `json:"presumed,omitzero"`
 }
 
 // At returns a finding with the rule's default action.
@@ -31,6 +34,13 @@ func (r *Rule) At(pointer, format string, args ...any) Finding {
 		Pointer: safetext.Bound(pointer, MaxMessageBytes),
 		Problem: safetext.Line(fmt.Sprintf(format, args...), MaxMessageBytes),
 	}
+}
+
+// Presume returns a finding about a server that could not be shown to pass the rule.
+func (r *Rule) Presume(format string, args ...any) Finding {
+	finding := r.At("", format, args...)
+	finding.Presumed = true
+	return finding
 }
 
 // WithFix returns the finding with a fix that suits it better than the rule's.

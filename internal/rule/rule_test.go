@@ -200,14 +200,14 @@ func TestWhatIsKeptOfAToolIsBounded(t *testing.T) {
 }
 
 func TestCollate(t *testing.T) {
-	var tools []Tool
+	var tools []*Tool
 	for _, definition := range []string{
 		`{"name":"same","inputSchema":{"type":"object"}}`, `{"inputSchema":{"type":"object"}, "name":"same"}`,
 		`{"name":"twin","inputSchema":{"type":"object"}}`, `{"name":"twin","name":"twin","inputSchema":{"type":"object"}}`,
 		`{"title":"a"}`, `{"title":"b"}`,
 	} {
 		tool, _ := Inspect([]byte(definition), nil)
-		tools = append(tools, tool)
+		tools = append(tools, &tool)
 	}
 	var got []string
 	for _, tool := range Collate(tools) {

@@ -118,14 +118,14 @@ func oversized(raw []byte, secrets *safetext.Redactor) Tool {
 }
 
 // Compare orders tools by name, then digest.
-func Compare(a, b Tool) int {
+func Compare(a, b *Tool) int {
 	return cmp.Or(strings.Compare(a.Name, b.Name), strings.Compare(a.Digest, b.Digest))
 }
 
-// Collate sorts a listing by name, counts identical copies once and applies DuplicateToolName.
-func Collate(tools []Tool) []Tool {
+// Collate sorts a listing by name, counts identical copies once and applies DuplicateToolName. It changes no tool in place.
+func Collate(tools []*Tool) []*Tool {
 	slices.SortFunc(tools, Compare)
-	tools = slices.CompactFunc(tools, func(a, b Tool) bool { return a.Digest == b.Digest })
+	tools = slices.CompactFunc(tools, func(a, b *Tool) bool { return a.Digest == b.Digest })
 	for start, end := 0, 0; start < len(tools); start = end {
 		for end < len(tools) && tools[end].Name == tools[start].Name {
 			end++
@@ -134,9 +134,10 @@ func Collate(tools []Tool) []Tool {
 			continue
 		}
 		for i := start; i < end; i++ {
-			tools[i].Findings = append(slices.Clone(tools[i].Findings),
-				DuplicateToolName.At("/name", "%d differing definitions have this name.", end-start))
-			Sort(tools[i].Findings)
+			duplicate := *tools[i]
+			duplicate.Findings = append(slices.Clone(duplicate.Findings), DuplicateToolName.At("/name", "%d differing definitions have this name.", end-start))
+			Sort(duplicate.Findings)
+			tools[i] = &duplicate
 		}
 	}
 	return tools

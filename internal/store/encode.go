@@ -12,9 +12,10 @@ import (
 
 // Catalog is a verdict in its published form. It is never changed once made.
 type Catalog struct {
+	Backend catalog.Backend
 	Verdict policy.Verdict
 	Memory  probe.Memory
-	*Shelved
+	*CompressedPayload
 	Digest string
 	Size   SizeStep
 }
@@ -33,41 +34,18 @@ const (
 // Definitions returns a tool's canonical form, or nil if it is not at hand.
 type Definitions func(*rule.Tool) []byte
 
-// Encode publishes a verdict in the largest form that fits. previous may be nil; if nothing changed, it is returned.
+// Encode returns a verdict in the largest form that fits, or nil if none does. previous may be nil; if nothing changed, it is returned.
 func Encode(backend catalog.Backend, v policy.Verdict, memory probe.Memory, definitions Definitions, previous *Catalog) *Catalog {
 	// Without definitions it may be a tightened catalog, which would fit them now that they are at hand again.
-	if previous != nil && previous.Size < WithoutDefinitions && reflect.DeepEqual(previous.Verdict, v) && reflect.DeepEqual(previous.Memory, memory) {
+	if previous != nil && previous.Size < WithoutDefinitions && previous.Backend == backend &&
+		reflect.DeepEqual(previous.Verdict, v) && reflect.DeepEqual(previous.Memory, memory) {
 		return previous
 	}
-	c := fitOrWithhold(backend, v, memory, definitions, previous)
-	if previous != nil && previous.Digest == c.Digest {
-		c.Shelved = previous.Shelved // which tells the operator that there is nothing to write
+	c := fit(backend, v, memory, definitions)
+	if c != nil && previous != nil && previous.Digest == c.Digest {
+		c.CompressedPayload = previous.CompressedPayload // which tells the operator that there is nothing to write
 	}
 	return c
-}
-
-func fitOrWithhold(backend catalog.Backend, v policy.Verdict, memory probe.Memory, definitions Definitions, previous *Catalog) *Catalog {
-	if c := fit(backend, v, memory, definitions); c != nil {
-		return c
-	}
-
-	wasThere := map[string]bool{}
-	if previous != nil {
-		for _, tool := range previous.Verdict.Tools {
-			wasThere[tool.Digest] = tool.Admitted
-		}
-	}
-	tooLarge := rule.CatalogTooLarge.At("", "The %d tools that pass do not fit the 1 MiB of a ConfigMap.", v.Counts().Admitted)
-	v = policy.Withhold(v, tooLarge, func(tool *policy.Tool) bool { return wasThere[tool.Digest] })
-	if c := fit(backend, v, memory, definitions); c != nil {
-		return c
-	}
-	v = policy.Withhold(v, tooLarge, nil)
-	if c := fit(backend, v, memory, definitions); c != nil {
-		return c
-	}
-	v.Hidden = nil // only thousands of huge hidden names can be left to blame
-	return fit(backend, v, probe.Memory{}, definitions)
 }
 
 func fit(backend catalog.Backend, v policy.Verdict, memory probe.Memory, definitions Definitions) *Catalog {
@@ -76,7 +54,8 @@ func fit(backend catalog.Backend, v policy.Verdict, memory probe.Memory, definit
 	state := packState(v, memory, true)
 	for step := Whole; step <= WithoutExclusions; step++ {
 		payload := Payload{Data: map[string]string{}, BinaryData: map[string][]byte{}}
-		switch index.Definitions = ""; {
+		index.Definitions = ""
+		switch {
 		case step < WithoutDefinitions && list == nil, step == Whole && len(list) > MaxBytes:
 			continue
 		case step == Whole:
@@ -89,9 +68,10 @@ func fit(backend catalog.Backend, v policy.Verdict, memory probe.Memory, definit
 		if state != nil {
 			payload.BinaryData[stateKey] = state
 		}
-		if payload.Data[catalog.IndexKey] = string(marshal(index)); payload.Fits() {
+		payload.Data[catalog.IndexKey] = string(marshal(index))
+		if payload.Fits() {
 			digest := payload.hash()
-			return &Catalog{Verdict: v, Memory: memory, Shelved: payload.replaceDigest(blankDigest, digest).Shelve(), Digest: digest, Size: step}
+			return &Catalog{Backend: backend, Verdict: v, Memory: memory, CompressedPayload: payload.replaceDigest(blankDigest, digest).Compress(), Digest: digest, Size: step}
 		}
 	}
 	return nil

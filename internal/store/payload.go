@@ -73,6 +73,14 @@ func (p Payload) VouchedFor(by *v1alpha1.CatalogStatus) bool {
 	return by != nil && (p.hashesTo(string(by.Digest)) || p.hashesTo(string(by.NextDigest)))
 }
 
+// IsIntact reports whether the payload matches the digest in it. Whoever can edit a ConfigMap can also compute that.
+func (p Payload) IsIntact() bool {
+	var index struct {
+		Digest string `json:"digest"`
+	}
+	return json.Unmarshal([]byte(p.Data[catalog.IndexKey]), &index) == nil && p.hashesTo(index.Digest)
+}
+
 func (p Payload) hashesTo(digest string) bool {
 	return digest != "" && strings.Contains(p.Data[catalog.IndexKey], digest) && p.replaceDigest(digest, blankDigest).hash() == digest
 }

@@ -58,7 +58,7 @@ func packState(v policy.Verdict, memory probe.Memory, withExcluded bool) []byte 
 	return Pack(s)
 }
 
-// Decode reads back what Encode wrote. Trust the payload first, with VouchedFor.
+// Decode reads back what Encode wrote. Check the payload first, with VouchedFor or IsIntact.
 func Decode(payload Payload) (*Catalog, error) {
 	published, err := catalog.FromConfigMap(payload.Data, payload.BinaryData)
 	if err != nil {
@@ -72,7 +72,7 @@ func Decode(payload Payload) (*Catalog, error) {
 	}
 
 	index := published.Index()
-	c := &Catalog{Verdict: policy.Verdict{Findings: s.Findings}, Memory: s.Probe, Shelved: payload.Shelve(), Digest: index.Digest, Size: sizeStep(index)}
+	c := &Catalog{Backend: index.Backend, Verdict: policy.Verdict{Findings: s.Findings}, Memory: s.Probe, CompressedPayload: payload.Compress(), Digest: index.Digest, Size: sizeStep(index)}
 	findings := map[string][]rule.Finding{}
 	for _, stored := range s.Tools {
 		if tool := stored.tool(); tool.Cause() != nil {
@@ -88,7 +88,7 @@ func Decode(payload Payload) (*Catalog, error) {
 		}
 		c.Verdict.Tools = append(c.Verdict.Tools, tool)
 	}
-	slices.SortFunc(c.Verdict.Tools, func(a, b policy.Tool) int { return rule.Compare(a.Tool, b.Tool) })
+	slices.SortFunc(c.Verdict.Tools, func(a, b policy.Tool) int { return rule.Compare(&a.Tool, &b.Tool) })
 	for _, stored := range s.Hidden {
 		c.Verdict.Hidden = append(c.Verdict.Hidden, stored.tool())
 	}

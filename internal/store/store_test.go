@@ -21,7 +21,7 @@ import (
 
 var orders = catalog.Backend{Namespace: "shop", Name: "orders"}
 
-func encode(previous *Catalog, definitions ...string) *Catalog {
+func encode(definitions ...string) *Catalog {
 	spec := &v1alpha1.MCPBackendSpec{Tools: v1alpha1.ToolFilter{Exclude: []v1alpha1.Pattern{"no_*"}}}
 	spec.Default()
 	var listed [][]byte
@@ -29,7 +29,7 @@ func encode(previous *Catalog, definitions ...string) *Catalog {
 		listed = append(listed, []byte(definition))
 	}
 	result := check.Static(spec, listed, nil)
-	return Encode(orders, result.Verdict, probe.Memory{}, result.Definition, previous)
+	return Encode(orders, result.Verdict, probe.Memory{}, result.Definition, nil)
 }
 
 func vouching(c *Catalog) *v1alpha1.CatalogStatus {
@@ -37,7 +37,7 @@ func vouching(c *Catalog) *v1alpha1.CatalogStatus {
 }
 
 func TestEmptyCatalog(t *testing.T) {
-	c := encode(nil)
+	c := encode()
 	want := Payload{Data: map[string]string{
 		"catalog.json": `{"format":1,"backend":{"namespace":"shop","name":"orders"},"digest":"` + c.Digest + `","tools":[],"excluded":[],"definitions":"tools.json"}`,
 		"tools.json":   `{"cacheScope":"private","resultType":"complete","tools":[],"ttlMs":0}`,
@@ -49,8 +49,8 @@ func TestEmptyCatalog(t *testing.T) {
 
 func TestSameInputSameBytes(t *testing.T) {
 	const exact = `{"inputSchema":{"properties":{"n":{"maximum":9223372036854775807}},"type":"object"},"name":"a","x-future":{"<":null}}`
-	one := encode(nil, exact, mcptest.BadAnnotation("bad"), mcptest.Annotated("b"))
-	other := encode(nil, mcptest.Annotated("b"), mcptest.BadAnnotation("bad"),
+	one := encode(exact, mcptest.BadAnnotation("bad"), mcptest.Annotated("b"))
+	other := encode(mcptest.Annotated("b"), mcptest.BadAnnotation("bad"),
 		`{"x-future":{"\u003c":null}, "name":"a","inputSchema":{"type":"object","properties":{"n":{"maximum":9223372036854775807.0}}}}`)
 	if tools := one.Payload().Data["tools.json"]; !one.Payload().Equal(other.Payload()) || !strings.Contains(tools, "["+exact+",") || strings.Contains(tools, "bad") {
 		t.Errorf("got %v and %v", one.Payload().Data, other.Payload().Data)
@@ -58,8 +58,8 @@ func TestSameInputSameBytes(t *testing.T) {
 }
 
 func TestAnyEditBreaksTrust(t *testing.T) {
-	c := encode(nil, mcptest.Plain("a", "text"), mcptest.BadAnnotation("bad"))
-	if !c.Payload().VouchedFor(vouching(c)) || c.Payload().VouchedFor(nil) || c.Payload().VouchedFor(vouching(encode(nil))) {
+	c := encode(mcptest.Plain("a", "text"), mcptest.BadAnnotation("bad"))
+	if !c.Payload().VouchedFor(vouching(c)) || !c.Payload().IsIntact() || c.Payload().VouchedFor(nil) || c.Payload().VouchedFor(vouching(encode())) {
 		t.Fatal("trust does not follow the digest")
 	}
 	for name, edit := range map[string]func(Payload){
@@ -72,7 +72,8 @@ func TestAnyEditBreaksTrust(t *testing.T) {
 		"extra key":   func(p Payload) { p.BinaryData["tools.json.gz"] = nil },
 	} {
 		edited := c.Payload()
-		if edit(edited); edited.VouchedFor(vouching(c)) {
+		edit(edited)
+		if edited.VouchedFor(vouching(c)) || edited.IsIntact() {
 			t.Errorf("an edit of the %s goes unnoticed", name)
 		}
 	}
@@ -99,7 +100,7 @@ func TestSizeSteps(t *testing.T) {
 		WithoutDefinitions: tools("t", 25, 0, 100_000),
 		WithoutExclusions:  append(tools("t", 5, 0, 0), tools("no_", 4900, 200, 0)...),
 	} {
-		c := encode(nil, definitions...)
+		c := encode(definitions...)
 		if c.Size != step || !c.Payload().Fits() || c.Verdict.Counts().Admitted < 5 {
 			t.Errorf("want step %d, got %d with %+v", step, c.Size, c.Verdict.Counts())
 		}
@@ -113,11 +114,24 @@ func TestSizeSteps(t *testing.T) {
 	}
 }
 
-func TestTooLargeKeepsOnlyWhatWasThere(t *testing.T) {
-	previous := encode(nil, mcptest.Plain("changed", "old"), mcptest.Plain("gone", ""), mcptest.Plain("kept", ""))
-	c := encode(previous, append(tools("t", 4900, 120, 0), mcptest.Plain("changed", "new"), mcptest.Plain("kept", ""))...)
-	if !slices.Equal(c.Verdict.AdmittedNames(), []string{"kept"}) || !c.Payload().Fits() || !c.Verdict.ByLabel()["changed"].Has(rule.CatalogTooLarge) {
-		t.Errorf("admits %v", c.Verdict.AdmittedNames())
+func TestTooLargeIsLeftToTheCaller(t *testing.T) {
+	if c := encode(tools("t", 4900, 120, 0)...); c != nil {
+		t.Errorf("admits %d tools", c.Verdict.Counts().Admitted)
+	}
+}
+
+func TestKeptDefinitionsAreBounded(t *testing.T) {
+	var listed []*rule.Tool
+	forms := map[string][]byte{}
+	for _, definition := range tools("t", 30, 0, 100_000) {
+		tool, form := rule.Inspect([]byte(definition), nil)
+		listed, forms[tool.Digest] = append(listed, &tool), form
+	}
+	kept := Keep(listed, func(tool *rule.Tool) []byte { return forms[tool.Digest] }).Definitions()
+	for i, tool := range listed {
+		if got := kept(tool); i < 20 && string(got) != string(forms[tool.Digest]) || i >= 21 && got != nil {
+			t.Errorf("tool %d has %d bytes", i, len(got))
+		}
 	}
 }
 

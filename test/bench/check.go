@@ -16,6 +16,7 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/check"
 	"github.com/mcpadmit/mcpadmit/internal/egress"
 	"github.com/mcpadmit/mcpadmit/internal/mcpclient"
+	"github.com/mcpadmit/mcpadmit/internal/policy"
 )
 
 // sampleList is GitHub's list if it is at hand, and else a generated one of as many tools.
@@ -48,9 +49,10 @@ func measureChecks() error {
 	var cache check.Cache
 	ours := func(previous check.Cache) error {
 		client := mcpclient.New(egress.New(egress.SystemNetwork(), target, nil, egress.Identity{}))
-		result, err := check.Run(context.Background(), check.Input{Spec: spec, Client: client, Previous: check.Previous{Cache: previous}})
+		listing, _, err := check.List(context.Background(), check.Input{Spec: spec, Client: client, Cache: previous})
 		if err == nil {
-			cache = result.Cache
+			cache = listing.Cache
+			listing.StaticVerdict(policy.FromSpec(spec))
 		}
 		return err
 	}

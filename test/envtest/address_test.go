@@ -18,6 +18,7 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/controller"
 	"github.com/mcpadmit/mcpadmit/internal/egress"
 	"github.com/mcpadmit/mcpadmit/internal/metrics"
+	"github.com/mcpadmit/mcpadmit/internal/runner"
 )
 
 // clusterDNS gives each Service's first label an address of its own.
@@ -37,7 +38,7 @@ func TestWhichServicesMayBeReached(t *testing.T) {
 	w := emptyWorld(t)
 	server, other := w.serve(plain("a")), w.newNamespace()
 	var dialled sync.Map
-	options := controller.Options{ClusterDomain: "cluster.local", Metrics: metrics.NewFleet(), Network: egress.Network{
+	options := runner.Options{ClusterDomain: "cluster.local", Metrics: metrics.NewFleet(), Network: egress.Network{
 		Resolver: clusterDNS{"own": "10.96.0.1", "selectorless": "10.96.0.2", "external": "10.96.0.3", "foreign": "10.96.0.4", "absent": "10.96.0.5"},
 		Dial: func(_ context.Context, _, address string) (net.Conn, error) {
 			dialled.Store(address, true)
@@ -53,7 +54,7 @@ func TestWhichServicesMayBeReached(t *testing.T) {
 		Metrics: metricsserver.Options{BindAddress: "0"}, Controller: config.Controller{SkipNameValidation: new(true)},
 	})
 	w.must(err)
-	w.must(controller.Setup(mgr, options))
+	w.must(controller.Setup(mgr, controller.Options{Options: options}))
 	stopped := make(chan error)
 	go func() { stopped <- mgr.Start(t.Context()) }()
 	t.Cleanup(func() { w.must(<-stopped) })

@@ -25,7 +25,7 @@ func (w *world) exported(kind schema.GroupVersionKind, name string) (*unstructur
 }
 
 func (w *world) toolsFilter(name string) (string, error) {
-	exported, err := w.exported(gateway.ToolHiveKind, name)
+	exported, err := w.exported(gateway.ToolHive.Kind, name)
 	filter, _, _ := unstructured.NestedStringSlice(exported.Object, "spec", "toolsFilter")
 	return strings.Join(filter, " "), err
 }
@@ -38,7 +38,7 @@ func (b *backend) exports(names string) func() error {
 			wantFilter, wantExpression = names, wantExpression+` || mcp.tool.name in ["`+strings.ReplaceAll(names, " ", `","`)+`"]`
 		}
 		filter, filterErr := b.toolsFilter("g")
-		policy, policyErr := b.exported(gateway.AgentgatewayKind, "g")
+		policy, policyErr := b.exported(gateway.Agentgateway.Kind, "g")
 		authorization, _, _ := unstructured.NestedMap(policy.Object, "spec", "backend", "mcp", "authorization")
 		return errors.Join(filterErr, policyErr, equal("toolsFilter", filter, wantFilter),
 			equal("authorization", fmt.Sprint(authorization), "map[action:Require policy:map[matchExpressions:["+wantExpression+"]]]"))
@@ -75,7 +75,7 @@ func TestExportsFollowTheCatalog(t *testing.T) {
 	b.kubectl("patch", "mcptoolconfig", "g", "--type=merge", "-p", `{"spec":{"toolsFilter":["b"],"toolsOverride":{"b":{"name":"a"}}}}`)
 	b.kubectl("delete", "agentgatewaypolicy", "g")
 	b.await(b.exports("a"))
-	if repaired, _ := b.exported(gateway.ToolHiveKind, "g"); strings.Contains(fmt.Sprint(repaired.Object["spec"]), "toolsOverride") {
+	if repaired, _ := b.exported(gateway.ToolHive.Kind, "g"); strings.Contains(fmt.Sprint(repaired.Object["spec"]), "toolsOverride") {
 		t.Error("a rename could pass an excluded tool off as an admitted one")
 	}
 

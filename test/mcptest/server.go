@@ -9,6 +9,7 @@ import (
 	"net/http/httptest"
 	"net/url"
 	"slices"
+	"strconv"
 	"sync"
 )
 
@@ -48,18 +49,20 @@ type Server struct {
 // NewServer returns a server to be started with Start or StartTLS.
 func NewServer(handler http.Handler) *Server {
 	s := &Server{handler: handler}
-	s.Server = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		request := Peek(r)
-		s.mutex.Lock()
-		handler := s.handler
-		s.requests = append(s.requests, request)
-		s.mutex.Unlock()
-		handler.ServeHTTP(w, r)
-	}))
+	s.Server = httptest.NewUnstartedServer(s)
 	if err := reserve(s.Listener); err != nil {
 		panic(err) // as httptest does when it cannot listen
 	}
 	return s
+}
+
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	request := Peek(r)
+	s.mutex.Lock()
+	handler := s.handler
+	s.requests = append(s.requests, request)
+	s.mutex.Unlock()
+	handler.ServeHTTP(w, r)
 }
 
 // Serve starts a server.
@@ -121,4 +124,23 @@ func Divert(matches func(Request) bool, to, rest http.Handler) http.HandlerFunc 
 			rest.ServeHTTP(w, r)
 		}
 	}
+}
+
+// Limited answers everything with 429, and a Retry-After of that many seconds.
+func Limited(seconds int) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Retry-After", strconv.Itoa(seconds))
+		w.WriteHeader(http.StatusTooManyRequests)
+	}
+}
+
+// Abort breaks the connection once the request has arrived.
+func Abort(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }
+
+// IsCall matches every tools/call.
+func IsCall(r Request) bool { return r.Method == "tools/call" }
+
+// CallsTo matches the calls whose body names a tool.
+func CallsTo(tool string) func(Request) bool {
+	return func(r Request) bool { return r.Params.Name == tool }
 }

@@ -25,3 +25,13 @@ const JobSchema = `{"type":"object","properties":{"job":{"type":"string","x-mcp-
 func BadAnnotation(name string) string {
 	return fmt.Sprintf(`{"name":%q,"inputSchema":{"type":"object","properties":{"zone":{"type":"string","x-mcp-header":"Zone\r\nX-Admin: 1"}}}}`, name)
 }
+
+// ReadOnly adds that hint to a definition.
+func ReadOnly(definition string) string {
+	return `{"annotations":{"readOnlyHint":true},` + definition[1:]
+}
+
+// Described adds a description to a definition that has none.
+func Described(definition, description string) string {
+	return fmt.Sprintf(`{"description":%q,%s`, description, definition[1:])
+}

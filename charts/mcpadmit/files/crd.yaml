@@ -683,7 +683,8 @@ spec:
             description: status is what the last check found.
             properties:
               catalog:
-                description: catalog identifies the published catalog.
+                description: catalog identifies the published catalog, and vouches
+                  for it. It is absent while a restored catalog awaits its first check.
                 properties:
                   digest:
                     description: digest covers the ConfigMap's whole payload. One
@@ -806,7 +807,8 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               firstSuccessTime:
-                description: firstSuccessTime is when the first check finished.
+                description: firstSuccessTime is when the first check finished. It
+                  starts again if the catalog can no longer be trusted.
                 format: date-time
                 type: string
               gateways:
@@ -915,8 +917,12 @@ spec:
                   so that a restart repeats nothing.
                 properties:
                   cursor:
-                    description: cursor marks where an unfinished pass resumes.
+                    description: cursor marks where an open round resumes.
                     maxLength: 128
+                    type: string
+                  failingSince:
+                    description: failingSince is set while the round makes no progress.
+                    format: date-time
                     type: string
                   halt:
                     description: halt is set once a probe got a result from a real
@@ -934,17 +940,51 @@ spec:
                     - generation
                     - name
                     type: object
+                  quarantined:
+                    description: quarantined lists the tools that got such a reply
+                      twice. They are not probed until requested-at has a new value.
+                    items:
+                      description: SuspectTool is a tool that a probe may have run.
+                      properties:
+                        name:
+                          description: name is the tool's name.
+                          maxLength: 256
+                          type: string
+                        reply:
+                          description: reply describes it.
+                          maxLength: 256
+                          type: string
+                        since:
+                          description: since is when the reply came.
+                          format: date-time
+                          type: string
+                      required:
+                      - name
+                      - reply
+                      - since
+                      type: object
+                    maxItems: 100
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  repeatTimes:
+                    description: repeatTimes are when the round is repeated, to confirm
+                      a change.
+                    items:
+                      format: date-time
+                      type: string
+                    maxItems: 2
+                    type: array
+                    x-kubernetes-list-type: atomic
                   request:
                     description: request is a hash of the requested-at annotation
                       that the last round followed.
                     maxLength: 64
                     type: string
                   resting:
-                    description: resting lists tools that are left alone after a reply
-                      that may mean that they ran.
+                    description: resting lists the tools that got one reply that may
+                      mean that they ran, and wait for one more try.
                     items:
-                      description: RestingTool is not probed until probes.interval
-                        has passed.
+                      description: SuspectTool is a tool that a probe may have run.
                       properties:
                         name:
                           description: name is the tool's name.

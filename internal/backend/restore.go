@@ -1,0 +1,77 @@
+package backend
+
+import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/internal/mcpclient"
+	"github.com/mcpadmit/mcpadmit/internal/policy"
+	"github.com/mcpadmit/mcpadmit/internal/probe"
+	"github.com/mcpadmit/mcpadmit/internal/review"
+	"github.com/mcpadmit/mcpadmit/internal/store"
+	"github.com/mcpadmit/mcpadmit/pkg/catalog"
+)
+
+// Stored is what the cluster holds of a backend.
+type Stored struct {
+	Status v1alpha1.MCPBackendStatus
+	// Catalog is one that the status vouches for or, if the status has none, one that matches its own digest.
+	Catalog *store.Catalog
+	// Tampered holds if there was, or should have been, a catalog that is neither.
+	Tampered bool
+	Record   review.Record
+	// Review is nil if there is no such ConfigMap.
+	Review *store.CompressedPayload
+}
+
+// Restore returns the state to start from. It is the only reader of what earlier processes have stored.
+func Restore(id catalog.Backend, stored Stored) State {
+	status := stored.Status
+	s := State{id: id, Wanted: Wanted{Catalog: stored.Catalog, Review: stored.Review, record: stored.Record}}
+	s.Report = Report{
+		LastSuccess: timeOf(status.LastSuccessTime), LastProbe: timeOf(status.LastProbeTime),
+		HandledRequestedAt: status.LastHandledRequestedAt, RecentChanges: status.RecentChanges,
+		Server: mcpclient.Server{ProtocolVersion: status.ProtocolVersion},
+	}
+	if status.Server != nil {
+		s.Report.Server.Info = mcpclient.Implementation(*status.Server)
+	}
+	s.polls = polls{paused: true, lastListed: s.Report.LastSuccess}
+	s.polls.request = policy.Request{Revision: policy.Revision{Generation: max(status.ObservedGeneration, 0)}, RequestedAt: status.LastHandledRequestedAt}
+	if c := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReachable); c != nil && c.Status == metav1.ConditionFalse {
+		s.polls.outageSince = c.LastTransitionTime.Time
+	}
+
+	var memory probe.Memory
+	if stored.Catalog != nil {
+		memory = stored.Catalog.Memory
+	}
+	switch {
+	case stored.Catalog != nil && status.Catalog != nil:
+		s.Report.FirstSuccess = timeOf(status.FirstSuccessTime)
+		if c := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReady); c != nil && c.Status == metav1.ConditionTrue {
+			s.Report.Settled = policy.Revision{Generation: c.ObservedGeneration}
+		}
+	case stored.Catalog != nil:
+		s.Wanted.Unvouched, s.News.Recovery = true, Adopted
+		status.Probe.RoundStartTime = nil // so that all is probed again
+	case stored.Tampered:
+		s.News.Recovery = Emptied
+		fallthrough
+	default:
+		status.Probe.RoundStartTime = nil
+	}
+	s.ledger = probe.Restore(memory, status.Probe)
+	s.Report.Probe = s.ledger.Status()
+	return s
+}
+
+func timeOf(at *metav1.Time) time.Time {
+	if at == nil {
+		return time.Time{}
+	}
+	return at.Time
+}

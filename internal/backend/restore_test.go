@@ -1,0 +1,121 @@
+package backend_test
+
+import (
+	"encoding/hex"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/internal/backend"
+	"github.com/mcpadmit/mcpadmit/internal/policy"
+	"github.com/mcpadmit/mcpadmit/internal/store"
+	"github.com/mcpadmit/mcpadmit/test/mcptest"
+)
+
+// exported returns what is left of a gateway object that allows a, b and c.
+func (s *simulation) exported() string {
+	allowed := s.state.Allowance(policy.For(&s.object))
+	if allowed.Confirmed {
+		return "confirmed " + strings.Join(allowed.Names, " ")
+	}
+	return strings.Join(slices.DeleteFunc([]string{"a", "b", "c"}, allowed.Refuses), " ")
+}
+
+func TestUnvouchedCatalogStaysAndCanOnlyLoseTools(t *testing.T) {
+	simulate(t, annotated("a", "b", "c"), func(s *simulation) {
+		s.settle("a b c")
+		s.server.Set(mcptest.Status(503))
+		s.restoreFromBackup()
+		s.run(24 * time.Hour)
+		s.expectNoCatalogWrite()
+		s.expect("Events", s.events, "[CatalogAdopted  ServerError ]")
+		s.edit(func(spec *v1alpha1.MCPBackendSpec) { spec.Tools.Exclude = []v1alpha1.Pattern{"c"} })
+		s.run(time.Minute)
+		s.edit(func(spec *v1alpha1.MCPBackendSpec) { spec.Tools.Exclude = nil })
+		s.restart()
+
+		// Neither a server that is still starting nor one whose probes fail confirms it.
+		s.server.Set(annotated())
+		s.run(20 * time.Second)
+		s.server.Set(mcptest.Divert(mcptest.IsCall, mcptest.Status(503), annotated("a", "b", "c", "d")))
+		s.run(10 * time.Minute)
+		s.expectAdmitted("a b")
+		s.expect("the status vouches", s.object.Status.Catalog != nil, false)
+		s.expect("exported", s.exported(), "a b")
+		s.expectCondition("Ready", "Unknown/Checking")
+
+		s.server.Set(annotated("a", "b", "c", "d"))
+		s.run(6 * time.Minute)
+		s.expect("exported", s.exported(), "confirmed a b c d")
+		s.expectCondition("Ready", "True/CatalogPublished")
+	})
+}
+
+func TestUnvouchedEvidenceIsNotBelieved(t *testing.T) {
+	simulate(t, annotated("a"), func(s *simulation) {
+		s.settle("a")
+		s.server.Set(version("1", false, "a"))
+		s.restoreFromBackup()
+		s.run(5 * time.Second)
+		s.expect("exported", s.exported(), "confirmed ")
+	})
+}
+
+func TestTamperedCatalogIsEmptiedAndExportsStay(t *testing.T) {
+	simulate(t, annotated("a", "b", "c"), func(s *simulation) {
+		s.object.Spec.StaleAfter = &metav1.Duration{Duration: time.Hour}
+		s.settle("a b c")
+		s.server.Set(mcptest.Status(503))
+		s.state = backend.Restore(orders, backend.Stored{Status: s.object.Status, Tampered: true})
+		s.step(nil)
+		s.expectAdmitted("")
+		s.expectCondition("Ready", "Unknown/Checking")
+		s.restart()
+		s.run(59 * time.Minute)
+		s.expect("exported", s.exported(), "a b c")
+		s.run(2 * time.Minute)
+		s.expect("exported after staleAfter", s.exported(), "")
+	})
+}
+
+func incompressible(count, nameBytes, descriptionBytes int, definition func(string) string) (tools []string) {
+	source := rand.NewChaCha8([32]byte{})
+	noise := func(length int) string {
+		raw := make([]byte, length/2)
+		_, _ = source.Read(raw)
+		return hex.EncodeToString(raw)
+	}
+	for i := range count {
+		tools = append(tools, mcptest.Described(definition(fmt.Sprint("t", i, noise(nameBytes))), noise(descriptionBytes)))
+	}
+	return tools
+}
+
+func TestTooLargeKeepsOnlyWhatWasThere(t *testing.T) {
+	simulate(t, &mcptest.Mock{Tools: []string{mcptest.Plain("changed", "old"), mcptest.Plain("kept", "")}}, func(s *simulation) {
+		s.settle("changed kept")
+		bare := func(name string) string { return `{"name":"` + name + `","inputSchema":{"type":"object"}}` }
+		s.server.Set(&mcptest.Mock{Tools: append(incompressible(4900, 120, 0, bare), mcptest.Plain("changed", "new"), mcptest.Plain("kept", ""))})
+		s.poll()
+		s.expectAdmitted("kept")
+		s.expectExcluded("changed", "CatalogTooLarge", "")
+	})
+}
+
+func TestDefinitionsTooLargeToKeepAreListedAgain(t *testing.T) {
+	mock := &mcptest.Mock{}
+	for _, name := range numbered(12) {
+		mock.Tools = append(mock.Tools, mcptest.Described(mcptest.Annotated(name), strings.Repeat("x", 200_000)))
+	}
+	simulate(t, mcptest.Divert(mcptest.IsCall, annotated(numbered(12)...), mock), func(s *simulation) {
+		s.run(time.Minute)
+		s.expect("catalogs", s.catalogs, []string{strings.Join(numbered(12), " ")})
+		s.expect("size and listings", []any{s.published.Size, len(s.server.Requests("server/discover"))}, []any{store.Compressed, 2})
+	})
+}

@@ -1,0 +1,55 @@
+package backend_test
+
+import (
+	"testing"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/internal/backend"
+	"github.com/mcpadmit/mcpadmit/internal/check"
+	"github.com/mcpadmit/mcpadmit/internal/failure"
+	"github.com/mcpadmit/mcpadmit/internal/policy"
+)
+
+func TestWhenTheNextListingIs(t *testing.T) {
+	spec := v1alpha1.MCPBackendSpec{Probes: v1alpha1.Probes{Enabled: new(false)}}
+	p := policy.For(&v1alpha1.MCPBackend{ObjectMeta: metav1.ObjectMeta{Generation: 1}, Spec: *defaulted(spec)})
+	listed := &backend.Outcome{Request: p.Request, Listing: &check.Listing{}}
+	failed := func(reason failure.Reason, retryAfter time.Duration) *backend.Outcome {
+		return &backend.Outcome{Request: p.Request, Failure: &failure.Error{Reason: reason, RetryAfter: retryAfter}}
+	}
+	refused := failed(failure.ConnectionRefused, 0)
+	for name, c := range map[string]struct {
+		outcomes []*backend.Outcome
+		wait     time.Duration
+		reported bool
+	}{
+		"a new backend":        {[]*backend.Outcome{nil}, 0, false},
+		"a good listing":       {[]*backend.Outcome{listed}, 5 * time.Minute, false},
+		"a first failure":      {[]*backend.Outcome{refused}, time.Second, true},
+		"a stray failure":      {[]*backend.Outcome{listed, refused}, 250 * time.Millisecond, false},
+		"a second failure":     {[]*backend.Outcome{listed, refused, refused}, 2 * time.Second, true},
+		"a timeout":            {[]*backend.Outcome{listed, failed(failure.Timeout, 0)}, time.Second, true},
+		"Retry-After":          {[]*backend.Outcome{listed, failed(failure.RateLimited, 3*time.Minute)}, 3 * time.Minute, false},
+		"a long outage":        {[]*backend.Outcome{refused, refused, refused, refused, refused, refused, refused, refused}, time.Minute, true},
+		"an outdated listing":  {[]*backend.Outcome{{Listing: &check.Listing{}}}, 0, false},
+		"the end of an outage": {[]*backend.Outcome{refused, refused, listed}, 5 * time.Minute, false},
+	} {
+		state, now := backend.Restore(orders, backend.Stored{}), time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
+		var next backend.Next
+		for _, outcome := range c.outcomes {
+			now = backend.Earliest(next.At, now.Add(time.Hour))
+			state, next = backend.Step(state, p, outcome, now)
+		}
+		if wait := next.At.Sub(now); next.Action != backend.List || wait > c.wait || wait < c.wait*9/10 || (state.Report.Failure != nil) != c.reported {
+			t.Errorf("%s: waits %s, and reports %v", name, wait, state.Report.Failure)
+		}
+	}
+}
+
+func defaulted(spec v1alpha1.MCPBackendSpec) *v1alpha1.MCPBackendSpec {
+	spec.Default()
+	return &spec
+}

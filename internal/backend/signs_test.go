@@ -1,0 +1,125 @@
+package backend_test
+
+import (
+	"net/http"
+	"testing"
+	"time"
+
+	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/test/mcptest"
+)
+
+// restless lists a new description, and another schema for "a", each time.
+func restless(w http.ResponseWriter, r *http.Request) {
+	a := mcptest.Annotated("a")
+	if time.Now().Hour()%2 == 1 {
+		a = mcptest.Optional("a")
+	}
+	tools := []string{mcptest.ReadOnly(mcptest.Described(a, time.Now().String())), mcptest.Annotated("b")}
+	(&mcptest.Mock{Tools: tools, Version: time.Now().Weekday().String()}).ServeHTTP(w, r)
+}
+
+// churn is all that must not lift a sign of a run.
+func (s *simulation) churn() {
+	s.edit(func(spec *v1alpha1.MCPBackendSpec) { spec.Interval.Duration = time.Hour })
+	for _, event := range []func(){
+		func() {}, s.restart, s.restoreFromBackup,
+		func() {
+			s.edit(func(spec *v1alpha1.MCPBackendSpec) {
+				spec.Approval.Digests = map[string]v1alpha1.DigestList{"other": nil}
+			})
+		},
+		func() { s.edit(func(spec *v1alpha1.MCPBackendSpec) { spec.Probes.Enabled = new(false) }) },
+		func() { s.edit(func(spec *v1alpha1.MCPBackendSpec) { spec.Probes.Enabled = new(true) }) },
+		func() { s.edit(func(spec *v1alpha1.MCPBackendSpec) { spec.URL += "/moved" }) },
+		func() { s.published = nil; s.restart() },
+		func() { s.object.Annotations = nil },
+	} {
+		event()
+		s.run(7 * time.Hour)
+	}
+}
+
+func TestResultHaltsProbesUntilAPersonAsks(t *testing.T) {
+	simulate(t, http.HandlerFunc(restless), func(s *simulation) {
+		s.requestCheck()
+		s.settle("a b")
+		lenient := &mcptest.Mock{Tools: annotated("a").Tools, Lenient: true}
+		s.server.Set(mcptest.Divert(mcptest.CallsTo("a"), lenient, http.HandlerFunc(restless)))
+		s.requestCheck()
+		s.run(time.Minute)
+		s.expectAdmitted("b")
+		s.expect("Events", s.events, "[ProbeMayHaveRun a ToolChanged a ToolExcluded a]")
+		calls := s.calls()
+		s.run(15 * time.Minute)
+		s.expectExcluded("b", "HeaderUnverified", "expired")
+
+		s.churn()
+		s.expect("runs and calls", []any{lenient.Runs.Load(), s.calls()}, []int{1, calls})
+		s.expectCondition("HeadersEnforced", "Unknown/ProbeMayHaveRun")
+
+		s.server.Set(http.HandlerFunc(restless))
+		s.requestCheck()
+		s.run(time.Minute)
+		s.expectAdmitted("a b")
+		s.expectCondition("HeadersEnforced", "True/AllEnforced")
+	})
+}
+
+func TestHandlerThatRunsAndFailsIsQuarantined(t *testing.T) {
+	for name, handler := range map[string]http.Handler{
+		"-32602": mcptest.Error(200, -32602, "no such region"), "-32603": mcptest.Error(200, -32603, "boom"), "500": mcptest.Status(500),
+		"504": mcptest.Status(504), "timeout": http.HandlerFunc(mcptest.Hang), "broken connection": http.HandlerFunc(mcptest.Abort),
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			simulate(t, http.HandlerFunc(restless), func(s *simulation) {
+				s.settle("a b")
+				before := s.server.CallsTo("a")
+				s.server.Set(mcptest.Divert(mcptest.CallsTo("a"), handler, http.HandlerFunc(restless)))
+				s.requestCheck()
+				s.run(time.Second)
+				s.restart()
+				s.run(time.Minute)
+				s.expectCondition("HeadersEnforced", "Unknown/ProbeMayHaveRun")
+				s.expectAdmitted("a b")
+				s.run(15 * time.Minute)
+				s.expectExcluded("a", "HeaderUnverified", "quarantined")
+
+				s.churn()
+				s.expect("runs", s.server.CallsTo("a")-before, 2)
+				s.expectAdmitted("b")
+
+				s.server.Set(http.HandlerFunc(restless))
+				s.requestCheck()
+				s.run(time.Minute)
+				s.expectAdmitted("a b")
+			})
+		})
+	}
+}
+
+func TestToolThatTakesItsServerDownIsQuarantined(t *testing.T) {
+	var upAt time.Time
+	crash := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		upAt = time.Now().Add(5 * time.Second)
+		w.WriteHeader(http.StatusBadGateway)
+	})
+	isDown := func(mcptest.Request) bool { return time.Now().Before(upAt) }
+	simulate(t, mcptest.Divert(isDown, mcptest.Status(502), mcptest.Divert(mcptest.CallsTo("a"), crash, annotated("a", "b"))), func(s *simulation) {
+		s.run(24 * time.Hour)
+		s.expect("crashes", s.server.CallsTo("a"), 5)
+		s.expectExcluded("a", "HeaderUnverified", "quarantined")
+		s.expectAdmitted("b")
+	})
+}
+
+func TestTraitThatRunsAHandlerCostsOneToolAtMost(t *testing.T) {
+	lacksArgument := func(r mcptest.Request) bool {
+		return r.Header.Get("Mcp-Param-Region") != "" && string(r.Params.Arguments) == `{"query":[]}`
+	}
+	simulate(t, mcptest.Divert(lacksArgument, mcptest.Status(500), annotated("a", "b", "c")), func(s *simulation) {
+		s.run(24 * time.Hour)
+		s.expect("quarantined and admitted", []any{len(s.object.Status.Probe.Quarantined), s.object.Status.Tools.Admitted}, "[1 2]")
+	})
+}

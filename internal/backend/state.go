@@ -1,0 +1,110 @@
+// Package backend holds the state of one backend, and takes it a step further. It does no I/O, and time is an argument.
+package backend
+
+import (
+	"time"
+
+	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/internal/check"
+	"github.com/mcpadmit/mcpadmit/internal/failure"
+	"github.com/mcpadmit/mcpadmit/internal/mcpclient"
+	"github.com/mcpadmit/mcpadmit/internal/policy"
+	"github.com/mcpadmit/mcpadmit/internal/probe"
+	"github.com/mcpadmit/mcpadmit/internal/review"
+	"github.com/mcpadmit/mcpadmit/internal/store"
+	"github.com/mcpadmit/mcpadmit/pkg/catalog"
+)
+
+// State is all that the operator knows of one backend. It runs ahead of the cluster: what differs is written afterwards.
+// A copy is a snapshot, since nothing that it refers to is changed in place.
+type State struct {
+	Wanted Wanted
+	Report Report
+	News   News
+	// Asked is when the current request was first seen.
+	Asked time.Time
+
+	id catalog.Backend
+	// request is the current one, and the catalog has been held to its policy.
+	request  policy.Request
+	ledger   probe.Ledger
+	listing  *listing
+	absences absences
+	polls    polls
+}
+
+// Wanted is what should be in the backend's ConfigMaps.
+type Wanted struct {
+	// Catalog is nil until there is something to publish.
+	Catalog *store.Catalog
+	// Unvouched holds for a catalog that was found with no status to vouch for it. It can only lose tools.
+	Unvouched bool
+	// Review is nil while there is nothing to review.
+	Review *store.CompressedPayload
+
+	record review.Record
+	// expired holds from staleAfter to the next good check.
+	expired bool
+}
+
+// Report is what the status tells. It changes when a check ends, and not while one is under way.
+type Report struct {
+	// Request is that of the last check that ended in this process, and Failure is how it failed, if it did.
+	Request policy.Request
+	Failure *failure.Error
+	// Probing holds while a round is under way. Settled is the last policy under which one got as far as it could.
+	Probing bool
+	Settled policy.Revision
+
+	Server           mcpclient.Server
+	ReferenceFailure *failure.Error
+	Probe            v1alpha1.ProbeStatus
+	Renewal          probe.Renewal
+
+	FirstSuccess, LastSuccess, LastProbe time.Time
+	HandledRequestedAt                   string
+	RecentChanges                        []v1alpha1.ToolChange
+}
+
+// News is what has happened since it was last told. The caller clears it once it has been.
+type News struct {
+	Changes []v1alpha1.ToolChange
+	// Recovery is set if the catalog was not found as the operator had left it.
+	Recovery Recovery
+}
+
+// Recovery is what became of such a catalog.
+type Recovery int
+
+// The recoveries.
+const (
+	Adopted Recovery = iota + 1
+	Emptied
+)
+
+// listing is the last listing, for as long as probes may go on from it.
+type listing struct {
+	*check.Listing
+	// kept holds the definitions that the catalog lacks, and may come to need.
+	kept *store.KeptDefinitions
+	// heldSince is set while the verdict waits for the first slice of probes.
+	heldSince time.Time
+	// again holds if the verdict waits for definitions that were too large to keep.
+	again bool
+}
+
+// Outcome is how a listing, or a slice of probes, ended.
+type Outcome struct {
+	Request  policy.Request
+	Priority Priority
+
+	// One of these is set.
+	Listing *check.Listing
+	Failure *failure.Error
+	Probes  *probe.Result
+
+	// Definitions are those of Listing. Step keeps no reference to them.
+	Definitions store.Definitions
+	// Interrupted holds for a slice of probes that had to make way for a listing.
+	Interrupted bool
+}

@@ -1,0 +1,107 @@
+package check
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/internal/failure"
+	"github.com/mcpadmit/mcpadmit/internal/mcpclient"
+	"github.com/mcpadmit/mcpadmit/internal/rule"
+)
+
+// Input is one listing to make.
+type Input struct {
+	// Spec must have its defaults.
+	Spec   *v1alpha1.MCPBackendSpec
+	Client *mcpclient.Client
+	// Credentials changes when a Secret does.
+	Credentials string
+	// Reference lists as hiddenTools.referenceAuth. If it could not be built, ReferenceFailure says why.
+	Reference        *mcpclient.Client
+	ReferenceFailure error
+	// Hidden holds definitions of hidden tools beside those that the spec declares.
+	Hidden [][]byte
+	// EveryFinding keeps all findings of a tool, not just the first of each rule.
+	EveryFinding bool
+
+	// Cache and LastVersion are those of the last listing, if any.
+	Cache       Cache
+	LastVersion string
+
+	// Reserve, if set, is told of each piece of a reply before it is kept. Its wait does not count against the timeout.
+	Reserve func(ctx context.Context, bytes int) error
+	// Received, if set, is called between the last reply and the static rules.
+	Received func()
+}
+
+// List lists a live backend, and runs the static rules. Its errors are failures. It also returns
+// a function that gives the definitions of the tools, and so holds on to every reply.
+func List(ctx context.Context, input Input) (*Listing, func(*rule.Tool) []byte, error) {
+	listed, err := input.list(ctx, input.Client)
+	if err != nil {
+		return nil, nil, err
+	}
+	listing := &Listing{URL: input.Client.URL.String(), Server: listed.Server, Credentials: input.Credentials, HasReference: input.Reference != nil}
+	wider, err := input.listAsReference(ctx)
+	if err != nil {
+		listing.ReferenceFailure = failure.From(err)
+	}
+	secrets := input.Client.Secrets()
+	if input.Reference != nil {
+		secrets = slices.Concat(secrets, input.Reference.Secrets())
+	}
+	if input.Received != nil {
+		input.Received()
+	}
+
+	in := newInspector(ctx, input.Cache, secrets, input.EveryFinding)
+	listing.inspect(in, listed.Tools, declaredDefinitions(input.Spec), input.Hidden, wider)
+	return listing, in.definition, ctx.Err()
+}
+
+func (l *Listing) inspect(in *inspector, listed [][]byte, hiddenSources ...[][]byte) {
+	l.Tools = in.inspect(listed)
+	l.Hidden = in.hiddenTools(l.Tools, hiddenSources...)
+	l.Cache, l.thin = in.next, rule.FirstOfEachRule
+	if in.everyFinding {
+		l.thin = slices.Clip
+	}
+}
+
+func (input *Input) list(ctx context.Context, client *mcpclient.Client) (*mcpclient.Listing, error) {
+	defer client.Close()
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	deadline := time.Now().Add(input.Spec.Timeout.Duration)
+	clock := time.AfterFunc(time.Until(deadline), func() { cancel(context.DeadlineExceeded) })
+	defer clock.Stop()
+
+	options := mcpclient.ListOptions{LastVersion: input.LastVersion}
+	if input.Reserve != nil {
+		options.OnRead = func(bytes int) error {
+			clock.Stop()
+			left := time.Until(deadline)
+			err := input.Reserve(ctx, bytes)
+			deadline = time.Now().Add(left)
+			clock.Reset(left)
+			return err
+		}
+	}
+	return client.List(ctx, options)
+}
+
+func (input *Input) listAsReference(ctx context.Context) ([][]byte, error) {
+	if input.Reference == nil {
+		return nil, input.ReferenceFailure
+	}
+	listing, err := input.list(ctx, input.Reference)
+	if err != nil && failure.From(err).MayBeStray() && failure.From(err).RetryAfter == 0 {
+		listing, err = input.list(ctx, input.Reference)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return listing.Tools, nil
+}

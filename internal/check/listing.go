@@ -1,0 +1,80 @@
+package check
+
+import (
+	"slices"
+
+	"github.com/mcpadmit/mcpadmit/internal/failure"
+	"github.com/mcpadmit/mcpadmit/internal/mcpclient"
+	"github.com/mcpadmit/mcpadmit/internal/policy"
+	"github.com/mcpadmit/mcpadmit/internal/probe"
+	"github.com/mcpadmit/mcpadmit/internal/rule"
+)
+
+// Listing is what the static rules made of a whole list. It keeps no definitions, and is never changed once made.
+type Listing struct {
+	URL         string
+	Server      mcpclient.Server
+	Credentials string
+	// Tools and Hidden are sorted by name.
+	Tools, Hidden []*rule.Tool
+	// HasReference holds if hidden tools may come from hiddenTools.referenceAuth. ReferenceFailure is set if that could not list.
+	HasReference     bool
+	ReferenceFailure *failure.Error
+	Cache            Cache
+
+	thin func([]rule.Finding) []rule.Finding
+}
+
+// StaticFacts returns what the listing shows without any probe.
+func (l *Listing) StaticFacts() policy.Endpoint {
+	facts := func(tools []*rule.Tool) []policy.Tool {
+		if len(tools) == 0 {
+			return nil
+		}
+		found := make([]policy.Tool, len(tools))
+		for i, tool := range tools {
+			found[i].Tool = *tool
+		}
+		return found
+	}
+	return policy.Endpoint{Tools: facts(l.Tools), Hidden: facts(l.Hidden)}
+}
+
+// StaticVerdict returns the most that probes can leave admitted. Its tools parallel the listing's.
+func (l *Listing) StaticVerdict(p *policy.Policy) policy.Verdict {
+	return policy.Decide(p, policy.Observation{Endpoints: []policy.Endpoint{l.StaticFacts()}})
+}
+
+// ForProbes picks the tools with headers that the static verdict has not excluded.
+func (l *Listing) ForProbes(static policy.Verdict) probe.Listing {
+	listing := probe.Listing{URL: l.URL, Server: l.Server, Credentials: l.Credentials, Tools: l.Tools}
+	for i, tool := range l.Tools {
+		if len(tool.Headers) > 0 && static.Tools[i].Admitted {
+			listing.Targets = append(listing.Targets, probe.Target{Tool: tool})
+		}
+	}
+	for _, tool := range l.Hidden {
+		if len(tool.Headers) > 0 && !isBroken(tool) {
+			listing.Targets = append(listing.Targets, probe.Target{Tool: tool, Hidden: true})
+		}
+	}
+	return listing
+}
+
+// Facts adds the evidence of a ledger that has observed this listing.
+func (l *Listing) Facts(ledger probe.Ledger) policy.Endpoint {
+	facts := l.StaticFacts()
+	facts.Findings = ledger.ServerFindings()
+	for _, target := range ledger.Targets() {
+		tools, found := l.Tools, facts.Tools
+		if target.Hidden {
+			tools, found = l.Hidden, facts.Hidden
+		}
+		i, _ := slices.BinarySearchFunc(tools, target.Tool, rule.Compare)
+		findings, enforcement := ledger.Judge(target)
+		findings = slices.Concat(target.Findings, findings)
+		rule.Sort(findings)
+		found[i].Findings, found[i].Enforcement = l.thin(findings), enforcement
+	}
+	return facts
+}

@@ -1,0 +1,92 @@
+package controller
+
+import (
+	"context"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/internal/backend"
+	"github.com/mcpadmit/mcpadmit/internal/gateway/export"
+	"github.com/mcpadmit/mcpadmit/internal/policy"
+	"github.com/mcpadmit/mcpadmit/internal/publish"
+	"github.com/mcpadmit/mcpadmit/internal/runner"
+	"github.com/mcpadmit/mcpadmit/pkg/catalog"
+)
+
+// entry is what each package keeps for one backend. Only that backend's reconciles touch it.
+type entry struct {
+	uid       types.UID
+	state     backend.State
+	worker    *runner.Worker
+	publisher publish.Publisher
+	exports   export.Exports
+
+	// version is the newest resource version that a reconcile has read or written, and seenAt is when.
+	version string
+	seenAt  time.Time
+	// failedWrites counts the reconciles in a row in which a ConfigMap or an export could not be written.
+	failedWrites int
+}
+
+// entryOf returns a backend's entry. For an object that is new to this process, it restores one from the cluster.
+func (r *Reconciler) entryOf(ctx context.Context, object *v1alpha1.MCPBackend) (*entry, error) {
+	key := client.ObjectKeyFromObject(object)
+	r.mutex.Lock()
+	e := r.entries[key]
+	r.mutex.Unlock()
+	if e != nil && e.uid == object.UID {
+		return e, nil
+	}
+	r.forget(key)
+
+	e = &entry{uid: object.UID, worker: r.runner.NewWorker(key), publisher: publish.Publisher{Cached: r.cached, Live: r.live}}
+	stored, err := e.publisher.Restore(ctx, object)
+	if err != nil {
+		return nil, err
+	}
+	e.state = backend.Restore(catalog.Backend(key), stored)
+	e.exports.Statuses = stored.Status.Gateways
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	r.entries[key] = e
+	return e, nil
+}
+
+// forget ends everything that runs for a backend.
+func (r *Reconciler) forget(key types.NamespacedName) {
+	r.mutex.Lock()
+	e := r.entries[key]
+	delete(r.entries, key)
+	r.mutex.Unlock()
+	if e != nil {
+		e.worker.Stop()
+		r.metrics.Forget(key)
+	}
+}
+
+// cacheLag is how soon to look again when the cache is behind a write.
+const cacheLag, maxCacheLag = 20 * time.Millisecond, 10 * time.Second
+
+func (e *entry) saw(object *v1alpha1.MCPBackend) {
+	e.version, e.seenAt = object.ResourceVersion, time.Now()
+}
+
+// cacheLags does not hold for ever, in case the API server was restored to an earlier state.
+func (e *entry) cacheLags(cached *v1alpha1.MCPBackend) bool {
+	order, err := resourceversion.CompareResourceVersion(cached.ResourceVersion, e.version)
+	return err == nil && order < 0 && time.Since(e.seenAt) < maxCacheLag
+}
+
+// retryAt returns when to come back for problems that end without any event that the operator watches, or zero.
+func (e *entry) retryAt(failed bool, p *policy.Policy, now time.Time) time.Time {
+	if !failed {
+		e.failedWrites = 0
+		return time.Time{}
+	}
+	e.failedWrites++
+	return now.Add(backend.Backoff(e.failedWrites, p))
+}

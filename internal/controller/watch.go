@@ -1,0 +1,82 @@
+package controller
+
+import (
+	"context"
+	"strings"
+	"sync"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/internal/backend"
+	"github.com/mcpadmit/mcpadmit/internal/gateway"
+	"github.com/mcpadmit/mcpadmit/internal/policy"
+	"github.com/mcpadmit/mcpadmit/internal/publish"
+)
+
+type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
+
+func enqueue(q queue, key types.NamespacedName, priority backend.Priority) {
+	//nolint:forcetypeassert // controller-runtime's default queue
+	q.(priorityqueue.PriorityQueue[reconcile.Request]).AddWithOpts(priorityqueue.AddOpts{Priority: new(int(priority))}, reconcile.Request{NamespacedName: key})
+}
+
+// backendEvents puts edits first, and ignores the operator's own status writes.
+func backendEvents() handler.Funcs {
+	return handler.Funcs{
+		CreateFunc: func(_ context.Context, e event.CreateEvent, q queue) {
+			enqueue(q, client.ObjectKeyFromObject(e.Object), backend.PriorityNew)
+		},
+		DeleteFunc: func(_ context.Context, e event.DeleteEvent, q queue) {
+			enqueue(q, client.ObjectKeyFromObject(e.Object), backend.PriorityEdit)
+		},
+		UpdateFunc: func(_ context.Context, e event.UpdateEvent, q queue) {
+			was, _ := e.ObjectOld.(*v1alpha1.MCPBackend)
+			is, _ := e.ObjectNew.(*v1alpha1.MCPBackend)
+			lostFinalizer := len(is.Finalizers) < len(was.Finalizers) // kubectl replace drops ours
+			lostStatus := was.Status.Tools != nil && is.Status.Tools == nil || was.Status.Catalog != nil && is.Status.Catalog == nil
+			if policy.RequestOf(was) != policy.RequestOf(is) || was.UID != is.UID || lostFinalizer || lostStatus {
+				enqueue(q, client.ObjectKeyFromObject(is), backend.PriorityEdit)
+			}
+		},
+	}
+}
+
+func backendOfConfigMap(_ context.Context, configMap client.Object) []reconcile.Request {
+	if key, ok := publish.BackendOf(configMap); ok {
+		return []reconcile.Request{{NamespacedName: key}}
+	}
+	return nil
+}
+
+// exportWatcher returns a function that starts to watch a gateway's objects, unless it has. Their kinds need not exist when the manager starts.
+func exportWatcher(c controller.Controller, informers cache.Cache) func(*gateway.Gateway) error {
+	owner := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, changed client.Object) []reconcile.Request {
+		namespace, name, _ := strings.Cut(changed.GetAnnotations()[gateway.OwnerAnnotation], "/")
+		return []reconcile.Request{{NamespacedName: client.ObjectKey{Namespace: namespace, Name: name}}}
+	})
+	var mutex sync.Mutex
+	watched := map[*gateway.Gateway]bool{}
+	return func(g *gateway.Gateway) error {
+		mutex.Lock()
+		defer mutex.Unlock()
+		if watched[g] {
+			return nil
+		}
+		object := &metav1.PartialObjectMetadata{}
+		object.SetGroupVersionKind(g.Kind)
+		err := c.Watch(source.Kind[client.Object](informers, object, owner))
+		watched[g] = err == nil
+		return err
+	}
+}

@@ -1,0 +1,138 @@
+// Package export keeps gateways' objects in line with a backend's catalog.
+package export
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/internal/backend"
+	"github.com/mcpadmit/mcpadmit/internal/gateway"
+	"github.com/mcpadmit/mcpadmit/internal/rule"
+	"github.com/mcpadmit/mcpadmit/internal/safetext"
+)
+
+// Grant lets the backends of one namespace write gateway objects in another.
+type Grant struct{ From, To string }
+
+// ParseGrant reads "FROM=TO". FROM may be "*".
+func ParseGrant(text string) (Grant, error) {
+	from, to, _ := strings.Cut(text, "=")
+	if from == "" || to == "" || to == "*" {
+		return Grant{}, fmt.Errorf("%q is not FROM=TO, such as shop=mcp-gateway or *=mcp-gateway", text)
+	}
+	return Grant{From: from, To: to}, nil
+}
+
+// Exporter writes the gateway objects of all backends.
+type Exporter struct {
+	Writer client.Writer
+	Live   client.Reader
+	Grants []Grant
+	// Settle is how long additions must stand before they go to a gateway.
+	Settle time.Duration
+	// Watch is called once an object of a gateway is known to exist, so that hand edits are repaired at once.
+	Watch func(*gateway.Gateway) error
+}
+
+// Exports is what is known of one backend's objects.
+type Exports struct {
+	Statuses []v1alpha1.GatewayStatus
+	// Failed holds if a retry may help, and SettlesAt, unless zero, is when additions are due.
+	Failed    bool
+	SettlesAt time.Time
+
+	settlers map[gateway.Ref]*settler
+}
+
+func (e *Exporter) mayExport(object *v1alpha1.MCPBackend, ref gateway.Ref) bool {
+	return ref.Namespace == object.Namespace || slices.ContainsFunc(e.Grants, func(grant Grant) bool {
+		return (grant.From == "*" || grant.From == object.Namespace) && grant.To == ref.Namespace
+	})
+}
+
+// Sync brings each object in line with what is allowed. It may change the finalizers of object.
+func (e *Exporter) Sync(ctx context.Context, object *v1alpha1.MCPBackend, previous Exports, allowed backend.Allowance, now time.Time) Exports {
+	next := Exports{Statuses: e.remove(ctx, object, previous.Statuses, object.Spec.Gateways), settlers: map[gateway.Ref]*settler{}}
+	// The finalizer comes before any object that it must delete.
+	finalizerErr := e.syncFinalizer(ctx, object, len(next.Statuses) > 0 || e.deletesAnExport(object))
+
+	for _, entry := range object.Spec.Gateways {
+		ref := gateway.RefOf(object, entry)
+		if next.settlers[ref] != nil {
+			next.Statuses = append(next.Statuses, statusOf(ref, v1alpha1.Retain, result{v1alpha1.ReasonExportConflict, "An earlier entry names the same object. Give this one another name."}))
+			continue
+		}
+		settling := previous.settlers[ref]
+		if settling == nil {
+			settling = &settler{}
+		}
+		next.settlers[ref] = settling
+
+		var r result
+		switch {
+		case !e.mayExport(object, ref):
+			r = result{v1alpha1.ReasonExportNotAllowed, fmt.Sprintf("Ask the administrator for --allow-export %s=%s (chart value allowExports).", object.Namespace, ref.Namespace)}
+		case !allowed.Confirmed:
+			r = e.tighten(ctx, object, entry, allowed.Refuses)
+		default:
+			names, due := settling.next(allowed.Names, now, e.Settle)
+			r = e.export(ctx, object, entry, settling, names, due.IsZero())
+			if r.reason == v1alpha1.ReasonSettling || r.reason == v1alpha1.ReasonExportIncomplete {
+				next.SettlesAt = backend.Earliest(next.SettlesAt, due)
+			}
+		}
+		if finalizerErr != nil && entry.DeletionPolicy == v1alpha1.Delete && r.reason == v1alpha1.ReasonExported && !apierrors.IsConflict(finalizerErr) {
+			r = explain(ref, finalizerErr)
+		}
+		status := statusOf(ref, entry.DeletionPolicy, r)
+		status.Written = settling.written || wasWritten(previous.Statuses, ref)
+		next.Statuses = append(next.Statuses, status)
+	}
+	next.Failed = finalizerErr != nil || slices.ContainsFunc(next.Statuses, func(s v1alpha1.GatewayStatus) bool {
+		return slices.Contains([]string{v1alpha1.ReasonCRDMissing, v1alpha1.ReasonExportForbidden, v1alpha1.ReasonExportConflict, v1alpha1.ReasonWriteFailed}, s.Reason)
+	})
+	return next
+}
+
+// result is how one object fared.
+type result struct{ reason, message string }
+
+func statusOf(ref gateway.Ref, policy v1alpha1.DeletionPolicy, r result) v1alpha1.GatewayStatus {
+	return v1alpha1.GatewayStatus{
+		Kind: ref.Kind, Namespace: ref.Namespace, Name: ref.Name, DeletionPolicy: policy,
+		Reason: r.reason, Message: safetext.Line(r.message, rule.MaxMessageBytes),
+	}
+}
+
+func (e *Exporter) export(ctx context.Context, object *v1alpha1.MCPBackend, entry v1alpha1.Gateway, settling *settler, names []string, allOfThem bool) result {
+	export, err := e.write(ctx, object, entry, func([]string) ([]string, bool) { return names, true })
+	if err != nil {
+		return explain(gateway.RefOf(object, entry), err)
+	}
+	settling.wrote(names, allOfThem)
+	switch {
+	case len(export.Denied) > 0:
+		return result{v1alpha1.ReasonExportIncomplete, fmt.Sprintf("The object denies %d of the admitted tools, first %s. %s", len(export.Denied), safetext.Quote(export.Denied[0]), export.Why)}
+	case !allOfThem:
+		return result{v1alpha1.ReasonSettling, "Exclusions are in force. New tools follow once they have settled."}
+	}
+	return result{reason: v1alpha1.ReasonExported}
+}
+
+// tighten takes names from an object that exists already, and otherwise leaves it as it is.
+func (e *Exporter) tighten(ctx context.Context, object *v1alpha1.MCPBackend, entry v1alpha1.Gateway, refuses func(string) bool) result {
+	_, err := e.write(ctx, object, entry, func(allowedNow []string) ([]string, bool) {
+		return slices.DeleteFunc(slices.Clone(allowedNow), refuses), slices.ContainsFunc(allowedNow, refuses)
+	})
+	if err != nil {
+		return explain(gateway.RefOf(object, entry), err)
+	}
+	return result{v1alpha1.ReasonPending, "Before the first good check, no object is created, and one that exists can only lose tools."}
+}

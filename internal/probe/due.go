@@ -1,0 +1,142 @@
+package probe
+
+import (
+	"cmp"
+	"slices"
+	"time"
+)
+
+type taskKind int
+
+// The first three are the lies that name no real tool.
+const (
+	methodLie taskKind = iota
+	nameLie
+	legacyLie
+	calibrationTask
+	toolTask
+	traitsTask
+
+	serverLies = legacyLie + 1
+)
+
+// taskID has a Target.key if the task is about a tool.
+type taskID struct {
+	kind taskKind
+	key  string
+}
+
+// task is a series of requests that leads to one piece of evidence.
+type task struct {
+	taskID
+	target Target
+}
+
+func (l Ledger) isDue(target Target) bool { return l.evidence[target.key()].round != l.round.number }
+
+// dueTasks returns what the round still lacks, in order. Quarantined tools are left out.
+func (l Ledger) dueTasks() []task {
+	if !l.canProbe() {
+		return nil
+	}
+	var server, tools []task
+	for kind := range serverLies {
+		if l.server[kind].round != l.round.number && (kind != legacyLie || len(l.subject.targets) > 0) {
+			server = append(server, task{taskID: taskID{kind: kind}})
+		}
+	}
+	for _, target := range l.subject.targets {
+		if l.isDue(target) && l.signs.quarantineOf(target) == nil {
+			tools = append(tools, task{taskID{toolTask, target.key()}, target})
+		}
+	}
+	// New tools are out until they are probed, so they go first, and then those that have waited longest.
+	slices.SortStableFunc(tools, func(a, b task) int { return cmp.Compare(l.evidence[a.key].round, l.evidence[b.key].round) })
+
+	safest := l.safestEnforced()
+	if safest == nil || !l.traitsAreDue() {
+		return append(server, tools...)
+	}
+	// Verdicts wait for the traits, so they are tried as soon as no safer tool can follow.
+	place := 0
+	for i, t := range tools {
+		if t.target.risk() < safest.risk() {
+			place = i + 1
+		}
+	}
+	return slices.Concat(server, slices.Insert(tools, place, task{taskID{traitsTask, safest.key()}, *safest}))
+}
+
+func (l Ledger) traitsAreDue() bool {
+	// If trying them got a tool quarantined, trying them again would do that to the next.
+	if l.traits.Orphan == Unclear && len(l.signs.quarantined) > 0 {
+		return false
+	}
+	return l.traitsRound != l.round.number || l.traits.Orphan == ""
+}
+
+func (l Ledger) safestEnforced() *Target {
+	for i, target := range l.subject.targets {
+		if !l.isDue(target) && l.evidence[target.key()].enforced() && l.signs.quarantineOf(target) == nil {
+			return &l.subject.targets[i]
+		}
+	}
+	return nil
+}
+
+// next returns the task to do next, and from when. It returns false if there is none.
+func (l Ledger) next(now time.Time) (task, time.Time, bool) {
+	due := l.dueTasks()
+	if len(due) == 0 || l.signs.stopsAll() {
+		return task{}, time.Time{}, false
+	}
+	readyAt := func(t task) time.Time { return l.work.attempts[t.taskID].backoff.notBefore(now) }
+	first := slices.MinFunc(due, func(a, b task) int { return readyAt(a).Compare(readyAt(b)) })
+	return first, l.work.stall.notBefore(readyAt(first)), true
+}
+
+// NextProbe returns when Run has something to do, which is not before now. It returns false if nothing is due.
+func (l Ledger) NextProbe(now time.Time) (time.Time, bool) {
+	_, at, ok := l.next(now)
+	return at, ok
+}
+
+// InProgress reports whether the round has work left that is not failing.
+func (l Ledger) InProgress() bool {
+	return !l.signs.stopsAll() && !l.work.stall.isLasting() && l.hasUntroubledTask()
+}
+
+func (l Ledger) hasUntroubledTask() bool {
+	return slices.ContainsFunc(l.dueTasks(), func(t task) bool { return l.work.attempts[t.taskID].backoff == nil })
+}
+
+func (l Ledger) nextRound() time.Time {
+	at := l.round.started.Add(l.subject.policy.renewAfter)
+	if len(l.round.repeats) > 0 && l.round.repeats[0].Before(at) {
+		return l.round.repeats[0]
+	}
+	return at
+}
+
+// NextListing returns when Observe will open a round or let evidence expire. It returns false if the next poll is soon enough.
+func (l Ledger) NextListing() (time.Time, bool) {
+	if !l.canProbe() || len(l.subject.targets) == 0 {
+		return time.Time{}, false
+	}
+	var times []time.Time
+	if !l.InProgress() {
+		times = append(times, l.nextRound())
+	}
+	for _, target := range l.subject.targets {
+		if failing := l.failingRenewal(target); failing != nil {
+			times = append(times, l.expiryOf(failing))
+		}
+	}
+	if failing := l.failingTraits(); failing != nil {
+		times = append(times, l.expiryOf(failing))
+	}
+	if len(times) == 0 {
+		return time.Time{}, false
+	}
+	return slices.MinFunc(times, time.Time.Compare), true
+}

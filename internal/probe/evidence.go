@@ -1,0 +1,99 @@
+package probe
+
+import "slices"
+
+// Outcome is what the probe of one tool showed. With nothing but Endpoint set, all its headers are enforced.
+// Its JSON form is a stored format.
+type Outcome struct {
+	// Endpoint is a hash of the URL at which it was seen.
+	Endpoint       string      `json:"endpoint"`
+	Passed         []PassedLie `json:"passed,omitempty"`
+	HonestRejected bool        `json:"honestRejected,omitzero"`
+	// Unverified says why the headers that are not in Passed have no verdict, and Fix may say what to do.
+	Unverified string `json:"unverified,omitempty"`
+	Fix        string `json:"fix,omitempty"`
+
+	// mixed holds if one lie both passed and was refused, so that replicas differ.
+	mixed bool
+	// live holds for a real call, after which a passed lie is no longer in doubt.
+	live bool
+	// orphan replaces the server's trait after a real call.
+	orphan Treatment
+}
+
+func (o Outcome) enforced() bool { return len(o.Passed) == 0 && o.vouches() }
+
+// vouches reports whether the outcome speaks for the headers about which no lie passed.
+func (o Outcome) vouches() bool { return !o.HonestRejected && o.Unverified == "" }
+
+func (o Outcome) name() string {
+	switch {
+	case len(o.Passed) > 0:
+		return "not_enforced"
+	case o.HonestRejected:
+		return "honest_rejected"
+	case o.Unverified != "":
+		return "unverified"
+	}
+	return "enforced"
+}
+
+// PassedLie is a lie about a header that the server let through.
+type PassedLie struct {
+	Header string `json:"header"`
+	Lie    string `json:"lie"`
+}
+
+// withPassed adds lies about headers that have none yet.
+func withPassed(known []PassedLie, more ...PassedLie) []PassedLie {
+	for _, lie := range more {
+		if !slices.ContainsFunc(known, func(other PassedLie) bool { return other.Header == lie.Header }) {
+			known = append(slices.Clip(known), lie)
+		}
+	}
+	return known
+}
+
+// refusalsToForget is how many lies in a row must be refused once one has passed. A
+// replica in ten that does not enforce escapes that many about once in a thousand rounds.
+const refusalsToForget = 64
+
+// evidence is an outcome, with the round and the revision of the server that it is from.
+type evidence struct {
+	Outcome
+	round    int
+	revision string
+}
+
+// Traits are tried on one tool and apply to all. Their JSON form is a stored format.
+type Traits struct {
+	// Orphan is how a header for an absent argument is treated; empty until tried.
+	Orphan           Treatment `json:"orphan,omitempty"`
+	RepeatedAccepted bool      `json:"repeatedAccepted,omitzero"`
+}
+
+// unclear returns the traits without what speaks for the server.
+func (t Traits) unclear() Traits {
+	if t.Orphan != Accepted {
+		t.Orphan = Unclear
+	}
+	return t
+}
+
+// Treatment is what a server did with a lie.
+type Treatment string
+
+// The treatments.
+const (
+	Refused  Treatment = "Refused"
+	Accepted Treatment = "Accepted"
+	Unclear  Treatment = "Unclear"
+)
+
+// serverFact is what came of a lie that names no real tool.
+type serverFact struct {
+	// passed is empty if the lie was refused. For initialize, it is the version that was opened.
+	passed string
+	// round is zero while nothing shows that the lie is refused.
+	round int
+}

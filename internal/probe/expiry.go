@@ -1,0 +1,113 @@
+package probe
+
+import (
+	"cmp"
+	"slices"
+	"time"
+)
+
+func (l Ledger) expiryOf(failing *backoff) time.Time {
+	return failing.since.Add(l.subject.policy.grace())
+}
+
+// settleStall makes a halt count as a stall, and ends a stall that holds up nothing.
+func (l *Ledger) settleStall(now time.Time) {
+	switch {
+	case !l.hasUntroubledTask():
+		l.work.stall = nil
+	case l.signs.stopsAll():
+		since := now
+		if l.work.stall.isLasting() {
+			since = l.work.stall.since
+		}
+		l.work.stall = &backoff{since: since, lasting: true, cause: l.signs.haltExcuse()}
+	}
+}
+
+// failureOfTask returns the lasting failure that keeps a due task from being done, or nil.
+func (l Ledger) failureOfTask(id taskID) *backoff {
+	if failing := cmp.Or(l.work.attempts[id].backoff, l.work.stall); failing.isLasting() {
+		return failing
+	}
+	return nil
+}
+
+// failureOf returns the lasting failure that keeps a target from being probed, or nil.
+func (l Ledger) failureOf(target Target) *backoff {
+	if quarantine := l.signs.quarantineOf(target); quarantine != nil {
+		return &backoff{since: quarantine.Since.Time, lasting: true, cause: quarantineExcuse(quarantine)}
+	}
+	if !l.isDue(target) {
+		return nil
+	}
+	return l.failureOfTask(taskID{toolTask, target.key()})
+}
+
+// failingRenewal is failureOf for a target that has evidence to lose.
+func (l Ledger) failingRenewal(target Target) *backoff {
+	if known, ok := l.evidence[target.key()]; ok && known.vouches() {
+		return l.failureOf(target)
+	}
+	return nil
+}
+
+func (l Ledger) failingTraits() *backoff {
+	if safest := l.safestEnforced(); safest != nil && l.traits.Orphan == Refused && l.traitsAreDue() {
+		return l.failureOfTask(taskID{traitsTask, safest.key()})
+	}
+	return nil
+}
+
+// expire withdraws what speaks for a server that could not be asked again. Passed lies stay.
+func (l *Ledger) expire(now time.Time) {
+	hasExpired := func(failing *backoff) bool { return failing != nil && !now.Before(l.expiryOf(failing)) }
+	if hasExpired(l.failingTraits()) {
+		l.traits = l.traits.unclear()
+	}
+	for _, target := range l.subject.targets {
+		if failing := l.failingRenewal(target); hasExpired(failing) {
+			known := l.evidence[target.key()]
+			known.Unverified, known.Fix = "its evidence has expired, since "+failing.cause.why, failing.cause.fix
+			l.evidence[target.key()] = known
+		}
+	}
+	for kind := range serverLies {
+		if l.server[kind].round != l.round.number && hasExpired(l.failureOfTask(taskID{kind: kind})) {
+			l.server[kind].round = 0
+		}
+	}
+}
+
+// Resume takes a gap between good listings off the time for which renewals have failed. An outage must not make evidence expire.
+func (l Ledger) Resume(gap time.Duration, now time.Time) Ledger {
+	l = l.clone()
+	l.work.changeBackoffs(func(b *backoff) {
+		b.since = b.since.Add(min(gap, now.Sub(b.since)))
+		b.retryAt = now
+	})
+	return l
+}
+
+// Renewal says what the evidence in force leaves to be desired.
+type Renewal struct {
+	// Failing says why some of it cannot be renewed, if so.
+	Failing string
+	// Borrowed holds if some of it is from another revision of the server.
+	Borrowed bool
+}
+
+// Renewal sums up the evidence on the targets.
+func (l Ledger) Renewal() Renewal {
+	failing := l.failingTraits()
+	for _, target := range l.subject.targets {
+		failing = cmp.Or(failing, l.failingRenewal(target))
+	}
+	renewal := Renewal{Borrowed: slices.ContainsFunc(l.subject.targets, func(target Target) bool {
+		known, ok := l.evidence[target.key()]
+		return ok && known.vouches() && known.revision != l.subject.revision
+	})}
+	if failing != nil {
+		renewal.Failing = failing.cause.why
+	}
+	return renewal
+}

@@ -1,0 +1,135 @@
+package probe
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+)
+
+// signs are the signs that a probe ran a tool. They go by the tool's name, so that no new definition or revision lifts them.
+type signs struct {
+	// request is a hash of the last requested-at. Only a new value lifts them.
+	request     string
+	halt        *v1alpha1.ProbeHalt
+	quarantined []v1alpha1.SuspectTool
+	suspects    map[string]suspicion
+}
+
+// suspicion counts the odd replies in the current probe of one tool.
+type suspicion struct {
+	last v1alpha1.SuspectTool
+	// unexplained counts those that no made-up name has got, and inARow those to the current request.
+	unexplained, inARow int
+}
+
+// maxExplainedInARow bounds the tries of a tool that takes its server down, so that made-up names then fail like it.
+const maxExplainedInARow = 5
+
+const liftFix = "Check the server's logs, and make it validate every call before dispatch. Then give the annotation " +
+	v1alpha1.RequestedAtAnnotation + " a new value."
+
+func (s signs) clone() signs {
+	suspects := make(map[string]suspicion, len(s.suspects))
+	maps.Copy(suspects, s.suspects)
+	s.suspects = suspects
+	return s
+}
+
+func (s signs) stopsAll() bool {
+	return s.halt != nil || len(s.quarantined) >= v1alpha1.MaxStatusEntries
+}
+
+func (s signs) quarantineOf(target Target) *v1alpha1.SuspectTool {
+	if len(s.quarantined) == 0 {
+		return nil
+	}
+	label := target.Label()
+	if i := slices.IndexFunc(s.quarantined, func(tool v1alpha1.SuspectTool) bool { return tool.Name == label }); i >= 0 {
+		return &s.quarantined[i]
+	}
+	return nil
+}
+
+// suspect counts an odd reply to a real name, and reports whether that quarantines the tool.
+func (s *signs) suspect(target Target, reply string, explained bool, now time.Time) bool {
+	found := s.suspects[target.Label()]
+	found.last = v1alpha1.SuspectTool{Name: target.Label(), Since: metav1.NewTime(now).Rfc3339Copy(), Reply: reply}
+	found.inARow++
+	if !explained {
+		found.unexplained++
+	}
+	if found.unexplained < 2 && found.inARow < maxExplainedInARow {
+		s.suspects[target.Label()] = found
+		return false
+	}
+	delete(s.suspects, target.Label())
+	s.quarantined = append(slices.Clip(s.quarantined), found.last)
+	return true
+}
+
+// answered notes that a request that names the tool got a proper refusal.
+func (s *signs) answered(target Target) {
+	if found, ok := s.suspects[target.Label()]; ok {
+		found.inARow = 0
+		s.suspects[target.Label()] = found
+	}
+}
+
+// acquit ends the suspicion of a tool whose probe has come to its end.
+func (s *signs) acquit(target Target) { delete(s.suspects, target.Label()) }
+
+func (s signs) haltExcuse() excuse {
+	if s.halt == nil {
+		return excuse{"100 tools are quarantined, so probing has stopped (ProbeMayHaveRun)", liftFix}
+	}
+	return excuse{"a probe of " + s.halt.Name + " got a result, so that tool may have run, and probing has stopped (ProbeMayHaveRun)", liftFix}
+}
+
+func quarantineExcuse(tool *v1alpha1.SuspectTool) excuse {
+	return excuse{"probes of it kept getting " + tool.Reply + ", so it may have run, and it is quarantined (ProbeMayHaveRun)", liftFix}
+}
+
+// takeRequest reports whether requested-at has a new value. That lifts the signs, and ends all waiting.
+func (l *Ledger) takeRequest(requestedAt string) bool {
+	if requestedAt == "" || hash(requestedAt) == l.signs.request {
+		return false
+	}
+	if l.signs.stopsAll() {
+		l.work.stall = nil
+	}
+	l.signs = signs{request: hash(requestedAt)}.clone()
+	l.work.changeBackoffs(func(b *backoff) { b.retryAt = time.Time{} })
+	return true
+}
+
+// recordHalt stops all probes. The tool that gave a result loses its evidence at once.
+func (l *Ledger) recordHalt(target Target) {
+	l.signs.halt = &v1alpha1.ProbeHalt{Name: target.Label(), Generation: l.subject.policy.generation}
+	cause := l.signs.haltExcuse()
+	l.evidence[target.key()] = evidence{Outcome: Outcome{
+		Endpoint: l.subject.endpoint, Passed: l.evidence[target.key()].Passed, Unverified: cause.why, Fix: cause.fix,
+	}}
+}
+
+// Sign tells of one tool that may have run.
+type Sign struct{ Tool, Message string }
+
+// Describe returns the signs in words, a halt first. s may be nil.
+func (s *Signs) Describe() []Sign {
+	if s == nil {
+		return nil
+	}
+	var all []Sign
+	if s.Halt != nil {
+		all = append(all, Sign{s.Halt.Name, "A probe of " + s.Halt.Name + " got a result, so the tool may have run once, with placeholder arguments. All probes have stopped."})
+	}
+	for _, tool := range s.Quarantined {
+		all = append(all, Sign{tool.Name, "A probe of " + tool.Name + " got " + tool.Reply +
+			" again when it was retried, so the tool may have run, with placeholder arguments. It is no longer probed."})
+	}
+	return all
+}

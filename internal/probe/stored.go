@@ -1,0 +1,182 @@
+package probe
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+)
+
+// A ledger is stored in two parts, since a catalog must not change unless a verdict does:
+// Memory has what probes showed, and the status has when. Only this file knows of that.
+
+// Memory is kept in the catalog. Its JSON form is a stored format.
+type Memory struct {
+	// Outcomes are by Target.key. Earlier releases used a letter and the tool's digest.
+	Outcomes map[string]Outcome `json:"outcomes,omitempty"`
+	Traits   Traits             `json:"traits,omitzero"`
+	// StandardPassed says which wrong standard header passed, if any.
+	StandardPassed string `json:"standardPassed,omitempty"`
+	// LegacyVersion is the older version that initialize opened, if any.
+	LegacyVersion string `json:"legacyVersion,omitempty"`
+	// Signs are in the status too, so that they survive the loss of either.
+	Signs *Signs `json:"signs,omitzero"`
+}
+
+// Signs are the signs that a probe ran a tool. Their JSON form is a stored format.
+type Signs struct {
+	Request     string                 `json:"request,omitempty"`
+	Halt        *v1alpha1.ProbeHalt    `json:"halt,omitzero"`
+	Quarantined []v1alpha1.SuspectTool `json:"quarantined,omitempty"`
+}
+
+// Memory returns the part of the ledger that goes in the catalog.
+func (l Ledger) Memory() Memory {
+	memory := Memory{Traits: l.traits, StandardPassed: l.standardPassed(), LegacyVersion: l.server[legacyLie].passed}
+	if len(l.evidence) > 0 {
+		memory.Outcomes = make(map[string]Outcome, len(l.evidence))
+	}
+	for key, known := range l.evidence {
+		known.mixed = false
+		memory.Outcomes[key] = known.Outcome
+	}
+	if l.signs.halt != nil || len(l.signs.quarantined) > 0 {
+		memory.Signs = &Signs{Request: l.signs.request, Halt: l.signs.halt, Quarantined: l.signs.quarantined}
+	}
+	return memory
+}
+
+// place orders targets, the safest first. The cursors of earlier releases sort before all places.
+func (t Target) place() string { return "pqrs"[t.risk():t.risk()+1] + t.key() }
+
+// afterAllPlaces is the cursor of a round in which no evidence is due.
+const afterAllPlaces = "z"
+
+// Status returns the part of the ledger that goes in the status.
+func (l Ledger) Status() v1alpha1.ProbeStatus {
+	status := v1alpha1.ProbeStatus{Subject: l.subject.revision, Request: l.signs.request, Halt: l.signs.halt, Quarantined: l.signs.quarantined}
+	for _, label := range slices.Sorted(maps.Keys(l.signs.suspects)) {
+		if found := l.signs.suspects[label]; found.unexplained > 0 && len(status.Resting) < v1alpha1.MaxStatusEntries {
+			status.Resting = append(status.Resting, found.last)
+		}
+	}
+	if l.round.started.IsZero() {
+		return status
+	}
+	status.RoundStartTime = new(stamp(l.round.started))
+	for _, at := range l.round.repeats {
+		status.RepeatTimes = append(status.RepeatTimes, stamp(at))
+	}
+	if l.work.stall.isLasting() {
+		status.FailingSince = new(stamp(l.work.stall.since))
+	}
+	if b := cmp.Or(l.restored, l.bookmark()); b.open {
+		status.RoundOpen, status.Cursor, status.TraitsDue = true, b.cursor, l.traitsRound != l.round.number
+	}
+	return status
+}
+
+func stamp(at time.Time) metav1.Time { return metav1.NewTime(at).Rfc3339Copy() }
+
+// bookmark tells which evidence a round has renewed: all if it is not open, and otherwise that before the cursor.
+type bookmark struct {
+	open   bool
+	cursor string
+}
+
+func (l Ledger) bookmark() *bookmark {
+	b := &bookmark{open: len(l.dueTasks()) > 0, cursor: afterAllPlaces}
+	for _, target := range l.subject.targets {
+		if _, known := l.evidence[target.key()]; known && l.isDue(target) && l.signs.quarantineOf(target) == nil {
+			b.cursor = target.place()
+			break
+		}
+	}
+	return b
+}
+
+// Restore rebuilds a ledger. With a status that knows of no round, all evidence is due at the first listing.
+func Restore(memory Memory, status v1alpha1.ProbeStatus) Ledger {
+	const earlier, current = 1, 2
+	l := Ledger{traits: memory.Traits, round: round{number: current}, signs: restoreSigns(memory.Signs, status)}.clone()
+	l.restored = &bookmark{open: status.RoundOpen || status.RoundStartTime == nil, cursor: status.Cursor}
+	for key, outcome := range memory.Outcomes {
+		l.evidence[key] = evidence{Outcome: outcome, round: earlier}
+	}
+	for kind, description := range map[taskKind]string{methodLie: methodPassed, nameLie: namePassed} {
+		if strings.Contains(memory.StandardPassed, description) {
+			l.server[kind].passed = description
+		}
+	}
+	l.server[legacyLie].passed = memory.LegacyVersion
+	l.subject.revision = status.Subject
+	if status.RoundStartTime == nil {
+		return l
+	}
+
+	l.round.started, l.round.changed = status.RoundStartTime.Time, status.RoundOpen
+	for _, at := range status.RepeatTimes {
+		l.round.repeats = append(l.round.repeats, at.Time)
+	}
+	if !status.TraitsDue {
+		l.traitsRound = current
+	}
+	// These lies come first in a round, so evidence on a tool shows that they have been told.
+	switch hasEvidence := len(memory.Outcomes) > 0; {
+	case !status.RoundOpen && hasEvidence:
+		l.server[methodLie].round, l.server[nameLie].round, l.server[legacyLie].round = current, current, current
+	case !status.RoundOpen:
+		l.server[methodLie].round, l.server[nameLie].round = current, current
+	case hasEvidence:
+		l.server[methodLie].round, l.server[nameLie].round, l.server[legacyLie].round = earlier, earlier, earlier
+	}
+	if since := status.FailingSince; since != nil {
+		l.work.stall = &backoff{since: since.Time, lasting: true, cause: excuse{"probes have kept failing", retryFix}}
+	}
+	return l
+}
+
+func restoreSigns(inCatalog *Signs, status v1alpha1.ProbeStatus) signs {
+	s := signs{request: status.Request, halt: status.Halt, quarantined: status.Quarantined}.clone()
+	for _, tool := range status.Resting {
+		s.suspects[tool.Name] = suspicion{last: tool, unexplained: 1, inARow: 1}
+	}
+	switch {
+	case inCatalog == nil:
+	case inCatalog.Request != s.request && s.halt == nil && len(s.quarantined) == 0:
+		s.request, s.halt, s.quarantined = inCatalog.Request, inCatalog.Halt, inCatalog.Quarantined
+	case inCatalog.Request == s.request:
+		s.halt = cmp.Or(s.halt, inCatalog.Halt)
+		if len(inCatalog.Quarantined) > len(s.quarantined) { // the list only grows
+			s.quarantined = inCatalog.Quarantined
+		}
+	}
+	return s
+}
+
+// placeRestored dates the restored evidence, once a listing has shown what it is about.
+func (l *Ledger) placeRestored(revision string) {
+	for _, target := range l.subject.targets {
+		l.migrate(target)
+		known, ok := l.evidence[target.key()]
+		if ok && (!l.restored.open || target.place() < l.restored.cursor) {
+			known.round, known.revision = l.round.number, revision
+			l.evidence[target.key()] = known
+		}
+	}
+}
+
+// migrate moves the evidence that an earlier release kept by the tool's digest.
+func (l *Ledger) migrate(target Target) {
+	for _, letter := range []string{"a", "b", "c"} {
+		if known, ok := l.evidence[letter+target.Digest]; ok && target.Hidden == (letter == "c") {
+			delete(l.evidence, letter+target.Digest)
+			l.evidence[target.key()] = known
+		}
+	}
+}

@@ -1,0 +1,165 @@
+package probe
+
+import (
+	"maps"
+	"slices"
+	"time"
+)
+
+// work is how far a round has come. It is not stored, so a restart costs one calibration and part of one tool.
+type work struct {
+	attempts map[taskID]attempt
+	// stall holds up all tasks. A failure counts against the whole round until it is shown to concern one task.
+	stall *backoff
+
+	calibration *calibration
+	// answersAnything holds once a made-up tool has "run" in this round.
+	answersAnything bool
+	// disqualified counts this round's calibrations that the server's own answers ended.
+	disqualified int
+	// wary holds from such a calibration to the next that succeeds.
+	wary bool
+	// noise holds the odd replies that made-up names have got in this round.
+	noise map[string]bool
+}
+
+// attempt is a task that has begun.
+type attempt struct {
+	// answers are the usable replies so far. An interrupted task starts again, and is given these instead of sending their requests.
+	answers []answer
+	// furthest is the most answers that it ever had. Only going beyond that is progress.
+	furthest int
+	// backoff is set while this task alone keeps failing.
+	backoff *backoff
+}
+
+// backoff is a series of failures with no progress between them. It is never changed once made.
+type backoff struct {
+	since, retryAt time.Time
+	failures       int
+	cause          excuse
+	// lasting holds once retries have shown that it is no stray reply.
+	lasting bool
+}
+
+const (
+	firstRetry   = 250 * time.Millisecond
+	maxRetry     = 5 * time.Minute
+	lastingAfter = time.Second
+)
+
+// after returns the series with one more failure. b may be nil.
+func (b *backoff) after(err *probeError, s settings, now time.Time) *backoff {
+	next := backoff{since: now}
+	if b != nil {
+		next = *b
+	}
+	wait := min(firstRetry<<min(next.failures, 16), s.interval, maxRetry)
+	if lastChance := next.since.Add(s.grace() - time.Second); now.Before(lastChance) {
+		wait = min(wait, lastChance.Sub(now)) // evidence must not expire for want of asking
+	}
+	next.retryAt = now.Add(max(wait, err.retryAfter))
+	next.failures++
+	next.cause = err.excuse
+	next.lasting = next.lasting || now.Sub(next.since) >= lastingAfter
+	return &next
+}
+
+func (b *backoff) isLasting() bool { return b != nil && b.lasting }
+
+func (b *backoff) notBefore(at time.Time) time.Time {
+	if b != nil && b.retryAt.After(at) {
+		return b.retryAt
+	}
+	return at
+}
+
+func (w work) clone() work {
+	attempts, noise := make(map[taskID]attempt, len(w.attempts)), make(map[string]bool, len(w.noise))
+	maps.Copy(attempts, w.attempts)
+	maps.Copy(noise, w.noise)
+	w.attempts, w.noise = attempts, noise
+	return w
+}
+
+// changeBackoffs applies a change to a copy of every backoff.
+func (w *work) changeBackoffs(change func(*backoff)) {
+	changed := func(b *backoff) *backoff {
+		if b == nil {
+			return nil
+		}
+		next := *b
+		change(&next)
+		return &next
+	}
+	w.stall = changed(w.stall)
+	for id, a := range w.attempts {
+		a.backoff = changed(a.backoff)
+		w.attempts[id] = a
+	}
+}
+
+func (w *work) startRound() {
+	w.recalibrate()
+	w.answersAnything, w.disqualified = false, 0
+	clear(w.noise)
+	for id, a := range w.attempts {
+		// While it fails, getting as far as last time must not pass for progress.
+		if w.stall == nil && a.backoff == nil {
+			delete(w.attempts, id)
+		} else {
+			w.rewind(id)
+		}
+	}
+}
+
+// recalibrate forgets the calibration, and the answers that were judged by it.
+func (w *work) recalibrate() {
+	w.calibration = nil
+	for id := range w.attempts {
+		if id.kind >= calibrationTask {
+			w.rewind(id)
+		}
+	}
+}
+
+func (w *work) rewind(id taskID) {
+	a := w.attempts[id]
+	a.answers = nil
+	w.attempts[id] = a
+}
+
+func (w *work) addAnswer(id taskID, got answer) {
+	a := w.attempts[id]
+	a.answers = append(slices.Clip(a.answers), got)
+	if len(a.answers) > a.furthest {
+		a.furthest, a.backoff, w.stall = len(a.answers), nil, nil
+	}
+	w.attempts[id] = a
+}
+
+func (w *work) finish(id taskID) {
+	if id.key != "" {
+		delete(w.attempts, id)
+	} else {
+		w.attempts[id] = attempt{furthest: w.attempts[id].furthest}
+	}
+}
+
+// fail counts a failure against the task, if it is known to fail alone, and otherwise against the round.
+func (w *work) fail(id taskID, err *probeError, s settings, now time.Time) {
+	a := w.attempts[id]
+	if a.backoff == nil {
+		w.stall = w.stall.after(err, s, now)
+		return
+	}
+	a.backoff = a.backoff.after(err, s, now)
+	w.attempts[id] = a
+}
+
+// blame moves the stall to one task, so that the others go on.
+func (w *work) blame(id taskID) {
+	a := w.attempts[id]
+	a.backoff, w.stall = w.stall, nil
+	w.attempts[id] = a
+}

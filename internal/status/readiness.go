@@ -1,0 +1,104 @@
+package status
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/internal/failure"
+	"github.com/mcpadmit/mcpadmit/internal/policy"
+	"github.com/mcpadmit/mcpadmit/internal/rule"
+	"github.com/mcpadmit/mcpadmit/pkg/catalog"
+)
+
+// readiness is Ready, with the reasons of the two conditions that kstatus reads; empty for absent.
+type readiness struct {
+	state
+	reconciling, stalled string
+}
+
+func stalled(reason, message string) readiness {
+	return readiness{state: state{fails, reason, message}, stalled: reason}
+}
+
+func inProgress(reason, message string) readiness {
+	return readiness{state: state{unknown, reason, message}, reconciling: reason}
+}
+
+func writeFailed(cause error) readiness {
+	message := "The catalog is out of date: " + cause.Error() + ". Check quotas, admission policies and the manager's RBAC."
+	return readiness{state: state{fails, v1alpha1.ReasonWriteFailed, message}, reconciling: v1alpha1.ReasonRetrying}
+}
+
+// setReadiness also tells of a new way to fail, and of recovery.
+func (b *builder) setReadiness(r readiness) {
+	was := b.condition(v1alpha1.ConditionReady)
+	if was != nil && was.Reason != r.reason && (r.status == fails || r.status == holds && was.Status == fails) {
+		b.Events = append(b.Events, Event{Warning: r.status == fails && r.reason != v1alpha1.ReasonSuspended, Reason: r.reason, Note: r.message})
+	}
+	b.set(v1alpha1.ConditionReady, r.state)
+	b.setAbnormal(v1alpha1.ConditionReconciling, r.reconciling, r.message)
+	b.setAbnormal(v1alpha1.ConditionStalled, r.stalled, r.message)
+	b.Status.ObservedGeneration = b.policy.Revision.Generation
+}
+
+// readiness returns false while there is nothing to say that the stored conditions do not.
+func (b *builder) readiness(conflict bool) (readiness, bool) {
+	report, c := b.state.Report, b.state.Wanted.Catalog
+	counts := c.Verdict.Counts()
+	switch {
+	case conflict:
+		return stalled(v1alpha1.ReasonCatalogConflict, fmt.Sprintf(
+			"ConfigMap %s exists and was not made for this MCPBackend, so it is left alone. Delete it, or rename the backend.", catalog.ConfigMapName(c.Backend.Name))), true
+	case b.policy.Suspend:
+		return readiness{state: state{fails, suspended.reason, suspended.message + " The last catalog stays."}}, true
+	case report.Request.Revision != b.policy.Revision:
+		return b.awaitingCheck()
+	case report.Failure != nil:
+		return failedReadiness(report.Failure, counts), true
+	case b.state.Wanted.Unvouched:
+		return inProgress(v1alpha1.ReasonChecking, "The catalog is from before a restore. It stays until its tools have been listed and probed again."), true
+	case slices.ContainsFunc(c.Verdict.Tools, func(tool policy.Tool) bool { return tool.Has(rule.CatalogTooLarge) }):
+		return stalled(v1alpha1.ReasonCatalogTooLarge,
+			"The tools that pass do not fit a ConfigMap, so only those that were there before stay. "+rule.CatalogTooLarge.Fix), true
+	case report.Probing && (report.Settled != b.policy.Revision || counts.Admitted == 0):
+		return inProgress(v1alpha1.ReasonProbing, "A round of probes is under way. Tools are admitted as they pass."), true
+	case counts.Listed > 0 && counts.Admitted == 0:
+		return stalled(v1alpha1.ReasonNoToolsAdmitted, "Every listed tool is excluded. See status.excludedTools."), true
+	}
+	ready := readiness{state: state{holds, v1alpha1.ReasonPublished, fmt.Sprintf("Admitted %d of %d listed.", counts.Admitted, counts.Listed)}}
+	if report.Probing {
+		ready.reconciling = v1alpha1.ReasonProbing
+	}
+	return ready, true
+}
+
+// patience is how long Ready may describe the last generation, so that a quick check does not make it flap.
+const patience = time.Second
+
+func (b *builder) awaitingCheck() (readiness, bool) {
+	was := b.condition(v1alpha1.ConditionReady)
+	if b.state.Report.FirstSuccess.IsZero() && (was == nil || was.Status != fails) {
+		return inProgress(v1alpha1.ReasonChecking, "No check has confirmed the catalog yet."), true
+	}
+	if b.Status.ObservedGeneration == b.policy.Revision.Generation {
+		return readiness{}, false
+	}
+	if until := b.state.Asked.Add(patience); b.now.Before(until) {
+		b.RebuildAt = until
+		return readiness{}, false
+	}
+	return inProgress(v1alpha1.ReasonChecking, "The spec has changed, and its check has not finished."), true
+}
+
+func failedReadiness(cause *failure.Error, counts v1alpha1.ToolCounts) readiness {
+	message := "The last catalog stays. " + cause.Message
+	if counts.Admitted == 0 {
+		message = "The catalog is empty. " + cause.Message
+	}
+	if failure.Is(cause, failure.AddressDenied, failure.SecretRefused, failure.InvalidCredential) {
+		return stalled(string(cause.Reason), message)
+	}
+	return readiness{state: state{fails, string(cause.Reason), message}, reconciling: v1alpha1.ReasonRetrying}
+}

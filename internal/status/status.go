@@ -1,0 +1,109 @@
+// Package status builds a backend's status and Events, from its state and from what was written. It does no I/O.
+package status
+
+import (
+	"errors"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/internal/backend"
+	"github.com/mcpadmit/mcpadmit/internal/policy"
+	"github.com/mcpadmit/mcpadmit/internal/store"
+	"github.com/mcpadmit/mcpadmit/pkg/catalog"
+)
+
+// Written is how the writes of one reconcile went.
+type Written struct {
+	// Catalog and Review are the errors of writing those ConfigMaps, if any.
+	Catalog, Review error
+	Gateways        []v1alpha1.GatewayStatus
+}
+
+// Result is the status to store, and the Events that follow once it is stored.
+type Result struct {
+	Status v1alpha1.MCPBackendStatus
+	Events []Event
+	// ToldNews holds if the Events cover the state's news.
+	ToldNews bool
+	// RebuildAt, unless zero, is when the status changes by the passing of time.
+	RebuildAt time.Time
+}
+
+type builder struct {
+	Result
+	state  backend.State
+	policy *policy.Policy
+	now    time.Time
+}
+
+// Build returns the status that follows the stored one. The state must have a catalog.
+func Build(stored v1alpha1.MCPBackendStatus, s backend.State, p *policy.Policy, written Written, now time.Time) Result {
+	b := &builder{Result: Result{Status: *stored.DeepCopy()}, state: s, policy: p, now: now}
+	conflict := errors.Is(written.Catalog, store.ErrNotOurs)
+	if written.Catalog != nil && !conflict {
+		// It says that the catalog is behind, and nothing of a verdict that is not in force.
+		b.setSigns()
+		b.setExported(written.Gateways)
+		b.setReadiness(writeFailed(written.Catalog))
+		return b.Result
+	}
+
+	b.setSigns()
+	b.setReport()
+	describeTools(&b.Status, s.Wanted.Catalog, written.Review)
+	b.Status.Catalog = nil
+	if c := s.Wanted.Catalog; !conflict && !s.Wanted.Unvouched {
+		b.Status.Catalog = &v1alpha1.CatalogStatus{Name: catalog.ConfigMapName(c.Backend.Name), Digest: v1alpha1.Digest(c.Digest)}
+	}
+	b.tellNews()
+	b.setCheckConditions()
+	b.setExported(written.Gateways)
+	if ready, known := b.readiness(conflict); known {
+		b.setReadiness(ready)
+	}
+	return b.Result
+}
+
+// setSigns records that a tool may have run, which must survive a restart whatever else is written.
+func (b *builder) setSigns() {
+	stored, current := &b.Status.Probe, b.state.Report.Probe.DeepCopy()
+	b.tellSigns(*stored, *current)
+	stored.Halt, stored.Quarantined, stored.Resting = current.Halt, current.Quarantined, current.Resting
+	if current.Halt != nil || len(current.Quarantined)+len(current.Resting) > 0 {
+		stored.Request = current.Request
+	}
+}
+
+func (b *builder) setReport() {
+	report, status := b.state.Report, &b.Status
+	status.ProtocolVersion, status.Server = report.Server.ProtocolVersion, nil
+	if info := v1alpha1.ServerInfo(report.Server.Info); info != (v1alpha1.ServerInfo{}) {
+		status.Server = &info
+	}
+	status.FirstSuccessTime, status.LastSuccessTime, status.LastProbeTime = stamp(report.FirstSuccess), stamp(report.LastSuccess), stamp(report.LastProbe)
+	status.LastHandledRequestedAt = report.HandledRequestedAt
+	status.RecentChanges = report.RecentChanges
+	status.Probe = *report.Probe.DeepCopy()
+}
+
+// stamp returns nil for the zero time.
+func stamp(at time.Time) *metav1.Time {
+	if at.IsZero() {
+		return nil
+	}
+	return new(metav1.NewTime(at).Rfc3339Copy())
+}
+
+// heartbeat is how old lastSuccessTime may get on a quiet backend.
+const heartbeat = 30 * time.Minute
+
+// NeedsWrite reports whether a status differs from the stored one by more than a recent lastSuccessTime.
+func NeedsWrite(stored, built v1alpha1.MCPBackendStatus) bool {
+	if was, is := stored.LastSuccessTime, built.LastSuccessTime; was != nil && is != nil && is.Sub(was.Time) < heartbeat {
+		stored.LastSuccessTime = is
+	}
+	return !equality.Semantic.DeepEqual(stored, built)
+}

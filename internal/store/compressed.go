@@ -1,0 +1,72 @@
+package store
+
+import (
+	"bytes"
+	"compress/flate"
+	"io"
+	"sync"
+)
+
+// CompressedPayload is a payload that is kept for repairs. It is rarely needed, and
+// a fleet's catalogs are most of the operator's memory.
+type CompressedPayload struct {
+	data       map[string]deflatedText
+	binaryData map[string][]byte
+}
+
+// Compress returns the payload in its compact form.
+func (p Payload) Compress() *CompressedPayload {
+	c := &CompressedPayload{data: make(map[string]deflatedText, len(p.Data)), binaryData: p.BinaryData}
+	for key, text := range p.Data {
+		c.data[key] = deflate(text)
+	}
+	return c
+}
+
+// Payload returns a copy that the caller may change.
+func (c *CompressedPayload) Payload() Payload {
+	p := Payload{Data: map[string]string{}, BinaryData: map[string][]byte{}}
+	for key, deflated := range c.data {
+		p.Data[key] = string(deflated.inflate())
+	}
+	for key, content := range c.binaryData {
+		p.BinaryData[key] = bytes.Clone(content)
+	}
+	return p
+}
+
+type deflatedText struct {
+	content []byte
+	length  int
+}
+
+// Their tables are larger than most catalogs.
+var (
+	deflaters = sync.Pool{New: func() any {
+		writer, _ := flate.NewWriter(nil, flate.BestSpeed)
+		return writer
+	}}
+	inflaters = sync.Pool{New: func() any { return flate.NewReader(nil) }}
+)
+
+func deflate(text string) deflatedText {
+	writer, _ := deflaters.Get().(*flate.Writer)
+	defer deflaters.Put(writer)
+	var deflated bytes.Buffer
+	writer.Reset(&deflated)
+	_, _ = io.WriteString(writer, text) // writing to memory cannot fail
+	_ = writer.Close()
+	return deflatedText{bytes.Clone(deflated.Bytes()), len(text)}
+}
+
+func (d deflatedText) inflate() []byte {
+	reader, _ := inflaters.Get().(interface {
+		io.Reader
+		flate.Resetter
+	})
+	defer inflaters.Put(reader)
+	text := make([]byte, d.length)
+	_ = reader.Reset(bytes.NewReader(d.content), nil)
+	_, _ = io.ReadFull(reader, text) // deflate wrote it
+	return text
+}
