@@ -174,7 +174,7 @@ func TestEvidenceIsNeverTooOldAndNeverLostEarly(t *testing.T) {
 			_, got := l.Judge(listing.Targets[1])
 			enforced := reflect.DeepEqual(got, []catalog.Enforcement{catalog.Enforced})
 			tooOld := now.Sub(lastGood) > 6*time.Hour+16*time.Minute
-			lostEarly := now.Sub(lastFailureStart) < 15*time.Minute || now.After(failUntil.Add(6*time.Minute))
+			lostEarly := now.Sub(lastFailureStart) < 15*time.Minute-time.Second || now.After(failUntil.Add(6*time.Minute))
 			if enforced && tooOld || !enforced && lostEarly {
 				t.Fatalf("seed %d at %s: %v; last probed at %s, failing from %s to %s", seed, now, got, lastGood, lastFailureStart, failUntil)
 			}

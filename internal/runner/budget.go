@@ -18,6 +18,7 @@ const (
 	// A listing that holds over minEvictable, and has not grown by a quarter in stallPatience, may have to make way.
 	minEvictable  = 16 << 10
 	stallPatience = 2 * time.Second
+	reviewEvery   = 100 * time.Millisecond
 )
 
 var errEvicted = failure.New(failure.Timeout,
@@ -108,14 +109,19 @@ func (c *claim) close() {
 	b.dispatch()
 }
 
-// dispatch grants what fits, in order.
+// dispatch grants what fits, in order. It leaves room for earlier listings that are still
+// growing to double, or what is free would be spread over many, and none could finish.
 func (b *budget) dispatch() {
-	blocked := false
+	blocked, promised := false, 0
 	for _, c := range b.claims {
 		if c.wanted == 0 {
+			if c != b.overdrawn && c.evict != nil && time.Since(c.grewAt) < reviewEvery {
+				promised += c.held
+			}
 			continue
 		}
-		fits := !blocked && b.used+c.wanted <= b.limit || c.held+c.wanted <= smallListing && b.used+c.wanted <= b.limit+smallReserve
+		isSmall := c.held+c.wanted <= smallListing
+		fits := !blocked && b.used+promised+c.wanted <= b.limit || isSmall && b.used+c.wanted <= b.limit+smallReserve
 		if !fits && b.overdrawn == nil {
 			b.overdrawn = c
 			b.used -= c.held
@@ -124,6 +130,7 @@ func (b *budget) dispatch() {
 		case b.overdrawn == c:
 		case fits:
 			b.used += c.wanted
+			promised += c.held
 		default:
 			blocked = true
 			continue
@@ -152,7 +159,7 @@ func (b *budget) evictOne() {
 		largest.evicted = true
 		largest.evict()
 	} else if b.review == nil {
-		b.review = time.AfterFunc(stallPatience/8, func() {
+		b.review = time.AfterFunc(reviewEvery, func() {
 			b.mutex.Lock()
 			defer b.mutex.Unlock()
 			b.review = nil

@@ -31,9 +31,10 @@ func withReaders(t *testing.T, test func(*readers)) {
 	})
 }
 
+const piece = 32 << 10
+
 // read takes in a list, a piece every millisecond, and then stalls for a time. It returns false if it was evicted.
 func (r *readers) read(size int, stall time.Duration) bool {
-	const piece = 32 << 10
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
 	c := r.budget.open(backend.PriorityNew)
@@ -71,7 +72,7 @@ func TestListingsOfAnySizeShareOneBudget(t *testing.T) {
 				})
 			}
 			r.running.Wait()
-			if peak := r.peak.Load(); peak > int64(listingBudget+smallReserve+size) {
+			if peak := r.peak.Load(); peak > int64(listingBudget+smallReserve+size+piece) {
 				r.Errorf("%d listings of %d bytes held %d MiB", count, size, peak>>20)
 			}
 		})

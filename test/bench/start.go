@@ -126,17 +126,3 @@ func measureMemory() error {
 		fmt.Sprintf("%s and %.0f MiB", brief(tookStreaming), streaming), fmt.Sprintf("%s and %.0f MiB without streams", brief(took), plain))
 	return nil
 }
-
-func measureLargeListings() error {
-	list := realisticTools(0, 4900)
-	list = strings.ReplaceAll(list, `","annotations"`, strings.Repeat(" padding", (31<<20-len(list))/4900/8)+`","annotations"`)
-	var peaks [2]float64
-	for i, count := range []int{4, 24} {
-		var err error
-		if _, peaks[i], err = start(newFleetServer(slices.Repeat([]string{list}, count), false), nil); err != nil {
-			return err
-		}
-	}
-	report(fmt.Sprintf("Peak memory when 24 backends send %.0f MiB each at once", mebibytes([]string{list})), fmt.Sprintf("%.0f MiB", peaks[1]), fmt.Sprintf("%.0f MiB when 4 do", peaks[0]))
-	return nil
-}

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -23,63 +24,92 @@ import (
 
 const pollInterval = 30 * time.Second
 
+// samples is how many edits and announcements are timed in each phase. Each has a backend of its own, or it would meet the limit on floods.
+const samples = 12
+
+// announcer is a backend on a go-sdk server.
+type announcer struct {
+	sdk     *mcptest.SDK
+	backend *v1alpha1.MCPBackend
+}
+
 // measureSteadyState edits and announces while a fleet starts, and counts writes once it is quiet.
 func measureSteadyState() error {
 	spec := v1alpha1.MCPBackendSpec{Interval: &metav1.Duration{Duration: pollInterval}}
 	return withFleet(newFleetServer(realisticLists(1000), false), 200, spec, func(f *fleet) error {
-		sdk := mcptest.NewSDK("announcing")
-		server := mcptest.Serve(sdk.Stateless())
-		defer server.Stop()
 		if _, err := f.Kubectl("apply", "-f", "test/envtest/testdata/stand-in-crds.yaml"); err != nil {
 			return err
 		}
 		exporting := v1alpha1.MCPBackendSpec{Gateways: []v1alpha1.Gateway{{Name: "export", ToolHive: &v1alpha1.ToolHive{}}}, Interval: spec.Interval}
-		edited, editedErr := f.create("edited", f.url+"/0", exporting)
-		announcing, announcingErr := f.create("announcing", server.Endpoint().String(), defaults)
-		if err := errors.Join(editedErr, announcingErr, f.startManager()); err != nil {
+		edited, err := f.create("edited", f.url+"/0", exporting)
+		if err != nil {
 			return err
 		}
-		// An edit takes these two past the fleet, once the manager is at work.
-		if err := cluster.Await(limit, f.hasBegun); err != nil {
-			return err
-		}
-		for _, backend := range []*v1alpha1.MCPBackend{edited, announcing} {
-			if _, err := f.timeEdit(backend, 49); err != nil {
+		announcers := make([]announcer, samples)
+		for i := range announcers {
+			announcers[i].sdk = mcptest.NewSDK("announcing")
+			server := mcptest.Serve(announcers[i].sdk.Stateless())
+			defer server.Stop()
+			if announcers[i].backend, err = f.create(fmt.Sprint("announcing-", i), server.Endpoint().String(), defaults); err != nil {
 				return err
 			}
 		}
-
-		var edits, announcements [2][]time.Duration
-		for phase := range 2 {
-			if phase == 1 {
-				if _, err := f.timeUntilReady(func() error { return nil }); err != nil {
-					return err
-				}
-				if err := f.countQuietWrites(); err != nil {
-					return err
-				}
-			}
-			// More announcements in a row would meet the limit on floods.
-			for i := 0; i < 4 && (phase == 1 || f.isBusy()); i++ {
-				edit, editErr := f.timeEdit(edited, 10*phase+i)
-				announcement, err := f.timeAnnouncement(sdk, announcing, fmt.Sprint("new_", phase, i))
-				if err := errors.Join(editErr, err); err != nil {
-					return err
-				}
-				edits[phase], announcements[phase] = append(edits[phase], edit), append(announcements[phase], announcement)
-			}
+		if err := errors.Join(f.startManager(), cluster.Await(limit, f.hasBegun)); err != nil {
+			return err
 		}
-		if len(edits[0]) == 0 {
-			return errors.New("the fleet was Ready before anything could be timed")
+		// An edit takes these past the fleet. A backend that has had no check has no stream to announce on.
+		if err := inParallel(samples, func(i int) error {
+			_, err := f.timeEdit(announcers[i].backend, 49)
+			return err
+		}); err != nil {
+			return err
+		}
+
+		busyEdits, busyAnnouncements, err := f.timeChanges(edited, announcers, 0)
+		if err != nil {
+			return err
+		}
+		if !f.isBusy() {
+			return errors.New("the fleet was Ready before all changes had been timed")
+		}
+		if _, err := f.timeUntilReady(func() error { return nil }); err != nil {
+			return err
+		}
+		if err := f.countQuietWrites(); err != nil {
+			return err
+		}
+		edits, announcements, err := f.timeChanges(edited, announcers, samples)
+		if err != nil {
+			return err
 		}
 		worst := func(times []time.Duration) string {
-			return fmt.Sprintf("%s (the worst of %d)", brief(slices.Max(times)), len(times))
+			return fmt.Sprintf("%s at worst, and a median of %s, in %d", brief(slices.Max(times)), brief(median(times)), len(times))
 		}
-		report("A spec edit to Ready, while the fleet starts (target: 2 s)", worst(edits[0]), worst(edits[1])+" on the quiet fleet")
-		report("An announced change to its catalog, while the fleet starts (target: 2 s)", worst(announcements[0]),
-			worst(announcements[1])+" on the quiet fleet; polling would take up to 5m")
+		report("A spec edit to Ready, while the fleet starts (target: 2 s)", worst(busyEdits), worst(edits)+" on the quiet fleet")
+		report("An announced change to its catalog, while the fleet starts (target: 2 s)", worst(busyAnnouncements),
+			worst(announcements)+" on the quiet fleet; polling would take up to 5m")
 		return nil
 	})
+}
+
+// timeChanges makes one edit and one announcement at a time.
+func (f *fleet) timeChanges(edited *v1alpha1.MCPBackend, announcers []announcer, firstTool int) (edits, announcements []time.Duration, _ error) {
+	edits, announcements = make([]time.Duration, samples), make([]time.Duration, samples)
+	for i, a := range announcers {
+		var both errgroup.Group
+		both.Go(func() (err error) {
+			edits[i], err = f.timeEdit(edited, firstTool+i)
+			return err
+		})
+		both.Go(func() (err error) {
+			announcements[i], err = f.timeAnnouncement(a.sdk, a.backend, fmt.Sprint("new_", firstTool))
+			return err
+		})
+		if err := both.Wait(); err != nil {
+			return nil, nil, err
+		}
+	}
+	return edits, announcements, nil
 }
 
 func (f *fleet) hasBegun() error {

@@ -47,6 +47,8 @@ type fleetServer struct {
 	lists    []string
 	streams  bool
 	listings []atomic.Int64
+	// intercept, if set, may answer a request in the server's place.
+	intercept func(w http.ResponseWriter, r *http.Request, request mcptest.Request, number int) bool
 }
 
 func newFleetServer(lists []string, streams bool) *fleetServer {
@@ -60,6 +62,7 @@ func (s *fleetServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	switch request := mcptest.Peek(r); {
+	case s.intercept != nil && s.intercept(w, r, request, number):
 	case r.Header.Get("Mcp-Method") != request.Method || r.Header.Get("Mcp-Name") != request.Params.Name:
 		mcptest.WriteError(w, request, http.StatusBadRequest, -32020, "header mismatch")
 	case request.Method == "server/discover":

@@ -102,6 +102,15 @@ func (b *backend) awaitListings(more int) {
 	b.await(func() error { return equal("listed", len(b.server.Requests("server/discover")) >= want, true) })
 }
 
+// awaitConfirmed waits for the rounds that confirm a change.
+func (b *backend) awaitConfirmed() {
+	b.Helper()
+	b.await(func() error {
+		probe := b.read().Status.Probe
+		return equal("rounds are left", probe.RoundOpen || len(probe.RepeatTimes) > 0, false)
+	})
+}
+
 func (b *backend) delete() {
 	b.Helper()
 	b.must(b.cluster.Client.Delete(b.Context(), object(b.namespace, b.name, "")))

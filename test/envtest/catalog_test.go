@@ -20,7 +20,7 @@ import (
 )
 
 func TestToolsThatChange(t *testing.T) {
-	b := newWorld(t).backend("b", plain("breaks", "changes", "vanishes"), "")
+	b := newWorld(t).backend("b", plain("breaks", "changes", "vanishes"), "interval: 5s")
 	b.expectReady()
 	b.change(listing(mcptest.BadAnnotation("breaks"), mcptest.Plain("changes", "new"), mcptest.Plain("new", "")))
 	b.expectAdmitted("changes new")
@@ -34,6 +34,7 @@ func TestToolsThatChange(t *testing.T) {
 	b.must(equal("recent changes", strings.Join(changes, ", "), "breaks Readmitted, breaks Changed, vanishes Removed, new Added, changes Changed, breaks Excluded, breaks Changed"))
 	b.expectEvents("ToolAdded Tool new", "ToolChanged Tool changes", "ToolChanged Tool breaks", "ToolExcluded Tool breaks", "ToolReadmitted Tool breaks", "ToolRemoved Tool vanishes")
 	b.expectIn(b.kubectl("mcpadmit", "why", "b", "vanishes"), "vanishes is no longer listed, since 20")
+	b.expectIn(b.manager.Output(), `"msg":"A verdict changed"`, `"tool":"breaks","change":"Excluded","rule":"InvalidHeaderName"`)
 }
 
 func TestQuietBackendAndRestartWriteAndProbeNothing(t *testing.T) {
@@ -52,6 +53,8 @@ func TestQuietBackendAndRestartWriteAndProbeNothing(t *testing.T) {
 	b := w.backend("b", mock, "interval: 5s, gateways: [{name: g, toolhive: {}}, {name: g, agentgateway: {backendName: b, target: t}}], "+declaredPurge)
 	b.expect("Ready=True", "Exported=True")
 	w.must(equal("first writes", proxy.reset(nil), "POST configmaps, POST configmaps, POST mcptoolconfigs, POST agentgatewaypolicies, PUT status"))
+	b.awaitConfirmed()
+	w.must(equal("writes of the confirming rounds", strings.Trim(strings.ReplaceAll(proxy.reset(nil), "PUT status", ""), ", "), ""))
 	calls := len(b.server.Requests("tools/call"))
 
 	b.awaitListings(2)
@@ -158,6 +161,7 @@ func TestOutageWithSpecEdits(t *testing.T) {
 	b.server.Set(plain("a", "b", "c"))
 	b.expectAdmitted("a b c")
 	b.expectEvents("Warning CursorLoop", "Normal CatalogPublished")
+	b.expectIn(b.manager.Output(), `"msg":"The check failed"`, `"name":"b","reason":"CursorLoop"`)
 }
 
 func TestStaleAfter(t *testing.T) {
@@ -209,7 +213,7 @@ func TestSuspend(t *testing.T) {
 }
 
 func TestSizeSteps(t *testing.T) {
-	b := newWorld(t).backend("b", plain("kept"), "")
+	b := newWorld(t).backend("b", plain("kept"), "interval: 5s")
 	b.expectReady()
 	source := rand.NewChaCha8([32]byte{})
 	noise := func(length int) string {

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	rbacv1 "k8s.io/api/rbac/v1"
 
@@ -51,7 +50,6 @@ func TestConditions(t *testing.T) {
 	tools := []string{mcptest.Optional("job"), mcptest.Plain("ping", "")}
 	hiding := mcptest.NewSDK("s", mcptest.Optional("purge"))
 	hiding.Hide("purge")
-	isRealCall := func(r mcptest.Request) bool { return r.Params.Name == "job" }
 	respond := func(contentType, body string) http.HandlerFunc {
 		return func(w http.ResponseWriter, r *http.Request) {
 			w.Header().Set("Content-Type", contentType)
@@ -82,7 +80,7 @@ func TestConditions(t *testing.T) {
 	add(&mcptest.Mock{Tools: tools, SkipParamHeaders: true}, "", ready, "HeadersEnforced=False/HeaderNotEnforced")
 	add(&mcptest.Mock{Tools: tools, SkipParamHeaders: true}, "rules: [{name: HeaderNotEnforced, action: Ignore}]", ready+" Admitted 2", "HeadersEnforced=False")
 	add(&mcptest.Mock{Tools: tools, AcceptOrphans: true}, "", ready, "HeadersEnforced=False/OrphanHeaderAccepted")
-	add(mcptest.Divert(isRealCall, mcptest.Error(400, -32020, ""), listing(tools...)), "", ready, "HeadersEnforced=False/HonestHeaderRejected")
+	add(mcptest.Divert(mcptest.CallsTo("job"), mcptest.Error(400, -32020, ""), listing(tools...)), "", ready, "HeadersEnforced=False/HonestHeaderRejected")
 	add(&mcptest.Mock{Tools: tools, Lenient: true}, "", ready, "HeadersEnforced=Unknown/HeaderUnverified")
 	add(mcptest.NewSDK("s", tools...).HTTPSSE(), "", ready, "HeadersEnforced=Unknown/HeaderUnverified", "Stateless")
 	add(&mcptest.Mock{Tools: tools, AcceptRepeats: true}, "rules: [{name: RepeatedHeaderAccepted, action: Exclude}]", "Ready=False/NoToolsAdmitted")
@@ -102,7 +100,7 @@ func TestConditions(t *testing.T) {
 		"RequestRejected":   mcptest.Error(400, -32020, ""), "CursorLoop": page(`{"tools":[],"nextCursor":"a"}`), "TooManyPages": endless,
 		"TooManyTools": page(`{"tools":[0` + strings.Repeat(",0", 5000) + `]}`), "ListingTooDeep": page(strings.Repeat("[", 1001)),
 		"ListingTooLarge":  page(strings.Repeat(" ", 33<<20)),
-		"ConnectionFailed": http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }),
+		"ConnectionFailed": http.HandlerFunc(mcptest.Abort),
 	} {
 		add(handler, "", "Ready=False/"+reason, "Reachable=False/"+reason, "Reconciling=True/Retrying",
 			"ToolsValid=Unknown/Unreachable", "HeadersEnforced=Unknown/Unreachable", "HiddenToolsGuarded=Unknown/Unreachable")
@@ -141,45 +139,6 @@ func TestStatusIsBounded(t *testing.T) {
 	w.expectIn(w.kubectl("mcpadmit", "why", "many", "z_last"), "z_last is excluded, since 20", "FilteredByPolicy at /name", "Fix: ")
 }
 
-func TestLongRoundIsReconciling(t *testing.T) {
-	w := newWorld(t, "--probe-slice=1ns")
-	mock, released := listing(mcptest.Annotated("a"), mcptest.Annotated("b")), make(chan struct{})
-	server := w.serve(mock)
-	// The second slice waits at its listing.
-	server.Set(http.HandlerFunc(func(response http.ResponseWriter, request *http.Request) {
-		if len(server.Requests("server/discover")) > 1 {
-			select {
-			case <-released:
-			case <-request.Context().Done():
-			}
-		}
-		mock.ServeHTTP(response, request)
-	}))
-	b := w.backendOn("long", server, "timeout: 5m")
-	w.must(equal("admitted after one slice", b.expect("Ready=Unknown/Probing", "Reconciling=True/Probing").Tools.Admitted, 1))
-	w.restart()
-	close(released)
-	b.expect("Ready=True/CatalogPublished Admitted 2")
-	w.must(equal("calls that name a tool", server.CallsTo("a")+server.CallsTo("b"), 2*9+2))
-}
-
-func TestProbesThatKeepFailing(t *testing.T) {
-	mock := listing(mcptest.Annotated("a"))
-	b := newWorld(t).backend("b", mock, "")
-	b.expectReady()
-	b.change(mcptest.Divert(func(r mcptest.Request) bool { return r.Method == "tools/call" }, down, mock))
-	b.expect("Ready=True", "HeadersEnforced=True")
-
-	b.manager.Crash()
-	lost := b.read()
-	lost.Status.Probe.RoundStartTime.Time = time.Now().Add(-2 * time.Hour)
-	b.must(b.cluster.Client.Status().Update(t.Context(), lost))
-	b.start()
-	b.expect("Ready=True/CatalogPublished Admitted 1", "HeadersEnforced=Unknown/ProbesOverdue")
-	b.server.Set(mock)
-	b.expect("HeadersEnforced=True")
-}
-
 func TestSecretThatCannotBeRead(t *testing.T) {
 	t.Parallel()
 	w := emptyWorld(t)
@@ -194,24 +153,4 @@ func TestSecretThatCannotBeRead(t *testing.T) {
 	w.must(w.cluster.Client.Update(t.Context(), role))
 	w.start()
 	w.backend("b", plain("a"), "auth: {bearerToken: {name: s, key: k}}").expect("Reachable=False/LookupFailed", "Reconciling=True/Retrying")
-}
-
-func TestProbeThatMayHaveRun(t *testing.T) {
-	w := newWorld(t)
-	tools := []string{mcptest.Annotated("a"), mcptest.Plain("ping", "")}
-	lenient := &mcptest.Mock{Tools: tools, Lenient: true}
-	b := w.backend("ran", mcptest.Divert(func(r mcptest.Request) bool { return r.Params.Name == "a" }, lenient, listing(tools...)), "interval: 5s, probes: {interval: 5s}")
-	b.expect("Ready=True", "HeadersEnforced=Unknown/ProbeMayHaveRun")
-	b.expectEvents("Warning ProbeMayHaveRun A probe of a")
-	calls := len(b.server.Requests("tools/call"))
-
-	// Not even the loss of the catalog lifts the halt.
-	w.manager.Crash()
-	w.must(w.cluster.Client.Delete(t.Context(), b.configMap()))
-	w.start()
-	b.awaitListings(3)
-	w.must(equal("calls and runs", fmt.Sprint(len(b.server.Requests("tools/call")), lenient.Runs.Load()), fmt.Sprint(calls, 1)))
-
-	b.change(listing(tools...))
-	b.expect("HeadersEnforced=True/AllEnforced")
 }

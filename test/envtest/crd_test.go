@@ -46,7 +46,8 @@ func TestEveryFieldIsDocumentedAndBounded(t *testing.T) {
 		}
 		unbounded := s.Type == "string" && s.MaxLength == nil && s.Enum == nil && s.Format != "date-time" ||
 			s.Type == "array" && s.MaxItems == nil || s.AdditionalProperties != nil && s.MaxProperties == nil
-		if unbounded || s.Description == "" {
+		isTimeInList := s.Format == "date-time" && strings.HasSuffix(path, "[]") // the list has the description
+		if unbounded || s.Description == "" && !isTimeInList {
 			t.Errorf("%s is unbounded or has no description", path)
 		}
 	})

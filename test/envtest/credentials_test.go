@@ -8,6 +8,7 @@ import (
 	"log"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -98,8 +99,8 @@ func TestOAuth(t *testing.T) {
 	issued := len(issuer.Requests(""))
 	b.recheck()
 	issuer.Set(issuing("second"))
-	b.change(requiring("Authorization", "Bearer second", plain("b"), unauthorized))
-	b.expectAdmitted("b")
+	b.change(requiring("Authorization", "Bearer second", plain("a", "b"), unauthorized))
+	b.expectAdmitted("a b")
 	w.must(equal("token requests", len(issuer.Requests("")), issued+1))
 }
 
@@ -132,6 +133,44 @@ func TestMutualTLS(t *testing.T) {
 	b.expectReady()
 }
 
+func TestStreamFollowsARotatedCABundle(t *testing.T) {
+	w := newWorld(t)
+	var serving atomic.Pointer[tls.Certificate]
+	rotate := func() {
+		chain, key, err := cert.GenerateSelfSignedCertKey("127.0.0.1", nil, nil)
+		w.must(err)
+		certificate, err := tls.X509KeyPair(chain, key)
+		w.must(err)
+		serving.Store(&certificate)
+		w.apply(fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {name: ca}, data: {ca.crt: %q}}", chain))
+	}
+	rotate()
+	sdk := mcptest.NewSDK("s", mcptest.Plain("a", ""))
+	server := mcptest.NewServer(sdk.Stateless())
+	server.Config.ErrorLog = log.New(io.Discard, "", 0)
+	server.TLS = &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
+		return &tls.Config{Certificates: []tls.Certificate{*serving.Load()}}, nil
+	}}
+	server.StartTLS()
+	t.Cleanup(server.Stop)
+	b := w.backendOn("b", server, "interval: 24h, tls: {caBundle: {configMap: {name: ca, key: ca.crt}}}")
+	streams := func(want int) func() error {
+		return func() error { return equal("streams", len(server.Requests("subscriptions/listen")), want) }
+	}
+	w.await(streams(1))
+	w.await(func() error {
+		return equal("listings, with the stream's own", len(server.Requests("server/discover")), 2)
+	})
+
+	rotate()
+	b.recheck()
+	w.await(streams(2))
+	server.CloseClientConnections()
+	w.await(streams(3))
+	sdk.Put(mcptest.Plain("b", ""))
+	b.expectAdmitted("a b")
+}
+
 func TestEchoedCredentialsAppearNowhere(t *testing.T) {
 	t.Parallel()
 	w := emptyWorld(t, "--zap-log-level=5")
@@ -140,7 +179,7 @@ func TestEchoedCredentialsAppearNowhere(t *testing.T) {
 	const mark = "MARKED"
 	echo := func(respond func(http.ResponseWriter, *http.Request, string)) http.HandlerFunc {
 		return func(response http.ResponseWriter, request *http.Request) {
-			respond(response, request, request.Header.Get("Authorization")+" "+request.Header.Get("X-Key"))
+			respond(response, request, request.Header.Get("Authorization")+" "+strings.ReplaceAll(request.Header.Get("X-Key"), "/", "%2f")[:20])
 		}
 	}
 	inTools := echo(func(response http.ResponseWriter, request *http.Request, sent string) {
@@ -150,7 +189,7 @@ func TestEchoedCredentialsAppearNowhere(t *testing.T) {
 		}}).ServeHTTP(response, request)
 	})
 	issuer, server := w.serve(issuing(mark+"-access-token-0123")), w.serve(inTools)
-	w.secret("client", server.URL+","+issuer.URL, map[string]string{"secret": mark + "-client-secret-0123", "key": mark + "-header-value-0123"})
+	w.secret("client", server.URL+","+issuer.URL, map[string]string{"secret": mark + "-client-secret-0123", "key": mark + "/header+value/0123=="})
 	b := w.backendOn("b", server, "auth: {"+oauth2(issuer)+", headers: [{name: X-Key, valueFrom: {name: client, key: key}}]}")
 
 	inspect := func(conditions ...string) {

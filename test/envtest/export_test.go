@@ -68,7 +68,7 @@ func TestExportsFollowTheCatalog(t *testing.T) {
 		"spec: {url: 'http://b', tools: {exclude: [a]}, %s}", b.namespace, bothGateways), b.cluster.KubectlPath(), "mcpadmit", "render", "b", "-f", "-")
 	b.must(errors.Join(err, contains(preview, "toolsFilter:\n  - b\n")))
 
-	b.change(plain("a", "c"))
+	b.change(listing(mcptest.Plain("a", ""), mcptest.BadAnnotation("b"), mcptest.Plain("c", "")))
 	b.expect("Exported=Unknown/Settling")
 	b.must(b.exports("a")())
 

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/internal/store"
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 	"github.com/mcpadmit/mcpadmit/test/cluster"
 	"github.com/mcpadmit/mcpadmit/test/mcptest"
@@ -49,7 +50,8 @@ func (a *exclusionAudit) check() error {
 // Each write of a first check and of an exclusion is failed in turn, or is the manager's last.
 func TestEveryWriteMayFailOrBeTheLast(t *testing.T) {
 	const firstCheck = "POST configmaps, POST configmaps, PATCH b, POST mcptoolconfigs, PUT status"
-	const exclusion = "POST configmaps, PUT status, PUT b-catalog, PUT b, PUT status"
+	// The exclusion does not wait for the probes, whose end is the last write.
+	const exclusion = "POST configmaps, PUT status, PUT b-catalog, PUT b, PUT status, PUT status"
 	for _, writes := range []string{firstCheck, exclusion} {
 		for number := range 1 + len(strings.Split(writes, ",")) {
 			for _, crash := range []bool{false, true}[:min(number+1, 2)] {
@@ -90,7 +92,8 @@ func spoilWrite(w *world, firstCheck bool, number int, crash bool) (writes strin
 			close(spoiled)
 		}
 	})
-	if b.server.Set(broken); firstCheck {
+	b.server.Set(broken)
+	if firstCheck {
 		w.backendOn("b", b.server, spec)
 	} else {
 		b.patch("{metadata: {annotations: {mcpadmit.dev/requested-at: now}}}")
@@ -116,6 +119,9 @@ func spoilWrite(w *world, firstCheck bool, number int, crash bool) (writes strin
 		}
 	}
 	b.expect("Ready=True/CatalogPublished Admitted 1 of 2", "Exported=True")
+	w.await(func() error {
+		return equal("the check has ended", firstCheck || b.read().Status.LastHandledRequestedAt == "now", true)
+	})
 	filter, err := w.toolsFilter("b")
 	w.must(errors.Join(err, equal("filter", filter, "good"), b.admits("good")(), equal("finalizers", len(b.read().Finalizers), 1)))
 	return proxy.reset(nil)
@@ -175,12 +181,16 @@ func (b *backend) outcome() (string, error) {
 	if err := b.cluster.Client.Get(context.Background(), client.ObjectKey{Namespace: b.namespace, Name: catalog.ConfigMapName(b.name)}, configMap); err != nil {
 		return "", err
 	}
-	c, err := catalog.FromConfigMap(configMap.Data, configMap.BinaryData)
+	// The evidence beside the verdict may differ: a passed lie is remembered while its tool is held.
+	c, err := store.Decode(store.Payload{Data: configMap.Data, BinaryData: configMap.BinaryData})
+	if err != nil {
+		return "", err
+	}
 	s := current.Status
 	conditions := slices.Sorted(strings.Lines(describeConditions(s)))
 	filter, _ := b.toolsFilter(b.name)
 	return fmt.Sprintln(s.ObservedGeneration == current.Generation, conditions, s.Tools, s.Server, s.ExcludedTools, s.Warnings, s.HiddenTools,
-		c.Index().Tools, c.Index().Excluded, configMap.Data[catalog.DefinitionsKey], configMap.BinaryData, filter), err
+		c.Verdict.Tools, c.Verdict.Hidden, configMap.Data[catalog.DefinitionsKey], filter), nil
 }
 
 func TestHistoryLeavesNoTrace(t *testing.T) {
@@ -223,7 +233,8 @@ func TestHistoryLeavesNoTrace(t *testing.T) {
 					b.edit(edits[random.IntN(len(edits))])
 				}
 				// Sometimes the next step cuts into a check, and sometimes it waits.
-				if b.edit(fmt.Sprintf("timeout: %ds", 30+random.IntN(200))); random.IntN(2) == 0 {
+				b.edit(fmt.Sprintf("timeout: %ds", 30+random.IntN(200)))
+				if random.IntN(2) == 0 {
 					b.expect()
 				}
 			}

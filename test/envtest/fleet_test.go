@@ -62,7 +62,8 @@ func TestMetricsAndHealth(t *testing.T) {
 	_, metrics, _ := strings.Cut(w.args[len(w.args)-1], "=")
 	health := w.listenOn("--health-probe-bind-address")
 	w.start()
-	b := w.backend("b", listing(mcptest.Annotated("tool_one"), mcptest.BadAnnotation("tool_two")), "gateways: [{name: g, toolhive: {}}]")
+	b := w.backend("b", listing(mcptest.Annotated("tool_one"), mcptest.BadAnnotation("tool_two")),
+		"gateways: [{name: g, toolhive: {}}, {name: g, namespace: "+w.namespace+", toolhive: {}}]") // one object, named twice
 	b.expectReady()
 
 	of := `backend="b",backend_namespace="` + w.namespace + `"`
@@ -95,16 +96,16 @@ func TestHangingBackendsHoldUpNobody(t *testing.T) {
 		w.backendOn(fmt.Sprint("hangs-", i), hanging, "timeout: 5m")
 	}
 	stalling := w.serve(http.HandlerFunc(func(response http.ResponseWriter, request *http.Request) {
-		fmt.Fprint(response, strings.Repeat(" ", 700<<10))
+		fmt.Fprint(response, strings.Repeat(" ", 2400<<10))
 		mcptest.Hang(response, request)
 	}))
-	for i := range 6 {
+	for i := range 40 {
 		w.backendOn(fmt.Sprint("stalls-", i), stalling, "timeout: 5m")
 	}
-	w.await(func() error { return equal("stalled listings", len(stalling.Requests("")), 6) })
+	w.await(func() error { return equal("stalled listings", len(stalling.Requests("")) >= 40, true) })
 	// Their timeout is far beyond the test's patience.
 	large := plain()
-	for i := range 600 {
+	for i := range 2200 {
 		large.Tools = append(large.Tools, mcptest.Plain(fmt.Sprint("t", i), strings.Repeat("x", 1100)))
 	}
 	w.backend("healthy", large, "").expectReady()
@@ -131,14 +132,13 @@ func TestNothingOutlivesItsBackend(t *testing.T) {
 	profiles := w.listenOn("--pprof-bind-address")
 	w.start()
 	sdk := mcptest.NewSDK("s", mcptest.Annotated("a"))
-	isCall := func(r mcptest.Request) bool { return r.Method == "tools/call" }
 	for name, c := range map[string]struct {
 		handler http.Handler
 		until   string
 		open    int64
 	}{
 		"listening": {sdk.Stateless(), "subscriptions/listen", 1}, "listing": {http.HandlerFunc(mcptest.Hang), "server/discover", 1},
-		"probing": {mcptest.Divert(isCall, http.HandlerFunc(mcptest.Hang), plain("a")), "tools/call", 1},
+		"probing": {mcptest.Divert(mcptest.IsCall, http.HandlerFunc(mcptest.Hang), plain("a")), "tools/call", 1},
 		"session": {sdk.Stateful(), http.MethodDelete, 0}, "sse": {sdk.HTTPSSE(), "tools/list", 0},
 	} {
 		server, connections := w.countingServer(c.handler)
@@ -166,7 +166,7 @@ func TestStreamOfChanges(t *testing.T) {
 
 	// A change while the stream is down is not announced, and must be found all the same.
 	server.CloseClientConnections()
-	sdk.RemoveTools("a")
+	sdk.Put(mcptest.Plain("a", "hides \u202e"))
 	b.expectAdmitted("b")
 
 	listings, started := len(server.Requests("server/discover")), time.Now()

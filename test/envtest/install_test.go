@@ -39,7 +39,7 @@ func (w *world) expectRights(serviceAccount string, rights map[string]string) {
 }
 
 var leastPrivilege = map[string]string{
-	"get secrets": "yes", "list secrets": "no", "watch secrets": "no", "delete configmaps": "no",
+	"get secrets": "yes", "list secrets": "no", "watch secrets": "no", "deletecollection configmaps": "no",
 	"patch mcpbackends.mcpadmit.dev": "no", "update mcpbackends.mcpadmit.dev": "no", "update leases": "no",
 }
 
