@@ -86,7 +86,7 @@ const (
 type listing struct {
 	*check.Listing
 	// kept holds the definitions that the catalog lacks, and may come to need.
-	kept *store.KeptDefinitions
+	kept store.KeptDefinitions
 	// heldSince is set while the verdict waits for the first slice of probes.
 	heldSince time.Time
 	// again holds if the verdict waits for definitions that were too large to keep.

@@ -144,7 +144,7 @@ func (s *State) takeProbes(p *policy.Policy, outcome *Outcome, now time.Time) {
 	}
 	s.conclude(p, definitions, now)
 	if _, hasProbes := s.ledger.NextProbe(now); !hasProbes {
-		current.kept = nil
+		current.kept = store.KeptDefinitions{}
 	}
 }
 

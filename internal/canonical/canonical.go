@@ -12,6 +12,7 @@ import (
 	"io"
 	"slices"
 	"strconv"
+	"sync"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -21,9 +22,17 @@ import (
 // malformed tool can be cut out of a listing and named.
 var Lenient = []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)}
 
+// A new decoder allocates about as much as the values of a usual tool.
+var decoders = sync.Pool{New: func() any { return new(jsontext.Decoder) }}
+
 // Parse reads one JSON value into maps, slices, strings, bools, json.Numbers and nil.
 func Parse(raw []byte, options ...jsontext.Options) (any, error) {
-	decoder := jsontext.NewDecoder(bytes.NewBuffer(raw), options...)
+	decoder, _ := decoders.Get().(*jsontext.Decoder)
+	decoder.Reset(bytes.NewBuffer(raw), options...)
+	defer func() {
+		decoder.Reset(&bytes.Buffer{}) // raw may be part of a whole listing
+		decoders.Put(decoder)
+	}()
 	value, err := parseValue(decoder)
 	if err != nil {
 		return nil, err

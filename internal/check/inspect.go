@@ -1,8 +1,10 @@
 package check
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
+	"slices"
 	"strings"
 	"sync"
 
@@ -15,7 +17,23 @@ import (
 // It keeps no definitions, and is never changed once made.
 type Cache struct {
 	secrets [sha256.Size]byte
-	tools   map[[sha256.Size]byte]*rule.Tool
+	// tools are sorted by key. For a whole fleet, a map would take three times the room.
+	tools []cachedTool
+}
+
+type cachedTool struct {
+	// key is a hash of the tool's bytes.
+	key  [sha256.Size]byte
+	tool *rule.Tool
+}
+
+func compareKeys(a, b cachedTool) int { return bytes.Compare(a.key[:], b.key[:]) }
+
+func (c Cache) lookUp(key [sha256.Size]byte) *rule.Tool {
+	if i, found := slices.BinarySearchFunc(c.tools, cachedTool{key: key}, compareKeys); found {
+		return c.tools[i].tool
+	}
+	return nil
 }
 
 // inspector runs the static rules, and can produce the definitions of what it has seen.
@@ -30,7 +48,7 @@ type inspector struct {
 }
 
 func newInspector(ctx context.Context, previous Cache, secrets safetext.Secrets, everyFinding bool) *inspector {
-	next := Cache{secrets: sha256.Sum256([]byte(strings.Join(secrets, "\x00"))), tools: make(map[[sha256.Size]byte]*rule.Tool, len(previous.tools))}
+	next := Cache{secrets: sha256.Sum256([]byte(strings.Join(secrets, "\x00")))}
 	if previous.secrets != next.secrets {
 		previous = Cache{}
 	}
@@ -42,10 +60,12 @@ func newInspector(ctx context.Context, previous Cache, secrets safetext.Secrets,
 
 func (in *inspector) inspect(listed [][]byte) []*rule.Tool {
 	tools := make([]*rule.Tool, len(listed))
+	in.next.tools = slices.Grow(in.next.tools, len(listed))
 	for i, raw := range listed {
 		key := sha256.Sum256(raw)
-		if cached := in.previous.tools[key]; cached != nil {
-			tools[i], in.next.tools[key], in.raw[cached.Digest] = cached, cached, raw
+		if cached := in.previous.lookUp(key); cached != nil {
+			tools[i], in.raw[cached.Digest] = cached, raw
+			in.next.tools = append(in.next.tools, cachedTool{key, cached})
 			continue
 		}
 		if in.ctx.Err() != nil {
@@ -58,9 +78,10 @@ func (in *inspector) inspect(listed [][]byte) []*rule.Tool {
 		tools[i], in.canonical[tool.Digest] = &tool, definition
 		// The raw form of these is not what may be published.
 		if definition != nil && !tool.Has(rule.CredentialEchoed) {
-			in.next.tools[key] = &tool
+			in.next.tools = append(in.next.tools, cachedTool{key, &tool})
 		}
 	}
+	slices.SortFunc(in.next.tools, compareKeys)
 	return rule.Collate(tools)
 }
 

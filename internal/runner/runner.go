@@ -26,7 +26,7 @@ type Options struct {
 
 const (
 	// Enough to keep the CPUs busy.
-	checkSlots, editSlots = 24, 8
+	checkSlots, editSlots = 12, 8
 	backendPatience       = 100 * time.Millisecond
 	rulesPatience         = 2 * time.Second
 )

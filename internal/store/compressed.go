@@ -5,6 +5,7 @@ import (
 	"compress/flate"
 	"io"
 	"sync"
+	"sync/atomic"
 )
 
 // CompressedPayload is a payload that is kept for repairs. It is rarely needed, and
@@ -12,13 +13,15 @@ import (
 type CompressedPayload struct {
 	data       map[string]deflatedText
 	binaryData map[string][]byte
+	// unwritten is the data of a new catalog until its first use, which is the write that follows at once.
+	unwritten atomic.Pointer[map[string]string]
 }
 
 // Compress returns the payload in its compact form.
 func (p Payload) Compress() *CompressedPayload {
 	c := &CompressedPayload{data: make(map[string]deflatedText, len(p.Data)), binaryData: p.BinaryData}
 	for key, text := range p.Data {
-		c.data[key] = deflate(text)
+		c.data[key] = deflate([]byte(text))
 	}
 	return c
 }
@@ -26,8 +29,12 @@ func (p Payload) Compress() *CompressedPayload {
 // Payload returns a copy that the caller may change.
 func (c *CompressedPayload) Payload() Payload {
 	p := Payload{Data: map[string]string{}, BinaryData: map[string][]byte{}}
-	for key, deflated := range c.data {
-		p.Data[key] = string(deflated.inflate())
+	if data := c.unwritten.Swap(nil); data != nil {
+		p.Data = *data
+	} else {
+		for key, deflated := range c.data {
+			p.Data[key] = string(deflated.inflate())
+		}
 	}
 	for key, content := range c.binaryData {
 		p.BinaryData[key] = bytes.Clone(content)
@@ -49,12 +56,12 @@ var (
 	inflaters = sync.Pool{New: func() any { return flate.NewReader(nil) }}
 )
 
-func deflate(text string) deflatedText {
+func deflate(text []byte) deflatedText {
 	writer, _ := deflaters.Get().(*flate.Writer)
 	defer deflaters.Put(writer)
-	var deflated bytes.Buffer
-	writer.Reset(&deflated)
-	_, _ = io.WriteString(writer, text) // writing to memory cannot fail
+	deflated := bytes.NewBuffer(make([]byte, 0, len(text)/3))
+	writer.Reset(deflated)
+	_, _ = writer.Write(text) // writing to memory cannot fail
 	_ = writer.Close()
 	return deflatedText{bytes.Clone(deflated.Bytes()), len(text)}
 }

@@ -2,7 +2,6 @@ package store
 
 import (
 	"bytes"
-	"strings"
 	"sync"
 
 	"github.com/mcpadmit/mcpadmit/internal/rule"
@@ -18,40 +17,49 @@ func (d Definitions) Or(other Definitions) Definitions {
 	}
 }
 
-// maxKeptBytes makes what is kept about as large as the catalog that it may become.
-const maxKeptBytes = 2 << 20
+const (
+	// maxKeptBytes makes what is kept about as large as the catalog that it may become.
+	maxKeptBytes = 2 << 20
+	// A usual list is kept for a moment only, and is not worth compressing.
+	maxPlainBytes = 128 << 10
+)
 
-// KeptDefinitions outlive their listing, compressed, until probes have decided on their tools. Nil keeps none.
+// KeptDefinitions outlive their listing, until probes have decided on their tools. The zero value keeps none.
 type KeptDefinitions struct {
-	// lines has a digest, a space and a canonical form on each line. That form holds no line break.
-	lines deflatedText
+	byDigest map[string][]byte
+	// lines replaces byDigest for a large list. Each has a digest, a space and a canonical form, which holds no line break.
+	lines *deflatedText
 }
 
 // Keep keeps the definitions of as many of the tools as fit.
-func Keep(tools []*rule.Tool, definitions Definitions) *KeptDefinitions {
-	var lines strings.Builder
+func Keep(tools []*rule.Tool, definitions Definitions) KeptDefinitions {
+	byDigest, size := make(map[string][]byte, len(tools)), 0
 	for _, tool := range tools {
 		definition := definitions(tool)
-		if lines.Len()+len(definition) > maxKeptBytes {
+		if size+len(definition) > maxKeptBytes {
 			break
 		}
 		if definition != nil {
-			lines.WriteString(tool.Digest + " ")
-			lines.Write(definition)
-			lines.WriteByte('\n')
+			byDigest[tool.Digest] = definition
+			size += len(definition)
 		}
 	}
-	if lines.Len() == 0 {
-		return nil
+	if size <= maxPlainBytes {
+		return KeptDefinitions{byDigest: byDigest}
 	}
-	return &KeptDefinitions{deflate(lines.String())}
+	lines := make([]byte, 0, size+len(byDigest)*(len(blankDigest)+2))
+	for digest, definition := range byDigest {
+		lines = append(lines, digest+" "...)
+		lines = append(append(lines, definition...), '\n')
+	}
+	return KeptDefinitions{lines: new(deflate(lines))}
 }
 
 // Definitions returns them, and reads them at their first use.
-func (k *KeptDefinitions) Definitions() Definitions {
+func (k KeptDefinitions) Definitions() Definitions {
 	read := sync.OnceValue(func() map[string][]byte {
-		if k == nil {
-			return nil
+		if k.lines == nil {
+			return k.byDigest
 		}
 		byDigest := map[string][]byte{}
 		for line := range bytes.Lines(k.lines.inflate()) {

@@ -71,7 +71,10 @@ func fit(backend catalog.Backend, v policy.Verdict, memory probe.Memory, definit
 		payload.Data[catalog.IndexKey] = string(marshal(index))
 		if payload.Fits() {
 			digest := payload.hash()
-			return &Catalog{Backend: backend, Verdict: v, Memory: memory, CompressedPayload: payload.replaceDigest(blankDigest, digest).Compress(), Digest: digest, Size: step}
+			payload = payload.replaceDigest(blankDigest, digest)
+			compressed := payload.Compress()
+			compressed.unwritten.Store(&payload.Data)
+			return &Catalog{Backend: backend, Verdict: v, Memory: memory, CompressedPayload: compressed, Digest: digest, Size: step}
 		}
 	}
 	return nil
