@@ -21,6 +21,7 @@ jobs:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
+          fetch-depth: 0 # the upgrade test builds the last release
       - uses: actions/setup-go@v5
         with:
           go-version: "1.26"

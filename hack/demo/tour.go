@@ -25,7 +25,8 @@ type tour struct {
 }
 
 func (t *tour) step(do func() error) {
-	if t.err = cmp.Or(t.err, t.ctx.Err()); t.err == nil {
+	t.err = cmp.Or(t.err, t.ctx.Err())
+	if t.err == nil {
 		t.err = do()
 	}
 }

@@ -74,7 +74,8 @@ func (o *connectOptions) header() (http.Header, error) {
 	header := http.Header{}
 	for i, line := range o.headers {
 		name, value, found := strings.Cut(line, ":")
-		if value = strings.TrimSpace(value); !found || !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
+		value = strings.TrimSpace(value)
+		if !found || !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
 			return nil, fmt.Errorf("--header number %d is not one line of the form 'Name: value'", i+1)
 		}
 		if lower := strings.ToLower(name); strings.HasPrefix(lower, "mcp-") || strings.HasPrefix(lower, "content-") ||
@@ -111,7 +112,8 @@ func (o *connectOptions) tls(cmd *cobra.Command, spec *v1alpha1.MCPBackendSpec) 
 	if err != nil {
 		return nil, err
 	}
-	if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(bundle) {
+	config.RootCAs = x509.NewCertPool()
+	if !config.RootCAs.AppendCertsFromPEM(bundle) {
 		return nil, fmt.Errorf("%s holds no PEM certificate", o.caFile)
 	}
 	return config, nil

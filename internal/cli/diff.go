@@ -25,7 +25,8 @@ func diffCommand() *cobra.Command {
 		}
 		tools := slices.DeleteFunc(slices.Clone(s.catalog.Verdict.Tools), func(tool policy.Tool) bool { return !tool.Has(rule.NotApproved) })
 		if len(args) == 2 {
-			if tools = named(s.catalog.Verdict.Tools, args[1]); len(tools) == 0 {
+			tools = named(s.catalog.Verdict.Tools, args[1])
+			if len(tools) == 0 {
 				return s.notListed(args[1])
 			}
 		}

@@ -51,7 +51,8 @@ func (l *Loader) TLS(ctx context.Context, spec *v1alpha1.TLS) (*tls.Config, erro
 		if l.caBundle, err = l.readCABundle(ctx, spec.CABundle); err != nil {
 			return nil, err
 		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(l.caBundle) {
+		config.RootCAs = x509.NewCertPool()
+		if !config.RootCAs.AppendCertsFromPEM(l.caBundle) {
 			return nil, failure.New(failure.InvalidCredential, "tls.caBundle is missing or holds no PEM certificate. Check its name and key.")
 		}
 	}

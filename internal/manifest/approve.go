@@ -85,7 +85,8 @@ func digestsAt(node *yaml.Node, path []string) (digests []string, err error) {
 		if merge, _ := entry(node, "<<"); merge != nil && merge.Tag == "!!merge" {
 			return nil, errors.New("spec.approval is reached through a YAML merge key, so an edit could hide other approvals; edit it by hand")
 		}
-		if _, node = entry(node, key); node == nil {
+		_, node = entry(node, key)
+		if node == nil {
 			return nil, nil
 		}
 		if node.Kind == yaml.AliasNode || node.Anchor != "" {
@@ -147,7 +148,8 @@ func (e *editor) end(key *yaml.Node) int {
 	for i := key.Line; i < len(e.lines); i++ {
 		content := strings.TrimLeft(e.lines[i], " ")
 		indent := len(e.lines[i]) - len(content)
-		switch content = strings.TrimSpace(content); {
+		content = strings.TrimSpace(content)
+		switch {
 		case content == "", content[0] == '#':
 		case indent >= key.Column, indent == key.Column-1 && (content == "-" || strings.HasPrefix(content, "- ") || content[0] == ']' || content[0] == '}'):
 			end = i + 1

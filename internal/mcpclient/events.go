@@ -70,7 +70,8 @@ func (r *eventReader) next() (event, error) {
 			if len(current.data) > 0 {
 				current.data = append(current.data, '\n')
 			}
-			if current.data = append(current.data, value...); len(current.data) > r.maxEventBytes {
+			current.data = append(current.data, value...)
+			if len(current.data) > r.maxEventBytes {
 				return event{}, bufio.ErrTooLong
 			}
 		}

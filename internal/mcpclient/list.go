@@ -97,7 +97,8 @@ func (c *Client) listPages(ctx context.Context, session *session, limit *allowan
 			}
 		}
 
-		switch tools = append(tools, page...); {
+		tools = append(tools, page...)
+		switch {
 		case len(tools) > MaxTools:
 			return nil, tooManyTools()
 		case pages > MaxPages:

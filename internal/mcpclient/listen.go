@@ -87,7 +87,8 @@ func floodGuard(stream io.Reader) io.Reader {
 		if time.Since(windowStart) > streamAllowance {
 			windowStart, used = time.Now(), 0
 		}
-		if used += n; used > maxStreamBytes {
+		used += n
+		if used > maxStreamBytes {
 			return 0, ErrFlood
 		}
 		return n, err

@@ -72,7 +72,8 @@ func TestListenToARealServer(t *testing.T) {
 	client, server := connect(t, sdk.Stateless())
 	var heard []bool
 	err := client.Listen(t.Context(), time.Minute, func(acknowledgement bool) {
-		if heard = append(heard, acknowledgement); acknowledgement {
+		heard = append(heard, acknowledgement)
+		if acknowledgement {
 			sdk.Put(mcptest.Plain("new", ""))
 		} else {
 			server.CloseClientConnections()

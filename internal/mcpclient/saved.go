@@ -18,11 +18,13 @@ func ReadSaved(file io.Reader) ([][]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if data = bytes.TrimSpace(data); len(data) == 0 {
+	data = bytes.TrimSpace(data)
+	if len(data) == 0 {
 		return nil, errors.New("it is empty")
 	}
 	if data[0] != '{' && data[0] != '[' {
-		if data = savedEvents(data); data == nil {
+		data = savedEvents(data)
+		if data == nil {
 			return nil, errors.New("it is not JSON; expected a tools/list reply, its result, or an array of tools")
 		}
 	}
@@ -44,7 +46,8 @@ func ReadSaved(file io.Reader) ([][]byte, error) {
 		if page, next, err = savedPage(document); err != nil {
 			return nil, err
 		}
-		if tools = append(tools, page...); len(tools) > MaxTools {
+		tools = append(tools, page...)
+		if len(tools) > MaxTools {
 			return nil, tooManyTools()
 		}
 	}

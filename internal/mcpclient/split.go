@@ -79,7 +79,8 @@ func splitTools(data []byte) ([][]byte, error) {
 		if err != nil {
 			return nil, errNoToolsArray
 		}
-		if tools = append(tools, tool); len(tools) > MaxTools {
+		tools = append(tools, tool)
+		if len(tools) > MaxTools {
 			return nil, tooManyTools()
 		}
 	}
@@ -97,7 +98,8 @@ func checkDepth(data []byte) error {
 				}
 			}
 		case '{', '[':
-			if depth++; depth > MaxJSONLevels {
+			depth++
+			if depth > MaxJSONLevels {
 				return failure.New(failure.ListingTooDeep, "The listing is over the limit of 1,000 JSON levels. Flatten the deepest tool definition.")
 			}
 		case '}', ']':

@@ -23,7 +23,8 @@ func matches(pattern, name string) bool {
 		_, width := utf8.DecodeRuneInString(name[n:])
 		switch {
 		case p < len(pattern) && pattern[p] == '*':
-			if p++; p == len(pattern) {
+			p++
+			if p == len(pattern) {
 				return true
 			}
 			star, resume = p, n

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/internal/safetext"
 )
 
 // A ledger is stored in two parts, since a catalog must not change unless a verdict does:
@@ -33,6 +34,17 @@ type Signs struct {
 	Request     string                 `json:"request,omitempty"`
 	Halt        *v1alpha1.ProbeHalt    `json:"halt,omitzero"`
 	Quarantined []v1alpha1.SuspectTool `json:"quarantined,omitempty"`
+}
+
+// fitStatus is false for nil, and for forged signs that would make every write of the status fail.
+func (s *Signs) fitStatus() bool {
+	if s == nil || len(s.Request) > 64 || len(s.Quarantined) > v1alpha1.MaxStatusEntries {
+		return false
+	}
+	isLine := func(text string) bool { return safetext.Line(text, 256) == text }
+	return (s.Halt == nil || isLine(s.Halt.Name)) && !slices.ContainsFunc(s.Quarantined, func(tool v1alpha1.SuspectTool) bool {
+		return !isLine(tool.Name) || !isLine(tool.Reply) || tool.Since.IsZero()
+	})
 }
 
 // Memory returns the part of the ledger that goes in the catalog.
@@ -147,7 +159,7 @@ func restoreSigns(inCatalog *Signs, status v1alpha1.ProbeStatus) signs {
 		s.suspects[tool.Name] = suspicion{last: tool, unexplained: 1, inARow: 1}
 	}
 	switch {
-	case inCatalog == nil:
+	case !inCatalog.fitStatus():
 	case inCatalog.Request != s.request && s.halt == nil && len(s.quarantined) == 0:
 		s.request, s.halt, s.quarantined = inCatalog.Request, inCatalog.Halt, inCatalog.Quarantined
 	case inCatalog.Request == s.request:

@@ -94,14 +94,10 @@ func (c *Check) WriteJSON(out io.Writer) error {
 	if c.Server != nil {
 		report.ProtocolVersion, report.Server = c.Server.ProtocolVersion, &c.Server.Info
 	}
-	if c.Signs != nil {
+	if signs := c.Signs.Describe(); len(signs) > 0 {
+		report.ProbeMayHaveRun = signs[0].Tool
 		for _, tool := range c.Signs.Quarantined {
 			report.Quarantined = append(report.Quarantined, tool.Name)
-		}
-		if c.Signs.Halt != nil {
-			report.ProbeMayHaveRun = c.Signs.Halt.Name
-		} else {
-			report.ProbeMayHaveRun = report.Quarantined[0]
 		}
 	}
 	for _, tool := range c.Verdict.Tools {

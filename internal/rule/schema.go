@@ -38,7 +38,8 @@ func (w *schemaWalk) validate(s *subschema) {
 	if s == nil || s.validated || w.fired[InvalidSchema] >= maxFindingsPerRule {
 		return
 	}
-	if s.validated = true; plainlyValid(s.value) {
+	s.validated = true
+	if plainlyValid(s.value) {
 		return
 	}
 	alone, children := s.withoutChildren()
@@ -95,7 +96,8 @@ func (s *subschema) withoutChildren() (alone map[string]any, children []map[stri
 			return empty
 		}
 		if kind := describe(value); kind != aBoolean && (kind != anArray || !mayBeList) {
-			if misfits++; misfits > maxFindingsPerRule {
+			misfits++
+			if misfits > maxFindingsPerRule {
 				return empty // enough have been found
 			}
 		}
@@ -110,7 +112,8 @@ func (s *subschema) withoutChildren() (alone map[string]any, children []map[stri
 		case []any:
 			blanked := []any{}
 			for _, element := range held {
-				if blanked = append(blanked, blank(element, false)); misfits > maxFindingsPerRule {
+				blanked = append(blanked, blank(element, false))
+				if misfits > maxFindingsPerRule {
 					break
 				}
 			}

@@ -161,7 +161,8 @@ func (in *inspection) reportWithFix(r *Rule, at *path, fix, format string, args 
 	if in.fired == nil {
 		in.fired = map[*Rule]int{}
 	}
-	if in.fired[r]++; in.fired[r] <= maxFindingsPerRule {
+	in.fired[r]++
+	if in.fired[r] <= maxFindingsPerRule {
 		in.tool.Findings = append(in.tool.Findings, r.At(at.pointer(), format, args...).WithFix(fix))
 	}
 }

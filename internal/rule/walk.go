@@ -61,7 +61,8 @@ func (w *schemaWalk) visit(value any, s subschema) {
 	if _, isBool := value.(bool); !isObject && !isBool || w.overLimit() || isObject && w.seen[identity(object)] != nil {
 		return
 	}
-	if w.subschemas++; w.subschemas > MaxSubschemas {
+	w.subschemas++
+	if w.subschemas > MaxSubschemas {
 		w.report(ToolTooLarge, pathOf(s.at.steps()[0]), "The tool has more than 10,000 subschemas.")
 		return
 	}

@@ -43,8 +43,13 @@ func describeTools(status *v1alpha1.MCPBackendStatus, c *store.Catalog, reviewEr
 	status.Warnings = warnings(first, c.Verdict)
 }
 
+// messageOf escapes again, since the finding may be from a catalog that nothing vouches for.
+func messageOf(finding rule.Finding) string {
+	return safetext.Line(finding.Message(), rule.MaxMessageBytes)
+}
+
 func entryFor(tool *policy.Tool, finding rule.Finding) v1alpha1.ToolFinding {
-	entry := v1alpha1.ToolFinding{Reason: finding.Rule, Pointer: safetext.Line(finding.Pointer, rule.MaxMessageBytes), Message: finding.Message()}
+	entry := v1alpha1.ToolFinding{Reason: finding.Rule, Pointer: safetext.Line(finding.Pointer, rule.MaxMessageBytes), Message: messageOf(finding)}
 	if tool != nil {
 		entry.Name, entry.Digest = tool.Label(), v1alpha1.Digest(tool.Digest)
 	}
@@ -96,7 +101,7 @@ func hiddenTools(v policy.Verdict) []v1alpha1.HiddenToolStatus {
 			}
 			entry := v1alpha1.HiddenToolStatus{Name: tool.Label(), Enforcement: string(enforcement)}
 			if i := slices.IndexFunc(tool.Findings, explains); i >= 0 {
-				entry.Reason, entry.Message = tool.Findings[i].Rule, tool.Findings[i].Message()
+				entry.Reason, entry.Message = tool.Findings[i].Rule, messageOf(tool.Findings[i])
 			}
 			entries = append(entries, entry)
 		}

@@ -3,7 +3,6 @@ package store
 
 import (
 	"bytes"
-	"compress/gzip"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
@@ -11,7 +10,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/go-json-experiment/json"
 
@@ -73,49 +71,19 @@ func (p Payload) VouchedFor(by *v1alpha1.CatalogStatus) bool {
 	return by != nil && (p.hashesTo(string(by.Digest)) || p.hashesTo(string(by.NextDigest)))
 }
 
-// IsIntact reports whether the payload matches the digest in it. Whoever can edit a ConfigMap can also compute that.
+// IsIntact reports whether the payload matches the digest in it, and is safe to decode. Whoever can edit a ConfigMap can also compute that.
 func (p Payload) IsIntact() bool {
 	var index struct {
 		Digest string `json:"digest"`
+	}
+	for _, packed := range p.BinaryData {
+		if checkBounds(packed) != nil {
+			return false
+		}
 	}
 	return json.Unmarshal([]byte(p.Data[catalog.IndexKey]), &index) == nil && p.hashesTo(index.Digest)
 }
 
 func (p Payload) hashesTo(digest string) bool {
 	return digest != "" && strings.Contains(p.Data[catalog.IndexKey], digest) && p.replaceDigest(digest, blankDigest).hash() == digest
-}
-
-// A compressor's tables are larger than most catalogs.
-var compressors = sync.Pool{New: func() any { return gzip.NewWriter(nil) }}
-
-func compress(content []byte) []byte {
-	var compressed bytes.Buffer
-	writer, _ := compressors.Get().(*gzip.Writer)
-	defer compressors.Put(writer)
-	writer.Reset(&compressed)
-	_, _ = writer.Write(content) // writing to memory cannot fail
-	_ = writer.Close()
-	return bytes.Clone(compressed.Bytes())
-}
-
-func marshal(value any) []byte {
-	content, err := json.Marshal(value, json.Deterministic(true))
-	if err != nil {
-		panic(fmt.Sprintf("encoding %T: %v", value, err)) // all strings come from parsed JSON or are escaped
-	}
-	return content
-}
-
-// Pack returns a value as compressed JSON, always the same for the same value.
-func Pack(value any) []byte { return compress(marshal(value)) }
-
-const maxUnpackedBytes = 64 << 20
-
-// Unpack undoes Pack.
-func Unpack(packed []byte, value any) error {
-	reader, err := gzip.NewReader(bytes.NewReader(packed))
-	if err != nil {
-		return err
-	}
-	return json.UnmarshalRead(io.LimitReader(reader, maxUnpackedBytes), value)
 }

@@ -79,6 +79,17 @@ func TestAnyEditBreaksTrust(t *testing.T) {
 	}
 }
 
+func TestForgedPayloadCannotExhaustMemory(t *testing.T) {
+	forged := Payload{
+		Data:       map[string]string{catalog.IndexKey: `{"format":1,"digest":"` + blankDigest + `"}`},
+		BinaryData: map[string][]byte{stateKey: compress([]byte(`{"tools":[{}` + strings.Repeat(",{}", maxUnpackedTokens/2) + `]}`))},
+	}
+	forged = forged.replaceDigest(blankDigest, forged.hash())
+	if _, err := Decode(forged); forged.IsIntact() || err == nil {
+		t.Error("it would be decoded")
+	}
+}
+
 // tools returns definitions with incompressible names and descriptions of these lengths.
 func tools(prefix string, count, nameBytes, descriptionBytes int) (definitions []string) {
 	source := rand.NewChaCha8([32]byte{})

@@ -108,7 +108,8 @@ func mirrors(value string, argument any, kind string) bool {
 const base64Prefix, base64Suffix = "=?base64?", "?="
 
 func cutBase64(value string) (encoded string, ok bool) {
-	if encoded, ok = strings.CutPrefix(value, base64Prefix); ok {
+	encoded, ok = strings.CutPrefix(value, base64Prefix)
+	if ok {
 		return strings.CutSuffix(encoded, base64Suffix)
 	}
 	return "", false

@@ -78,7 +78,8 @@ func (w *Watcher) refresh() {
 	c, err := FromDir(w.dir)
 	w.current.Store(c)
 	failure := ""
-	if w.loaded = index; err != nil {
+	w.loaded = index
+	if err != nil {
 		w.loaded, failure = nil, err.Error()
 	}
 	if w.onChange != nil && (err == nil || failure != w.failure) {

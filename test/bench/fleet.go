@@ -138,7 +138,8 @@ func (f *fleet) timeUntilReady(work func() error) (time.Duration, error) {
 		}
 		for event := range watch.ResultChan() {
 			if backend, ok := event.Object.(*v1alpha1.MCPBackend); ok {
-				if version = backend.ResourceVersion; isReady(backend) && strings.HasPrefix(backend.Name, "backend-") {
+				version = backend.ResourceVersion
+				if isReady(backend) && strings.HasPrefix(backend.Name, "backend-") {
 					ready[backend.Name] = true
 				}
 			}

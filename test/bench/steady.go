@@ -41,15 +41,16 @@ func measureSteadyState() error {
 			return err
 		}
 		exporting := v1alpha1.MCPBackendSpec{Gateways: []v1alpha1.Gateway{{Name: "export", ToolHive: &v1alpha1.ToolHive{}}}, Interval: spec.Interval}
-		edited, err := f.create("edited", f.url+"/0", exporting)
-		if err != nil {
+		if _, err := f.create("exporting", f.url+"/0", exporting); err != nil {
 			return err
 		}
+		edited := f.healthy[len(f.healthy)-samples:]
 		announcers := make([]announcer, samples)
 		for i := range announcers {
 			announcers[i].sdk = mcptest.NewSDK("announcing")
 			server := mcptest.Serve(announcers[i].sdk.Stateless())
 			defer server.Stop()
+			var err error
 			if announcers[i].backend, err = f.create(fmt.Sprint("announcing-", i), server.Endpoint().String(), defaults); err != nil {
 				return err
 			}
@@ -78,7 +79,7 @@ func measureSteadyState() error {
 		if err := f.countQuietWrites(); err != nil {
 			return err
 		}
-		edits, announcements, err := f.timeChanges(edited, announcers, samples)
+		edits, announcements, err := f.timeChanges(edited, announcers, 1)
 		if err != nil {
 			return err
 		}
@@ -92,24 +93,22 @@ func measureSteadyState() error {
 	})
 }
 
-// timeChanges makes one edit and one announcement at a time.
-func (f *fleet) timeChanges(edited *v1alpha1.MCPBackend, announcers []announcer, firstTool int) (edits, announcements []time.Duration, _ error) {
+// timeChanges starts an edit and an announcement four times a second, so that all fall within the start of the fleet.
+func (f *fleet) timeChanges(edited []*v1alpha1.MCPBackend, announcers []announcer, round int) (edits, announcements []time.Duration, _ error) {
 	edits, announcements = make([]time.Duration, samples), make([]time.Duration, samples)
+	var all errgroup.Group
 	for i, a := range announcers {
-		var both errgroup.Group
-		both.Go(func() (err error) {
-			edits[i], err = f.timeEdit(edited, firstTool+i)
+		all.Go(func() (err error) {
+			edits[i], err = f.timeEdit(edited[i], round)
 			return err
 		})
-		both.Go(func() (err error) {
-			announcements[i], err = f.timeAnnouncement(a.sdk, a.backend, fmt.Sprint("new_", firstTool))
+		all.Go(func() (err error) {
+			announcements[i], err = f.timeAnnouncement(a.sdk, a.backend, fmt.Sprint("new_", round))
 			return err
 		})
-		if err := both.Wait(); err != nil {
-			return nil, nil, err
-		}
+		time.Sleep(250 * time.Millisecond)
 	}
-	return edits, announcements, nil
+	return edits, announcements, all.Wait()
 }
 
 func (f *fleet) hasBegun() error {
@@ -140,9 +139,9 @@ func (f *fleet) awaitReady(backend *v1alpha1.MCPBackend) error {
 	})
 }
 
-func (f *fleet) timeEdit(backend *v1alpha1.MCPBackend, tool int) (time.Duration, error) {
+func (f *fleet) timeEdit(backend *v1alpha1.MCPBackend, round int) (time.Duration, error) {
 	started := time.Now()
-	patch := fmt.Appendf(nil, `{"spec":{"tools":{"exclude":["tool_0_%d"]}}}`, tool)
+	patch := fmt.Appendf(nil, `{"spec":{"tools":{"exclude":["tool_*_%d"]}}}`, round)
 	err := errors.Join(f.Client.Patch(context.Background(), backend, client.RawPatch(types.MergePatchType, patch)), f.awaitReady(backend))
 	return time.Since(started), err
 }

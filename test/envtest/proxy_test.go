@@ -45,7 +45,8 @@ func (w *world) useProxy() *apiProxy {
 		p.writes = append(p.writes, request.Method+" "+path.Base(request.URL.Path))
 		held := httptest.NewRecorder()
 		forward := func() { upstream.ServeHTTP(held, request) }
-		if held.Code = http.StatusInternalServerError; p.intercept == nil {
+		held.Code = http.StatusInternalServerError
+		if p.intercept == nil {
 			forward()
 		} else {
 			p.intercept(len(p.writes), forward)

@@ -77,7 +77,8 @@ func (w *world) start(args ...string) *cluster.Process {
 	w.Helper()
 	var manager *cluster.Process
 	var err error
-	if args = append(append([]string{}, w.args...), args...); w.proxy != nil {
+	args = append(append([]string{}, w.args...), args...)
+	if w.proxy != nil {
 		manager, err = w.release.StartManagerVia(w.proxy.cluster(), managerProgram, args...)
 	} else {
 		manager, err = w.release.StartManager(managerProgram, args...)

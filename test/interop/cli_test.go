@@ -75,7 +75,8 @@ func probed(findings []finding) []finding {
 
 func wantFindings(t *testing.T, of string, got, want []finding) {
 	t.Helper()
-	if got, want = probed(got), probed(want); !slices.Equal(got, want) {
+	got, want = probed(got), probed(want)
+	if !slices.Equal(got, want) {
 		t.Errorf("%s: the check found %v, but real calls show %v", of, got, want)
 	}
 }

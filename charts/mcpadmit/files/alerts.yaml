@@ -46,7 +46,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "A probe may have run a tool of {{ $labels.backend_namespace }}/{{ $labels.backend }}."
-          description: status.probe.halt names the tool. Probing stays off until the spec or the annotation mcpadmit.dev/requested-at changes.
+          description: The condition HeadersEnforced names the tool. It is not probed again until the annotation mcpadmit.dev/requested-at has a new value, and unless that happens, evidence expires and tools are excluded.
 
       - alert: MCPAdmitToolsFaulty
         expr: |-
