@@ -186,7 +186,7 @@ type Probes struct {
 	// +kubebuilder:default=true
 	Enabled *bool `json:"enabled,omitempty"`
 
-	// interval is how long a verdict on an unchanged tool stands, from 5s to 720h.
+	// interval is how often the evidence on an unchanged tool is renewed, from 5s to 720h.
 	// +optional
 	// +kubebuilder:default="6h"
 	// +kubebuilder:validation:Type=string

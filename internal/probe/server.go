@@ -8,6 +8,8 @@ import (
 )
 
 // These are stored, joined, in Memory.StandardPassed.
+//
+//nolint:gosec // no passwords
 const (
 	methodPassed = "tools/list passed with the header Mcp-Method: prompts/list"
 	namePassed   = "a call whose Mcp-Name named another tool than its body did not get -32020"

@@ -93,7 +93,7 @@ func (c *Cluster) reservePorts() error {
 	clients, clientsErr := mcptest.ReservedAddress()
 	peers, peersErr := mcptest.ReservedAddress()
 	server := c.Environment.ControlPlane.GetAPIServer()
-	server.SecureServing.Address, server.SecureServing.Port, _ = strings.Cut(api, ":")
+	server.Address, server.Port, _ = strings.Cut(api, ":")
 	etcd := &envtest.Etcd{URL: &url.URL{Scheme: "http", Host: clients}}
 	etcd.Configure().Set("listen-peer-urls", "http://"+peers)
 	c.Environment.ControlPlane.Etcd = etcd

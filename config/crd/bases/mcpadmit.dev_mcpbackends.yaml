@@ -483,8 +483,8 @@ spec:
                     type: boolean
                   interval:
                     default: 6h
-                    description: interval is how long a verdict on an unchanged tool
-                      stands, from 5s to 720h.
+                    description: interval is how often the evidence on an unchanged
+                      tool is renewed, from 5s to 720h.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:

@@ -89,7 +89,7 @@ tests:
           - exp_labels: {job: mcpadmit-metrics, namespace: ops, severity: critical, backend_namespace: shop, backend: orders}
             exp_annotations:
               summary: A probe may have run a tool of shop/orders.
-              description: status.probe.halt names the tool. Probing stays off until the spec or the annotation mcpadmit.dev/requested-at changes.
+              description: The condition HeadersEnforced names the tool. It is not probed again until the annotation mcpadmit.dev/requested-at has a new value, and unless that happens, evidence expires and tools are excluded.
 
   - name: faults, held tools and filtered tools are told apart
     interval: 1m
