@@ -281,6 +281,11 @@ type SuspectTool struct {
 	// reply describes it.
 	// +kubebuilder:validation:MaxLength=256
 	Reply string `json:"reply"`
+
+	// trait is set if the call tried a lie that stands for all tools: OrphanHeader or RepeatedHeader.
+	// +optional
+	// +kubebuilder:validation:MaxLength=32
+	Trait string `json:"trait,omitempty"`
 }
 
 // ProbeHalt stops all probing until the requested-at annotation has a new value.

@@ -10,8 +10,8 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/rule"
 )
 
-// A server that is starting may list half its tools, and a stray reply may make it look old. So a loss must be confirmed.
-const confirmLossAfter = 30 * time.Second
+// lossWindow is how long a loss must last. A server that is starting may list half its tools, and a stray reply may make it look old.
+func lossWindow(p *policy.Policy) time.Duration { return min(30*time.Second, p.Interval) }
 
 type lossKind int
 
@@ -46,7 +46,7 @@ func (s *State) absencesAfter(p *policy.Policy, listed *check.Listing, now time.
 	note := func(lost loss) {
 		found, wasAbsent := s.absences[lost]
 		if !wasAbsent {
-			found.confirmAt = now.Add(min(confirmLossAfter, p.Interval))
+			found.confirmAt = now.Add(lossWindow(p))
 		}
 		found.confirmed = !now.Before(found.confirmAt)
 		next[lost] = found
@@ -83,15 +83,16 @@ func (a absences) anyPending(kind lossKind) bool {
 	return false
 }
 
-// nextConfirmation returns when a listing could confirm a loss, or zero.
+// nextConfirmation returns when to list in order to confirm the losses, or zero. One
+// listing serves them all, or a name that keeps changing would bring ever more listings.
 func (a absences) nextConfirmation() time.Time {
-	var first time.Time
+	var last time.Time
 	for _, found := range a {
-		if !found.confirmed {
-			first = Earliest(first, found.confirmAt)
+		if !found.confirmed && found.confirmAt.After(last) {
+			last = found.confirmAt
 		}
 	}
-	return first
+	return last
 }
 
 // withoutVanished keeps a tool that has only just left the list from being taken for a hidden one.

@@ -129,6 +129,34 @@ func TestPassedLieOutweighsLuck(t *testing.T) {
 	}
 }
 
+func TestPassedLieOutlastsAbsenceAndANewSchema(t *testing.T) {
+	simulate(t, version("1", false, "a"), func(s *simulation) {
+		s.settle("")
+		s.server.Set(annotated())
+		s.run(10 * time.Minute)
+		s.restart()
+		before := s.server.CallsTo("a")
+		s.server.Set(optional("a"))
+		s.poll()
+		s.run(time.Minute)
+		s.expectAdmitted("a")
+		s.expect("the control, the lies and the traits", s.server.CallsTo("a")-before, 1+64+2)
+	})
+}
+
+func TestRestartsDoNotPutOffExpiry(t *testing.T) {
+	simulate(t, annotated("a"), func(s *simulation) {
+		s.object.Spec.Interval.Duration = time.Minute
+		s.settle("a")
+		s.server.Set(mcptest.Divert(mcptest.IsCall, mcptest.Status(500), annotated("a")))
+		s.requestCheck()
+		s.run(14 * time.Minute)
+		s.restart()
+		s.run(3 * time.Minute)
+		s.expectAdmitted("")
+	})
+}
+
 func TestEvidenceExpires(t *testing.T) {
 	for name, c := range map[string]struct {
 		fails   func(mcptest.Request) bool
@@ -236,7 +264,7 @@ func TestServerThatCanNoLongerBeCalibrated(t *testing.T) {
 		lenient := &mcptest.Mock{Version: "2", Tools: annotated("a").Tools, Lenient: true}
 		s.server.Set(lenient)
 		s.poll()
-		s.run(5 * time.Second)
+		s.run(10 * time.Second)
 		s.expectExcluded("a", "HeaderUnverified", "Unknown tool")
 		s.expect("runs", lenient.Runs.Load(), 0)
 	})

@@ -3,6 +3,7 @@ package backend_test
 import (
 	"math/rand/v2"
 	"net/http"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -19,12 +20,12 @@ var strays = map[string]http.Handler{
 }
 
 // requestsOfARound covers the listing, the lies about the server, calibration, two tools and the traits.
-const requestsOfARound = 2 + 3 + 23 + 2*11 + 4
+const requestsOfARound = 2 + 3 + 23 + 2*11 + 2*3
 
 // placesInARound skips the requests that only repeat the one before: most of calibration, and the later lies.
 func placesInARound(yield func(int) bool) {
 	for n := 1; n <= requestsOfARound; n++ {
-		repeats := n > 9 && n < 28 || n > 33 && n < 39 || n > 48 && n < requestsOfARound
+		repeats := n > 9 && n < 28 || n > 33 && n < 39 || n > 49 && n < requestsOfARound
 		if !repeats && !yield(n) {
 			return
 		}
@@ -135,6 +136,7 @@ func TestRoundsConvergeUnderLastingNoise(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 0))
 	twoPercent := func(mcptest.Request) bool { return random.IntN(50) == 0 }
 	withoutRetryAfter := func(int) http.HandlerFunc { return mcptest.Error(200, -32000, "Too many requests") }
+	spaced := &limited{next: annotated(names...), refuse: withoutRetryAfter, requests: 1, window: 100 * time.Millisecond}
 	polite := &limited{next: annotated(names...), refuse: mcptest.Limited, requests: 25, window: 15 * time.Second}
 	for name, c := range map[string]struct {
 		handler http.Handler
@@ -143,12 +145,15 @@ func TestRoundsConvergeUnderLastingNoise(t *testing.T) {
 		"2% are 503":          {mcptest.Divert(twoPercent, mcptest.Status(503), annotated(names...)), 20 * time.Second},
 		"25 requests in 15 s": {polite, 6 * time.Minute},
 		"5 requests a minute": {&limited{next: annotated(names...), refuse: mcptest.Limited, requests: 5, window: time.Minute}, 2 * time.Hour},
+		"a call every 100 ms": {mcptest.Divert(mcptest.IsCall, spaced, annotated(names...)), 10 * time.Minute},
+		"2% are 502":          {mcptest.Divert(twoPercent, mcptest.Status(502), annotated(names...)), time.Minute},
 		"a limit in JSON-RPC": {&limited{next: annotated(names...), refuse: withoutRetryAfter, requests: 25, window: 15 * time.Second}, 10 * time.Minute},
 	} {
 		t.Run(name, func(t *testing.T) {
 			simulate(t, c.handler, func(s *simulation) {
 				s.run(c.within)
 				s.expectAdmitted(strings.Join(names, " "))
+				s.expect("a tool was reported as excluded", strings.Contains(strings.Join(s.events, ""), "ToolExcluded"), false)
 				s.catalogs = nil
 				s.run(7 * time.Hour) // a slow renewal is no failing one
 				s.expectNoCatalogWrite()
@@ -258,5 +263,59 @@ func TestHiddenToolsOutlastTheReferenceListing(t *testing.T) {
 		s.expectNoCatalogWrite()
 		s.run(31 * time.Second)
 		s.expectAdmitted("public")
+	})
+}
+
+func TestServerThatIsRestlessCostsNoMoreThanItsPolls(t *testing.T) {
+	for name, definition := range map[string]func(stamp string) string{
+		"a schema": func(stamp string) string { return strings.Replace(mcptest.Annotated("a"), `"query"`, `"`+stamp+`"`, 2) },
+		"a name":   mcptest.Annotated,
+	} {
+		t.Run(name, func(t *testing.T) {
+			var listed []string
+			enforces := true
+			simulate(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				request := mcptest.Peek(r)
+				if request.Method == "server/discover" {
+					listed = []string{definition(time.Now().Format("a150405.000")), mcptest.Annotated("b")}
+				}
+				(&mcptest.Mock{Tools: listed, SkipParamHeaders: !enforces && request.Params.Name == "b"}).ServeHTTP(w, r)
+			}), func(s *simulation) {
+				s.run(time.Minute)
+				enforces = false
+				s.run(59 * time.Minute)
+				s.expectExcluded("b", "HeaderNotEnforced", "")
+				s.expect("a listing every 30 s at most, beside polls and rounds", len(s.server.Requests("server/discover")) < 120+12+30, true)
+				s.expect("old evidence is dropped", len(s.published.Memory.Outcomes) < 16, true)
+			})
+		})
+	}
+}
+
+func TestCanaryDoesNotKeepALongRoundFromEnding(t *testing.T) {
+	names, listings := numbered(60), 0
+	simulate(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		time.Sleep(500 * time.Millisecond)
+		if mcptest.Peek(r).Method == "server/discover" {
+			listings++
+		}
+		version(strconv.Itoa(listings%2), true, names...).ServeHTTP(w, r)
+	}), func(s *simulation) {
+		s.run(10 * time.Minute)
+		s.expectCondition("Ready", "True/CatalogPublished")
+		s.expectAdmitted(strings.Join(names, " "))
+	})
+}
+
+func TestServerThatRestartsDuringCalibrationCostsNoTool(t *testing.T) {
+	simulate(t, annotated("a"), func(s *simulation) {
+		s.settle("a")
+		s.requestCheck()
+		s.poll()
+		namesAgree := func(r mcptest.Request) bool { return mcptest.IsCall(r) && r.Params.Name == r.Header.Get("Mcp-Name") }
+		starting := mcptest.Divert(namesAgree, mcptest.Error(404, -32601, "Method not found"), annotated("a"))
+		s.server.Set(mcptest.Divert(until(time.Now().Add(2*time.Second)), starting, annotated("a")))
+		s.run(time.Minute)
+		s.expectNoCatalogWrite()
 	})
 }

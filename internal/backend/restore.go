@@ -49,9 +49,13 @@ func Restore(id catalog.Backend, stored Stored) State {
 	if stored.Catalog != nil {
 		memory = stored.Catalog.Memory
 	}
+	if status.ProtocolVersion == "" && len(memory.Outcomes) > 0 {
+		s.Report.Server.ProtocolVersion = mcpclient.ModernVersion // no other is probed
+	}
 	switch {
 	case stored.Catalog != nil && status.Catalog != nil:
 		s.Report.FirstSuccess = timeOf(status.FirstSuccessTime)
+		s.recovery.underWay = status.FirstSuccessTime == nil && status.LastSuccessTime != nil
 		if c := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReady); c != nil && c.Status == metav1.ConditionTrue {
 			s.Report.Settled = policy.Revision{Generation: c.ObservedGeneration}
 		}
@@ -59,7 +63,7 @@ func Restore(id catalog.Backend, stored Stored) State {
 		s.Wanted.Unvouched, s.News.Recovery = true, Adopted
 		status.Probe.RoundStartTime = nil // so that all is probed again
 	case stored.Tampered:
-		s.News.Recovery = Emptied
+		s.News.Recovery, s.recovery.underWay = Emptied, true
 		fallthrough
 	default:
 		status.Probe.RoundStartTime = nil
@@ -67,6 +71,27 @@ func Restore(id catalog.Backend, stored Stored) State {
 	s.ledger = probe.Restore(memory, status.Probe)
 	s.Report.Probe = s.ledger.Status()
 	return s
+}
+
+// recovery puts off the first good check after the catalog was lost. The exports still
+// allow what it had, and with nothing to compare, a starting server or a few 503s would empty them.
+type recovery struct {
+	underWay    bool
+	firstListed time.Time
+}
+
+// confirmAt returns when a second listing would confirm the first, or zero if none is needed.
+func (r recovery) confirmAt(p *policy.Policy, lastListed time.Time) time.Time {
+	at := r.firstListed.Add(lossWindow(p))
+	if r.firstListed.IsZero() || !lastListed.Before(at) {
+		return time.Time{}
+	}
+	return at
+}
+
+func (r recovery) isOver(p *policy.Policy, renewal probe.Renewal, lastListed time.Time) bool {
+	awaitsProbes := renewal.Unproven && lastListed.Sub(r.firstListed) < probe.Grace(p)
+	return !r.underWay || r.confirmAt(p, lastListed).IsZero() && !awaitsProbes
 }
 
 func timeOf(at *metav1.Time) time.Time {

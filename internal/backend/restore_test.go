@@ -4,6 +4,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"math/rand/v2"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -81,6 +82,36 @@ func TestTamperedCatalogIsEmptiedAndExportsStay(t *testing.T) {
 		s.expect("exported", s.exported(), "a b c")
 		s.run(2 * time.Minute)
 		s.expect("exported after staleAfter", s.exported(), "")
+	})
+}
+
+func TestNoiseAfterALostCatalogReachesNoExport(t *testing.T) {
+	whole := annotated("a", "b", "c")
+	for lasts, noisy := range map[time.Duration]http.Handler{
+		20 * time.Second: annotated(), 5 * time.Minute: mcptest.Divert(mcptest.IsCall, mcptest.Status(503), whole),
+	} {
+		simulate(t, whole, func(s *simulation) {
+			s.settle("a b c")
+			s.server.Set(noisy)
+			s.state = backend.Restore(orders, backend.Stored{Status: s.object.Status, Tampered: true})
+			s.run(lasts)
+			s.expect("exported", s.exported(), "a b c")
+			s.server.Set(whole)
+			s.run(6 * time.Minute)
+			s.expect("exported", s.exported(), "confirmed a b c")
+		})
+	}
+}
+
+func TestRestoredServerMustStayOldToCountAsOld(t *testing.T) {
+	sdk := mcptest.NewSDK("s", mcptest.Annotated("a"))
+	simulate(t, sdk.Stateless(), func(s *simulation) {
+		s.settle("a")
+		s.server.Set(mcptest.Divert(until(time.Now().Add(time.Second)), sdk.Stateful(), sdk.Stateless()))
+		s.restoreFromBackup()
+		s.run(time.Minute)
+		s.expectNoCatalogWrite()
+		s.expect("exported", s.exported(), "confirmed a")
 	})
 }
 

@@ -57,7 +57,8 @@ type polls struct {
 	hasRun bool
 
 	due, lastListed time.Time
-	failures        int
+	// failures and emptyLists count those in a row.
+	failures, emptyLists int
 	// outageSince is set once failures have been reported.
 	outageSince time.Time
 	// paused holds after an outage, a suspension or a restart, until the next good listing.
@@ -84,9 +85,14 @@ func jitter(d time.Duration, id catalog.Backend, now time.Time) time.Duration {
 }
 
 func (l *polls) succeed(id catalog.Backend, p *policy.Policy, outcome *Outcome, now time.Time) {
+	wait, emptyLists := p.Interval, 0
+	// A server that was deployed together with its backend may still be registering its tools.
+	if len(outcome.Listing.Tools) == 0 {
+		wait, emptyLists = min(wait, 2*firstBackoff<<min(l.emptyLists, 16)), l.emptyLists+1
+	}
 	*l = polls{
 		request: outcome.Request, priority: outcome.Priority, hasRun: true,
-		due: now.Add(jitter(p.Interval, id, now)), lastListed: now, cache: outcome.Listing.Cache,
+		due: now.Add(jitter(wait, id, now)), lastListed: now, emptyLists: emptyLists, cache: outcome.Listing.Cache,
 	}
 }
 
@@ -135,7 +141,7 @@ func (s *State) next(p *policy.Policy, now time.Time) Next {
 	case !s.listing.heldSince.IsZero():
 		next.Action, next.Priority, next.Urgent = Probe, s.polls.priority+1, true
 	default:
-		next.At = s.nextListing()
+		next.At = s.nextListing(p)
 		if at, ok := s.ledger.NextProbe(now); ok && at.Before(next.At) {
 			next.Action, next.At = Probe, at
 		}
@@ -143,8 +149,8 @@ func (s *State) next(p *policy.Policy, now time.Time) Next {
 	return next
 }
 
-func (s *State) nextListing() time.Time {
-	at := Earliest(s.polls.due, s.absences.nextConfirmation())
+func (s *State) nextListing(p *policy.Policy) time.Time {
+	at := Earliest(s.polls.due, s.absences.nextConfirmation(), s.recovery.confirmAt(p, s.polls.lastListed))
 	if forProbes, ok := s.ledger.NextListing(); ok {
 		at = Earliest(at, forProbes)
 	}

@@ -1,6 +1,7 @@
 package backend_test
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -11,12 +12,14 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/check"
 	"github.com/mcpadmit/mcpadmit/internal/failure"
 	"github.com/mcpadmit/mcpadmit/internal/policy"
+	"github.com/mcpadmit/mcpadmit/internal/rule"
 )
 
 func TestWhenTheNextListingIs(t *testing.T) {
 	spec := v1alpha1.MCPBackendSpec{Probes: v1alpha1.Probes{Enabled: new(false)}}
 	p := policy.For(&v1alpha1.MCPBackend{ObjectMeta: metav1.ObjectMeta{Generation: 1}, Spec: *defaulted(spec)})
-	listed := &backend.Outcome{Request: p.Request, Listing: &check.Listing{}}
+	listed := &backend.Outcome{Request: p.Request, Listing: &check.Listing{Tools: []*rule.Tool{{Name: "a"}}}, Definitions: func(*rule.Tool) []byte { return nil }}
+	empty := &backend.Outcome{Request: p.Request, Listing: &check.Listing{}}
 	failed := func(reason failure.Reason, retryAfter time.Duration) *backend.Outcome {
 		return &backend.Outcome{Request: p.Request, Failure: &failure.Error{Reason: reason, RetryAfter: retryAfter}}
 	}
@@ -28,12 +31,14 @@ func TestWhenTheNextListingIs(t *testing.T) {
 	}{
 		"a new backend":        {[]*backend.Outcome{nil}, 0, false},
 		"a good listing":       {[]*backend.Outcome{listed}, 5 * time.Minute, false},
+		"an empty list":        {[]*backend.Outcome{empty}, 2 * time.Second, false},
+		"one that stays empty": {slices.Repeat([]*backend.Outcome{empty}, 9), 5 * time.Minute, false},
 		"a first failure":      {[]*backend.Outcome{refused}, time.Second, true},
 		"a stray failure":      {[]*backend.Outcome{listed, refused}, 250 * time.Millisecond, false},
 		"a second failure":     {[]*backend.Outcome{listed, refused, refused}, 2 * time.Second, true},
 		"a timeout":            {[]*backend.Outcome{listed, failed(failure.Timeout, 0)}, time.Second, true},
 		"Retry-After":          {[]*backend.Outcome{listed, failed(failure.RateLimited, 3*time.Minute)}, 3 * time.Minute, false},
-		"a long outage":        {[]*backend.Outcome{refused, refused, refused, refused, refused, refused, refused, refused}, time.Minute, true},
+		"a long outage":        {slices.Repeat([]*backend.Outcome{refused}, 8), time.Minute, true},
 		"an outdated listing":  {[]*backend.Outcome{{Listing: &check.Listing{}}}, 0, false},
 		"the end of an outage": {[]*backend.Outcome{refused, refused, listed}, 5 * time.Minute, false},
 	} {

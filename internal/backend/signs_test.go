@@ -114,12 +114,80 @@ func TestToolThatTakesItsServerDownIsQuarantined(t *testing.T) {
 	})
 }
 
-func TestTraitThatRunsAHandlerCostsOneToolAtMost(t *testing.T) {
-	lacksArgument := func(r mcptest.Request) bool {
-		return r.Header.Get("Mcp-Param-Region") != "" && string(r.Params.Arguments) == `{"query":[]}`
+func repeatsHeader(r mcptest.Request) bool { return len(r.Header.Values("Mcp-Param-Job")) > 1 }
+
+func optional(names ...string) *mcptest.Mock {
+	mock := &mcptest.Mock{}
+	for _, name := range names {
+		mock.Tools = append(mock.Tools, mcptest.Optional(name))
 	}
-	simulate(t, mcptest.Divert(lacksArgument, mcptest.Status(500), annotated("a", "b", "c")), func(s *simulation) {
-		s.run(24 * time.Hour)
-		s.expect("quarantined and admitted", []any{len(s.object.Status.Probe.Quarantined), s.object.Status.Tools.Admitted}, "[1 2]")
+	return mock
+}
+
+func TestTroubleWithATraitCostsFewTools(t *testing.T) {
+	lacksArgument := func(r mcptest.Request) bool {
+		return r.Header.Get("Mcp-Param-Job") != "" && string(r.Params.Arguments) == "{}"
+	}
+	onFirst := func(lie func(mcptest.Request) bool) func(mcptest.Request) bool {
+		return func(r mcptest.Request) bool { return lie(r) && r.Params.Name == "a" }
+	}
+	for name, c := range map[string]struct {
+		lie                   func(mcptest.Request) bool
+		status                int
+		quarantined, admitted int
+	}{
+		"one tool fails on an orphan":         {onFirst(lacksArgument), 500, 1, 3},
+		"one tool fails on a repeated header": {onFirst(repeatsHeader), 500, 1, 3},
+		"all fail on a repeated header":       {repeatsHeader, 500, 2, 2},
+		"all fail on an orphan":               {lacksArgument, 500, 2, 0},
+		"a proxy refuses a repeated header":   {repeatsHeader, 400, 0, 4},
+		"a firewall does":                     {repeatsHeader, 403, 0, 4},
+	} {
+		t.Run(name, func(t *testing.T) {
+			healthy := optional("b", "c", "d")
+			healthy.Tools = append(healthy.Tools, mcptest.ReadOnly(mcptest.Optional("a")))
+			simulate(t, mcptest.Divert(c.lie, mcptest.Status(c.status), healthy), func(s *simulation) {
+				s.run(7 * time.Hour)
+				s.restart()
+				s.run(7 * time.Hour)
+				s.expect("quarantined and admitted", []any{len(s.object.Status.Probe.Quarantined), s.object.Status.Tools.Admitted}, []int{c.quarantined, c.admitted})
+			})
+		})
+	}
+}
+
+func TestOneStrayReplyIsNoExcuseForAHandler(t *testing.T) {
+	failing := mcptest.Divert(mcptest.CallsTo("a"), mcptest.Status(500), annotated("a"))
+	simulate(t, mcptest.Divert(nth(12), mcptest.Status(500), failing), func(s *simulation) {
+		s.run(time.Hour)
+		s.expect("runs", s.server.CallsTo("a"), 2)
 	})
+}
+
+func TestHandlerThatRunsOnceARoundIsQuarantined(t *testing.T) {
+	simulate(t, annotated("a"), func(s *simulation) {
+		for _, round := range []time.Duration{time.Minute, 5 * time.Minute, 5 * time.Minute} {
+			s.expect("quarantined", len(s.object.Status.Probe.Quarantined), 0)
+			s.server.Set(mcptest.Divert(mcptest.CallsTo("a"), mcptest.Divert(nth(1), mcptest.Error(200, -32603, "boom"), annotated("a")), annotated("a")))
+			s.run(round)
+		}
+		s.expectCondition("HeadersEnforced", "Unknown/ProbeMayHaveRun")
+	})
+}
+
+func TestSignsDoNotHoldUpARestoredCatalog(t *testing.T) {
+	for left, handler := range map[string]http.Handler{"b ping": mcptest.Status(500), "ping": &mcptest.Mock{Tools: annotated("a").Tools, Lenient: true}} {
+		healthy := annotated("a", "b")
+		healthy.Tools = append(healthy.Tools, mcptest.Plain("ping", ""))
+		simulate(t, healthy, func(s *simulation) {
+			s.settle("a b ping")
+			s.server.Set(mcptest.Divert(mcptest.CallsTo("a"), handler, healthy))
+			s.requestCheck()
+			s.run(time.Minute)
+			s.restoreFromBackup()
+			s.run(10 * time.Second)
+			s.expectCondition("Ready", "True/CatalogPublished")
+			s.expectAdmitted(left)
+		})
+	}
 }

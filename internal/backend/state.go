@@ -31,6 +31,7 @@ type State struct {
 	listing  *listing
 	absences absences
 	polls    polls
+	recovery recovery
 }
 
 // Wanted is what should be in the backend's ConfigMaps.

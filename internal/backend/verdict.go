@@ -25,23 +25,29 @@ func (s *State) conclude(p *policy.Policy, definitions store.Definitions, now ti
 	r := &s.Report
 	r.Server, r.ReferenceFailure, r.LastSuccess = s.listing.Server, s.listing.ReferenceFailure, s.polls.lastListed
 	r.Probe, r.Renewal, r.Probing = s.ledger.Status(), s.ledger.Renewal(), s.ledger.InProgress()
+	if r.FirstSuccess.IsZero() && s.ledger.MayResume(lossWindow(p), now) {
+		r.Probing = true
+	}
 
 	verdict := s.decide(p)
 	// Anyone who can edit a ConfigMap may have written an unvouched catalog, so nothing of it may become part of a trusted one.
-	if s.Wanted.Unvouched && (r.Probing || r.Renewal.Borrowed || r.Renewal.Failing != "" || s.absences.anyPending(listedTool)) {
+	if s.Wanted.Unvouched && (r.Probing || r.Renewal.Restored || r.Renewal.Failing != "" || s.absences.anyPending(listedTool)) {
 		r.Probing = true
 		s.publish(p, policy.Restrict(p, s.Wanted.Catalog.Verdict, verdict), s.ledger.Memory(), definitions, now)
 		return
 	}
 	s.Wanted.Unvouched, s.Wanted.expired = false, false
 	isFirst := r.FirstSuccess.IsZero()
+	if s.recovery.underWay && s.recovery.firstListed.IsZero() {
+		s.recovery.firstListed = s.polls.lastListed
+	}
 	s.publish(p, verdict, s.ledger.Memory(), definitions, now)
 	if r.Probing {
 		return
 	}
 	r.Settled = p.Revision
-	if isFirst {
-		r.FirstSuccess = now
+	if isFirst && s.recovery.isOver(p, r.Renewal, s.polls.lastListed) {
+		r.FirstSuccess, s.recovery = now, recovery{}
 		s.tell(policy.Changes(nil, s.Wanted.Catalog.Verdict, stamp(now)))
 	}
 }

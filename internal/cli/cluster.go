@@ -174,7 +174,7 @@ func (c *cluster) decode(ctx context.Context, backend *v1alpha1.MCPBackend, payl
 }
 
 // unvouchedNote says what a catalog is worth while no status vouches for it.
-const unvouchedNote = "The catalog is from before a restore or a loss of the status. It stays in force, and no check has confirmed it yet."
+const unvouchedNote = "No status vouches for the catalog yet, as after a restore. It is in force all the same."
 
 func (s *snapshot) isVouchedFor() bool { return s.backend.Status.Catalog != nil }
 

@@ -36,6 +36,11 @@ func whyCommand() *cobra.Command {
 		if !s.isVouchedFor() {
 			p.Line(report.Yellow, "%s", unvouchedNote)
 		}
+		// Tools are still admitted then, so their verdicts do not show it.
+		if c := meta.FindStatusCondition(s.backend.Status.Conditions, v1alpha1.ConditionHeadersEnforced); c != nil &&
+			(c.Reason == v1alpha1.ReasonProbeMayHaveRun || c.Reason == v1alpha1.ReasonProbesOverdue) {
+			p.Line(report.Yellow, "%s: %s", c.Reason, c.Message)
+		}
 		if len(args) == 1 {
 			s.explainAll(p)
 		} else if err := s.explain(p, args[1]); err != nil {

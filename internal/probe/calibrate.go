@@ -3,6 +3,7 @@ package probe
 import (
 	"errors"
 	"strings"
+	"time"
 
 	"github.com/mcpadmit/mcpadmit/internal/mcpclient"
 	"github.com/mcpadmit/mcpadmit/internal/safetext"
@@ -19,6 +20,9 @@ type calibration struct {
 
 // agreeingCalls makes it likely that every replica is asked before a real tool is named.
 const agreeingCalls = 20
+
+// secondOpinionAfter lets a server that is starting finish, before it costs tools that were admitted.
+const secondOpinionAfter = 5 * time.Second
 
 const answersAnything = "the server answers an invalid call to a made-up tool with a result, so a probe could run a real one"
 
@@ -60,14 +64,17 @@ func (p *prober) calibrate() error {
 	work.disqualified++
 	// A result is no stray reply, and asking again would run the server's handler again.
 	if why != answersAnything && work.disqualified < 2 {
-		return &probeError{excuse: excuse{why: string(why)}}
+		first := &probeError{excuse: excuse{why: string(why)}}
+		if p.Ledger.hasEnforced() {
+			first.retryAfter = secondOpinionAfter
+		}
+		return first
 	}
 	for _, t := range p.Ledger.dueTasks() {
-		switch t.kind {
-		case toolTask:
+		if t.kind == toolTask {
 			p.record(t.target, Outcome{Unverified: string(why)})
-		case traitsTask:
-			p.Ledger.recordTraits(p.Ledger.traits.unclear())
+		} else if t.kind.isTrait() {
+			p.Ledger.recordTrait(t.kind, Unclear)
 		}
 	}
 	return nil
@@ -179,7 +186,7 @@ func (p *prober) sendMadeUp(c call) (answer, error) {
 	if err != nil || a.isJudgement() {
 		return a, err
 	}
-	p.Ledger.work.noise[a.summary()] = true
+	p.Ledger.work.heardNoise(a.summary(), time.Now())
 	return a, noise(a.summary())
 }
 
@@ -190,7 +197,7 @@ func (p *prober) confirmCalibration() error {
 	if err != nil || a.sameAs(work.calibration.stop) {
 		return err
 	}
-	work.noise[a.summary()] = true
+	work.heardNoise(a.summary(), time.Now())
 	work.recalibrate()
 	return noise(a.summary() + ", which calibration did not")
 }

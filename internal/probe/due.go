@@ -15,7 +15,8 @@ const (
 	legacyLie
 	calibrationTask
 	toolTask
-	traitsTask
+	orphanTask
+	repeatedTask
 
 	serverLies = legacyLie + 1
 )
@@ -53,26 +54,14 @@ func (l Ledger) dueTasks() []task {
 	// New tools are out until they are probed, so they go first, and then those that have waited longest.
 	slices.SortStableFunc(tools, func(a, b task) int { return cmp.Compare(l.evidence[a.key].round, l.evidence[b.key].round) })
 
-	safest := l.safestEnforced()
-	if safest == nil || !l.traitsAreDue() {
-		return append(server, tools...)
-	}
 	// Verdicts wait for the traits, so they are tried as soon as no safer tool can follow.
-	place := 0
+	traits, place := l.dueTraits(), 0
 	for i, t := range tools {
-		if t.target.risk() < safest.risk() {
+		if len(traits) > 0 && t.target.risk() < traits[0].target.risk() {
 			place = i + 1
 		}
 	}
-	return slices.Concat(server, slices.Insert(tools, place, task{taskID{traitsTask, safest.key()}, *safest}))
-}
-
-func (l Ledger) traitsAreDue() bool {
-	// If trying them got a tool quarantined, trying them again would do that to the next.
-	if l.traits.Orphan == Unclear && len(l.signs.quarantined) > 0 {
-		return false
-	}
-	return l.traitsRound != l.round.number || l.traits.Orphan == ""
+	return slices.Concat(server, tools[:place], traits, tools[place:])
 }
 
 func (l Ledger) safestEnforced() *Target {
@@ -106,11 +95,19 @@ func (l Ledger) InProgress() bool {
 	return !l.signs.stopsAll() && !l.work.stall.isLasting() && l.hasUntroubledTask()
 }
 
+// MayResume reports whether the round has stalled for less than a time, as it does under a rate limit that gives no Retry-After.
+func (l Ledger) MayResume(within time.Duration, now time.Time) bool {
+	return !l.signs.stopsAll() && l.work.stall != nil && now.Sub(l.work.stall.since) < within
+}
+
 func (l Ledger) hasUntroubledTask() bool {
 	return slices.ContainsFunc(l.dueTasks(), func(t task) bool { return l.work.attempts[t.taskID].backoff == nil })
 }
 
 func (l Ledger) nextRound() time.Time {
+	if l.round.outdated {
+		return l.round.started
+	}
 	at := l.round.started.Add(l.subject.policy.renewAfter)
 	if len(l.round.repeats) > 0 && l.round.repeats[0].Before(at) {
 		return l.round.repeats[0]
@@ -132,8 +129,10 @@ func (l Ledger) NextListing() (time.Time, bool) {
 			times = append(times, l.expiryOf(failing))
 		}
 	}
-	if failing := l.failingTraits(); failing != nil {
-		times = append(times, l.expiryOf(failing))
+	for _, kind := range traitTasks {
+		if failing := l.failingTrait(kind); failing != nil {
+			times = append(times, l.expiryOf(failing))
+		}
 	}
 	if len(times) == 0 {
 		return time.Time{}, false

@@ -1,6 +1,9 @@
 package probe
 
-import "slices"
+import (
+	"slices"
+	"time"
+)
 
 // Outcome is what the probe of one tool showed. With nothing but Endpoint set, all its headers are enforced.
 // Its JSON form is a stored format.
@@ -63,32 +66,9 @@ type evidence struct {
 	Outcome
 	round    int
 	revision string
+	// missingSince is set while its tool is not listed.
+	missingSince time.Time
 }
-
-// Traits are tried on one tool and apply to all. Their JSON form is a stored format.
-type Traits struct {
-	// Orphan is how a header for an absent argument is treated; empty until tried.
-	Orphan           Treatment `json:"orphan,omitempty"`
-	RepeatedAccepted bool      `json:"repeatedAccepted,omitzero"`
-}
-
-// unclear returns the traits without what speaks for the server.
-func (t Traits) unclear() Traits {
-	if t.Orphan != Accepted {
-		t.Orphan = Unclear
-	}
-	return t
-}
-
-// Treatment is what a server did with a lie.
-type Treatment string
-
-// The treatments.
-const (
-	Refused  Treatment = "Refused"
-	Accepted Treatment = "Accepted"
-	Unclear  Treatment = "Unclear"
-)
 
 // serverFact is what came of a lie that names no real tool.
 type serverFact struct {

@@ -2,12 +2,11 @@ package probe
 
 import (
 	"cmp"
-	"slices"
 	"time"
 )
 
 func (l Ledger) expiryOf(failing *backoff) time.Time {
-	return failing.since.Add(l.subject.policy.grace())
+	return failing.since.Add(l.subject.policy.grace)
 }
 
 // settleStall makes a halt count as a stall, and ends a stall that holds up nothing.
@@ -51,22 +50,19 @@ func (l Ledger) failingRenewal(target Target) *backoff {
 	return nil
 }
 
-func (l Ledger) failingTraits() *backoff {
-	if safest := l.safestEnforced(); safest != nil && l.traits.Orphan == Refused && l.traitsAreDue() {
-		return l.failureOfTask(taskID{traitsTask, safest.key()})
-	}
-	return nil
-}
-
 // expire withdraws what speaks for a server that could not be asked again. Passed lies stay.
 func (l *Ledger) expire(now time.Time) {
 	hasExpired := func(failing *backoff) bool { return failing != nil && !now.Before(l.expiryOf(failing)) }
-	if hasExpired(l.failingTraits()) {
-		l.traits = l.traits.unclear()
+	for _, kind := range traitTasks {
+		if hasExpired(l.failingTrait(kind)) {
+			l.setTrait(kind, Unclear)
+		}
 	}
 	for _, target := range l.subject.targets {
-		if failing := l.failingRenewal(target); hasExpired(failing) {
-			known := l.evidence[target.key()]
+		known, failing := l.evidence[target.key()], l.failingRenewal(target)
+		// No probe will confirm it, and the rest of the catalog must not wait for that.
+		isUnconfirmable := l.unvouched && known.revision == "" && (l.signs.stopsAll() || l.signs.quarantineOf(target) != nil)
+		if hasExpired(failing) || failing != nil && isUnconfirmable {
 			known.Unverified, known.Fix = "its evidence has expired, since "+failing.cause.why, failing.cause.fix
 			l.evidence[target.key()] = known
 		}
@@ -90,24 +86,31 @@ func (l Ledger) Resume(gap time.Duration, now time.Time) Ledger {
 
 // Renewal says what the evidence in force leaves to be desired.
 type Renewal struct {
-	// Failing says why some of it cannot be renewed, if so.
-	Failing string
-	// Borrowed holds if some of it is from another revision of the server.
-	Borrowed bool
+	// Failing says why some of it cannot be renewed, if so, and ExpiresAt when the first of that ends.
+	Failing   string
+	ExpiresAt time.Time
+	// Borrowed holds if some of it is from another revision of the server, and Restored if that is from before a restart.
+	Borrowed, Restored bool
+	// Unproven holds if some target has none, because its probes fail.
+	Unproven bool
 }
 
 // Renewal sums up the evidence on the targets.
 func (l Ledger) Renewal() Renewal {
-	failing := l.failingTraits()
+	var renewal Renewal
+	failing := l.failingTrait(orphanTask)
 	for _, target := range l.subject.targets {
-		failing = cmp.Or(failing, l.failingRenewal(target))
-	}
-	renewal := Renewal{Borrowed: slices.ContainsFunc(l.subject.targets, func(target Target) bool {
+		if other := l.failingRenewal(target); other != nil && (failing == nil || other.since.Before(failing.since)) {
+			failing = other
+		}
 		known, ok := l.evidence[target.key()]
-		return ok && known.vouches() && known.revision != l.subject.revision
-	})}
+		borrowed := ok && known.vouches() && known.revision != l.subject.revision
+		renewal.Borrowed = renewal.Borrowed || borrowed
+		renewal.Restored = renewal.Restored || borrowed && known.revision == ""
+		renewal.Unproven = renewal.Unproven || !ok && l.failureOf(target) != nil
+	}
 	if failing != nil {
-		renewal.Failing = failing.cause.why
+		renewal.Failing, renewal.ExpiresAt = failing.cause.why, l.expiryOf(failing)
 	}
 	return renewal
 }

@@ -131,7 +131,7 @@ func (l Ledger) ServerFindings() []rule.Finding {
 	}
 	if l.traits.RepeatedAccepted {
 		findings = append(findings, rule.RepeatedHeaderAccepted.At("", "A call with two differing lines of one Mcp-Param header got past the server's check."))
-	} else if declaresHeaders && (l.traits.Orphan == "" || l.traits.Orphan == Unclear) {
+	} else if declaresHeaders && !l.isRefused(repeatedTask) {
 		findings = append(findings, rule.RepeatedHeaderAccepted.Presume("No probe could show that the server refuses a repeated header."))
 	}
 	if version := l.server[legacyLie].passed; version != "" {

@@ -17,15 +17,20 @@ type Ledger struct {
 	round   round
 
 	// evidence is by Target.key.
-	evidence    map[string]evidence
-	traits      Traits
-	traitsRound int
-	server      [serverLies]serverFact
-	signs       signs
+	evidence map[string]evidence
+	traits   Traits
+	// traitRounds has the round in which each trait was last tried.
+	traitRounds [len(traitTasks)]int
+	// caught holds hashes of the names of tools about which a lie has passed. It outlasts their absence, and a new schema.
+	caught []string
+	server [serverLies]serverFact
+	signs  signs
 
 	work work
 	// restored is set from a restart to the first complete listing, which tells what the stored evidence is about.
 	restored *bookmark
+	// unvouched holds if the restored evidence came with no record of a round.
+	unvouched bool
 }
 
 // subject is what the last listing and the policy ask to have probed.
@@ -42,13 +47,16 @@ type subject struct {
 
 // settings is the part of a policy that concerns probes.
 type settings struct {
-	enabled                       bool
-	generation                    int64
-	interval, renewAfter, timeout time.Duration
+	enabled                              bool
+	generation                           int64
+	interval, renewAfter, grace, timeout time.Duration
 }
 
-// grace is how long old evidence bridges a renewal that fails.
-func (s settings) grace() time.Duration { return min(15*time.Minute, s.renewAfter) }
+// MaxGrace is the longest that old evidence bridges a renewal that fails.
+const MaxGrace = 15 * time.Minute
+
+// Grace is how long it does under a policy.
+func Grace(p *policy.Policy) time.Duration { return min(MaxGrace, p.ProbeInterval) }
 
 // round is a pass over all targets. Evidence from an earlier one is due for renewal.
 type round struct {
@@ -57,6 +65,8 @@ type round struct {
 	// changed holds if it must be repeated once it has ended, and mixed if that must go on.
 	changed, mixed bool
 	repeats        []time.Time
+	// outdated holds if the revision has changed since it began.
+	outdated bool
 }
 
 func (l Ledger) clone() Ledger {
@@ -71,7 +81,7 @@ func (l Ledger) clone() Ledger {
 // Observe takes in a good listing. It opens a round if one is due, and lets evidence expire.
 func (l Ledger) Observe(listing Listing, p *policy.Policy, now time.Time) Ledger {
 	l = l.clone()
-	before := l.subject
+	before, wasInProgress := l.subject, l.InProgress() || l.restored != nil && l.restored.open
 	l.subject = subjectOf(listing, p)
 	if listing.Incomplete {
 		l.subject.fingerprint = before.fingerprint
@@ -84,20 +94,20 @@ func (l Ledger) Observe(listing Listing, p *policy.Policy, now time.Time) Ledger
 	}
 	forced := l.takeRequest(p.RequestedAt)
 	if !l.canProbe() {
-		return Ledger{subject: l.subject, signs: l.signs}
+		return Ledger{subject: l.subject, signs: l.signs, caught: l.caught}
 	}
 
-	if !listing.Incomplete {
-		l.forgetOtherTools(listing)
-	}
-	if before.fingerprint != "" && before.fingerprint != l.subject.fingerprint {
+	l.forgetOtherTools(listing, now)
+	newRevision := before.revision != l.subject.revision
+	if newRevision || before.fingerprint != "" && before.fingerprint != l.subject.fingerprint {
 		l.round.changed = true
-		l.work.recalibrate() // a new list may come from new replicas
+		l.round.outdated = l.round.outdated || newRevision
+		l.work.recalibrate() // new replicas may answer
 	}
-	newRevision := before.revision != l.subject.revision || l.round.started.IsZero()
-	if newRevision || forced || !l.InProgress() && !now.Before(l.nextRound()) {
+	// Replicas of two versions take turns to answer, so starting again for each would never end a long round.
+	goesOn := wasInProgress && l.InProgress() && strings.HasPrefix(before.revision, l.subject.endpoint) && !l.round.started.IsZero()
+	if forced || !goesOn && !now.Before(l.nextRound()) {
 		l.openRound(now)
-		l.round.changed = l.round.changed || newRevision
 	}
 	l.settle(now)
 	l.expire(now)
@@ -107,7 +117,7 @@ func (l Ledger) Observe(listing Listing, p *policy.Policy, now time.Time) Ledger
 func subjectOf(listing Listing, p *policy.Policy) subject {
 	s := subject{
 		endpoint: hash(listing.URL), fingerprint: listing.fingerprint(), targets: slices.Clone(listing.Targets),
-		policy: settings{enabled: p.Probes, generation: p.Revision.Generation, interval: p.Interval, renewAfter: p.ProbeInterval, timeout: p.Timeout},
+		policy: settings{enabled: p.Probes, generation: p.Revision.Generation, interval: p.Interval, renewAfter: p.ProbeInterval, grace: Grace(p), timeout: p.Timeout},
 	}
 	s.revision = s.endpoint + hash(listing.Server.Info.Name, listing.Server.Info.Version, listing.Credentials)
 	if version := listing.Server.ProtocolVersion; version != mcpclient.ModernVersion {
@@ -127,83 +137,44 @@ func (l Ledger) Targets() []Target { return l.subject.targets }
 
 func (l Ledger) canProbe() bool { return l.subject.policy.enabled && l.subject.olderProtocol == "" }
 
-// forgetOtherTools keeps only the evidence on targets, and passed lies about tools that are merely held or filtered.
-func (l *Ledger) forgetOtherTools(listing Listing) {
+// maxMissing is how long evidence outlasts its tool while lists stay incomplete, as they do if a name keeps changing.
+const maxMissing = 5 * time.Minute
+
+// forgetOtherTools keeps the evidence on targets, and on tools that may be back in a moment.
+func (l *Ledger) forgetOtherTools(listing Listing, now time.Time) {
 	wanted := map[string]bool{}
-	for _, tool := range listing.Tools {
-		if tool.Call != nil {
-			wanted[tool.Call.Key] = len(l.evidence[tool.Call.Key].Passed) > 0
-		}
-	}
 	for _, target := range listing.Targets {
 		wanted[target.key()] = true
 	}
-	maps.DeleteFunc(l.evidence, func(key string, _ evidence) bool {
-		return !wanted[key] && (!listing.HiddenIncomplete || !strings.HasPrefix(key, hiddenPrefix))
-	})
+	for key, known := range l.evidence {
+		switch {
+		case wanted[key], listing.HiddenIncomplete && strings.HasPrefix(key, hiddenPrefix):
+			known.missingSince = time.Time{}
+		case listing.Incomplete && known.missingSince.IsZero():
+			known.missingSince = now
+		case !listing.Incomplete || now.Sub(known.missingSince) > maxMissing:
+			delete(l.evidence, key)
+			continue
+		}
+		l.evidence[key] = known
+	}
 	maps.DeleteFunc(l.work.attempts, func(id taskID, _ attempt) bool { return id.key != "" && !wanted[id.key] })
 	if len(l.evidence) == 0 && len(listing.Targets) == 0 {
-		l.traits, l.traitsRound = Traits{}, 0
+		l.traits = Traits{}
+		clear(l.traitRounds[:])
 		l.server[legacyLie] = serverFact{}
 	}
 }
 
 func (l *Ledger) openRound(now time.Time) {
 	l.round.number++
-	l.round.started = now
+	l.round.changed = l.round.changed || l.round.started.IsZero()
+	l.round.started, l.round.outdated = now, false
 	if l.restored != nil {
 		l.restored = &bookmark{open: true} // none of it is from this round
 	}
 	l.round.repeats = slices.DeleteFunc(slices.Clone(l.round.repeats), func(at time.Time) bool { return !now.Before(at) })
 	l.work.startRound()
-}
-
-// record takes in the outcome of a whole probe of one tool.
-func (l *Ledger) record(target Target, outcome Outcome) {
-	before, known := l.evidence[target.key()]
-	if !outcome.enforced() { // only a probe that no lie got past has earned the right to forget one
-		outcome.Passed = withPassed(before.Passed, outcome.Passed...)
-	}
-	outcome.Endpoint = l.subject.endpoint
-	l.evidence[target.key()] = evidence{Outcome: outcome, round: l.round.number, revision: l.subject.revision}
-	l.round.changed = l.round.changed || !known || before.name() != outcome.name()
-	l.round.mixed = l.round.mixed || outcome.mixed
-	l.work.finish(taskID{toolTask, target.key()})
-	l.work.stall = nil
-	l.signs.acquit(target)
-}
-
-// recordPassed takes in the lies that passed in a probe that was cut short. The tool stays due.
-func (l *Ledger) recordPassed(target Target, passed []PassedLie) {
-	if len(passed) == 0 {
-		return
-	}
-	known, ok := l.evidence[target.key()]
-	if !ok {
-		known.Outcome = Outcome{Endpoint: l.subject.endpoint, Unverified: "its probe has not finished", Fix: waitFix}
-	}
-	l.round.changed = l.round.changed || len(known.Passed) == 0
-	known.Passed = withPassed(known.Passed, passed...)
-	l.evidence[target.key()] = known
-}
-
-func (l *Ledger) recordTraits(traits Traits) {
-	l.round.changed = l.round.changed || l.traits != traits
-	l.traits, l.traitsRound = traits, l.round.number
-	maps.DeleteFunc(l.work.attempts, func(id taskID, _ attempt) bool { return id.kind == traitsTask })
-	l.work.stall = nil
-}
-
-// recordAcceptedOrphan takes in that lie at once, in case the other trait is never learned.
-func (l *Ledger) recordAcceptedOrphan() {
-	l.round.changed = l.round.changed || l.traits.Orphan != Accepted
-	l.traits.Orphan = Accepted
-}
-
-func (l *Ledger) recordServerLie(kind taskKind, passed string) {
-	l.round.changed = l.round.changed || l.server[kind].passed != passed
-	l.server[kind] = serverFact{passed: passed, round: l.round.number}
-	l.work.finish(taskID{kind: kind})
 }
 
 // settle draws the conclusions of a round that has gone as far as it can for now.
@@ -220,6 +191,7 @@ func (l *Ledger) settle(now time.Time) {
 	}
 	if l.traits.Orphan == Refused && !l.hasEnforced() {
 		l.traits.Orphan = "" // it would be out of date by the time that it is needed
+		clear(l.traitRounds[:])
 	}
 	l.planRepeats(now)
 }

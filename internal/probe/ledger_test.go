@@ -48,9 +48,9 @@ func (l *Ledger) doNext(now time.Time, fails bool) string {
 	case next.kind == toolTask:
 		l.record(next.target, Outcome{})
 		return next.target.Name
-	case next.kind == traitsTask:
-		l.recordTraits(Traits{Orphan: Refused})
-		return "traits:" + next.target.Name
+	case next.kind.isTrait():
+		l.recordTrait(next.kind, Refused)
+		return "trait:" + next.target.Name
 	}
 	l.recordServerLie(next.kind, "")
 	return "server"
@@ -80,7 +80,7 @@ func (l Ledger) restarted(t *testing.T) Ledger {
 
 func TestWhatIsDue(t *testing.T) {
 	read, write := mcptest.ReadOnly(mcptest.Annotated("read")), mcptest.Optional("write")
-	const all = "server server server read traits:read write"
+	const all = "server server server read trait:read trait:read write"
 	for name, c := range map[string]struct {
 		listing Listing
 		after   time.Duration
@@ -91,7 +91,7 @@ func TestWhatIsDue(t *testing.T) {
 		"a new schema":            {listingOf("1", mcptest.Annotated("write"), read), time.Minute, "write"},
 		"the confirming round":    {listingOf("1", write, read), 2 * time.Minute, all},
 		"a new version":           {listingOf("2", write, read), time.Minute, all},
-		"a new tool of a version": {listingOf("2", write, read, mcptest.Annotated("new")), time.Minute, "server server server new read traits:read write"},
+		"a new tool of a version": {listingOf("2", write, read, mcptest.Annotated("new")), time.Minute, "server server server new read trait:read trait:read write"},
 	} {
 		for _, restarts := range []bool{false, true} {
 			l := Ledger{}.Observe(listingOf("1", write, read), defaults, epoch)
@@ -135,7 +135,7 @@ func TestEvidenceKeptByDigestIsMigrated(t *testing.T) {
 	l := Restore(memory, status).Observe(listing, defaults, epoch)
 	_, good := l.Judge(listing.Targets[0])
 	_, bad := l.Judge(listing.Targets[1])
-	quarantines := l.signs.suspect(listing.Targets[2], "HTTP 500", false, epoch)
+	quarantines := l.signs.suspect(task{target: listing.Targets[2]}, "HTTP 500", false, epoch)
 	if got := fmt.Sprint(good, bad, len(l.Memory().Outcomes), len(l.dueTasks()), quarantines); got != "[Enforced] [NotEnforced] 2 0 true" {
 		t.Errorf("got %s", got)
 	}
@@ -147,6 +147,7 @@ func TestEvidenceIsNeverTooOldAndNeverLostEarly(t *testing.T) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		listing := listingOf("1", mcptest.Annotated("a"), mcptest.Optional("b"))
 		var l Ledger
+		var listingsAtOnce int
 		var failUntil, lastGood, lastFailureStart time.Time
 		for now := epoch; now.Sub(epoch) < 30*24*time.Hour; {
 			switch random.IntN(20) {
@@ -185,10 +186,13 @@ func TestEvidenceIsNeverTooOldAndNeverLostEarly(t *testing.T) {
 					next = at
 				}
 			}
-			if !next.After(now) {
-				t.Fatalf("seed %d at %s: the ledger asks for another listing at once", seed, now)
+			if next.After(now) {
+				now, listingsAtOnce = next, 0
 			}
-			now = next
+			listingsAtOnce++
+			if listingsAtOnce > 3 {
+				t.Fatalf("seed %d at %s: the ledger keeps asking for another listing at once", seed, now)
+			}
 		}
 	}
 }

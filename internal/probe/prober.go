@@ -146,11 +146,11 @@ func (p *prober) perform(t task) error {
 	if p.Ledger.work.calibration == nil {
 		return p.calibrate()
 	}
-	if t.kind == traitsTask {
-		return p.probeTraits(t.target)
+	if t.kind.isTrait() {
+		return p.probeTrait(t)
 	}
 	p.reportProgress()
-	outcome, err := p.probeTool(t.target)
+	outcome, err := p.probeTool(t)
 	if err != nil {
 		p.Ledger.recordPassed(t.target, outcome.Passed)
 		return err
@@ -181,13 +181,21 @@ func (p *prober) reportProgress() {
 // recordFailure also finds out whether a lasting failure concerns this task alone. One tool's broken route, scope or rate limit must not cost the others.
 func (p *prober) recordFailure(t task, err *probeError) {
 	work := &p.Ledger.work
+	wasStalled := work.stall.isLasting()
 	work.fail(t.taskID, err, p.Ledger.subject.policy, time.Now())
 	failsAlone := work.attempts[t.taskID].backoff != nil
 	if failsAlone || work.stall.isLasting() {
 		p.Failure = err.why
 		p.Outcomes["lost"]++
 	}
-	if !failsAlone && work.stall.isLasting() && (t.kind < serverLies || work.calibration != nil && p.confirmCalibration() == nil) {
+	switch stall := work.stall; {
+	case failsAlone || !stall.isLasting():
+	case t.kind < serverLies:
+		work.blame(t.taskID)
+		if wasStalled {
+			work.stall = stall // it is older than this failure, and nothing shows that it is over
+		}
+	case work.calibration != nil && p.confirmCalibration() == nil:
 		work.blame(t.taskID)
 	}
 }

@@ -24,13 +24,18 @@ type suspicion struct {
 	last v1alpha1.SuspectTool
 	// unexplained counts those that no made-up name has got, and inARow those to the current request.
 	unexplained, inARow int
+	// probesInARow counts the probes before this one that each had an unexplained reply.
+	probesInARow int
 }
+
+// isOneShort reports whether the next unexplained reply quarantines the tool.
+func (s suspicion) isOneShort() bool { return s.unexplained > 0 || s.probesInARow >= 2 }
 
 // maxExplainedInARow bounds the tries of a tool that takes its server down, so that made-up names then fail like it.
 const maxExplainedInARow = 5
 
-const liftFix = "Check the server's logs, and make it validate every call before dispatch. Then give the annotation " +
-	v1alpha1.RequestedAtAnnotation + " a new value."
+const liftFix = "Check the server's logs, and make it validate every call before dispatch. The operator probes again once the annotation " +
+	v1alpha1.RequestedAtAnnotation + " has a new value."
 
 func (s signs) clone() signs {
 	suspects := make(map[string]suspicion, len(s.suspects))
@@ -55,14 +60,18 @@ func (s signs) quarantineOf(target Target) *v1alpha1.SuspectTool {
 }
 
 // suspect counts an odd reply to a real name, and reports whether that quarantines the tool.
-func (s *signs) suspect(target Target, reply string, explained bool, now time.Time) bool {
+func (s *signs) suspect(t task, reply string, explained bool, now time.Time) bool {
+	target := t.target
 	found := s.suspects[target.Label()]
-	found.last = v1alpha1.SuspectTool{Name: target.Label(), Since: metav1.NewTime(now).Rfc3339Copy(), Reply: reply}
 	found.inARow++
+	quarantines := !explained && found.isOneShort() || found.inARow >= maxExplainedInARow
 	if !explained {
 		found.unexplained++
+	} else if found.last.Reply == reply {
+		found.unexplained, found.probesInARow = 0, 0 // that explains the earlier ones too
 	}
-	if found.unexplained < 2 && found.inARow < maxExplainedInARow {
+	found.last = v1alpha1.SuspectTool{Name: target.Label(), Since: metav1.NewTime(now).Rfc3339Copy(), Reply: reply, Trait: t.kind.traitName()}
+	if !quarantines {
 		s.suspects[target.Label()] = found
 		return false
 	}
@@ -79,8 +88,14 @@ func (s *signs) answered(target Target) {
 	}
 }
 
-// acquit ends the suspicion of a tool whose probe has come to its end.
-func (s *signs) acquit(target Target) { delete(s.suspects, target.Label()) }
+// endProbe ends the suspicion of a tool whose probe had no unexplained reply.
+func (s *signs) endProbe(target Target) {
+	if found := s.suspects[target.Label()]; found.unexplained > 0 {
+		s.suspects[target.Label()] = suspicion{last: found.last, probesInARow: found.probesInARow + 1}
+	} else {
+		delete(s.suspects, target.Label())
+	}
+}
 
 func (s signs) haltExcuse() excuse {
 	if s.halt == nil {
@@ -129,7 +144,7 @@ func (s *Signs) Describe() []Sign {
 	}
 	for _, tool := range s.Quarantined {
 		all = append(all, Sign{tool.Name, "A probe of " + tool.Name + " got " + tool.Reply +
-			" again when it was retried, so the tool may have run, with placeholder arguments. It is no longer probed."})
+			" more than once, so the tool may have run, with placeholder arguments. It is no longer probed."})
 	}
 	return all
 }

@@ -3,6 +3,7 @@ package probe
 import (
 	"cmp"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -25,6 +26,8 @@ type Memory struct {
 	StandardPassed string `json:"standardPassed,omitempty"`
 	// LegacyVersion is the older version that initialize opened, if any.
 	LegacyVersion string `json:"legacyVersion,omitempty"`
+	// Caught holds hashes of the names of tools about which a lie has passed.
+	Caught []string `json:"caught,omitempty"`
 	// Signs are in the status too, so that they survive the loss of either.
 	Signs *Signs `json:"signs,omitzero"`
 }
@@ -43,13 +46,13 @@ func (s *Signs) fitStatus() bool {
 	}
 	isLine := func(text string) bool { return safetext.Line(text, 256) == text }
 	return (s.Halt == nil || isLine(s.Halt.Name)) && !slices.ContainsFunc(s.Quarantined, func(tool v1alpha1.SuspectTool) bool {
-		return !isLine(tool.Name) || !isLine(tool.Reply) || tool.Since.IsZero()
+		return !isLine(tool.Name) || !isLine(tool.Reply) || len(tool.Trait) > 32 || tool.Since.IsZero()
 	})
 }
 
 // Memory returns the part of the ledger that goes in the catalog.
 func (l Ledger) Memory() Memory {
-	memory := Memory{Traits: l.traits, StandardPassed: l.standardPassed(), LegacyVersion: l.server[legacyLie].passed}
+	memory := Memory{Traits: l.traits, StandardPassed: l.standardPassed(), LegacyVersion: l.server[legacyLie].passed, Caught: l.caught}
 	if len(l.evidence) > 0 {
 		memory.Outcomes = make(map[string]Outcome, len(l.evidence))
 	}
@@ -88,7 +91,8 @@ func (l Ledger) Status() v1alpha1.ProbeStatus {
 		status.FailingSince = new(stamp(l.work.stall.since))
 	}
 	if b := cmp.Or(l.restored, l.bookmark()); b.open {
-		status.RoundOpen, status.Cursor, status.TraitsDue = true, b.cursor, l.traitsRound != l.round.number
+		status.RoundOpen, status.Cursor = true, b.cursor
+		status.TraitsDue = l.traitRound(orphanTask) != l.round.number || l.traitRound(repeatedTask) != l.round.number
 	}
 	return status
 }
@@ -115,7 +119,7 @@ func (l Ledger) bookmark() *bookmark {
 // Restore rebuilds a ledger. With a status that knows of no round, all evidence is due at the first listing.
 func Restore(memory Memory, status v1alpha1.ProbeStatus) Ledger {
 	const earlier, current = 1, 2
-	l := Ledger{traits: memory.Traits, round: round{number: current}, signs: restoreSigns(memory.Signs, status)}.clone()
+	l := Ledger{traits: memory.Traits, caught: memory.Caught, round: round{number: current}, signs: restoreSigns(memory.Signs, status)}.clone()
 	l.restored = &bookmark{open: status.RoundOpen || status.RoundStartTime == nil, cursor: status.Cursor}
 	for key, outcome := range memory.Outcomes {
 		l.evidence[key] = evidence{Outcome: outcome, round: earlier}
@@ -128,6 +132,7 @@ func Restore(memory Memory, status v1alpha1.ProbeStatus) Ledger {
 	l.server[legacyLie].passed = memory.LegacyVersion
 	l.subject.revision = status.Subject
 	if status.RoundStartTime == nil {
+		l.unvouched = true
 		return l
 	}
 
@@ -135,8 +140,8 @@ func Restore(memory Memory, status v1alpha1.ProbeStatus) Ledger {
 	for _, at := range status.RepeatTimes {
 		l.round.repeats = append(l.round.repeats, at.Time)
 	}
-	if !status.TraitsDue {
-		l.traitsRound = current
+	if !status.TraitsDue && memory.Traits.Orphan != "" {
+		l.traitRounds = [...]int{current, current}
 	}
 	// These lies come first in a round, so evidence on a tool shows that they have been told.
 	switch hasEvidence := len(memory.Outcomes) > 0; {
@@ -149,6 +154,9 @@ func Restore(memory Memory, status v1alpha1.ProbeStatus) Ledger {
 	}
 	if since := status.FailingSince; since != nil {
 		l.work.stall = &backoff{since: since.Time, lasting: true, cause: excuse{"probes have kept failing", retryFix}}
+		for kind := range toolTask { // doing these again is no progress
+			l.work.attempts[taskID{kind: kind}] = attempt{furthest: math.MaxInt}
+		}
 	}
 	return l
 }

@@ -1,10 +1,8 @@
 package probe
 
 import (
-	"errors"
 	"net/http"
 	"slices"
-	"time"
 
 	"github.com/mcpadmit/mcpadmit/internal/mcpclient"
 	"github.com/mcpadmit/mcpadmit/internal/rule"
@@ -42,86 +40,33 @@ func (p *prober) checkRoute(tool *rule.Tool) (same bool, _ error) {
 	return true, nil
 }
 
-// askReal sends a call that names a real tool. Its answer is the stop reply or has the code -32020; all else is an error.
-func (p *prober) askReal(target Target, c call) (answer, error) {
-	return p.ask(func() (answer, error) {
-		signs, stop := &p.Ledger.signs, p.Ledger.work.calibration.stop
-		if signs.suspects[target.Label()].inARow > 0 {
-			if err := p.awaitCalm(); err != nil {
-				return answer{}, err
-			}
-		}
-		a, err := p.send(p.ctx, c)
-		switch {
-		case err != nil:
-			return a, err
-		case a.result:
-			p.Ledger.recordHalt(target)
-			return a, p.mayHaveRun()
-		case a.code == mcpclient.CodeHeaderMismatch:
-			signs.answered(target)
-			return answer{status: a.status, code: a.code}, nil
-		case a.sameAs(stop):
-			signs.answered(target)
-			return stop, nil
-		}
-		return a, p.suspect(target, a)
-	})
-}
-
-// awaitCalm lets a tool be tried again only while a made-up name gets the stop reply. The pause lets a rate limit recover.
-func (p *prober) awaitCalm() error {
-	if err := p.pause(time.Second); err != nil {
-		return err
-	}
-	return p.confirmCalibration()
-}
-
-// suspect counts an odd reply against a tool, unless a made-up name gets it too.
-func (p *prober) suspect(target Target, a answer) error {
-	work := &p.Ledger.work
-	if !work.noise[a.summary()] {
-		_ = p.confirmCalibration() // for what it adds to the noise
-	}
-	if p.Ledger.signs.suspect(target, a.summary(), work.noise[a.summary()], time.Now()) {
-		work.stall = nil
-		return p.mayHaveRun()
-	}
-	return noise(a.summary())
-}
-
-func (p *prober) mayHaveRun() error {
-	p.Outcomes["may_have_run"]++
-	p.Probed = true
-	return errMayHaveRun
-}
-
 // probeTool sends the control and the lies. With an error, the outcome holds the lies that passed before it.
-func (p *prober) probeTool(target Target) (Outcome, error) {
+func (p *prober) probeTool(t task) (Outcome, error) {
+	target := t.target
 	same, err := p.checkRoute(target.Tool)
 	if !same {
 		return Outcome{Unverified: routedElsewhere}, err
 	}
-	control, err := p.askReal(target, p.Ledger.work.calibration.honestCall(target.Tool))
+	control, err := p.askReal(t, p.Ledger.work.calibration.honestCall(target.Tool))
 	if err != nil {
 		return Outcome{}, err
 	}
 	if control.code == mcpclient.CodeHeaderMismatch {
 		return Outcome{HonestRejected: true}, nil
 	}
-	return p.tellLies(target)
+	return p.tellLies(t)
 }
 
 // tellLies goes through both lies about every header, as often as it takes.
-func (p *prober) tellLies(target Target) (Outcome, error) {
-	c := p.Ledger.work.calibration
+func (p *prober) tellLies(t task) (Outcome, error) {
+	target, c := t.target, p.Ledger.work.calibration
 	var outcome Outcome
-	needed := refusalsNeeded(usualRefusals, len(p.Ledger.evidence[target.key()].Passed) > 0)
+	needed := refusalsNeeded(usualRefusals, p.Ledger.wasCaught(target))
 	wasRefused := map[PassedLie]bool{}
 	for told := 0; told < needed; {
 		for _, header := range target.Headers {
 			for _, l := range []lie{differingHeader, missingHeader} {
-				a, err := p.askReal(target, c.lyingCall(target.Tool, header, l))
+				a, err := p.askReal(t, c.lyingCall(target.Tool, header, l))
 				if err != nil {
 					return outcome, err
 				}
@@ -145,47 +90,36 @@ func (p *prober) tellLies(target Target) (Outcome, error) {
 	return outcome, nil
 }
 
-// probeTraits tries the lies that a server treats alike for all its tools.
-func (p *prober) probeTraits(target Target) error {
-	traits, err := p.tellTraitLies(target)
-	if errors.Is(err, errMayHaveRun) {
-		traits = p.Ledger.traits.unclear()
-	} else if err != nil {
+// probeTrait tells a lie that a server treats alike for all its tools.
+func (p *prober) probeTrait(t task) error {
+	treatment, err := p.tellTraitLie(t)
+	if err != nil {
 		return err
 	}
-	p.Ledger.recordTraits(traits)
-	p.Ledger.signs.acquit(target)
+	p.Ledger.recordTrait(t.kind, treatment)
+	if p.Ledger.signs.suspects[t.target.Label()].unexplained > 0 {
+		p.Ledger.signs.endProbe(t.target)
+	}
 	p.Probed = true
 	return nil
 }
 
-func (p *prober) tellTraitLies(target Target) (Traits, error) {
-	before := p.Ledger.traits
-	same, err := p.checkRoute(target.Tool)
+func (p *prober) tellTraitLie(t task) (Treatment, error) {
+	same, err := p.checkRoute(t.target.Tool)
 	if !same {
-		return before.unclear(), err
+		return Unclear, err
+	}
+	l := absentArgument
+	if t.kind == repeatedTask {
+		l = repeatedHeader
 	}
 	// Leaving out a required argument makes the call invalid once more.
-	header := target.Headers[max(0, slices.IndexFunc(target.Headers, func(h rule.Header) bool { return h.Required }))]
-	passes := func(l lie, hasPassed bool) (bool, error) {
-		for range refusalsNeeded(1, hasPassed) {
-			a, err := p.askReal(target, p.Ledger.work.calibration.lyingCall(target.Tool, header, l))
-			if err != nil || a.code != mcpclient.CodeHeaderMismatch {
-				return err == nil, err
-			}
+	header := t.target.Headers[max(0, slices.IndexFunc(t.target.Headers, func(h rule.Header) bool { return h.Required }))]
+	for range refusalsNeeded(1, p.Ledger.isAccepted(t.kind)) {
+		a, err := p.askReal(t, p.Ledger.work.calibration.lyingCall(t.target.Tool, header, l))
+		if err != nil || a.code != mcpclient.CodeHeaderMismatch {
+			return Accepted, err
 		}
-		return false, nil
 	}
-
-	traits := Traits{Orphan: Refused}
-	orphanPasses, err := passes(absentArgument, before.Orphan == Accepted)
-	if err != nil {
-		return Traits{}, err
-	}
-	if orphanPasses {
-		traits.Orphan = Accepted
-		p.Ledger.recordAcceptedOrphan()
-	}
-	traits.RepeatedAccepted, err = passes(repeatedHeader, before.RepeatedAccepted)
-	return traits, err
+	return Refused, nil
 }

@@ -19,8 +19,33 @@ type work struct {
 	disqualified int
 	// wary holds from such a calibration to the next that succeeds.
 	wary bool
-	// noise holds the odd replies that made-up names have got in this round.
-	noise map[string]bool
+	// noise holds the last odd replies that made-up names have got, the oldest first.
+	noise []oddReply
+}
+
+type oddReply struct {
+	summary string
+	at      time.Time
+}
+
+const (
+	maxNoise      = 32
+	noiseLastsFor = 24 * time.Hour
+)
+
+func (w *work) heardNoise(summary string, now time.Time) {
+	w.noise = append(slices.Clip(w.noise[max(0, len(w.noise)+1-maxNoise):]), oddReply{summary, now})
+}
+
+// timesHeard counts how often made-up names have got a reply since a time.
+func (w *work) timesHeard(summary string, since time.Time) int {
+	count := 0
+	for _, heard := range w.noise {
+		if heard.summary == summary && !heard.at.Before(since) {
+			count++
+		}
+	}
+	return count
 }
 
 // attempt is a task that has begun.
@@ -55,7 +80,7 @@ func (b *backoff) after(err *probeError, s settings, now time.Time) *backoff {
 		next = *b
 	}
 	wait := min(firstRetry<<min(next.failures, 16), s.interval, maxRetry)
-	if lastChance := next.since.Add(s.grace() - time.Second); now.Before(lastChance) {
+	if lastChance := next.since.Add(s.grace - time.Second); now.Before(lastChance) {
 		wait = min(wait, lastChance.Sub(now)) // evidence must not expire for want of asking
 	}
 	next.retryAt = now.Add(max(wait, err.retryAfter))
@@ -75,10 +100,9 @@ func (b *backoff) notBefore(at time.Time) time.Time {
 }
 
 func (w work) clone() work {
-	attempts, noise := make(map[taskID]attempt, len(w.attempts)), make(map[string]bool, len(w.noise))
+	attempts := make(map[taskID]attempt, len(w.attempts))
 	maps.Copy(attempts, w.attempts)
-	maps.Copy(noise, w.noise)
-	w.attempts, w.noise = attempts, noise
+	w.attempts = attempts
 	return w
 }
 
@@ -102,7 +126,6 @@ func (w *work) changeBackoffs(change func(*backoff)) {
 func (w *work) startRound() {
 	w.recalibrate()
 	w.answersAnything, w.disqualified = false, 0
-	clear(w.noise)
 	for id, a := range w.attempts {
 		// While it fails, getting as far as last time must not pass for progress.
 		if w.stall == nil && a.backoff == nil {

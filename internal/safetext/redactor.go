@@ -4,15 +4,18 @@ import (
 	"encoding/base64"
 	"net/url"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
+	"unicode"
 )
 
 const (
 	redacted = "[redacted]"
 	// pieceLength is the shortest piece of a credential that is recognized.
-	pieceLength = 12
+	pieceLength    = 12
+	minWordyLength = 24
 )
 
 // Redactor finds credentials that a backend has echoed: whole or in part, escaped in
@@ -40,6 +43,9 @@ func (s Secrets) redactor(minMatch int) *Redactor {
 func (s Secrets) pieces() map[string]bool {
 	pieces := map[string]bool{}
 	for _, secret := range s {
+		if slices.Contains(s, base64.StdEncoding.EncodeToString([]byte(secret))) {
+			continue // the user and password of Basic credentials; the password is there by itself
+		}
 		for _, spelling := range spellings(privatePart(secret)) {
 			for i := 0; i+pieceLength <= len(spelling); i++ {
 				pieces[spelling[i:i+pieceLength]] = true
@@ -98,7 +104,7 @@ func (r *Redactor) redactPieces(text, plain string, inText func(int) int) string
 				end = next + pieceLength
 			}
 		}
-		if end-start >= r.minMatch {
+		if r.isTelling(plain[start:end]) {
 			out.WriteString(text[copied:inText(start)] + redacted)
 			copied = inText(end)
 		}
@@ -108,6 +114,14 @@ func (r *Redactor) redactPieces(text, plain string, inText func(int) int) string
 		return text
 	}
 	return strings.ToValidUTF8(out.String()+text[copied:], "")
+}
+
+// isTelling asks more of a piece that reads like words, such as a domain, where a match excludes a tool. Not every header is a secret.
+func (r *Redactor) isTelling(piece string) bool {
+	if r.minMatch == minTellingLength && !strings.ContainsFunc(piece, func(c rune) bool { return unicode.IsDigit(c) || unicode.IsUpper(c) }) {
+		return len(piece) >= minWordyLength
+	}
+	return len(piece) >= r.minMatch
 }
 
 // escaped matches one byte as a URL, JSON or HTML escapes it, also twice over.

@@ -60,9 +60,11 @@ func TestEverySpellingIsRedacted(t *testing.T) {
 func TestHarmlessTextIsNoEcho(t *testing.T) {
 	const header = "eyJhbGciOiJSUzI1NiIsInR5cCI6IkpXVCJ9"
 	redactor := Secrets{}.With("Bearer "+header+".eyJpc3MiOiJodHRwczovL2lkLmV4YW1wbGUuY29tIiwic3ViIjoiNDIifQ.c2lnbmF0dXJlLW9mLXRoaXMtdG9rZW4",
+		"Basic "+base64.StdEncoding.EncodeToString([]byte("Deploy2Bot@ExampleCorp.com:Wy5Nc1Hd7Bs4Fg6J")), "reporting@another-company.org",
 		"short", "sk-ant-api03-Zq3vX9Lm2Kp8RtWy5Nc1", "https://orders.shop.example.com/hooks/Hd7Bs4Fg6JZq3vX9").ForDefinitions()
 	for _, text := range []string{
 		"a short story", "Send Bearer " + header + ".eyJpc3MiOiJodHRwczovL2V4YW1wbGUub3JnIn0.abc", "Keys look like sk-ant-api03-xxxx",
+		"Ask Jane@ExampleCorp.com, or jane@another-company.org",
 		"See https://orders.shop.example.com/docs", `100% of a\/b &#47; %zz`,
 	} {
 		if got := redactor.Redact(text); got != text {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -145,8 +146,9 @@ func headersEnforced(tools []policy.Tool, report backend.Report) state {
 	if signs := signsIn(report.Probe); len(signs) > 0 {
 		mayHaveRun := state{unknown, v1alpha1.ReasonProbeMayHaveRun, signs[0].Message + " " + liftAdvice}
 		if len(signs) > 1 {
-			mayHaveRun.message += fmt.Sprintf(" %d more are in status.probe.quarantined.", len(signs)-1)
+			mayHaveRun.message += " status.probe.quarantined lists the other tools."
 		}
+		mayHaveRun.message += expiryNote(report.Renewal)
 		if failed {
 			mayHaveRun.status, mayHaveRun.message = fails, mayHaveRun.message+" "+s.message
 		}
@@ -167,9 +169,16 @@ func headersEnforced(tools []policy.Tool, report backend.Report) state {
 	return state{holds, v1alpha1.ReasonNoHeadersDeclared, "No tool that passes the static rules and the policy declares a header."}
 }
 
+func expiryNote(renewal probe.Renewal) string {
+	if renewal.Failing == "" {
+		return ""
+	}
+	return " The first evidence expires at " + renewal.ExpiresAt.UTC().Format(time.RFC3339) + ", and its tool is then unverified."
+}
+
 func doubtAbout(renewal probe.Renewal) (state, bool) {
 	if renewal.Failing != "" {
-		return state{unknown, v1alpha1.ReasonProbesOverdue, "Evidence cannot be renewed, since " + renewal.Failing + ". Tools keep their verdicts until it expires."}, true
+		return state{unknown, v1alpha1.ReasonProbesOverdue, "Evidence cannot be renewed, since " + renewal.Failing + "." + expiryNote(renewal)}, true
 	}
 	return state{unknown, v1alpha1.ReasonProbing, "The server has changed, and some verdicts are from before that. They are being renewed."}, renewal.Borrowed
 }

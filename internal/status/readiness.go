@@ -58,7 +58,7 @@ func (b *builder) readiness(conflict bool) (readiness, bool) {
 	case report.Failure != nil:
 		return failedReadiness(report.Failure, counts), true
 	case b.state.Wanted.Unvouched:
-		return inProgress(v1alpha1.ReasonChecking, "The catalog is from before a restore. It stays until its tools have been listed and probed again."), true
+		return inProgress(v1alpha1.ReasonChecking, "The catalog is from before a restore. It can only lose tools until they have been listed and probed again."), true
 	case slices.ContainsFunc(c.Verdict.Tools, func(tool policy.Tool) bool { return tool.Has(rule.CatalogTooLarge) }):
 		return stalled(v1alpha1.ReasonCatalogTooLarge,
 			"The tools that pass do not fit a ConfigMap, so only those that were there before stay. "+rule.CatalogTooLarge.Fix), true

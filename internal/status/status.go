@@ -11,6 +11,7 @@ import (
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
 	"github.com/mcpadmit/mcpadmit/internal/backend"
 	"github.com/mcpadmit/mcpadmit/internal/policy"
+	"github.com/mcpadmit/mcpadmit/internal/probe"
 	"github.com/mcpadmit/mcpadmit/internal/store"
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 )
@@ -102,7 +103,11 @@ const heartbeat = 30 * time.Minute
 
 // NeedsWrite reports whether a status differs from the stored one by more than a recent lastSuccessTime.
 func NeedsWrite(stored, built v1alpha1.MCPBackendStatus) bool {
-	if was, is := stored.LastSuccessTime, built.LastSuccessTime; was != nil && is != nil && is.Sub(was.Time) < heartbeat {
+	was, is := stored.LastSuccessTime, built.LastSuccessTime
+	// While evidence runs out, a restart must know for how long listings have succeeded.
+	failing := built.Probe.FailingSince
+	runsOut := failing != nil && was != nil && was.Sub(failing.Time) < probe.MaxGrace
+	if was != nil && is != nil && is.Sub(was.Time) < heartbeat && !runsOut {
 		stored.LastSuccessTime = is
 	}
 	return !equality.Semantic.DeepEqual(stored, built)

@@ -50,7 +50,7 @@ func TestRestoreFromBackup(t *testing.T) {
 				w.must(w.cluster.Client.Create(t.Context(), configMap))
 			}
 			w.must(w.cluster.Client.Create(t.Context(), &v1alpha1.MCPBackend{ObjectMeta: metav1.ObjectMeta{Namespace: w.namespace, Name: "b"}, Spec: spec}))
-			w.expectIn(w.kubectl("mcpadmit", "why", "b", "a"), "a is admitted", "no check has confirmed it yet")
+			w.expectIn(w.kubectl("mcpadmit", "why", "b", "a"), "a is admitted", "No status vouches for the catalog yet")
 
 			b.server.Set(down)
 			w.start()

@@ -958,6 +958,11 @@ spec:
                           description: since is when the reply came.
                           format: date-time
                           type: string
+                        trait:
+                          description: 'trait is set if the call tried a lie that
+                            stands for all tools: OrphanHeader or RepeatedHeader.'
+                          maxLength: 32
+                          type: string
                       required:
                       - name
                       - reply
@@ -997,6 +1002,11 @@ spec:
                         since:
                           description: since is when the reply came.
                           format: date-time
+                          type: string
+                        trait:
+                          description: 'trait is set if the call tried a lie that
+                            stands for all tools: OrphanHeader or RepeatedHeader.'
+                          maxLength: 32
                           type: string
                       required:
                       - name

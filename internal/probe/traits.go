@@ -1,0 +1,110 @@
+package probe
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+)
+
+// Traits are tried on one tool and apply to all. Their JSON form is a stored format.
+type Traits struct {
+	// Orphan is how a header for an absent argument is treated; empty until tried.
+	Orphan           Treatment `json:"orphan,omitempty"`
+	RepeatedAccepted bool      `json:"repeatedAccepted,omitzero"`
+	// RepeatedUnproven holds if a repeated header was neither accepted nor seen to be refused.
+	RepeatedUnproven bool `json:"repeatedUnproven,omitzero"`
+}
+
+// Treatment is what a server did with a lie.
+type Treatment string
+
+// The treatments.
+const (
+	Refused  Treatment = "Refused"
+	Accepted Treatment = "Accepted"
+	Unclear  Treatment = "Unclear"
+)
+
+var traitTasks = [...]taskKind{orphanTask, repeatedTask}
+
+func (k taskKind) isTrait() bool { return k >= orphanTask }
+
+// traitName is stored with a tool that the lie got quarantined.
+func (k taskKind) traitName() string {
+	return map[taskKind]string{orphanTask: "OrphanHeader", repeatedTask: "RepeatedHeader"}[k]
+}
+
+func (l Ledger) traitRound(kind taskKind) int { return l.traitRounds[kind-orphanTask] }
+
+func (l Ledger) isAccepted(kind taskKind) bool {
+	if kind == orphanTask {
+		return l.traits.Orphan == Accepted
+	}
+	return l.traits.RepeatedAccepted
+}
+
+func (l Ledger) isRefused(kind taskKind) bool {
+	if kind == orphanTask {
+		return l.traits.Orphan == Refused
+	}
+	return l.traits.Orphan != "" && !l.traits.RepeatedAccepted && !l.traits.RepeatedUnproven
+}
+
+// setTrait takes Unclear as no reason to forget a lie that has passed.
+func (l *Ledger) setTrait(kind taskKind, treatment Treatment) {
+	switch {
+	case treatment == Unclear && l.isAccepted(kind):
+	case kind == orphanTask:
+		l.traits.RepeatedUnproven = !l.isAccepted(repeatedTask) && !l.isRefused(repeatedTask)
+		l.traits.Orphan = treatment
+	default:
+		l.traits.RepeatedAccepted, l.traits.RepeatedUnproven = treatment == Accepted, treatment == Unclear
+	}
+}
+
+func (l *Ledger) recordTrait(kind taskKind, treatment Treatment) {
+	before := l.traits
+	l.setTrait(kind, treatment)
+	l.round.changed = l.round.changed || l.traits != before
+	l.traitRounds[kind-orphanTask] = l.round.number
+	maps.DeleteFunc(l.work.attempts, func(id taskID, _ attempt) bool { return id.kind == kind })
+	l.work.stall = nil
+}
+
+// traitQuarantine returns the second tool that a lie got quarantined, or nil. Then it is
+// the lie and not the tool, and telling it again would cost one tool after another.
+func (l Ledger) traitQuarantine(kind taskKind) *v1alpha1.SuspectTool {
+	caused := slices.DeleteFunc(slices.Clone(l.signs.quarantined), func(tool v1alpha1.SuspectTool) bool { return tool.Trait != kind.traitName() })
+	if len(caused) < 2 {
+		return nil
+	}
+	return &caused[1]
+}
+
+// dueTraits returns the traits that this round has yet to try, on the safest tool that it has found enforced.
+func (l Ledger) dueTraits() []task {
+	safest := l.safestEnforced()
+	if safest == nil {
+		return nil
+	}
+	var due []task
+	for _, kind := range traitTasks {
+		if l.traitRound(kind) != l.round.number && l.traitQuarantine(kind) == nil {
+			due = append(due, task{taskID{kind, safest.key()}, *safest})
+		}
+	}
+	return due
+}
+
+// failingTrait returns the lasting failure that keeps a trait that speaks for the server from being renewed, or nil.
+func (l Ledger) failingTrait(kind taskKind) *backoff {
+	safest := l.safestEnforced()
+	if safest == nil || !l.isRefused(kind) || l.traitRound(kind) == l.round.number {
+		return nil
+	}
+	if quarantine := l.traitQuarantine(kind); quarantine != nil {
+		return &backoff{since: quarantine.Since.Time, lasting: true, cause: quarantineExcuse(quarantine)}
+	}
+	return l.failureOfTask(taskID{kind, safest.key()})
+}
