@@ -1,9 +1,7 @@
 package backend_test
 
 import (
-	"encoding/hex"
 	"fmt"
-	"math/rand/v2"
 	"net/http"
 	"slices"
 	"strings"
@@ -116,12 +114,7 @@ func TestRestoredServerMustStayOldToCountAsOld(t *testing.T) {
 }
 
 func incompressible(count, nameBytes, descriptionBytes int, definition func(string) string) (tools []string) {
-	source := rand.NewChaCha8([32]byte{})
-	noise := func(length int) string {
-		raw := make([]byte, length/2)
-		_, _ = source.Read(raw)
-		return hex.EncodeToString(raw)
-	}
+	noise := mcptest.Noise()
 	for i := range count {
 		tools = append(tools, mcptest.Described(definition(fmt.Sprint("t", i, noise(nameBytes))), noise(descriptionBytes)))
 	}

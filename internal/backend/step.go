@@ -93,7 +93,7 @@ func (s *State) takeListing(p *policy.Policy, outcome *Outcome, now time.Time) {
 		}
 		s.restrict(p, static, outcome.Definitions, now)
 	} else {
-		s.conclude(p, outcome.Definitions, now)
+		s.conclude(p, s.decide(p), outcome.Definitions, now)
 	}
 	if hasProbes {
 		current.kept = store.Keep(s.unpublished(static), outcome.Definitions)
@@ -131,18 +131,19 @@ func (s *State) takeProbes(p *policy.Policy, outcome *Outcome, now time.Time) {
 	current := *s.listing
 	s.listing = &current
 
+	verdict := s.decide(p)
 	staysHeld := outcome.Interrupted && !current.heldSince.IsZero() && now.Sub(current.heldSince) < maxHold
 	if outcome.Request != p.Request || staysHeld {
-		s.applyEvidence(p, now)
+		s.applyEvidence(p, verdict, now)
 		return
 	}
 	definitions := current.kept.Definitions()
-	if s.lacksDefinitions(s.decide(p), definitions) {
+	if s.lacksDefinitions(verdict, definitions) {
 		current.again = true
-		s.applyEvidence(p, now)
+		s.applyEvidence(p, verdict, now)
 		return
 	}
-	s.conclude(p, definitions, now)
+	s.conclude(p, verdict, definitions, now)
 	if _, hasProbes := s.ledger.NextProbe(now); !hasProbes {
 		current.kept = store.KeptDefinitions{}
 	}

@@ -19,7 +19,7 @@ func (s *State) decide(p *policy.Policy) policy.Verdict {
 }
 
 // conclude ends a check that got a listing.
-func (s *State) conclude(p *policy.Policy, definitions store.Definitions, now time.Time) {
+func (s *State) conclude(p *policy.Policy, verdict policy.Verdict, definitions store.Definitions, now time.Time) {
 	s.listing.heldSince = time.Time{}
 	s.endCheck(p, nil)
 	r := &s.Report
@@ -29,7 +29,6 @@ func (s *State) conclude(p *policy.Policy, definitions store.Definitions, now ti
 		r.Probing = true
 	}
 
-	verdict := s.decide(p)
 	// Anyone who can edit a ConfigMap may have written an unvouched catalog, so nothing of it may become part of a trusted one.
 	if s.Wanted.Unvouched && (r.Probing || r.Renewal.Restored || r.Renewal.Failing != "" || s.absences.anyPending(listedTool)) {
 		r.Probing = true
@@ -60,7 +59,7 @@ func (s *State) restrict(p *policy.Policy, newer policy.Verdict, definitions sto
 }
 
 // applyEvidence acts on what a slice of probes has shown against tools, when the check cannot end yet.
-func (s *State) applyEvidence(p *policy.Policy, now time.Time) {
+func (s *State) applyEvidence(p *policy.Policy, shown policy.Verdict, now time.Time) {
 	memory := s.ledger.Memory()
 	if s.Wanted.Catalog == nil {
 		if memory.Signs != nil {
@@ -68,7 +67,6 @@ func (s *State) applyEvidence(p *policy.Policy, now time.Time) {
 		}
 		return
 	}
-	shown := s.decide(p)
 	shown.Tools = slices.DeleteFunc(shown.Tools, isMerelyUnproven)
 	s.publish(p, policy.Restrict(p, s.Wanted.Catalog.Verdict, shown), memory, s.listing.kept.Definitions(), now)
 }

@@ -3,6 +3,8 @@ package probe
 import (
 	"cmp"
 	"time"
+
+	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
 )
 
 func (l Ledger) expiryOf(failing *backoff) time.Time {
@@ -31,10 +33,14 @@ func (l Ledger) failureOfTask(id taskID) *backoff {
 	return nil
 }
 
+func failureByQuarantine(quarantine *v1alpha1.SuspectTool) *backoff {
+	return &backoff{since: quarantine.Since.Time, lasting: true, cause: quarantineExcuse(quarantine)}
+}
+
 // failureOf returns the lasting failure that keeps a target from being probed, or nil.
 func (l Ledger) failureOf(target Target) *backoff {
 	if quarantine := l.signs.quarantineOf(target); quarantine != nil {
-		return &backoff{since: quarantine.Since.Time, lasting: true, cause: quarantineExcuse(quarantine)}
+		return failureByQuarantine(quarantine)
 	}
 	if !l.isDue(target) {
 		return nil

@@ -104,7 +104,7 @@ func (l Ledger) failingTrait(kind taskKind) *backoff {
 		return nil
 	}
 	if quarantine := l.traitQuarantine(kind); quarantine != nil {
-		return &backoff{since: quarantine.Since.Time, lasting: true, cause: quarantineExcuse(quarantine)}
+		return failureByQuarantine(quarantine)
 	}
 	return l.failureOfTask(taskID{kind, safest.key()})
 }

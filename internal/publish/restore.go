@@ -46,7 +46,8 @@ func (p *Publisher) restoreCatalog(ctx context.Context, object *v1alpha1.MCPBack
 	}
 	p.catalog.seen = true
 	payload := payloadOf(configMap)
-	if !payload.VouchedFor(object.Status.Catalog) {
+	vouched := payload.VouchedFor(object.Status.Catalog)
+	if !vouched {
 		// The cache may lack the last write of the previous leader.
 		fresh := &v1alpha1.MCPBackend{}
 		if err := p.Live.Get(ctx, client.ObjectKeyFromObject(object), fresh); err != nil {
@@ -54,11 +55,11 @@ func (p *Publisher) restoreCatalog(ctx context.Context, object *v1alpha1.MCPBack
 		}
 		if fresh.UID == object.UID {
 			*object = *fresh
+			vouched = payload.VouchedFor(object.Status.Catalog)
 		}
 	}
 
 	stored.Tampered = true
-	vouched := payload.VouchedFor(object.Status.Catalog)
 	if !vouched && (object.Status.Catalog != nil || !payload.IsIntact()) {
 		return nil
 	}

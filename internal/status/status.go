@@ -43,16 +43,15 @@ type builder struct {
 // Build returns the status that follows the stored one. The state must have a catalog.
 func Build(stored v1alpha1.MCPBackendStatus, s backend.State, p *policy.Policy, written Written, now time.Time) Result {
 	b := &builder{Result: Result{Status: *stored.DeepCopy()}, state: s, policy: p, now: now}
+	b.setSigns()
 	conflict := errors.Is(written.Catalog, store.ErrNotOurs)
 	if written.Catalog != nil && !conflict {
 		// It says that the catalog is behind, and nothing of a verdict that is not in force.
-		b.setSigns()
 		b.setExported(written.Gateways)
 		b.setReadiness(writeFailed(written.Catalog))
 		return b.Result
 	}
 
-	b.setSigns()
 	b.setReport()
 	describeTools(&b.Status, s.Wanted.Catalog, written.Review)
 	b.Status.Catalog = nil

@@ -1,10 +1,8 @@
 package store
 
 import (
-	"encoding/hex"
 	"encoding/json"
 	"fmt"
-	"math/rand/v2"
 	"os"
 	"reflect"
 	"slices"
@@ -92,12 +90,7 @@ func TestForgedPayloadCannotExhaustMemory(t *testing.T) {
 
 // tools returns definitions with incompressible names and descriptions of these lengths.
 func tools(prefix string, count, nameBytes, descriptionBytes int) (definitions []string) {
-	source := rand.NewChaCha8([32]byte{})
-	noise := func(length int) string {
-		raw := make([]byte, length/2)
-		_, _ = source.Read(raw)
-		return hex.EncodeToString(raw)
-	}
+	noise := mcptest.Noise()
 	for i := range count {
 		definitions = append(definitions, mcptest.Plain(fmt.Sprint(prefix, i, noise(nameBytes)), noise(descriptionBytes)))
 	}

@@ -1,10 +1,8 @@
 package envtest
 
 import (
-	"encoding/hex"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"net/http"
 	"strings"
 	"sync/atomic"
@@ -215,12 +213,7 @@ func TestSuspend(t *testing.T) {
 func TestSizeSteps(t *testing.T) {
 	b := newWorld(t).backend("b", plain("kept"), "interval: 5s")
 	b.expectReady()
-	source := rand.NewChaCha8([32]byte{})
-	noise := func(length int) string {
-		raw := make([]byte, length/2)
-		_, _ = source.Read(raw)
-		return hex.EncodeToString(raw)
-	}
+	noise := mcptest.Noise()
 	grow := func(count, nameBytes, descriptionBytes int) {
 		mock := plain("kept")
 		for range count {
