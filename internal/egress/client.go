@@ -2,11 +2,13 @@
 package egress
 
 import (
+	"context"
 	"crypto/tls"
 	"errors"
 	"maps"
 	"net"
 	"net/http"
+	"net/http/cookiejar"
 	"net/url"
 	"strings"
 
@@ -27,14 +29,12 @@ type Client struct {
 	URL      *url.URL
 	identity Identity
 	route    *route
-	http     *http.Client
 	secrets  safetext.Secrets
 }
 
 // New returns a client for the origin of target. tlsConfig may be nil. Close it after use.
 func New(network Network, target *url.URL, tlsConfig *tls.Config, identity Identity) *Client {
 	c := &Client{URL: target, identity: identity, route: newRoute(network, tlsConfig)}
-	c.http = &http.Client{Transport: c.route, CheckRedirect: c.checkRedirect}
 	for _, values := range identity.Header {
 		c.secrets = c.secrets.With(values...)
 	}
@@ -45,7 +45,7 @@ func New(network Network, target *url.URL, tlsConfig *tls.Config, identity Ident
 }
 
 // Close ends the connections that are not in use.
-func (c *Client) Close() { c.route.pooled.CloseIdleConnections() }
+func (c *Client) Close() { c.route.closeIdleConnections() }
 
 // Secrets returns the credentials that the backend may have seen.
 func (c *Client) Secrets() safetext.Secrets {
@@ -58,6 +58,14 @@ func (c *Client) Secrets() safetext.Secrets {
 // Quote makes text from the backend safe to put in a message.
 func (c *Client) Quote(text string) string {
 	return safetext.Quote(c.Secrets().Redact(text))
+}
+
+type jarKey struct{}
+
+// WithCookies returns a context whose requests send back the cookies that they get, as a balancer's affinity needs.
+func WithCookies(ctx context.Context) context.Context {
+	jar, _ := cookiejar.New(nil) // it has no error without options
+	return context.WithValue(ctx, jarKey{}, jar)
 }
 
 // Do sends a request with the identity's credentials; with Close set, on a connection of its own.
@@ -99,7 +107,8 @@ func (c *Client) sendWithToken(request *http.Request) (*http.Response, string, e
 }
 
 func (c *Client) send(request *http.Request) (*http.Response, error) {
-	response, err := c.http.Do(request)
+	jar, _ := request.Context().Value(jarKey{}).(http.CookieJar)
+	response, err := (&http.Client{Transport: c.route, CheckRedirect: c.checkRedirect, Jar: jar}).Do(request)
 	if err != nil {
 		return nil, c.Explain(request.Context(), err)
 	}

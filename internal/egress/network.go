@@ -23,6 +23,9 @@ type Network struct {
 	Proxy func(*http.Request) (*url.URL, error)
 	// Policy is nil only in the CLI, which dials what its user names.
 	Policy *Policy
+
+	// pod, if set, takes the place of one Service's address.
+	pod *podRoute
 }
 
 // SystemNetwork uses the system's resolver, and the proxy in HTTPS_PROXY, HTTP_PROXY and NO_PROXY.
@@ -60,6 +63,9 @@ const (
 
 // dialJudged dials the very addresses that it judged, so a name that changes its address gains nothing.
 func (n Network) dialJudged(ctx context.Context, network, address string) (net.Conn, error) {
+	if n.pod != nil && n.pod.service == address {
+		return n.dialPod(ctx, network)
+	}
 	if n.Policy == nil {
 		return n.Dial(ctx, network, address)
 	}
@@ -97,8 +103,18 @@ func (n Network) dialProxyTLS(ctx context.Context, network, address string) (net
 // route is the RoundTripper under all traffic. It speaks HTTP/1.1, whose buffers are small and
 // whose connections can be told apart, which probes of several replicas need.
 type route struct {
-	network                Network
-	pooled, fresh, proxied *http.Transport
+	network         Network
+	direct, proxied transports
+}
+
+// transports has one that keeps connections, and one that makes a new one for each request.
+type transports struct{ pooled, fresh *http.Transport }
+
+func (t transports) RoundTrip(request *http.Request) (*http.Response, error) {
+	if request.Close {
+		return t.fresh.RoundTrip(request)
+	}
+	return t.pooled.RoundTrip(request)
 }
 
 func newRoute(network Network, tlsConfig *tls.Config) *route {
@@ -110,9 +126,16 @@ func newRoute(network Network, tlsConfig *tls.Config) *route {
 			ReadBufferSize: 1 << 10, WriteBufferSize: 1 << 10,
 		}
 	}
-	r := &route{network: network, pooled: transport(true), fresh: transport(false), proxied: transport(false)}
-	r.proxied.Proxy, r.proxied.DialContext, r.proxied.DialTLSContext = network.Proxy, network.Dial, network.dialProxyTLS
+	r := &route{network: network, direct: transports{transport(true), transport(false)}, proxied: transports{transport(true), transport(false)}}
+	for _, t := range []*http.Transport{r.proxied.pooled, r.proxied.fresh} {
+		t.Proxy, t.DialContext, t.DialTLSContext = network.Proxy, network.Dial, network.dialProxyTLS
+	}
 	return r
+}
+
+func (r *route) closeIdleConnections() {
+	r.direct.pooled.CloseIdleConnections()
+	r.proxied.pooled.CloseIdleConnections()
 }
 
 func (r *route) RoundTrip(request *http.Request) (*http.Response, error) {
@@ -122,10 +145,8 @@ func (r *route) RoundTrip(request *http.Request) (*http.Response, error) {
 		return nil, err
 	case viaProxy:
 		return r.proxied.RoundTrip(request)
-	case request.Close:
-		return r.fresh.RoundTrip(request)
 	}
-	return r.pooled.RoundTrip(request)
+	return r.direct.RoundTrip(request)
 }
 
 // usesProxy also judges the destination of a proxied request. The proxy picks among its addresses, so all must pass.
@@ -137,7 +158,7 @@ func (r *route) usesProxy(request *http.Request) (bool, error) {
 	if proxy == nil || r.network.Policy == nil {
 		return proxy != nil, err
 	}
-	if _, _, isService := r.network.Policy.service(request.URL.Hostname()); isService {
+	if _, _, isService := ServiceOf(request.URL.Hostname(), r.network.Policy.ClusterDomain); isService {
 		return false, nil
 	}
 	_, objection := r.network.resolve(request.Context(), request.URL.Hostname())

@@ -93,7 +93,7 @@ func (c *Client) accessToken(ctx context.Context) (string, error) {
 		}
 	}
 	route := newRoute(c.route.network, oauth.TLS)
-	defer route.pooled.CloseIdleConnections()
+	defer route.closeIdleConnections()
 	client := &http.Client{Transport: route, CheckRedirect: c.checkRedirect, Timeout: tokenTimeout}
 	token, err := config.Token(context.WithValue(ctx, oauth2.HTTPClient, client))
 	if err != nil {

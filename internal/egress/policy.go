@@ -20,10 +20,10 @@ type Policy struct {
 	SelectsPods func(ctx context.Context, service string) (bool, error)
 }
 
-// service splits NAME.NAMESPACE.svc[.cluster-domain].
-func (p *Policy) service(host string) (name, namespace string, ok bool) {
+// ServiceOf splits NAME.NAMESPACE.svc[.cluster-domain].
+func ServiceOf(host, clusterDomain string) (name, namespace string, ok bool) {
 	host = strings.TrimSuffix(strings.ToLower(host), ".")
-	labels := strings.Split(strings.TrimSuffix(host, "."+p.ClusterDomain), ".")
+	labels := strings.Split(strings.TrimSuffix(host, "."+clusterDomain), ".")
 	if len(labels) != 3 || labels[2] != "svc" {
 		return "", "", false
 	}
@@ -38,13 +38,10 @@ func (p *Policy) Judge(ctx context.Context, host string, addr netip.Addr) error 
 		return failure.New(failure.AddressDenied,
 			"%s is a link-local, metadata or non-unicast address (%s), which nothing can allow. Use the server's own address.", host, addr)
 	}
-	granted := slices.ContainsFunc(p.Grants, func(grant Grant) bool {
-		return (grant.Namespace == "" || grant.Namespace == p.Namespace) && grant.Prefix.Contains(addr)
-	})
-	if kind == public || granted {
+	if kind == public || p.grants(addr) {
 		return nil
 	}
-	if name, namespace, ok := p.service(host); ok && kind == private && namespace == p.Namespace {
+	if name, namespace, ok := ServiceOf(host, p.ClusterDomain); ok && kind == private && namespace == p.Namespace {
 		selects, err := p.SelectsPods(ctx, name)
 		if err != nil {
 			return failure.New(failure.LookupFailed, "Could not read Service %s/%s: %v. Check the manager's RBAC and the API server.", namespace, name, err)
@@ -56,4 +53,19 @@ func (p *Policy) Judge(ctx context.Context, host string, addr netip.Addr) error 
 	return failure.New(failure.AddressDenied,
 		"%s has the private address %s. Use NAME.%s.svc, naming a Service with a selector in this namespace, or ask the administrator for --allow-cidr %s=%s (chart value allowCIDRs).",
 		host, addr, p.Namespace, p.Namespace, netip.PrefixFrom(addr, addr.BitLen()))
+}
+
+func (p *Policy) grants(addr netip.Addr) bool {
+	return slices.ContainsFunc(p.Grants, func(grant Grant) bool {
+		return (grant.Namespace == "" || grant.Namespace == p.Namespace) && grant.Prefix.Contains(addr)
+	})
+}
+
+// judgePod returns nil if an address that a pod of the namespace has may be dialled.
+func (p *Policy) judgePod(addr netip.Addr) error {
+	addr = addr.WithZone("").Unmap()
+	if kind := classify(addr); kind == forbidden || kind == loopback && !p.grants(addr) {
+		return failure.New(failure.AddressDenied, "The pod has the address %s, which is a loopback, link-local or metadata address. Give it an address of the pod network.", addr)
+	}
+	return nil
 }

@@ -130,6 +130,10 @@ func (c *Client) exchange(ctx context.Context, sent message, header http.Header,
 	}
 	defer response.Body.Close()
 	reply, err := readReply(response, limit.meter(response.Body), sent.ID)
+	if err == nil {
+		limit.drain(response.Body)
+		err = limit.chargeCookies(response)
+	}
 	if err != nil && reply.Succeeded() { // otherwise the status says more than the broken body
 		return reply, c.Explain(ctx, err)
 	}
@@ -150,6 +154,8 @@ type allowance struct {
 	// onRead, if set, is told of each piece of a reply. It may block.
 	onRead        func(bytes int) error
 	ownConnection bool
+	// streamsStayOpen is set once a response has not ended after its reply.
+	streamsStayOpen bool
 }
 
 // maxReadBytes bounds what is read before onRead hears of it.
@@ -158,16 +164,18 @@ const maxReadBytes = 64 << 10
 func (a *allowance) meter(body io.Reader) io.Reader {
 	return readerFunc(func(buffer []byte) (int, error) {
 		n, readErr := body.Read(buffer[:min(len(buffer), maxReadBytes)])
-		if err := a.charge(n); err != nil {
+		if err := a.take(n); err != nil {
 			return 0, err
-		}
-		if a.onRead != nil && n > 0 {
-			if err := a.onRead(n); err != nil {
-				return 0, err
-			}
 		}
 		return n, readErr
 	})
+}
+
+func (a *allowance) take(n int) error {
+	if err := a.charge(n); err != nil || a.onRead == nil || n == 0 {
+		return err
+	}
+	return a.onRead(n)
 }
 
 func (a *allowance) charge(n int) error {

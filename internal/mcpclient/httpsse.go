@@ -36,7 +36,10 @@ func (c *Client) connectSSE(ctx context.Context, limit *allowance) (*session, er
 	}
 	header := http.Header{}
 	call := func(ctx context.Context, sent message) (*Reply, error) {
-		reply, err := c.deliver(ctx, endpoint, sent, header)
+		reply, err := c.deliver(ctx, endpoint, sent, header, limit)
+		if err == nil && lostSession(reply) {
+			return nil, c.sessionLost(reply, sent.Method)
+		}
 		if err != nil || !reply.Succeeded() {
 			return reply, err
 		}
@@ -52,7 +55,7 @@ func (c *Client) connectSSE(ctx context.Context, limit *allowance) (*session, er
 	}
 	header = sessionHeaders(reply)
 	header.Del(sessionHeader)
-	return c.finishHandshake(ctx, reply, legacyTransport{endpoint: endpoint, header: header, call: call, close: closeStream})
+	return c.finishHandshake(ctx, reply, legacyTransport{endpoint: endpoint, header: header, call: call, close: closeStream}, limit)
 }
 
 // awaitEndpoint returns where to post. The HTTP client refuses it if it is on another origin.

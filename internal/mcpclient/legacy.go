@@ -40,8 +40,15 @@ func (c *Client) connectLegacy(ctx context.Context, limit *allowance) (*session,
 	}
 
 	header := sessionHeaders(reply)
-	call := func(ctx context.Context, sent message) (*Reply, error) { return c.exchange(ctx, sent, header, limit) }
-	return c.finishHandshake(ctx, reply, legacyTransport{endpoint: c.URL.String(), header: header, call: call, close: func() { c.endSession(ctx, header) }})
+	call := func(ctx context.Context, sent message) (*Reply, error) {
+		reply, err := c.exchange(ctx, sent, header, limit)
+		if err == nil && header.Get(sessionHeader) != "" && lostSession(reply) {
+			return nil, c.sessionLost(reply, sent.Method)
+		}
+		return reply, err
+	}
+	transport := legacyTransport{endpoint: c.URL.String(), header: header, call: call, close: func() { c.endSession(ctx, header) }}
+	return c.finishHandshake(ctx, reply, transport, limit)
 }
 
 // sessionHeaders returns the headers of every request that follows an initialize.
@@ -63,7 +70,7 @@ type legacyTransport struct {
 	close    func()
 }
 
-func (c *Client) finishHandshake(ctx context.Context, initialized *Reply, transport legacyTransport) (_ *session, err error) {
+func (c *Client) finishHandshake(ctx context.Context, initialized *Reply, transport legacyTransport, limit *allowance) (_ *session, err error) {
 	defer func() {
 		if err != nil {
 			transport.close()
@@ -82,7 +89,7 @@ func (c *Client) finishHandshake(ctx context.Context, initialized *Reply, transp
 		return nil, err
 	}
 	// Servers answer this notification in all manner of ways; tools/list shows whether it mattered.
-	if _, err := c.deliver(ctx, transport.endpoint, message{JSONRPC: "2.0", Method: "notifications/initialized"}, transport.header); err != nil {
+	if _, err := c.deliver(ctx, transport.endpoint, message{JSONRPC: "2.0", Method: "notifications/initialized"}, transport.header, limit); err != nil {
 		return nil, err
 	}
 	list := func(ctx context.Context, cursor *string) (*Reply, error) {
@@ -92,7 +99,7 @@ func (c *Client) finishHandshake(ctx context.Context, initialized *Reply, transp
 }
 
 // deliver posts a message whose response has no body of interest.
-func (c *Client) deliver(ctx context.Context, endpoint string, sent message, header http.Header) (*Reply, error) {
+func (c *Client) deliver(ctx context.Context, endpoint string, sent message, header http.Header, limit *allowance) (*Reply, error) {
 	request, err := newPost(ctx, endpoint, sent, header)
 	if err != nil {
 		return nil, err
@@ -101,8 +108,9 @@ func (c *Client) deliver(ctx context.Context, endpoint string, sent message, hea
 	if err != nil {
 		return nil, err
 	}
-	_ = response.Body.Close()
-	return &Reply{Status: response.StatusCode, Header: response.Header}, nil
+	defer response.Body.Close()
+	limit.drain(response.Body)
+	return &Reply{Status: response.StatusCode, Header: response.Header}, limit.chargeCookies(response)
 }
 
 const endSessionTimeout = 2 * time.Second

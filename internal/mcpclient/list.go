@@ -7,6 +7,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/mcpadmit/mcpadmit/internal/egress"
 	"github.com/mcpadmit/mcpadmit/internal/failure"
 	"github.com/mcpadmit/mcpadmit/internal/rule"
 )
@@ -44,6 +45,15 @@ type ListOptions struct {
 
 // List returns every tool, or a failure. Only ctx bounds its time.
 func (c *Client) List(ctx context.Context, options ListOptions) (*Listing, error) {
+	listing, err := c.listOnce(ctx, options)
+	if failure.Is(err, failure.SessionLost) {
+		return c.listOnce(ctx, options)
+	}
+	return listing, err
+}
+
+func (c *Client) listOnce(ctx context.Context, options ListOptions) (*Listing, error) {
+	ctx = egress.WithCookies(ctx)
 	limit := &allowance{limit: MaxListingBytes, onRead: options.OnRead}
 	session, err := c.connect(ctx, limit, options.LastVersion)
 	if err != nil {
