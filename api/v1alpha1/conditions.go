@@ -7,6 +7,7 @@ const (
 	ConditionToolsValid         = "ToolsValid"
 	ConditionHeadersEnforced    = "HeadersEnforced"
 	ConditionHiddenToolsGuarded = "HiddenToolsGuarded"
+	ConditionReplicasAgree      = "ReplicasAgree"
 	ConditionExported           = "Exported"
 	ConditionReconciling        = "Reconciling"
 	ConditionStalled            = "Stalled"
@@ -36,6 +37,13 @@ const (
 
 	ReasonNoHiddenTools       = "NoHiddenToolsKnown"
 	ReasonReferenceAuthFailed = "ReferenceAuthFailed"
+
+	ReasonAllAgree           = "AllAgree"
+	ReasonListsDiffer        = "ListsDiffer"
+	ReasonVerdictsDiffer     = "VerdictsDiffer"
+	ReasonReplicasNotVisible = "ReplicasNotVisible"
+	ReasonPodsUnreachable    = "PodsUnreachable"
+	ReasonUnknownEndpoints   = "UnknownEndpoints"
 
 	ReasonExported         = "Exported"
 	ReasonSettling         = "Settling"

@@ -15,7 +15,7 @@ type MCPBackendStatus struct {
 	// +kubebuilder:default=-1
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
-	// conditions are Ready, Reachable, ToolsValid, HeadersEnforced, HiddenToolsGuarded
+	// conditions are Ready, Reachable, ToolsValid, HeadersEnforced, HiddenToolsGuarded, ReplicasAgree
 	// and, where they apply, Exported, Reconciling and Stalled.
 	// +optional
 	// +listType=map
@@ -31,6 +31,10 @@ type MCPBackendStatus struct {
 	// server is what the server calls itself.
 	// +optional
 	Server *ServerInfo `json:"server,omitempty"`
+
+	// replicas tells of the pods behind a Service, or of the differing lists behind any other URL.
+	// +optional
+	Replicas *ReplicasStatus `json:"replicas,omitempty"`
 
 	// tools counts the tools of the last listing.
 	// +optional
@@ -213,12 +217,17 @@ type CatalogStatus struct {
 	NextDigest Digest `json:"nextDigest,omitempty"`
 }
 
-// ProbeStatus records the progress of probing.
+// ProbeStatus records the progress of probing. Where pods are checked, it is that of the oldest revision.
 type ProbeStatus struct {
-	// subject is a hash of the URL, the server's identity and the versions of the Secrets. When it changes, all tools are probed again.
+	// subject is a hash of the URL, the server's identity, the pods' revision and the versions of the Secrets. When it changes, all tools are probed again.
 	// +optional
 	// +kubebuilder:validation:MaxLength=64
 	Subject string `json:"subject,omitempty"`
+
+	// revision names the revision of pods that this record is about. It is empty for a URL.
+	// +optional
+	// +kubebuilder:validation:MaxLength=272
+	Revision string `json:"revision,omitempty"`
 
 	// request is a hash of the requested-at annotation that the last round followed.
 	// +optional

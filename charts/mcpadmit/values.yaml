@@ -25,6 +25,10 @@ proxy:
   url: ""
   noProxy: []
 
+readinessGates:
+  # Grants the RBAC to patch pods/status, so that pods with the readiness gate mcpadmit.dev/admitted can be let in.
+  enabled: false
+
 gateways:
   # Each grants the RBAC to write that gateway's allow-list objects.
   toolhive:

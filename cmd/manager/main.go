@@ -72,6 +72,7 @@ func run() error {
 		return err
 	}
 
+	s.controller.Namespaces = s.namespaces
 	s.controller.Network, s.controller.Metrics = egress.SystemNetwork(), metrics.NewFleet()
 	if err := errors.Join(
 		ctrlmetrics.Registry.Register(s.controller.Metrics),

@@ -1,11 +1,12 @@
 package backend
 
 import (
+	"maps"
 	"slices"
 	"time"
 
 	"github.com/mcpadmit/mcpadmit/internal/check"
-	"github.com/mcpadmit/mcpadmit/internal/mcpclient"
+	"github.com/mcpadmit/mcpadmit/internal/failure"
 	"github.com/mcpadmit/mcpadmit/internal/policy"
 	"github.com/mcpadmit/mcpadmit/internal/rule"
 )
@@ -18,55 +19,80 @@ type lossKind int
 const (
 	listedTool lossKind = iota
 	hiddenTool
-	protocol
 )
 
-// loss is something that the catalog's verdict had, and the last listing lacks.
+// loss is something that the catalog's verdict had, and every list now lacks.
 type loss struct {
 	kind lossKind
 	name string
 }
 
-var modernProtocol = loss{kind: protocol}
-
 type absence struct {
 	confirmAt time.Time
 	confirmed bool
+	// byRollout holds for an admitted tool that went with its revision.
+	byRollout bool
 }
 
 // absences is never changed once made.
 type absences map[loss]absence
 
-// absencesAfter confirms the losses that an earlier listing showed too, once their time has come.
-func (s *State) absencesAfter(p *policy.Policy, listed *check.Listing, now time.Time) absences {
-	if s.Wanted.Catalog == nil || !s.ledger.IsAbout(listed.URL) {
+// absencesAfter notes what every list lacks. A fresh listing confirms the losses whose time has come.
+func (s *State) absencesAfter(p *policy.Policy, isFresh bool, now time.Time) absences {
+	views := s.views()
+	if s.Wanted.Catalog == nil || len(views) == 0 || !s.ledger.IsAbout(views[0].URL) {
 		return nil // another server's tools are not expected back
 	}
 	next := absences{}
-	note := func(lost loss) {
+	note := func(lost loss, wasAdmitted bool) {
 		found, wasAbsent := s.absences[lost]
 		if !wasAbsent {
-			found.confirmAt = now.Add(lossWindow(p))
+			found = absence{confirmAt: now.Add(lossWindow(p)), byRollout: wasAdmitted && s.concludedOn != s.servingRevisions()}
 		}
-		found.confirmed = !now.Before(found.confirmAt)
+		found.confirmed = found.confirmed || isFresh && !now.Before(found.confirmAt)
 		next[lost] = found
 	}
 
-	if s.Report.Server.ProtocolVersion == mcpclient.ModernVersion && listed.Server.ProtocolVersion != mcpclient.ModernVersion {
-		note(modernProtocol)
-	}
-	names, hiddenNames := check.Names(listed.Tools), check.Names(listed.Hidden)
+	names, hiddenNames := namesIn(views)
 	for _, tool := range s.Wanted.Catalog.Verdict.Tools {
 		if tool.Name != "" && !names[tool.Name] {
-			note(loss{listedTool, tool.Name})
+			note(loss{listedTool, tool.Name}, tool.Admitted)
 		}
 	}
 	for _, tool := range s.Wanted.Catalog.Verdict.Hidden {
-		if listed.HasReference && listed.ReferenceFailure == nil && !names[tool.Name] && !hiddenNames[tool.Name] {
-			note(loss{hiddenTool, tool.Name})
+		if views[0].HasReference && referenceFailure(views) == nil && !names[tool.Name] && !hiddenNames[tool.Name] {
+			note(loss{hiddenTool, tool.Name}, false)
 		}
 	}
 	return next
+}
+
+func namesIn(views []view) (listed, hidden map[string]bool) {
+	listed, hidden = check.Names(views[0].Tools), check.Names(views[0].Hidden)
+	for _, v := range views[1:] {
+		maps.Copy(listed, check.Names(v.Tools))
+		maps.Copy(hidden, check.Names(v.Hidden))
+	}
+	return listed, hidden
+}
+
+func referenceFailure(views []view) *failure.Error {
+	for _, v := range views {
+		if v.ReferenceFailure != nil {
+			return v.ReferenceFailure
+		}
+	}
+	return nil
+}
+
+// anyByRollout reports whether a rollout's losses await confirmation. Its new tools wait too, so that gateways get both in one write.
+func (a absences) anyByRollout() bool {
+	for _, found := range a {
+		if found.byRollout && !found.confirmed {
+			return true
+		}
+	}
+	return false
 }
 
 func (a absences) isPending(lost loss) bool {
@@ -102,9 +128,9 @@ func (a absences) withoutVanished(listed *check.Listing) *check.Listing {
 	return &trimmed
 }
 
-// vanished returns the entries of the catalog that stay although the listing lacks them.
-func (s *State) vanished() (policy.Endpoint, bool) {
-	referenceFailed := s.listing.ReferenceFailure != nil
+// vanished returns the entries of the catalog that stay although every list lacks them.
+func (s *State) vanished(views []view) (policy.Endpoint, bool) {
+	referenceFailed := referenceFailure(views) != nil
 	if s.Wanted.Catalog == nil || len(s.absences) == 0 && !referenceFailed {
 		return policy.Endpoint{}, false
 	}
@@ -114,10 +140,10 @@ func (s *State) vanished() (policy.Endpoint, bool) {
 			recalled.Tools = append(recalled.Tools, tool)
 		}
 	}
-	present := check.Names(slices.Concat(s.listing.Tools, s.listing.Hidden))
+	names, hiddenNames := namesIn(views)
 	for _, tool := range s.Wanted.Catalog.Verdict.Hidden {
 		// Failing to list must not give back what a hidden tool's finding withholds.
-		if !present[tool.Name] && (referenceFailed || s.absences.isPending(loss{hiddenTool, tool.Name})) {
+		if !names[tool.Name] && !hiddenNames[tool.Name] && (referenceFailed || s.absences.isPending(loss{hiddenTool, tool.Name})) {
 			recalled.Hidden = append(recalled.Hidden, tool)
 		}
 	}

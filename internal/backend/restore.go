@@ -39,10 +39,13 @@ func Restore(id catalog.Backend, stored Stored) State {
 	if status.Server != nil {
 		s.Report.Server.Info = mcpclient.Implementation(*status.Server)
 	}
-	s.polls = polls{paused: true, lastListed: s.Report.LastSuccess}
-	s.polls.request = policy.Request{Revision: policy.Revision{Generation: max(status.ObservedGeneration, 0)}, RequestedAt: status.LastHandledRequestedAt}
+	s.paused, s.lastListed = true, s.Report.LastSuccess
+	s.served = policy.Request{Revision: policy.Revision{Generation: max(status.ObservedGeneration, 0)}, RequestedAt: status.LastHandledRequestedAt}
 	if c := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReachable); c != nil && c.Status == metav1.ConditionFalse {
-		s.polls.outageSince = c.LastTransitionTime.Time
+		s.outageSince = c.LastTransitionTime.Time
+	}
+	if r := status.Replicas; r != nil && r.CheckedBy == v1alpha1.CheckedByURL && meta.IsStatusConditionFalse(status.Conditions, v1alpha1.ConditionReplicasAgree) {
+		s.balancer = afterRestart()
 	}
 
 	var memory probe.Memory

@@ -72,7 +72,7 @@ func TestTamperedCatalogIsEmptiedAndExportsStay(t *testing.T) {
 		s.settle("a b c")
 		s.server.Set(mcptest.Status(503))
 		s.state = backend.Restore(orders, backend.Stored{Status: s.object.Status, Tampered: true})
-		s.step(nil)
+		s.step()
 		s.expectAdmitted("")
 		s.expectCondition("Ready", "Unknown/Checking")
 		s.restart()

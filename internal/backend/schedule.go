@@ -1,8 +1,11 @@
 package backend
 
 import (
+	"cmp"
 	"fmt"
 	"hash/fnv"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/mcpadmit/mcpadmit/internal/check"
@@ -22,49 +25,49 @@ const (
 	PriorityRetry   Priority = -110
 )
 
-// Action is a kind of check.
-type Action int
-
-// The actions.
-const (
-	Nothing Action = iota
-	List
-	Probe
-)
-
-// Next is the next check, and what a check of either kind needs.
+// Next is what to do next.
 type Next struct {
-	Action   Action
-	At       time.Time
-	Priority Priority
-	// Urgent holds if the verdict waits for it, so that only an announced change may go first.
-	Urgent bool
+	Request policy.Request
+	// Listings has an entry for every replica that may be checked, with a zero At if no listing of it is planned.
+	Listings []Check
+	// Probes is the next slice, or nil. It must not start while a listing of its target is due or under way.
+	Probes *Check
 	// StepAt, unless zero, is when to step again even if no check has ended.
 	StepAt time.Time
-
-	Request     policy.Request
-	Cache       check.Cache
-	LastVersion string
-	Ledger      probe.Ledger
 }
 
-// polls is the schedule of listings.
+// Check is a listing or a slice of probes, and what it needs.
+type Check struct {
+	Target   Target
+	At       time.Time
+	Priority Priority
+	// Urgent holds if a verdict waits for it, so that only an announced change may go first.
+	Urgent bool
+
+	// Answers holds if the target's last listing was good.
+	Answers     bool
+	Cache       check.Cache
+	LastVersion string
+
+	Cohort string
+	Ledger probe.Ledger
+}
+
+// polls is the schedule of one replica's listings.
 type polls struct {
-	// request and priority are those of the last listing that ended. After a restart, request is what the status had served.
+	// request and priority are those of the last listing that ended. hasRun is false until one has.
 	request  policy.Request
 	priority Priority
-	// hasRun is false until one has ended in this process.
-	hasRun bool
+	hasRun   bool
+	// again asks for a listing at once.
+	again bool
 
 	due, lastListed time.Time
 	// failures and emptyLists count those in a row.
 	failures, emptyLists int
-	// outageSince is set once failures have been reported.
-	outageSince time.Time
-	// paused holds after an outage, a suspension or a restart, until the next good listing.
-	paused bool
-	cache  check.Cache
 }
+
+func (l *polls) isOwed(p *policy.Policy) bool { return !l.hasRun || l.request != p.Request || l.again }
 
 const (
 	quietRetry   = 250 * time.Millisecond
@@ -92,18 +95,18 @@ func (l *polls) succeed(id catalog.Backend, p *policy.Policy, outcome *Outcome, 
 	}
 	*l = polls{
 		request: outcome.Request, priority: outcome.Priority, hasRun: true,
-		due: now.Add(jitter(wait, id, now)), lastListed: now, emptyLists: emptyLists, cache: outcome.Listing.Cache,
+		due: now.Add(jitter(wait, id, now)), lastListed: now, emptyLists: emptyLists,
 	}
 }
 
 func (l *polls) fail(id catalog.Backend, p *policy.Policy, outcome *Outcome, quiet bool, now time.Time) {
 	l.request, l.priority, l.hasRun = outcome.Request, outcome.Priority, true
+	l.again = false
 	l.failures++
 	wait := quietRetry
 	if !quiet {
 		wait = jitter(Backoff(l.failures, p), id, now)
-		l.priority, l.paused = PriorityRetry, true
-		l.outageSince = Earliest(l.outageSince, now)
+		l.priority = PriorityRetry
 	}
 	l.due = now.Add(max(wait, outcome.Failure.RetryAfter))
 }
@@ -120,51 +123,134 @@ func Earliest(times ...time.Time) time.Time {
 }
 
 func (s *State) next(p *policy.Policy, now time.Time) Next {
-	next := Next{
-		Action: List, At: now, Priority: PriorityRoutine,
-		Request: p.Request, Cache: s.polls.cache, LastVersion: s.Report.Server.ProtocolVersion, Ledger: s.ledger,
-	}
+	next := Next{Request: p.Request}
 	if at, ok := s.expiry(p); ok {
 		next.StepAt = at
 	}
-	switch {
-	case p.Suspend:
-		next.Action = Nothing
-	case !s.polls.hasRun || s.polls.request != p.Request:
-		next.Priority, next.Urgent = s.priorityOf(p.Request), true
-	case s.polls.failures > 0:
-		next.At, next.Priority, next.Urgent = s.polls.due, s.polls.priority, true
-	case s.listing == nil:
-		next.At = Earliest(s.polls.due, s.absences.nextConfirmation())
-	case s.listing.again:
-		next.Priority, next.Urgent = s.polls.priority, true
-	case !s.listing.heldSince.IsZero():
-		next.Action, next.Priority, next.Urgent = Probe, s.polls.priority+1, true
-	default:
-		next.At = s.nextListing(p)
-		if at, ok := s.ledger.NextProbe(now); ok && at.Before(next.At) {
-			next.Action, next.At = Probe, at
+	if p.Suspend {
+		return next
+	}
+	next.Probes = s.nextProbes(p, now)
+	polls := s.nextPolls(p)
+	for r := range s.replicas() {
+		next.StepAt = Earliest(next.StepAt, r.leavesAt)
+		if deadline := r.gateDeadline(p); deadline.After(now) {
+			next.StepAt = Earliest(next.StepAt, deadline)
 		}
+		if !r.isChecked() {
+			continue
+		}
+		listing := s.nextListing(p, r, polls[r], now)
+		if next.Probes != nil && next.Probes.Urgent && !listing.Urgent {
+			listing.At = time.Time{}
+		}
+		next.Listings = append(next.Listings, listing)
 	}
 	return next
 }
 
-func (s *State) nextListing(p *policy.Policy) time.Time {
-	at := Earliest(s.polls.due, s.absences.nextConfirmation(), s.recovery.confirmAt(p, s.polls.lastListed))
-	if forProbes, ok := s.ledger.NextListing(); ok {
-		at = Earliest(at, forProbes)
+func (s *State) nextListing(p *policy.Policy, r *replica, poll, now time.Time) Check {
+	listing := Check{Target: r.target, At: poll, Priority: PriorityRoutine, Answers: r.answers(), LastVersion: s.lastVersion(r)}
+	listing.Target.Serves = r.role == serving
+	if known := cmp.Or(s.nearest(r), s.find(func(other *replica) bool { return other.list != nil })); known != nil {
+		listing.Cache = known.list.Cache
 	}
-	return at
+	switch {
+	case !r.polls.hasRun || r.polls.request != p.Request:
+		listing.At, listing.Priority, listing.Urgent = now, s.priorityOf(p.Request), true
+	case r.polls.again:
+		listing.At, listing.Priority, listing.Urgent = now, s.priority, true
+	case r.polls.failures > 0:
+		listing.At, listing.Priority, listing.Urgent = r.polls.due, r.polls.priority, r.failure == nil || r.isURL()
+	case !r.olderAt.IsZero():
+		listing.At = Earliest(r.polls.due, r.olderAt)
+	}
+	return listing
 }
 
-// priorityOf ranks a request that this process has not served. After a restart, most have been served before.
+// nextPolls picks one replica for each list: the one that has waited longest. So like pods are listed in turn.
+func (s *State) nextPolls(p *policy.Policy) map[*replica]time.Time {
+	type turns struct{ oldest, newest *replica }
+	byList := map[*list]turns{}
+	for r := range s.replicas() {
+		if !r.answers() {
+			continue
+		}
+		t := cmp.Or(byList[r.list], turns{r, r})
+		if r.polls.lastListed.Before(t.oldest.polls.lastListed) {
+			t.oldest = r
+		}
+		if r.polls.lastListed.After(t.newest.polls.lastListed) {
+			t.newest = r
+		}
+		byList[r.list] = t
+	}
+
+	polls := make(map[*replica]time.Time, len(byList))
+	for _, t := range byList {
+		r, c := t.newest, s.cohorts[t.newest.cohort]
+		at := r.polls.due
+		if forProbes, ok := c.ledger.NextListing(); ok {
+			at = Earliest(at, forProbes)
+		}
+		if r.gate != nil && r.gate.relistAt.After(r.polls.lastListed) {
+			at = Earliest(at, r.gate.relistAt)
+		}
+		if len(byList) > 1 && s.secondLookAt.After(r.polls.lastListed) {
+			at = Earliest(at, s.secondLookAt)
+		}
+		if r.role == serving {
+			at = Earliest(at, s.absences.nextConfirmation(), s.recovery.confirmAt(p, s.lastListed))
+		}
+		if c.bridgedUntil.After(r.polls.lastListed) && !c.ledger.InProgress() {
+			at = Earliest(at, c.bridgedUntil)
+		}
+		if r.isURL() && s.balancer.isSearching() {
+			at = Earliest(at, r.polls.lastListed.Add(searchPause(p)))
+		}
+		polls[t.oldest] = at
+	}
+	return polls
+}
+
+// nextProbes lets the cohorts take turns, one slice at a time, so that a sign that a tool ran stops them all.
+func (s *State) nextProbes(p *policy.Policy, now time.Time) *Check {
+	var first *Check
+	var firstProbedAt time.Time
+	views := s.views()
+	for _, key := range slices.Sorted(maps.Keys(s.cohorts)) {
+		c, r := s.cohorts[key], s.probeTarget(key)
+		at, ok := c.ledger.NextProbe(now)
+		if !ok || r == nil || r.polls.isOwed(p) {
+			continue
+		}
+		slice := &Check{Target: r.target, At: at, Priority: PriorityRoutine, Cohort: key, Ledger: c.ledger}
+		counts := slices.ContainsFunc(views, func(v view) bool { return v.cohort == key })
+		if counts && !s.heldSince.IsZero() && !at.After(now) {
+			slice.Priority, slice.Urgent = s.priority+1, true
+		} else if !counts && c.ledger.InProgress() {
+			slice.Priority = PriorityEdit // a rollout waits for it
+		}
+		if first == nil || cmp.Or(at.Compare(first.At), compareUrgency(slice, first), c.probedAt.Compare(firstProbedAt)) < 0 {
+			first, firstProbedAt = slice, c.probedAt
+		}
+	}
+	return first
+}
+
+func compareUrgency(a, b *Check) int {
+	rank := map[bool]int{true: 0, false: 1}
+	return rank[a.Urgent] - rank[b.Urgent]
+}
+
+// priorityOf ranks the first listing of a replica for a request. After a restart, most requests have been served before.
 func (s *State) priorityOf(wanted policy.Request) Priority {
 	switch {
-	case s.polls.hasRun:
+	case s.hasRun:
 		return PriorityEdit
-	case s.polls.request == wanted && !s.Report.FirstSuccess.IsZero():
+	case s.served == wanted && !s.Report.FirstSuccess.IsZero():
 		return PriorityRoutine
-	case s.polls.request == wanted, s.polls.request.Revision == policy.Revision{} && wanted.Revision.Generation == 1:
+	case s.served == wanted, s.served.Revision == policy.Revision{} && wanted.Revision.Generation == 1:
 		return PriorityNew
 	}
 	return PriorityEdit

@@ -29,7 +29,7 @@ func TestWhenTheNextListingIs(t *testing.T) {
 		wait     time.Duration
 		reported bool
 	}{
-		"a new backend":        {[]*backend.Outcome{nil}, 0, false},
+		"a new backend":        {nil, 0, false},
 		"a good listing":       {[]*backend.Outcome{listed}, 5 * time.Minute, false},
 		"an empty list":        {[]*backend.Outcome{empty}, 2 * time.Second, false},
 		"one that stays empty": {slices.Repeat([]*backend.Outcome{empty}, 9), 5 * time.Minute, false},
@@ -43,12 +43,12 @@ func TestWhenTheNextListingIs(t *testing.T) {
 		"the end of an outage": {[]*backend.Outcome{refused, refused, listed}, 5 * time.Minute, false},
 	} {
 		state, now := backend.Restore(orders, backend.Stored{}), time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
-		var next backend.Next
+		state, next := backend.Step(state, p, nil, nil, now)
 		for _, outcome := range c.outcomes {
-			now = backend.Earliest(next.At, now.Add(time.Hour))
-			state, next = backend.Step(state, p, outcome, now)
+			now = next.Listings[0].At
+			state, next = backend.Step(state, p, nil, []*backend.Outcome{outcome}, now)
 		}
-		if wait := next.At.Sub(now); next.Action != backend.List || wait > c.wait || wait < c.wait*9/10 || (state.Report.Failure != nil) != c.reported {
+		if wait := next.Listings[0].At.Sub(now); next.Probes != nil || wait > c.wait || wait < c.wait*9/10 || (state.Report.Failure != nil) != c.reported {
 			t.Errorf("%s: waits %s, and reports %v", name, wait, state.Report.Failure)
 		}
 	}

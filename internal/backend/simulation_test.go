@@ -43,11 +43,17 @@ type simulation struct {
 	// refuseDial, if set, is asked before each connection.
 	refuseDial func() bool
 
+	// service is nil unless the URL names one, and pods are the servers behind it, by name.
+	service *backend.Service
+	pods    map[string]*mcptest.Server
+
 	// catalogs lists what each version of the catalog admitted.
 	catalogs     []string
 	published    *store.Catalog
 	statusWrites int
-	events       []string
+	// exports lists each change of the names that gateways may allow.
+	exports []string
+	events  []string
 }
 
 var orders = catalog.Backend{Namespace: "shop", Name: "orders"}
@@ -58,24 +64,23 @@ func simulate(t *testing.T, handler http.Handler, test func(s *simulation)) {
 	synctest.Test(t, func(t *testing.T) {
 		s := &simulation{T: t, server: mcptest.ServeInMemory(handler), state: backend.Restore(orders, backend.Stored{})}
 		defer s.server.Stop()
+		defer s.stopPods()
 		s.object.Generation, s.object.Spec.URL = 1, "http://127.0.0.1/mcp"
 		s.object.Spec.Default()
 		test(s)
 	})
 }
 
-// run lets time pass. A check that is under way at the end is finished.
+// run lets time pass, with one check at a time. A check that is under way at the end is finished.
 func (s *simulation) run(d time.Duration) {
 	s.Helper()
 	end := time.Now().Add(d)
-	var outcome *backend.Outcome
+	var outcomes []*backend.Outcome
 	for spins := 0; ; spins++ {
-		next := s.step(outcome)
-		outcome = nil
-		due := backend.Earliest(end, next.StepAt)
-		if next.Action != backend.Nothing {
-			due = backend.Earliest(due, next.At)
-		}
+		next := s.step(outcomes...)
+		outcomes = nil
+		first, isProbes := firstCheck(next)
+		due := backend.Earliest(end, next.StepAt, first.At)
 		if time.Until(due) > 0 {
 			spins = 0
 		}
@@ -84,17 +89,32 @@ func (s *simulation) run(d time.Duration) {
 		case !time.Now().Before(end):
 			return
 		case spins > 1000:
-			s.Fatalf("the backend is checked without pause: %+v", next.Action)
-		case next.Action != backend.Nothing && !time.Now().Before(next.At):
-			outcome = s.check(next)
+			s.Fatalf("the backend is checked without pause: %+v", first.Target)
+		case first.At.IsZero() || time.Now().Before(first.At):
+		case isProbes:
+			outcomes = append(outcomes, s.probe(next.Request, first))
+		default:
+			outcomes = append(outcomes, s.list(next.Request, first))
 		}
 	}
 }
 
-func (s *simulation) step(outcome *backend.Outcome) backend.Next {
+func firstCheck(next backend.Next) (first backend.Check, isProbes bool) {
+	for _, listing := range next.Listings {
+		if !listing.At.IsZero() && (first.At.IsZero() || listing.At.Before(first.At)) {
+			first = listing
+		}
+	}
+	if slice := next.Probes; slice != nil && (first.At.IsZero() || slice.At.Before(first.At)) {
+		return *slice, true
+	}
+	return first, false
+}
+
+func (s *simulation) step(outcomes ...*backend.Outcome) backend.Next {
 	p := policy.For(&s.object)
 	var next backend.Next
-	s.state, next = backend.Step(s.state, p, outcome, time.Now())
+	s.state, next = backend.Step(s.state, p, s.service, outcomes, time.Now())
 	c := s.state.Wanted.Catalog
 	if c == nil {
 		return next
@@ -112,29 +132,44 @@ func (s *simulation) step(outcome *backend.Outcome) backend.Next {
 		s.events = append(s.events, event.Reason+" "+event.Tool)
 	}
 	s.state.News = backend.News{}
+	s.noteExport(p)
+	if s.openGates() {
+		return s.step()
+	}
 	return next
 }
 
-func (s *simulation) client(header http.Header) *mcpclient.Client {
+func (s *simulation) noteExport(p *policy.Policy) {
+	allowed := s.state.Allowance(p)
+	if names := strings.Join(allowed.Names, " "); allowed.Confirmed && (len(s.exports) == 0 || s.exports[len(s.exports)-1] != names) {
+		s.exports = append(s.exports, names)
+	}
+}
+
+func (s *simulation) client(to backend.Target, header http.Header) *mcpclient.Client {
 	target, _ := url.Parse(string(s.object.Spec.URL))
 	dial := func(ctx context.Context, network, address string) (net.Conn, error) {
 		if s.refuseDial != nil && s.refuseDial() {
 			return nil, &net.OpError{Op: "dial", Err: syscall.EHOSTUNREACH}
+		}
+		if to.Pod != "" {
+			return s.pods[to.Pod].Dial(ctx, network, address)
 		}
 		return s.server.Dial(ctx, network, address)
 	}
 	return mcpclient.New(egress.New(egress.Network{Dial: dial}, target, nil, egress.Identity{Header: header}))
 }
 
-func (s *simulation) check(next backend.Next) *backend.Outcome {
-	outcome := &backend.Outcome{Request: next.Request, Priority: next.Priority}
-	if next.Action == backend.Probe {
-		outcome.Probes = new(probe.Run(s.Context(), s.client(nil), next.Ledger, probe.Options{Slice: 10 * time.Second}))
-		return outcome
-	}
-	input := check.Input{Spec: &s.object.Spec, Client: s.client(nil), Credentials: s.credentials, Cache: next.Cache, LastVersion: next.LastVersion}
+func (s *simulation) probe(request policy.Request, slice backend.Check) *backend.Outcome {
+	result := probe.Run(s.Context(), s.client(slice.Target, nil), slice.Ledger, probe.Options{Slice: 10 * time.Second})
+	return &backend.Outcome{Request: request, Priority: slice.Priority, Target: slice.Target, Cohort: slice.Cohort, Probes: &result}
+}
+
+func (s *simulation) list(request policy.Request, listing backend.Check) *backend.Outcome {
+	outcome := &backend.Outcome{Request: request, Priority: listing.Priority, Target: listing.Target}
+	input := check.Input{Spec: &s.object.Spec, Client: s.client(listing.Target, nil), Credentials: s.credentials, Cache: listing.Cache, LastVersion: listing.LastVersion}
 	if s.reference != nil {
-		input.Reference = s.client(s.reference)
+		input.Reference = s.client(listing.Target, s.reference)
 	}
 	var err error
 	outcome.Listing, outcome.Definitions, err = check.List(s.Context(), input)
@@ -146,9 +181,10 @@ func (s *simulation) check(next backend.Next) *backend.Outcome {
 
 // poll lists at once, as an announcement would have it.
 func (s *simulation) poll() {
-	next := s.step(nil)
-	next.Action = backend.List
-	s.step(s.check(next))
+	next := s.step()
+	outcome := s.list(next.Request, next.Listings[0])
+	outcome.Announced = true
+	s.step(outcome)
 }
 
 // settle runs past the rounds that confirm a change, and then starts to count writes from zero.
@@ -156,7 +192,7 @@ func (s *simulation) settle(admitted string) {
 	s.Helper()
 	s.run(11 * time.Minute)
 	s.expectAdmitted(admitted)
-	s.catalogs, s.statusWrites, s.events = nil, 0, nil
+	s.catalogs, s.statusWrites, s.events, s.exports = nil, 0, nil, []string{admitted}
 }
 
 func (s *simulation) edit(change func(*v1alpha1.MCPBackendSpec)) {

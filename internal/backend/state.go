@@ -26,15 +26,50 @@ type State struct {
 
 	id catalog.Backend
 	// request is the current one, and the catalog has been held to its policy.
-	request  policy.Request
+	request policy.Request
+	// ledger is the one that is stored: that of the oldest cohort that counts, with the signs of all.
 	ledger   probe.Ledger
-	listing  *listing
+	cohorts  map[string]cohort
 	absences absences
-	polls    polls
 	recovery recovery
+
+	// hasService holds if the URL names a Service whose pods can be known.
+	hasService       bool
+	unknownEndpoints int
+	pods             []replica
+	url              replica
+	balancer         balancer
+
+	progress
+	// kept holds, for each list, the definitions that the catalog lacks and may come to need.
+	kept map[contentHash]store.KeptDefinitions
 }
 
-// Wanted is what should be in the backend's ConfigMaps.
+// progress is how far the checks of the backend as a whole have come.
+type progress struct {
+	// served and priority are those of the last listing that ended. After a restart, served is what the status had served.
+	served   policy.Request
+	priority Priority
+	// hasRun is false until one has ended in this process.
+	hasRun bool
+
+	lastListed time.Time
+	// outageSince is set once failures have been reported.
+	outageSince time.Time
+	// paused holds after an outage, a suspension or a restart, until the next good listing.
+	paused bool
+
+	// heldSince is set while the verdict waits for other pods' listings, or for the first slice of probes.
+	heldSince time.Time
+	// needsDefinitions holds if it waits for definitions that were not kept.
+	needsDefinitions bool
+	// secondLookAt is when to list again, if pods of one revision still differ by then.
+	secondLookAt time.Time
+	// concludedOn names the revisions on which the last verdict rested.
+	concludedOn string
+}
+
+// Wanted is what should be in the backend's ConfigMaps, and on its pods.
 type Wanted struct {
 	// Catalog is nil until there is something to publish.
 	Catalog *store.Catalog
@@ -42,8 +77,12 @@ type Wanted struct {
 	Unvouched bool
 	// Review is nil while there is nothing to review.
 	Review *store.CompressedPayload
+	// Gates are those that have been decided. Write them only after the catalog.
+	Gates []Gate
 
 	record review.Record
+	// waiting names the new tools that only some replicas list, and settled those that last did.
+	waiting, settled map[string]bool
 	// expired holds from staleAfter to the next good check.
 	expired bool
 }
@@ -61,6 +100,12 @@ type Report struct {
 	ReferenceFailure *failure.Error
 	Probe            v1alpha1.ProbeStatus
 	Renewal          probe.Renewal
+
+	Agreement Agreement
+	// Replicas and GatedTools are known if HasReplicas. Replicas is nil for a URL that shows no replicas.
+	HasReplicas bool
+	Replicas    *v1alpha1.ReplicasStatus
+	GatedTools  []GatedTool
 
 	FirstSuccess, LastSuccess, LastProbe time.Time
 	HandledRequestedAt                   string
@@ -83,21 +128,13 @@ const (
 	Emptied
 )
 
-// listing is the last listing, for as long as probes may go on from it.
-type listing struct {
-	*check.Listing
-	// kept holds the definitions that the catalog lacks, and may come to need.
-	kept store.KeptDefinitions
-	// heldSince is set while the verdict waits for the first slice of probes.
-	heldSince time.Time
-	// again holds if the verdict waits for definitions that were too large to keep.
-	again bool
-}
-
 // Outcome is how a listing, or a slice of probes, ended.
 type Outcome struct {
 	Request  policy.Request
 	Priority Priority
+	Target   Target
+	// Cohort is that of the probes.
+	Cohort string
 
 	// One of these is set.
 	Listing *check.Listing
@@ -108,4 +145,6 @@ type Outcome struct {
 	Definitions store.Definitions
 	// Interrupted holds for a slice of probes that had to make way for a listing.
 	Interrupted bool
+	// Announced holds for a listing that the server has asked for.
+	Announced bool
 }

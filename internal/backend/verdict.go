@@ -4,58 +4,122 @@ import (
 	"slices"
 	"time"
 
+	"github.com/mcpadmit/mcpadmit/internal/check"
+	"github.com/mcpadmit/mcpadmit/internal/failure"
 	"github.com/mcpadmit/mcpadmit/internal/policy"
-	"github.com/mcpadmit/mcpadmit/internal/rule"
+	"github.com/mcpadmit/mcpadmit/internal/safetext"
 	"github.com/mcpadmit/mcpadmit/internal/store"
 )
 
-// decide judges the last listing and its evidence, and the tools whose loss is not yet confirmed.
-func (s *State) decide(p *policy.Policy) policy.Verdict {
-	observed := policy.Observation{Endpoints: []policy.Endpoint{s.listing.Facts(s.ledger)}}
-	if vanished, ok := s.vanished(); ok {
-		observed.Endpoints = append(observed.Endpoints, vanished)
+func (s *State) isAnswering() bool {
+	return s.find(func(r *replica) bool { return r.role == serving && r.list != nil && r.failure == nil }) != nil
+}
+
+func (s *State) awaitsProbes(views []view, now time.Time) bool {
+	return slices.ContainsFunc(views, func(v view) bool { return s.hasProbesDue(v.cohort, now) })
+}
+
+// assess ends the check, unless its verdict must wait. fresh are the definitions of a listing that has just ended, or nil.
+func (s *State) assess(p *policy.Policy, fresh store.Definitions, now time.Time) {
+	views, awaitsListings := s.views(), s.awaitsListings(p)
+	switch {
+	case !s.isAnswering() && awaitsListings:
+	case !s.isAnswering():
+		s.reportOutage(p, now)
+	// Without the first slice, a new tool would be excluded only to be admitted a moment later.
+	case awaitsListings, s.awaitsProbes(views, now) && !s.needsDefinitions:
+		s.heldSince = Earliest(s.heldSince, now)
+	default:
+		s.concludeOrRelist(p, views, fresh, now)
 	}
-	return policy.Decide(p, observed)
+}
+
+// concludeOrRelist first has lists fetched again if the verdict needs definitions that were not kept.
+func (s *State) concludeOrRelist(p *policy.Policy, views []view, fresh store.Definitions, now time.Time) {
+	decided, definitions := s.decide(p, views, now), s.definitions(fresh)
+	hasAllThereIs := fresh != nil && (len(views) == 1 || s.needsDefinitions)
+	if !hasAllThereIs && s.lacksDefinitions(decided.Verdict, definitions) && s.relistEachList() {
+		s.needsDefinitions, s.heldSince = true, Earliest(s.heldSince, now)
+		s.applyEvidence(p, decided.Verdict, now)
+		return
+	}
+	s.conclude(p, views, decided, definitions, now)
+}
+
+// relistEachList asks for one more listing of each list that is served, and reports whether there is any.
+func (s *State) relistEachList() bool {
+	asked := map[*list]bool{}
+	s.relist(func(r *replica) bool {
+		isFirst := r.role == serving && r.answers() && !asked[r.list]
+		if isFirst {
+			asked[r.list] = true
+		}
+		return isFirst
+	})
+	return len(asked) > 0
+}
+
+func (s *State) endCheck(p *policy.Policy, cause *failure.Error) {
+	s.Report.Request, s.Report.Failure = p.Request, cause
+	if p.RequestedAt != "" {
+		s.Report.HandledRequestedAt = safetext.Bound(p.RequestedAt, 256)
+	}
+}
+
+// chooseStoredLedger picks one, since storing all would rewrite the catalog for every rollout. After a restart, the others are probed again.
+func (s *State) chooseStoredLedger(views []view) {
+	if len(views) > 0 {
+		s.ledger = s.cohorts[views[0].cohort].ledger
+	}
 }
 
 // conclude ends a check that got a listing.
-func (s *State) conclude(p *policy.Policy, verdict policy.Verdict, definitions store.Definitions, now time.Time) {
-	s.listing.heldSince = time.Time{}
+func (s *State) conclude(p *policy.Policy, views []view, decided decision, definitions store.Definitions, now time.Time) {
+	s.heldSince, s.needsDefinitions, s.concludedOn = time.Time{}, false, s.servingRevisions()
+	s.chooseStoredLedger(views)
 	s.endCheck(p, nil)
 	r := &s.Report
-	r.Server, r.ReferenceFailure, r.LastSuccess = s.listing.Server, s.listing.ReferenceFailure, s.polls.lastListed
-	r.Probe, r.Renewal, r.Probing = s.ledger.Status(), s.ledger.Renewal(), s.ledger.InProgress()
-	if r.FirstSuccess.IsZero() && s.ledger.MayResume(lossWindow(p), now) {
-		r.Probing = true
-	}
+	r.Server, r.ReferenceFailure, r.LastSuccess = views[0].Server, referenceFailure(views), s.lastListed
+	r.Probe, r.Renewal, r.Agreement = s.ledger.Status(), s.renewal(p, views, now), s.agreement(p, views, now)
+	r.Probing = slices.ContainsFunc(views, func(v view) bool {
+		ledger := s.cohorts[v.cohort].ledger
+		return s.probeTarget(v.cohort) != nil && (ledger.InProgress() || r.FirstSuccess.IsZero() && ledger.MayResume(lossWindow(p), now))
+	})
 
 	// Anyone who can edit a ConfigMap may have written an unvouched catalog, so nothing of it may become part of a trusted one.
 	if s.Wanted.Unvouched && (r.Probing || r.Renewal.Restored || r.Renewal.Failing != "" || s.absences.anyPending(listedTool)) {
 		r.Probing = true
-		s.publish(p, policy.Restrict(p, s.Wanted.Catalog.Verdict, verdict), s.ledger.Memory(), definitions, now)
+		s.publish(p, policy.Restrict(p, s.Wanted.Catalog.Verdict, decided.Verdict), s.ledger.Memory(), definitions, now)
 		return
 	}
 	s.Wanted.Unvouched, s.Wanted.expired = false, false
+	if len(s.Wanted.waiting) > 0 {
+		s.Wanted.settled = s.Wanted.waiting
+	}
+	s.Wanted.waiting = decided.waiting
 	isFirst := r.FirstSuccess.IsZero()
 	if s.recovery.underWay && s.recovery.firstListed.IsZero() {
-		s.recovery.firstListed = s.polls.lastListed
+		s.recovery.firstListed = s.lastListed
 	}
-	s.publish(p, verdict, s.ledger.Memory(), definitions, now)
+	s.publish(p, decided.Verdict, s.ledger.Memory(), definitions, now)
 	if r.Probing {
 		return
 	}
 	r.Settled = p.Revision
-	if isFirst && s.recovery.isOver(p, r.Renewal, s.polls.lastListed) {
+	if isFirst && s.recovery.isOver(p, r.Renewal, s.lastListed) {
 		r.FirstSuccess, s.recovery = now, recovery{}
 		s.tell(policy.Changes(nil, s.Wanted.Catalog.Verdict, stamp(now)))
 	}
 }
 
-// restrict takes away what a newer verdict excludes, while the rest of it must wait.
-func (s *State) restrict(p *policy.Policy, newer policy.Verdict, definitions store.Definitions, now time.Time) {
-	if c := s.Wanted.Catalog; c != nil {
-		s.publishIfChanged(p, policy.Restrict(p, c.Verdict, newer), definitions, now)
+// restrict takes away what the static rules exclude from one replica's listing, while the rest of the verdict must wait.
+func (s *State) restrict(p *policy.Policy, r *replica, listed *check.Listing, definitions store.Definitions, now time.Time) {
+	c := s.Wanted.Catalog
+	if c == nil {
+		return
 	}
+	alone := policy.Combine(p, policy.Verdict{}, []policy.Replica{{Endpoint: listed.StaticFacts(), Pod: r.pod.Name}})
+	s.publishIfChanged(p, policy.Restrict(p, c.Verdict, policy.Decide(p, alone.Observation)), definitions, now)
 }
 
 // applyEvidence acts on what a slice of probes has shown against tools, when the check cannot end yet.
@@ -67,35 +131,16 @@ func (s *State) applyEvidence(p *policy.Policy, shown policy.Verdict, now time.T
 		}
 		return
 	}
-	shown.Tools = slices.DeleteFunc(shown.Tools, isMerelyUnproven)
-	s.publish(p, policy.Restrict(p, s.Wanted.Catalog.Verdict, shown), memory, s.listing.kept.Definitions(), now)
-}
-
-// isMerelyUnproven reports an exclusion for want of evidence, as opposed to one for a fault or by choice.
-func isMerelyUnproven(tool policy.Tool) bool {
-	return !tool.Admitted && !slices.ContainsFunc(tool.Findings, func(f rule.Finding) bool {
-		return f.Action == rule.Exclude && f.Rule != rule.HeaderUnverified.Name && !f.Presumed
-	})
-}
-
-// lacksDefinitions reports whether a verdict newly admits or holds a tool whose definition is not at hand.
-func (s *State) lacksDefinitions(verdict policy.Verdict, definitions store.Definitions) bool {
-	wasAdmitted, wasHeld := map[string]bool{}, map[string]bool{}
-	if c := s.Wanted.Catalog; c != nil {
-		for _, tool := range c.Verdict.Tools {
-			wasAdmitted[tool.Digest], wasHeld[tool.Digest] = tool.Admitted, tool.Held()
-		}
-	}
-	return slices.ContainsFunc(verdict.Tools, func(tool policy.Tool) bool {
-		isNew := tool.Admitted && !wasAdmitted[tool.Digest] || tool.Held() && !wasHeld[tool.Digest]
-		return isNew && definitions(&tool.Tool) == nil
-	})
+	shown.Tools = slices.DeleteFunc(shown.Tools, func(tool policy.Tool) bool { return tool.MerelyUnproven() })
+	s.publish(p, policy.Restrict(p, s.Wanted.Catalog.Verdict, shown), memory, s.definitions(nil), now)
 }
 
 // Allowance is what a backend's gateway objects may allow.
 type Allowance struct {
 	// Names are the admitted tools, if Confirmed.
 	Names []string
+	// Settled holds those that have waited for a rollout, and need not wait again.
+	Settled map[string]bool
 	// Confirmed is false until the first good check. Until then, an object only loses the names that Refuses picks.
 	Confirmed bool
 	Refuses   func(name string) bool
@@ -105,11 +150,11 @@ type Allowance struct {
 func (s State) Allowance(p *policy.Policy) Allowance {
 	verdict := s.Wanted.Catalog.Verdict
 	if !s.Report.FirstSuccess.IsZero() {
-		return Allowance{Names: verdict.AdmittedNames(), Confirmed: true}
+		return Allowance{Names: verdict.AdmittedNames(), Settled: s.Wanted.settled, Confirmed: true}
 	}
 	excluded := map[string]bool{}
 	for _, tool := range verdict.Tools {
-		excluded[tool.Name] = !tool.Admitted && !isMerelyUnproven(tool)
+		excluded[tool.Name] = !tool.Admitted && !tool.MerelyUnproven()
 	}
 	return Allowance{Refuses: func(name string) bool { return s.Wanted.expired || excluded[name] || p.RefusesName(name) }}
 }

@@ -1,6 +1,8 @@
 package check
 
 import (
+	"crypto/sha256"
+	"io"
 	"slices"
 
 	"github.com/mcpadmit/mcpadmit/internal/failure"
@@ -23,6 +25,20 @@ type Listing struct {
 	Cache            Cache
 
 	thin func([]rule.Finding) []rule.Finding
+}
+
+// Content is the same for two listings that have the same definitions.
+func (l *Listing) Content() [sha256.Size]byte {
+	sum := sha256.New()
+	for _, tool := range l.Tools {
+		_, _ = io.WriteString(sum, tool.Digest)
+	}
+	return [sha256.Size]byte(sum.Sum(nil))
+}
+
+// Subject is the same for two listings if the probes of one speak for the other, given like servers.
+func (l *Listing) Subject() string {
+	return probe.Listing{URL: l.URL, Server: l.Server, Credentials: l.Credentials, Tools: l.Tools}.Subject()
 }
 
 // StaticFacts returns what the listing shows without any probe.
@@ -61,7 +77,7 @@ func (l *Listing) ForProbes(static policy.Verdict) probe.Listing {
 	return listing
 }
 
-// Facts adds the evidence of a ledger that has observed this listing.
+// Facts adds the evidence of a ledger that has observed this listing, alone or among others.
 func (l *Listing) Facts(ledger probe.Ledger) policy.Endpoint {
 	facts := l.StaticFacts()
 	facts.Findings = ledger.ServerFindings()
@@ -70,9 +86,12 @@ func (l *Listing) Facts(ledger probe.Ledger) policy.Endpoint {
 		if target.Hidden {
 			tools, found = l.Hidden, facts.Hidden
 		}
-		i, _ := slices.BinarySearchFunc(tools, target.Tool, rule.Compare)
+		i, isListed := slices.BinarySearchFunc(tools, target.Tool, rule.Compare)
+		if !isListed {
+			continue // another replica has it
+		}
 		findings, enforcement := ledger.Judge(target)
-		findings = slices.Concat(target.Findings, findings)
+		findings = slices.Concat(tools[i].Findings, findings)
 		rule.Sort(findings)
 		found[i].Findings, found[i].Enforcement = l.thin(findings), enforcement
 	}

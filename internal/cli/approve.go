@@ -145,7 +145,7 @@ func warnOfDroppedDigests(p *report.Printer, added approval, inCluster v1alpha1.
 func (o *approveOptions) choose(cmd *cobra.Command, p *report.Printer, s *snapshot, wanted []approval) ([]approval, error) {
 	var chosen []approval
 	var unseen []policy.Tool
-	listed := s.catalog.Verdict.Tools
+	listed := s.reviewable()
 	for _, a := range wanted {
 		current := slices.IndexFunc(listed, func(tool policy.Tool) bool { return tool.Digest == a.digest })
 		switch matching := named(listed, a.tool); {

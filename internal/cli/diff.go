@@ -23,9 +23,9 @@ func diffCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		tools := slices.DeleteFunc(slices.Clone(s.catalog.Verdict.Tools), func(tool policy.Tool) bool { return !tool.Has(rule.NotApproved) })
+		tools := slices.DeleteFunc(s.reviewable(), func(tool policy.Tool) bool { return !tool.Has(rule.NotApproved) })
 		if len(args) == 2 {
-			tools = named(s.catalog.Verdict.Tools, args[1])
+			tools = named(s.reviewable(), args[1])
 			if len(tools) == 0 {
 				return s.notListed(args[1])
 			}
@@ -34,8 +34,10 @@ func diffCommand() *cobra.Command {
 		if len(tools) == 0 {
 			p.Line(report.Plain, "No tool of %s is held.", s.backend.Name)
 		}
+		s.explainGate(p)
 		for _, tool := range tools {
 			switch {
+			case s.isApproved(tool.Name, tool.Digest) && len(named(tools, tool.Name)) > 1: // a gated pod's definition is the one to read
 			case s.isApproved(tool.Name, tool.Digest):
 				p.Line(report.Plain, "%s is approved as it is.", tool.Label())
 			case s.showPending(p, &tool):
@@ -77,6 +79,9 @@ func (s *snapshot) showPending(p *report.Printer, tool *policy.Tool) bool {
 
 	// Others can edit the review record, so the old side counts only if the spec approves it.
 	before, label := []byte(s.review.Definitions[tool.Name].Admitted), "(no approved definition is stored)"
+	if current := s.catalog.Verdict.ByLabel()[tool.Label()]; current != nil && current.Admitted {
+		before = s.definitions(&current.Tool) // the pending one is a gated pod's
+	}
 	if digest := canonical.Digest(before); s.isApproved(tool.Name, digest) && digest != tool.Digest {
 		label = "approved " + digest
 	} else {

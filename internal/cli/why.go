@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
 	"github.com/mcpadmit/mcpadmit/internal/policy"
@@ -41,7 +42,11 @@ func whyCommand() *cobra.Command {
 			(c.Reason == v1alpha1.ReasonProbeMayHaveRun || c.Reason == v1alpha1.ReasonProbesOverdue) {
 			p.Line(report.Yellow, "%s: %s", c.Reason, c.Message)
 		}
+		if c := meta.FindStatusCondition(s.backend.Status.Conditions, v1alpha1.ConditionReplicasAgree); c != nil && c.Status == metav1.ConditionFalse {
+			p.Line(report.Yellow, "%s: %s", c.Reason, c.Message)
+		}
 		if len(args) == 1 {
+			s.explainGate(p)
 			s.explainAll(p)
 		} else if err := s.explain(p, args[1]); err != nil {
 			return err
@@ -99,6 +104,9 @@ func (s *snapshot) explainAll(p *report.Printer) {
 			}
 		}
 	}
+	for _, tool := range s.gated() {
+		fmt.Fprintf(table, "%s\tholds back pod %s\t%s\t-\n", tool.Label(), tool.pod, ruleNames(tool.Findings))
+	}
 	for _, tool := range v.Hidden {
 		fmt.Fprintf(table, "%s\thidden\t%s\t-\n", tool.Label(), ruleNames(tool.Findings))
 	}
@@ -140,6 +148,7 @@ func (s *snapshot) explain(p *report.Printer, name string) error {
 		}
 	}
 	if len(tools) > 0 {
+		s.explainGatedTool(p, tools[0].Name)
 		return nil
 	}
 	if hidden := named(s.catalog.Verdict.Hidden, name); len(hidden) > 0 {

@@ -64,6 +64,7 @@ func (r *Reconciler) forget(key types.NamespacedName) {
 	r.mutex.Unlock()
 	if e != nil {
 		e.worker.Stop()
+		r.gates.Set(key, nil)
 		r.metrics.Forget(key)
 	}
 }

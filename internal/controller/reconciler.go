@@ -23,10 +23,10 @@ import (
 // reconcile returns when to come back, or zero to wait for an event.
 func (r *Reconciler) reconcile(ctx context.Context, object *v1alpha1.MCPBackend, e *entry) (time.Time, error) {
 	now, p := time.Now(), policy.For(object)
-	outcome, release := e.worker.Take(p)
+	outcomes, release := e.worker.Take(p)
 	defer release()
 	var next backend.Next
-	e.state, next = backend.Step(e.state, p, outcome, now)
+	e.state, next = backend.Step(e.state, p, r.services.Lookup(object), outcomes, now)
 	again := backend.Earliest(next.StepAt, e.worker.Schedule(&object.Spec, next, now))
 	if e.state.Wanted.Catalog == nil {
 		r.exportMetrics(object, e.state, object.Status)
@@ -42,6 +42,7 @@ func (r *Reconciler) reconcile(ctx context.Context, object *v1alpha1.MCPBackend,
 	if isRace(published.Catalog) {
 		return again, published.Catalog
 	}
+	r.gates.Set(client.ObjectKeyFromObject(object), e.state.Wanted.Gates) // a catalog that is stuck must not keep pods from starting
 	written := status.Written{Catalog: published.Catalog, Review: published.Review, Gateways: e.exports.Statuses}
 	built := status.Build(object.Status, e.state, p, written, now)
 	r.exportMetrics(object, e.state, built.Status)

@@ -76,6 +76,9 @@ func (r *Reconciler) exportMetrics(object *v1alpha1.MCPBackend, s backend.State,
 	if ready := meta.FindStatusCondition(current.Conditions, v1alpha1.ConditionReady); ready != nil {
 		snapshot.Ready, snapshot.Reason = ready.Status == metav1.ConditionTrue, ready.Reason
 	}
+	if current.Replicas != nil {
+		snapshot.GatedPods = int(current.Replicas.Gated)
+	}
 	if c := s.Wanted.Catalog; c != nil {
 		snapshot.Counts, snapshot.Exclusions = c.Verdict.Counts(), map[string]int{}
 		for _, tool := range c.Verdict.Tools {

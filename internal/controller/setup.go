@@ -23,6 +23,8 @@ import (
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
 	"github.com/mcpadmit/mcpadmit/internal/backend"
+	"github.com/mcpadmit/mcpadmit/internal/discovery"
+	"github.com/mcpadmit/mcpadmit/internal/gate"
 	"github.com/mcpadmit/mcpadmit/internal/gateway/export"
 	"github.com/mcpadmit/mcpadmit/internal/metrics"
 	"github.com/mcpadmit/mcpadmit/internal/runner"
@@ -35,6 +37,8 @@ import (
 // Options are the administrator's settings.
 type Options struct {
 	runner.Options
+	// Namespaces are those that are watched; none stands for all.
+	Namespaces   []string
 	ExportGrants []export.Grant
 	// ExportSettle is how long additions must stand before they go to a gateway.
 	ExportSettle time.Duration
@@ -47,6 +51,8 @@ type Reconciler struct {
 	live     client.Reader
 	events   events.EventRecorder
 	metrics  *metrics.Fleet
+	services *discovery.Cache
+	gates    *gate.Keeper
 	runner   *runner.Runner
 	exporter *export.Exporter
 
@@ -94,7 +100,16 @@ func CacheOptions(namespaces []string, backends labels.Selector, grants []export
 func Setup(mgr manager.Manager, options Options) error {
 	var requests queue // set before the first reconcile, and so before the runner is used
 	wake := func(key types.NamespacedName, priority backend.Priority) { enqueue(requests, key, priority) }
+	services, err := discovery.New(mgr, options.Namespaces, options.ClusterDomain)
+	if err != nil {
+		return err
+	}
+	gates, err := gate.Setup(mgr, services)
+	if err != nil {
+		return err
+	}
 	r := &Reconciler{
+		services: services, gates: gates,
 		cached: mgr.GetClient(), live: mgr.GetAPIReader(), events: mgr.GetEventRecorder(v1alpha1.ManagedBy), metrics: options.Metrics,
 		runner:   runner.New(options.Options, mgr.GetAPIReader(), wake),
 		exporter: &export.Exporter{Writer: mgr.GetClient(), Live: mgr.GetAPIReader(), Grants: options.ExportGrants, Settle: options.ExportSettle},
@@ -104,6 +119,7 @@ func Setup(mgr manager.Manager, options Options) error {
 		Named("mcpbackend").
 		Watches(&v1alpha1.MCPBackend{}, backendEvents()).
 		WatchesMetadata(&corev1.ConfigMap{}, handler.EnqueueRequestsFromMapFunc(backendOfConfigMap)).
+		WatchesRawSource(services.Source(func(q queue, key types.NamespacedName) { enqueue(q, key, backend.PriorityEdit) })).
 		WatchesRawSource(source.Func(func(_ context.Context, q queue) error {
 			requests = q
 			return nil

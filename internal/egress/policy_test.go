@@ -210,3 +210,25 @@ func TestTokenRequestsAreJudged(t *testing.T) {
 	}
 	n.expectDials(t)
 }
+
+func TestPodTakesThePlaceOfItsServiceAlone(t *testing.T) {
+	target, _ := url.Parse("http://orders.shop.svc/mcp")
+	for pod, want := range map[string]string{
+		"10.244.0.5:8080": "10.244.0.5:8080", "[fd00::5]:8080": "[fd00::5]:8080",
+		"127.0.0.1:8080": "", "169.254.169.254:80": "", "[fd00:ec2::254]:80": "", "100.100.100.200:80": "",
+	} {
+		var dialled string
+		network := Network{Policy: shopPolicy(t), Dial: func(_ context.Context, _, address string) (net.Conn, error) {
+			dialled = address
+			return nil, io.EOF
+		}}.ToPod(target, []netip.AddrPort{netip.MustParseAddrPort(pod)})
+
+		_, err := network.dialJudged(t.Context(), "tcp", "orders.shop.svc:80")
+		if dialled != want || failure.Is(err, failure.AddressDenied) != (want == "") {
+			t.Errorf("%s: dialled %q: %v", pod, dialled, err)
+		}
+		if _, err := network.dialJudged(t.Context(), "tcp", "10.244.0.5:8080"); !failure.Is(err, failure.AddressDenied) {
+			t.Errorf("a token URL with the pod's address: got %v", err)
+		}
+	}
+}

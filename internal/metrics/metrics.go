@@ -24,6 +24,7 @@ type Backend struct {
 	Exclusions map[string]int
 	Exports    []v1alpha1.GatewayStatus
 	Halted     bool
+	GatedPods  int
 }
 
 func describe(name, help string, labels ...string) *prometheus.Desc {
@@ -35,6 +36,7 @@ var (
 	suspended   = describe("backend_suspended", "1 if spec.suspend is set.")
 	lastSuccess = describe("backend_last_success_timestamp_seconds", "When a listing last succeeded.")
 	halted      = describe("backend_probes_halted", "1 if probing has stopped, for all tools or for some, because one may have run.")
+	gatedPods   = describe("backend_gated_pods", "Pods that the readiness gate holds back.")
 	tools       = describe("backend_tools", "Listed tools by verdict. Warned tools count as admitted too.", "verdict")
 	exclusions  = describe("backend_exclusions", "Excluded tools by their main rule.", "rule")
 	export      = describe("backend_export_synced", "1 if a gateway's object equals the catalog.", "kind", "object_namespace", "object", "reason")
@@ -99,7 +101,7 @@ func (f *Fleet) Forget(key types.NamespacedName) {
 
 // Describe implements prometheus.Collector.
 func (f *Fleet) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{ready, suspended, lastSuccess, halted, tools, exclusions, export} {
+	for _, desc := range []*prometheus.Desc{ready, suspended, lastSuccess, halted, gatedPods, tools, exclusions, export} {
 		out <- desc
 	}
 	for _, vector := range []prometheus.Collector{f.phases, f.checks, f.probes} {
@@ -123,6 +125,7 @@ func (f *Fleet) Collect(out chan<- prometheus.Metric) {
 		gauge(ready, one(b.Ready), b.Reason)
 		gauge(suspended, one(b.Suspended))
 		gauge(halted, one(b.Halted))
+		gauge(gatedPods, float64(b.GatedPods))
 		if !b.LastSuccess.IsZero() {
 			gauge(lastSuccess, float64(b.LastSuccess.Unix()))
 		}

@@ -46,6 +46,13 @@ func (t *Tool) Held() bool {
 	return cause != nil && cause.Rule == rule.NotApproved.Name
 }
 
+// MerelyUnproven reports an exclusion for want of evidence, as opposed to one for a fault or by choice.
+func (t *Tool) MerelyUnproven() bool {
+	return !t.Admitted && !slices.ContainsFunc(t.Findings, func(f rule.Finding) bool {
+		return f.Action == rule.Exclude && f.Rule != rule.HeaderUnverified.Name && !f.Presumed
+	})
+}
+
 // Warned reports whether the tool is admitted with a warning.
 func (t *Tool) Warned() bool {
 	return t.Admitted && slices.ContainsFunc(t.Findings, func(f rule.Finding) bool { return f.Action == rule.Warn })

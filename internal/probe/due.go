@@ -95,6 +95,19 @@ func (l Ledger) InProgress() bool {
 	return !l.signs.stopsAll() && !l.work.stall.isLasting() && l.hasUntroubledTask()
 }
 
+// IsComplete reports whether the round has no work left.
+func (l Ledger) IsComplete() bool { return len(l.dueTasks()) == 0 }
+
+// Trouble says why the round does not go on, or returns "".
+func (l Ledger) Trouble() string {
+	for _, t := range l.dueTasks() {
+		if failing := l.failureOfTask(t.taskID); failing != nil {
+			return failing.cause.why
+		}
+	}
+	return ""
+}
+
 // MayResume reports whether the round has stalled for less than a time, as it does under a rate limit that gives no Retry-After.
 func (l Ledger) MayResume(within time.Duration, now time.Time) bool {
 	return !l.signs.stopsAll() && l.work.stall != nil && now.Sub(l.work.stall.since) < within

@@ -21,7 +21,7 @@ func (l *Ledger) settleStall(now time.Time) {
 		if l.work.stall.isLasting() {
 			since = l.work.stall.since
 		}
-		l.work.stall = &backoff{since: since, lasting: true, cause: l.signs.haltExcuse()}
+		l.work.stall = &backoff{since: since, lasting: true, byHalt: true, cause: l.signs.haltExcuse()}
 	}
 }
 
@@ -99,6 +99,17 @@ type Renewal struct {
 	Borrowed, Restored bool
 	// Unproven holds if some target has none, because its probes fail.
 	Unproven bool
+}
+
+// With sums up two ledgers' renewals.
+func (r Renewal) With(other Renewal) Renewal {
+	if other.Failing != "" && (r.Failing == "" || other.ExpiresAt.Before(r.ExpiresAt)) {
+		r.Failing, r.ExpiresAt = other.Failing, other.ExpiresAt
+	}
+	r.Borrowed = r.Borrowed || other.Borrowed
+	r.Restored = r.Restored || other.Restored
+	r.Unproven = r.Unproven || other.Unproven
+	return r
 }
 
 // Renewal sums up the evidence on the targets.

@@ -10,7 +10,7 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/policy"
 )
 
-// Ledger is all that probes have shown of one backend. The zero value knows nothing.
+// Ledger is all that probes have shown of one URL, or of one set of like pods. The zero value knows nothing.
 // Its exported methods change nothing in place: they return a new ledger.
 type Ledger struct {
 	subject subject
@@ -25,6 +25,8 @@ type Ledger struct {
 	caught []string
 	server [serverLies]serverFact
 	signs  signs
+	// request is a hash of the last requested-at that it has followed.
+	request string
 
 	work work
 	// restored is set from a restart to the first complete listing, which tells what the stored evidence is about.
@@ -38,6 +40,7 @@ type subject struct {
 	// revision is endpoint, and a hash of the server's name and version and of the credentials.
 	endpoint, revision string
 	fingerprint        string
+	podRevision        string
 	// targets are sorted, the safest first.
 	targets []Target
 	// olderProtocol is set if the server does not speak the modern one.
@@ -94,7 +97,7 @@ func (l Ledger) Observe(listing Listing, p *policy.Policy, now time.Time) Ledger
 	}
 	forced := l.takeRequest(p.RequestedAt)
 	if !l.canProbe() {
-		return Ledger{subject: l.subject, signs: l.signs, caught: l.caught}
+		return Ledger{subject: l.subject, signs: l.signs, request: l.request, caught: l.caught}
 	}
 
 	l.forgetOtherTools(listing, now)
@@ -116,7 +119,7 @@ func (l Ledger) Observe(listing Listing, p *policy.Policy, now time.Time) Ledger
 
 func subjectOf(listing Listing, p *policy.Policy) subject {
 	s := subject{
-		endpoint: hash(listing.URL), fingerprint: listing.fingerprint(), targets: slices.Clone(listing.Targets),
+		endpoint: hash(listing.URL), fingerprint: listing.fingerprint(), podRevision: listing.PodRevision, targets: slices.Clone(listing.Targets),
 		policy: settings{enabled: p.Probes, generation: p.Revision.Generation, interval: p.Interval, renewAfter: p.ProbeInterval, grace: Grace(p), timeout: p.Timeout},
 	}
 	s.revision = s.endpoint + hash(listing.Server.Info.Name, listing.Server.Info.Version, listing.Credentials)
@@ -131,6 +134,9 @@ func subjectOf(listing Listing, p *policy.Policy) subject {
 func (l Ledger) IsAbout(url string) bool {
 	return l.subject.revision == "" || strings.HasPrefix(l.subject.revision, hash(url))
 }
+
+// PodRevision returns the revision of the pods that the ledger is about, or "" for a URL.
+func (l Ledger) PodRevision() string { return l.subject.podRevision }
 
 // Targets returns those of the last listing.
 func (l Ledger) Targets() []Target { return l.subject.targets }
@@ -205,12 +211,22 @@ func (l Ledger) hasEnforced() bool {
 	return false
 }
 
+func (l Ledger) allEnforced() bool {
+	for _, known := range l.evidence {
+		if !known.enforced() {
+			return false
+		}
+	}
+	return true
+}
+
 // planRepeats has a change confirmed, since replicas that are on their way out may have answered.
+// No other replica answers for a pod, so it is asked again only if it failed, as it may while it starts.
 func (l *Ledger) planRepeats(now time.Time) {
 	r, interval := &l.round, l.subject.policy.interval
 	soon, late := now.Add(min(2*time.Minute, interval)), now.Add(min(10*time.Minute, 5*interval))
 	switch {
-	case len(l.evidence) == 0 && len(l.subject.targets) == 0:
+	case len(l.evidence) == 0 && len(l.subject.targets) == 0, l.subject.podRevision != "" && l.allEnforced():
 		r.repeats = nil
 	case r.changed && len(r.repeats) > 0 && r.repeats[0].Before(soon):
 		r.repeats = []time.Time{r.repeats[0], late} // a list that keeps changing must not put it off for ever

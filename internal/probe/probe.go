@@ -7,8 +7,10 @@
 package probe
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
+	"slices"
 	"strings"
 
 	"github.com/mcpadmit/mcpadmit/internal/mcpclient"
@@ -48,6 +50,8 @@ func (t Target) risk() int {
 type Listing struct {
 	URL    string
 	Server mcpclient.Server
+	// PodRevision is set if the server is a pod that is reached at its own address.
+	PodRevision string
 	// Credentials changes when a Secret does.
 	Credentials string
 	// Tools are all that are listed, and Targets those to probe.
@@ -62,14 +66,29 @@ type Listing struct {
 // fingerprint changes when a tool comes or goes, or the input schema of one with headers changes.
 // Descriptions are left out, since some hold a timestamp.
 func (l Listing) fingerprint() string {
-	var parts []string
-	for _, tool := range l.Tools {
-		parts = append(parts, tool.Name)
+	parts := make([]string, len(l.Tools))
+	for i, tool := range l.Tools {
+		parts[i] = tool.Name
 		if tool.Call != nil {
-			parts = append(parts, tool.Call.Key)
+			parts[i] += "\x00" + tool.Call.Key
 		}
 	}
-	return hash(parts...)
+	slices.Sort(parts)
+	return hash(slices.Compact(parts)...)
+}
+
+// With returns the listing with the tools and the targets of another replica's.
+func (l Listing) With(other Listing) Listing {
+	l.Tools = slices.Concat(l.Tools, other.Tools)
+	l.Targets = slices.Concat(l.Targets, other.Targets)
+	slices.SortFunc(l.Targets, func(a, b Target) int { return cmp.Or(strings.Compare(a.key(), b.key()), rule.Compare(a.Tool, b.Tool)) })
+	l.Targets = slices.CompactFunc(l.Targets, func(a, b Target) bool { return a.Hidden == b.Hidden && a.Digest == b.Digest })
+	return l
+}
+
+// Subject is a hash of all in the listing that probes depend on.
+func (l Listing) Subject() string {
+	return hash(l.URL, l.Server.ProtocolVersion, l.Server.Info.Name, l.Server.Info.Version, l.Credentials, l.fingerprint())
 }
 
 func hash(parts ...string) string {

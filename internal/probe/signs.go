@@ -110,15 +110,24 @@ func quarantineExcuse(tool *v1alpha1.SuspectTool) excuse {
 
 // takeRequest reports whether requested-at has a new value. That lifts the signs, and ends all waiting.
 func (l *Ledger) takeRequest(requestedAt string) bool {
-	if requestedAt == "" || hash(requestedAt) == l.signs.request {
+	if requestedAt == "" || hash(requestedAt) == l.request {
 		return false
 	}
-	if l.signs.stopsAll() {
+	l.request = hash(requestedAt)
+	if l.signs.request != l.request { // otherwise another ledger of the backend has lifted them, and these are new
+		l.signs = signs{request: l.request}.clone()
+	}
+	if stall := l.work.stall; stall != nil && stall.byHalt {
 		l.work.stall = nil
 	}
-	l.signs = signs{request: hash(requestedAt)}.clone()
 	l.work.changeBackoffs(func(b *backoff) { b.retryAt = time.Time{} })
 	return true
+}
+
+// WithSignsOf returns the ledger with the signs of another. They hold for all pods of a backend.
+func (l Ledger) WithSignsOf(other Ledger) Ledger {
+	l.signs = other.signs
+	return l
 }
 
 // recordHalt stops all probes. The tool that gave a result loses its evidence at once.

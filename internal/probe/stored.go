@@ -74,7 +74,7 @@ const afterAllPlaces = "z"
 
 // Status returns the part of the ledger that goes in the status.
 func (l Ledger) Status() v1alpha1.ProbeStatus {
-	status := v1alpha1.ProbeStatus{Subject: l.subject.revision, Request: l.signs.request, Halt: l.signs.halt, Quarantined: l.signs.quarantined}
+	status := v1alpha1.ProbeStatus{Subject: l.subject.revision, Revision: l.subject.podRevision, Request: l.signs.request, Halt: l.signs.halt, Quarantined: l.signs.quarantined}
 	for _, label := range slices.Sorted(maps.Keys(l.signs.suspects)) {
 		if found := l.signs.suspects[label]; found.unexplained > 0 && len(status.Resting) < v1alpha1.MaxStatusEntries {
 			status.Resting = append(status.Resting, found.last)
@@ -130,7 +130,7 @@ func Restore(memory Memory, status v1alpha1.ProbeStatus) Ledger {
 		}
 	}
 	l.server[legacyLie].passed = memory.LegacyVersion
-	l.subject.revision = status.Subject
+	l.subject.revision, l.subject.podRevision, l.request = status.Subject, status.Revision, l.signs.request
 	if status.RoundStartTime == nil {
 		l.unvouched = true
 		return l
@@ -153,7 +153,7 @@ func Restore(memory Memory, status v1alpha1.ProbeStatus) Ledger {
 		l.server[methodLie].round, l.server[nameLie].round, l.server[legacyLie].round = earlier, earlier, earlier
 	}
 	if since := status.FailingSince; since != nil {
-		l.work.stall = &backoff{since: since.Time, lasting: true, cause: excuse{"probes have kept failing", retryFix}}
+		l.work.stall = &backoff{since: since.Time, lasting: true, byHalt: l.signs.stopsAll(), cause: excuse{"probes have kept failing", retryFix}}
 		for kind := range toolTask { // doing these again is no progress
 			l.work.attempts[taskID{kind: kind}] = attempt{furthest: math.MaxInt}
 		}

@@ -65,6 +65,8 @@ type backoff struct {
 	cause          excuse
 	// lasting holds once retries have shown that it is no stray reply.
 	lasting bool
+	// byHalt holds if nothing is sent, since a tool may have run.
+	byHalt bool
 }
 
 const (

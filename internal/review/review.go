@@ -24,7 +24,9 @@ const (
 	format = 1
 
 	maxDefinitionBytes = 2 << 20
-	maxRemoved         = 1000
+	// These fit a ConfigMap even if they do not compress.
+	maxGatedBytes = 512 << 10
+	maxRemoved    = 1000
 )
 
 // Record is a stored format. It is never changed once made.
@@ -34,6 +36,8 @@ type Record struct {
 	Changes map[string]v1alpha1.ToolChange `json:"changes,omitempty"`
 	// Definitions holds, by name, those of tools that are not admitted while approval is required.
 	Definitions map[string]Definitions `json:"definitions,omitempty"`
+	// Gated holds, by digest, the definitions for whose approval a gated pod waits.
+	Gated map[string]string `json:"gated,omitempty"`
 }
 
 // Definitions are canonical forms, as strings so that no JSON library rounds their numbers. Either may be empty.
@@ -44,8 +48,10 @@ type Definitions struct {
 
 // PendingOf returns a held tool's definition, if the record has the very one.
 func (r Record) PendingOf(tool *rule.Tool) []byte {
-	if pending := []byte(r.Definitions[tool.Name].Pending); canonical.Digest(pending) == tool.Digest {
-		return pending
+	for _, pending := range []string{r.Definitions[tool.Name].Pending, r.Gated[tool.Digest]} {
+		if canonical.Digest([]byte(pending)) == tool.Digest {
+			return []byte(pending)
+		}
 	}
 	return nil
 }
@@ -62,7 +68,7 @@ type Step struct {
 
 // After returns the record that follows a step.
 func (r Record) After(step Step) Record {
-	next := Record{Format: format, Changes: r.Changes}
+	next := Record{Format: format, Changes: r.Changes, Gated: r.Gated}
 	if step.ApprovalRequired {
 		next.Definitions = within(r.definitionsAfter(step), maxDefinitionBytes)
 	}
@@ -71,12 +77,29 @@ func (r Record) After(step Step) Record {
 
 // With returns the record with more changes.
 func (r Record) With(changes []v1alpha1.ToolChange) Record {
-	return Record{Format: format, Changes: r.changesAfter(changes), Definitions: r.Definitions}
+	return Record{Format: format, Changes: r.changesAfter(changes), Definitions: r.Definitions, Gated: r.Gated}
+}
+
+// WithGated returns the record with the definitions of as many of these tools as fit, in place of the gated ones that it had.
+func (r Record) WithGated(tools []*rule.Tool, listed store.Definitions) Record {
+	gated, budget := map[string]string{}, maxGatedBytes
+	for _, tool := range tools {
+		definition := r.Gated[tool.Digest]
+		if definition == "" {
+			definition = string(listed(tool))
+		}
+		if definition != "" && len(definition) <= budget {
+			gated[tool.Digest] = definition
+			budget -= len(definition)
+		}
+	}
+	r.Format, r.Gated = format, gated
+	return r
 }
 
 // Equal reports whether two records say the same.
 func (r Record) Equal(other Record) bool {
-	return maps.Equal(r.Changes, other.Changes) && maps.Equal(r.Definitions, other.Definitions)
+	return maps.Equal(r.Changes, other.Changes) && maps.Equal(r.Definitions, other.Definitions) && maps.Equal(r.Gated, other.Gated)
 }
 
 func (r Record) changesAfter(changes []v1alpha1.ToolChange) map[string]v1alpha1.ToolChange {
@@ -166,6 +189,9 @@ func (r Record) Payload() store.Payload {
 		if len(r.Definitions) > 0 {
 			r.Definitions = within(r.Definitions, budget)
 			continue
+		}
+		if len(r.Changes) == 0 {
+			r.Gated = nil // only a forged record has that much
 		}
 		changes := newestFirst(r.Changes)
 		r.Changes = Record{}.changesAfter(changes[:len(changes)/2])

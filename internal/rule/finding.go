@@ -49,6 +49,12 @@ func (f Finding) WithFix(advice string) Finding {
 	return f
 }
 
+// OnPod returns the finding with the name of the pod that it is about.
+func (f Finding) OnPod(pod string) Finding {
+	f.Problem = safetext.Bound("Pod "+pod+": "+f.Problem, MaxMessageBytes)
+	return f
+}
+
 // Fix says what to change.
 func (f Finding) Fix() string {
 	if r := Named(f.Rule); f.Advice == "" && r != nil {
@@ -57,9 +63,12 @@ func (f Finding) Fix() string {
 	return f.Advice
 }
 
+// FixPrefix stands between the problem and the fix in a message.
+const FixPrefix = " Fix: "
+
 // Message joins problem and fix. Where they are too long, the fix stays whole.
 func (f Finding) Message() string {
-	fix := " Fix: " + f.Fix()
+	fix := FixPrefix + f.Fix()
 	return safetext.Bound(f.Problem, MaxMessageBytes-len(fix)) + fix
 }
 

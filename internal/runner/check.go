@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/go-logr/logr"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
@@ -13,61 +14,48 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/check"
 	"github.com/mcpadmit/mcpadmit/internal/failure"
 	"github.com/mcpadmit/mcpadmit/internal/metrics"
-	"github.com/mcpadmit/mcpadmit/internal/policy"
 	"github.com/mcpadmit/mcpadmit/internal/probe"
 )
 
 // inflightCheck is a listing, or a slice of probes, in the background.
 type inflightCheck struct {
-	action   backend.Action
-	request  policy.Request
-	priority backend.Priority
 	// release cancels the check, or frees what it holds once it has ended. interrupt asks it to end early, with an outcome.
 	release, interrupt context.CancelFunc
 
-	// ended is set after the fields below.
+	// ended is set after the fields below. Those of the outcome that say what was asked are set from the start.
 	ended      atomic.Bool
 	outcome    backend.Outcome
 	connection connection
 }
 
-func (w *Worker) start(spec *v1alpha1.MCPBackendSpec, next backend.Next) {
+// work does a check in its slot. What it returns, if anything, is called once the outcome has been published.
+type work func(ctx, interrupted context.Context, current *inflightCheck, held *slot, phases *phaseTimer) (cleanUp func())
+
+func (w *Worker) start(asked backend.Outcome, do work) *inflightCheck {
 	r := w.runner
-	current := &inflightCheck{action: next.Action, request: next.Request, priority: next.Priority}
-	current.outcome = backend.Outcome{Request: next.Request, Priority: next.Priority}
 	slots := r.checks
-	if next.Priority >= backend.PriorityEdit {
+	if asked.Priority >= backend.PriorityEdit {
 		slots = r.edits
 	}
 	interrupted, interrupt := context.WithCancel(context.Background())
-	w.inflight, current.interrupt = current, interrupt
+	current := &inflightCheck{outcome: asked, interrupt: interrupt}
 
 	cancel := r.background.start(func(ctx context.Context) {
 		defer context.AfterFunc(ctx, interrupt)()
 		phases := &phaseTimer{metrics: r.options.Metrics, phase: "queue", since: time.Now()}
-		held, err := slots.acquire(interrupted, next.Priority)
-		if err == nil {
+		if held, err := slots.acquire(interrupted, asked.Priority); err == nil {
 			defer held.release()
-		}
-		switch {
-		case err != nil:
-			current.outcome.Probes = &probe.Result{Ledger: next.Ledger} // no listing is interrupted; it is cancelled
-		case next.Action == backend.Probe:
-			phases.enter("probe")
 			held.countFor(backendPatience)
-			w.probe(ctx, interrupted, spec, next, current)
-			held.count()
-		default:
-			memory := r.memory.open(next.Priority)
-			defer memory.close()
-			w.list(ctx, spec, next, current, room{held, memory, phases})
+			if cleanUp := do(ctx, interrupted, current, held, phases); cleanUp != nil {
+				defer cleanUp()
+			}
 			held.count()
 		}
 		phases.enter("")
 		if ctx.Err() != nil {
 			return
 		}
-		priority := next.Priority
+		priority := asked.Priority
 		current.outcome.Interrupted = interrupted.Err() != nil
 		if current.outcome.Interrupted {
 			priority = backend.PriorityEdit
@@ -80,47 +68,52 @@ func (w *Worker) start(spec *v1alpha1.MCPBackendSpec, next backend.Next) {
 		cancel()
 		interrupt()
 	}
+	return current
 }
 
-// room is a listing's share of the process.
-type room struct {
-	slot   *slot
-	memory *claim
-	phases *phaseTimer
+func (w *Worker) listing(spec *v1alpha1.MCPBackendSpec, planned backend.Check) work {
+	return func(ctx, _ context.Context, current *inflightCheck, held *slot, phases *phaseTimer) func() {
+		phases.enter("list")
+		memory := w.runner.memory.open(planned.Priority)
+		listing, cancel := context.WithCancelCause(ctx)
+		defer cancel(nil)
+		memory.onEvict(func() { cancel(errEvicted) })
+		input := check.Input{Spec: spec, Cache: planned.Cache, LastVersion: planned.LastVersion, Reserve: memory.reserve, Received: func() {
+			memory.stopReading()
+			phases.enter("rules")
+			held.countFor(rulesPatience) // a list that is built to be costly must not keep its slot
+		}}
+
+		err := w.connectAndList(listing, input, current)
+		if err != nil && errors.Is(context.Cause(listing), errEvicted) {
+			err = errEvicted
+		}
+		switch {
+		case ctx.Err() != nil:
+		case err != nil:
+			cause := failure.From(err)
+			current.outcome.Failure, current.outcome.Listing, current.outcome.Definitions = cause, nil, nil
+			memory.close()
+			w.runner.options.Metrics.CountCheck(string(cause.Reason))
+			w.logger(planned.Target).Info("The check failed", "reason", cause.Reason, "message", cause.Message)
+		default:
+			w.runner.options.Metrics.CountCheck(v1alpha1.ReasonListed)
+		}
+		return memory.close
+	}
 }
 
-func (w *Worker) list(ctx context.Context, spec *v1alpha1.MCPBackendSpec, next backend.Next, current *inflightCheck, held room) {
-	held.phases.enter("list")
-	held.slot.countFor(backendPatience)
-	listing, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	held.memory.onEvict(func() { cancel(errEvicted) })
-	input := check.Input{Spec: spec, Cache: next.Cache, LastVersion: next.LastVersion, Reserve: held.memory.reserve, Received: func() {
-		held.memory.stopReading()
-		held.phases.enter("rules")
-		held.slot.countFor(rulesPatience) // a list that is built to be costly must not keep its slot
-	}}
-
-	err := w.connectAndList(listing, input, current)
-	if err != nil && errors.Is(context.Cause(listing), errEvicted) {
-		err = errEvicted
+func (w *Worker) logger(target backend.Target) logr.Logger {
+	logger := log.Log.WithValues("namespace", w.key.Namespace, "name", w.key.Name)
+	if target.Pod != "" {
+		return logger.WithValues("pod", target.Pod)
 	}
-	switch {
-	case ctx.Err() != nil:
-	case err != nil:
-		cause := failure.From(err)
-		current.outcome = backend.Outcome{Request: next.Request, Priority: next.Priority, Failure: cause}
-		held.memory.close()
-		w.runner.options.Metrics.CountCheck(string(cause.Reason))
-		log.Log.Info("The check failed", "namespace", w.key.Namespace, "name", w.key.Name, "reason", cause.Reason, "message", cause.Message)
-	default:
-		w.runner.options.Metrics.CountCheck(v1alpha1.ReasonListed)
-	}
+	return logger
 }
 
 func (w *Worker) connectAndList(ctx context.Context, input check.Input, current *inflightCheck) (err error) {
 	defer containPanic(w.key, &err)
-	reached, loader, err := w.connect(ctx, input.Spec)
+	reached, loader, err := w.connect(ctx, input.Spec, current.outcome.Target)
 	if err != nil {
 		return err
 	}
@@ -136,21 +129,25 @@ func (w *Worker) connectAndList(ctx context.Context, input check.Input, current 
 	return err
 }
 
-func (w *Worker) probe(ctx, interrupted context.Context, spec *v1alpha1.MCPBackendSpec, next backend.Next, current *inflightCheck) {
-	result, err := w.connectAndProbe(ctx, interrupted, spec, next.Ledger)
-	if err != nil {
-		result = probe.NotRun(next.Ledger, failure.From(err).Reason, time.Now())
-	}
-	current.outcome.Probes = &result
-	w.runner.options.Metrics.CountProbes(result.Outcomes)
-	if result.Failure != "" && ctx.Err() == nil {
-		log.Log.Info("The probes failed", "namespace", w.key.Namespace, "name", w.key.Name, "message", result.Failure)
+func (w *Worker) probing(spec *v1alpha1.MCPBackendSpec, ledger probe.Ledger) work {
+	return func(ctx, interrupted context.Context, current *inflightCheck, _ *slot, phases *phaseTimer) func() {
+		phases.enter("probe")
+		result, err := w.connectAndProbe(ctx, interrupted, spec, current.outcome.Target, ledger)
+		if err != nil {
+			result = probe.NotRun(ledger, failure.From(err).Reason, time.Now())
+		}
+		current.outcome.Probes = &result
+		w.runner.options.Metrics.CountProbes(result.Outcomes)
+		if result.Failure != "" && ctx.Err() == nil {
+			w.logger(current.outcome.Target).Info("The probes failed", "message", result.Failure)
+		}
+		return nil
 	}
 }
 
-func (w *Worker) connectAndProbe(ctx, interrupted context.Context, spec *v1alpha1.MCPBackendSpec, ledger probe.Ledger) (_ probe.Result, err error) {
+func (w *Worker) connectAndProbe(ctx, interrupted context.Context, spec *v1alpha1.MCPBackendSpec, target backend.Target, ledger probe.Ledger) (_ probe.Result, err error) {
 	defer containPanic(w.key, &err)
-	reached, _, err := w.connect(ctx, spec)
+	reached, _, err := w.connect(ctx, spec, target)
 	if err != nil {
 		return probe.Result{}, err
 	}

@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/internal/backend"
 	"github.com/mcpadmit/mcpadmit/internal/credential"
 	"github.com/mcpadmit/mcpadmit/internal/egress"
 	"github.com/mcpadmit/mcpadmit/internal/mcpclient"
@@ -33,7 +34,7 @@ func (c connection) client() *mcpclient.Client {
 }
 
 // connect reads the credentials anew, so that a rotated Secret is used.
-func (w *Worker) connect(ctx context.Context, spec *v1alpha1.MCPBackendSpec) (reached connection, _ *credential.Loader, err error) {
+func (w *Worker) connect(ctx context.Context, spec *v1alpha1.MCPBackendSpec, target backend.Target) (reached connection, _ *credential.Loader, err error) {
 	if reached.target, err = egress.ParseURL(string(spec.URL)); err != nil {
 		return connection{}, nil, err
 	}
@@ -45,6 +46,9 @@ func (w *Worker) connect(ctx context.Context, spec *v1alpha1.MCPBackendSpec) (re
 		return connection{}, nil, err
 	}
 	reached.network, reached.fingerprint = w.runner.network(w.key.Namespace), loader.Fingerprint()
+	if target.Pod != "" {
+		reached.network = reached.network.ToPod(reached.target, target.Addresses)
+	}
 	return reached, loader, nil
 }
 

@@ -14,8 +14,9 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/policy"
 )
 
-// stream listens for a backend's announcements that its list has changed.
+// stream listens for a backend's announcements that its list has changed. Of several pods, one stands for all.
 type stream struct {
+	targetID    string
 	revision    policy.Revision
 	fingerprint string
 	// catchUp is the priority of the listing that looks for a change from before the stream was open.
@@ -39,6 +40,10 @@ func (w *Worker) stopStream() {
 // followStream keeps a stream open as long as listings succeed and the server offers one.
 func (w *Worker) followStream(p *policy.Policy, ended *inflightCheck) {
 	listing, reached := ended.outcome.Listing, ended.connection
+	targetID := ended.outcome.Target.ID
+	if !ended.outcome.Target.Serves || w.stream != nil && w.stream.targetID != targetID {
+		return
+	}
 	offered := listing != nil && listing.Server.AnnouncesChanges
 	if w.stream != nil && (!offered || w.stream.revision != p.Revision || w.stream.fingerprint != reached.fingerprint) {
 		w.stopStream()
@@ -48,10 +53,10 @@ func (w *Worker) followStream(p *policy.Policy, ended *inflightCheck) {
 	}
 	// For a whole fleet that starts, a second listing each must not hold up the first.
 	catchUp, timeout := backend.PriorityRoutine, p.Timeout
-	if ended.priority >= backend.PriorityEdit {
+	if ended.outcome.Priority >= backend.PriorityEdit {
 		catchUp = backend.PriorityEdit
 	}
-	w.stream = &stream{revision: p.Revision, fingerprint: reached.fingerprint, catchUp: catchUp}
+	w.stream = &stream{targetID: targetID, revision: p.Revision, fingerprint: reached.fingerprint, catchUp: catchUp}
 	w.stream.stop = w.runner.background.start(func(ctx context.Context) { w.listen(ctx, reached, timeout, catchUp) })
 }
 

@@ -62,7 +62,7 @@ var suspended = state{unknown, v1alpha1.ReasonSuspended, "spec.suspend is set, s
 func (b *builder) setCheckConditions() {
 	report, verdict := b.state.Report, b.state.Wanted.Catalog.Verdict
 	setUnjudged := func(s state) {
-		for _, conditionType := range []string{v1alpha1.ConditionToolsValid, v1alpha1.ConditionHeadersEnforced, v1alpha1.ConditionHiddenToolsGuarded} {
+		for _, conditionType := range []string{v1alpha1.ConditionToolsValid, v1alpha1.ConditionHeadersEnforced, v1alpha1.ConditionHiddenToolsGuarded, v1alpha1.ConditionReplicasAgree} {
 			b.set(conditionType, s)
 		}
 	}
@@ -79,6 +79,7 @@ func (b *builder) setCheckConditions() {
 		b.set(v1alpha1.ConditionToolsValid, toolsValid(verdict))
 		b.set(v1alpha1.ConditionHeadersEnforced, headersEnforced(verdict.Tools, report))
 		b.set(v1alpha1.ConditionHiddenToolsGuarded, hiddenToolsGuarded(verdict.Hidden, report))
+		b.set(v1alpha1.ConditionReplicasAgree, replicasAgree(report.Agreement))
 	}
 }
 

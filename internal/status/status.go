@@ -53,6 +53,7 @@ func Build(stored v1alpha1.MCPBackendStatus, s backend.State, p *policy.Policy, 
 	}
 
 	b.setReport()
+	b.setReplicas()
 	describeTools(&b.Status, s.Wanted.Catalog, written.Review)
 	b.Status.Catalog = nil
 	if c := s.Wanted.Catalog; !conflict && !s.Wanted.Unvouched {

@@ -38,8 +38,8 @@ type Cluster struct {
 	kubectl, helm string
 }
 
-// Start starts a control plane, which hack/control-plane.sh finds or installs.
-func Start() (_ *Cluster, err error) {
+// Start starts a control plane, which hack/control-plane.sh finds or installs. Feature gates are written as NAME=BOOL.
+func Start(featureGates ...string) (_ *Cluster, err error) {
 	log.SetLogger(logr.Discard())
 	module, err := exec.Command("go", "list", "-m", "-f", "{{.Dir}}").Output()
 	if err != nil {
@@ -72,6 +72,9 @@ func Start() (_ *Cluster, err error) {
 	c.Environment.ControlPlane.GetAPIServer().Configure().
 		Set("enable-admission-plugins", "OwnerReferencesPermissionEnforcement").
 		Set("shutdown-watch-termination-grace-period", "1s")
+	for _, gate := range featureGates {
+		c.Environment.ControlPlane.GetAPIServer().Configure().Append("feature-gates", gate)
+	}
 	if err := c.reservePorts(); err != nil {
 		return nil, err
 	}

@@ -9,16 +9,7 @@ import (
 	"sync"
 	"testing"
 
-	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/client-go/rest"
-	"sigs.k8s.io/controller-runtime/pkg/config"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
-	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
-
-	"github.com/mcpadmit/mcpadmit/internal/controller"
 	"github.com/mcpadmit/mcpadmit/internal/egress"
-	"github.com/mcpadmit/mcpadmit/internal/metrics"
-	"github.com/mcpadmit/mcpadmit/internal/runner"
 )
 
 // clusterDNS gives each Service's first label an address of its own.
@@ -32,32 +23,18 @@ func (d clusterDNS) LookupNetIP(_ context.Context, _, host string) ([]netip.Addr
 	return nil, &net.DNSError{Name: host, Err: "no such host", IsNotFound: true}
 }
 
-// The controller runs in this process here, so that every dial can be sent to loopback.
 func TestWhichServicesMayBeReached(t *testing.T) {
 	t.Parallel()
 	w := emptyWorld(t)
 	server, other := w.serve(plain("a")), w.newNamespace()
 	var dialled sync.Map
-	options := runner.Options{ClusterDomain: "cluster.local", Metrics: metrics.NewFleet(), Network: egress.Network{
+	w.runInProcess(egress.Network{
 		Resolver: clusterDNS{"own": "10.96.0.1", "selectorless": "10.96.0.2", "external": "10.96.0.3", "foreign": "10.96.0.4", "absent": "10.96.0.5"},
 		Dial: func(_ context.Context, _, address string) (net.Conn, error) {
 			dialled.Store(address, true)
 			return net.Dial("tcp", server.Listener.Addr().String())
 		},
-	}}
-	asManager := rest.AnonymousClientConfig(w.cluster.Config)
-	asManager.BearerToken = w.release.Token
-	scheme, err := controller.NewScheme()
-	w.must(err)
-	mgr, err := manager.New(asManager, manager.Options{
-		Scheme: scheme, Cache: controller.CacheOptions([]string{w.namespace}, labels.Everything(), nil),
-		Metrics: metricsserver.Options{BindAddress: "0"}, Controller: config.Controller{SkipNameValidation: new(true)},
 	})
-	w.must(err)
-	w.must(controller.Setup(mgr, controller.Options{Options: options}))
-	stopped := make(chan error)
-	go func() { stopped <- mgr.Start(t.Context()) }()
-	t.Cleanup(func() { w.must(<-stopped) })
 
 	for _, service := range []string{
 		"metadata: {name: own, namespace: %s}\nspec: {clusterIP: None, selector: {a: b}}",

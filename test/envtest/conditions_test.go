@@ -147,9 +147,7 @@ func TestSecretThatCannotBeRead(t *testing.T) {
 	w.must(err)
 	role := &rbacv1.Role{}
 	w.must(w.get("mcpadmit-manager", role))
-	for i := range role.Rules {
-		role.Rules[i].Resources = slices.DeleteFunc(role.Rules[i].Resources, func(resource string) bool { return resource == "secrets" })
-	}
+	role.Rules = slices.DeleteFunc(role.Rules, func(rule rbacv1.PolicyRule) bool { return slices.Contains(rule.Resources, "secrets") })
 	w.must(w.cluster.Client.Update(t.Context(), role))
 	w.start()
 	w.backend("b", plain("a"), "auth: {bearerToken: {name: s, key: k}}").expect("Reachable=False/LookupFailed", "Reconciling=True/Retrying")

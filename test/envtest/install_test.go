@@ -41,6 +41,7 @@ func (w *world) expectRights(serviceAccount string, rights map[string]string) {
 var leastPrivilege = map[string]string{
 	"get secrets": "yes", "list secrets": "no", "watch secrets": "no", "deletecollection configmaps": "no",
 	"patch mcpbackends.mcpadmit.dev": "no", "update mcpbackends.mcpadmit.dev": "no", "update leases": "no",
+	"watch pods": "yes", "watch endpointslices": "yes", "patch pods": "no", "patch pods --subresource=status": "no", "delete pods": "no",
 }
 
 func TestHelmInstallUpgradeUninstall(t *testing.T) {
@@ -101,11 +102,14 @@ func TestRoleOnlyInstall(t *testing.T) {
 	second.namespace, unwatched.namespace = w.newNamespace(), w.newNamespace()
 	var err error
 	w.release, err = w.cluster.Install(cluster.Chart, "mcpadmit", w.namespace, cluster.AllowLoopback,
-		"--set=crds.enabled=false,gateways.toolhive.enabled=true,watchNamespaces={"+w.namespace+","+second.namespace+"},allowExports={*="+unwatched.namespace+"}")
+		"--set=crds.enabled=false,gateways.toolhive.enabled=true,readinessGates.enabled=true,watchNamespaces={"+w.namespace+","+second.namespace+"},allowExports={*="+unwatched.namespace+"}")
 	w.must(err)
 	manifest, err := w.cluster.Helm("get", "manifest", "mcpadmit", "--namespace", w.namespace)
 	w.must(errors.Join(err, equal("cluster-wide objects", strings.Contains(manifest, "kind: Cluster"), false)))
-	w.expectRights(w.namespace+":mcpadmit", map[string]string{"get secrets -n " + second.namespace: "yes", "get secrets -n " + unwatched.namespace: "no"})
+	w.expectRights(w.namespace+":mcpadmit", map[string]string{
+		"get secrets -n " + second.namespace: "yes", "get secrets -n " + unwatched.namespace: "no",
+		"patch pods --subresource=status -n " + second.namespace: "yes", "list pods -n " + unwatched.namespace: "no",
+	})
 
 	w.args = nil
 	w.start()

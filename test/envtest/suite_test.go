@@ -48,7 +48,7 @@ func runSuite(m *testing.M) (err error) {
 		return err
 	}
 	if release, err = shared.Install(cluster.Chart, "mcpadmit", "mcpadmit-system", cluster.AllowLoopback,
-		"--set=gateways.toolhive.enabled=true,gateways.agentgateway.enabled=true"); err != nil {
+		"--set=gateways.toolhive.enabled=true,gateways.agentgateway.enabled=true,readinessGates.enabled=true"); err != nil {
 		return err
 	}
 	if err := installGatewayCRDs(); err != nil {

@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/mcpadmit/mcpadmit/internal/egress"
 	"github.com/mcpadmit/mcpadmit/test/cluster"
 	"github.com/mcpadmit/mcpadmit/test/mcptest"
 )
@@ -51,9 +52,9 @@ func newWorld(t *testing.T, args ...string) *world {
 }
 
 // ownCluster is for tests that disturb the whole cluster. Nothing is installed.
-func ownCluster(t *testing.T) *world {
+func ownCluster(t *testing.T, featureGates ...string) *world {
 	t.Parallel()
-	c, err := cluster.Start()
+	c, err := cluster.Start(featureGates...)
 	w := &world{T: t, cluster: c, namespace: "default"}
 	w.must(err)
 	t.Cleanup(func() { w.must(c.Stop()) })
@@ -92,6 +93,12 @@ func (w *world) start(args ...string) *cluster.Process {
 	})
 	w.manager = manager
 	return manager
+}
+
+func (w *world) runInProcess(network egress.Network) {
+	stop, err := w.release.RunInProcess(w.namespace, network)
+	w.must(err)
+	w.Cleanup(func() { w.must(stop()) })
 }
 
 func (w *world) restart() {

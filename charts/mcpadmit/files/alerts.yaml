@@ -67,6 +67,14 @@ groups:
           summary: "Approval is due for {{ $value }} of the tools of {{ $labels.backend_namespace }}/{{ $labels.backend }}."
           description: "Run: kubectl mcpadmit diff {{ $labels.backend }} -n {{ $labels.backend_namespace }}"
 
+      - alert: MCPAdmitRolloutHeld
+        expr: max by (backend_namespace, backend) (max_over_time(mcpadmit_backend_gated_pods{job="mcpadmit"}[5m])) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The readiness gate holds back a rollout of {{ $labels.backend_namespace }}/{{ $labels.backend }}."
+          description: "The old pods go on serving. Run: kubectl mcpadmit why {{ $labels.backend }} -n {{ $labels.backend_namespace }}"
+
       - alert: MCPAdmitExportFailing
         expr: |-
           max by (backend_namespace, backend, kind, object_namespace, object) (max_over_time(

@@ -708,7 +708,7 @@ spec:
                 type: object
               conditions:
                 description: |-
-                  conditions are Ready, Reachable, ToolsValid, HeadersEnforced, HiddenToolsGuarded
+                  conditions are Ready, Reachable, ToolsValid, HeadersEnforced, HiddenToolsGuarded, ReplicasAgree
                   and, where they apply, Exported, Reconciling and Stalled.
                 items:
                   description: Condition contains details for one aspect of the current
@@ -1016,6 +1016,11 @@ spec:
                     maxItems: 100
                     type: array
                     x-kubernetes-list-type: atomic
+                  revision:
+                    description: revision names the revision of pods that this record
+                      is about. It is empty for a URL.
+                    maxLength: 272
+                    type: string
                   roundOpen:
                     description: roundOpen is true until that round has finished.
                     type: boolean
@@ -1025,9 +1030,9 @@ spec:
                     format: date-time
                     type: string
                   subject:
-                    description: subject is a hash of the URL, the server's identity
-                      and the versions of the Secrets. When it changes, all tools
-                      are probed again.
+                    description: subject is a hash of the URL, the server's identity,
+                      the pods' revision and the versions of the Secrets. When it
+                      changes, all tools are probed again.
                     maxLength: 64
                     type: string
                   traitsDue:
@@ -1080,6 +1085,116 @@ spec:
                 maxItems: 20
                 type: array
                 x-kubernetes-list-type: atomic
+              replicas:
+                description: replicas tells of the pods behind a Service, or of the
+                  differing lists behind any other URL.
+                properties:
+                  checkedBy:
+                    description: checkedBy is Pods if each pod is reached at its own
+                      address, and otherwise URL.
+                    enum:
+                    - Pods
+                    - URL
+                    type: string
+                  gated:
+                    description: gated counts the pods that the readiness gate holds
+                      back.
+                    format: int32
+                    type: integer
+                  gatedTools:
+                    description: gatedTools are the admitted tools that a gated pod
+                      would get excluded, faults first.
+                    items:
+                      description: GatedTool is a tool as a gated pod serves it, with
+                        the rule that would exclude it.
+                      properties:
+                        digest:
+                          description: digest identifies the tool's definition.
+                          maxLength: 71
+                          pattern: ^sha256:[0-9a-f]{64}$
+                          type: string
+                        message:
+                          description: message gives the problem and its fix.
+                          maxLength: 512
+                          type: string
+                        name:
+                          description: name is the tool's name, with invisible characters
+                            spelled out.
+                          maxLength: 256
+                          type: string
+                        pod:
+                          description: pod is one of the pods that serve this definition.
+                          maxLength: 253
+                          type: string
+                        pointer:
+                          description: pointer is the place, as a JSON Pointer into
+                            the tool.
+                          maxLength: 512
+                          type: string
+                        reason:
+                          description: reason is the rule.
+                          maxLength: 64
+                          type: string
+                      required:
+                      - message
+                      - pod
+                      - reason
+                      type: object
+                    maxItems: 100
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  listed:
+                    description: listed counts the ready pods that answered their
+                      last listing.
+                    format: int32
+                    type: integer
+                  lists:
+                    description: lists counts the different lists of tools that the
+                      replicas serve.
+                    format: int32
+                    type: integer
+                  ready:
+                    description: ready counts the pods that get traffic.
+                    format: int32
+                    type: integer
+                  revisions:
+                    description: revisions are the sets of like pods, the oldest first.
+                    items:
+                      description: RevisionStatus is a set of pods with the same controller
+                        revision and image IDs.
+                      properties:
+                        gated:
+                          description: gated counts its pods that the readiness gate
+                            holds back.
+                          format: int32
+                          type: integer
+                        message:
+                          description: message says why they are held back.
+                          maxLength: 1024
+                          type: string
+                        name:
+                          description: name is that of the pods' controller, and a
+                            hash of its revision and their image IDs.
+                          maxLength: 272
+                          type: string
+                        pod:
+                          description: pod is the oldest of the pods.
+                          maxLength: 253
+                          type: string
+                        ready:
+                          description: ready counts its pods that get traffic.
+                          format: int32
+                          type: integer
+                      required:
+                      - name
+                      - pod
+                      type: object
+                    maxItems: 16
+                    type: array
+                    x-kubernetes-list-type: atomic
+                required:
+                - checkedBy
+                type: object
               server:
                 description: server is what the server calls itself.
                 properties:

@@ -12,6 +12,10 @@ metadata:
 {{- $scopes := default (list "") .Values.watchNamespaces }}
 {{- range $scopes }}
 {{- include "mcpadmit.boundRole" (list $ "manager" .) }}
+{{- /* The parentheses allow for an upgrade with --reuse-values from a release without this key. */}}
+{{- if ($.Values.readinessGates).enabled }}
+{{- include "mcpadmit.boundRole" (list $ "readiness-gates" .) }}
+{{- end }}
 {{- end }}
 
 {{- if .Values.watchNamespaces }}

@@ -82,6 +82,7 @@ func (e *Exporter) Sync(ctx context.Context, object *v1alpha1.MCPBackend, previo
 		case !allowed.Confirmed:
 			r = e.tighten(ctx, object, entry, allowed.Refuses)
 		default:
+			settling.exempt(allowed.Settled)
 			names, due := settling.next(allowed.Names, now, e.Settle)
 			r = e.export(ctx, object, entry, settling, names, due.IsZero())
 			if r.reason == v1alpha1.ReasonSettling || r.reason == v1alpha1.ReasonExportIncomplete {

@@ -1,6 +1,7 @@
 package export
 
 import (
+	"maps"
 	"slices"
 	"time"
 )
@@ -46,6 +47,15 @@ func (e *settler) next(admitted []string, now time.Time, settle time.Duration) (
 		return admitted, time.Time{}
 	}
 	return slices.DeleteFunc(slices.Clone(admitted), in(additions)), due
+}
+
+// exempt spares names the wait, if they are admitted.
+func (e *settler) exempt(names map[string]bool) {
+	if len(names) > 0 {
+		all := slices.AppendSeq(slices.Clone(e.offered), maps.Keys(names))
+		slices.Sort(all)
+		e.offered = slices.Compact(all)
+	}
 }
 
 // wrote records that the object now reflects names.

@@ -40,3 +40,12 @@ func TestSettling(t *testing.T) {
 		}
 	}
 }
+
+func TestToolsThatWaitedForARolloutGoWithItsLosses(t *testing.T) {
+	state := &settler{}
+	state.wrote([]string{"kept", "old"}, true)
+	state.exempt(map[string]bool{"new": true, "refused": true})
+	if names, due := state.next([]string{"kept", "late", "new"}, time.Now(), time.Minute); strings.Join(names, " ") != "kept new" || due.IsZero() {
+		t.Errorf("exported %q, and the rest at %s", names, due)
+	}
+}

@@ -116,6 +116,21 @@ tests:
               summary: Approval is due for 3 of the tools of shop/orders.
               description: "Run: kubectl mcpadmit diff orders -n shop"
 
+  - name: a rollout stays held, and one that is approved in time does not
+    interval: 1m
+    input_series:
+      - {series: 'mcpadmit_backend_gated_pods{BACKEND="orders"}', values: 1x20}
+      - {series: 'mcpadmit_backend_gated_pods{BACKEND="jobs"}', values: 1x7 0x12}
+    alert_rule_test:
+      - {eval_time: 14m, alertname: MCPAdmitRolloutHeld}
+      - eval_time: 16m
+        alertname: MCPAdmitRolloutHeld
+        exp_alerts:
+          - exp_labels: {job: mcpadmit-metrics, namespace: ops, severity: warning, backend_namespace: shop, backend: orders}
+            exp_annotations:
+              summary: The readiness gate holds back a rollout of shop/orders.
+              description: "The old pods go on serving. Run: kubectl mcpadmit why orders -n shop"
+
   - name: an export fails across a new reason, and one that waits does not
     interval: 1m
     input_series:

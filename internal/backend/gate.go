@@ -1,0 +1,166 @@
+package backend
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/internal/check"
+	"github.com/mcpadmit/mcpadmit/internal/policy"
+	"github.com/mcpadmit/mcpadmit/internal/probe"
+)
+
+// Gate is what the readiness gate of one pod should say. It is never changed once made.
+type Gate struct {
+	Pod string
+	// TargetID is that of the pod when it was checked.
+	TargetID string
+
+	Open            bool
+	Reason, Message string
+
+	// tools are the admitted ones that the pod would get excluded, faults first.
+	tools []policy.Tool
+	// relistAt, unless zero, is when a second listing may open it.
+	relistAt time.Time
+}
+
+// decideGates leaves a gate as it is while its pod is being checked.
+func (s *State) decideGates(p *policy.Policy, now time.Time) {
+	s.Wanted.Gates = nil
+	byList := map[*list]*Gate{}
+	for r := range s.replicas() {
+		if !r.pod.Gated || !r.pod.Running {
+			r.gate = nil
+			continue
+		}
+		if decided := s.gateOf(p, r, byList, now); decided != nil {
+			gate := *decided
+			gate.Pod, gate.TargetID = r.pod.Name, r.target.ID
+			r.gate = &gate
+		} else if r.gate != nil && r.gate.Open {
+			r.gate = nil // it was not written, and its reason may no longer hold
+		}
+		if r.gate != nil {
+			s.Wanted.Gates = append(s.Wanted.Gates, *r.gate)
+		}
+	}
+}
+
+func open(reason, message string) *Gate { return &Gate{Open: true, Reason: reason, Message: message} }
+
+// gateOf returns nil until the pod's check has ended.
+func (s *State) gateOf(p *policy.Policy, r *replica, byList map[*list]*Gate, now time.Time) *Gate {
+	switch {
+	case p.Suspend:
+		return open(v1alpha1.ReasonSuspended, "The backend is suspended, so it holds no pod.")
+	case r.isPending(p):
+		return nil
+	case r.role == serving:
+		return s.gateOfExempt(p, r, now)
+	case s.Report.Request != p.Request:
+		return nil // the catalog to compare with is not known yet
+	case r.failure != nil && s.usesURL() && s.url.failure == nil:
+		return open(v1alpha1.ReasonPodsUnreachable, "No pod answers at its own address, so pods cannot be checked before they get traffic.")
+	case r.failure != nil:
+		return &Gate{Reason: string(r.failure.Reason), Message: "The pod cannot be listed. " + r.failure.Message}
+	}
+	if _, known := byList[r.list]; !known {
+		byList[r.list] = s.gateOfCandidate(p, r)
+	}
+	return byList[r.list]
+}
+
+// gateOfExempt opens once the catalog reflects the pod. Holding it back any longer would cause an outage, or prevent none.
+func (s *State) gateOfExempt(p *policy.Policy, r *replica, now time.Time) *Gate {
+	if now.Before(r.gateDeadline(p)) {
+		c := s.cohorts[r.cohort]
+		if !s.heldSince.IsZero() || !c.bridgedUntil.IsZero() && c.ledger.InProgress() {
+			return nil
+		}
+	}
+	if s.find(func(other *replica) bool { return other.pod.Ready && other.pod.Revision == r.pod.Revision }) != nil {
+		return open(v1alpha1.ReasonGateRevisionServes, "Pods of the same revision already serve.")
+	}
+	return open(v1alpha1.ReasonGateNoOtherPod, "No other pod was ready, so this one is let in whatever its check shows.")
+}
+
+// gateDeadline is when an exempt pod stops waiting for the catalog, or zero.
+func (r *replica) gateDeadline(p *policy.Policy) time.Time {
+	if !r.pod.Gated || r.role != serving || !r.answers() {
+		return time.Time{}
+	}
+	return r.polls.lastListed.Add(p.Timeout)
+}
+
+// gateOfCandidate opens unless the pod would get an admitted tool excluded.
+func (s *State) gateOfCandidate(p *policy.Policy, r *replica) *Gate {
+	ledger, inForce := s.cohorts[r.cohort].ledger, s.Wanted.Catalog.Verdict
+	alone := policy.Decide(p, policy.Observation{Endpoints: []policy.Endpoint{r.list.Facts(ledger)}})
+	lost := lostTools(inForce, alone, ledger)
+	if len(lost) > 0 {
+		cause := lost[0].Cause()
+		message := fmt.Sprintf("The pod would get the admitted tool %s excluded by %s. %s", lost[0].Label(), cause.Rule, cause.Message())
+		if len(lost) > 1 {
+			message += fmt.Sprintf(" It would cost %d tools in all.", len(lost))
+		}
+		return &Gate{Reason: cause.Rule, Message: message, tools: lost}
+	}
+	if ledger.InProgress() {
+		return nil
+	}
+	// A server that is starting may not have registered the very tools that would fail.
+	names := check.Names(r.list.Tools)
+	lacksTools := slices.ContainsFunc(inForce.AdmittedNames(), func(name string) bool { return !names[name] })
+	if confirmAt := r.list.since.Add(lossWindow(p)); lacksTools && s.lastListingOf(r.list).Before(confirmAt) {
+		message := "The pod does not list every admitted tool. It may still be starting, so it is listed again before it is let in."
+		return &Gate{Reason: v1alpha1.ReasonChecking, Message: message, relistAt: confirmAt}
+	}
+	return open(v1alpha1.ReasonGatePassed, "The pod would get no admitted tool excluded.")
+}
+
+// lostTools returns the admitted tools that a pod's own verdict excludes, faults first. One whose probe is yet to come is not among them.
+func lostTools(inForce, alone policy.Verdict, ledger probe.Ledger) []policy.Tool {
+	admitted, isProbing := inForce.ByLabel(), ledger.InProgress()
+	var faulty, held []policy.Tool
+	for _, tool := range alone.Tools {
+		switch current := admitted[tool.Label()]; {
+		case tool.Admitted, current == nil, !current.Admitted, isProbing && tool.MerelyUnproven():
+		case tool.Faulty():
+			faulty = append(faulty, tool)
+		default:
+			held = append(held, tool)
+		}
+	}
+	return slices.Concat(faulty, held)
+}
+
+func (s *State) lastListingOf(l *list) (last time.Time) {
+	for r := range s.replicas() {
+		if r.list == l && r.polls.lastListed.After(last) {
+			last = r.polls.lastListed
+		}
+	}
+	return last
+}
+
+// gatedTools returns each definition for which a pod is held back, with the oldest such pod.
+func (s *State) gatedTools() []GatedTool {
+	var tools []GatedTool
+	known := map[string]bool{}
+	for _, gate := range s.Wanted.Gates {
+		for _, tool := range gate.tools {
+			if !known[tool.Digest] && len(tools) < v1alpha1.MaxStatusEntries {
+				tools, known[tool.Digest] = append(tools, GatedTool{tool, gate.Pod}), true
+			}
+		}
+	}
+	return tools
+}
+
+// GatedTool is a tool as a gated pod serves it.
+type GatedTool struct {
+	policy.Tool
+	Pod string
+}

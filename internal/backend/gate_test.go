@@ -1,0 +1,139 @@
+package backend_test
+
+import (
+	"net/http"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/internal/review"
+	"github.com/mcpadmit/mcpadmit/internal/rule"
+	"github.com/mcpadmit/mcpadmit/pkg/catalog"
+	"github.com/mcpadmit/mcpadmit/test/mcptest"
+)
+
+func digestOf(definition string) string {
+	digest, _ := catalog.Digest([]byte(definition))
+	return digest
+}
+
+// approve requires approval, and adds these definitions.
+func (s *simulation) approve(definitions ...string) {
+	s.edit(func(spec *v1alpha1.MCPBackendSpec) {
+		if spec.Approval.Digests == nil {
+			spec.Approval = v1alpha1.Approval{Required: true, Digests: map[string]v1alpha1.DigestList{}}
+		}
+		for _, definition := range definitions {
+			name := rule.NameOf([]byte(definition))
+			spec.Approval.Digests[name] = append(spec.Approval.Digests[name], v1alpha1.Digest(digestOf(definition)))
+		}
+	})
+	s.run(time.Second)
+}
+
+func TestGateHoldsOnlyAPodThatWouldCostATool(t *testing.T) {
+	for name, c := range map[string]struct {
+		pod  http.Handler
+		want string
+	}{
+		"the same tools":      {annotated("a", "b"), "open"},
+		"a new, faulty tool":  {openOn("new", "a", "b", "new"), "open"},
+		"an open tool":        {openOn("b", "a", "b"), "HeaderNotEnforced"},
+		"a static fault":      {serving(mcptest.Annotated("a"), mcptest.BadAnnotation("b")), "InvalidHeaderName"},
+		"an older protocol":   {mcptest.NewSDK("s", mcptest.Annotated("a"), mcptest.Annotated("b")).Stateful(), "HeaderUnverified"},
+		"probes that fail":    {mcptest.Divert(mcptest.IsCall, mcptest.Status(503), annotated("a", "b")), "HeaderUnverified"},
+		"a listing that does": {mcptest.Status(500), "ServerError"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			simulatePods(t, annotated("a", "b"), "a b", func(s *simulation) {
+				s.addPod("v2-a", c.pod, true)
+				s.run(10 * time.Second)
+				s.expectGate("v2-a", c.want)
+				s.restart()
+				s.run(time.Hour)
+				s.expectGate("v2-a", c.want)
+				s.expectExports()
+				if c.want != "open" {
+					s.expectNoCatalogWrite()
+					s.expect("gated", s.object.Status.Replicas.Gated, 1)
+					s.expectCondition("ReplicasAgree", "True/AllAgree")
+					s.expectCondition("HeadersEnforced", "True/AllEnforced")
+				}
+			})
+		})
+	}
+}
+
+func TestApprovalLetsARolloutGoOnWithNoGap(t *testing.T) {
+	before, after := mcptest.Annotated("a"), mcptest.Described(mcptest.Annotated("a"), "new")
+	simulatePods(t, serving(before), "a", func(s *simulation) {
+		s.approve(before)
+		s.addPod("v2-a", serving(after), true)
+		s.run(time.Hour)
+		s.expectGate("v2-a", "NotApproved")
+		gated := s.object.Status.Replicas.GatedTools[0]
+		s.expect("the status", []any{gated.Pod, gated.Name, gated.Digest}, []any{"v2-a", "a", digestOf(after)})
+		record, err := review.Decode(s.state.Wanted.Review.Payload())
+		s.must(err)
+		s.expect("the definition is kept for review", record.PendingOf(&rule.Tool{Digest: digestOf(after)}) != nil, true)
+
+		s.approve(after)
+		s.run(5 * time.Second)
+		s.expectGate("v2-a", "open")
+		s.removePods("v1-a", "v1-b", "v1-c")
+		s.run(time.Second)
+		s.expectExports()
+		s.expect("digest", s.published.Verdict.Tools[0].Digest, digestOf(after))
+		s.expect("gated tools", len(s.object.Status.Replicas.GatedTools), 0)
+	})
+}
+
+func TestGateWaitsForAPodThatMayStillBeStarting(t *testing.T) {
+	for want, later := range map[string]http.Handler{"open": annotated("a"), "HeaderNotEnforced": openOn("b", "a", "b")} {
+		simulatePods(t, annotated("a", "b"), "a b", func(s *simulation) {
+			s.addPod("v2-a", annotated("a"), true)
+			s.run(20 * time.Second)
+			s.expectGate("v2-a", "Checking")
+			s.pods["v2-a"].Set(later)
+			s.run(15 * time.Second)
+			s.expectGate("v2-a", want)
+		})
+	}
+}
+
+func TestGateCausesNoOutage(t *testing.T) {
+	lax := openOn("b", "a", "b")
+	for want, arrange := range map[string]func(*simulation){
+		"NoOtherPodReady v2-a to a": func(s *simulation) { s.removePods("v1-a", "v1-b", "v1-c") },
+		"RevisionServes v2-a to a":  func(s *simulation) { s.addPods(lax, "v2-ready") },
+		"Suspended v2-a to a b":     func(s *simulation) { s.edit(func(spec *v1alpha1.MCPBackendSpec) { spec.Suspend = true }) },
+		"NoOtherPodReady v2-a to a b": func(s *simulation) {
+			s.removePods("v1-a", "v1-b", "v1-c")
+			s.pods["v2-a"].Set(mcptest.Status(500))
+		},
+	} {
+		for _, wasHeld := range []bool{false, true} {
+			simulatePods(t, annotated("a", "b"), "a b", func(s *simulation) {
+				s.addPod("v2-a", lax, true)
+				if wasHeld {
+					s.run(time.Minute)
+					s.expectGate("v2-a", "HeaderNotEnforced")
+					s.pod("v2-a").Restarts++
+				}
+				arrange(s)
+				s.run(5 * time.Second)
+				s.expect(want, slices.Contains(s.events, want), true)
+			})
+		}
+	}
+}
+
+func TestFirstPodsOfANewBackendAreLetIn(t *testing.T) {
+	simulate(t, mcptest.Status(503), func(s *simulation) {
+		s.addPod("v1-a", annotated("a"), true)
+		s.addPod("v1-b", annotated("a"), true)
+		s.run(5 * time.Second)
+		s.expect("both are let in to a catalog that has the tool", s.events, "[NoOtherPodReady v1-a to a NoOtherPodReady v1-b to a]")
+	})
+}

@@ -1,0 +1,356 @@
+package backend_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/internal/backend"
+	"github.com/mcpadmit/mcpadmit/test/mcptest"
+)
+
+// simulatePods starts with three pods of revision v1, behind a Service whose own address does not answer.
+func simulatePods(t *testing.T, handler http.Handler, admitted string, test func(s *simulation)) {
+	t.Helper()
+	simulate(t, mcptest.Status(503), func(s *simulation) {
+		s.addPods(handler, "v1-a", "v1-b", "v1-c")
+		s.settle(admitted)
+		test(s)
+	})
+}
+
+// openOn is a server that does not check the headers of one tool.
+func openOn(tool string, names ...string) http.Handler {
+	return mcptest.Divert(mcptest.CallsTo(tool), version("1", false, names...), annotated(names...))
+}
+
+func serving(definitions ...string) *mcptest.Mock { return &mcptest.Mock{Tools: definitions} }
+
+func (s *simulation) rollOut(handler http.Handler, from, to string, pause time.Duration) {
+	for _, suffix := range []string{"-a", "-b", "-c"} {
+		s.addPods(handler, to+suffix)
+		s.run(pause)
+		s.pod(from+suffix).Running, s.pod(from+suffix).Ready = false, false
+		s.run(pause)
+		s.removePods(from + suffix)
+	}
+	s.run(time.Minute)
+}
+
+func TestCanaryLosesExactlyItsOpenTool(t *testing.T) {
+	simulatePods(t, annotated("a", "b"), "a b", func(s *simulation) {
+		s.expectCondition("ReplicasAgree", "True/AllAgree")
+		s.addPods(openOn("b", "a", "b"), "canary-x")
+		s.run(3 * time.Second)
+		s.expectExcluded("b", "HeaderNotEnforced", "Pod canary-x: ")
+		s.expectCondition("ReplicasAgree", "False/VerdictsDiffer")
+		s.expectInMessage("ReplicasAgree", "pod canary-x")
+		s.expect("replicas", *s.object.Status.Replicas, "{Pods 4 4 0 1 [{v1 v1-a 3 0 } {canary canary-x 1 0 }] []}")
+
+		s.restart()
+		s.run(time.Hour)
+		s.removePods("canary-x")
+		s.run(time.Second)
+		s.expectExports("a", "a b")
+		s.expectCondition("ReplicasAgree", "True/AllAgree")
+		s.expect("requests to the Service", len(s.server.Requests("")), 0)
+	})
+}
+
+func TestStaticFaultOrMissingApprovalOnOnePodExcludes(t *testing.T) {
+	good := mcptest.Plain("a", "")
+	for rule, definition := range map[string]string{"InvalidHeaderName": mcptest.BadAnnotation("a"), "NotApproved": mcptest.Plain("a", "new")} {
+		simulatePods(t, serving(good), "a", func(s *simulation) {
+			s.approve(good)
+			s.addPods(serving(definition), "v1-odd")
+			s.run(time.Second)
+			s.expectExcluded("a", rule, "")
+			s.expect("digest", s.published.Verdict.Tools[0].Digest, digestOf(definition))
+			s.removePods("v1-odd")
+			s.run(time.Second)
+			s.expectAdmitted("a")
+			s.expect("size step", s.published.Size, 0)
+		})
+	}
+}
+
+func TestScalingCostsOneListingAPodAndNoProbe(t *testing.T) {
+	simulatePods(t, annotated("a"), "a", func(s *simulation) {
+		calls, listings := s.requestsTo("", "tools/call"), s.requestsTo("", "server/discover")
+		s.expect("calls to the other pods", s.requestsTo("v1-b", "tools/call")+s.requestsTo("v1-c", "tools/call"), 0)
+		for i := range 47 {
+			s.addPods(annotated("a"), fmt.Sprint("v1-", i))
+		}
+		s.run(time.Minute)
+		s.expect("new listings", s.requestsTo("", "server/discover")-listings, 47)
+		s.expect("writes", []int{len(s.catalogs), s.statusWrites}, "[0 1]")
+
+		s.restart()
+		s.run(time.Second)
+		listings = s.requestsTo("v1-c", "server/discover")
+		s.run(50 * 5 * time.Minute)
+		s.expect("each pod has its turn", s.requestsTo("v1-c", "server/discover")-listings, 1)
+		s.expect("new calls", s.requestsTo("", "tools/call")-calls, 0)
+	})
+}
+
+func TestHealthyRolloutWritesTheExportOnce(t *testing.T) {
+	before := serving(mcptest.Annotated("kept"), mcptest.Annotated("reshaped"), mcptest.Plain("reworded", "old"), mcptest.Plain("dropped", ""))
+	many := numbered(60) // their probes take more than one slice
+	after := annotated(many...)
+	after.Tools = append(after.Tools, mcptest.Annotated("kept"), mcptest.Optional("reshaped"), mcptest.Plain("reworded", "new"))
+	want := "kept reshaped reworded " + strings.Join(many, " ")
+	for name, rollOut := range map[string]func(*simulation){
+		"slow": func(s *simulation) { s.rollOut(after, "v1", "v2", 4*time.Minute) },
+		"fast": func(s *simulation) { s.rollOut(after, "v1", "v2", time.Second) },
+		"recreate": func(s *simulation) {
+			s.removePods("v1-a", "v1-b", "v1-c")
+			s.run(time.Minute)
+			s.addPods(after, "v2-a", "v2-b")
+			s.run(time.Minute)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			simulatePods(t, before, "dropped kept reshaped reworded", func(s *simulation) {
+				rollOut(s)
+				s.expectExports(want)
+				s.expect("the new tools need not settle", s.state.Allowance(nil).Settled["t059"], true)
+				s.expect("exclusions", slices.ContainsFunc(s.events, func(e string) bool { return strings.HasPrefix(e, "ToolExcluded") }), false)
+				s.expect("definition", s.published.Verdict.ByLabel()["reworded"].Digest, digestOf(mcptest.Plain("reworded", "new")))
+				s.expect("size step", s.published.Size, 0)
+				s.expectCondition("HeadersEnforced", "True/AllEnforced")
+			})
+		})
+	}
+}
+
+func TestCatalogKeepsItsDefinitionWhilePodsDisagree(t *testing.T) {
+	simulatePods(t, serving(mcptest.Plain("a", "old")), "a", func(s *simulation) {
+		s.addPods(serving(mcptest.Plain("a", "new"), mcptest.Annotated("b")), "v2-a")
+		s.service.Pods = append(s.service.Pods[3:], s.service.Pods[:3]...) // even if the new pod comes first
+		s.run(time.Hour)
+		s.expect("digest", s.published.Verdict.Tools[0].Digest, digestOf(mcptest.Plain("a", "old")))
+		s.expectExports()
+		s.expectCondition("ReplicasAgree", "False/ListsDiffer")
+	})
+}
+
+func TestPassingTroubleOfAPodChangesNoVerdict(t *testing.T) {
+	lax := openOn("b", "a", "b")
+	for name, trouble := range map[string]func(s *simulation){
+		"unreachable": func(s *simulation) { s.pods["canary-x"].Set(mcptest.Status(502)) },
+		"hanging":     func(s *simulation) { s.pods["canary-x"].Set(http.HandlerFunc(mcptest.Hang)) },
+		"starting":    func(s *simulation) { s.pods["canary-x"].Set(annotated()) },
+		"restarting":  func(s *simulation) { s.pod("canary-x").Running, s.pod("canary-x").Ready = false, false },
+		"unreachable across a restart of the manager": func(s *simulation) {
+			s.pods["canary-x"].Set(mcptest.Status(502))
+			s.restart()
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			simulatePods(t, annotated("a", "b"), "a b", func(s *simulation) {
+				s.addPods(lax, "canary-x")
+				s.settle("a")
+				trouble(s)
+				s.pod("canary-x").Restarts++
+				s.run(20 * time.Second)
+				s.expectCondition("Ready", "True/CatalogPublished")
+				s.pods["canary-x"].Set(lax)
+				s.pod("canary-x").Running, s.pod("canary-x").Ready = true, true
+				s.run(time.Hour)
+				s.expectExports()
+			})
+		})
+	}
+}
+
+func TestRestartedPodIsListedAtOnce(t *testing.T) {
+	simulatePods(t, annotated("a"), "a", func(s *simulation) {
+		s.pods["v1-b"].Set(serving(mcptest.BadAnnotation("a")))
+		s.pod("v1-b").Restarts++
+		s.run(time.Second)
+		s.expectExcluded("a", "InvalidHeaderName", "Pod v1-b: ")
+	})
+}
+
+func TestChangeOnOnePodHasItsSiblingsListed(t *testing.T) {
+	simulatePods(t, annotated("a"), "a", func(s *simulation) {
+		calls := s.requestsTo("", "tools/call")
+		s.pods["v1-a"].Set(annotated("a", "b"))
+		s.pods["v1-b"].Set(annotated("a", "b"))
+		s.pods["v1-c"].Set(mcptest.Divert(until(time.Now().Add(10*time.Second)), annotated("a"), annotated("a", "b")))
+		s.poll()
+		s.run(35 * time.Second)
+		s.expectExports("a b")
+		s.expect("calibration and one tool", s.requestsTo("", "tools/call")-calls < 40, true)
+	})
+}
+
+func TestRevisionThatCannotBeCheckedCostsHeaderToolsInTheEnd(t *testing.T) {
+	tools := serving(mcptest.Annotated("a"), mcptest.Plain("plain", ""))
+	for name, broken := range map[string]http.Handler{"listed": mcptest.Status(500), "probed": mcptest.Divert(mcptest.IsCall, mcptest.Status(503), tools)} {
+		t.Run(name, func(t *testing.T) {
+			simulatePods(t, tools, "a plain", func(s *simulation) {
+				s.addPods(broken, "v2-a")
+				s.run(14 * time.Minute)
+				s.expectExports()
+				s.expectCondition("HeadersEnforced", "Unknown/ProbesOverdue")
+				s.run(3 * time.Minute)
+				s.expectExcluded("a", "HeaderUnverified", "Pod v2-a: ")
+				s.pods["v2-a"].Set(tools)
+				s.run(6 * time.Minute)
+				s.expectExports("plain", "a plain")
+			})
+		})
+	}
+}
+
+func TestScaledToZeroIsAnOutage(t *testing.T) {
+	simulatePods(t, annotated("a"), "a", func(s *simulation) {
+		calls := s.requestsTo("", "tools/call")
+		s.removePods("v1-a", "v1-b", "v1-c")
+		s.run(time.Hour)
+		s.expectCondition("Ready", "False/NoReadyPods")
+		s.addPods(annotated("a"), "v1-d")
+		s.run(time.Second)
+		s.expectCondition("Ready", "True/CatalogPublished")
+		s.expectNoCatalogWrite()
+		s.expect("new calls", s.requestsTo("", "tools/call")-calls, 0)
+	})
+}
+
+func TestOutageOfAllPodsNamesOne(t *testing.T) {
+	simulatePods(t, annotated("a"), "a", func(s *simulation) {
+		for _, pod := range s.pods {
+			pod.Set(mcptest.Status(401))
+		}
+		s.run(time.Hour)
+		s.expectCondition("Ready", "False/Unauthorized")
+		s.expectInMessage("Reachable", "Pod v1-a: ")
+		s.pods["v1-c"].Set(annotated("a"))
+		s.run(2 * time.Minute)
+		s.expectCondition("Ready", "True/CatalogPublished")
+		s.expectCondition("ReplicasAgree", "Unknown/PodsUnreachable")
+		s.expectNoCatalogWrite()
+	})
+}
+
+func TestURLIsCheckedWhereNoPodAnswers(t *testing.T) {
+	simulate(t, annotated("a"), func(s *simulation) {
+		s.addPods(http.HandlerFunc(mcptest.Abort), "v1-a", "v1-b")
+		s.settle("a")
+		s.expectCondition("ReplicasAgree", "Unknown/PodsUnreachable")
+		s.expect("method", s.object.Status.Replicas.CheckedBy, v1alpha1.CheckedByURL)
+
+		s.server.Set(version("1", false, "a"))
+		s.addPod("v2-a", http.HandlerFunc(mcptest.Abort), true)
+		s.run(10 * time.Second)
+		s.expectGate("v2-a", "open")
+		s.expectAdmitted("")
+
+		s.addPods(annotated("a"), "v3-a")
+		s.removePods("v1-a", "v1-b", "v2-a")
+		s.run(10 * time.Second)
+		s.expectAdmitted("a")
+		s.expect("method", s.object.Status.Replicas.CheckedBy, v1alpha1.CheckedByPods)
+	})
+}
+
+func TestMovingFromTheURLToPodsTakesNoToolAway(t *testing.T) {
+	names := numbered(60)
+	simulate(t, annotated(names...), func(s *simulation) {
+		s.settle(strings.Join(names, " "))
+		s.addPods(annotated(names...), "v1-a")
+		s.restart()
+		s.run(time.Hour)
+		s.expectExports()
+		s.expectCondition("HeadersEnforced", "True/AllEnforced")
+	})
+}
+
+func TestSignOnOneRevisionStopsAll(t *testing.T) {
+	simulatePods(t, annotated("a"), "a", func(s *simulation) {
+		runs := &mcptest.Mock{Tools: annotated("a").Tools, Lenient: true}
+		s.addPods(mcptest.Divert(mcptest.CallsTo("a"), runs, annotated("a")), "v2-a")
+		s.run(time.Minute)
+		s.expectCondition("HeadersEnforced", "Unknown/ProbeMayHaveRun")
+		calls := s.requestsTo("", "tools/call")
+		s.removePods("v2-a")
+		s.addPods(annotated("a"), "v3-a")
+		s.run(7 * time.Hour)
+		s.restart()
+		s.run(time.Minute)
+		s.expect("new calls, and runs", []int{s.requestsTo("", "tools/call") - calls, int(runs.Runs.Load())}, "[0 1]")
+		s.requestCheck()
+		s.run(time.Minute)
+		s.expectAdmitted("a")
+		s.expectCondition("HeadersEnforced", "True/AllEnforced")
+	})
+}
+
+func TestUnknownEndpointsAreReported(t *testing.T) {
+	simulatePods(t, annotated("a"), "a", func(s *simulation) {
+		s.service.UnknownEndpoints = 1
+		s.run(time.Second)
+		s.expectCondition("ReplicasAgree", "Unknown/UnknownEndpoints")
+	})
+}
+
+// Whatever pods come and go, no tool stays admitted that a ready pod fails, and one that all of them pass is admitted.
+func TestCatalogFollowsThePods(t *testing.T) {
+	for seed := range uint64(8) {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			t.Parallel()
+			random := rand.New(rand.NewPCG(seed, 1))
+			releases := []release{randomRelease(random), randomRelease(random), randomRelease(random)}
+			simulate(t, mcptest.Status(503), func(s *simulation) {
+				s.addPods(releases[0], "0-first")
+				for step := range 40 {
+					switch pods := s.service.Pods; random.IntN(5) {
+					case 0:
+						s.restart()
+					case 1, 2:
+						i := random.IntN(len(releases))
+						s.addPod(fmt.Sprint(i, "-", step), releases[i], random.IntN(3) == 0)
+					default:
+						if len(pods) > 1 {
+							s.removePods(pods[random.IntN(len(pods))].Name)
+						}
+					}
+					s.run(time.Duration(1+random.IntN(1500)) * time.Millisecond)
+					if random.IntN(2) == 0 {
+						s.run(2 * time.Minute)
+						s.expectTruthOf(releases)
+					}
+				}
+			})
+		})
+	}
+}
+
+func (s *simulation) expectTruthOf(releases []release) {
+	s.Helper()
+	for _, name := range []string{"a", "b", "c", "d"} {
+		ready := slices.DeleteFunc(slices.Clone(s.service.Pods), func(pod backend.Pod) bool { return !pod.Ready })
+		listing, passing := 0, 0
+		for _, pod := range ready {
+			r := releases[pod.Revision[0]-'0']
+			if slices.ContainsFunc(r.Tools, func(tool string) bool { return strings.Contains(tool, `"name":"`+name+`"`) }) {
+				listing++
+			}
+			if slices.Contains(r.admissible, name) {
+				passing++
+			}
+		}
+		if isDecided := listing == 0 || passing < listing || passing == len(ready); isDecided {
+			s.expect(fmt.Sprint(name, " on ", ready), slices.Contains(s.published.Verdict.AdmittedNames(), name), passing == len(ready))
+		}
+	}
+	s.expect("size step", s.published.Size, 0)
+}

@@ -1,0 +1,74 @@
+package cli
+
+import (
+	"strings"
+
+	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/internal/policy"
+	"github.com/mcpadmit/mcpadmit/internal/report"
+	"github.com/mcpadmit/mcpadmit/internal/rule"
+)
+
+// gatedTool is an admitted tool as a pod serves it that the readiness gate holds back.
+type gatedTool struct {
+	policy.Tool
+	pod string
+}
+
+// gated reads them from the status, which only the operator writes.
+func (s *snapshot) gated() []gatedTool {
+	if s.backend.Status.Replicas == nil {
+		return nil
+	}
+	var tools []gatedTool
+	inCatalog := s.catalog.Verdict.ByLabel()
+	for _, entry := range s.backend.Status.Replicas.GatedTools {
+		current := inCatalog[entry.Name] // the status has a name only in its printed form
+		if current == nil {
+			continue
+		}
+		finding := rule.Finding{Rule: entry.Reason, Action: rule.Exclude, Pointer: entry.Pointer, Problem: entry.Message}
+		if i := strings.LastIndex(entry.Message, rule.FixPrefix); i >= 0 {
+			finding.Problem, finding.Advice = entry.Message[:i], entry.Message[i+len(rule.FixPrefix):]
+		}
+		tool := rule.Tool{Name: current.Name, Digest: string(entry.Digest), Findings: []rule.Finding{finding}}
+		tools = append(tools, gatedTool{policy.Tool{Tool: tool}, entry.Pod})
+	}
+	return tools
+}
+
+// reviewable returns the tools of the catalog, and then the definitions for whose approval a gated pod waits.
+func (s *snapshot) reviewable() []policy.Tool {
+	tools := append([]policy.Tool{}, s.catalog.Verdict.Tools...)
+	inCatalog := s.catalog.Verdict.ByLabel()
+	for _, gated := range s.gated() {
+		if gated.Held() && inCatalog[gated.Label()].Digest != gated.Digest {
+			tools = append(tools, gated.Tool)
+		}
+	}
+	return tools
+}
+
+// explainGate says which pods are held back, and why.
+func (s *snapshot) explainGate(p *report.Printer) {
+	replicas := s.backend.Status.Replicas
+	if replicas == nil {
+		return
+	}
+	for _, revision := range replicas.Revisions {
+		if revision.Gated > 0 {
+			p.Line(report.Yellow, "The readiness gate %s holds back %s of revision %s. %s",
+				v1alpha1.ReadinessGate, report.Count(int(revision.Gated), "pod"), revision.Name, revision.Message)
+		}
+	}
+}
+
+func (s *snapshot) explainGatedTool(p *report.Printer, name string) {
+	for _, gated := range s.gated() {
+		if gated.Name == name {
+			p.Line(report.Yellow, "Pod %s is held back, since it would get %s excluded", gated.pod, gated.Label())
+			p.Line(report.Plain, "  Digest %s", gated.Digest)
+			p.Findings(gated.Findings)
+		}
+	}
+}
