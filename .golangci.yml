@@ -1,7 +1,7 @@
 version: "2"
 run:
   timeout: 20m
-  build-tags: [dist, promtool]
+  build-tags: [dist, e2e, promtool]
 linters:
   default: standard
   enable:

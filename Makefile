@@ -10,7 +10,7 @@ RACE ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
 .PHONY: help
 help: ## List the targets.
-	@grep -hE '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | expand -t 18
+	@grep -hE '^[a-z0-9-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | expand -t 18
 
 .PHONY: build
 build: ## Build the manager and the CLI into bin/.
@@ -33,7 +33,7 @@ bench: ## Measure the figures of docs/performance.md, each beside its baseline.
 
 .PHONY: lint
 lint: $(BIN)/golangci-lint ## Run go vet and golangci-lint.
-	go vet -tags dist,promtool ./...
+	go vet -tags dist,e2e,promtool ./...
 	$(BIN)/golangci-lint run
 
 .PHONY: generate
@@ -64,3 +64,4 @@ $(addprefix $(BIN)/,controller-gen golangci-lint helm setup-envtest): hack/tools
 
 include test/interop/interop.mk
 include hack/release.mk
+include test/e2e/e2e.mk

@@ -34,3 +34,22 @@ jobs:
         name: Install nginx
         run: command -v nginx || { sudo apt-get update && sudo apt-get install --yes nginx; }
       - run: make ${{ matrix.target }}
+  e2e:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: actions/setup-go@v5
+        with:
+          go-version: "1.26"
+          cache-dependency-path: "**/go.sum"
+      - id: kind
+        uses: helm/kind-action@v1
+        with:
+          registry: true
+      # The runner comes with helm and skopeo.
+      - run: KUBECONFIG=$HOME/.kube/config make e2e
+        env:
+          REGISTRY: ${{ steps.kind.outputs.LOCAL_REGISTRY }}
