@@ -134,6 +134,7 @@ func TestFirstPodsOfANewBackendAreLetIn(t *testing.T) {
 		s.addPod("v1-a", annotated("a"), true)
 		s.addPod("v1-b", annotated("a"), true)
 		s.run(5 * time.Second)
+		s.expectGate("v1-b", "open")
 		s.expect("both are let in to a catalog that has the tool", s.events, "[NoOtherPodReady v1-a to a NoOtherPodReady v1-b to a]")
 	})
 }

@@ -80,9 +80,12 @@ func resolve(service serviceFacts, number int32, endpointSlices []sliceFacts, po
 				}
 				continue
 			}
-			pod := podOf(found)
-			pod.Ready = pod.Running && (e.ready || pods[e.pod].Ready)
-			pod.Addresses = append(pods[e.pod].Addresses, netip.AddrPortFrom(e.address, uint16(targetPort))) //nolint:gosec // the API server has validated it
+			pod, isKnown := pods[e.pod]
+			if !isKnown {
+				pod = podOf(found)
+			}
+			pod.Ready = pod.Ready || pod.Running && e.ready
+			pod.Addresses = append(pod.Addresses, netip.AddrPortFrom(e.address, uint16(targetPort))) //nolint:gosec // the API server has validated it
 			pods[e.pod], created[e.pod] = pod, found.facts.created
 		}
 	}

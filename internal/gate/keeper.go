@@ -118,7 +118,7 @@ func (k *Keeper) Reconcile(ctx context.Context, req reconcile.Request) (reconcil
 	case err != nil:
 	case wanted.Status == corev1.ConditionTrue:
 		k.events.Eventf(object, nil, corev1.EventTypeNormal, "ReadinessGateOpened", "Check", "%s", wanted.Message)
-	default:
+	case wanted.Reason != v1alpha1.ReasonChecking:
 		k.events.Eventf(object, nil, corev1.EventTypeWarning, "ReadinessGateHeld", "Check", "%s", wanted.Message)
 	}
 	return reconcile.Result{}, client.IgnoreNotFound(err)

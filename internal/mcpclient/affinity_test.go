@@ -61,7 +61,7 @@ func TestCookiesLastForOneListing(t *testing.T) {
 					return replica
 				}
 				replica := newcomers.Add(1)
-				http.SetCookie(w, &http.Cookie{Name: "route", Value: fmt.Sprint(replica), Path: "/"})
+				w.Header().Set("Set-Cookie", fmt.Sprintf("route=%d; Path=/", replica))
 				return int(replica)
 			}))
 			for range 4 {

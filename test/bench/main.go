@@ -13,7 +13,7 @@ import (
 
 var (
 	rounds   = flag.Int("rounds", 3, "how often to repeat the fleet's start; the median counts")
-	only     = flag.String("only", "", "run only these parts, with commas: check, start, memory, steady, large, stalls")
+	only     = flag.String("only", "", "run only these parts, with commas: check, start, memory, steady, large, stalls, pods")
 	profiles = flag.String("profiles", "", "write the manager's CPU and heap profiles of the fleet's start to this `folder`")
 )
 
@@ -23,7 +23,10 @@ func main() {
 	for _, part := range []struct {
 		name    string
 		measure func() error
-	}{{"check", measureChecks}, {"start", measureStart}, {"memory", measureMemory}, {"steady", measureSteadyState}, {"large", measureLargeListings}, {"stalls", measureStalls}} {
+	}{
+		{"check", measureChecks}, {"start", measureStart}, {"memory", measureMemory}, {"steady", measureSteadyState},
+		{"large", measureLargeListings}, {"stalls", measureStalls}, {"pods", measurePods},
+	} {
 		if *only != "" && !slices.Contains(strings.Split(*only, ","), part.name) {
 			continue
 		}
