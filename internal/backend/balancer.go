@@ -101,7 +101,8 @@ func (b balancer) flipped(fresh *list) (flips map[uint64]flip, cameBack bool) {
 	for _, key := range slices.Concat(slices.Collect(maps.Keys(came)), slices.Collect(maps.Keys(went))) {
 		count := flips[key].count + 1
 		flips[key] = flip{count: count}
-		cameBack = cameBack || count >= 3 || count == 2 && came[key] && len(went) > 0
+		isBackInPlaceOfOthers := count == 2 && came[key] && len(went) > 0
+		cameBack = cameBack || isBackInPlaceOfOthers || count > 2
 	}
 	return flips, cameBack
 }
@@ -130,7 +131,7 @@ func (b balancer) sighted(fresh *list) []sighting {
 		seen[same] = sighting{list: fresh, recurs: true}
 	case alike >= 0:
 		seen[alike] = sighting{list: fresh}
-	case len(seen) == 2 && seen[0].list == nil:
+	case len(seen) == 2 && b.lacksReplica(): // this is the one that was being looked for
 		seen = []sighting{seen[1], {list: fresh}}
 	default:
 		seen = append(seen[max(0, len(seen)+1-maxSightings):], sighting{list: fresh})

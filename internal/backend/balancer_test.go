@@ -25,7 +25,7 @@ func plain(names ...string) *mcptest.Mock {
 }
 
 func TestReplicasBehindAURLCauseThreeExportWritesAtMost(t *testing.T) {
-	restless := func(name string) http.HandlerFunc {
+	stamped := func(name string) http.HandlerFunc {
 		return func(w http.ResponseWriter, r *http.Request) {
 			serving(mcptest.Plain("both", time.Now().String()), mcptest.Plain(name, "")).ServeHTTP(w, r)
 		}
@@ -33,7 +33,7 @@ func TestReplicasBehindAURLCauseThreeExportWritesAtMost(t *testing.T) {
 	for name, replicas := range map[string][2]http.Handler{
 		"one tool each":   {plain("both", "x"), plain("both", "y")},
 		"one tool more":   {plain("both"), plain("both", "y")},
-		"with timestamps": {restless("x"), restless("y")},
+		"with timestamps": {stamped("x"), stamped("y")},
 	} {
 		for seed := range uint64(8) {
 			t.Run(fmt.Sprint(name, seed), func(t *testing.T) {
@@ -96,7 +96,11 @@ func TestToolThatOneReplicaLacksIsNotBlamedForIt(t *testing.T) {
 			return lists%2 == 1
 		}
 		s.server.Set(mcptest.Divert(inTurn, serving(mcptest.Annotated("a"), mcptest.Plain("y", "")), annotated("a", "x")))
-		s.run(3 * time.Hour)
+		s.run(time.Hour)
+		s.server.Set(balanced(1, 2, serving(mcptest.Annotated("a"), mcptest.Plain("y", "")), annotated("a", "x")))
+		s.run(time.Hour)
+		s.restart()
+		s.run(time.Hour)
 		s.expectExports("a x y")
 	})
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/probe"
 )
 
-// cohort is the evidence on replicas of which one stands for all. That is the URL, whose key is "", or
+// cohort is the evidence on replicas of which one stands for all. That is the URL, whose key is urlCohort, or
 // a revision. The pods of a revision form several cohorts only while they list different tools or schemas.
 type cohort struct {
 	ledger probe.Ledger
@@ -26,8 +26,19 @@ type cohort struct {
 	probedAt time.Time
 }
 
+const urlCohort = ""
+
 func (c cohort) isBridged(now time.Time) bool {
 	return !c.bridgedUntil.IsZero() && (now.Before(c.bridgedUntil) || c.ledger.InProgress())
+}
+
+// forked returns the cohort for another list of the same revision. The first may have been that of a pod that was still starting, so it is bridged too.
+func (c cohort) forked(p *policy.Policy, now time.Time) cohort {
+	if c.bridgedUntil.IsZero() {
+		c.grace = probe.Grace(p)
+		c.bridgedUntil = now.Add(c.grace)
+	}
+	return c
 }
 
 func (c cohort) resumed(gap time.Duration, now time.Time) cohort {
@@ -55,18 +66,15 @@ func (s *State) shareSigns(newest probe.Ledger) {
 	}
 }
 
-// observe puts a replica that has just been listed in its cohort. With hadCohort, a new one starts from the evidence of r.cohort.
-func (s *State) observe(p *policy.Policy, r *replica, hadCohort bool, now time.Time) {
-	parent := r.cohort
+// observe puts a replica that has just been listed in its cohort. A new one starts from the evidence on before, if that has a list.
+func (s *State) observe(p *policy.Policy, r *replica, before replica, now time.Time) {
 	if !r.isURL() {
 		r.cohort = r.pod.Revision + " " + r.list.Subject()
 	}
-	if _, exists := s.cohorts[r.cohort]; !exists {
-		if hadCohort {
-			s.cohorts[r.cohort] = s.cohorts[parent]
-		} else {
-			s.cohorts[r.cohort] = s.newCohort(p, r, now)
-		}
+	if _, exists := s.cohorts[r.cohort]; !exists && before.list != nil {
+		s.cohorts[r.cohort] = s.cohorts[before.cohort].forked(p, now)
+	} else if !exists {
+		s.cohorts[r.cohort] = s.newCohort(p, r, now)
 	}
 	s.forgetUnusedCohorts()
 	for _, key := range slices.Sorted(maps.Keys(s.cohorts)) {
@@ -107,7 +115,7 @@ func (s *State) subjectOf(p *policy.Policy, key string, now time.Time) probe.Lis
 			lists, revision = append(lists, r.list), r.pod.Revision
 		}
 	}
-	if key == "" {
+	if key == urlCohort {
 		lists = s.balancer.listsBeside(s.url.list)
 	}
 
@@ -118,21 +126,25 @@ func (s *State) subjectOf(p *policy.Policy, key string, now time.Time) probe.Lis
 	subject.PodRevision = revision
 	subject.Incomplete = s.absences.anyPending(listedTool)
 	subject.HiddenIncomplete = s.absences.anyPending(hiddenTool) || slices.ContainsFunc(lists, func(l *list) bool { return l.ReferenceFailure != nil })
-	if key == "" {
-		subject.Credentials += s.servingRevisions() // so that a rollout is probed, even where pods cannot be reached
-		if len(lists) > 1 && now.Sub(s.balancer.since) < p.ProbeInterval {
-			subject = withoutPartialTargets(subject, lists)
+	if key == urlCohort {
+		subject.PodsBehind = s.servingRevisions()
+		if len(s.balancer.seen) > 0 && now.Sub(s.balancer.since) < p.ProbeInterval {
+			subject = s.withoutPartialTargets(subject, lists)
 		}
 	}
 	return subject
 }
 
 // withoutPartialTargets leaves out the tools that some replica behind a URL lacks, since it would let every lie about them pass.
-func withoutPartialTargets(subject probe.Listing, lists []*list) probe.Listing {
+func (s *State) withoutPartialTargets(subject probe.Listing, lists []*list) probe.Listing {
 	all := len(subject.Targets)
 	for _, l := range lists {
 		names := check.Names(l.Tools)
 		subject.Targets = slices.DeleteFunc(subject.Targets, func(target probe.Target) bool { return !target.Hidden && !names[target.Name] })
+	}
+	if s.balancer.lacksReplica() { // before the restart, only the tools that all replicas list had evidence
+		ledger := s.cohorts[urlCohort].ledger
+		subject.Targets = slices.DeleteFunc(subject.Targets, func(target probe.Target) bool { return !ledger.Knows(target) })
 	}
 	subject.Incomplete = subject.Incomplete || len(subject.Targets) < all
 	return subject
@@ -201,7 +213,7 @@ func (s *State) renewal(p *policy.Policy, views []view, now time.Time) probe.Ren
 		}
 		sum = sum.With(one)
 	}
-	for _, r := range s.unlisted() {
+	for _, r := range s.unreachableRevisions() {
 		if expiry := r.failingSince.Add(probe.Grace(p)); r.failure != nil && now.Before(expiry) && len(s.ledger.Targets()) > 0 {
 			sum = sum.With(probe.Renewal{Failing: "pod " + r.pod.Name + " cannot be listed", ExpiresAt: expiry})
 		}

@@ -6,9 +6,8 @@ import (
 	"time"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
-	"github.com/mcpadmit/mcpadmit/internal/check"
 	"github.com/mcpadmit/mcpadmit/internal/policy"
-	"github.com/mcpadmit/mcpadmit/internal/probe"
+	"github.com/mcpadmit/mcpadmit/internal/rule"
 )
 
 // Gate is what the readiness gate of one pod should say. It is never changed once made.
@@ -29,13 +28,13 @@ type Gate struct {
 // decideGates leaves a gate as it is while its pod is being checked.
 func (s *State) decideGates(p *policy.Policy, now time.Time) {
 	s.Wanted.Gates = nil
-	byList := map[*list]*Gate{}
+	faults := s.faultsOfCandidates(p)
 	for r := range s.replicas() {
 		if !r.pod.Gated || !r.pod.Running {
 			r.gate = nil
 			continue
 		}
-		if decided := s.gateOf(p, r, byList, now); decided != nil {
+		if decided := s.gateOf(p, r, faults[r.pod.Revision], now); decided != nil {
 			gate := *decided
 			gate.Pod, gate.TargetID = r.pod.Name, r.target.ID
 			r.gate = &gate
@@ -50,8 +49,8 @@ func (s *State) decideGates(p *policy.Policy, now time.Time) {
 
 func open(reason, message string) *Gate { return &Gate{Open: true, Reason: reason, Message: message} }
 
-// gateOf returns nil until the pod's check has ended.
-func (s *State) gateOf(p *policy.Policy, r *replica, byList map[*list]*Gate, now time.Time) *Gate {
+// gateOf returns nil until the pod's check has ended. fault is what holds back its revision, or nil.
+func (s *State) gateOf(p *policy.Policy, r *replica, fault *Gate, now time.Time) *Gate {
 	switch {
 	case p.Suspend:
 		return open(v1alpha1.ReasonSuspended, "The backend is suspended, so it holds no pod.")
@@ -59,17 +58,16 @@ func (s *State) gateOf(p *policy.Policy, r *replica, byList map[*list]*Gate, now
 		return nil
 	case r.role == serving:
 		return s.gateOfExempt(p, r, now)
-	case s.Report.Request != p.Request:
-		return nil // the catalog to compare with is not known yet
+	case s.Report.Request != p.Request, r.failure != nil && s.awaitsListings(p):
+		return nil // the catalog to compare with is not known yet, or whether other pods answer
 	case r.failure != nil && s.usesURL() && s.url.failure == nil:
 		return open(v1alpha1.ReasonPodsUnreachable, "No pod answers at its own address, so pods cannot be checked before they get traffic.")
 	case r.failure != nil:
 		return &Gate{Reason: string(r.failure.Reason), Message: "The pod cannot be listed. " + r.failure.Message}
+	case fault != nil:
+		return fault
 	}
-	if _, known := byList[r.list]; !known {
-		byList[r.list] = s.gateOfCandidate(p, r)
-	}
-	return byList[r.list]
+	return s.gateOfCandidate(p, r)
 }
 
 // gateOfExempt opens once the catalog reflects the pod. Holding it back any longer would cause an outage, or prevent none.
@@ -94,39 +92,48 @@ func (r *replica) gateDeadline(p *policy.Policy) time.Time {
 	return r.polls.lastListed.Add(p.Timeout)
 }
 
-// gateOfCandidate opens unless the pod would get an admitted tool excluded.
-func (s *State) gateOfCandidate(p *policy.Policy, r *replica) *Gate {
-	ledger, inForce := s.cohorts[r.cohort].ledger, s.Wanted.Catalog.Verdict
-	alone := policy.Decide(p, policy.Observation{Endpoints: []policy.Endpoint{r.list.Facts(ledger)}})
-	lost := lostTools(inForce, alone, ledger)
-	if len(lost) > 0 {
+// faultsOfCandidates returns, by revision, the gate of a pod that would get an admitted tool excluded.
+// It holds for all pods of that revision, since the first to be let in would bring in the rest.
+func (s *State) faultsOfCandidates(p *policy.Policy) map[string]*Gate {
+	faults, judged := map[string]*Gate{}, map[*list]bool{}
+	for _, r := range s.pods {
+		if r.role != candidate || !r.pod.Gated || !r.answers() || r.isPending(p) || judged[r.list] || faults[r.pod.Revision] != nil {
+			continue
+		}
+		judged[r.list] = true
+		lost := s.toolsLostTo(p, &r)
+		if len(lost) == 0 {
+			continue
+		}
 		cause := lost[0].Cause()
 		message := fmt.Sprintf("The pod would get the admitted tool %s excluded by %s. %s", lost[0].Label(), cause.Rule, cause.Message())
 		if len(lost) > 1 {
 			message += fmt.Sprintf(" It would cost %d tools in all.", len(lost))
 		}
-		return &Gate{Reason: cause.Rule, Message: message, tools: lost}
+		faults[r.pod.Revision] = &Gate{Reason: cause.Rule, Message: message, tools: lost}
 	}
-	if ledger.InProgress() {
-		return nil
-	}
-	// A server that is starting may not have registered the very tools that would fail.
-	names := check.Names(r.list.Tools)
-	lacksTools := slices.ContainsFunc(inForce.AdmittedNames(), func(name string) bool { return !names[name] })
-	if confirmAt := r.list.since.Add(lossWindow(p)); lacksTools && s.lastListingOf(r.list).Before(confirmAt) {
-		message := "The pod does not list every admitted tool. It may still be starting, so it is listed again before it is let in."
-		return &Gate{Reason: v1alpha1.ReasonChecking, Message: message, relistAt: confirmAt}
-	}
-	return open(v1alpha1.ReasonGatePassed, "The pod would get no admitted tool excluded.")
+	return faults
 }
 
-// lostTools returns the admitted tools that a pod's own verdict excludes, faults first. One whose probe is yet to come is not among them.
-func lostTools(inForce, alone policy.Verdict, ledger probe.Ledger) []policy.Tool {
-	admitted, isProbing := inForce.ByLabel(), ledger.InProgress()
+// protectedNames returns the tools that are admitted, or that will be once an outage is over.
+func (s *State) protectedNames() map[string]bool {
+	names := map[string]bool{}
+	for _, tool := range s.inForce().Tools {
+		if tool.Admitted || tool.Cause().Rule == rule.CatalogExpired.Name {
+			names[tool.Name] = true
+		}
+	}
+	return names
+}
+
+// toolsLostTo returns the admitted tools that a pod's own verdict excludes, faults first. One whose probe is yet to come is not among them.
+func (s *State) toolsLostTo(p *policy.Policy, r *replica) []policy.Tool {
+	ledger := s.cohorts[r.cohort].ledger
+	protected, isProbing := s.protectedNames(), ledger.InProgress()
 	var faulty, held []policy.Tool
-	for _, tool := range alone.Tools {
-		switch current := admitted[tool.Label()]; {
-		case tool.Admitted, current == nil, !current.Admitted, isProbing && tool.MerelyUnproven():
+	for _, tool := range policy.Decide(p, policy.Observation{Endpoints: []policy.Endpoint{r.list.Facts(ledger)}}).Tools {
+		switch {
+		case tool.Admitted, !protected[tool.Name], isProbing && tool.MerelyUnproven():
 		case tool.Faulty():
 			faulty = append(faulty, tool)
 		default:
@@ -136,13 +143,21 @@ func lostTools(inForce, alone policy.Verdict, ledger probe.Ledger) []policy.Tool
 	return slices.Concat(faulty, held)
 }
 
-func (s *State) lastListingOf(l *list) (last time.Time) {
-	for r := range s.replicas() {
-		if r.list == l && r.polls.lastListed.After(last) {
-			last = r.polls.lastListed
-		}
+// gateOfCandidate takes a pod against which nothing speaks so far.
+func (s *State) gateOfCandidate(p *policy.Policy, r *replica) *Gate {
+	if s.cohorts[r.cohort].ledger.InProgress() {
+		return nil
 	}
-	return last
+	// A server that is starting may not have registered the very tools that would fail.
+	missing := s.protectedNames()
+	for _, tool := range r.list.Tools {
+		delete(missing, tool.Name)
+	}
+	if confirmAt := r.firstListed.Add(lossWindow(p)); len(missing) > 0 && r.polls.lastListed.Before(confirmAt) {
+		message := "The pod does not list every admitted tool. It may still be starting, so it is listed again before it is let in."
+		return &Gate{Reason: v1alpha1.ReasonChecking, Message: message, relistAt: confirmAt}
+	}
+	return open(v1alpha1.ReasonGatePassed, "The pod would get no admitted tool excluded.")
 }
 
 // gatedTools returns each definition for which a pod is held back, with the oldest such pod.

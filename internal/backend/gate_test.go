@@ -6,7 +6,10 @@ import (
 	"testing"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/internal/backend"
 	"github.com/mcpadmit/mcpadmit/internal/review"
 	"github.com/mcpadmit/mcpadmit/internal/rule"
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
@@ -136,5 +139,84 @@ func TestFirstPodsOfANewBackendAreLetIn(t *testing.T) {
 		s.run(5 * time.Second)
 		s.expectGate("v1-b", "open")
 		s.expect("both are let in to a catalog that has the tool", s.events, "[NoOtherPodReady v1-a to a NoOtherPodReady v1-b to a]")
+	})
+}
+
+func TestGateHoldsARevisionWhosePodsStartOneByOne(t *testing.T) {
+	for _, startUp := range []time.Duration{20 * time.Second, 29 * time.Second} {
+		simulatePods(t, annotated("a", "b"), "a b", func(s *simulation) {
+			for _, name := range []string{"v2-a", "v2-b"} {
+				s.addPod(name, mcptest.Divert(until(time.Now().Add(startUp)), annotated("a"), openOn("b", "a", "b")), true)
+				s.run(15 * time.Second)
+			}
+			s.run(10 * time.Minute)
+			s.expectGate("v2-a", "HeaderNotEnforced")
+			s.expectGate("v2-b", "HeaderNotEnforced")
+		})
+	}
+}
+
+func TestGateOpensForARestlessPodThatDropsATool(t *testing.T) {
+	simulatePods(t, plain("a", "b"), "a b", func(s *simulation) {
+		s.addPod("v2-a", timestamped("a"), true)
+		s.run(35 * time.Second)
+		s.expectGate("v2-a", "open")
+	})
+}
+
+func TestTroubleOfTheOldPodsOpensNoGate(t *testing.T) {
+	setOld := func(s *simulation, handler http.Handler) {
+		for _, name := range []string{"v1-a", "v1-b", "v1-c"} {
+			s.pods[name].Set(handler)
+		}
+	}
+	for name, trouble := range map[string]func(*simulation){
+		"their catalog expires": func(s *simulation) {
+			s.edit(func(spec *v1alpha1.MCPBackendSpec) { spec.StaleAfter = &metav1.Duration{Duration: time.Minute} })
+			setOld(s, mcptest.Status(503))
+		},
+		"they are unready for a moment": func(s *simulation) {
+			s.pod("v2-a").Restarts++
+			s.removePods("v3-a")
+			for _, isReady := range []bool{false, true} {
+				for _, name := range []string{"v1-a", "v1-b", "v1-c"} {
+					s.pod(name).Ready = isReady
+				}
+				s.step()
+			}
+		},
+		"the URL is the first to answer after an outage": func(s *simulation) {
+			setOld(s, mcptest.Status(503))
+			s.run(7 * time.Minute)
+			setOld(s, annotated("a", "b"))
+			s.server.Set(annotated("a", "b"))
+			for _, pod := range []string{"", "v3-a"} {
+				next := s.step()
+				s.step(s.list(next.Request, next.Listings[slices.IndexFunc(next.Listings, func(c backend.Check) bool { return c.Target.Pod == pod })]))
+			}
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			simulatePods(t, annotated("a", "b"), "a b", func(s *simulation) {
+				s.addPod("v2-a", openOn("b", "a", "b"), true)
+				s.addPod("v3-a", mcptest.Status(500), true)
+				s.run(time.Minute)
+				trouble(s)
+				s.run(20 * time.Minute)
+				s.expectGate("v2-a", "HeaderNotEnforced")
+				s.expect("a pod was let in", slices.ContainsFunc(s.service.Pods[3:], func(pod backend.Pod) bool { return pod.Ready }), false)
+			})
+		})
+	}
+}
+
+func TestSignOnAGatedPodOutlastsARestore(t *testing.T) {
+	simulatePods(t, annotated("a"), "a", func(s *simulation) {
+		runs := &mcptest.Mock{Tools: annotated("a").Tools, Lenient: true}
+		s.addPod("v2-a", mcptest.Divert(mcptest.CallsTo("a"), runs, annotated("a")), true)
+		s.run(20 * time.Second)
+		s.restoreFromBackup()
+		s.run(time.Minute)
+		s.expect("runs", runs.Runs.Load(), 1)
 	})
 }

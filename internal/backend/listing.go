@@ -14,6 +14,7 @@ func (s *State) takeListing(p *policy.Policy, r *replica, outcome *Outcome, now 
 	wasAskedAgain, wasEdited := r.polls.again, r.polls.request.Revision != p.Revision
 	r.polls.succeed(s.id, p, outcome, now)
 	r.failure, r.failingSince = nil, time.Time{}
+	r.firstListed = Earliest(r.firstListed, now)
 	if r.role == serving {
 		s.endOutage(now)
 	}
@@ -22,49 +23,80 @@ func (s *State) takeListing(p *policy.Policy, r *replica, outcome *Outcome, now 
 		return
 	}
 
-	fresh := &list{Listing: outcome.Listing, content: outcome.Listing.Content(), since: now}
-	s.forgetOtherURL(fresh.URL)
-	before, wasUnlisted := s.nearest(r), r.list == nil
-	var previous *list
-	if before != nil {
-		previous, r.cohort = before.list, before.cohort
+	s.forgetOtherURL(outcome.Listing.URL)
+	var before replica // what the replica, or else a pod like it, had shown
+	if nearest := s.nearest(r); nearest != nil {
+		before = *nearest
 	}
-	r.list = fresh
-	switch {
-	case r.isURL():
-		isExplained := outcome.Announced || wasEdited || previous != nil && previous.Credentials != fresh.Credentials
-		s.balancer = s.balancer.after(fresh, isExplained, now)
-		if wasUnlisted {
-			s.relist(func(other *replica) bool { return !other.isURL() }) // the pods may have come back just now
-		}
-	case r.role == serving:
+	r.list = &list{Listing: outcome.Listing, content: outcome.Listing.Content()}
+	if r.isURL() {
+		s.noteListOfURL(before.list, outcome.Announced || wasEdited, now)
+	} else if r.role == serving {
 		s.url, s.balancer = replica{}, balancer{}
+		s.noteDropped(p, before.list, r.list, now)
 	}
 	if r.role == serving {
 		s.absences = s.absencesAfter(p, true, now)
-		fresh.Listing = s.absences.withoutVanished(fresh.Listing)
+		r.list.Listing = s.absences.withoutVanished(r.list.Listing)
 	}
-	if !r.isURL() && previous != nil && !previous.isSameAs(fresh) && !wasAskedAgain {
-		// Like pods tend to change together, but not in the same second.
-		s.relist(func(other *replica) bool { return other != r && other.pod.Revision == r.pod.Revision })
-		s.secondLookAt = now.Add(lossWindow(p))
+	s.share(r)
+	s.observe(p, r, before, now)
+	if !r.isURL() && before.list != nil && !before.list.isSameAs(r.list) && !wasAskedAgain {
+		s.followChange(p, r, before.cohort != r.cohort, now)
 	}
-	s.share(fresh, previous, r.pod.Revision)
-	s.observe(p, r, before != nil, now)
 
 	if r.role == serving {
 		s.assess(p, outcome.Definitions, now)
 		if !s.heldSince.IsZero() {
-			s.restrict(p, r, fresh.Listing, outcome.Definitions, now)
+			s.restrict(p, r, r.list.Listing, outcome.Definitions, now)
 		}
 	}
 	s.keepDefinitions(p, r, outcome.Definitions, now)
 }
 
+// noteListOfURL takes the URL's previous list, which may be nil. isExplained holds if an edit or an announcement accounts for any change.
+func (s *State) noteListOfURL(previous *list, isExplained bool, now time.Time) {
+	s.dropped = nil
+	isRotated := previous != nil && previous.Credentials != s.url.list.Credentials
+	s.balancer = s.balancer.after(s.url.list, isExplained || isRotated, now)
+	if previous == nil {
+		s.relist(func(other *replica) bool { return !other.isURL() }) // the pods may have come back just now
+	}
+}
+
+// noteDropped keeps a pod that lists too little while it starts from lifting the exclusions that it has caused.
+func (s *State) noteDropped(p *policy.Policy, previous, fresh *list, now time.Time) {
+	dropped := map[string]time.Time{}
+	for name, believedAt := range s.dropped {
+		if now.Before(believedAt) {
+			dropped[name] = believedAt
+		}
+	}
+	if previous != nil && previous.content != fresh.content {
+		had, has := check.Names(previous.Tools), check.Names(fresh.Tools)
+		for _, tool := range s.inForce().Tools {
+			if !tool.Admitted && had[tool.Name] && !has[tool.Name] {
+				dropped[tool.Name] = now.Add(lossWindow(p))
+			}
+		}
+	}
+	s.dropped = dropped
+}
+
+// followChange lists the other pods of a revision. Like pods tend to change together, but not in the same second, so it may plan a second look.
+func (s *State) followChange(p *policy.Policy, r *replica, hasOtherTools bool, now time.Time) {
+	s.relist(func(other *replica) bool { return other != r && other.pod.Revision == r.pod.Revision })
+	// A second look must not bring a third, or a list that always changes would be polled twice a minute.
+	isSecondLook := !now.Before(s.secondLookAt) && now.Sub(s.secondLookAt) < lossWindow(p)
+	if hasOtherTools && !isSecondLook {
+		s.secondLookAt = now.Add(lossWindow(p))
+	}
+}
+
 // doubtsProtocol holds until a server that was modern has been old for a while, since a stray reply can make it look old.
 func (s *State) doubtsProtocol(p *policy.Policy, r *replica, listed *check.Listing, now time.Time) bool {
 	isDowngrade := s.lastVersion(r) == mcpclient.ModernVersion && listed.Server.ProtocolVersion != mcpclient.ModernVersion
-	if isDowngrade && r.role == serving && s.Wanted.Catalog != nil && s.ledger.IsAbout(listed.URL) {
+	if isDowngrade && r.role == serving && !r.pod.Gated && s.Wanted.Catalog != nil && s.ledger.IsAbout(listed.URL) {
 		r.olderAt = Earliest(r.olderAt, now.Add(lossWindow(p)))
 		if now.Before(r.olderAt) {
 			return true
@@ -90,13 +122,10 @@ func (s *State) forgetOtherURL(url string) {
 }
 
 // share lets the pods of a revision that gave the same list refer to one copy of it.
-func (s *State) share(fresh, previous *list, revision string) {
-	if previous.isSameAs(fresh) {
-		fresh.since = previous.since
-	}
+func (s *State) share(listed *replica) {
 	for r := range s.replicas() {
-		if r.pod.Revision == revision && r.list.isSameAs(fresh) {
-			fresh.since, r.list = Earliest(fresh.since, r.list.since), fresh
+		if r.pod.Revision == listed.pod.Revision && r.list.isSameAs(listed.list) {
+			r.list = listed.list
 		}
 	}
 }
@@ -132,21 +161,33 @@ func (s *State) takeFailure(p *policy.Policy, r *replica, outcome *Outcome, now 
 	if !r.isURL() && s.usesURL() && s.url.failure == nil {
 		r.polls.due = now.Add(jitter(p.Interval, s.id, now)) // no pod is expected to answer
 	}
-	if !r.isURL() && now.Sub(r.failingSince) >= probe.Grace(p) {
-		r.list = nil
+	sibling := s.find(func(other *replica) bool {
+		return other.pod.Revision == r.pod.Revision && other.counts() && other.answers()
+	})
+	if sibling != nil && now.Sub(r.failingSince) >= probe.Grace(p) {
+		r.list = nil // from now on the sibling stands for it
 	}
 	if r.role != serving {
 		return
 	}
 	if isNews && !r.isURL() {
-		// Only a listing of the others tells one pod's trouble from an outage.
-		s.relist(func(other *replica) bool {
-			return other.role == serving && other.answers() && other.polls.lastListed.Before(now.Add(-time.Second))
-		})
+		s.listWitnesses(now)
 	}
 	s.fallBackToURL()
 	s.absences = s.absencesAfter(p, false, now)
 	s.assess(p, nil, now)
+}
+
+// listWitnesses tells one pod's trouble from an outage. Each witness that fails calls two more, so an outage is soon known.
+func (s *State) listWitnesses(now time.Time) {
+	wanted := 2
+	s.relist(func(r *replica) bool {
+		isWitness := wanted > 0 && r.role == serving && r.answers() && !r.polls.again && now.Sub(r.polls.lastListed) > time.Second
+		if isWitness {
+			wanted--
+		}
+		return isWitness
+	})
 }
 
 // fallBackToURL has the URL checked while no pod answers at its own address.

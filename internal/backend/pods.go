@@ -56,6 +56,7 @@ const (
 	unused role = iota
 	// candidate is checked, but gets no traffic yet, and so changes no verdict.
 	candidate
+	// serving gets traffic, has got it a moment ago, or is about to be let in whatever its check shows.
 	serving
 	// leaving has served, and is terminating or restarting. Its list still counts, and it is not checked.
 	leaving
@@ -90,7 +91,8 @@ func (s *State) takePods(p *policy.Policy, service *Service, now time.Time) (cha
 			continue
 		}
 		delete(known, pod.UID)
-		changed = changed || r.role != before.role && (r.counts() || before.counts()) || r.counts() && r.target.ID != before.target.ID
+		hasMoved := r.role != before.role || r.target.ID != before.target.ID
+		changed = changed || hasMoved && (r.counts() || before.counts())
 		pods = append(pods, r)
 	}
 	for _, gone := range known {
@@ -118,7 +120,7 @@ func (r replica) following(pod Pod, getsTraffic bool, linger time.Duration, now 
 		r.role, r.leavesAt = serving, time.Time{}
 		return r
 	}
-	if r.counts() && r.leavesAt.IsZero() {
+	if r.counts() && r.leavesAt.IsZero() && !pod.Gated { // one that is still gated has never served
 		r.leavesAt = now.Add(linger)
 	}
 	switch lingers := now.Before(r.leavesAt); {

@@ -2,15 +2,15 @@ package backend_test
 
 import (
 	"fmt"
-	"math/rand/v2"
 	"net/http"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
-	"github.com/mcpadmit/mcpadmit/internal/backend"
 	"github.com/mcpadmit/mcpadmit/test/mcptest"
 )
 
@@ -125,6 +125,8 @@ func TestHealthyRolloutWritesTheExportOnce(t *testing.T) {
 				s.expect("definition", s.published.Verdict.ByLabel()["reworded"].Digest, digestOf(mcptest.Plain("reworded", "new")))
 				s.expect("size step", s.published.Size, 0)
 				s.expectCondition("HeadersEnforced", "True/AllEnforced")
+				s.run(10 * time.Minute)
+				s.expect("later they must", len(s.state.Allowance(nil).Settled), 0)
 			})
 		})
 	}
@@ -302,55 +304,88 @@ func TestUnknownEndpointsAreReported(t *testing.T) {
 	})
 }
 
-// Whatever pods come and go, no tool stays admitted that a ready pod fails, and one that all of them pass is admitted.
-func TestCatalogFollowsThePods(t *testing.T) {
-	for seed := range uint64(8) {
-		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			t.Parallel()
-			random := rand.New(rand.NewPCG(seed, 1))
-			releases := []release{randomRelease(random), randomRelease(random), randomRelease(random)}
-			simulate(t, mcptest.Status(503), func(s *simulation) {
-				s.addPods(releases[0], "0-first")
-				for step := range 40 {
-					switch pods := s.service.Pods; random.IntN(5) {
-					case 0:
-						s.restart()
-					case 1, 2:
-						i := random.IntN(len(releases))
-						s.addPod(fmt.Sprint(i, "-", step), releases[i], random.IntN(3) == 0)
-					default:
-						if len(pods) > 1 {
-							s.removePods(pods[random.IntN(len(pods))].Name)
-						}
-					}
-					s.run(time.Duration(1+random.IntN(1500)) * time.Millisecond)
-					if random.IntN(2) == 0 {
-						s.run(2 * time.Minute)
-						s.expectTruthOf(releases)
-					}
-				}
-			})
+// timestamped puts the time in every description.
+func timestamped(names ...string) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		mock := &mcptest.Mock{}
+		for _, name := range names {
+			mock.Tools = append(mock.Tools, mcptest.Plain(name, time.Now().String()))
+		}
+		time.Sleep(time.Millisecond) // so that no two pods tell the same time
+		mock.ServeHTTP(w, r)
+	}
+}
+
+func TestRestlessListsCostOneListingAPodAndPoll(t *testing.T) {
+	simulatePods(t, timestamped("a"), "a", func(s *simulation) {
+		before := s.requestsTo("", "server/discover")
+		s.run(time.Hour)
+		s.expect("listings are few", s.requestsTo("", "server/discover")-before <= 3*14, true)
+		s.expect("catalog writes are few", len(s.catalogs) <= 14, true)
+	})
+}
+
+func TestNewRevisionThatFirstListsNothingTakesNoToolAway(t *testing.T) {
+	simulatePods(t, annotated("a", "b"), "a b", func(s *simulation) {
+		isWarmingUp := until(time.Now().Add(20 * time.Second))
+		busy := mcptest.Divert(func(r mcptest.Request) bool { return mcptest.IsCall(r) && isWarmingUp(r) }, mcptest.Status(503), annotated("a", "b"))
+		s.addPods(mcptest.Divert(until(time.Now().Add(time.Second)), annotated(), busy), "v2-a")
+		s.run(5 * time.Minute)
+		s.expectExports()
+	})
+}
+
+func TestExclusionEndsWithItsCauseThoughPodsDiffer(t *testing.T) {
+	simulatePods(t, annotated("a", "b"), "a b", func(s *simulation) {
+		s.addPods(annotated("a"), "lite-a")
+		s.addPods(openOn("b", "a", "b"), "canary-x")
+		s.run(time.Minute)
+		s.removePods("canary-x")
+		s.run(time.Second)
+		s.expectExports("a", "a b")
+	})
+}
+
+func TestExpiredCatalogComesBackThoughOneRevisionDoesNot(t *testing.T) {
+	simulatePods(t, plain("a", "b"), "a b", func(s *simulation) {
+		s.edit(func(spec *v1alpha1.MCPBackendSpec) { spec.StaleAfter = &metav1.Duration{Duration: time.Minute} })
+		s.addPods(mcptest.Status(500), "v2-a")
+		for _, pod := range s.pods {
+			pod.Set(mcptest.Status(500))
+		}
+		s.run(10 * time.Minute)
+		s.pods["v1-b"].Set(plain("a", "b"))
+		s.run(2 * time.Minute)
+		s.expectExports("", "a b")
+	})
+}
+
+func TestPodThatStopsAnsweringLiftsNoExclusion(t *testing.T) {
+	good := mcptest.Plain("a", "")
+	for _, definition := range []string{mcptest.Plain("a", "not approved"), mcptest.BadAnnotation("a")} {
+		simulatePods(t, serving(good), "a", func(s *simulation) {
+			s.approve(good)
+			s.addPods(serving(definition), "canary-x")
+			s.run(time.Minute)
+			s.pods["canary-x"].Set(mcptest.Status(401))
+			s.run(time.Hour)
+			s.restart()
+			s.run(time.Hour)
+			s.expectExports("")
 		})
 	}
 }
 
-func (s *simulation) expectTruthOf(releases []release) {
-	s.Helper()
-	for _, name := range []string{"a", "b", "c", "d"} {
-		ready := slices.DeleteFunc(slices.Clone(s.service.Pods), func(pod backend.Pod) bool { return !pod.Ready })
-		listing, passing := 0, 0
-		for _, pod := range ready {
-			r := releases[pod.Revision[0]-'0']
-			if slices.ContainsFunc(r.Tools, func(tool string) bool { return strings.Contains(tool, `"name":"`+name+`"`) }) {
-				listing++
-			}
-			if slices.Contains(r.admissible, name) {
-				passing++
-			}
-		}
-		if isDecided := listing == 0 || passing < listing || passing == len(ready); isDecided {
-			s.expect(fmt.Sprint(name, " on ", ready), slices.Contains(s.published.Verdict.AdmittedNames(), name), passing == len(ready))
-		}
+func TestNothingOfAnUnvouchedCatalogSurvivesPodsThatDiffer(t *testing.T) {
+	for _, other := range []http.Handler{plain("a"), mcptest.Status(500)} {
+		simulatePods(t, serving(mcptest.Plain("a", ""), mcptest.Plain("x", "forged")), "a x", func(s *simulation) {
+			s.removePods("v1-a", "v1-b", "v1-c")
+			s.addPods(plain("a", "x"), "v2-a")
+			s.addPods(other, "v3-a")
+			s.restoreFromBackup()
+			s.run(time.Minute)
+			s.expectCondition("Ready", "True/CatalogPublished")
+			s.expect("digest", s.published.Verdict.ByLabel()["x"].Digest, digestOf(mcptest.Plain("x", "")))
+		})
 	}
-	s.expect("size step", s.published.Size, 0)
 }

@@ -24,6 +24,8 @@ type replica struct {
 	list   *list
 	cohort string
 	polls  polls
+	// firstListed is when it first answered, since it started.
+	firstListed time.Time
 	// failure is set while listings fail, except after a single stray failure.
 	failure      *failure.Error
 	failingSince time.Time
@@ -32,12 +34,10 @@ type replica struct {
 	gate    *Gate
 }
 
-// list is a good listing, which all replicas that gave the same one share. It is never changed once made.
+// list is a good listing, which all replicas that gave the same one share.
 type list struct {
 	*check.Listing
 	content contentHash
-	// since is when a replica first gave it.
-	since time.Time
 }
 
 type contentHash = [sha256.Size]byte
@@ -141,13 +141,19 @@ func (s *State) views() []view {
 	return views
 }
 
-// unlisted returns the oldest pod of each revision that serves, and of which no pod could be listed.
-func (s *State) unlisted() []*replica {
+// unreachableRevisions returns the oldest pod of each revision that gets traffic, and of which no pod has answered its last listing.
+func (s *State) unreachableRevisions() []*replica {
+	if s.usesURL() {
+		return nil
+	}
+	isCovered := map[string]bool{}
+	for _, r := range s.pods {
+		isCovered[r.pod.Revision] = isCovered[r.pod.Revision] || r.counts() && r.list != nil && r.failure == nil
+	}
 	var found []*replica
-	for r := range s.replicas() {
-		isNew := !slices.ContainsFunc(found, func(other *replica) bool { return other.pod.Revision == r.pod.Revision })
-		if r.role == serving && r.list == nil && !r.isURL() && !s.usesURL() && isNew && s.nearest(r) == nil {
-			found = append(found, r)
+	for i, r := range s.pods {
+		if r.role == serving && !isCovered[r.pod.Revision] {
+			found, isCovered[r.pod.Revision] = append(found, &s.pods[i]), true
 		}
 	}
 	return found

@@ -164,53 +164,63 @@ func (s *State) nextListing(p *policy.Policy, r *replica, poll, now time.Time) C
 		listing.At, listing.Priority, listing.Urgent = r.polls.due, r.polls.priority, r.failure == nil || r.isURL()
 	case !r.olderAt.IsZero():
 		listing.At = Earliest(r.polls.due, r.olderAt)
+	case r.gate != nil && r.gate.relistAt.After(r.polls.lastListed):
+		listing.At = Earliest(poll, r.gate.relistAt)
 	}
 	return listing
 }
 
-// nextPolls picks one replica for each list: the one that has waited longest. So like pods are listed in turn.
+// nextPolls picks one replica of each cohort: the one that has waited longest. So like pods are listed in turn.
 func (s *State) nextPolls(p *policy.Policy) map[*replica]time.Time {
 	type turns struct{ oldest, newest *replica }
-	byList := map[*list]turns{}
+	byCohort := map[string]turns{}
 	for r := range s.replicas() {
 		if !r.answers() {
 			continue
 		}
-		t := cmp.Or(byList[r.list], turns{r, r})
+		t := cmp.Or(byCohort[r.cohort], turns{r, r})
 		if r.polls.lastListed.Before(t.oldest.polls.lastListed) {
 			t.oldest = r
 		}
 		if r.polls.lastListed.After(t.newest.polls.lastListed) {
 			t.newest = r
 		}
-		byList[r.list] = t
+		byCohort[r.cohort] = t
 	}
-
-	polls := make(map[*replica]time.Time, len(byList))
-	for _, t := range byList {
-		r, c := t.newest, s.cohorts[t.newest.cohort]
-		at := r.polls.due
-		if forProbes, ok := c.ledger.NextListing(); ok {
-			at = Earliest(at, forProbes)
-		}
-		if r.gate != nil && r.gate.relistAt.After(r.polls.lastListed) {
-			at = Earliest(at, r.gate.relistAt)
-		}
-		if len(byList) > 1 && s.secondLookAt.After(r.polls.lastListed) {
-			at = Earliest(at, s.secondLookAt)
-		}
-		if r.role == serving {
-			at = Earliest(at, s.absences.nextConfirmation(), s.recovery.confirmAt(p, s.lastListed))
-		}
-		if c.bridgedUntil.After(r.polls.lastListed) && !c.ledger.InProgress() {
-			at = Earliest(at, c.bridgedUntil)
-		}
-		if r.isURL() && s.balancer.isSearching() {
-			at = Earliest(at, r.polls.lastListed.Add(searchPause(p)))
-		}
-		polls[t.oldest] = at
+	polls := make(map[*replica]time.Time, len(byCohort))
+	for _, t := range byCohort {
+		polls[t.oldest] = s.nextPoll(p, t.newest)
 	}
 	return polls
+}
+
+// nextPoll returns when to list a cohort, given the replica of it that was listed last.
+func (s *State) nextPoll(p *policy.Policy, r *replica) time.Time {
+	at, c := r.polls.due, s.cohorts[r.cohort]
+	onceAt := func(wanted time.Time) {
+		if wanted.After(r.polls.lastListed) {
+			at = Earliest(at, wanted)
+		}
+	}
+	if forProbes, ok := c.ledger.NextListing(); ok {
+		at = Earliest(at, forProbes)
+	}
+	if !c.ledger.InProgress() {
+		onceAt(c.bridgedUntil)
+	}
+	if len(s.cohorts) > 1 {
+		onceAt(s.secondLookAt)
+	}
+	if r.role == serving {
+		at = Earliest(at, s.absences.nextConfirmation(), s.recovery.confirmAt(p, s.lastListed))
+		for _, believedAt := range s.dropped {
+			onceAt(believedAt)
+		}
+	}
+	if r.isURL() && s.balancer.isSearching() {
+		onceAt(r.polls.lastListed.Add(searchPause(p)))
+	}
+	return at
 }
 
 // nextProbes lets the cohorts take turns, one slice at a time, so that a sign that a tool ran stops them all.
@@ -231,16 +241,11 @@ func (s *State) nextProbes(p *policy.Policy, now time.Time) *Check {
 		} else if !counts && c.ledger.InProgress() {
 			slice.Priority = PriorityEdit // a rollout waits for it
 		}
-		if first == nil || cmp.Or(at.Compare(first.At), compareUrgency(slice, first), c.probedAt.Compare(firstProbedAt)) < 0 {
+		if first == nil || cmp.Or(at.Compare(first.At), c.probedAt.Compare(firstProbedAt)) < 0 {
 			first, firstProbedAt = slice, c.probedAt
 		}
 	}
 	return first
-}
-
-func compareUrgency(a, b *Check) int {
-	rank := map[bool]int{true: 0, false: 1}
-	return rank[a.Urgent] - rank[b.Urgent]
 }
 
 // priorityOf ranks the first listing of a replica for a request. After a restart, most requests have been served before.

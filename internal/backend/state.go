@@ -31,6 +31,8 @@ type State struct {
 	ledger   probe.Ledger
 	cohorts  map[string]cohort
 	absences absences
+	// dropped holds the excluded tools that some pod has stopped listing, with the time at which that is believed.
+	dropped  map[string]time.Time
 	recovery recovery
 
 	// hasService holds if the URL names a Service whose pods can be known.
@@ -81,8 +83,9 @@ type Wanted struct {
 	Gates []Gate
 
 	record review.Record
-	// waiting names the new tools that only some replicas list, and settled those that last did.
+	// waiting names the new tools that only some replicas list, and settled those that did until a moment ago.
 	waiting, settled map[string]bool
+	settledAt        time.Time
 	// expired holds from staleAfter to the next good check.
 	expired bool
 }

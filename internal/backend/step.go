@@ -2,10 +2,12 @@ package backend
 
 import (
 	"maps"
+	"reflect"
 	"slices"
 	"time"
 
 	"github.com/mcpadmit/mcpadmit/internal/policy"
+	"github.com/mcpadmit/mcpadmit/internal/probe"
 	"github.com/mcpadmit/mcpadmit/internal/rule"
 )
 
@@ -75,7 +77,8 @@ func (s *State) takeProbes(p *policy.Policy, outcome *Outcome, now time.Time) {
 	s.chooseStoredLedger(views)
 	s.Report.Probe = s.ledger.Status()
 	if !slices.ContainsFunc(views, func(v view) bool { return v.cohort == outcome.Cohort }) {
-		return // a pod that gets no traffic changes no verdict
+		s.storeSigns(p, now) // a pod that gets no traffic changes no verdict
+		return
 	}
 	if outcome.Probes.Probed {
 		s.Report.LastProbe = now
@@ -87,6 +90,18 @@ func (s *State) takeProbes(p *policy.Policy, outcome *Outcome, now time.Time) {
 		return
 	}
 	s.concludeOrRelist(p, views, nil, now)
+}
+
+// storeSigns puts new signs that a tool ran in the catalog, so that they outlast the loss of the status.
+func (s *State) storeSigns(p *policy.Policy, now time.Time) {
+	var memory probe.Memory
+	if s.Wanted.Catalog != nil {
+		memory = s.Wanted.Catalog.Memory
+	}
+	if signs := s.ledger.Memory().Signs; signs != nil && !reflect.DeepEqual(signs, memory.Signs) {
+		memory.Signs = signs
+		s.publish(p, s.inForce(), memory, nil, now)
+	}
 }
 
 // expire empties a catalog whose checks have failed for too long.

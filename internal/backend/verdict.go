@@ -87,14 +87,16 @@ func (s *State) conclude(p *policy.Policy, views []view, decided decision, defin
 	})
 
 	// Anyone who can edit a ConfigMap may have written an unvouched catalog, so nothing of it may become part of a trusted one.
-	if s.Wanted.Unvouched && (r.Probing || r.Renewal.Restored || r.Renewal.Failing != "" || s.absences.anyPending(listedTool)) {
+	if s.Wanted.Unvouched && (r.Probing || decided.recalls || r.Renewal.Restored || r.Renewal.Failing != "" || s.absences.anyPending(listedTool)) {
 		r.Probing = true
 		s.publish(p, policy.Restrict(p, s.Wanted.Catalog.Verdict, decided.Verdict), s.ledger.Memory(), definitions, now)
 		return
 	}
 	s.Wanted.Unvouched, s.Wanted.expired = false, false
 	if len(s.Wanted.waiting) > 0 {
-		s.Wanted.settled = s.Wanted.waiting
+		s.Wanted.settled, s.Wanted.settledAt = s.Wanted.waiting, now
+	} else if now.Sub(s.Wanted.settledAt) > lossWindow(p) {
+		s.Wanted.settled = nil
 	}
 	s.Wanted.waiting = decided.waiting
 	isFirst := r.FirstSuccess.IsZero()
@@ -118,7 +120,7 @@ func (s *State) restrict(p *policy.Policy, r *replica, listed *check.Listing, de
 	if c == nil {
 		return
 	}
-	alone := policy.Combine(p, policy.Verdict{}, []policy.Replica{{Endpoint: listed.StaticFacts(), Pod: r.pod.Name}})
+	alone := policy.Combine(p, policy.Verdict{}, []policy.Replica{{Endpoint: listed.StaticFacts(), Pod: r.pod.Name}}, policy.Caution{})
 	s.publishIfChanged(p, policy.Restrict(p, c.Verdict, policy.Decide(p, alone.Observation)), definitions, now)
 }
 

@@ -38,7 +38,7 @@ func (c *Client) connectSSE(ctx context.Context, limit *allowance) (*session, er
 	call := func(ctx context.Context, sent message) (*Reply, error) {
 		reply, err := c.deliver(ctx, endpoint, sent, header, limit)
 		if err == nil && lostSession(reply) {
-			return nil, c.sessionLost(reply, sent.Method)
+			return nil, c.endpointLost(reply, sent.Method, endpoint)
 		}
 		if err != nil || !reply.Succeeded() {
 			return reply, err
@@ -56,6 +56,14 @@ func (c *Client) connectSSE(ctx context.Context, limit *allowance) (*session, er
 	header = sessionHeaders(reply)
 	header.Del(sessionHeader)
 	return c.finishHandshake(ctx, reply, legacyTransport{endpoint: endpoint, header: header, call: call, close: closeStream}, limit)
+}
+
+// endpointLost cannot tell another replica from a proxy that does not route the endpoint. It leaves out the query, which holds the session.
+func (c *Client) endpointLost(reply *Reply, method, endpoint string) error {
+	location, _, _ := strings.Cut(endpoint, "?")
+	return failure.New(failure.SessionLost,
+		"The server opened an HTTP+SSE stream, and then answered %s at the stream's endpoint %s with %s. If it has several replicas, "+
+			"turn on session affinity in the load balancer. Otherwise, make sure that any proxy routes that endpoint to the server.", method, c.Quote(location), c.Describe(reply))
 }
 
 // awaitEndpoint returns where to post. The HTTP client refuses it if it is on another origin.

@@ -101,6 +101,9 @@ func (p *Policy) filter(name string) []rule.Finding {
 	return nil
 }
 
+// Refuses reports whether the filter or the want of approval keeps this very definition out.
+func (p *Policy) Refuses(tool *rule.Tool) bool { return len(p.findings(tool)) > 0 }
+
 // findings returns those of the filter and of approval.
 func (p *Policy) findings(tool *rule.Tool) []rule.Finding {
 	filtered := p.filter(tool.Name)

@@ -15,11 +15,21 @@ type Replica struct {
 	Unfinished bool
 }
 
+// Caution is what must wait for a replica that cannot be heard just now.
+type Caution struct {
+	// NewTools keeps out the tools that the previous verdict lacks.
+	NewTools bool
+	// Exclusions holds the labels of excluded tools that stay so.
+	Exclusions map[string]bool
+}
+
 // Combined is what the replicas show together.
 type Combined struct {
 	Observation
 	// Waiting holds the names of new tools that are left out, since only some replicas list them.
 	Waiting map[string]bool
+	// Recalls holds if some tool is admitted on the word of the previous verdict alone.
+	Recalls bool
 }
 
 // served is a tool as one replica has it.
@@ -30,31 +40,37 @@ type served struct {
 	excluded, unproven bool
 }
 
-// Combine has a tool judged by every definition of it that is served. While some replica lacks
-// the tool, or has yet to prove it, and nothing speaks against it, it keeps its entry in the previous verdict.
-func Combine(p *Policy, previous Verdict, replicas []Replica) Combined {
-	if len(replicas) == 1 && replicas[0].Pod == "" && !replicas[0].Unfinished {
-		return Combined{Observation: Observation{Endpoints: []Endpoint{replicas[0].Endpoint}}}
+// Combine has a tool judged by every definition of it that is served. A new tool waits until every replica
+// lists it. While a replica has yet to prove a tool, and none speaks against it, it keeps its entry in the previous verdict.
+func Combine(p *Policy, previous Verdict, replicas []Replica, caution Caution) Combined {
+	if only := replicas[0]; len(replicas) == 1 && only.Pod == "" && !only.Unfinished && !caution.NewTools {
+		return Combined{Observation: Observation{Endpoints: []Endpoint{only.Endpoint}}}
 	}
-	current, recalled, waiting := combineServers(p, replicas), Endpoint{Recalled: true}, map[string]bool{}
-	before := previous.ByLabel()
+	current, recalled := combineServers(p, replicas), Endpoint{Recalled: true}
+	combined, before := Combined{Waiting: map[string]bool{}}, previous.ByLabel()
 	for label, versions := range servedByLabel(p, replicas) {
 		old := before[label]
-		isPartial := len(versions) < len(replicas)
-		isUnproven := slices.ContainsFunc(versions, func(s served) bool { return s.unproven })
+		unproven := slices.IndexFunc(versions, func(s served) bool { return s.unproven })
 		switch {
-		case slices.ContainsFunc(versions, func(s served) bool { return s.excluded }), !isPartial && !isUnproven:
+		case slices.ContainsFunc(versions, func(s served) bool { return s.excluded }):
 			current.Tools = append(current.Tools, combineTool(p, old, versions, len(replicas)))
-		case old != nil && (isPartial || !old.MerelyUnproven()):
+		case old == nil && (len(versions) < len(replicas) || caution.NewTools):
+			combined.Waiting[label] = true
+		case old != nil && caution.Exclusions[label]:
 			recalled.Tools = append(recalled.Tools, *old)
-		case isPartial:
-			waiting[label] = true
+		case unproven < 0:
+			current.Tools = append(current.Tools, combineTool(p, old, versions, len(replicas)))
+		case old != nil && (!old.MerelyUnproven() || versions[unproven].Admitted):
+			recalled.Tools = append(recalled.Tools, *old)
+			combined.Recalls = combined.Recalls || old.Admitted
+		case versions[unproven].Admitted:
+			combined.Waiting[label] = true
 		default:
-			tool := versions[slices.IndexFunc(versions, func(s served) bool { return s.unproven })].Tool
-			recalled.Tools = append(recalled.Tools, tool)
+			recalled.Tools = append(recalled.Tools, versions[unproven].Tool) // it says what the probes are waiting for
 		}
 	}
-	return Combined{Observation: Observation{Endpoints: []Endpoint{current, recalled}}, Waiting: waiting}
+	combined.Endpoints = []Endpoint{current, recalled}
+	return combined
 }
 
 func servedByLabel(p *Policy, replicas []Replica) map[string][]served {
@@ -65,7 +81,8 @@ func servedByLabel(p *Policy, replicas []Replica) map[string][]served {
 			if i > 0 && judged.Label() == alone.Tools[i-1].Label() {
 				continue // a duplicate name, which excludes the first as well
 			}
-			version := served{Tool: replica.Tools[i], pod: replica.Pod, unproven: replica.Unfinished && judged.MerelyUnproven()}
+			isUnprobed := judged.Admitted && len(judged.Headers) > 0 && judged.Enforcement == nil
+			version := served{Tool: replica.Tools[i], pod: replica.Pod, unproven: isUnprobed || replica.Unfinished && judged.MerelyUnproven()}
 			version.excluded = !judged.Admitted && !version.unproven
 			if version.unproven {
 				version.Tool = judged

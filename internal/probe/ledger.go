@@ -122,7 +122,7 @@ func subjectOf(listing Listing, p *policy.Policy) subject {
 		endpoint: hash(listing.URL), fingerprint: listing.fingerprint(), podRevision: listing.PodRevision, targets: slices.Clone(listing.Targets),
 		policy: settings{enabled: p.Probes, generation: p.Revision.Generation, interval: p.Interval, renewAfter: p.ProbeInterval, grace: Grace(p), timeout: p.Timeout},
 	}
-	s.revision = s.endpoint + hash(listing.Server.Info.Name, listing.Server.Info.Version, listing.Credentials)
+	s.revision = s.endpoint + hash(listing.Server.Info.Name, listing.Server.Info.Version, listing.Credentials+listing.PodsBehind)
 	if version := listing.Server.ProtocolVersion; version != mcpclient.ModernVersion {
 		s.olderProtocol = version
 	}
@@ -137,6 +137,12 @@ func (l Ledger) IsAbout(url string) bool {
 
 // PodRevision returns the revision of the pods that the ledger is about, or "" for a URL.
 func (l Ledger) PodRevision() string { return l.subject.podRevision }
+
+// Knows reports whether there is evidence on a target.
+func (l Ledger) Knows(target Target) bool {
+	_, ok := l.evidence[target.key()]
+	return ok
+}
 
 // Targets returns those of the last listing.
 func (l Ledger) Targets() []Target { return l.subject.targets }

@@ -52,6 +52,8 @@ type Listing struct {
 	Server mcpclient.Server
 	// PodRevision is set if the server is a pod that is reached at its own address.
 	PodRevision string
+	// PodsBehind names the revisions behind a URL whose pods are known, but cannot be reached.
+	PodsBehind string
 	// Credentials changes when a Secret does.
 	Credentials string
 	// Tools are all that are listed, and Targets those to probe.
