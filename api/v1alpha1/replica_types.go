@@ -50,7 +50,7 @@ type ReplicasStatus struct {
 	// +kubebuilder:validation:MaxItems=16
 	Revisions []RevisionStatus `json:"revisions,omitempty"`
 
-	// gatedTools are the admitted tools that a gated pod would get excluded, faults first.
+	// gatedTools are the admitted tools that a gated pod would get excluded, faults first, and then its new tools that await approval.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=100

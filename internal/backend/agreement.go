@@ -86,16 +86,18 @@ func (s side) name(unnamed string) string {
 }
 
 // reportReplicas waits until no listing is owed, so that fifty new pods cost a few writes of the status and not fifty.
-func (s *State) reportReplicas(p *policy.Policy) {
-	if !p.Suspend && (s.Report.Request != p.Request || s.awaitsListings(p)) {
+func (s *State) reportReplicas(p *policy.Policy, now time.Time) {
+	// After a restart, the stored status knows more of a held pod until that has been checked again.
+	awaitsGates := !s.Report.HasReplicas && s.find(func(r *replica) bool { return r.role == candidate && r.pod.Gated && r.gate == nil }) != nil
+	if !p.Suspend && (s.Report.Request != p.Request || s.awaitsListings(p) || awaitsGates) {
 		return
 	}
-	s.Report.Replicas, s.Report.GatedTools = s.countReplicas(), s.gatedTools()
+	s.Report.Replicas, s.Report.GatedTools = s.countReplicas(now), s.gatedTools()
 	s.Report.HasReplicas = true
 	s.keepGatedDefinitions()
 }
 
-func (s *State) countReplicas() *v1alpha1.ReplicasStatus {
+func (s *State) countReplicas(now time.Time) *v1alpha1.ReplicasStatus {
 	contents := map[contentHash]bool{}
 	for _, v := range s.views() {
 		contents[v.content] = true
@@ -108,7 +110,8 @@ func (s *State) countReplicas() *v1alpha1.ReplicasStatus {
 		counts.CheckedBy = v1alpha1.CheckedByURL
 	}
 	for _, r := range s.pods {
-		isHeld := r.gate != nil && !r.gate.Open
+		whyHeld := r.gate.whyHeld(now)
+		isHeld := whyHeld != ""
 		if !r.pod.Ready && !isHeld {
 			continue
 		}
@@ -121,7 +124,7 @@ func (s *State) countReplicas() *v1alpha1.ReplicasStatus {
 		if isHeld {
 			counts.Gated++
 			revision.Gated++
-			revision.Message = cmp.Or(revision.Message, safetext.Line(r.gate.Message, 2*rule.MaxMessageBytes))
+			revision.Message = cmp.Or(revision.Message, safetext.Line(whyHeld, 2*rule.MaxMessageBytes))
 			continue
 		}
 		counts.Ready++

@@ -2,12 +2,14 @@ package backend
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
 	"github.com/mcpadmit/mcpadmit/internal/policy"
 	"github.com/mcpadmit/mcpadmit/internal/rule"
+	"github.com/mcpadmit/mcpadmit/internal/safetext"
 )
 
 // Gate is what the readiness gate of one pod should say. It is never changed once made.
@@ -19,8 +21,10 @@ type Gate struct {
 	Open            bool
 	Reason, Message string
 
-	// tools are the admitted ones that the pod would get excluded, faults first.
+	// tools are the admitted ones that the pod would get excluded, faults first, and then its new ones that await approval.
 	tools []policy.Tool
+	// openSince is when it was first decided to open it.
+	openSince time.Time
 	// relistAt, unless zero, is when a second listing may open it.
 	relistAt time.Time
 }
@@ -37,6 +41,12 @@ func (s *State) decideGates(p *policy.Policy, now time.Time) {
 		if decided := s.gateOf(p, r, faults[r.pod.Revision], now); decided != nil {
 			gate := *decided
 			gate.Pod, gate.TargetID = r.pod.Name, r.target.ID
+			if gate.Open {
+				gate.openSince = now
+			}
+			if gate.Open && r.gate != nil {
+				gate.openSince = Earliest(r.gate.openSince, now)
+			}
 			r.gate = &gate
 		} else if r.gate != nil && r.gate.Open {
 			r.gate = nil // it was not written, and its reason may no longer hold
@@ -45,6 +55,20 @@ func (s *State) decideGates(p *policy.Policy, now time.Time) {
 			s.Wanted.Gates = append(s.Wanted.Gates, *r.gate)
 		}
 	}
+}
+
+// maxWriteTime is how long an open gate may take to show on its pod.
+const maxWriteTime = 10 * time.Second
+
+// whyHeld returns why the pod is not let in, or "". g may be nil.
+func (g *Gate) whyHeld(now time.Time) string {
+	switch {
+	case g == nil, g.Open && now.Sub(g.openSince) < maxWriteTime:
+		return ""
+	case g.Open:
+		return "The pod may be let in, but the manager has not been able to say so. Set the chart value readinessGates.enabled, and see the pod's Events."
+	}
+	return g.Message
 }
 
 func open(reason, message string) *Gate { return &Gate{Open: true, Reason: reason, Message: message} }
@@ -101,7 +125,7 @@ func (s *State) faultsOfCandidates(p *policy.Policy) map[string]*Gate {
 			continue
 		}
 		judged[r.list] = true
-		lost := s.toolsLostTo(p, &r)
+		lost, unapproved := s.judgeCandidate(p, &r)
 		if len(lost) == 0 {
 			continue
 		}
@@ -110,7 +134,7 @@ func (s *State) faultsOfCandidates(p *policy.Policy) map[string]*Gate {
 		if len(lost) > 1 {
 			message += fmt.Sprintf(" It would cost %d tools in all.", len(lost))
 		}
-		faults[r.pod.Revision] = &Gate{Reason: cause.Rule, Message: message, tools: lost}
+		faults[r.pod.Revision] = &Gate{Reason: cause.Rule, Message: message, tools: slices.Concat(lost, unapproved)}
 	}
 	return faults
 }
@@ -126,13 +150,16 @@ func (s *State) protectedNames() map[string]bool {
 	return names
 }
 
-// toolsLostTo returns the admitted tools that a pod's own verdict excludes, faults first. One whose probe is yet to come is not among them.
-func (s *State) toolsLostTo(p *policy.Policy, r *replica) []policy.Tool {
+// judgeCandidate returns the admitted tools that a pod's own verdict excludes, faults first, and its other
+// tools that await approval. One whose probe is yet to come is not lost.
+func (s *State) judgeCandidate(p *policy.Policy, r *replica) (lost, unapproved []policy.Tool) {
 	ledger := s.cohorts[r.cohort].ledger
 	protected, isProbing := s.protectedNames(), ledger.InProgress()
 	var faulty, held []policy.Tool
 	for _, tool := range policy.Decide(p, policy.Observation{Endpoints: []policy.Endpoint{r.list.Facts(ledger)}}).Tools {
 		switch {
+		case !protected[tool.Name] && tool.Held():
+			unapproved = append(unapproved, tool)
 		case tool.Admitted, !protected[tool.Name], isProbing && tool.MerelyUnproven():
 		case tool.Faulty():
 			faulty = append(faulty, tool)
@@ -140,7 +167,7 @@ func (s *State) toolsLostTo(p *policy.Policy, r *replica) []policy.Tool {
 			held = append(held, tool)
 		}
 	}
-	return slices.Concat(faulty, held)
+	return slices.Concat(faulty, held), unapproved
 }
 
 // gateOfCandidate takes a pod against which nothing speaks so far.
@@ -153,11 +180,17 @@ func (s *State) gateOfCandidate(p *policy.Policy, r *replica) *Gate {
 	for _, tool := range r.list.Tools {
 		delete(missing, tool.Name)
 	}
-	if confirmAt := r.firstListed.Add(lossWindow(p)); len(missing) > 0 && r.polls.lastListed.Before(confirmAt) {
-		message := "The pod does not list every admitted tool. It may still be starting, so it is listed again before it is let in."
-		return &Gate{Reason: v1alpha1.ReasonChecking, Message: message, relistAt: confirmAt}
+	if len(missing) == 0 {
+		return open(v1alpha1.ReasonGatePassed, "The pod would get no admitted tool excluded.")
 	}
-	return open(v1alpha1.ReasonGatePassed, "The pod would get no admitted tool excluded.")
+	lacks := fmt.Sprintf("The pod does not list %d of the admitted tools, first %s.", len(missing), safetext.Quote(slices.Min(slices.Collect(maps.Keys(missing)))))
+	confirmAt := r.firstListed.Add(lossWindow(p))
+	if !r.polls.lastListed.Before(confirmAt) {
+		return open(v1alpha1.ReasonGatePassed, lacks+" It is taken to have dropped them on purpose, and would get no other tool excluded.")
+	}
+	_, unapproved := s.judgeCandidate(p, r)
+	message := fmt.Sprintf("%s It may still be starting, so it is listed again after %s.", lacks, lossWindow(p))
+	return &Gate{Reason: v1alpha1.ReasonChecking, Message: message, tools: unapproved, relistAt: confirmAt}
 }
 
 // gatedTools returns each definition for which a pod is held back, with the oldest such pod.

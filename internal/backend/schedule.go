@@ -137,6 +137,9 @@ func (s *State) next(p *policy.Policy, now time.Time) Next {
 		if deadline := r.gateDeadline(p); deadline.After(now) {
 			next.StepAt = Earliest(next.StepAt, deadline)
 		}
+		if r.gate != nil && r.gate.Open && r.gate.whyHeld(now) == "" {
+			next.StepAt = Earliest(next.StepAt, r.gate.openSince.Add(maxWriteTime))
+		}
 		if !r.isChecked() {
 			continue
 		}

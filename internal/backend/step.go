@@ -32,7 +32,7 @@ func Step(s State, p *policy.Policy, service *Service, outcomes []*Outcome, now 
 	}
 	s.expire(p, now)
 	s.decideGates(p, now)
-	s.reportReplicas(p)
+	s.reportReplicas(p, now)
 	s.dropDefinitions(now)
 	return s, s.next(p, now)
 }

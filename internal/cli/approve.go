@@ -126,6 +126,9 @@ func (o *approveOptions) run(cmd *cobra.Command, backend string, args []string) 
 	if o.file != "" {
 		p.Line(report.Plain, "Updated %s. The cluster is unchanged.", o.file)
 	}
+	if s != nil {
+		s.warnOfGatedFaults(p)
+	}
 	if !required {
 		p.Line(report.Yellow, "spec.approval.required is not set, so other definitions are admitted too.")
 	}

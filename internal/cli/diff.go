@@ -32,7 +32,7 @@ func diffCommand() *cobra.Command {
 		}
 		p := printerFor(cmd)
 		if len(tools) == 0 {
-			p.Line(report.Plain, "No tool of %s is held.", s.backend.Name)
+			p.Line(report.Plain, "No tool of %s is held for approval.", s.backend.Name)
 		}
 		s.explainGate(p)
 		for _, tool := range tools {

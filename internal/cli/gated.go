@@ -9,7 +9,7 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/rule"
 )
 
-// gatedTool is an admitted tool as a pod serves it that the readiness gate holds back.
+// gatedTool is a tool as a pod serves it that the readiness gate holds back.
 type gatedTool struct {
 	policy.Tool
 	pod string
@@ -23,15 +23,18 @@ func (s *snapshot) gated() []gatedTool {
 	var tools []gatedTool
 	inCatalog := s.catalog.Verdict.ByLabel()
 	for _, entry := range s.backend.Status.Replicas.GatedTools {
-		current := inCatalog[entry.Name] // the status has a name only in its printed form
-		if current == nil {
-			continue
+		// The status has a name only in its printed form.
+		name := rule.NameOf(s.review.PendingOf(&rule.Tool{Digest: string(entry.Digest)}))
+		if current := inCatalog[entry.Name]; current != nil {
+			name = current.Name
+		} else if name == "" && rule.IsUsualName(entry.Name) {
+			name = entry.Name
 		}
 		finding := rule.Finding{Rule: entry.Reason, Action: rule.Exclude, Pointer: entry.Pointer, Problem: entry.Message}
 		if i := strings.LastIndex(entry.Message, rule.FixPrefix); i >= 0 {
 			finding.Problem, finding.Advice = entry.Message[:i], entry.Message[i+len(rule.FixPrefix):]
 		}
-		tool := rule.Tool{Name: current.Name, Digest: string(entry.Digest), Findings: []rule.Finding{finding}}
+		tool := rule.Tool{Name: name, Digest: string(entry.Digest), Findings: []rule.Finding{finding}}
 		tools = append(tools, gatedTool{policy.Tool{Tool: tool}, entry.Pod})
 	}
 	return tools
@@ -42,7 +45,7 @@ func (s *snapshot) reviewable() []policy.Tool {
 	tools := append([]policy.Tool{}, s.catalog.Verdict.Tools...)
 	inCatalog := s.catalog.Verdict.ByLabel()
 	for _, gated := range s.gated() {
-		if gated.Held() && inCatalog[gated.Label()].Digest != gated.Digest {
+		if current := inCatalog[gated.Label()]; gated.Held() && (current == nil || current.Digest != gated.Digest) {
 			tools = append(tools, gated.Tool)
 		}
 	}
@@ -63,12 +66,35 @@ func (s *snapshot) explainGate(p *report.Printer) {
 	}
 }
 
-func (s *snapshot) explainGatedTool(p *report.Printer, name string) {
+// explainGatedTool reports whether a gated pod serves the tool.
+func (s *snapshot) explainGatedTool(p *report.Printer, name string) (found bool) {
 	for _, gated := range s.gated() {
-		if gated.Name == name {
+		if gated.Name != name && gated.Label() != name {
+			continue
+		}
+		if s.isAdmitted(gated.Label()) {
 			p.Line(report.Yellow, "Pod %s is held back, since it would get %s excluded", gated.pod, gated.Label())
-			p.Line(report.Plain, "  Digest %s", gated.Digest)
-			p.Findings(gated.Findings)
+		} else {
+			p.Line(report.Yellow, "Pod %s, which is held back, has a definition of %s that needs approval", gated.pod, gated.Label())
+		}
+		p.Line(report.Plain, "  Digest %s", gated.Digest)
+		p.Findings(gated.Findings)
+		found = true
+	}
+	return found
+}
+
+func (s *snapshot) isAdmitted(label string) bool {
+	tool := s.catalog.Verdict.ByLabel()[label]
+	return tool != nil && tool.Admitted
+}
+
+// warnOfGatedFaults says that approval does not let in a pod that a fault holds back.
+func (s *snapshot) warnOfGatedFaults(p *report.Printer) {
+	for _, gated := range s.gated() {
+		if gated.Faulty() {
+			p.Line(report.Yellow, "Pod %s stays held back by %s on %s, which approval does not change.", gated.pod, gated.Cause().Rule, gated.Label())
+			return
 		}
 	}
 }

@@ -105,7 +105,7 @@ func (s *snapshot) explainAll(p *report.Printer) {
 		}
 	}
 	for _, tool := range s.gated() {
-		fmt.Fprintf(table, "%s\tholds back pod %s\t%s\t-\n", tool.Label(), tool.pod, ruleNames(tool.Findings))
+		fmt.Fprintf(table, "%s\tgated, on pod %s\t%s\t-\n", tool.Label(), tool.pod, ruleNames(tool.Findings))
 	}
 	for _, tool := range v.Hidden {
 		fmt.Fprintf(table, "%s\thidden\t%s\t-\n", tool.Label(), ruleNames(tool.Findings))
@@ -147,8 +147,7 @@ func (s *snapshot) explain(p *report.Printer, name string) error {
 			p.Line(report.Yellow, "It has been approved since, and waits for the next good check.")
 		}
 	}
-	if len(tools) > 0 {
-		s.explainGatedTool(p, tools[0].Name)
+	if isGated := s.explainGatedTool(p, name); isGated || len(tools) > 0 {
 		return nil
 	}
 	if hidden := named(s.catalog.Verdict.Hidden, name); len(hidden) > 0 {

@@ -16,7 +16,11 @@ import (
 
 // Explain turns an error from sending a request, or from reading its reply, into a failure.
 func (c *Client) Explain(ctx context.Context, err error) error {
-	return c.explain(ctx, c.URL.Host, err)
+	host := c.URL.Host
+	if pod := c.route.network.pod; pod != nil {
+		host += " at " + pod.addresses[0].String()
+	}
+	return c.explain(ctx, host, err)
 }
 
 // explain leaves out URLs, whose query may be secret, and source ports, which would change the status at every retry.

@@ -88,7 +88,8 @@ func (k *Keeper) enqueue(namespace string, gates []backend.Gate) {
 }
 
 const (
-	maxMessageBytes = 1024
+	// With the reason after it, a message fits an Event.
+	maxMessageBytes = 900
 	// lookAgain covers a backend that goes away before it has decided, which no event tells of.
 	lookAgain = 5 * time.Second
 )
@@ -116,12 +117,21 @@ func (k *Keeper) Reconcile(ctx context.Context, req reconcile.Request) (reconcil
 		k.events.Eventf(object, nil, corev1.EventTypeWarning, "ReadinessGateForbidden", "Check",
 			"The pod waits for the readiness gate %s, but the manager may not patch pods/status. Set the chart value readinessGates.enabled.", v1alpha1.ReadinessGate)
 	case err != nil:
+	case wanted.Status == corev1.ConditionTrue && wasOverruled(pod.Condition, wanted):
+		k.events.Eventf(object, nil, corev1.EventTypeWarning, "ReadinessGateOpened", "Check", "%s It had been held for %s.", wanted.Message, pod.Condition.Reason)
 	case wanted.Status == corev1.ConditionTrue:
 		k.events.Eventf(object, nil, corev1.EventTypeNormal, "ReadinessGateOpened", "Check", "%s", wanted.Message)
-	case wanted.Reason != v1alpha1.ReasonChecking:
+	case wanted.Reason == v1alpha1.ReasonChecking:
+		k.events.Eventf(object, nil, corev1.EventTypeNormal, "ReadinessGateHeld", "Check", "%s", wanted.Message)
+	default:
 		k.events.Eventf(object, nil, corev1.EventTypeWarning, "ReadinessGateHeld", "Check", "%s", wanted.Message)
 	}
 	return reconcile.Result{}, client.IgnoreNotFound(err)
+}
+
+// wasOverruled reports a pod that was held for a cause, and is let in without having passed.
+func wasOverruled(before, after discovery.GateCondition) bool {
+	return before.Status == corev1.ConditionFalse && before.Reason != v1alpha1.ReasonChecking && after.Reason != v1alpha1.ReasonGatePassed
 }
 
 // conditionFor is False as soon as one backend holds the pod, and True once all let it in.

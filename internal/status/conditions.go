@@ -126,7 +126,11 @@ func blame(status metav1.ConditionStatus, what string, tools []policy.Tool, matc
 	if len(names) > shown {
 		list += fmt.Sprintf(" and %d more", len(names)-shown)
 	}
-	return state{status, first.Rule, fmt.Sprintf("%s: %s. Of %s: %s", what, list, names[0], first.Message())}, true
+	detail := first.Message()
+	if len(names) > 1 {
+		detail = "The finding for " + names[0] + " follows. " + detail
+	}
+	return state{status, first.Rule, fmt.Sprintf("%s: %s. %s", what, list, detail)}, true
 }
 
 func firedBy(rules ...*rule.Rule) func(rule.Finding) bool {

@@ -39,11 +39,11 @@ func TestGatedPodIsReviewedAndApproved(t *testing.T) {
 	b.expectReady()
 	version := b.configMap().ResourceVersion
 
-	s.addPods(listing(after), true, "v2-a")
+	s.addPods(listing(after, mcptest.Plain("refund", "Refunds an order.")), true, "v2-a")
 	s.await(s.gateSays("v2-a", "False/NotApproved MCPBackend orders: ", "tool get"))
 	s.expectPodEvents("v2-a", "Warning ReadinessGateHeld")
 	s.await(func() error { return equal("gated", b.read().Status.Replicas.Gated, 1) })
-	s.expectIn(s.kubectl("mcpadmit", "why", "orders"), "holds back 1 pod of revision v2@", "holds back pod v2-a")
+	s.expectIn(s.kubectl("mcpadmit", "why", "orders"), "holds back 1 pod of revision v2@", "gated, on pod v2-a")
 	s.expectIn(s.kubectl("mcpadmit", "why", "orders", "get"), "get is admitted", "Pod v2-a is held back", "NotApproved")
 	pending, _ := catalog.Digest([]byte(after))
 	for _, args := range [][]string{{"orders"}, {"orders", "get"}} {
@@ -51,6 +51,10 @@ func TestGatedPodIsReviewedAndApproved(t *testing.T) {
 			`-  "description": "Gets an order.",`, `+  "description": "Gets and mails an order.",`, "get@"+pending)
 	}
 
+	s.expectIn(s.kubectl("mcpadmit", "why", "orders", "refund"), "Pod v2-a, which is held back, has a definition of refund")
+	s.expectIn(s.kubectl("mcpadmit", "approve", "orders", "refund"), "Refunds an order.", "Approved refund")
+	b.expectReady()
+	s.await(func() error { return equal("gated tools", len(b.read().Status.Replicas.GatedTools), 1) })
 	s.expectIn(s.kubectl("mcpadmit", "approve", "orders", "get"), "Approved get "+pending)
 	s.await(s.gateSays("v2-a", "True/Passed"))
 	s.expectPodEvents("v2-a", "Normal ReadinessGateOpened")
@@ -75,8 +79,22 @@ func TestGateWaitsForEveryBackendOfAPod(t *testing.T) {
 	s.await(func() error {
 		return contains(s.kubectl("mcpadmit", "why", "strict", "b"), "HeaderNotEnforced at", "Fix: ")
 	})
+	s.expectIn(s.kubectl("mcpadmit", "approve", "strict", "b"), "Pod v2-a stays held back by HeaderNotEnforced on b")
 	demanding.delete()
 	s.await(s.gateSays("v2-a", "True/Passed MCPBackend lenient: "))
+}
+
+func TestPodThatIsLetInDespiteAFaultGetsAWarning(t *testing.T) {
+	s := newService(t)
+	s.addPods(strict("a", "b"), false, "v1-a")
+	b := s.backendAt("b", s.URL(), "")
+	b.expectReady()
+	s.addPods(openOn("b", "a", "b"), true, "v2-a")
+	s.await(s.gateSays("v2-a", "False/HeaderNotEnforced"))
+	s.must(s.RemovePods(t.Context(), "v1-a"))
+	s.await(s.gateSays("v2-a", "True/NoOtherPodReady"))
+	s.must(b.admits("a")())
+	s.expectPodEvents("v2-a", "Warning ReadinessGateOpened", "held for HeaderNotEnforced")
 }
 
 func TestGateWithoutItsRBACSaysWhatToSet(t *testing.T) {
@@ -89,6 +107,9 @@ func TestGateWithoutItsRBACSaysWhatToSet(t *testing.T) {
 	s.addPods(listing(mcptest.Plain("a", "")), true, "v1-a")
 	s.backendAt("b", s.URL(), "").expectReady()
 	s.expectPodEvents("v1-a", "Warning ReadinessGateForbidden", "readinessGates.enabled")
+	s.await(func() error {
+		return contains(s.kubectl("mcpadmit", "why", "b"), "holds back 1 pod", "readinessGates.enabled")
+	})
 
 	_, err = w.cluster.Helm("upgrade", "mcpadmit", cluster.Chart, "--namespace", w.namespace, "--reuse-values", "--set=readinessGates.enabled=true")
 	w.must(err)

@@ -1103,7 +1103,8 @@ spec:
                     type: integer
                   gatedTools:
                     description: gatedTools are the admitted tools that a gated pod
-                      would get excluded, faults first.
+                      would get excluded, faults first, and then its new tools that
+                      await approval.
                     items:
                       description: GatedTool is a tool as a gated pod serves it, with
                         the rule that would exclude it.
