@@ -163,7 +163,7 @@ type RuleOverride struct {
 	// name is a rule that is not locked.
 	// +required
 	// +kubebuilder:validation:MaxLength=64
-	// +kubebuilder:validation:XValidation:rule="self in ['InvalidSchema', 'HiddenCharacters', 'CredentialEchoed', 'AppOnlyToolRequiresHeaders', 'SensitiveHeader', 'FragileHeaderName', 'UnusualToolName', 'UnportableSchema', 'HeaderNotEnforced', 'OrphanHeaderAccepted', 'HonestHeaderRejected', 'HeaderUnverified', 'RequiredOrphanHeaderAccepted', 'HiddenToolUnchecked', 'StandardHeadersNotEnforced', 'RepeatedHeaderAccepted', 'LegacyProtocolAccepted']",message="this rule is locked or unknown; 'mcpadmit rules' lists the rules that take an override"
+	// +kubebuilder:validation:XValidation:rule="self in ['InvalidSchema', 'BreaksClients', 'HiddenCharacters', 'CredentialEchoed', 'AppOnlyToolRequiresHeaders', 'SensitiveHeader', 'FragileHeaderName', 'UnusualToolName', 'UnportableSchema', 'ModelIncompatible', 'InvalidAppResource', 'HeaderNotEnforced', 'OrphanHeaderAccepted', 'HonestHeaderRejected', 'HeaderUnverified', 'RequiredOrphanHeaderAccepted', 'UnsafeIntegerAccepted', 'NoToolsListed', 'HiddenToolUnchecked', 'StandardHeadersNotEnforced', 'RepeatedHeaderAccepted', 'LegacyProtocolAccepted']",message="this rule is locked or unknown; 'mcpadmit rules' lists the rules that take an override"
 	Name string `json:"name"`
 
 	// action is what a finding of the rule does to its tool.

@@ -242,7 +242,7 @@ type ProbeStatus struct {
 	// +optional
 	RoundOpen bool `json:"roundOpen,omitempty"`
 
-	// traitsDue is true until that round has tried an absent argument and a repeated header.
+	// traitsDue is true until that round has tried the lies that stand for all tools, such as a repeated header.
 	// +optional
 	TraitsDue bool `json:"traitsDue,omitempty"`
 
@@ -291,7 +291,7 @@ type SuspectTool struct {
 	// +kubebuilder:validation:MaxLength=256
 	Reply string `json:"reply"`
 
-	// trait is set if the call tried a lie that stands for all tools: OrphanHeader or RepeatedHeader.
+	// trait is set if the call tried a lie that stands for all tools: OrphanHeader, RepeatedHeader or UnsafeInteger.
 	// +optional
 	// +kubebuilder:validation:MaxLength=32
 	Trait string `json:"trait,omitempty"`

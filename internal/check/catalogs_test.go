@@ -28,8 +28,8 @@ func TestRealCatalogsLoseNoTool(t *testing.T) {
 			t.Fatal(err)
 		}
 		listed, err := mcpclient.ReadSaved(bytes.NewReader(content))
-		if err != nil || len(listed) == 0 {
-			t.Fatalf("%s: %d tools, %v", name, len(listed), err)
+		if err != nil || len(listed.Tools) == 0 {
+			t.Fatalf("%s has no tools: %v", name, err)
 		}
 		for _, tool := range Static(spec, listed, nil).Verdict.Tools {
 			isViewTool := filepath.Base(name) == "github-live.json" && tool.Name == "ui_get"

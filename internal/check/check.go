@@ -33,11 +33,11 @@ type Result struct {
 	Definition func(*rule.Tool) []byte
 }
 
-// Static judges a saved listing by the static rules and the spec.
-func Static(spec *v1alpha1.MCPBackendSpec, listed, hidden [][]byte) *Result {
-	in, listing := newInspector(context.Background(), Cache{}, nil, true), &Listing{}
-	listing.inspect(in, listed, declaredDefinitions(spec), hidden)
-	return &Result{Verdict: listing.StaticVerdict(policy.FromSpec(spec)), Definition: in.definition}
+// Static judges a listing by the static rules and the spec.
+func Static(spec *v1alpha1.MCPBackendSpec, listed *mcpclient.Listing, hidden [][]byte) *Result {
+	in, listing := newInspector(context.Background(), Cache{}, nil, true), &Listing{Server: listed.Server}
+	listing.inspect(in, listed.Tools, declaredDefinitions(spec), hidden)
+	return &Result{Server: listed.Server, Verdict: listing.StaticVerdict(policy.FromSpec(spec)), Definition: in.definition}
 }
 
 // maxWait is the longest Retry-After that a person is made to sit through.

@@ -63,6 +63,11 @@ func List(ctx context.Context, input Input) (*Listing, func(*rule.Tool) []byte, 
 
 func (l *Listing) inspect(in *inspector, listed [][]byte, hiddenSources ...[][]byte) {
 	l.Tools = in.inspect(listed)
+	if version := l.Server.ProtocolVersion; version != "" && version != mcpclient.ModernVersion {
+		for i, tool := range l.Tools {
+			l.Tools[i] = tool.OnOlderProtocol()
+		}
+	}
 	l.Hidden = in.hiddenTools(l.Tools, hiddenSources...)
 	l.Cache, l.thin = in.next, rule.FirstOfEachRule
 	if in.everyFinding {
@@ -78,7 +83,7 @@ func (input *Input) list(ctx context.Context, client *mcpclient.Client) (*mcpcli
 	clock := time.AfterFunc(time.Until(deadline), func() { cancel(context.DeadlineExceeded) })
 	defer clock.Stop()
 
-	options := mcpclient.ListOptions{LastVersion: input.LastVersion}
+	options := mcpclient.ListOptions{LastVersion: input.LastVersion, Timeout: input.Spec.Timeout.Duration}
 	if input.Reserve != nil {
 		options.OnRead = func(bytes int) error {
 			clock.Stop()

@@ -53,7 +53,7 @@ func (l *Listing) StaticFacts() policy.Endpoint {
 		}
 		return found
 	}
-	return policy.Endpoint{Tools: facts(l.Tools), Hidden: facts(l.Hidden)}
+	return policy.Endpoint{Tools: facts(l.Tools), Hidden: facts(l.Hidden), ListsNothing: len(l.Tools) == 0}
 }
 
 // StaticVerdict returns the most that probes can leave admitted. Its tools parallel the listing's.

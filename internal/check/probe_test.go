@@ -18,7 +18,7 @@ var usualTools = []string{mcptest.Optional("opt"), mcptest.Plain("plain", ""), m
 
 func TestRealServer(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
-		nested := `{"name":"nested","inputSchema":{"type":"object","properties":{"list":{"type":["array","null"]},"in":{"type":"object","properties":{` +
+		nested := `{"name":"nested","inputSchema":{"type":"object","properties":{"list":{"type":["array","null"],"items":{}},"in":{"type":"object","properties":{` +
 			`"n":{"type":"integer","x-mcp-header":"N"},"b":{"type":"boolean","x-mcp-header":"B"}}}}}}`
 		// "field" is a word of go-sdk's stop reply.
 		sdk := mcptest.NewSDK("real", append([]string{nested, mcptest.Annotated("field"), mcptest.Annotated("née 1"), mcptest.Optional("guarded")}, usualTools...)...)

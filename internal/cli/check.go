@@ -2,11 +2,15 @@ package cli
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"os"
+	"os/signal"
+	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -32,19 +36,29 @@ var outputs = []string{"text", "json", "sarif"}
 func checkCommand() *cobra.Command {
 	var o checkOptions
 	cmd := &cobra.Command{
-		Use:   "check [URL | FILE | -]",
+		Use:   "check [URL | FILE | - | -- COMMAND...]",
 		Short: "Check a server, or a saved tools/list, as the operator would",
 		Long: `Check a server, or a saved tools/list, as the operator would.
 
 A URL is listed and probed. A file, or - for standard input, holds a tools/list reply,
-its result or an array of tools, and gets the static rules only.
+its result or an array of tools. A command after -- is started as a stdio server, and listed.
+Files and commands get the static rules and the policy, and no probes.
 
 Exit status: 0 if no tool has an excluding fault, 1 if some have, 2 if the check could not be made.`,
 		Example: `  mcpadmit check http://localhost:8080/mcp
   mcpadmit check https://mcp.example.com/mcp --token-env MCP_TOKEN
   mcpadmit check tools.json --output sarif
+  mcpadmit check -- python server.py
   mcpadmit check -f backend.yaml http://localhost:8080/mcp`,
-		Args: cobra.MaximumNArgs(1),
+		Args: func(cmd *cobra.Command, args []string) error {
+			switch dash := cmd.ArgsLenAtDash(); {
+			case dash > 0, dash == 0 && len(args) == 0:
+				return errors.New("put the server's command, and nothing else, after --")
+			case dash < 0 && len(args) > 1:
+				return errors.New("name one URL or file; for a stdio server, put -- before its command")
+			}
+			return nil
+		},
 		RunE: o.run,
 	}
 	flags := cmd.Flags()
@@ -97,6 +111,10 @@ func (o *checkOptions) run(cmd *cobra.Command, args []string) error {
 }
 
 func (o *checkOptions) check(cmd *cobra.Command, args []string, checked *report.Check) error {
+	var command []string
+	if cmd.ArgsLenAtDash() == 0 {
+		command, args = args, nil
+	}
 	if fromStdin := slices.DeleteFunc(append([]string{o.manifest, o.hidden}, args...), func(name string) bool { return name != "-" }); len(fromStdin) > 1 {
 		return errors.New("only one input can come from standard input")
 	}
@@ -108,28 +126,52 @@ func (o *checkOptions) check(cmd *cobra.Command, args []string, checked *report.
 	if len(args) == 1 {
 		source = args[0]
 	}
-	if source == "" {
-		return errors.New("name a URL, a file, - for standard input, or a manifest with -f")
+	if source == "" && command == nil {
+		return errors.New("name a URL, a file, - for standard input, a command after --, or a manifest with -f")
 	}
 	var hidden [][]byte
 	if o.hidden != "" {
-		if hidden, _, err = readTools(cmd, o.hidden); err != nil {
+		saved, _, err := readTools(cmd, o.hidden)
+		if err != nil {
 			return err
 		}
+		hidden = saved.Tools
 	}
 
-	if strings.Contains(source, "://") {
+	if command == nil && strings.Contains(source, "://") {
 		return o.checkServer(cmd, source, check.Input{Spec: spec, Hidden: hidden, EveryFinding: true}, check.Options{Live: o.live}, checked)
 	}
 	if o.live != "" {
-		return errors.New("--live needs a URL, not a file")
+		return errors.New("--live needs a URL, not a file or a command")
+	}
+	if command != nil {
+		return checkCommandLine(cmd, command, spec, hidden, checked)
 	}
 	listed, text, err := readTools(cmd, source)
 	if err != nil {
 		return err
 	}
-	checked.Source, checked.Verdict = displayName(source), check.Static(spec, listed, hidden).Verdict
-	checked.Lines = report.LinesOf(text, listed)
+	checked.Source, checked.IsStatic, checked.Verdict = displayName(source), true, check.Static(spec, listed, hidden).Verdict
+	checked.Lines = report.LinesOf(text, listed.Tools)
+	return nil
+}
+
+func checkCommandLine(cmd *cobra.Command, command []string, spec *v1alpha1.MCPBackendSpec, hidden [][]byte, checked *report.Check) error {
+	checked.Source = filepath.Base(command[0]) // its arguments may hold a key
+	client := mcpclient.NewStdio(command)
+	defer client.Close()
+	interruptible, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM) // so that the server is ended
+	defer stop()
+	ctx, cancel := context.WithTimeout(interruptible, spec.Timeout.Duration)
+	defer cancel()
+	listed, err := client.List(ctx, mcpclient.ListOptions{Timeout: spec.Timeout.Duration})
+	if interruptible.Err() != nil {
+		return errors.New("interrupted")
+	}
+	if err != nil {
+		return err
+	}
+	checked.Server, checked.IsStatic, checked.Verdict = &listed.Server, true, check.Static(spec, listed, hidden).Verdict
 	return nil
 }
 
@@ -167,7 +209,7 @@ func readManifest(cmd *cobra.Command, file, name string) (*v1alpha1.MCPBackend, 
 	return backend, nil
 }
 
-func readTools(cmd *cobra.Command, name string) (tools [][]byte, text []byte, err error) {
+func readTools(cmd *cobra.Command, name string) (tools *mcpclient.Listing, text []byte, err error) {
 	if text, err = readText(cmd, name); errors.Is(err, os.ErrNotExist) && strings.Contains(name, ":") {
 		return nil, nil, fmt.Errorf("%w; a URL must begin with http:// or https://", err)
 	} else if err != nil {

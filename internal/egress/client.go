@@ -11,6 +11,7 @@ import (
 	"net/http/cookiejar"
 	"net/url"
 	"strings"
+	"sync/atomic"
 
 	"github.com/mcpadmit/mcpadmit/internal/failure"
 	"github.com/mcpadmit/mcpadmit/internal/safetext"
@@ -30,6 +31,8 @@ type Client struct {
 	identity Identity
 	route    *route
 	secrets  safetext.Secrets
+	// hasNewToken holds once this client has been issued one.
+	hasNewToken atomic.Bool
 }
 
 // New returns a client for the origin of target. tlsConfig may be nil. Close it after use.
@@ -81,8 +84,13 @@ func (c *Client) Do(request *http.Request) (*http.Response, error) {
 	}
 
 	response, token, err := c.sendWithToken(request)
-	if err != nil || response.StatusCode != http.StatusUnauthorized {
-		return response, err
+	if err != nil {
+		return nil, err
+	}
+	// An old token may lack a role that was granted since. A probe is not sent again for that, since its handler may have sent the 403.
+	mayLackRole := response.StatusCode == http.StatusForbidden && !c.hasNewToken.Load() && !request.Close
+	if response.StatusCode != http.StatusUnauthorized && !mayLackRole {
+		return response, nil
 	}
 	c.identity.OAuth.Tokens.discard(token)
 	_ = response.Body.Close()

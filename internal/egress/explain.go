@@ -40,7 +40,7 @@ func (c *Client) explain(ctx context.Context, host string, err error) error {
 		return failure.New(failure.DNSFailed, "The name %s did not resolve (%s). Check the host in the URL, and that its Service exists.",
 			c.Quote(dns.Name), c.Quote(dns.Err))
 	case errors.Is(context.Cause(ctx), context.DeadlineExceeded), isNetError && timeout.Timeout():
-		return failure.New(failure.Timeout, "%s did not finish answering in time. Check the server and any NetworkPolicy on the way, or raise the timeout.", host)
+		return failure.New(failure.Timeout, "%s did not accept a connection, or answer on it, in time. Check that the server runs, and any NetworkPolicy or firewall on the way.", host)
 	case errors.Is(err, syscall.ECONNREFUSED):
 		return failure.New(failure.ConnectionRefused, "%s refused the connection. Check the port, and that the server is running and ready.", host)
 	case isUnverified:

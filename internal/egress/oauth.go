@@ -1,6 +1,7 @@
 package egress
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"crypto/tls"
@@ -67,6 +68,13 @@ func (t *TokenCache) discard(token string) {
 	}
 }
 
+// Clear has the next request get a new token.
+func (t *TokenCache) Clear() {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	t.current = nil
+}
+
 func (t *TokenCache) recent() []string {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
@@ -95,7 +103,7 @@ func (c *Client) accessToken(ctx context.Context) (string, error) {
 	route := newRoute(c.route.network, oauth.TLS)
 	defer route.closeIdleConnections()
 	client := &http.Client{Transport: route, CheckRedirect: c.checkRedirect, Timeout: tokenTimeout}
-	token, err := config.Token(context.WithValue(ctx, oauth2.HTTPClient, client))
+	token, err := requestToken(context.WithValue(ctx, oauth2.HTTPClient, client), config)
 	if err != nil {
 		return "", c.explainTokenError(ctx, err)
 	}
@@ -103,13 +111,50 @@ func (c *Client) accessToken(ctx context.Context) (string, error) {
 		return "", failure.New(failure.TokenRequestFailed, "%s issued a token that cannot be sent in a header. Check tokenURL.", oauth.TokenURL.Host)
 	}
 	oauth.Tokens.put(grant, token)
+	c.hasNewToken.Store(true)
 	return token.AccessToken, nil
+}
+
+// requestToken tries both ways to authenticate a client. If both fail, it returns the error of the one that the
+// provider understood. x/oauth2 would return the second, which from most providers is only a refusal of that way.
+func requestToken(ctx context.Context, config clientcredentials.Config) (*oauth2.Token, error) {
+	config.AuthStyle = oauth2.AuthStyleInHeader
+	token, inHeader := config.Token(ctx)
+	if _, unsent := errors.AsType[*url.Error](inHeader); inHeader == nil || unsent {
+		return token, inHeader
+	}
+	config.AuthStyle = oauth2.AuthStyleInParams
+	token, inBody := config.Token(ctx)
+	if inBody == nil || progressOf(inBody) > progressOf(inHeader) {
+		return token, inBody
+	}
+	return nil, inHeader
+}
+
+// progressOf ranks how far a provider got with a request that it refused.
+func progressOf(err error) int {
+	refused, ok := errors.AsType[*oauth2.RetrieveError](err)
+	switch {
+	case !ok || refused.ErrorCode == "invalid_request" || !slices.Contains(oauthErrorCodes, refused.ErrorCode):
+		return 0
+	case refused.ErrorCode == "invalid_client":
+		return 1
+	}
+	return 2 // it has recognised the client
 }
 
 // The error codes of RFC 6749 and RFC 8707: the only part of a token response that is ever shown.
 var oauthErrorCodes = []string{
 	"invalid_request", "invalid_client", "invalid_grant", "unauthorized_client",
 	"unsupported_grant_type", "invalid_scope", "invalid_target", "access_denied",
+}
+
+var oauthAdvice = map[string]string{
+	"invalid_client":         "Check the client ID and secret.",
+	"unauthorized_client":    "Check the client ID and secret, and allow the client this grant.",
+	"unsupported_grant_type": "Allow the client this grant.",
+	"invalid_scope":          "Check the scopes.",
+	"invalid_target":         "Check the audience and the resource.",
 }
 
 func (c *Client) explainTokenError(ctx context.Context, err error) error {
@@ -119,9 +164,11 @@ func (c *Client) explainTokenError(ctx context.Context, err error) error {
 		if slices.Contains(oauthErrorCodes, refused.ErrorCode) {
 			code = refused.ErrorCode
 		}
-		return failure.New(failure.TokenRequestFailed,
-			"The token endpoint at %s answered %d (%s). Check the client ID and secret, the scopes, the audience and the resource.",
-			host, refused.Response.StatusCode, code)
+		advice := cmp.Or(oauthAdvice[code], "Check tokenURL, the client ID and secret, the scopes and the audience.")
+		if c.identity.OAuth.Resource != "" && code != "invalid_client" {
+			advice += " Some providers, such as Entra ID, refuse a resource, so try without it."
+		}
+		return failure.New(failure.TokenRequestFailed, "The token endpoint at %s answered the client credentials grant with %d (%s). %s", host, refused.Response.StatusCode, code, advice)
 	}
 	if _, unsent := errors.AsType[*url.Error](err); !unsent {
 		return failure.New(failure.TokenRequestFailed, "The reply from %s holds no access token. Check tokenURL.", host)

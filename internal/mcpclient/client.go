@@ -33,27 +33,29 @@ const (
 // Client talks to one MCP endpoint.
 type Client struct {
 	*egress.Client
-	lastID atomic.Int64
+	// process is set for a stdio server.
+	process  *process
+	withheld Withheld
+	// lastID is that of our last call, and answers counts the server's requests.
+	lastID, answers atomic.Int64
 }
 
 // New wraps an HTTP client.
 func New(client *egress.Client) *Client { return &Client{Client: client} }
+
+// Close ends idle connections, or the stdio server.
+func (c *Client) Close() {
+	c.Client.Close()
+	if c.process != nil {
+		_ = c.process.stop() // how it ends says nothing of its list
+	}
+}
 
 // Implementation names a client or a server.
 type Implementation struct {
 	Name    string `json:"name"`
 	Version string `json:"version"`
 }
-
-// Capabilities are the client's.
-type Capabilities struct {
-	Extensions map[string]map[string][]string `json:"extensions"`
-}
-
-// Without the MCP Apps extension, servers leave out their view tools.
-var capabilities = &Capabilities{Extensions: map[string]map[string][]string{
-	"io.modelcontextprotocol/ui": {"mimeTypes": {"text/html;profile=mcp-app"}},
-}}
 
 func self() Implementation { return Implementation{Name: "mcpadmit", Version: version.String()} }
 
@@ -82,11 +84,11 @@ type Request struct {
 	Header http.Header
 }
 
-// NewRequest returns a valid modern request.
+// NewRequest returns a valid modern request. The client fills in its capabilities, unless they are set to nil.
 func NewRequest(method string) Request {
 	return Request{
 		Method: method,
-		Params: Params{Meta: &Meta{ProtocolVersion: ModernVersion, Info: self(), Capabilities: capabilities}},
+		Params: Params{Meta: &Meta{ProtocolVersion: ModernVersion, Info: self(), Capabilities: &Capabilities{}}},
 		Header: http.Header{VersionHeader: {ModernVersion}, MethodHeader: {method}},
 	}
 }
@@ -102,10 +104,26 @@ func (c *Client) newCall(method string, params any) message {
 	return message{JSONRPC: "2.0", ID: c.lastID.Add(1), Method: method, Params: params}
 }
 
-func newPost(ctx context.Context, endpoint string, sent message, header http.Header) (*http.Request, error) {
+func (c *Client) newModernCall(request Request) message {
+	if meta := *request.Params.Meta; meta.Capabilities != nil {
+		meta.Capabilities = c.withheld.capabilities()
+		request.Params.Meta = &meta
+	}
+	return c.newCall(request.Method, request.Params)
+}
+
+func encode(sent any) ([]byte, error) {
 	body, err := json.Marshal(sent, json.Deterministic(true))
 	if err != nil {
-		return nil, failure.New(failure.NotMCP, "The server sent a cursor that is not valid UTF-8. Make it send plain text.")
+		return nil, failure.New(failure.NotMCP, "The server answered tools/list with a cursor that is not valid UTF-8. Make it send plain text.")
+	}
+	return body, nil
+}
+
+func newPost(ctx context.Context, endpoint string, sent any, header http.Header) (*http.Request, error) {
+	body, err := encode(sent)
+	if err != nil {
+		return nil, err
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, endpoint, bytes.NewReader(body))
 	if err != nil {
@@ -117,35 +135,12 @@ func newPost(ctx context.Context, endpoint string, sent message, header http.Hea
 	return request, nil
 }
 
-// exchange posts one call and reads its reply.
-func (c *Client) exchange(ctx context.Context, sent message, header http.Header, limit *allowance) (*Reply, error) {
-	request, err := newPost(ctx, c.URL.String(), sent, header)
-	if err != nil {
-		return nil, err
-	}
-	request.Close = limit.ownConnection
-	response, err := c.Do(request)
-	if err != nil {
-		return nil, err
-	}
-	defer response.Body.Close()
-	reply, err := readReply(response, limit.meter(response.Body), sent.ID)
-	if err == nil {
-		limit.drain(response.Body)
-		err = limit.chargeCookies(response)
-	}
-	if err != nil && reply.Succeeded() { // otherwise the status says more than the broken body
-		return reply, c.Explain(ctx, err)
-	}
-	return reply, nil
-}
-
 const maxProbeReplyBytes = 1 << 20
 
 // Send sends a request on a connection of its own. If the reply could not be read to
 // its end, it returns both what is known of it and an error.
 func (c *Client) Send(ctx context.Context, request Request) (*Reply, error) {
-	return c.exchange(ctx, c.newCall(request.Method, request.Params), request.Header, &allowance{limit: maxProbeReplyBytes, ownConnection: true})
+	return c.exchange(ctx, c.newModernCall(request), request.Header, &allowance{limit: maxProbeReplyBytes, ownConnection: true})
 }
 
 // allowance bounds the bytes, after decompression, that a series of replies may have.
@@ -181,7 +176,7 @@ func (a *allowance) take(n int) error {
 func (a *allowance) charge(n int) error {
 	a.used += n
 	if a.used > a.limit {
-		return failure.New(failure.ListingTooLarge, "The listing is over the limit of %d MiB. Shrink the tool definitions, or split the server.", a.limit>>20)
+		return failure.New(failure.ListingTooLarge, "The server's replies are over the limit of %d MiB for one listing. Shrink the tool definitions, or split the server.", a.limit>>20)
 	}
 	return nil
 }

@@ -4,13 +4,9 @@ import (
 	"context"
 	"net/http"
 	"slices"
+	"time"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-
-	"github.com/mcpadmit/mcpadmit/internal/canonical"
 	"github.com/mcpadmit/mcpadmit/internal/failure"
-	"github.com/mcpadmit/mcpadmit/internal/safetext"
 )
 
 // session is a way to ask for pages, on any protocol version.
@@ -20,71 +16,95 @@ type session struct {
 	close  func()
 }
 
-// greeting holds what is needed of the results of both server/discover and initialize.
-type greeting struct {
-	SupportedVersions []string `json:"supportedVersions"`
-	ProtocolVersion   string   `json:"protocolVersion"`
-	Capabilities      struct {
-		Tools *struct {
-			ListChanged bool `json:"listChanged"`
-		} `json:"tools"`
-	} `json:"capabilities"`
-	// Identities are informative, so one of the wrong shape is ignored.
-	ServerInfo jsontext.Value `json:"serverInfo"`
-	Meta       struct {
-		ServerInfo jsontext.Value `json:"io.modelcontextprotocol/serverInfo"`
-	} `json:"_meta"`
-}
-
-func parseGreeting(reply *Reply) (g greeting, ok bool) {
-	ok = reply.Succeeded() && json.Unmarshal(reply.Result, &g, canonical.Lenient...) == nil
-	return g, ok
-}
-
-func (c *Client) describeServer(g greeting, version string) (Server, error) {
-	if g.Capabilities.Tools == nil {
-		return Server{}, failure.New(failure.NoToolsCapability,
-			"The server does not declare the tools capability. Check that the URL is the right server, and that it registers its tools before it starts.")
-	}
-	var info Implementation
-	for _, raw := range []jsontext.Value{g.ServerInfo, g.Meta.ServerInfo} {
-		_ = json.Unmarshal(raw, &info, canonical.Lenient...)
-	}
-	secrets := c.Secrets()
-	return Server{
-		ProtocolVersion:  version,
-		Info:             Implementation{Name: safetext.Line(secrets.Redact(info.Name), 128), Version: safetext.Line(secrets.Redact(info.Version), 128)},
-		AnnouncesChanges: version == ModernVersion && g.Capabilities.Tools.ListChanged,
-	}, nil
-}
+const discoverMethod = "server/discover"
 
 // connect finds the newest protocol that the server speaks.
-func (c *Client) connect(ctx context.Context, limit *allowance, lastVersion string) (*session, error) {
+func (c *Client) connect(ctx context.Context, limit *allowance, options ListOptions) (*session, error) {
+	wasModern, wasOlder := options.LastVersion == ModernVersion, slices.Contains(legacyVersions, options.LastVersion)
+	// Some older servers never answer a method that they do not know, so initialize needs time of its own.
+	patience := options.Timeout / 3
+	switch {
+	case wasModern:
+		patience = 0
+	case wasOlder:
+		patience = options.Timeout / 10
+	}
+
+	modern, reply, err := c.discover(ctx, limit, patience)
+	// A proxy's stray 404 looks like an older server, so one that is not known to be old is asked twice.
+	if modern == nil && err == nil && !wasOlder && suggestsOlderServer(reply, wasModern) {
+		modern, reply, err = c.discover(ctx, limit, patience)
+	}
+	switch {
+	case modern != nil:
+		return modern, nil
+	case err == nil && suggestsOlderServer(reply, wasModern):
+		return c.connectLegacy(ctx, limit, reply)
+	case err == nil:
+		err = c.refusal(reply, discoverMethod)
+	}
+	if wasModern || ctx.Err() != nil || !mayMeanUnknownMethod(reply, err) {
+		return nil, err
+	}
+
+	older, olderErr := c.connectLegacy(ctx, limit, nil)
+	// The server is awake now. If it was merely slow, or the reply was a stray one, it is modern after all.
+	if !wasOlder && (olderErr == nil || failure.Is(olderErr, failure.UnsupportedProtocol)) {
+		if modern, _, _ = c.discover(ctx, limit, patience/2); modern != nil {
+			if older != nil {
+				older.close()
+			}
+			return modern, nil
+		}
+	}
+	if failure.Is(olderErr, failure.UnsupportedProtocol) {
+		return nil, err // it refuses initialize, so what matters is how server/discover failed
+	}
+	return older, olderErr
+}
+
+// discover returns a session if the server is modern. Otherwise it returns the reply, which is nil if the request was never sent.
+// With a patience of zero, only ctx bounds it.
+func (c *Client) discover(ctx context.Context, limit *allowance, patience time.Duration) (*session, *Reply, error) {
+	if patience > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, patience)
+		defer cancel()
+	}
 	send := func(ctx context.Context, method string, cursor *string) (*Reply, error) {
 		request := NewRequest(method)
 		request.Params.Cursor = cursor
-		return c.exchange(ctx, c.newCall(method, request.Params), request.Header, limit)
+		return c.exchange(ctx, c.newModernCall(request), request.Header, limit)
 	}
-	// A proxy's stray 404 looks like an older server, so one that is not known to be old is asked twice.
-	attempts := 2
-	if slices.Contains(legacyVersions, lastVersion) {
-		attempts = 1
-	}
-	for range attempts {
-		reply, err := send(ctx, "server/discover", nil)
+	for {
+		reply, err := send(ctx, discoverMethod, nil)
 		if err != nil {
-			return nil, err
+			return nil, reply, err
 		}
 		if g, ok := parseGreeting(reply); ok && slices.Contains(g.SupportedVersions, ModernVersion) {
-			server, err := c.describeServer(g, ModernVersion)
+			server, err := c.describeServer(g, ModernVersion, discoverMethod)
+			if err != nil {
+				return nil, reply, err
+			}
 			list := func(ctx context.Context, cursor *string) (*Reply, error) { return send(ctx, "tools/list", cursor) }
-			return &session{server: server, list: list, close: func() {}}, err
+			return &session{server: server, list: list, close: func() {}}, reply, nil
 		}
-		if !suggestsOlderServer(reply, lastVersion == ModernVersion) {
-			return nil, c.refusal(reply, "server/discover")
+		refused := c.refusedCapability(reply)
+		if refused == 0 {
+			return nil, reply, nil
 		}
+		c.withheld |= refused
 	}
-	return c.connectLegacy(ctx, limit)
+}
+
+// refusedCapability returns one that a reply names as the reason for its refusal, or zero.
+func (c *Client) refusedCapability(reply *Reply) Withheld {
+	// Servers that use Jackson report an unknown field as their own failure.
+	isRefusal := mayBeAboutParameters(reply) || reply.Code() == CodeInternalError || reply.Status == http.StatusInternalServerError
+	if !isRefusal {
+		return 0
+	}
+	return c.withheld.namedIn(reply.errorText)
 }
 
 // suggestsOlderServer tells "I do not know this request" from a fault. Falling back after a
@@ -103,4 +123,9 @@ func suggestsOlderServer(reply *Reply, wasModern bool) bool {
 		return !wasModern
 	}
 	return reply.Status < http.StatusInternalServerError
+}
+
+// mayMeanUnknownMethod reports the faults with which some older servers, or their proxies, meet a method that they do not know.
+func mayMeanUnknownMethod(reply *Reply, err error) bool {
+	return reply != nil && failure.Is(err, failure.Timeout, failure.ConnectionFailed, failure.Unauthorized, failure.Forbidden)
 }

@@ -5,6 +5,8 @@ import (
 	"bytes"
 	"cmp"
 	"io"
+	"strconv"
+	"time"
 )
 
 var byteOrderMark = []byte("\uFEFF")
@@ -21,10 +23,17 @@ type eventReader struct {
 	// searched is how much of the unfinished line is known to hold no line break.
 	searched int
 	afterCR  bool
+	position *streamPosition
+}
+
+// streamPosition is where, and after what pause, a stream may be resumed.
+type streamPosition struct {
+	lastID string
+	retry  time.Duration
 }
 
 func newEventReader(stream io.Reader, maxEventBytes int) *eventReader {
-	r := &eventReader{lines: bufio.NewScanner(stream), maxEventBytes: maxEventBytes}
+	r := &eventReader{lines: bufio.NewScanner(stream), maxEventBytes: maxEventBytes, position: &streamPosition{}}
 	r.lines.Buffer(make([]byte, 0, 512), maxEventBytes+2)
 	r.lines.Split(r.splitLine)
 	return r
@@ -53,9 +62,11 @@ func (r *eventReader) splitLine(data []byte, atEOF bool) (int, []byte, error) {
 // next returns the next event that has data, or io.EOF.
 func (r *eventReader) next() (event, error) {
 	var current event
+	id := r.position.lastID
 	for r.lines.Scan() {
 		line := bytes.TrimPrefix(r.lines.Bytes(), byteOrderMark)
 		if len(line) == 0 {
+			r.position.lastID = id // only now, or an event that was cut short would be skipped
 			if len(current.data) > 0 {
 				return current, nil
 			}
@@ -66,6 +77,12 @@ func (r *eventReader) next() (event, error) {
 		switch string(field) {
 		case "event":
 			current.name = string(value)
+		case "id":
+			id = string(value)
+		case "retry":
+			if milliseconds, err := strconv.ParseUint(string(value), 10, 32); err == nil {
+				r.position.retry = time.Duration(milliseconds) * time.Millisecond
+			}
 		case "data":
 			if len(current.data) > 0 {
 				current.data = append(current.data, '\n')

@@ -9,18 +9,21 @@ import (
 )
 
 // connectSSE opens the HTTP+SSE transport of 2024-11-05. It returns nil, nil if the URL offers no stream.
-func (c *Client) connectSSE(ctx context.Context, limit *allowance) (*session, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, c.URL.String(), nil)
+// byPost is for a server that has answered a POST with such a stream, and may not take a GET.
+func (c *Client) connectSSE(ctx context.Context, limit *allowance, version string, byPost bool) (*session, error) {
+	request, err := c.newGet(ctx, nil)
+	if byPost {
+		request, err = newPost(ctx, c.URL.String(), initializedNotification, nil)
+	}
 	if err != nil {
 		return nil, err
 	}
-	request.Header.Set("Accept", eventStream)
 	response, err := c.Do(request)
 	if err != nil {
 		return nil, err
 	}
 	closeStream := func() { _ = response.Body.Close() }
-	if response.StatusCode != http.StatusOK || mediaType(response.Header) != eventStream {
+	if !isEventStream(response) {
 		closeStream()
 		if response.StatusCode == http.StatusUnauthorized {
 			return nil, c.refusal(&Reply{Status: response.StatusCode, Header: response.Header}, "GET")
@@ -40,15 +43,18 @@ func (c *Client) connectSSE(ctx context.Context, limit *allowance) (*session, er
 		if err == nil && lostSession(reply) {
 			return nil, c.endpointLost(reply, sent.Method, endpoint)
 		}
-		if err != nil || !reply.Succeeded() {
-			return reply, err
+		if err != nil {
+			return nil, c.unfinished(ctx, sent, "No response had begun.", err)
 		}
-		if err := reply.await(events, sent.ID); err != nil {
-			return nil, c.Explain(ctx, err)
+		if !reply.Succeeded() {
+			return reply, nil
+		}
+		if err := reply.await(events, sent.ID, func(data []byte) { c.answerRequest(ctx, endpoint, header, data) }); err != nil {
+			return nil, c.unfinished(ctx, sent, "It accepted the request, and sent no reply on its HTTP+SSE stream.", err)
 		}
 		return reply, nil
 	}
-	reply, err := call(ctx, c.newInitialize())
+	reply, err := call(ctx, c.newInitialize(version))
 	if err != nil {
 		closeStream()
 		return nil, err
@@ -70,11 +76,11 @@ func (c *Client) endpointLost(reply *Reply, method, endpoint string) error {
 func (c *Client) awaitEndpoint(ctx context.Context, response *http.Response, events *eventReader) (string, error) {
 	first, err := events.next()
 	if err != nil {
-		return "", c.Explain(ctx, err)
+		return "", c.unfinished(ctx, message{Method: "the request for an HTTP+SSE stream"}, "The stream had opened, and named no endpoint.", err)
 	}
 	endpoint, err := response.Request.URL.Parse(strings.TrimSpace(string(first.data)))
 	if first.name != "endpoint" || err != nil {
-		return "", failure.New(failure.NotMCP, "The URL serves an event stream that does not begin with an MCP endpoint. Check its path.")
+		return "", failure.New(failure.NotMCP, "The server refused initialize as a POST, and answered a GET with an event stream that does not begin with an endpoint event. Check the URL's path.")
 	}
 	endpoint.User = nil
 	return endpoint.String(), nil

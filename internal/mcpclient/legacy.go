@@ -1,7 +1,9 @@
 package mcpclient
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"net/http"
 	"slices"
 	"time"
@@ -20,35 +22,91 @@ type initializeParams struct {
 	ClientInfo      Implementation `json:"clientInfo"`
 }
 
-func (c *Client) newInitialize() message {
-	return c.newCall("initialize", initializeParams{ProtocolVersion: legacyVersions[0], Capabilities: capabilities, ClientInfo: self()})
+func (c *Client) newInitialize(version string) message {
+	return c.newCall("initialize", initializeParams{ProtocolVersion: version, Capabilities: c.withheld.capabilities(), ClientInfo: self()})
 }
 
-// connectLegacy tries initialize over Streamable HTTP, then over HTTP+SSE.
-func (c *Client) connectLegacy(ctx context.Context, limit *allowance) (*session, error) {
-	reply, err := c.exchange(ctx, c.newInitialize(), nil, limit)
+// refusedGreeting is the error for an initialize that was answered, and may succeed with other parameters.
+type refusedGreeting struct {
+	reply *Reply
+	error
+}
+
+func (r refusedGreeting) Unwrap() error { return r.error }
+
+// connectLegacy sends initialize until the server accepts its version and its capabilities. discovered is the reply to server/discover, or nil.
+func (c *Client) connectLegacy(ctx context.Context, limit *allowance, discovered *Reply) (*session, error) {
+	version := cmp.Or(versionNamedIn(discovered, nil), legacyVersions[0])
+	c.withheld = 0 // an older server's refusal of server/discover may name anything
+	var refusedVersions []string
+	var firstErr error
+	for blind := blindAttempts; ; {
+		opened, err := c.initialize(ctx, limit, version)
+		refused, isRefused := errors.AsType[refusedGreeting](err)
+		if !isRefused {
+			return opened, err
+		}
+		firstErr = cmp.Or(firstErr, refused.error)
+		other, capability := versionNamedIn(refused.reply, append(refusedVersions, version)), c.refusedCapability(refused.reply)
+		switch {
+		case other != "":
+			refusedVersions, version = append(refusedVersions, version), other
+		case capability != 0:
+			c.withheld |= capability
+		case mayBeAboutParameters(refused.reply) && len(blind) > 0:
+			c.withheld, blind = blind[0], blind[1:]
+		default:
+			return nil, firstErr
+		}
+	}
+}
+
+// initialize tries Streamable HTTP, and then HTTP+SSE.
+func (c *Client) initialize(ctx context.Context, limit *allowance, version string) (*session, error) {
+	reply, err := c.exchange(ctx, c.newInitialize(version), nil, limit)
 	if err != nil {
 		if reply != nil {
 			c.endSession(ctx, sessionHeaders(reply))
 		}
 		return nil, err
 	}
-	if slices.Contains([]int{http.StatusBadRequest, http.StatusNotFound, http.StatusMethodNotAllowed}, reply.Status) && reply.Code() != CodeUnsupportedVersion {
-		if session, err := c.connectSSE(ctx, limit); session != nil || err != nil {
+	isUnknownHere := slices.Contains([]int{http.StatusBadRequest, http.StatusNotFound, http.StatusMethodNotAllowed}, reply.Status) && reply.Code() != CodeUnsupportedVersion
+	if isUnknownHere || reply.hasEndpoint {
+		if session, err := c.connectSSE(ctx, limit, version, reply.hasEndpoint); session != nil || err != nil {
 			return session, err
 		}
 	}
+	return c.finishHandshake(ctx, reply, c.streamable(ctx, reply, limit), limit)
+}
 
-	header := sessionHeaders(reply)
+// streamable returns the transport of a session that a reply has opened.
+func (c *Client) streamable(ctx context.Context, initialized *Reply, limit *allowance) legacyTransport {
+	header := sessionHeaders(initialized)
+	hasSession := header.Get(sessionHeader) != ""
+	var beside *standalone
+	if hasSession && initialized.Result != nil {
+		beside = c.openStandalone(ctx, header, limit)
+	}
 	call := func(ctx context.Context, sent message) (*Reply, error) {
 		reply, err := c.exchange(ctx, sent, header, limit)
-		if err == nil && header.Get(sessionHeader) != "" && lostSession(reply) {
+		switch {
+		case err != nil:
+		case hasSession && lostSession(reply):
 			return nil, c.sessionLost(reply, sent.Method)
+		case beside != nil && reply.isMerelyAccepted():
+			if err := beside.await(ctx, reply, sent.ID); err != nil {
+				return nil, c.unfinished(ctx, sent, "It answered HTTP 202, and sent no reply on its GET stream either.", err)
+			}
 		}
 		return reply, err
 	}
-	transport := legacyTransport{endpoint: c.URL.String(), header: header, call: call, close: func() { c.endSession(ctx, header) }}
-	return c.finishHandshake(ctx, reply, transport, limit)
+	end := func() {
+		c.endSession(ctx, header)
+		if beside != nil {
+			beside.close()
+		}
+	}
+	return legacyTransport{endpoint: c.URL.String(), header: header, call: call, close: end}
 }
 
 // sessionHeaders returns the headers of every request that follows an initialize.
@@ -62,6 +120,8 @@ func sessionHeaders(initialized *Reply) http.Header {
 	}
 	return header
 }
+
+var initializedNotification = message{JSONRPC: "2.0", Method: "notifications/initialized"}
 
 type legacyTransport struct {
 	endpoint string
@@ -78,19 +138,19 @@ func (c *Client) finishHandshake(ctx context.Context, initialized *Reply, transp
 	}()
 	g, ok := parseGreeting(initialized)
 	if !ok {
-		return nil, c.refusal(initialized, "initialize")
+		return nil, refusedGreeting{initialized, c.refusal(initialized, "initialize")}
 	}
 	if !slices.Contains(legacyVersions, g.ProtocolVersion) {
 		return nil, failure.New(failure.UnsupportedProtocol,
 			"The server answered initialize with protocol version %s; mcpadmit speaks 2024-11-05 to %s. Upgrade one of the two.", c.Quote(g.ProtocolVersion), ModernVersion)
 	}
-	server, err := c.describeServer(g, g.ProtocolVersion)
+	server, err := c.describeServer(g, g.ProtocolVersion, "initialize")
 	if err != nil {
 		return nil, err
 	}
 	// Servers answer this notification in all manner of ways; tools/list shows whether it mattered.
-	if _, err := c.deliver(ctx, transport.endpoint, message{JSONRPC: "2.0", Method: "notifications/initialized"}, transport.header, limit); err != nil {
-		return nil, err
+	if _, err := c.deliver(ctx, transport.endpoint, initializedNotification, transport.header, limit); err != nil {
+		return nil, c.unfinished(ctx, initializedNotification, "No response had begun.", err)
 	}
 	list := func(ctx context.Context, cursor *string) (*Reply, error) {
 		return transport.call(ctx, c.newCall("tools/list", Params{Cursor: cursor}))
@@ -99,11 +159,15 @@ func (c *Client) finishHandshake(ctx context.Context, initialized *Reply, transp
 }
 
 // deliver posts a message whose response has no body of interest.
-func (c *Client) deliver(ctx context.Context, endpoint string, sent message, header http.Header, limit *allowance) (*Reply, error) {
+func (c *Client) deliver(ctx context.Context, endpoint string, sent any, header http.Header, limit *allowance) (*Reply, error) {
+	if c.process != nil {
+		return &Reply{Status: http.StatusAccepted}, c.process.send(sent)
+	}
 	request, err := newPost(ctx, endpoint, sent, header)
 	if err != nil {
 		return nil, err
 	}
+	request.Close = limit.ownConnection
 	response, err := c.Do(request)
 	if err != nil {
 		return nil, err
@@ -134,7 +198,7 @@ func (c *Client) endSession(ctx context.Context, header http.Header) {
 
 // TryLegacy sends initialize, and returns the older version that it opened, if any.
 func (c *Client) TryLegacy(ctx context.Context) (string, *Reply, error) {
-	reply, err := c.exchange(ctx, c.newInitialize(), nil, &allowance{limit: maxProbeReplyBytes, ownConnection: true})
+	reply, err := c.exchange(ctx, c.newInitialize(legacyVersions[0]), nil, &allowance{limit: maxProbeReplyBytes, ownConnection: true})
 	if err != nil {
 		return "", reply, err
 	}

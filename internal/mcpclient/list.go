@@ -4,6 +4,8 @@ import (
 	"context"
 	"crypto/sha256"
 	"slices"
+	"sync"
+	"time"
 
 	"github.com/go-json-experiment/json"
 
@@ -27,6 +29,8 @@ type Server struct {
 	Info Implementation
 	// AnnouncesChanges holds if subscriptions/listen will tell of a changed list.
 	AnnouncesChanges bool
+	// Withheld are the capabilities that it has refused.
+	Withheld Withheld
 }
 
 // Listing is a server's whole list.
@@ -39,6 +43,8 @@ type Listing struct {
 type ListOptions struct {
 	// LastVersion is the protocol of the last listing, if any. It keeps a passing fault from being taken for an older server.
 	LastVersion string
+	// Timeout is what the caller allows for the listing. If it is set, server/discover gets only a part of it.
+	Timeout time.Duration
 	// OnRead, if set, is told of each piece of a reply before it is kept. It may block, and its error ends the listing.
 	OnRead func(bytes int) error
 }
@@ -54,8 +60,16 @@ func (c *Client) List(ctx context.Context, options ListOptions) (*Listing, error
 
 func (c *Client) listOnce(ctx context.Context, options ListOptions) (*Listing, error) {
 	ctx = egress.WithCookies(ctx)
-	limit := &allowance{limit: MaxListingBytes, onRead: options.OnRead}
-	session, err := c.connect(ctx, limit, options.LastVersion)
+	limit := &allowance{limit: MaxListingBytes}
+	if options.OnRead != nil {
+		var mutex sync.Mutex // a session's GET stream is read beside its replies
+		limit.onRead = func(bytes int) error {
+			mutex.Lock()
+			defer mutex.Unlock()
+			return options.OnRead(bytes)
+		}
+	}
+	session, err := c.connect(ctx, limit, options)
 	if err != nil {
 		return nil, err
 	}
@@ -119,14 +133,14 @@ func (c *Client) listPages(ctx context.Context, session *session, limit *allowan
 		key := sha256.Sum256([]byte(*next))
 		if *next != "" && seen[key] {
 			return nil, failure.New(failure.CursorLoop,
-				"The server sent the cursor %s twice, so its pages loop and the list never ends. Make it leave out nextCursor on the last page.", c.Quote(*next))
+				"The server answered tools/list with the cursor %s twice, so its pages loop and the list never ends. Make it leave out nextCursor on the last page.", c.Quote(*next))
 		}
 		seen[key], cursor = true, next
 	}
 }
 
 func tooManyPages() error {
-	return failure.New(failure.TooManyPages, "The listing is over the limit of 1,000 pages. Raise the server's page size, or fix its paging.")
+	return failure.New(failure.TooManyPages, "The server's answer to tools/list is over the limit of 1,000 pages. Raise the server's page size, or fix its paging.")
 }
 
 func splitPage(result []byte) (tools [][]byte, next *string, err error) {
@@ -135,7 +149,7 @@ func splitPage(result []byte) (tools [][]byte, next *string, err error) {
 		return tools, nil, err
 	}
 	if json.Unmarshal(fields["nextCursor"], &next) != nil {
-		return nil, nil, failure.New(failure.NotMCP, "The tools/list result has a nextCursor that is not a string. Fix the server.")
+		return nil, nil, failure.New(failure.NotMCP, "The server answered tools/list with a nextCursor that is not a string. Make it send a string, or leave the field out on the last page.")
 	}
 	return tools, next, nil
 }

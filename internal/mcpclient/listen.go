@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"net/http"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -32,7 +31,7 @@ func (c *Client) Listen(ctx context.Context, acknowledgeWithin time.Duration, ch
 
 	listen := NewRequest("subscriptions/listen")
 	listen.Params.Notifications = map[string]bool{"toolsListChanged": true}
-	request, err := newPost(ctx, c.URL.String(), c.newCall(listen.Method, listen.Params), listen.Header)
+	request, err := newPost(ctx, c.URL.String(), c.newModernCall(listen), listen.Header)
 	if err != nil {
 		return err
 	}
@@ -42,7 +41,7 @@ func (c *Client) Listen(ctx context.Context, acknowledgeWithin time.Duration, ch
 		return err
 	}
 	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK || mediaType(response.Header) != eventStream {
+	if !isEventStream(response) {
 		return c.refusal(&Reply{Status: response.StatusCode, Header: response.Header}, listen.Method)
 	}
 

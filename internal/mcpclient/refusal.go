@@ -22,7 +22,7 @@ func (c *Client) explainRefusal(reply *Reply, method string) error {
 	case status == http.StatusUnauthorized:
 		return failure.New(failure.Unauthorized, "%s.%s Give credentials that it accepts in spec.auth (CLI: --token-env or --header).", answer, c.challenge(reply))
 	case status == http.StatusForbidden:
-		return failure.New(failure.Forbidden, "%s.%s Let this identity list tools, and check that the server allows the host name %s.", answer, c.challenge(reply), c.URL.Host)
+		return failure.New(failure.Forbidden, "%s.%s Let this identity list tools, and check that the server allows the host name %s. go-sdk refuses other names on a loopback address, TypeScript has allowedHosts, and Python has allowed_hosts.", answer, c.challenge(reply), c.URL.Host)
 	case status == http.StatusMisdirectedRequest:
 		return failure.New(failure.HostNotAllowed, "%s. Add %s to the server's host allow-list (in Python, transport_security's allowed_hosts).", answer, c.URL.Host)
 	case status == http.StatusTooManyRequests:
@@ -39,15 +39,39 @@ func (c *Client) explainRefusal(reply *Reply, method string) error {
 		return failure.New(failure.NotFound, "%s. Check the URL's path, which is often /mcp or /sse.", answer)
 	case reply.Error != nil:
 		return failure.New(failure.RequestRejected, "%s. Check the server's logs.", answer)
-	case reply.Succeeded() && mediaType(reply.Header) == "text/html":
-		return failure.New(failure.LoginPage, "%s and a web page, probably a login page. Check the URL's path, or give credentials that the proxy accepts without a person.", answer)
+	case !reply.Succeeded():
+		return failure.New(failure.NotMCP, "%s and no MCP result. Check that the URL is an MCP endpoint; its path is often /mcp or /sse.", answer)
 	}
-	return failure.New(failure.NotMCP, "%s and no MCP result. Check that the URL is an MCP endpoint; its path is often /mcp or /sse.", answer)
+	return c.explainOddSuccess(reply, answer)
+}
+
+// explainOddSuccess is for a 2xx response without a usable result.
+func (c *Client) explainOddSuccess(reply *Reply, answer string) error {
+	switch kind := mediaType(reply.Header); {
+	case reply.Result != nil:
+		return failure.New(failure.NotMCP, "%s, but the result does not have the shape that MCP defines. Fix the server, or upgrade its SDK.", answer)
+	case reply.hasOtherID:
+		return failure.New(failure.NotMCP, "%s, but the result carries another id than the request, or none. Make the server copy the request's id.", answer)
+	case reply.isMerelyAccepted():
+		return failure.New(failure.NotMCP, "%s and no reply. It probably sends replies on a GET stream, which Streamable HTTP does not allow. Make it reply in the response to the POST.", answer)
+	case reply.hasEndpoint:
+		return failure.New(failure.NotMCP, "%s and an endpoint event, as HTTP+SSE does, but did not open such a stream again. Check the server's logs.", answer)
+	case kind == "text/html":
+		return failure.New(failure.LoginPage, "%s and a web page, probably a login page. Check the URL's path, or give credentials that the proxy accepts without a person.", answer)
+	default:
+		return failure.New(failure.NotMCP, "%s and a body of type %s that holds no JSON-RPC reply. Check that the URL is an MCP endpoint, and that the server labels an event stream as text/event-stream.",
+			answer, c.Quote(kind))
+	}
 }
 
 // Describe says in a few safe words what a reply was.
 func (c *Client) Describe(reply *Reply) string {
-	if reply.Error == nil {
+	switch {
+	case c.process != nil && reply.Error != nil:
+		return fmt.Sprintf("error %d %s", reply.Error.Code, c.Quote(reply.Error.Message))
+	case c.process != nil:
+		return "a message"
+	case reply.Error == nil:
 		return fmt.Sprintf("HTTP %d", reply.Status)
 	}
 	return fmt.Sprintf("HTTP %d, error %d %s", reply.Status, reply.Error.Code, c.Quote(reply.Error.Message))

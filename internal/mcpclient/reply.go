@@ -1,6 +1,7 @@
 package mcpclient
 
 import (
+	"bufio"
 	"bytes"
 	"errors"
 	"io"
@@ -32,6 +33,11 @@ type Reply struct {
 	Header http.Header
 	Result []byte
 	Error  *RPCError
+
+	// errorText is the start of an error, or of the body of a failure. It is searched, and never shown.
+	errorText []byte
+	// hasEndpoint holds for a stream that began as HTTP+SSE does, and hasOtherID for a result that answers another request.
+	hasEndpoint, hasOtherID bool
 }
 
 // RPCError is a JSON-RPC error.
@@ -50,6 +56,10 @@ func (r *Reply) Code() int {
 
 // Succeeded reports whether the HTTP status is 2xx.
 func (r *Reply) Succeeded() bool { return r.Status/100 == 2 }
+
+func (r *Reply) isMerelyAccepted() bool {
+	return r.Status == http.StatusAccepted && r.Result == nil && r.Error == nil
+}
 
 const maxRetryAfter = 5 * time.Minute
 
@@ -75,36 +85,56 @@ const (
 	maxErrorBodyBytes = 64 << 10
 )
 
-func readReply(response *http.Response, body io.Reader, id int64) (*Reply, error) {
-	reply := &Reply{Status: response.StatusCode, Header: response.Header}
-	if !reply.Succeeded() {
+// read takes the reply to id from a response's body. answer, if set, gets the other messages of an event stream.
+func (r *Reply) read(response *http.Response, body io.Reader, id int64, answer func([]byte), position *streamPosition) error {
+	if !r.Succeeded() {
 		body = io.LimitReader(body, maxErrorBodyBytes)
 	}
-	switch mediaType(response.Header) {
-	case "text/html":
-		return reply, nil
-	case eventStream:
-		return reply, reply.await(newEventReader(body, MaxListingBytes), id)
+	kind := mediaType(response.Header)
+	if kind == eventStream {
+		// Some servers label bare JSON as a stream, and no event begins with a brace.
+		buffered := bufio.NewReaderSize(body, 16)
+		body = buffered
+		if first, _ := buffered.Peek(1); string(first) != "{" {
+			events := newEventReader(body, MaxListingBytes)
+			events.position = position
+			return r.await(events, id, answer)
+		}
+	}
+	if kind == "text/html" {
+		return nil
 	}
 	whole, err := io.ReadAll(body)
-	if err == nil {
-		_, err = reply.accept(bytes.TrimPrefix(whole, byteOrderMark), id)
+	if err != nil {
+		return err
 	}
-	return reply, err
+	if !r.Succeeded() {
+		r.errorText = whole
+	}
+	_, err = r.accept(bytes.TrimPrefix(whole, byteOrderMark), id)
+	return err
 }
 
 // await skips events until the reply to id comes.
-func (r *Reply) await(events *eventReader, id int64) error {
+func (r *Reply) await(events *eventReader, id int64, answer func([]byte)) error {
 	for {
 		next, err := events.next()
-		if errors.Is(err, io.EOF) {
+		switch {
+		case errors.Is(err, io.EOF) && r.hasOtherID && events.position.lastID == "":
+			return nil
+		case errors.Is(err, io.EOF):
 			return io.ErrUnexpectedEOF
-		}
-		if err != nil {
+		case err != nil:
 			return err
+		case next.name == "endpoint":
+			r.hasEndpoint = true
+			return nil
 		}
 		if accepted, err := r.accept(next.data, id); accepted || err != nil {
 			return err
+		}
+		if answer != nil {
+			answer(next.data)
 		}
 	}
 }
@@ -118,15 +148,19 @@ func (r *Reply) accept(data []byte, id int64) (bool, error) {
 	if !ok {
 		return false, nil
 	}
-	answersID := string(bytes.Trim(fields["id"], `"`)) == strconv.FormatInt(id, 10)
+	// Servers give the ID back as a string, or as 2.0.
+	number, err := strconv.ParseFloat(string(bytes.Trim(fields["id"], `"`)), 64)
+	answersID := err == nil && number == float64(id)
 	var rpcError RPCError
 	if json.Unmarshal(fields["error"], &rpcError, canonical.Lenient...) == nil && rpcError.Code != 0 {
 		// Some servers make up an id for errors of the transport.
 		if answersID || isNull(fields["id"]) || !r.Succeeded() {
-			r.Error = &rpcError
+			r.Error, r.errorText = &rpcError, fields["error"][:min(len(fields["error"]), maxErrorBodyBytes)]
 		}
 	} else if answersID {
 		r.Result = fields["result"]
+	} else if fields["result"] != nil {
+		r.hasOtherID = true
 	}
 	return r.Error != nil || r.Result != nil, nil
 }

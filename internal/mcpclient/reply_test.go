@@ -30,8 +30,9 @@ func FuzzReply(f *testing.F) {
 		if stream {
 			response.Header.Set("Content-Type", eventStream)
 		}
-		reply, err := readReply(response, bytes.NewReader(body), 1)
-		dripped, drippedErr := readReply(response, iotest.OneByteReader(bytes.NewReader(body)), 1)
+		reply, dripped := &Reply{Status: http.StatusOK}, &Reply{Status: http.StatusOK}
+		err := reply.read(response, bytes.NewReader(body), 1, nil, &streamPosition{})
+		drippedErr := dripped.read(response, iotest.OneByteReader(bytes.NewReader(body)), 1, nil, &streamPosition{})
 		if !reflect.DeepEqual(reply, dripped) || (err == nil) != (drippedErr == nil) {
 			t.Fatalf("whole: %+v, %v; byte by byte: %+v, %v", reply, err, dripped, drippedErr)
 		}

@@ -58,7 +58,7 @@ func members(data []byte, names ...string) (map[string][]byte, bool) {
 	return found, closes(decoder)
 }
 
-var errNoToolsArray = failure.New(failure.NotMCP, `The tools/list result has no "tools" array. Fix the server.`)
+var errNoToolsArray = failure.New(failure.NotMCP, `The server answered tools/list with a result that has no "tools" array. Make it return {"tools": [...]}, and not the array alone.`)
 
 func tooManyTools() error {
 	return failure.New(failure.TooManyTools, "The listing is over the limit of 5,000 tools. Split the server, or give mcpadmit an identity that sees fewer.")

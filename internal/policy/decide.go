@@ -20,6 +20,8 @@ type Endpoint struct {
 	Tools, Hidden []Tool
 	// Findings are about the server as a whole.
 	Findings []rule.Finding
+	// ListsNothing holds for a server that answered with an empty list.
+	ListsNothing bool
 	// Recalled holds for the entries of an earlier verdict. Those that it excluded need a new check to be admitted.
 	Recalled bool
 }
@@ -43,6 +45,10 @@ func Decide(p *Policy, observed Observation) Verdict {
 		for i := known; i < len(decided.Tools); i++ {
 			decided.Tools[i].Admitted = decided.Tools[i].Admitted || !endpoint.Recalled // for now: whether it may be
 		}
+	}
+	// While earlier tools stay, the server may just be starting.
+	if len(decided.Tools) == 0 && observed.Endpoints[0].ListsNothing {
+		serverFindings = union(serverFindings, []rule.Finding{rule.NoToolsListed.At("", "The server lists no tool.")})
 	}
 	decided.Findings = p.withActions("", serverFindings)
 	unchecked := p.judgeHidden(decided.Hidden)

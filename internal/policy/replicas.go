@@ -128,7 +128,7 @@ func (p *Policy) hasFault(tool *Tool) bool {
 
 // combineServers returns the findings about the servers and their hidden tools.
 func combineServers(p *Policy, replicas []Replica) Endpoint {
-	var combined Endpoint
+	combined := Endpoint{ListsNothing: !slices.ContainsFunc(replicas, func(r Replica) bool { return !r.ListsNothing })}
 	var all []podFindings
 	for _, replica := range replicas {
 		shown := func(findings []rule.Finding) podFindings {

@@ -108,7 +108,14 @@ var (
 		_, other := placeholders(header)
 		c.Header.Add(catalog.ParamHeaderPrefix+header.Name, fmt.Sprint(other))
 	}}
+	// A double cannot tell these two apart.
+	unsafeInteger = lie{"differs from the body, past 2^53", func(c call, header rule.Header) {
+		c.holder(header)[header.Path[len(header.Path)-1]] = int64(1<<53 + 1)
+		c.Header.Set(catalog.ParamHeaderPrefix+header.Name, fmt.Sprint(int64(1<<53)))
+	}}
 )
+
+func isUnbounded(header rule.Header) bool { return header.Unbounded }
 
 func (s spoiler) lyingCall(tool *rule.Tool, header rule.Header, l lie) call {
 	c := s.honestCall(tool)

@@ -17,6 +17,7 @@ const (
 	toolTask
 	orphanTask
 	repeatedTask
+	unsafeIntegerTask
 
 	serverLies = legacyLie + 1
 )
@@ -64,8 +65,12 @@ func (l Ledger) dueTasks() []task {
 	return slices.Concat(server, tools[:place], traits, tools[place:])
 }
 
-func (l Ledger) safestEnforced() *Target {
+// safestEnforced returns the tool on which to try a trait, or nil.
+func (l Ledger) safestEnforced(trait taskKind) *Target {
 	for i, target := range l.subject.targets {
+		if trait == unsafeIntegerTask && !slices.ContainsFunc(target.Headers, isUnbounded) {
+			continue
+		}
 		if !l.isDue(target) && l.evidence[target.key()].enforced() && l.signs.quarantineOf(target) == nil {
 			return &l.subject.targets[i]
 		}

@@ -46,6 +46,9 @@ func (l Ledger) judgeHeaders(target Target) ([]rule.Finding, []catalog.Enforceme
 		if finding != nil {
 			findings = append(findings, *finding)
 		}
+		if header.Unbounded && enforcement[i] == catalog.Enforced && !l.isRefused(unsafeIntegerTask) {
+			findings = append(findings, l.unsafeIntegerFinding(header))
+		}
 	}
 	return findings, enforcement
 }
@@ -83,6 +86,14 @@ func (l Ledger) judgeHeader(target Target, header rule.Header, outcome Outcome) 
 	return catalog.Unverified, new(unverified(header, l.excuseFor(target)))
 }
 
+func (l Ledger) unsafeIntegerFinding(header rule.Header) rule.Finding {
+	if l.isAccepted(unsafeIntegerTask) {
+		return rule.UnsafeIntegerAccepted.At(header.Pointer(),
+			"The server does not notice a differing header if the integer is past 2^53, and the schema of %s allows such values.", quoteHeader(header))
+	}
+	return rule.UnsafeIntegerAccepted.Presume("No probe could show that the server checks %s for integers past 2^53.", quoteHeader(header))
+}
+
 func quoteHeader(header rule.Header) string {
 	return safetext.Quote(catalog.ParamHeaderPrefix + header.Name)
 }
@@ -99,7 +110,7 @@ func (l Ledger) excuseFor(target Target) excuse {
 	case l.subject.olderProtocol != "":
 		return excuse{
 			"the server speaks only protocol " + l.subject.olderProtocol + ", which never checks headers",
-			"Serve protocol " + mcpclient.ModernVersion + " (with go-sdk, set StreamableHTTPOptions.Stateless to true; in TypeScript, use SDK 2), or remove the annotation.",
+			"Serve protocol " + mcpclient.ModernVersion + " (with go-sdk, set StreamableHTTPOptions.Stateless to true; in TypeScript and Python, use SDK 2), or remove the annotation.",
 		}
 	case failing != nil:
 		return failing.cause

@@ -45,6 +45,7 @@ type subject struct {
 	targets []Target
 	// olderProtocol is set if the server does not speak the modern one.
 	olderProtocol string
+	withheld      mcpclient.Withheld
 	policy        settings
 }
 
@@ -119,7 +120,7 @@ func (l Ledger) Observe(listing Listing, p *policy.Policy, now time.Time) Ledger
 
 func subjectOf(listing Listing, p *policy.Policy) subject {
 	s := subject{
-		endpoint: hash(listing.URL), fingerprint: listing.fingerprint(), podRevision: listing.PodRevision, targets: slices.Clone(listing.Targets),
+		endpoint: hash(listing.URL), fingerprint: listing.fingerprint(), podRevision: listing.PodRevision, withheld: listing.Server.Withheld, targets: slices.Clone(listing.Targets),
 		policy: settings{enabled: p.Probes, generation: p.Revision.Generation, interval: p.Interval, renewAfter: p.ProbeInterval, grace: Grace(p), timeout: p.Timeout},
 	}
 	s.revision = s.endpoint + hash(listing.Server.Info.Name, listing.Server.Info.Version, listing.Credentials+listing.PodsBehind)

@@ -56,6 +56,7 @@ type prober struct {
 
 // Run does what is due, until the slice ends or the next task must wait. It resumes at the very request where the last run stopped.
 func Run(ctx context.Context, client *mcpclient.Client, ledger Ledger, options Options) Result {
+	client.Withhold(ledger.subject.withheld)
 	madeUpCtx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	if options.Interrupt != nil {

@@ -17,8 +17,10 @@ func (p *prober) askReal(t task, c call) (answer, error) {
 			}
 		}
 		a, err := p.send(p.ctx, c)
-		if t.kind == repeatedTask && a.status == http.StatusBadRequest && a.code == 0 && !a.result {
-			a.code, err = mcpclient.CodeHeaderMismatch, nil // proxies refuse a repeated header in their own way
+		// Proxies refuse a repeated header in their own way, and servers a number that is out of range.
+		isOwnRefusal := t.kind == repeatedTask && a.code == 0 || t.kind == unsafeIntegerTask && !a.sameAs(stop)
+		if isOwnRefusal && a.status == http.StatusBadRequest && !a.result {
+			a.code, err = mcpclient.CodeHeaderMismatch, nil
 		}
 		switch {
 		case err != nil:

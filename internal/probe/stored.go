@@ -92,7 +92,7 @@ func (l Ledger) Status() v1alpha1.ProbeStatus {
 	}
 	if b := cmp.Or(l.restored, l.bookmark()); b.open {
 		status.RoundOpen, status.Cursor = true, b.cursor
-		status.TraitsDue = l.traitRound(orphanTask) != l.round.number || l.traitRound(repeatedTask) != l.round.number
+		status.TraitsDue = l.traitRound(orphanTask) != l.round.number || l.traitRound(repeatedTask) != l.round.number || len(l.dueTraits()) > 0
 	}
 	return status
 }
@@ -141,7 +141,10 @@ func Restore(memory Memory, status v1alpha1.ProbeStatus) Ledger {
 		l.round.repeats = append(l.round.repeats, at.Time)
 	}
 	if !status.TraitsDue && memory.Traits.Orphan != "" {
-		l.traitRounds = [...]int{current, current}
+		l.traitRounds = [len(traitTasks)]int{current, current}
+		if memory.Traits.UnsafeInteger != "" {
+			l.traitRounds[unsafeIntegerTask-orphanTask] = current
+		}
 	}
 	// These lies come first in a round, so evidence on a tool shows that they have been told.
 	switch hasEvidence := len(memory.Outcomes) > 0; {

@@ -109,12 +109,15 @@ func (p *prober) tellTraitLie(t task) (Treatment, error) {
 	if !same {
 		return Unclear, err
 	}
-	l := absentArgument
-	if t.kind == repeatedTask {
-		l = repeatedHeader
-	}
 	// Leaving out a required argument makes the call invalid once more.
-	header := t.target.Headers[max(0, slices.IndexFunc(t.target.Headers, func(h rule.Header) bool { return h.Required }))]
+	l, suits := absentArgument, func(h rule.Header) bool { return h.Required }
+	switch t.kind {
+	case repeatedTask:
+		l = repeatedHeader
+	case unsafeIntegerTask:
+		l, suits = unsafeInteger, isUnbounded
+	}
+	header := t.target.Headers[max(0, slices.IndexFunc(t.target.Headers, suits))]
 	for range refusalsNeeded(1, p.Ledger.isAccepted(t.kind)) {
 		a, err := p.askReal(t, p.Ledger.work.calibration.lyingCall(t.target.Tool, header, l))
 		if err != nil || a.code != mcpclient.CodeHeaderMismatch {

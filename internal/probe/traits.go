@@ -14,6 +14,8 @@ type Traits struct {
 	RepeatedAccepted bool      `json:"repeatedAccepted,omitzero"`
 	// RepeatedUnproven holds if a repeated header was neither accepted nor seen to be refused.
 	RepeatedUnproven bool `json:"repeatedUnproven,omitzero"`
+	// UnsafeInteger is how a lie about an integer past 2^53 is treated; empty until tried.
+	UnsafeInteger Treatment `json:"unsafeInteger,omitempty"`
 }
 
 // Treatment is what a server did with a lie.
@@ -26,30 +28,34 @@ const (
 	Unclear  Treatment = "Unclear"
 )
 
-var traitTasks = [...]taskKind{orphanTask, repeatedTask}
+var traitTasks = [...]taskKind{orphanTask, repeatedTask, unsafeIntegerTask}
 
 func (k taskKind) isTrait() bool { return k >= orphanTask }
 
 // traitName is stored with a tool that the lie got quarantined.
 func (k taskKind) traitName() string {
-	return map[taskKind]string{orphanTask: "OrphanHeader", repeatedTask: "RepeatedHeader"}[k]
+	return map[taskKind]string{orphanTask: "OrphanHeader", repeatedTask: "RepeatedHeader", unsafeIntegerTask: "UnsafeInteger"}[k]
 }
 
 func (l Ledger) traitRound(kind taskKind) int { return l.traitRounds[kind-orphanTask] }
 
-func (l Ledger) isAccepted(kind taskKind) bool {
-	if kind == orphanTask {
-		return l.traits.Orphan == Accepted
+// treatmentOf returns "" or Unclear for a lie that has not been seen to be accepted or refused.
+func (l Ledger) treatmentOf(kind taskKind) Treatment {
+	switch {
+	case kind == orphanTask:
+		return l.traits.Orphan
+	case kind == unsafeIntegerTask:
+		return l.traits.UnsafeInteger
+	case l.traits.RepeatedAccepted:
+		return Accepted
+	case l.traits.Orphan != "" && !l.traits.RepeatedUnproven:
+		return Refused
 	}
-	return l.traits.RepeatedAccepted
+	return Unclear
 }
 
-func (l Ledger) isRefused(kind taskKind) bool {
-	if kind == orphanTask {
-		return l.traits.Orphan == Refused
-	}
-	return l.traits.Orphan != "" && !l.traits.RepeatedAccepted && !l.traits.RepeatedUnproven
-}
+func (l Ledger) isAccepted(kind taskKind) bool { return l.treatmentOf(kind) == Accepted }
+func (l Ledger) isRefused(kind taskKind) bool  { return l.treatmentOf(kind) == Refused }
 
 // setTrait takes Unclear as no reason to forget a lie that has passed.
 func (l *Ledger) setTrait(kind taskKind, treatment Treatment) {
@@ -58,6 +64,8 @@ func (l *Ledger) setTrait(kind taskKind, treatment Treatment) {
 	case kind == orphanTask:
 		l.traits.RepeatedUnproven = !l.isAccepted(repeatedTask) && !l.isRefused(repeatedTask)
 		l.traits.Orphan = treatment
+	case kind == unsafeIntegerTask:
+		l.traits.UnsafeInteger = treatment
 	default:
 		l.traits.RepeatedAccepted, l.traits.RepeatedUnproven = treatment == Accepted, treatment == Unclear
 	}
@@ -84,13 +92,12 @@ func (l Ledger) traitQuarantine(kind taskKind) *v1alpha1.SuspectTool {
 
 // dueTraits returns the traits that this round has yet to try, on the safest tool that it has found enforced.
 func (l Ledger) dueTraits() []task {
-	safest := l.safestEnforced()
-	if safest == nil {
-		return nil
-	}
 	var due []task
 	for _, kind := range traitTasks {
-		if l.traitRound(kind) != l.round.number && l.traitQuarantine(kind) == nil {
+		if l.traitRound(kind) == l.round.number || l.traitQuarantine(kind) != nil {
+			continue
+		}
+		if safest := l.safestEnforced(kind); safest != nil {
 			due = append(due, task{taskID{kind, safest.key()}, *safest})
 		}
 	}
@@ -99,7 +106,7 @@ func (l Ledger) dueTraits() []task {
 
 // failingTrait returns the lasting failure that keeps a trait that speaks for the server from being renewed, or nil.
 func (l Ledger) failingTrait(kind taskKind) *backoff {
-	safest := l.safestEnforced()
+	safest := l.safestEnforced(kind)
 	if safest == nil || !l.isRefused(kind) || l.traitRound(kind) == l.round.number {
 		return nil
 	}

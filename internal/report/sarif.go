@@ -3,6 +3,7 @@ package report
 import (
 	"io"
 	"net/url"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/canonical"
 	"github.com/mcpadmit/mcpadmit/internal/policy"
 	"github.com/mcpadmit/mcpadmit/internal/rule"
+	"github.com/mcpadmit/mcpadmit/internal/safetext"
 	"github.com/mcpadmit/mcpadmit/internal/version"
 )
 
@@ -91,6 +93,23 @@ func sarifLevel(kind rule.Kind, action rule.Action) string {
 // In a SARIF message, brackets make links and braces make placeholders.
 var sarifEscaper = strings.NewReplacer("[", `\[`, "]", `\]`, "{", "{{", "}", "}}")
 
+func sarifMessage(text string) sarifText {
+	return sarifText{sarifEscaper.Replace(safetext.Escape(text))}
+}
+
+// artifactURI is always relative, since GitHub refuses a location with another scheme than that of the checkout.
+func (c *Check) artifactURI() string {
+	path := c.Source
+	if server, err := url.Parse(c.Source); err == nil && server.Host != "" {
+		path = strings.ReplaceAll(server.Host, ":", "_") + server.Path
+	} else if dir, err := os.Getwd(); err == nil && filepath.IsAbs(path) {
+		if path, err = filepath.Rel(dir, path); err != nil || !filepath.IsLocal(path) {
+			path = filepath.Base(c.Source)
+		}
+	}
+	return (&url.URL{Path: filepath.ToSlash(filepath.Clean(path))}).String()
+}
+
 // WriteSARIF writes the report for code scanning.
 func (c *Check) WriteSARIF(out io.Writer) error {
 	run := sarifRun{Invocations: []sarifInvocation{{Successful: c.Failure == nil}}}
@@ -101,7 +120,7 @@ func (c *Check) WriteSARIF(out io.Writer) error {
 		run.Tool.Driver.Rules = append(run.Tool.Driver.Rules, entry)
 	}
 	if c.Failure != nil {
-		run.Invocations[0].Notifications = []sarifNotification{{"error", sarifText{sarifEscaper.Replace(string(c.Failure.Reason) + ": " + c.Failure.Message)}}}
+		run.Invocations[0].Notifications = []sarifNotification{{"error", sarifMessage(string(c.Failure.Reason) + ": " + c.Failure.Message)}}
 	} else {
 		run.Results = append([]sarifResult{}, c.sarifResults(nil, c.Verdict.Findings)...)
 	}
@@ -115,19 +134,16 @@ func (c *Check) sarifResults(tool *policy.Tool, findings []rule.Finding) []sarif
 	var results []sarifResult
 	for _, f := range shown(findings) {
 		var location sarifLocation
-		location.Physical.Artifact.URI, location.Physical.Region.StartLine = c.Source, 1
-		if c.Server == nil {
-			location.Physical.Artifact.URI = (&url.URL{Path: filepath.ToSlash(c.Source)}).String()
-		}
+		location.Physical.Artifact.URI, location.Physical.Region.StartLine = c.artifactURI(), 1
 		place := "The server"
 		if tool != nil {
 			place = strings.TrimSuffix(tool.Label()+" at "+f.Pointer, " at ")
 			location.Physical.Region.StartLine = max(1, c.Lines[tool.Name])
-			location.Logical = []sarifLogicalLocation{{Name: tool.Label(), QualifiedName: tool.Label() + f.Pointer}}
+			location.Logical = []sarifLogicalLocation{{Name: tool.Label(), QualifiedName: tool.Label() + safetext.Escape(f.Pointer)}}
 		}
 		results = append(results, sarifResult{
 			RuleID: f.Rule, RuleIndex: slices.Index(rule.All, rule.Named(f.Rule)), Level: sarifLevel(f.Kind(), f.Action),
-			Message: sarifText{sarifEscaper.Replace(place + ": " + f.Message())}, Locations: []sarifLocation{location},
+			Message: sarifMessage(place + ": " + f.Message()), Locations: []sarifLocation{location},
 			Fingerprints: map[string]string{"mcpadmit/v1": canonical.Digest([]byte(f.Rule + " " + place))},
 		})
 	}

@@ -3,6 +3,7 @@ package rule
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"encoding/json"
 	"regexp"
 	"slices"
 	"strings"
@@ -23,6 +24,8 @@ type Header struct {
 	Type string
 	// Required holds if every property on the path is required.
 	Required bool
+	// Unbounded holds for an integer whose schema allows values past 2^53.
+	Unbounded bool
 }
 
 // Pointer returns the place of the annotation in its tool.
@@ -104,7 +107,7 @@ func (in *inspection) checkAnnotation(s *subschema, taken map[string]bool) {
 		return
 	}
 
-	header := Header{Name: name, Type: kind, Required: s.required}
+	header := Header{Name: name, Type: kind, Required: s.required, Unbounded: kind == "integer" && isUnbounded(s.value)}
 	for i, property := range s.at.steps() { // inputSchema, properties, NAME, properties, NAME
 		if i > 0 && i%2 == 0 {
 			header.Path = append(header.Path, property)
@@ -120,6 +123,16 @@ func (in *inspection) checkAnnotation(s *subschema, taken map[string]bool) {
 	if kind == "string" && (s.value["format"] == "password" || namesSecret(name) || namesSecret(s.at.step)) {
 		in.report(SensitiveHeader, at, "The argument %s looks like a credential, and proxies will see it.", show(s.at.step))
 	}
+}
+
+func isUnbounded(schema map[string]any) bool {
+	hasBound := func(keywords ...string) bool {
+		return slices.ContainsFunc(keywords, func(keyword string) bool {
+			number, ok := schema[keyword].(json.Number)
+			return ok && isExact(number)
+		})
+	}
+	return schema["enum"] == nil && schema["const"] == nil && (!hasBound("minimum", "exclusiveMinimum") || !hasBound("maximum", "exclusiveMaximum"))
 }
 
 var (

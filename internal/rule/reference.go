@@ -36,7 +36,9 @@ func (w *schemaWalk) checkReference(from *subschema, keyword string) {
 	if uri, err := resolveURI(from.base, location); err == nil {
 		resource = w.resources[uri.String()]
 	}
+	isPlain := keyword == "$ref"
 	if resource == nil {
+		from.isDangling = from.isDangling || isPlain
 		w.reportWithFix(InvalidSchema, from.at.child(keyword), "Copy the target into $defs, and refer to it there.",
 			"The reference %s leaves the schema, and clients do not load it.", show(reference))
 		return
@@ -66,7 +68,11 @@ func (w *schemaWalk) checkReference(from *subschema, keyword string) {
 		if !w.overLimit() {
 			w.validate(w.seen[identity(target)])
 		}
+		if isPlain {
+			from.target = w.seen[identity(target)]
+		}
 	default:
+		from.isDangling = from.isDangling || isPlain
 		w.reportWithFix(InvalidSchema, from.at.child(keyword), "Add the definition, or correct the reference.",
 			"The reference %s points at no schema.", show(reference))
 	}

@@ -36,13 +36,15 @@ func samples(t testing.TB) []sample {
 	return all
 }
 
-// expect asserts all findings of a tool, each as "Rule pointer".
+// expect asserts all findings of a tool, each as "Rule pointer". It leaves out ModelIncompatible, which odd test schemas often earn.
 func expect(t *testing.T, definition string, want ...string) Tool {
 	t.Helper()
 	tool, _ := Inspect([]byte(definition), nil)
 	var got []string
 	for _, f := range tool.Findings {
-		got = append(got, strings.TrimSpace(f.Rule+" "+f.Pointer))
+		if f.Rule != ModelIncompatible.Name {
+			got = append(got, strings.TrimSpace(f.Rule+" "+f.Pointer))
+		}
 	}
 	if !slices.Equal(got, want) {
 		t.Errorf("%.300s\n got %.600q\nwant %q", definition, got, want)
@@ -60,7 +62,9 @@ func TestSamples(t *testing.T) {
 	for _, s := range samples(t) {
 		tool, _ := Inspect(s.Tool, nil)
 		admitted := !slices.ContainsFunc(tool.Findings, func(f Finding) bool { return f.Action == Exclude })
-		if admitted != s.Admitted || s.Rule == "" && len(tool.Findings) > 0 || s.Rule != "" && !tool.Has(Named(s.Rule)) {
+		// The rule "*" allows any warning, and no rule allows none.
+		hasRule := s.Rule == "*" || s.Rule == "" && len(tool.Findings) == 0 || s.Rule != "" && tool.Has(Named(s.Rule))
+		if admitted != s.Admitted || !hasRule {
 			t.Errorf("%s: admitted %t with %v; want %t with %q", tool.Name, admitted, tool.Findings, s.Admitted, s.Rule)
 		}
 	}
@@ -128,7 +132,7 @@ func TestLimits(t *testing.T) {
 
 func TestFindingsStayBoundedUnderAHugeKey(t *testing.T) {
 	tool, _ := Inspect([]byte(withSchema(`"properties":{"`+strings.Repeat("k", 100_000)+`":{"anyOf":[{"type":1}`+strings.Repeat(`,{"type":1}`, 5000)+`]}}`)), nil)
-	if len(tool.Findings) != maxFindingsPerRule {
+	if len(tool.Findings) != maxFindingsPerRule+1 { // the key is too long for model APIs too
 		t.Fatalf("got %d findings", len(tool.Findings))
 	}
 	for _, f := range tool.Findings {
@@ -286,4 +290,29 @@ func FuzzInspect(f *testing.F) {
 			t.Fatalf("%v, but in canonical form %v", tool, again)
 		}
 	})
+}
+
+func TestModelIncompatibleNamesThePlaceAndTheAPI(t *testing.T) {
+	for definition, want := range map[string]string{
+		withProperty(`{"anyOf":[{"type":["array","null"]}]}`): "/inputSchema/properties/a/anyOf/0 OpenAI and Gemini",
+		withProperty(`{"enum":["a",""]}`):                     "/inputSchema/properties/a/enum Gemini",
+		withSchema(`"allOf":[{}]`):                            "/inputSchema/allOf Anthropic, OpenAI and Bedrock",
+		withSchema(`"not":{}`):                                "/inputSchema/not OpenAI",
+		withSchema(`"properties":{"a[]":{}}`):                 "/inputSchema/properties/a[] Anthropic",
+		withProperty(`{"properties":{"a[]":{}},"enum":[1]}`):  "",
+		`{"name":"t","inputSchema":{"type":"object"},"outputSchema":{"type":"object","anyOf":[{"type":"array"}]}}`: "",
+	} {
+		tool, _ := Inspect([]byte(definition), nil)
+		pointer, apis, _ := strings.Cut(want, " ")
+		if len(tool.Findings) != min(1, len(want)) || want != "" && (tool.Findings[0].Pointer != pointer || !strings.Contains(tool.Findings[0].Problem, apis)) {
+			t.Errorf("%s: got %v, want %s", definition, tool.Findings, want)
+		}
+	}
+}
+
+func TestOutputThatIsNoObjectBreaksClientsOnOlderProtocolsOnly(t *testing.T) {
+	tool := expect(t, `{"name":"t","inputSchema":{"type":"object"},"outputSchema":{}}`, "UnportableSchema /outputSchema/type")
+	if !tool.OnOlderProtocol().Has(BreaksClients) || tool.Has(BreaksClients) {
+		t.Errorf("got %v, and on an older protocol %v", tool.Findings, tool.OnOlderProtocol().Findings)
+	}
 }

@@ -102,6 +102,11 @@ var (
 		Explanation: "The input or output schema is invalid in its dialect (draft-04 to 2020-12, which is the default), or has a dangling or external `$ref`. References are never loaded, from the network or from disk.",
 		Fix:         "Correct the keyword, or name the dialect that you mean in $schema.",
 	})
+	BreaksClients = define(Rule{
+		Name: "BreaksClients", Kind: Static, Default: Exclude,
+		Explanation: "A current client of an official SDK refuses the whole list for this one tool. Behind a gateway, that costs it every server's tools. The causes are a boolean schema for a top-level property, a number or a depth that a client cannot parse, an output schema that the TypeScript 1 client cannot compile, and one whose root is no object on a protocol before 2026-07-28.",
+		Fix:         "Change what the message names. If no such client reads this list, set BreaksClients to Warn in spec.rules.",
+	})
 	HiddenCharacters = define(Rule{
 		Name: "HiddenCharacters", Kind: Static, Default: Exclude,
 		Explanation: "Text that the model reads (all but `_meta` and `icons`) holds Unicode tag characters, bidi overrides or terminal escapes, which hide it from people. Emoji, subdivision flags and right-to-left scripts pass.",
@@ -134,13 +139,23 @@ var (
 	})
 	UnportableSchema = define(Rule{
 		Name: "UnportableSchema", Kind: Static, Default: Warn,
-		Explanation: "The schema is valid, yet known to break clients: a pattern that RE2 refuses (lookaround, backreferences) or that JavaScript's Unicode mode does, a boolean property schema, a bound past 2^53, a number past the range of a double, or draft-04's boolean bounds in an output schema.",
+		Explanation: "Some validators misread or refuse the schema, though no measured client loses the list. It has a pattern that RE2 refuses (lookaround, backreferences) or that JavaScript's Unicode mode does, a boolean schema for a nested property, or a bound past 2^53. Or it is an output schema whose root is no object, which only protocol 2026-07-28 allows.",
 		Fix:         "Say the same with a plain pattern, an object schema or a bound within 2^53.",
+	})
+	ModelIncompatible = define(Rule{
+		Name: "ModelIncompatible", Kind: Static, Default: Warn,
+		Explanation: "A model API is reported to refuse every request that offers this tool. The message names the API. The causes are an array without `items` or with a list of them, a combination such as `anyOf` at the root, an unusual top-level property name, an empty string in an enum, an empty description, and a name that has a dot or over 64 characters. These rest on public bug reports, and are not measured.",
+		Fix:         "Change what the message names, or set the rule to Exclude if your callers use that API.",
+	})
+	InvalidAppResource = define(Rule{
+		Name: "InvalidAppResource", Kind: Static, Default: Warn,
+		Explanation: "`_meta.ui.resourceUri` is not a `ui://` URI, so MCP Apps hosts cannot show the tool's view.",
+		Fix:         "Serve the view as a resource with a ui:// URI, and name that.",
 	})
 	HeaderNotEnforced = define(Rule{
 		Name: "HeaderNotEnforced", Kind: Probed, Default: Exclude,
 		Explanation: "A header that differs from the body, or is missing, gets past the server's check. A caller can show a gateway one value and the tool another.",
-		Fix:         "Make the server answer 400 with -32020 (go-sdk: use 1.9.1 or later; mcp-go: no property schema of true; TypeScript: McpServer, not Server), or remove the annotation.",
+		Fix:         "Make the server answer 400 with -32020 (go-sdk: use 1.9.1 or later; mcp-go: no property schema of true; TypeScript: McpServer, not Server; Python: MCPServer 2.3.0 or later), or remove the annotation.",
 	})
 	OrphanHeaderAccepted = define(Rule{
 		Name: "OrphanHeaderAccepted", Kind: Probed, Default: Exclude,
@@ -161,6 +176,16 @@ var (
 		Name: "RequiredOrphanHeaderAccepted", Kind: Probed, Default: Warn,
 		Explanation: "A header for an absent argument gets past the server's check, but the argument is required all along its path, so schema validation should stop the call.",
 		Fix:         "Make sure that the server validates arguments, or make it refuse a header whose argument is absent.",
+	})
+	UnsafeIntegerAccepted = define(Rule{
+		Name: "UnsafeIntegerAccepted", Kind: Probed, Default: Warn,
+		Explanation: "The tool mirrors an integer whose schema allows values past 2^53, and the server lets a lie about such a value pass. A gateway may see one ID in the header, and the tool get another.",
+		Fix:         "Give the property a minimum and a maximum within 9007199254740991, and validate them. Or make it a string.",
+	})
+	NoToolsListed = define(Rule{
+		Name: "NoToolsListed", Kind: Backend, Default: Warn,
+		Explanation: "The server answers, and its list is empty. Exports then deny every tool.",
+		Fix:         "Check that the server registers its tools, and that this identity may see them.",
 	})
 	HiddenToolUnchecked = define(Rule{
 		Name: "HiddenToolUnchecked", Kind: Backend, Default: Warn,

@@ -10,14 +10,14 @@ import (
 	"golang.org/x/text/message"
 )
 
-// checkSchema applies the schema rules, and returns the subschemas, the root first.
-func (in *inspection) checkSchema(root map[string]any, at *path) []*subschema {
+// checkSchema applies the schema rules, and returns the walk that has found the subschemas.
+func (in *inspection) checkSchema(root map[string]any, at *path) *schemaWalk {
 	w := &schemaWalk{inspection: in, seen: map[uintptr]*subschema{}, resources: map[string]*subschema{}}
 	w.visit(root, subschema{at: at, level: 1, dialect: defaultDialect, base: anonymous, required: true})
 	if w.overLimit() {
-		return w.found
+		return w
 	}
-	w.checkNumbers(root, at)
+	tameNumbers(root)
 	w.validate(w.found[0])
 	for i := 0; i < len(w.found); i++ { // references may add subschemas
 		s := w.found[i]
@@ -27,7 +27,7 @@ func (in *inspection) checkSchema(root map[string]any, at *path) []*subschema {
 		}
 		w.checkPortability(s)
 	}
-	return w.found
+	return w
 }
 
 var english = message.NewPrinter(language.English)

@@ -45,7 +45,7 @@ func TestWhatIsAndIsNoAnnotation(t *testing.T) {
 		expect(t, withProperty("{"+fmt.Sprintf(keyword, `{"x-mcp-header":1,"$ref":"#/gone","properties":{"a":{"x-mcp-header":1}}}`)+"}"))
 	}
 	expect(t, withSchema(`"$defs":{"x-mcp-header":{}},"dependentRequired":{"x-mcp-header":["a"]}`))
-	expect(t, `{"name":"t","inputSchema":{"type":"object"},"outputSchema":{"items":{"x-mcp-header":1}}}`)
+	expect(t, `{"name":"t","inputSchema":{"type":"object"},"outputSchema":{"type":"object","items":{"x-mcp-header":1}}}`)
 	expect(t, withSchema(`"x-mcp-header":"Zone"`), "UnreachableHeader /inputSchema/x-mcp-header")
 	expect(t, withSchema(`"properties":{"a":{"$ref":"#/components/z"}},"components":{"z":{"type":"string","x-mcp-header":"Zone"}}`),
 		"UnreachableHeader /inputSchema/components/z/x-mcp-header")
@@ -57,7 +57,7 @@ func TestHeadersAndCallTraits(t *testing.T) {
 	tool := expect(t, withSchema(`"required":["a","q"],"properties":{"q":{"type":["array","null"]},`+
 		`"a":{"required":["items"],"properties":{"items":{"type":"integer","x-mcp-header":"In"},"b":{"type":"boolean","x-mcp-header":"Opt"}}},`+
 		`"z":{"required":["y"],"properties":{"y":{"type":"string","x-mcp-header":"Deep"}}}}`))
-	want := []Header{{"Opt", []string{"a", "b"}, "boolean", false}, {"In", []string{"a", "items"}, "integer", true}, {"Deep", []string{"z", "y"}, "string", false}}
+	want := []Header{{"Opt", []string{"a", "b"}, "boolean", false, false}, {"In", []string{"a", "items"}, "integer", true, true}, {"Deep", []string{"z", "y"}, "string", false, false}}
 	if !reflect.DeepEqual(tool.Headers, want) || *tool.Call != (CallTraits{Key: "57fb0c0da32c2fe8c91e4b4e395450f9", NeedsMore: true, Decoy: "q", DecoyValue: false}) {
 		t.Errorf("got %v and %v", tool.Headers, tool.Call)
 	}
@@ -154,20 +154,21 @@ func TestCostlyPatternSyntaxIsNotExpanded(t *testing.T) {
 }
 
 func TestPortability(t *testing.T) {
-	for _, pattern := range []string{`(?<!a)b`, `\\d\\-\\d`, `[\\w-.]`, `(?i)a`, `(?P<n>x)`, `\\Aa\\z`, `[[:alpha:]]`, `^a\\_$`, `(a)\\1`, `[^]`, `^\\p{Script=Greek}+$`, `(?<n>a)\\k<n>`, `\\u0041`, `a{1,2000}`, `^(?!\\.)[\\w-\\.]+@`} {
+	for _, pattern := range []string{`(?<!a)b`, `\\d\\-\\d`, `[\\w-.]`, `(?i)a`, `(?P<n>x)`, `\\Aa\\z`, `[[:alpha:]]`, `^a\\_$`, `(a)\\1`, `[^]`, `^\\p{Script=Greek}+$`, `(?<n>a)\\k<n>`, `\\u0041`, `a{1,2000}`, `[\\uD83D\\uDE00-\\uD83D\\uDE4F]`, `^\\{.*}$`, `\\pL+`, `(?>a)`, `(?P<n>a)(?=b)`, `^(?!\\.)[\\w-\\.]+@`} {
 		expect(t, withProperty(`{"pattern":"`+pattern+`"}`), "UnportableSchema /inputSchema/properties/a/pattern")
 	}
 	for _, pattern := range []string{`(`, `[a`, `*a`, `(?=a)(`, `[z-a]`} {
 		expect(t, withProperty(`{"pattern":"`+pattern+`"}`), "InvalidSchema /inputSchema/properties/a/pattern")
 	}
 	expect(t, withProperty(`{"pattern":"^a\\\\_\\.$"}`))
-	expect(t, withProperty(`{"default":[1e400]}`), "UnportableSchema /inputSchema/properties/a/default/0")
-	expect(t, `{"name":"t","inputSchema":{"type":"object"},"outputSchema":{"$schema":"`+dialectURIs[0]+`","minimum":0,"exclusiveMinimum":true}}`,
-		"UnportableSchema /outputSchema/exclusiveMinimum")
+	expect(t, withProperty(`{"default":[1e400]}`), "BreaksClients /inputSchema/properties/a/default/0")
+	expect(t, `{"name":"t","inputSchema":{"type":"object"},"outputSchema":{"$schema":"`+dialectURIs[0]+`","type":"object","minimum":0,"exclusiveMinimum":true}}`,
+		"BreaksClients /outputSchema/exclusiveMinimum")
 	expect(t, withProperty(`{"pattern":"^[\\w\\-.]+(?:a)\\d-[\\w.-]$"}`))
-	expect(t, withProperty(`true`), "UnportableSchema /inputSchema/properties/a")
+	expect(t, withProperty(`true`), "BreaksClients /inputSchema/properties/a")
+	expect(t, withProperty(`{"properties":{"b":true}}`), "UnportableSchema /inputSchema/properties/a/properties/b")
 	expect(t, withProperty(`{"additionalProperties":false,"minimum":-9007199254740991,"maximum":9007199254740992}`))
 	expect(t, withProperty(`{"minimum":-9007199254740993}`), "UnportableSchema /inputSchema/properties/a/minimum")
 	expect(t, withProperty(`{"maximum":1e999999999,"maxLength":1e999999999,"multipleOf":1e-999999999}`),
-		"UnportableSchema /inputSchema/properties/a/maxLength", "UnportableSchema /inputSchema/properties/a/maximum")
+		"BreaksClients /inputSchema/properties/a/maxLength", "UnportableSchema /inputSchema/properties/a/maximum")
 }

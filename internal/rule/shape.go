@@ -2,6 +2,7 @@ package rule
 
 import (
 	"encoding/json"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -14,6 +15,7 @@ const (
 	aBoolean = "a boolean"
 	anObject = "an object"
 	anArray  = "an array"
+	aNumber  = "a number"
 )
 
 var (
@@ -43,7 +45,8 @@ func (in *inspection) checkShape(tool map[string]any) {
 	}
 	// Only 2025-11-25 has this field, and its clients refuse a list in which it is wrong.
 	if execution, ok := tool["execution"]; ok && in.expect(execution, pathOf("execution"), anObject) {
-		if support := step(execution, "taskSupport"); support != nil && support != "forbidden" && support != "optional" && support != "required" {
+		members, _ := execution.(map[string]any)
+		if support, isSet := members["taskSupport"]; isSet && support != "forbidden" && support != "optional" && support != "required" {
 			in.report(MalformedTool, pathOf("execution", "taskSupport"), `This is %s, not "forbidden", "optional" or "required".`, show(support))
 		}
 	}
@@ -88,10 +91,15 @@ func (in *inspection) checkFields(object map[string]any, at *path, kinds map[str
 }
 
 func (in *inspection) expect(value any, at *path, kind string) bool {
-	if describe(value) != kind {
-		in.reportWithFix(MalformedTool, at, "Send "+kind+", or leave an optional field out.", "This is %s, not %s.", describe(value), kind)
+	if describe(value) == kind {
+		return true
 	}
-	return describe(value) == kind
+	fix := "Send " + kind + ", or leave an optional field out."
+	if value == nil {
+		fix += " In Python, dump the tool with exclude_none=True, by_alias=True."
+	}
+	in.reportWithFix(MalformedTool, at, fix, "This is %s, not %s.", describe(value), kind)
+	return false
 }
 
 func describe(value any) string {
@@ -105,7 +113,7 @@ func describe(value any) string {
 	case []any:
 		return anArray
 	case json.Number:
-		return "a number"
+		return aNumber
 	}
 	return "null"
 }
@@ -119,4 +127,10 @@ func showMember(object map[string]any, key string) string {
 		return show(value)
 	}
 	return "missing"
+}
+
+// allowsType reports whether a schema names a type, alone or in a list.
+func allowsType(schema map[string]any, name string) bool {
+	list, _ := schema["type"].([]any)
+	return schema["type"] == name || slices.ContainsFunc(list, func(element any) bool { return element == name })
 }

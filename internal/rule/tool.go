@@ -40,6 +40,8 @@ type Tool struct {
 	Findings []Finding
 	// Call is set for tools that declare headers.
 	Call *CallTraits
+
+	outputIsNoObject bool
 }
 
 // Label names the tool for people, escaped and bounded.
@@ -198,10 +200,29 @@ func (in *inspection) checkTool(tool map[string]any) {
 			in.checkText(tool[key], pathOf(key))
 		}
 	}
+	in.checkParsers(tool)
+	in.checkModelFields(tool)
+	in.checkAppResource(tool)
 	if input, ok := tool["inputSchema"].(map[string]any); ok {
-		in.checkHeaders(tool, in.checkSchema(input, pathOf("inputSchema")))
+		w := in.checkSchema(input, pathOf("inputSchema"))
+		in.checkHeaders(tool, w.found)
+		if !w.overLimit() {
+			in.checkModelSchema(w.found)
+		}
 	}
 	if output, ok := tool["outputSchema"].(map[string]any); ok {
-		in.checkSchema(output, pathOf("outputSchema"))
+		in.checkOutputType(output)
+		if w := in.checkSchema(output, pathOf("outputSchema")); !w.overLimit() {
+			w.checkAjv()
+		}
+	}
+}
+
+func (in *inspection) checkAppResource(tool map[string]any) {
+	ui, _ := step(tool["_meta"], "ui").(map[string]any)
+	declared, isDeclared := ui["resourceUri"]
+	uri, _ := declared.(string)
+	if name, hasScheme := strings.CutPrefix(uri, "ui://"); isDeclared && (!hasScheme || name == "") {
+		in.report(InvalidAppResource, pathOf("_meta", "ui", "resourceUri"), "The resource of the view is %s, which is not a ui:// URI.", show(declared))
 	}
 }

@@ -39,17 +39,21 @@ type subschema struct {
 	// required holds if each property on the way here is required.
 	required  bool
 	validated bool
+	// target is where its $ref leads, if that is an object, and isDangling holds if it leads to no schema.
+	target     *subschema
+	isDangling bool
+	// twin is an earlier subschema with the same $id or anchor.
+	twin *subschema
 }
 
 // schemaWalk visits each subschema of one input or output schema once.
 type schemaWalk struct {
 	*inspection
+	// found begins with the root.
 	found []*subschema
 	seen  map[uintptr]*subschema
 	// resources holds the schemas that have a URI: the root, and those with an $id or an anchor.
 	resources map[string]*subschema
-	// overflowing are the places of numbers that no double can hold.
-	overflowing []*path
 }
 
 func identity(object map[string]any) uintptr { return reflect.ValueOf(object).Pointer() }
@@ -164,5 +168,7 @@ func (w *schemaWalk) identify(s *subschema) {
 func (w *schemaWalk) register(uri string, s *subschema) {
 	if w.resources[uri] == nil {
 		w.resources[uri] = s
+	} else if w.resources[uri] != s {
+		s.twin = w.resources[uri]
 	}
 }

@@ -27,10 +27,13 @@ type connection struct {
 	identity egress.Identity
 	// fingerprint changes when one of its Secrets, or its CA bundle, does.
 	fingerprint string
+	withheld    mcpclient.Withheld
 }
 
 func (c connection) client() *mcpclient.Client {
-	return mcpclient.New(egress.New(c.network, c.target, c.tls, c.identity))
+	client := mcpclient.New(egress.New(c.network, c.target, c.tls, c.identity))
+	client.Withhold(c.withheld)
+	return client
 }
 
 // connect reads the credentials anew, so that a rotated Secret is used.

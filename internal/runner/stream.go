@@ -51,6 +51,7 @@ func (w *Worker) followStream(p *policy.Policy, ended *inflightCheck) {
 	if w.stream != nil || !offered {
 		return
 	}
+	reached.withheld = listing.Server.Withheld
 	// For a whole fleet that starts, a second listing each must not hold up the first.
 	catchUp, timeout := backend.PriorityRoutine, p.Timeout
 	if ended.outcome.Priority >= backend.PriorityEdit {

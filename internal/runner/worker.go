@@ -28,6 +28,8 @@ type Worker struct {
 	announced, subscribed signal
 	// The token caches are safe for checks and streams to use.
 	tokens, referenceTokens egress.TokenCache
+	// requestedAt is the last value of that annotation.
+	requestedAt string
 }
 
 // signal asks for a listing. A flood of them costs no more than the shortest interval would.
@@ -114,6 +116,12 @@ const maxListings, maxRetries = 16, 4
 // It returns when to call it again, or zero if the end of a check will tell.
 func (w *Worker) Schedule(spec *v1alpha1.MCPBackendSpec, next backend.Next, now time.Time) (again time.Time) {
 	w.endOutdated(next)
+	// A person who has just granted a role asks for a check, and the old token does not carry that role.
+	if w.requestedAt != next.Request.RequestedAt {
+		w.requestedAt = next.Request.RequestedAt
+		w.tokens.Clear()
+		w.referenceTokens.Clear()
+	}
 	listings, announced, again := w.withSignals(next, now)
 	// The urgent ones first.
 	for _, urgent := range []bool{true, false} {

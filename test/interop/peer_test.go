@@ -36,11 +36,15 @@ var (
 	typeScript1 = sdk{"TypeScript", "@modelcontextprotocol/sdk", "typescript/dist/sdk1.js"}
 	tsServer2   = sdk{"TypeScript", "@modelcontextprotocol/server", "typescript/dist/sdk2.js"}
 	tsClient2   = sdk{"TypeScript", "@modelcontextprotocol/client", "typescript/dist/sdk2.js"}
+	python = sdk{"Python", "mcp", "python/peer.py"}
 )
 
 func (s sdk) isScript() bool { return strings.HasSuffix(s.program, ".js") }
 
 func (s sdk) command(t *testing.T, args ...string) *exec.Cmd {
+	if s == python {
+		return exec.CommandContext(t.Context(), bin+"python/bin/python", append([]string{s.program}, args...)...)
+	}
 	if s.isScript() {
 		return exec.CommandContext(t.Context(), "node", append([]string{s.program}, args...)...)
 	}
@@ -50,6 +54,11 @@ func (s sdk) command(t *testing.T, args ...string) *exec.Cmd {
 // label names the SDK with the version that really runs.
 func (s sdk) label(t *testing.T) string {
 	t.Helper()
+	if s == python {
+		version, err := s.command(t, "version").Output()
+		must(t, err)
+		return s.name + " " + strings.TrimSpace(string(version))
+	}
 	if s.isScript() {
 		return s.name + " " + readJSON[struct{ Version string }](t, "typescript/node_modules/"+s.library+"/package.json").Version
 	}

@@ -29,6 +29,9 @@ var setups = []setup{
 	{sdk: tsServer2, mode: "low-level", note: "Server"},
 	{sdk: typeScript1, mode: "streamable", note: "Streamable HTTP", legacy: true},
 	{sdk: typeScript1, mode: "sse", note: "HTTP+SSE", legacy: true},
+	{sdk: python, mode: "stateful", note: "stateful", legacy: true},
+	{sdk: python, mode: "stateless", note: "stateless", legacy: true},
+	{sdk: python, mode: "sse", note: "HTTP+SSE", legacy: true},
 }
 
 func TestServers(t *testing.T) {

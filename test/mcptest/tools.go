@@ -2,8 +2,11 @@ package mcptest
 
 import "fmt"
 
-// Plain returns the definition of a tool without headers.
+// Plain returns the definition of a tool without headers. An empty description is left out.
 func Plain(name, description string) string {
+	if description == "" {
+		return fmt.Sprintf(`{"name":%q,"inputSchema":{"type":"object"}}`, name)
+	}
 	return fmt.Sprintf(`{"name":%q,"description":%q,"inputSchema":{"type":"object"}}`, name, description)
 }
 

@@ -513,11 +513,13 @@ spec:
                       x-kubernetes-validations:
                       - message: this rule is locked or unknown; 'mcpadmit rules'
                           lists the rules that take an override
-                        rule: self in ['InvalidSchema', 'HiddenCharacters', 'CredentialEchoed',
-                          'AppOnlyToolRequiresHeaders', 'SensitiveHeader', 'FragileHeaderName',
-                          'UnusualToolName', 'UnportableSchema', 'HeaderNotEnforced',
+                        rule: self in ['InvalidSchema', 'BreaksClients', 'HiddenCharacters',
+                          'CredentialEchoed', 'AppOnlyToolRequiresHeaders', 'SensitiveHeader',
+                          'FragileHeaderName', 'UnusualToolName', 'UnportableSchema',
+                          'ModelIncompatible', 'InvalidAppResource', 'HeaderNotEnforced',
                           'OrphanHeaderAccepted', 'HonestHeaderRejected', 'HeaderUnverified',
-                          'RequiredOrphanHeaderAccepted', 'HiddenToolUnchecked', 'StandardHeadersNotEnforced',
+                          'RequiredOrphanHeaderAccepted', 'UnsafeIntegerAccepted',
+                          'NoToolsListed', 'HiddenToolUnchecked', 'StandardHeadersNotEnforced',
                           'RepeatedHeaderAccepted', 'LegacyProtocolAccepted']
                     tools:
                       description: tools limits the override to these names. Without
@@ -960,7 +962,8 @@ spec:
                           type: string
                         trait:
                           description: 'trait is set if the call tried a lie that
-                            stands for all tools: OrphanHeader or RepeatedHeader.'
+                            stands for all tools: OrphanHeader, RepeatedHeader or
+                            UnsafeInteger.'
                           maxLength: 32
                           type: string
                       required:
@@ -1005,7 +1008,8 @@ spec:
                           type: string
                         trait:
                           description: 'trait is set if the call tried a lie that
-                            stands for all tools: OrphanHeader or RepeatedHeader.'
+                            stands for all tools: OrphanHeader, RepeatedHeader or
+                            UnsafeInteger.'
                           maxLength: 32
                           type: string
                       required:
@@ -1036,8 +1040,8 @@ spec:
                     maxLength: 64
                     type: string
                   traitsDue:
-                    description: traitsDue is true until that round has tried an absent
-                      argument and a repeated header.
+                    description: traitsDue is true until that round has tried the
+                      lies that stand for all tools, such as a repeated header.
                     type: boolean
                 type: object
               protocolVersion:

@@ -1,7 +1,7 @@
 // Package peer is the command line that every SDK's program shows to the suite:
 //
 //	serve MODE TOOLS.json   prints the MCP endpoint's URL, and serves until standard input ends
-//	list URL                prints what the SDK's client makes of a server's tools
+//	list URL...             prints a line for each server, with what the SDK's client makes of its tools
 package peer
 
 import (
@@ -37,6 +37,7 @@ type Counters struct {
 type Listing struct {
 	ProtocolVersion string   `json:"protocolVersion"`
 	Names           []string `json:"names"`
+	Error string `json:"error,omitempty"`
 }
 
 // SDK is one library's server and client.
@@ -47,19 +48,29 @@ type SDK struct {
 
 // Main runs the command line.
 func (sdk SDK) Main() {
-	err := errors.New("usage: serve MODE TOOLS.json | list URL")
+	err := errors.New("usage: serve MODE TOOLS.json | list URL...")
 	switch args := os.Args[1:]; {
 	case len(args) == 3 && args[0] == "serve":
 		err = sdk.serve(args[1], args[2])
-	case len(args) == 2 && args[0] == "list":
-		var listing Listing
-		if listing, err = sdk.List(context.Background(), args[1]); err == nil {
-			err = json.NewEncoder(os.Stdout).Encode(listing)
-		}
+	case len(args) >= 2 && args[0] == "list":
+		err = sdk.listEach(args[1:])
 	}
 	if err != nil {
 		log.Fatal(err)
 	}
+}
+
+func (sdk SDK) listEach(urls []string) error {
+	for _, url := range urls {
+		listing, err := sdk.List(context.Background(), url)
+		if err != nil {
+			listing.Error = err.Error()
+		}
+		if err := json.NewEncoder(os.Stdout).Encode(listing); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (sdk SDK) serve(mode, file string) error {

@@ -1,7 +1,7 @@
 // The command line that every SDK's program shows to the suite:
 //
 //   serve MODE TOOLS.json   prints the MCP endpoint's URL, and serves until standard input ends
-//   list URL                prints what the SDK's client makes of a server's tools
+//   list URL...             prints a line for each server, with what the SDK's client makes of its tools
 import { readFileSync } from "node:fs";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
@@ -44,9 +44,11 @@ export async function main(sdk: SDK): Promise<void> {
   if (command === "serve" && first in sdk.modes && second) {
     serve(sdk.modes[first](JSON.parse(readFileSync(second, "utf8"))));
   } else if (command === "list" && first) {
-    console.log(JSON.stringify(await sdk.list(new URL(first))));
+    for (const url of process.argv.slice(3)) {
+      console.log(JSON.stringify(await sdk.list(new URL(url)).catch((error: unknown) => ({ error: String(error) }))));
+    }
   } else {
-    throw new Error("usage: serve MODE TOOLS.json | list URL");
+    throw new Error("usage: serve MODE TOOLS.json | list URL...");
   }
 }
 

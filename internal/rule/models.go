@@ -1,0 +1,61 @@
+package rule
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// What model APIs are reported to refuse. One such tool fails every request that offers it to the model.
+
+const maxModelNameBytes = 64
+
+var modelPropertyName = regexp.MustCompile(`^[A-Za-z0-9_.-]{1,64}$`)
+
+func (in *inspection) checkModelFields(tool map[string]any) {
+	name := in.tool.Name
+	if strings.Contains(name, ".") {
+		in.reportWithFix(ModelIncompatible, pathOf("name"), "Write _ or - for the dot.", "The APIs of Anthropic and Bedrock refuse a tool name that has a dot.")
+	}
+	if len(name) > maxModelNameBytes {
+		in.reportWithFix(ModelIncompatible, pathOf("name"), "Shorten the name, and leave room for the prefix that clients add.",
+			"The name has %d characters. The APIs of Bedrock and OpenAI refuse more than 64.", len(name))
+	}
+	if tool["description"] == "" {
+		in.reportWithFix(ModelIncompatible, pathOf("description"), "Describe the tool.", "The API of Bedrock refuses an empty description.")
+	}
+}
+
+// checkModelSchema takes the subschemas of an input schema, the root first.
+func (in *inspection) checkModelSchema(subschemas []*subschema) {
+	root := subschemas[0]
+	for _, keyword := range []string{"oneOf", "anyOf", "allOf", "not", "enum"} {
+		if _, isUsed := root.value[keyword]; !isUsed {
+			continue
+		}
+		apis := "The APIs of Anthropic, OpenAI and Bedrock refuse"
+		if keyword == "not" || keyword == "enum" {
+			apis = "The API of OpenAI refuses"
+		}
+		in.reportWithFix(ModelIncompatible, root.at.child(keyword), "Move it below a property, or check the arguments in the handler.", "%s %s at the root of an input schema.", apis, keyword)
+	}
+	properties, _ := root.value["properties"].(map[string]any)
+	for _, name := range sortedKeys(properties) {
+		if !modelPropertyName.MatchString(name) {
+			in.reportWithFix(ModelIncompatible, root.at.child("properties", name), "Use at most 64 letters, digits, underscores, dots and hyphens.",
+				"The API of Anthropic refuses the property name %s.", show(name))
+		}
+	}
+
+	for _, s := range subschemas {
+		switch items := s.value["items"]; {
+		case allowsType(s.value, "array") && items == nil:
+			in.reportWithFix(ModelIncompatible, s.at, "Add items, with the schema of the elements.", "The APIs of OpenAI and Gemini refuse an array without items.")
+		case describe(items) == anArray:
+			in.reportWithFix(ModelIncompatible, s.at.child("items"), "Give items one schema for all elements.", "The API of Anthropic refuses items as an array, even in draft-07.")
+		}
+		if values, _ := s.value["enum"].([]any); slices.ContainsFunc(values, func(v any) bool { return v == "" }) {
+			in.reportWithFix(ModelIncompatible, s.at.child("enum"), "Remove the empty value, and make the property optional.", "The API of Gemini refuses an empty string in an enum.")
+		}
+	}
+}

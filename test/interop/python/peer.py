@@ -1,0 +1,122 @@
+"""Servers and a client on the Python SDK, with the command line of go/peer."""
+
+import json
+import os
+import socket
+import sys
+import threading
+from dataclasses import asdict, dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import anyio
+import uvicorn
+from mcp import ClientSession, types
+from mcp.client.streamable_http import streamable_http_client
+from mcp.server.lowlevel import Server
+from mcp.server.sse import SseServerTransport
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from starlette.responses import JSONResponse, Response
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+
+@dataclass
+class Counters:
+    runs: int = 0
+    sessionsOpened: int = 0
+    sessionsOpen: int = 0
+
+
+counters = Counters()
+
+
+class CountingServer(Server[Any, Any]):
+    """The SDK calls run once for each session."""
+
+    async def run(self, *args: Any, **kwargs: Any) -> None:
+        counters.sessionsOpened += 1
+        counters.sessionsOpen += 1
+        try:
+            await super().run(*args, **kwargs)
+        finally:
+            counters.sessionsOpen -= 1
+
+
+def new_server(tools: list[types.Tool]) -> CountingServer:
+    server = CountingServer("interop", "1.0.0")
+
+    async def list_tools(_: types.ListToolsRequest) -> types.ServerResult:
+        return types.ServerResult(types.ListToolsResult(tools=[tool for tool in tools if tool.name != "hidden"]))
+
+    async def call_tool(_: types.CallToolRequest) -> types.ServerResult:
+        counters.runs += 1
+        return types.ServerResult(types.CallToolResult(content=[types.TextContent(type="text", text="ran")]))
+
+    server.request_handlers[types.ListToolsRequest] = list_tools
+    server.request_handlers[types.CallToolRequest] = call_tool
+    return server
+
+
+def over_sse(server: CountingServer) -> ASGIApp:
+    transport = SseServerTransport("/messages/")
+
+    async def app(scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["path"] == "/messages/":
+            await transport.handle_post_message(scope, receive, send)
+        elif scope["method"] == "GET":
+            async with transport.connect_sse(scope, receive, send) as (read, write):
+                await server.run(read, write, server.create_initialization_options())
+        else:
+            await Response(status_code=405)(scope, receive, send)
+
+    return app
+
+
+async def serve(mode: str, file: str) -> None:
+    server = new_server([types.Tool.model_validate(tool) for tool in json.loads(Path(file).read_text())])
+    manager = StreamableHTTPSessionManager(server, stateless=mode == "stateless")
+    handler: ASGIApp = over_sse(server) if mode == "sse" else manager.handle_request
+
+    async def app(scope: Scope, receive: Receive, send: Send) -> None:
+        await (JSONResponse(asdict(counters)) if scope["path"] == "/counters" else handler)(scope, receive, send)
+
+    listener = socket.create_server(("127.0.0.1", 0))
+    print(f"http://127.0.0.1:{listener.getsockname()[1]}/mcp", flush=True)
+    threading.Thread(target=exit_with_stdin, daemon=True).start()
+    async with manager.run():
+        await uvicorn.Server(uvicorn.Config(app, lifespan="off", log_level="error")).serve([listener])
+
+
+def exit_with_stdin() -> None:
+    """The pipe closes however the test ends, so no server outlives it."""
+    sys.stdin.read()
+    os._exit(0)
+
+
+async def list_one(url: str) -> dict[str, Any]:
+    async with streamable_http_client(url) as (read, write, _), ClientSession(read, write) as session:
+        greeting = await session.initialize()
+        # A reply that the client cannot parse is dropped, and the call would wait for ever.
+        with anyio.fail_after(10):
+            listed = await session.list_tools()
+        return {"protocolVersion": greeting.protocolVersion, "names": [tool.name for tool in listed.tools]}
+
+
+async def list_each(urls: list[str]) -> None:
+    for url in urls:
+        try:
+            print(json.dumps(await list_one(url)))
+        except Exception as error:
+            print(json.dumps({"error": repr(error)}))
+
+
+match sys.argv[1:]:
+    case ["serve", "stateful" | "stateless" | "sse" as mode, file]:
+        anyio.run(serve, mode, file)
+    case ["list", *urls]:
+        anyio.run(list_each, urls)
+    case ["version"]:
+        print(version("mcp"))
+    case _:
+        sys.exit("usage: serve MODE TOOLS.json | list URL... | version")
