@@ -31,6 +31,10 @@ jobs:
         with:
           node-version: 20
       - if: matrix.target == 'interop'
+        uses: actions/setup-python@v5
+        with:
+          python-version: "3.12"
+      - if: matrix.target == 'interop'
         name: Install nginx
         run: command -v nginx || { sudo apt-get update && sudo apt-get install --yes nginx; }
       - run: make ${{ matrix.target }}
