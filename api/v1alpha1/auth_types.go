@@ -86,6 +86,7 @@ type OAuth2 struct {
 	Audience string `json:"audience,omitempty"`
 
 	// resource is sent as the resource parameter of RFC 8707. It is usually the server's URL.
+	// Leave it out for Entra ID, which refuses a foreign resource.
 	// +optional
 	// +kubebuilder:validation:MaxLength=2048
 	Resource string `json:"resource,omitempty"`

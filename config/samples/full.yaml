@@ -14,7 +14,6 @@ spec:
       clientID: mcp-gateway
       clientSecret: {name: billing-oauth, key: client-secret}
       scopes: [tools.read]
-      resource: https://billing.shop.svc:8443/mcp
     headers:
     - name: X-Tenant-Key
       valueFrom: {name: billing-tenant, key: key}

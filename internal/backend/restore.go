@@ -59,7 +59,7 @@ func Restore(id catalog.Backend, stored Stored) State {
 	case stored.Catalog != nil && status.Catalog != nil:
 		s.Report.FirstSuccess = timeOf(status.FirstSuccessTime)
 		s.recovery.underWay = status.FirstSuccessTime == nil && status.LastSuccessTime != nil
-		if c := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReady); c != nil && c.Status == metav1.ConditionTrue {
+		if c := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReady); c != nil && c.Reason == v1alpha1.ReasonPublished {
 			s.Report.Settled = policy.Revision{Generation: c.ObservedGeneration}
 		}
 	case stored.Catalog != nil:

@@ -34,6 +34,21 @@ func TestRealServer(t *testing.T) {
 	})
 }
 
+func TestUnsafeIntegers(t *testing.T) {
+	integer := func(name, bounds string) string {
+		return `{"name":"` + name + `","inputSchema":{"type":"object","required":["n"],"properties":{"n":{"type":"integer",` + bounds + `"x-mcp-header":"N"}}}}`
+	}
+	tools := []string{integer("bounded", `"minimum":0,"maximum":100,`), integer("unbounded", "")}
+	isUnsafe := func(r mcptest.Request) bool { return len(r.Header.Get("Mcp-Param-N")) > 15 }
+	strict, careless := &mcptest.Mock{Tools: tools}, &mcptest.Mock{Tools: tools, SkipParamHeaders: true}
+	inBubble(t, func(t *testing.T) {
+		newBackend(t, strict).expect("+bounded +unbounded")
+		newBackend(t, mcptest.Divert(isUnsafe, careless, strict)).expect("+bounded +unbounded:UnsafeIntegerAccepted")
+		expectRuns(t, 0, strict)
+		expectRuns(t, 0, careless)
+	})
+}
+
 func TestOlderServerIsNotProbed(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
 		b := newBackend(t, mcptest.NewSDK("old", usualTools...).Stateful())

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"encoding/pem"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/owenrumney/go-sarif/v3/pkg/report/v210/sarif"
 	"github.com/rogpeppe/go-internal/testscript"
 	"github.com/santhosh-tekuri/jsonschema/v6"
@@ -23,7 +25,14 @@ import (
 
 func TestMain(m *testing.M) {
 	run := func() { os.Exit(Main()) }
-	testscript.Main(m, map[string]func(){"mcpadmit": run, "kubectl-mcpadmit": run, "kubectl_complete-mcpadmit": run})
+	testscript.Main(m, map[string]func(){"mcpadmit": run, "kubectl-mcpadmit": run, "kubectl_complete-mcpadmit": run, "stdio-server": serveStdio})
+}
+
+// serveStdio is a real go-sdk server with one tool, which is named by the first argument.
+func serveStdio() {
+	server := mcp.NewServer(&mcp.Implementation{Name: "local", Version: "1"}, nil)
+	server.AddTool(&mcp.Tool{Name: os.Args[1], InputSchema: json.RawMessage(mcptest.JobSchema)}, nil)
+	_ = server.Run(context.Background(), &mcp.StdioTransport{})
 }
 
 func TestScripts(t *testing.T) {

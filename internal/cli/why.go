@@ -31,7 +31,7 @@ func whyCommand() *cobra.Command {
 			return err
 		}
 		p := printerFor(cmd)
-		if !meta.IsStatusConditionTrue(s.backend.Status.Conditions, v1alpha1.ConditionReady) {
+		if s.backend.Spec.Suspend || !meta.IsStatusConditionTrue(s.backend.Status.Conditions, v1alpha1.ConditionReady) {
 			p.Line(report.Yellow, "%s", readiness(s.backend))
 		}
 		if !s.isVouchedFor() {

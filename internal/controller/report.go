@@ -6,7 +6,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -74,7 +73,7 @@ func (r *Reconciler) exportMetrics(object *v1alpha1.MCPBackend, s backend.State,
 		Halted: current.Probe.Halt != nil || len(current.Probe.Quarantined) > 0,
 	}
 	if ready := meta.FindStatusCondition(current.Conditions, v1alpha1.ConditionReady); ready != nil {
-		snapshot.Ready, snapshot.Reason = ready.Status == metav1.ConditionTrue, ready.Reason
+		snapshot.Ready, snapshot.Reason = ready.Reason == v1alpha1.ReasonPublished, ready.Reason
 	}
 	if current.Replicas != nil {
 		snapshot.GatedPods = int(current.Replicas.Gated)

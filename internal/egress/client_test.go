@@ -131,3 +131,58 @@ func TestConnectionFailuresExplainThemselves(t *testing.T) {
 		}
 	}
 }
+
+func TestForbiddenRenewsAnOldToken(t *testing.T) {
+	var issued, oldestAllowed atomic.Int64
+	issuer := serve(t, func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		fmt.Fprintf(w, `{"access_token":"%d","expires_in":3600}`, issued.Add(1))
+	})
+	backend := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Authorization") < fmt.Sprint("Bearer ", oldestAllowed.Load()) {
+			w.WriteHeader(http.StatusForbidden)
+		}
+		fmt.Fprint(w, r.Header.Get("Authorization"))
+	})
+	oauth := &OAuth{TokenURL: mustURL(issuer.URL), ClientID: "id", ClientSecret: "secret", Tokens: &TokenCache{}}
+	expect := func(isProbe bool, want string) {
+		t.Helper()
+		request, _ := http.NewRequestWithContext(t.Context(), http.MethodPost, backend.URL, nil)
+		request.Close = isProbe
+		response, err := New(SystemNetwork(), mustURL(backend.URL), nil, Identity{OAuth: oauth}).Do(request)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer response.Body.Close()
+		got, _ := io.ReadAll(response.Body)
+		if string(got) != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+	expect(false, "Bearer 1")
+	oldestAllowed.Store(2)
+	expect(true, "Bearer 1") // a probe is never sent twice
+	expect(false, "Bearer 2")
+	oldestAllowed.Store(9)
+	oauth.Tokens.Clear()
+	expect(false, "Bearer 3") // a new token is not renewed
+}
+
+func TestTokenErrorIsThatOfTheSupportedStyle(t *testing.T) {
+	for _, supportsHeader := range []bool{true, false} {
+		issuer := serve(t, func(w http.ResponseWriter, r *http.Request) {
+			code := "invalid_client"
+			if _, _, inHeader := r.BasicAuth(); inHeader == supportsHeader {
+				code = "invalid_scope"
+			}
+			w.Header().Set("Content-Type", "application/json")
+			w.WriteHeader(http.StatusBadRequest)
+			fmt.Fprintf(w, `{"error":%q}`, code)
+		})
+		oauth := &OAuth{TokenURL: mustURL(issuer.URL), ClientID: "id", ClientSecret: "secret", Tokens: &TokenCache{}}
+		_, err := post(t, New(SystemNetwork(), mustURL(issuer.URL), nil, Identity{OAuth: oauth}))
+		if err == nil || !strings.Contains(err.Error(), "invalid_scope") {
+			t.Errorf("a provider that supports the header (%t): got %v", supportsHeader, err)
+		}
+	}
+}

@@ -23,11 +23,13 @@ type Check struct {
 	// Source is the URL or the file.
 	Source string
 	// Server is nil for a file, and Lines for a URL.
-	Server  *mcpclient.Server
-	Lines   map[string]int
-	Verdict policy.Verdict
-	Signs   *probe.Signs
-	Failure *failure.Error
+	Server *mcpclient.Server
+	Lines  map[string]int
+	// IsStatic is true where no probe can be sent: for a file or a command.
+	IsStatic bool
+	Verdict  policy.Verdict
+	Signs    *probe.Signs
+	Failure  *failure.Error
 }
 
 // HasFaults reports whether more than policy excludes any tool.

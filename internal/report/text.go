@@ -122,7 +122,7 @@ func (p *Printer) headerSummary(c *Check) {
 		}
 	}
 	switch {
-	case c.Server == nil && declaring > 0:
+	case c.IsStatic && declaring > 0:
 		p.Line(Plain, "Headers: declared by %s; check the server's URL to see if they are enforced", Count(declaring, "tool"))
 	case probed > 0:
 		p.Line(Plain, "Headers: enforced on %d of %s", enforced, Count(probed, "tool"))

@@ -11,6 +11,7 @@ import (
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
 	"github.com/mcpadmit/mcpadmit/internal/check"
+	"github.com/mcpadmit/mcpadmit/internal/mcpclient"
 	"github.com/mcpadmit/mcpadmit/internal/probe"
 	"github.com/mcpadmit/mcpadmit/internal/store"
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
@@ -41,7 +42,7 @@ func (h *history) list(definitions ...string) {
 	for _, definition := range definitions {
 		listed = append(listed, []byte(definition))
 	}
-	result := check.Static(&h.spec, listed, nil)
+	result := check.Static(&h.spec, &mcpclient.Listing{Tools: listed}, nil)
 	payload := h.After(Step{ApprovalRequired: h.spec.Approval.Required, Previous: h.catalog, Next: result.Verdict, Listed: result.Definition}).Payload()
 	h.catalog = store.Encode(catalog.Backend{}, result.Verdict, probe.Memory{}, result.Definition, h.catalog)
 	var err error

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
 	"github.com/mcpadmit/mcpadmit/internal/failure"
 	"github.com/mcpadmit/mcpadmit/internal/policy"
@@ -31,11 +33,14 @@ func writeFailed(cause error) readiness {
 	return readiness{state: state{fails, v1alpha1.ReasonWriteFailed, message}, reconciling: v1alpha1.ReasonRetrying}
 }
 
-// setReadiness also tells of a new way to fail, and of recovery.
+// setReadiness also tells of a new way to fail, of suspension, and of recovery.
 func (b *builder) setReadiness(r readiness) {
 	was := b.condition(v1alpha1.ConditionReady)
-	if was != nil && was.Reason != r.reason && (r.status == fails || r.status == holds && was.Status == fails) {
-		b.Events = append(b.Events, Event{Warning: r.status == fails && r.reason != v1alpha1.ReasonSuspended, Reason: r.reason, Note: r.message})
+	isOutOfService := func(status metav1.ConditionStatus, reason string) bool {
+		return status == fails || reason == v1alpha1.ReasonSuspended
+	}
+	if was != nil && was.Reason != r.reason && (isOutOfService(r.status, r.reason) || r.status == holds && isOutOfService(was.Status, was.Reason)) {
+		b.Events = append(b.Events, Event{Warning: r.status == fails, Reason: r.reason, Note: r.message})
 	}
 	b.set(v1alpha1.ConditionReady, r.state)
 	b.setAbnormal(v1alpha1.ConditionReconciling, r.reconciling, r.message)
@@ -52,7 +57,8 @@ func (b *builder) readiness(conflict bool) (readiness, bool) {
 		return stalled(v1alpha1.ReasonCatalogConflict, fmt.Sprintf(
 			"ConfigMap %s exists and was not made for this MCPBackend, so it is left alone. Delete it, or rename the backend.", catalog.ConfigMapName(c.Backend.Name))), true
 	case b.policy.Suspend:
-		return readiness{state: state{fails, suspended.reason, suspended.message + " The last catalog stays."}}, true
+		// kstatus, and so Flux, would wait for ever on a Ready that is not True.
+		return readiness{state: state{holds, suspended.reason, suspended.message + " The last catalog stays."}}, true
 	case report.Request.Revision != b.policy.Revision:
 		return b.awaitingCheck()
 	case report.Failure != nil:

@@ -11,6 +11,8 @@ import (
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
 	"github.com/mcpadmit/mcpadmit/internal/check"
+	"github.com/mcpadmit/mcpadmit/internal/mcpclient"
+	"github.com/mcpadmit/mcpadmit/internal/policy"
 	"github.com/mcpadmit/mcpadmit/internal/probe"
 	"github.com/mcpadmit/mcpadmit/internal/rule"
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
@@ -26,7 +28,7 @@ func encode(definitions ...string) *Catalog {
 	for _, definition := range definitions {
 		listed = append(listed, []byte(definition))
 	}
-	result := check.Static(spec, listed, nil)
+	result := check.Static(spec, &mcpclient.Listing{Tools: listed}, nil)
 	return Encode(orders, result.Verdict, probe.Memory{}, result.Definition, nil)
 }
 
@@ -35,7 +37,7 @@ func vouching(c *Catalog) *v1alpha1.CatalogStatus {
 }
 
 func TestEmptyCatalog(t *testing.T) {
-	c := encode()
+	c := Encode(orders, policy.Verdict{}, probe.Memory{}, nil, nil)
 	want := Payload{Data: map[string]string{
 		"catalog.json": `{"format":1,"backend":{"namespace":"shop","name":"orders"},"digest":"` + c.Digest + `","tools":[],"excluded":[],"definitions":"tools.json"}`,
 		"tools.json":   `{"cacheScope":"private","resultType":"complete","tools":[],"ttlMs":0}`,

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"bytes"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
@@ -36,6 +37,11 @@ func (c *Catalog) CheckCall(name string, header http.Header, arguments []byte) e
 	if !ok {
 		return fmt.Errorf("%w: %q", ErrNotAdmitted, name)
 	}
+	trimmed := bytes.TrimSpace(arguments)
+	// Some servers parse a string again, and would find arguments in it that were not compared.
+	if len(trimmed) > 0 && trimmed[0] != '{' && string(trimmed) != "null" {
+		return fmt.Errorf("%w: the arguments are not an object", ErrHeaderMismatch)
+	}
 	if len(tool.Headers) == 0 {
 		return nil
 	}
@@ -57,7 +63,10 @@ func (c *Catalog) CheckCall(name string, header http.Header, arguments []byte) e
 
 func (h Header) compare(lines []string, argument any) (problem string) {
 	for _, property := range h.Path {
-		object, _ := argument.(map[string]any)
+		object, isObject := argument.(map[string]any)
+		if !isObject && argument != nil {
+			return "has an argument whose parent is not an object"
+		}
 		for key := range object {
 			// Go's encoding/json, for one, would take this key for the argument.
 			if key != property && strings.EqualFold(key, property) {
@@ -90,6 +99,9 @@ var decimal = regexp.MustCompile(`^-?(0|[1-9][0-9]*)(\.[0-9]+)?$`)
 
 const maxSafeInteger = 1<<53 - 1
 
+// maxNumberLength is ample for a safe integer. An exponent of a million digits takes seconds to read.
+const maxNumberLength = 100
+
 func mirrors(value string, argument any, kind string) bool {
 	switch argument := argument.(type) {
 	case string:
@@ -97,6 +109,9 @@ func mirrors(value string, argument any, kind string) bool {
 	case bool:
 		return kind == "boolean" && value == strconv.FormatBool(argument)
 	case json.Number:
+		if len(argument) > maxNumberLength || len(value) > maxNumberLength {
+			return false
+		}
 		exact := canonical.Number(string(argument))
 		integer, err := strconv.ParseInt(exact, 10, 64)
 		return kind == "integer" && err == nil && integer >= -maxSafeInteger && integer <= maxSafeInteger &&

@@ -89,6 +89,7 @@ func TestCheckCall(t *testing.T) {
 		ok                 bool
 	}{
 		{``, "", true},
+		{` null `, "", true},
 		{`{"s":null,"in":null}`, "Other: x", true},
 		{`{"s":"x","n":-7,"in":{"b":true}}`, "s: x|N: -7|B: true", true},
 		{`{"s":""}`, "S: ", true},
@@ -99,6 +100,12 @@ func TestCheckCall(t *testing.T) {
 		{`{"n":4.2e1}`, "N: 42.0", true},
 		{`{"n":9007199254740991}`, "N: 9007199254740991", true},
 
+		{`"{\"s\":\"x\"}"`, "", false},
+		{` [{"s":"x"}]`, "", false},
+		{`{"in":"{\"b\":true}"}`, "", false},
+		{`{"in":[{"b":true}]}`, "", false},
+		{`{"n":1e` + strings.Repeat("0", 100) + `}`, "N: 1", false},
+		{`{"n":1}`, "N: 1." + strings.Repeat("0", 100), false},
 		{`{"s":"x"}`, "", false},
 		{`{"s":"x"}`, "S: X", false},
 		{`{}`, "S: x", false},

@@ -4,6 +4,7 @@ package argocd
 import (
 	"strings"
 	"testing"
+	"time"
 
 	lua "github.com/yuin/gopher-lua"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -17,6 +18,12 @@ func TestHealth(t *testing.T) {
 	condition := func(kind string, status metav1.ConditionStatus, reason string) metav1.Condition {
 		return metav1.Condition{Type: kind, Status: status, Reason: reason, Message: "about " + kind}
 	}
+	failingFor := func(duration time.Duration) metav1.Condition {
+		ready := condition(api.ConditionReady, no, "Timeout")
+		ready.LastTransitionTime = metav1.NewTime(time.Now().Add(-duration))
+		return ready
+	}
+	retrying := condition(api.ConditionReconciling, yes, api.ReasonRetrying)
 	published := condition(api.ConditionReady, yes, api.ReasonPublished)
 	conflict := condition(api.ConditionExported, no, api.ReasonExportConflict)
 	type conditions = []metav1.Condition
@@ -34,15 +41,16 @@ func TestHealth(t *testing.T) {
 		"pending":              {2, conditions{condition(api.ConditionReady, unknown, api.ReasonPending)}, "Progressing", "Pending"},
 		"checking":             {2, conditions{conflict, condition(api.ConditionReady, unknown, api.ReasonChecking)}, "Progressing", "Checking"},
 		"probing":              {2, conditions{condition(api.ConditionReady, unknown, api.ReasonProbing)}, "Progressing", "Probing"},
-		"suspended":            {2, conditions{conflict, condition(api.ConditionReady, no, api.ReasonSuspended)}, "Suspended", "about Ready"},
-		"retrying": {2, conditions{condition(api.ConditionReady, no, "Timeout"), condition(api.ConditionReconciling, yes, api.ReasonRetrying)},
-			"Degraded", "Timeout: about Ready"},
-		"nothing admitted": {2, conditions{condition(api.ConditionReady, no, api.ReasonNoToolsAdmitted)}, "Degraded", "NoToolsAdmitted"},
-		"export failing":   {2, conditions{published, conflict}, "Degraded", "ExportConflict: about Exported"},
-		"export settling":  {2, conditions{published, condition(api.ConditionExported, unknown, api.ReasonSettling)}, "Healthy", "about Ready"},
-		"a routine round":  {2, conditions{published, condition(api.ConditionReconciling, yes, api.ReasonProbing)}, "Healthy", "about Ready"},
-		"a tool excluded":  {2, conditions{published, condition(api.ConditionToolsValid, no, "InvalidSchema")}, "Healthy", "about Ready"},
-		"ready":            {2, conditions{published}, "Healthy", "CatalogPublished: about Ready"},
+		"suspended":            {2, conditions{conflict, condition(api.ConditionReady, yes, api.ReasonSuspended)}, "Healthy", "Suspended: about Ready"},
+		"starting":             {2, conditions{failingFor(time.Minute), retrying}, "Progressing", "Timeout: about Ready"},
+		"down for long":        {2, conditions{failingFor(11 * time.Minute), retrying}, "Degraded", "Timeout: about Ready"},
+		"not retried":          {2, conditions{failingFor(time.Minute)}, "Degraded", "Timeout: about Ready"},
+		"nothing admitted":     {2, conditions{condition(api.ConditionReady, no, api.ReasonNoToolsAdmitted)}, "Degraded", "NoToolsAdmitted"},
+		"export failing":       {2, conditions{published, conflict}, "Degraded", "ExportConflict: about Exported"},
+		"export settling":      {2, conditions{published, condition(api.ConditionExported, unknown, api.ReasonSettling)}, "Healthy", "about Ready"},
+		"a routine round":      {2, conditions{published, condition(api.ConditionReconciling, yes, api.ReasonProbing)}, "Healthy", "about Ready"},
+		"a tool excluded":      {2, conditions{published, condition(api.ConditionToolsValid, no, "InvalidSchema")}, "Healthy", "about Ready"},
+		"ready":                {2, conditions{published}, "Healthy", "CatalogPublished: about Ready"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			object, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&api.MCPBackend{
@@ -62,12 +70,12 @@ func TestHealth(t *testing.T) {
 	}
 }
 
-// health runs the script with the libraries that Argo CD opens by default, less its cut-down os.
+// health runs the script with the libraries that Argo CD opens by default. Its os has only time and date.
 func health(t *testing.T, object map[string]any) (status, message string) {
 	t.Helper()
 	state := lua.NewState(lua.Options{SkipOpenLibs: true})
 	defer state.Close()
-	for _, open := range []lua.LGFunction{lua.OpenPackage, lua.OpenBase, lua.OpenTable} {
+	for _, open := range []lua.LGFunction{lua.OpenPackage, lua.OpenBase, lua.OpenTable, lua.OpenOs} {
 		state.Push(state.NewFunction(open))
 		state.Call(0, 0)
 	}

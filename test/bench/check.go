@@ -30,8 +30,11 @@ func sampleList() (list, name string, err error) {
 		return "", "", err
 	}
 	defer file.Close()
-	tools, err := mcpclient.ReadSaved(file)
-	return string(bytes.Join(tools, []byte(","))), fmt.Sprintf("GitHub's %d tools", len(tools)), err
+	saved, err := mcpclient.ReadSaved(file)
+	if err != nil {
+		return "", "", err
+	}
+	return string(bytes.Join(saved.Tools, []byte(","))), fmt.Sprintf("GitHub's %d tools", len(saved.Tools)), nil
 }
 
 // measureChecks times the pipeline against go-sdk's client, in turns, on one server and with a new connection each time.

@@ -162,10 +162,12 @@ func checkInvariants(current *v1alpha1.MCPBackend) error {
 	case is("Ready"):
 		want = kstatus.CurrentStatus
 	}
+	ready := meta.FindStatusCondition(s.Conditions, "Ready")
+	isSuspended := ready != nil && ready.Reason == v1alpha1.ReasonSuspended
 	broken := errors.Join(
 		equal("kstatus", kstatusOf(current), want),
 		equal("Stalled beside Ready or Reconciling", is("Stalled") && (is("Ready") || is("Reconciling")), false),
-		equal("Ready without a listing or a catalog", is("Ready") && (!is("Reachable") || s.Catalog == nil), false),
+		equal("Ready without a listing or a catalog", is("Ready") && !isSuspended && (!is("Reachable") || s.Catalog == nil), false),
 		equal("counts add up", s.Tools == nil || s.Tools.Listed == s.Tools.Admitted+s.Tools.Excluded, true),
 		equal("exclusions are listed", s.Tools == nil || len(s.ExcludedTools) == min(int(s.Tools.Excluded), 100), true),
 	)

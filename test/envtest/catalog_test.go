@@ -84,7 +84,7 @@ func TestRepair(t *testing.T) {
 	for _, state := range []func(){
 		func() {},
 		func() { b.change(down) },
-		func() { b.edit("suspend: true"); b.expect("Ready=False/Suspended") },
+		func() { b.edit("suspend: true"); b.expect("Ready=True/Suspended") },
 	} {
 		state()
 		b.tamper()
@@ -190,13 +190,13 @@ func TestSuspend(t *testing.T) {
 	b.expectReady()
 	b.change(down)
 	b.edit("suspend: true, staleAfter: 1s")
-	b.expect("Ready=False/Suspended", "Reachable=Unknown/Suspended")
+	b.expect("Ready=True/Suspended", "Reachable=Unknown/Suspended")
 	b.edit("tools: {exclude: [b]}")
 	b.expectAdmitted("a")
 	requests := len(b.server.Requests(""))
 	b.restart()
 	b.edit("interval: 5s")
-	b.expect("Ready=False/Suspended")
+	b.expect("Ready=True/Suspended")
 	b.steady(b.admits("a"))
 	b.steady(func() error { return equal("requests", len(b.server.Requests("")), requests) })
 
@@ -205,7 +205,7 @@ func TestSuspend(t *testing.T) {
 	b.expectAdmitted("a c")
 
 	unchecked := b.backend("new", plain("a"), "suspend: true")
-	unchecked.expect("Ready=False/Suspended")
+	unchecked.expect("Ready=True/Suspended")
 	unchecked.expectAdmitted("")
 	b.must(equal("requests", len(unchecked.server.Requests("")), 0))
 }

@@ -164,6 +164,33 @@ func TestMissingCRDFailsOnlyItsEntry(t *testing.T) {
 	w.expectIn(fmt.Sprint(b.expect("Ready=True", "Exported=False/CRDMissing").Gateways), "MCPToolConfig "+w.namespace+" g Retain true Exported")
 	w.must(installGatewayCRDs())
 	b.expect("Exported=True")
+
+	w.kubectl("delete", "crd", "agentgatewaypolicies.agentgateway.dev")
+	b.expect("Exported=False/CRDMissing")
+	b.server.Set(plain("b"))
+	b.expectAdmitted("b")
+	b.expect("Exported=False/CRDMissing")
+}
+
+func TestExportFollowsThePolicysOwnStatus(t *testing.T) {
+	b := newWorld(t).backend("b", plain("a"), bothGateways)
+	b.expect("Exported=True")
+	report := func(conditionType, status, reason string) {
+		b.kubectl("patch", "agentgatewaypolicy", "g", "--subresource=status", "--type=merge", "-p", fmt.Sprintf(
+			`{"status":{"ancestors":[{"ancestorRef":{"name":"gateway"},"controllerName":"agentgateway.dev/agentgateway","conditions":[`+
+				`{"type":%q,"status":%q,"reason":%q,"message":"m","observedGeneration":1,"lastTransitionTime":"2026-01-01T00:00:00Z"}]}]}}`,
+			conditionType, status, reason))
+	}
+	report("Accepted", "False", "Invalid")
+	b.expect("Exported=False/ExportNotAccepted")
+	report("Attached", "False", "Pending")
+	b.expect("Ready=True", "Exported=False/ExportNotAttached")
+	report("Accepted", "True", "PartiallyValid")
+	b.expect("Exported=False/ExportNotAccepted")
+	b.edit("tools: {exclude: [a]}")
+	b.expect("Exported=Unknown/Pending")
+	report("Accepted", "True", "Valid")
+	b.expect("Exported=True")
 }
 
 func TestExportNeedsTheChartsValue(t *testing.T) {

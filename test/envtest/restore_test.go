@@ -69,28 +69,28 @@ func TestRestoreFromBackup(t *testing.T) {
 
 func TestLostStatusIsNoOutage(t *testing.T) {
 	for name, cutOff := range map[string]func(*backend){
-		"ServerError": func(b *backend) { b.change(down) }, "Suspended": func(b *backend) { b.edit("suspend: true") },
+		"False/ServerError": func(b *backend) { b.change(down) }, "True/Suspended": func(b *backend) { b.edit("suspend: true") },
 	} {
 		t.Run(name, func(t *testing.T) {
 			b := newWorld(t).backend("b", plain("a", "b"), bothGateways)
 			b.expect("Ready=True", "Exported=True")
 			cutOff(b)
-			b.expect("Ready=False/" + name)
+			b.expect("Ready=" + name)
 			before := b.exportVersions() + b.configMap().ResourceVersion
 
 			b.loseStatus()
-			b.must(equal("vouched for again", b.expect("Ready=False/"+name, "Exported=True").Catalog != nil, true))
+			b.must(equal("vouched for again", b.expect("Ready="+name, "Exported=True").Catalog != nil, true))
 			b.manager.Crash()
 			b.loseStatus()
 			b.start()
-			b.expect("Ready=False/"+name, "Exported=Unknown/Pending")
+			b.expect("Ready="+name, "Exported=Unknown/Pending")
 			b.must(equal("versions", b.exportVersions()+b.configMap().ResourceVersion, before))
 
 			b.edit("tools: {exclude: [b]}")
 			b.expectAdmitted("a")
 			b.await(b.exports("a"))
 			b.edit("tools: null")
-			b.expect("Ready=False/" + name)
+			b.expect("Ready=" + name)
 			b.must(errors.Join(b.admits("a")(), b.exports("a")()))
 		})
 	}

@@ -37,7 +37,7 @@ type report struct {
 // check runs the CLI. It takes the served tools that are not listed to be hidden.
 func (s server) check(t *testing.T, args ...string) (r report) {
 	t.Helper()
-	command := exec.CommandContext(t.Context(), bin+"mcpadmit", append([]string{"check", s.url, "--output", "json", "--hidden", servedFile}, args...)...)
+	command := exec.CommandContext(t.Context(), bin+"mcpadmit", append([]string{"check", s.url, "--output", "json", "--hidden", servedFile, "-f", "testdata/backend.yaml"}, args...)...)
 	command.Stderr = t.Output()
 	r.runs = s.runsDuring(t, func() {
 		output, err := command.Output()

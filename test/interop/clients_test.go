@@ -13,6 +13,7 @@ import (
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
 	"github.com/mcpadmit/mcpadmit/internal/check"
+	"github.com/mcpadmit/mcpadmit/internal/mcpclient"
 	"github.com/mcpadmit/mcpadmit/internal/policy"
 	"github.com/mcpadmit/mcpadmit/internal/probe"
 	"github.com/mcpadmit/mcpadmit/internal/store"
@@ -31,6 +32,7 @@ var clients = []struct {
 	{tsClient2, modernVersion},
 	{tsClient2, legacyVersion},
 	{typeScript1, legacyVersion},
+	{python, legacyVersion},
 }
 
 func TestClients(t *testing.T) {
@@ -42,7 +44,7 @@ func TestClients(t *testing.T) {
 	}
 	slices.Sort(valid)
 
-	judged, published := publish(listed)
+	judged, published := publish(modernVersion, listed)
 	if admitted := judged.AdmittedNames(); !slices.Equal(admitted, valid) {
 		t.Fatalf("admitted %v, want the valid tools %v", admitted, valid)
 	}
@@ -52,48 +54,60 @@ func TestClients(t *testing.T) {
 	for i, client := range clients {
 		label := client.label(t)
 		t.Run(label+" on "+client.version, func(t *testing.T) {
-			names, err := client.list(t, client.version, published)
-			must(t, err)
+			seen := client.list(t, client.version, published, unfiltered)
+			names := seen[0].Names
 			if !slices.Equal(names, valid) {
-				t.Errorf("the client saw %v, want %v", names, valid)
+				t.Errorf("the client saw %v, want %v: %s", names, valid, seen[0].Error)
 			}
 			// The control shows that this client does judge what it is served.
 			control := "refused whole"
-			if seen, err := client.list(t, client.version, unfiltered); err == nil {
-				control = fmt.Sprintf("%d of %d tools", len(seen), len(listed))
+			if seen[1].Error == "" {
+				control = fmt.Sprintf("%d of %d tools", len(seen[1].Names), len(listed))
 			}
 			results.rows[i] = []string{label, client.version, control, fmt.Sprintf("%d of %d tools", len(names), len(valid))}
 		})
 	}
 }
 
-// TestUnportableTools keeps the page's account of tools that cost some client the whole list.
-func TestUnportableTools(t *testing.T) {
+// TestOneBadToolCostsOnlyItself serves each tool that costs some client its whole list, alone and in the default catalog.
+// The server is an older one, since the modern protocol allows an outputSchema that is not an object.
+func TestOneBadToolCostsOnlyItself(t *testing.T) {
 	t.Parallel()
 	const file = "testdata/unportable.json"
+	const healthy = `{"name":"healthy","inputSchema":{"type":"object"}}`
 	tools := readJSON[[]struct{ Description string }](t, file)
+	breakers := definitions(t, file)
+	_, published := publish(legacyVersion, append([][]byte{[]byte(healthy)}, breakers...))
+	lists := []string{published}
+	for _, breaker := range breakers {
+		lists = append(lists, toolsList(breaker))
+	}
+
+	refusers := make([][]string, len(breakers))
+	for _, client := range clients {
+		label := client.label(t)
+		seen := client.list(t, client.version, lists...)
+		if !slices.Contains(seen[0].Names, "healthy") {
+			t.Errorf("%s on %s refuses the default catalog: %s", label, client.version, seen[0].Error)
+		}
+		for i, alone := range seen[1:] {
+			if alone.Error != "" && !slices.Contains(refusers[i], label) {
+				refusers[i] = append(refusers[i], label)
+			}
+		}
+	}
+
 	results := newTable(t, "unportable", len(tools), "a tool with", "default verdict", "clients that refuse a list with it")
-	for i, definition := range definitions(t, file) {
-		t.Run(tools[i].Description, func(t *testing.T) {
-			var refusers []string
-			for _, client := range clients {
-				if _, err := client.list(t, client.version, toolsList(definition)); err != nil {
-					refusers = append(refusers, client.label(t)+" on "+client.version)
-				}
-			}
-			if len(refusers) == 0 {
-				t.Errorf("every client takes it, so it belongs in valid.json")
-			}
-			judged, _ := publish([][]byte{definition})
-			outcome := "excluded"
-			if judged.Tools[0].Admitted {
-				outcome = "admitted"
-			}
-			for _, f := range judged.Tools[0].Findings {
-				outcome += ", `" + f.Rule + "`"
-			}
-			results.rows[i] = []string{tools[i].Description, outcome, strings.Join(refusers, ", ")}
-		})
+	for i, breaker := range breakers {
+		if len(refusers[i]) == 0 {
+			t.Errorf("every client takes a tool with %s, so it belongs in valid.json", tools[i].Description)
+		}
+		judged, _ := publish(legacyVersion, [][]byte{breaker})
+		if judged.Tools[0].Admitted {
+			t.Errorf("a tool with %s is admitted, though %v refuse it", tools[i].Description, refusers[i])
+			continue
+		}
+		results.rows[i] = []string{tools[i].Description, "excluded, `" + judged.Tools[0].Cause().Rule + "`", strings.Join(refusers[i], ", ")}
 	}
 }
 
@@ -105,11 +119,11 @@ func definitions(t *testing.T, file string) (raw [][]byte) {
 	return raw
 }
 
-// publish returns the static verdict under default settings, and its tools.json.
-func publish(listed [][]byte) (policy.Verdict, string) {
+// publish returns the static verdict under default settings on a server of that protocol, and its tools.json.
+func publish(version string, listed [][]byte) (policy.Verdict, string) {
 	var spec v1alpha1.MCPBackendSpec
 	spec.Default()
-	checked := check.Static(&spec, listed, nil)
+	checked := check.Static(&spec, &mcpclient.Listing{Server: mcpclient.Server{ProtocolVersion: version}, Tools: listed}, nil)
 	encoded := store.Encode(catalog.Backend{Namespace: "shop", Name: "orders"}, checked.Verdict, probe.Memory{}, checked.Definition, nil)
 	return checked.Verdict, encoded.Payload().Data[catalog.DefinitionsKey]
 }
@@ -118,25 +132,36 @@ func toolsList(listed ...[]byte) string {
 	return fmt.Sprintf(`{"cacheScope":"private","resultType":"complete","ttlMs":0,"tools":[%s]}`, bytes.Join(listed, []byte(",")))
 }
 
-// list returns the names that the SDK's client takes from a tools/list result.
-func (s sdk) list(t *testing.T, version, result string) ([]string, error) {
+// listing is what a client made of one tools/list result.
+type listing struct {
+	ProtocolVersion string
+	Names           []string
+	Error           string
+}
+
+// list serves each tools/list result to one process of the SDK's client.
+func (s sdk) list(t *testing.T, version string, results ...string) []listing {
 	t.Helper()
-	backend := httptest.NewServer(verbatim(version, result))
-	defer backend.Close()
+	args := []string{"list"}
+	for _, result := range results {
+		backend := httptest.NewServer(verbatim(version, result))
+		t.Cleanup(backend.Close)
+		args = append(args, backend.URL)
+	}
 	var stderr bytes.Buffer
-	command := s.command(t, "list", backend.URL)
+	command := s.command(t, args...)
 	command.Stderr = &stderr
 	output, err := command.Output()
 	if err != nil {
-		return nil, fmt.Errorf("%w\n%s", err, &stderr)
+		t.Fatalf("%v\n%s", err, &stderr)
 	}
-	var listing struct {
-		ProtocolVersion string
-		Names           []string
+	listings := make([]listing, len(results))
+	decoder := json.NewDecoder(bytes.NewReader(output))
+	for i := range listings {
+		must(t, decoder.Decode(&listings[i]))
+		if listings[i].Error == "" && listings[i].ProtocolVersion != version {
+			t.Fatalf("the client spoke protocol %q, want %s", listings[i].ProtocolVersion, version)
+		}
 	}
-	must(t, json.Unmarshal(output, &listing))
-	if listing.ProtocolVersion != version {
-		t.Fatalf("the client spoke protocol %q, want %s", listing.ProtocolVersion, version)
-	}
-	return listing.Names, nil
+	return listings
 }

@@ -36,7 +36,7 @@ var (
 	typeScript1 = sdk{"TypeScript", "@modelcontextprotocol/sdk", "typescript/dist/sdk1.js"}
 	tsServer2   = sdk{"TypeScript", "@modelcontextprotocol/server", "typescript/dist/sdk2.js"}
 	tsClient2   = sdk{"TypeScript", "@modelcontextprotocol/client", "typescript/dist/sdk2.js"}
-	python = sdk{"Python", "mcp", "python/peer.py"}
+	python      = sdk{"Python", "mcp", "python/peer.py"}
 )
 
 func (s sdk) isScript() bool { return strings.HasSuffix(s.program, ".js") }

@@ -189,8 +189,9 @@ spec:
                         - name
                         type: object
                       resource:
-                        description: resource is sent as the resource parameter of
-                          RFC 8707. It is usually the server's URL.
+                        description: |-
+                          resource is sent as the resource parameter of RFC 8707. It is usually the server's URL.
+                          Leave it out for Entra ID, which refuses a foreign resource.
                         maxLength: 2048
                         type: string
                       scopes:
@@ -421,8 +422,9 @@ spec:
                             - name
                             type: object
                           resource:
-                            description: resource is sent as the resource parameter
-                              of RFC 8707. It is usually the server's URL.
+                            description: |-
+                              resource is sent as the resource parameter of RFC 8707. It is usually the server's URL.
+                              Leave it out for Entra ID, which refuses a foreign resource.
                             maxLength: 2048
                             type: string
                           scopes:

@@ -85,7 +85,7 @@ func (e *Exporter) Sync(ctx context.Context, object *v1alpha1.MCPBackend, previo
 			settling.exempt(allowed.Settled)
 			names, due := settling.next(allowed.Names, now, e.Settle)
 			r = e.export(ctx, object, entry, settling, names, due.IsZero())
-			if r.reason == v1alpha1.ReasonSettling || r.reason == v1alpha1.ReasonExportIncomplete {
+			if !isWriteFailure(r.reason) {
 				next.SettlesAt = backend.Earliest(next.SettlesAt, due)
 			}
 		}
@@ -97,9 +97,13 @@ func (e *Exporter) Sync(ctx context.Context, object *v1alpha1.MCPBackend, previo
 		next.Statuses = append(next.Statuses, status)
 	}
 	next.Failed = finalizerErr != nil || slices.ContainsFunc(next.Statuses, func(s v1alpha1.GatewayStatus) bool {
-		return slices.Contains([]string{v1alpha1.ReasonCRDMissing, v1alpha1.ReasonExportForbidden, v1alpha1.ReasonExportConflict, v1alpha1.ReasonWriteFailed}, s.Reason)
+		return isWriteFailure(s.Reason)
 	})
 	return next
+}
+
+func isWriteFailure(reason string) bool {
+	return slices.Contains([]string{v1alpha1.ReasonCRDMissing, v1alpha1.ReasonExportForbidden, v1alpha1.ReasonExportConflict, v1alpha1.ReasonWriteFailed}, reason)
 }
 
 // result is how one object fared.
@@ -118,7 +122,10 @@ func (e *Exporter) export(ctx context.Context, object *v1alpha1.MCPBackend, entr
 		return explain(gateway.RefOf(object, entry), err)
 	}
 	settling.wrote(names, allOfThem)
+	objection := gatewayObjection(export.Object)
 	switch {
+	case objection != nil:
+		return *objection
 	case len(export.Denied) > 0:
 		return result{v1alpha1.ReasonExportIncomplete, fmt.Sprintf("The object denies %d of the admitted tools, first %s. %s", len(export.Denied), safetext.Quote(export.Denied[0]), export.Why)}
 	case !allOfThem:

@@ -37,7 +37,7 @@ type Counters struct {
 type Listing struct {
 	ProtocolVersion string   `json:"protocolVersion"`
 	Names           []string `json:"names"`
-	Error string `json:"error,omitempty"`
+	Error           string   `json:"error,omitempty"`
 }
 
 // SDK is one library's server and client.
