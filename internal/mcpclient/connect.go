@@ -89,6 +89,7 @@ func (c *Client) discover(ctx context.Context, limit *allowance, patience time.D
 			list := func(ctx context.Context, cursor *string) (*Reply, error) { return send(ctx, "tools/list", cursor) }
 			return &session{server: server, list: list, close: func() {}}, reply, nil
 		}
+		c.endSession(ctx, sessionHeaders(reply)) // the Python SDK 1 opens one even for a request that it refuses
 		refused := c.refusedCapability(reply)
 		if refused == 0 {
 			return nil, reply, nil
