@@ -54,8 +54,8 @@ func TestReadSaved(t *testing.T) {
 		"{\"tools\":[],\"nextCursor\":\"2\"}\r\n{\"tools\":[{\"name\":\"a\"}]}\r\n",
 		"data: {\"method\":\"ping\"}\n\nevent: message\ndata: {\"result\":{\"tools\":[{\"name\":\"a\"}]}}\n\n",
 	} {
-		if tools, err := ReadSaved(strings.NewReader(file)); err != nil || fmt.Sprintf("%s", tools) != `[{"name":"a"}]` {
-			t.Errorf("%q: got %s, %v", file, tools, err)
+		if listing, err := ReadSaved(strings.NewReader(file)); err != nil || fmt.Sprintf("%s", listing.Tools) != `[{"name":"a"}]` {
+			t.Errorf("%q: got %+v, %v", file, listing, err)
 		}
 	}
 	for file, want := range map[string]string{

@@ -167,8 +167,8 @@ func TestMissingCRDFailsOnlyItsEntry(t *testing.T) {
 
 	w.kubectl("delete", "crd", "agentgatewaypolicies.agentgateway.dev")
 	b.expect("Exported=False/CRDMissing")
-	b.server.Set(plain("b"))
-	b.expectAdmitted("b")
+	b.edit("tools: {exclude: [a]}")
+	b.expectAdmitted("")
 	b.expect("Exported=False/CRDMissing")
 }
 
