@@ -152,14 +152,16 @@ func (r *Reply) accept(data []byte, id int64) (bool, error) {
 	number, err := strconv.ParseFloat(string(bytes.Trim(fields["id"], `"`)), 64)
 	answersID := err == nil && number == float64(id)
 	var rpcError RPCError
-	if json.Unmarshal(fields["error"], &rpcError, canonical.Lenient...) == nil && rpcError.Code != 0 {
+	isError := json.Unmarshal(fields["error"], &rpcError, canonical.Lenient...) == nil && rpcError.Code != 0
+	switch {
+	case isError:
 		// Some servers make up an id for errors of the transport.
 		if answersID || isNull(fields["id"]) || !r.Succeeded() {
 			r.Error, r.errorText = &rpcError, fields["error"][:min(len(fields["error"]), maxErrorBodyBytes)]
 		}
-	} else if answersID {
+	case answersID:
 		r.Result = fields["result"]
-	} else if fields["result"] != nil {
+	case fields["result"] != nil:
 		r.hasOtherID = true
 	}
 	return r.Error != nil || r.Result != nil, nil

@@ -76,7 +76,7 @@ func capturedMessages(data []byte, notJSON error) (documents [][]byte, _ error) 
 		isLast, isGood := end == len(data), status[0] == '2'
 		switch {
 		case isLast && !isGood && len(documents) == 0 && member(body, "error", "code") == nil:
-			return nil, fmt.Errorf("it is an HTTP %s response, not a list", status)
+			return nil, fmt.Errorf("it is an HTTP %s response, not a list; check the URL and the credentials of the request that you saved", status)
 		case isGood && err != nil:
 			return nil, fmt.Errorf("in the body of the response, %w", err)
 		}

@@ -79,6 +79,6 @@ func (s *standalone) await(ctx context.Context, reply *Reply, id int64) error {
 // close waits, so that nothing is read once the listing has given back its memory.
 func (s *standalone) close() {
 	s.stop()
-	for range s.replies { //nolint:revive // it ends when the reader has
+	for range s.replies { // it ends when the reader has
 	}
 }

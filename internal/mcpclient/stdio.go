@@ -85,7 +85,7 @@ func (p *process) stop() error {
 	}
 	killAll(cmd)
 	err := cmd.Wait()
-	for range p.lines { //nolint:revive // Wait has closed the pipe, so the reader ends
+	for range p.lines { // Wait has closed the pipe, so the reader ends
 	}
 	return err
 }

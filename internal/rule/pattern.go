@@ -20,7 +20,7 @@ func (w *schemaWalk) checkPattern(pattern string, at *path) {
 	switch jsErr := jsregexp.Check(pattern); {
 	case jsErr == nil && re2Err == nil && knownToRE2:
 	case jsErr == nil:
-		w.reportWithFix(UnportableSchema, at, "Rewrite the pattern without lookaround, backreferences and other syntax that RE2 lacks.",
+		w.reportWithFix(UnportableSchema, at, "Rewrite the pattern without syntax that RE2 lacks, such as lookaround, backreferences and Unicode escapes.",
 			"Clients that use RE2, as Go's do, cannot compile the pattern %s.", show(pattern))
 	case re2Err == nil || isLenientlyValid(light):
 		w.reportWithFix(UnportableSchema, at, javaScriptFix, "JavaScript validators refuse the pattern %s, since %v.", show(pattern), jsErr)
