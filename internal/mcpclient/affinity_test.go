@@ -29,15 +29,25 @@ func threeReplicas(transport func(*mcptest.SDK) http.Handler, pick func(http.Res
 	}
 }
 
+func isStandaloneStream(r *http.Request) bool { return r.Method == http.MethodGet && r.Close }
+
 func inTurn() func(http.ResponseWriter, *http.Request) int {
 	var turn atomic.Int64
-	return func(http.ResponseWriter, *http.Request) int { return int(turn.Add(1)) }
+	return func(_ http.ResponseWriter, r *http.Request) int {
+		if isStandaloneStream(r) {
+			return 0 // with a turn of its own, tools/list would come round to the session's replica
+		}
+		return int(turn.Add(1))
+	}
 }
 
 func TestSessionKeepsItsConnection(t *testing.T) {
 	var connections sync.Map
 	next := inTurn()
 	byConnection := func(w http.ResponseWriter, r *http.Request) int {
+		if isStandaloneStream(r) {
+			return 0
+		}
 		replica, _ := connections.LoadOrStore(r.RemoteAddr, next(w, r)*2)
 		return replica.(int)
 	}

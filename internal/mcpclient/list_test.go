@@ -107,9 +107,10 @@ func TestEveryTransportOfARealServer(t *testing.T) {
 	}
 }
 
-func TestAppsExtensionIsAdvertised(t *testing.T) {
+func TestCapabilitiesOfAFullClientAreDeclared(t *testing.T) {
 	_, server := expectTools(t, &mcptest.Mock{}, "")
-	const want = `{"extensions":{"io.modelcontextprotocol/ui":{"mimeTypes":["text/html;profile=mcp-app"]}}}`
+	const want = `{"elicitation":{"form":{},"url":{}},"sampling":{"tools":{}},"roots":{},` +
+		`"extensions":{"io.modelcontextprotocol/ui":{"mimeTypes":["text/html;profile=mcp-app"]}}}`
 	if got := server.Requests("tools/list")[0].Params.Meta["io.modelcontextprotocol/clientCapabilities"]; string(got) != want {
 		t.Errorf("got %s", got)
 	}
