@@ -29,13 +29,12 @@ func threeReplicas(transport func(*mcptest.SDK) http.Handler, pick func(http.Res
 	}
 }
 
-func isStandaloneStream(r *http.Request) bool { return r.Method == http.MethodGet && r.Close }
-
 func inTurn() func(http.ResponseWriter, *http.Request) int {
 	var turn atomic.Int64
 	return func(_ http.ResponseWriter, r *http.Request) int {
-		if isStandaloneStream(r) {
-			return 0 // with a turn of its own, tools/list would come round to the session's replica
+		// If a session's GET stream took a turn, tools/list would come round to the right replica by luck.
+		if r.Method == http.MethodGet && r.Header.Get(sessionHeader) != "" {
+			return int(turn.Load())
 		}
 		return int(turn.Add(1))
 	}
@@ -45,8 +44,8 @@ func TestSessionKeepsItsConnection(t *testing.T) {
 	var connections sync.Map
 	next := inTurn()
 	byConnection := func(w http.ResponseWriter, r *http.Request) int {
-		if isStandaloneStream(r) {
-			return 0
+		if r.Method == http.MethodGet {
+			return 0 // the GET stream has a connection of its own, and reaches another replica
 		}
 		replica, _ := connections.LoadOrStore(r.RemoteAddr, next(w, r)*2)
 		return replica.(int)

@@ -107,7 +107,7 @@ func TestEveryTransportOfARealServer(t *testing.T) {
 	}
 }
 
-func TestCapabilitiesOfAFullClientAreDeclared(t *testing.T) {
+func TestAppsExtensionIsAdvertised(t *testing.T) {
 	_, server := expectTools(t, &mcptest.Mock{}, "")
 	const want = `{"elicitation":{"form":{},"url":{}},"sampling":{"tools":{}},"roots":{},` +
 		`"extensions":{"io.modelcontextprotocol/ui":{"mimeTypes":["text/html;profile=mcp-app"]}}}`

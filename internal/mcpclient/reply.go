@@ -95,7 +95,11 @@ func (r *Reply) read(response *http.Response, body io.Reader, id int64, answer f
 		// Some servers label bare JSON as a stream, and no event begins with a brace.
 		buffered := bufio.NewReaderSize(body, 16)
 		body = buffered
-		if first, _ := buffered.Peek(1); string(first) != "{" {
+		first, err := buffered.Peek(1)
+		if err != nil && !errors.Is(err, io.EOF) {
+			return err // Peek reports it only once
+		}
+		if string(first) != "{" {
 			events := newEventReader(body, MaxListingBytes)
 			events.position = position
 			return r.await(events, id, answer)

@@ -49,7 +49,22 @@ func FuzzReply(f *testing.F) {
 }
 
 func TestReadSaved(t *testing.T) {
+	const (
+		list       = `{"jsonrpc":"2.0","id":2,"result":{"tools":[{"name":"a"}]}}`
+		transcript = "Server running on stdio\n" +
+			`{"jsonrpc":"2.0","id":1,"result":{"protocolVersion":"2025-06-18","capabilities":{"tools":{}}}}` + "\n" +
+			`{"jsonrpc":"2.0","method":"notifications/message","params":{}}` + "\n" + list + "\n" +
+			`{"jsonrpc":"2.0","id":3,"result":{"prompts":[]}}` + "\n" + `{"jsonrpc":"2.0","id":4,"error":{"code":-32601}}` + "\n"
+		dumpAdvice = "exclude_none=True, by_alias=True"
+	)
+	if listing, err := ReadSaved(strings.NewReader(transcript)); err != nil || listing.ProtocolVersion != "2025-06-18" {
+		t.Errorf("the transcript's version: got %+v, %v", listing, err)
+	}
 	for _, file := range []string{
+		transcript, strings.TrimPrefix(transcript, "Server running on stdio\n"),
+		"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\n\r\n" + list,
+		"HTTP/1.1 100 Continue\r\n\r\nHTTP/2 200 \r\ncontent-type: text/event-stream\r\n\r\nevent: message\r\ndata: " + list + "\r\n\r\n",
+		"HTTP/1.1 202 Accepted\r\n\r\nHTTP/1.1 200 OK\r\n\r\n" + list,
 		`[{"name":"a"}]`, ` {"tools":[{"name":"a"}],"nextCursor":""}`, `{"jsonrpc":"2.0","id":"x","result":{"tools":[{"name":"a"}]}}`,
 		"{\"tools\":[],\"nextCursor\":\"2\"}\r\n{\"tools\":[{\"name\":\"a\"}]}\r\n",
 		"data: {\"method\":\"ping\"}\n\nevent: message\ndata: {\"result\":{\"tools\":[{\"name\":\"a\"}]}}\n\n",
@@ -61,6 +76,9 @@ func TestReadSaved(t *testing.T) {
 	for file, want := range map[string]string{
 		" \n": "empty", "name: a": "not JSON", "[\n{},\n}": "line 3", `{"name":"a"}`: `no "tools"`, `{"tools":[`: "not valid JSON",
 		`{"error":{"code":-1}}`: "an error", `{"tools":[],"nextCursor":"2"}`: "only part",
+		"HTTP/1.1 401 Unauthorized\r\nContent-Type: text/plain\r\n\r\nno":                                         "HTTP 401",
+		`{"meta":null,"nextCursor":null,"tools":[{"name":"a","title":null,"inputSchema":{},"annotations":null}]}`: dumpAdvice,
+		`[{"name":"a","input_schema":{}},{"name":"b","input_schema":{}}]`:                                         dumpAdvice,
 	} {
 		if _, err := ReadSaved(strings.NewReader(file)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", file, err, want)
