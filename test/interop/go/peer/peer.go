@@ -48,7 +48,7 @@ type SDK struct {
 
 // Main runs the command line.
 func (sdk SDK) Main() {
-	err := errors.New("usage: serve MODE TOOLS.json | list URL...")
+	err := errors.New("usage: serve MODE TOOLS.json | list URL [URL...]")
 	switch args := os.Args[1:]; {
 	case len(args) == 3 && args[0] == "serve":
 		err = sdk.serve(args[1], args[2])
