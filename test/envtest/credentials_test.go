@@ -98,10 +98,11 @@ func TestOAuth(t *testing.T) {
 	b.expectReady()
 	issued := len(issuer.Requests(""))
 	b.recheck()
+	w.must(equal("token requests after a forced check", len(issuer.Requests("")), issued+1))
 	issuer.Set(issuing("second"))
 	b.change(requiring("Authorization", "Bearer second", plain("a", "b"), unauthorized))
 	b.expectAdmitted("a b")
-	w.must(equal("token requests", len(issuer.Requests("")), issued+1))
+	w.must(equal("token requests after another", len(issuer.Requests("")), issued+2))
 }
 
 func TestMutualTLS(t *testing.T) {
