@@ -4,7 +4,7 @@ SHELL := bash
 
 BIN := $(CURDIR)/bin
 GENERATED := api/v1alpha1/zz_generated.deepcopy.go config/crd/bases config/rbac/role.yaml \
-	charts/mcpadmit/files/crd.yaml charts/mcpadmit/files/roles.yaml docs/rules.md
+	charts/mcpadmit/files/crds charts/mcpadmit/files/roles.yaml docs/rules.md
 # The race detector needs cgo, and so a C compiler.
 RACE ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
@@ -37,10 +37,10 @@ lint: $(BIN)/golangci-lint ## Run go vet and golangci-lint.
 	$(BIN)/golangci-lint run
 
 .PHONY: generate
-generate: $(BIN)/controller-gen ## Regenerate deep copies, the CRD, RBAC and the rule reference.
+generate: $(BIN)/controller-gen ## Regenerate deep copies, the CRDs, RBAC and the rule reference.
 	$(BIN)/controller-gen object crd rbac:roleName=mcpadmit-manager paths='{./api/...,./cmd/...,./internal/...}' \
 		output:crd:dir=config/crd/bases output:rbac:dir=config/rbac
-	cp config/crd/bases/mcpadmit.dev_mcpbackends.yaml charts/mcpadmit/files/crd.yaml
+	cp config/crd/bases/*.yaml charts/mcpadmit/files/crds/
 	cp config/rbac/role.yaml charts/mcpadmit/files/roles.yaml
 	go run ./hack/rulesdoc > docs/rules.md
 

@@ -11,6 +11,8 @@ const (
 	ConditionExported           = "Exported"
 	ConditionReconciling        = "Reconciling"
 	ConditionStalled            = "Stalled"
+	// ConditionApprovalProtected is on an MCPPolicy that requires approval.
+	ConditionApprovalProtected = "ApprovalProtected"
 )
 
 // Condition reasons. The names of rules and of listing failures are reasons too.
@@ -55,3 +57,15 @@ const (
 	ReasonExportNotAttached = "ExportNotAttached"
 	ReasonCRDMissing        = "CRDMissing"
 )
+
+// Reasons of an MCPPolicy's conditions.
+const (
+	ReasonCompiled            = "Compiled"
+	ReasonInvalidPolicy       = "InvalidPolicy"
+	ReasonApproveVerbRequired = "ApproveVerbRequired"
+	ReasonEditorsCanApprove   = "EditorsCanApprove"
+	ReasonAdmissionUnreadable = "AdmissionPoliciesUnreadable"
+)
+
+// ReasonOverrideOverruled is the reason of a warning in status.warnings: an MCPPolicy is stricter than the backend's spec.
+const ReasonOverrideOverruled = "OverrideOverruled"

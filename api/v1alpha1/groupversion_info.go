@@ -1,4 +1,4 @@
-// Package v1alpha1 holds the MCPBackend API.
+// Package v1alpha1 holds the MCPBackend and MCPPolicy APIs.
 // +kubebuilder:object:generate=true
 // +groupName=mcpadmit.dev
 package v1alpha1
@@ -15,9 +15,12 @@ var GroupVersion = schema.GroupVersion{Group: "mcpadmit.dev", Version: "v1alpha1
 // Kind is the kind of an MCPBackend.
 const Kind = "MCPBackend"
 
+// PolicyKind is the kind of an MCPPolicy.
+const PolicyKind = "MCPPolicy"
+
 // AddToScheme registers the types.
 func AddToScheme(scheme *runtime.Scheme) error {
-	scheme.AddKnownTypes(GroupVersion, &MCPBackend{}, &MCPBackendList{})
+	scheme.AddKnownTypes(GroupVersion, &MCPBackend{}, &MCPBackendList{}, &MCPPolicy{}, &MCPPolicyList{})
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil
 }
@@ -27,3 +30,6 @@ const (
 	ManagedByLabel = "app.kubernetes.io/managed-by"
 	ManagedBy      = "mcpadmit"
 )
+
+// ApproveVerbLabel, with the value "true", marks the ValidatingAdmissionPolicy that guards approvals, and its binding.
+const ApproveVerbLabel = "mcpadmit.dev/approve-verb"

@@ -9,6 +9,8 @@ import (
 const (
 	// RequestedAtAnnotation on an MCPBackend forces a full check each time it has a new value. That also lifts a halt and quarantines.
 	RequestedAtAnnotation = "mcpadmit.dev/requested-at"
+	// ApprovedByAnnotation on an MCPBackend names who last added a digest to spec.approval.digests.
+	ApprovedByAnnotation = "mcpadmit.dev/approved-by"
 	// AllowedOriginsAnnotation on a Secret lists, with commas, the origins toward which it may be used.
 	AllowedOriginsAnnotation = "mcpadmit.dev/allowed-origins"
 )
@@ -22,8 +24,11 @@ const (
 // +kubebuilder:printcolumn:name="Admitted",type=integer,JSONPath=`.status.tools.admitted`
 // +kubebuilder:printcolumn:name="Excluded",type=integer,JSONPath=`.status.tools.excluded`
 // +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:printcolumn:name="Exported",type=string,JSONPath=`.status.conditions[?(@.type=="Exported")].status`
+// +kubebuilder:printcolumn:name="Gated",type=integer,JSONPath=`.status.replicas.gated`,description="The pods that the readiness gate holds back."
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:printcolumn:name="Protocol",type=string,priority=1,JSONPath=`.status.protocolVersion`
+// +kubebuilder:printcolumn:name="Export-Reason",type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Exported")].reason`
 // +kubebuilder:printcolumn:name="URL",type=string,priority=1,JSONPath=`.spec.url`
 // +kubebuilder:validation:XValidation:rule="self.metadata.name.size() <= 245",message="the name may have 245 characters at most, so that <name>-catalog is a valid name"
 type MCPBackend struct {
@@ -158,13 +163,16 @@ type ToolFilter struct {
 	Exclude []Pattern `json:"exclude,omitempty"`
 }
 
+// RuleName is the name of a rule that is not locked.
+// +kubebuilder:validation:MaxLength=64
+// +kubebuilder:validation:XValidation:rule="self in ['InvalidSchema', 'BreaksClients', 'HiddenCharacters', 'CredentialEchoed', 'AppOnlyToolRequiresHeaders', 'SensitiveHeader', 'FragileHeaderName', 'UnusualToolName', 'UnportableSchema', 'ModelIncompatible', 'InvalidAppResource', 'HeaderNotEnforced', 'OrphanHeaderAccepted', 'HonestHeaderRejected', 'HeaderUnverified', 'RequiredOrphanHeaderAccepted', 'UnsafeIntegerAccepted', 'NoToolsListed', 'HiddenToolUnchecked', 'StandardHeadersNotEnforced', 'RepeatedHeaderAccepted', 'LegacyProtocolAccepted']",message="this rule is locked or unknown; 'mcpadmit rules' lists the rules that take an override"
+type RuleName string
+
 // RuleOverride sets the action of one rule.
 type RuleOverride struct {
 	// name is a rule that is not locked.
 	// +required
-	// +kubebuilder:validation:MaxLength=64
-	// +kubebuilder:validation:XValidation:rule="self in ['InvalidSchema', 'BreaksClients', 'HiddenCharacters', 'CredentialEchoed', 'AppOnlyToolRequiresHeaders', 'SensitiveHeader', 'FragileHeaderName', 'UnusualToolName', 'UnportableSchema', 'ModelIncompatible', 'InvalidAppResource', 'HeaderNotEnforced', 'OrphanHeaderAccepted', 'HonestHeaderRejected', 'HeaderUnverified', 'RequiredOrphanHeaderAccepted', 'UnsafeIntegerAccepted', 'NoToolsListed', 'HiddenToolUnchecked', 'StandardHeadersNotEnforced', 'RepeatedHeaderAccepted', 'LegacyProtocolAccepted']",message="this rule is locked or unknown; 'mcpadmit rules' lists the rules that take an override"
-	Name string `json:"name"`
+	Name RuleName `json:"name"`
 
 	// action is what a finding of the rule does to its tool.
 	// +required
@@ -232,6 +240,7 @@ type Approval struct {
 
 	// digests maps a tool's name to its approved definitions. Several let a rollout and a rollback happen with no gap.
 	// +optional
+	// +mapType=atomic
 	// +kubebuilder:validation:MaxProperties=5000
 	Digests map[string]DigestList `json:"digests,omitempty"`
 }

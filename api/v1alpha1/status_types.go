@@ -40,6 +40,12 @@ type MCPBackendStatus struct {
 	// +optional
 	Tools *ToolCounts `json:"tools,omitempty"`
 
+	// policies are the MCPPolicies that govern the backend.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=100
+	Policies []AppliedPolicy `json:"policies,omitempty"`
+
 	// excludedTools gives the main reason for each exclusion, faults before policy.
 	// Past 100, use kubectl mcpadmit why.
 	// +optional
@@ -132,6 +138,11 @@ type ToolFinding struct {
 	// reason is the rule.
 	// +kubebuilder:validation:MaxLength=64
 	Reason string `json:"reason"`
+
+	// policy is the MCPPolicy that the finding comes from, if any.
+	// +optional
+	// +kubebuilder:validation:MaxLength=63
+	Policy string `json:"policy,omitempty"`
 
 	// pointer is the place, as a JSON Pointer into the tool.
 	// +optional

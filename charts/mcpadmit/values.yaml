@@ -12,7 +12,7 @@ imagePullSecrets: []
 replicas: 2
 
 crds:
-  # Install and upgrade the MCPBackend CRD. It is kept on uninstall, and every MCPBackend with it.
+  # Install and upgrade the CRDs. They are kept on uninstall, and every MCPBackend and MCPPolicy with them.
   enabled: true
 
 # Private ranges that backends may be at, as [NAMESPACE=]CIDR. A Service with a selector
@@ -24,6 +24,14 @@ clusterDomain: cluster.local
 proxy:
   url: ""
   noProxy: []
+
+approval:
+  # Install a ValidatingAdmissionPolicy under which only callers with the verb "approve" can approve tools, and a ClusterRole with that verb.
+  requireVerb: false
+
+catalogs:
+  # Install a ValidatingAdmissionPolicy under which only the manager and cluster administrators can write catalog ConfigMaps.
+  protect: false
 
 readinessGates:
   # Grants the RBAC to patch pods/status, so that pods with the readiness gate mcpadmit.dev/admitted can be let in.

@@ -109,7 +109,7 @@ func TestPassedLieOutweighsLuck(t *testing.T) {
 			t.Parallel()
 			strict := &mcptest.Mock{Tools: tools}
 			simulate(t, lax, func(s *simulation) {
-				s.object.Spec.Rules = []v1alpha1.RuleOverride{{Name: rule, Action: "Exclude"}}
+				s.object.Spec.Rules = []v1alpha1.RuleOverride{{Name: v1alpha1.RuleName(rule), Action: "Exclude"}}
 				s.settle("")
 				random := rand.New(rand.NewPCG(1, 0))
 				s.server.Set(mcptest.Divert(func(mcptest.Request) bool { return random.IntN(4) == 0 }, lax, strict))

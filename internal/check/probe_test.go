@@ -266,7 +266,7 @@ func TestWorseServerNeverPassesAStricterPolicy(t *testing.T) {
 				b := newBackend(t, worse)
 				b.input.Hidden = [][]byte{[]byte(mcptest.Optional("secret"))}
 				b.expect("-opt:HeaderUnverified +plain -req:HeaderUnverified ?secret:HeaderUnverified")
-				b.input.Spec.Rules = []v1alpha1.RuleOverride{{Name: strict, Action: "Exclude"}}
+				b.input.Spec.Rules = []v1alpha1.RuleOverride{{Name: v1alpha1.RuleName(strict), Action: "Exclude"}}
 				b.check()
 				if cause := b.last.Verdict.ByLabel()["plain"].Cause(); cause == nil || cause.Rule != strict {
 					t.Errorf("%s: got %s", strict, summary(b.last))

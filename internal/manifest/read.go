@@ -125,7 +125,7 @@ func validate(backend *v1alpha1.MCPBackend) error {
 		}
 	}
 	for i, override := range spec.Rules {
-		switch r := rule.Named(override.Name); {
+		switch r := rule.Named(string(override.Name)); {
 		case r == nil || r.Locked:
 			return fmt.Errorf("spec.rules[%d].name: the rule %q is locked or unknown; 'mcpadmit rules' lists the rules that take an override", i, override.Name)
 		case !slices.Contains([]rule.Action{rule.Exclude, rule.Warn, rule.Ignore}, rule.Action(override.Action)):

@@ -17,6 +17,8 @@ type Policy struct {
 	Rules    []v1alpha1.RuleOverride
 	Tools    v1alpha1.ToolFilter
 	Approval v1alpha1.Approval
+	// ApprovedBy is the value of the annotation mcpadmit.dev/approved-by.
+	ApprovedBy string
 
 	Suspend, Probes                  bool
 	Interval, Timeout, ProbeInterval time.Duration
@@ -44,6 +46,7 @@ func RequestOf(backend *v1alpha1.MCPBackend) Request {
 func For(backend *v1alpha1.MCPBackend) *Policy {
 	p := FromSpec(&backend.Spec)
 	p.Request = RequestOf(backend)
+	p.ApprovedBy = backend.Annotations[v1alpha1.ApprovedByAnnotation]
 	return p
 }
 
@@ -79,12 +82,15 @@ func (p *Policy) withActions(tool string, findings []rule.Finding) []rule.Findin
 func (p *Policy) action(r *rule.Rule, tool string) rule.Action {
 	action := r.Default
 	for _, override := range p.Rules {
-		if override.Name == r.Name && !r.Locked && (len(override.Tools) == 0 || firstMatch(override.Tools, tool) != "") {
+		if string(override.Name) == r.Name && !r.Locked && (len(override.Tools) == 0 || firstMatch(override.Tools, tool) != "") {
 			action = rule.Action(override.Action)
 		}
 	}
 	return action
 }
+
+// RequiresApproval reports whether a tool is held until its digest is approved.
+func (p *Policy) RequiresApproval() bool { return p.Approval.Required }
 
 // RefusesName reports whether no definition could be admitted under this name.
 func (p *Policy) RefusesName(name string) bool {

@@ -135,7 +135,7 @@ func TestTighteningAddsNothingAndLeavesNoTrace(t *testing.T) {
 		return policyWith(func(spec *v1alpha1.MCPBackendSpec) {
 			spec.Tools.Exclude = patterns{rapid.SampledFrom(patterns{"a", "b", "z"}).Draw(t, "exclude")}
 			spec.Approval = v1alpha1.Approval{Required: rapid.Bool().Draw(t, "approval"), Digests: map[string]v1alpha1.DigestList{"a": {"a"}, "c": {"c"}}}
-			spec.Rules = overrides{{Name: rapid.SampledFrom(rules).Draw(t, "rule").Name, Action: rapid.SampledFrom([]string{"Exclude", "Warn", "Ignore"}).Draw(t, "action")}}
+			spec.Rules = overrides{{Name: v1alpha1.RuleName(rapid.SampledFrom(rules).Draw(t, "rule").Name), Action: rapid.SampledFrom([]string{"Exclude", "Warn", "Ignore"}).Draw(t, "action")}}
 		})
 	})
 	rapid.Check(t, func(t *rapid.T) {

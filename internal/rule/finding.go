@@ -24,6 +24,8 @@ type Finding struct {
 	// Presumed holds if the server could not be shown to pass the rule. That is
 	// enough to exclude where a policy asks for it, and is not worth a warning.
 	Presumed bool `json:"presumed,omitzero"`
+	// Policy names the MCPPolicy that the finding, or its action, comes from.
+	Policy string `json:"policy,omitempty"`
 }
 
 // At returns a finding with the rule's default action.
@@ -69,7 +71,11 @@ const FixPrefix = " Fix: "
 // Message joins problem and fix. Where they are too long, the fix stays whole.
 func (f Finding) Message() string {
 	fix := FixPrefix + f.Fix()
-	return safetext.Bound(f.Problem, MaxMessageBytes-len(fix)) + fix
+	problem := f.Problem
+	if f.Policy != "" {
+		problem = "MCPPolicy " + f.Policy + ": " + problem
+	}
+	return safetext.Bound(problem, MaxMessageBytes-len(fix)) + fix
 }
 
 // Kind returns the kind of the finding's rule.

@@ -19,7 +19,7 @@ const (
 	Static  Kind = "static"  // a tool's definition
 	Probed  Kind = "probed"  // how the server treats a tool's headers
 	Backend Kind = "backend" // the server as a whole; Exclude withholds all its tools
-	Policy  Kind = "policy"  // the MCPBackend's choices; not a fault of the tool
+	Policy  Kind = "policy"  // the choices of an MCPBackend or an MCPPolicy; not a fault of the tool
 )
 
 // Rule is one reason to exclude a tool or warn about it.
@@ -212,14 +212,29 @@ var (
 		Explanation: "`spec.tools` leaves the tool out.",
 		Fix:         "To admit it, change spec.tools.",
 	})
+	PolicyViolation = define(Rule{
+		Name: "PolicyViolation", Kind: Policy, Default: Exclude, Locked: true,
+		Explanation: "A validation of an MCPPolicy is false for the tool, or fails on it. The message names the policy and the validation.",
+		Fix:         "Change the tool, or ask the owner of the policy for an exception.",
+	})
+	PolicyNotReady = define(Rule{
+		Name: "PolicyNotReady", Kind: Policy, Default: Exclude, Locked: true,
+		Explanation: "An MCPPolicy cannot judge the tool, because the policy does not compile or the tool's definition is not at hand. A policy that does not compile keeps out only definitions that were not admitted before.",
+		Fix:         "Ask the owner of the policy to fix what its Ready condition reports.",
+	})
+	PolicyAudit = define(Rule{
+		Name: "PolicyAudit", Kind: Policy, Default: Warn, Locked: true,
+		Explanation: "An MCPPolicy in Audit mode would exclude the tool in Enforce mode. The message names the rule that would exclude it.",
+		Fix:         "Fix the cause, or get an exception, before the policy is enforced.",
+	})
 	NotApproved = define(Rule{
 		Name: "NotApproved", Kind: Policy, Default: Exclude, Locked: true,
-		Explanation: "`spec.approval.required` is set, and the tool's digest is not listed. The tool is held.",
+		Explanation: "`spec.approval.required` is set or an MCPPolicy requires approval, and the tool's digest is not listed. The tool is held.",
 		Fix:         "Review it with kubectl mcpadmit diff, then add its digest with kubectl mcpadmit approve.",
 	})
 	CatalogExpired = define(Rule{
 		Name: "CatalogExpired", Kind: Policy, Default: Exclude, Locked: true,
-		Explanation: "Checks have failed for longer than `spec.staleAfter`, so the catalog was emptied.",
+		Explanation: "Checks have failed for longer than `spec.staleAfter`, or the last good check is older than the `maxCatalogAge` of an MCPPolicy. So the catalog was emptied.",
 		Fix:         "Fix what the Reachable condition reports. The next good check readmits the tool.",
 	})
 	CatalogTooLarge = define(Rule{

@@ -1,7 +1,10 @@
 {{- if .Values.crds.enabled }}
-{{- $crd := .Files.Get "files/crd.yaml" | fromYaml }}
-{{- /* Deleting the CRD would delete every MCPBackend, its approvals and its catalog. */}}
+{{- range $path, $_ := .Files.Glob "files/crds/*.yaml" }}
+{{- $crd := $.Files.Get $path | fromYaml }}
+{{- /* Deleting a CRD would delete every MCPBackend with its approvals and its catalog, or every MCPPolicy. */}}
 {{- $_ := set $crd.metadata.annotations "helm.sh/resource-policy" "keep" }}
-{{- $_ := set $crd.metadata "labels" (include "mcpadmit.labels" . | fromYaml) }}
-{{- toYaml $crd }}
+{{- $_ := set $crd.metadata "labels" (include "mcpadmit.labels" $ | fromYaml) }}
+---
+{{ toYaml $crd }}
+{{- end }}
 {{- end }}

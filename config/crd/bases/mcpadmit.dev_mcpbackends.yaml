@@ -29,11 +29,22 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Ready")].reason
       name: Reason
       type: string
+    - jsonPath: .status.conditions[?(@.type=="Exported")].status
+      name: Exported
+      type: string
+    - description: The pods that the readiness gate holds back.
+      jsonPath: .status.replicas.gated
+      name: Gated
+      type: integer
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
     - jsonPath: .status.protocolVersion
       name: Protocol
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Exported")].reason
+      name: Export-Reason
       priority: 1
       type: string
     - jsonPath: .spec.url
@@ -87,6 +98,7 @@ spec:
                       Several let a rollout and a rollback happen with no gap.
                     maxProperties: 5000
                     type: object
+                    x-kubernetes-map-type: atomic
                   required:
                     description: required admits a tool only if digests lists its
                       digest under its name.
@@ -799,6 +811,11 @@ spec:
                         tool.
                       maxLength: 512
                       type: string
+                    policy:
+                      description: policy is the MCPPolicy that the finding comes
+                        from, if any.
+                      maxLength: 63
+                      type: string
                     reason:
                       description: reason is the rule.
                       maxLength: 64
@@ -916,6 +933,37 @@ spec:
                   describes, or -1 before the first.
                 format: int64
                 type: integer
+              policies:
+                description: policies are the MCPPolicies that govern the backend.
+                items:
+                  description: AppliedPolicy is an MCPPolicy that governs a backend.
+                  properties:
+                    excludedTools:
+                      description: excludedTools counts the backend's tools that the
+                        policy excludes, or in Audit mode would exclude.
+                      format: int32
+                      type: integer
+                    mode:
+                      description: mode is the policy's mode.
+                      enum:
+                      - Enforce
+                      - Audit
+                      type: string
+                    name:
+                      description: name is the policy's name.
+                      maxLength: 63
+                      type: string
+                    requiresApproval:
+                      description: requiresApproval is true if the policy asks for
+                        approval, whatever spec.approval.required says.
+                      type: boolean
+                  required:
+                  - mode
+                  - name
+                  type: object
+                maxItems: 100
+                type: array
+                x-kubernetes-list-type: atomic
               probe:
                 description: probe is the operator's record of what it has probed,
                   so that a restart repeats nothing.
@@ -1138,6 +1186,11 @@ spec:
                             the tool.
                           maxLength: 512
                           type: string
+                        policy:
+                          description: policy is the MCPPolicy that the finding comes
+                            from, if any.
+                          maxLength: 63
+                          type: string
                         reason:
                           description: reason is the rule.
                           maxLength: 64
@@ -1263,6 +1316,11 @@ spec:
                       description: pointer is the place, as a JSON Pointer into the
                         tool.
                       maxLength: 512
+                      type: string
+                    policy:
+                      description: policy is the MCPPolicy that the finding comes
+                        from, if any.
+                      maxLength: 63
                       type: string
                     reason:
                       description: reason is the rule.
