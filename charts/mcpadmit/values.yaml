@@ -48,7 +48,7 @@ allowExports: []
 # How long new tools must stand before they go to a gateway. Exclusions never wait.
 exportSettle: 15s
 
-# Handle only these namespaces, with Roles in place of ClusterRoles.
+# Handle only these namespaces, with Roles in place of ClusterRoles. The manager then reads no MCPPolicies.
 watchNamespaces: []
 # Handle only the backends that match, so that several releases can shard a fleet.
 watchLabelSelector: ""

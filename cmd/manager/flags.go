@@ -3,10 +3,12 @@ package main
 import (
 	"flag"
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/log/zap"
 
 	"github.com/mcpadmit/mcpadmit/internal/controller"
@@ -55,6 +57,12 @@ func parseFlags() (*settings, error) {
 		s.selector, err = labels.Parse(text)
 		return err
 	})
+	var readsPolicies *bool
+	flag.BoolFunc("cluster-policies", "Apply MCPPolicies. By default that is on, except with --watch-namespaces, since Roles cannot read them.", func(text string) error {
+		value, err := strconv.ParseBool(text)
+		readsPolicies = &value
+		return err
+	})
 	s.log.BindFlags(flag.CommandLine)
 	flag.Parse()
 
@@ -65,8 +73,14 @@ func parseFlags() (*settings, error) {
 		return nil, fmt.Errorf("--leader-election-lease-duration is %s, and must be 1s or more", s.leaseDuration)
 	}
 	s.controller.ClusterDomain = strings.ToLower(strings.Trim(s.controller.ClusterDomain, "."))
+	s.controller.Policies.Enabled = ptr.Deref(readsPolicies, len(s.namespaces) == 0)
+	if s.isShard() {
+		s.controller.Policies.Shard = s.leaseName()
+	}
 	return s, nil
 }
+
+func (s *settings) isShard() bool { return len(s.namespaces) > 0 || !s.selector.Empty() }
 
 func listFlag[T any](name, usage string, values *[]T, parse func(string) (T, error)) {
 	flag.Func(name, usage+" Repeat it, or separate values with commas.", func(text string) error {

@@ -74,7 +74,9 @@ func run() error {
 
 	s.controller.Namespaces = s.namespaces
 	s.controller.Network, s.controller.Metrics = egress.SystemNetwork(), metrics.NewFleet()
+	s.controller.Policies.Metrics = metrics.NewPolicies()
 	if err := errors.Join(
+		ctrlmetrics.Registry.Register(s.controller.Policies.Metrics),
 		ctrlmetrics.Registry.Register(s.controller.Metrics),
 		controller.Setup(mgr, s.controller),
 		mgr.AddHealthzCheck("ping", healthz.Ping),
@@ -82,13 +84,13 @@ func run() error {
 	); err != nil {
 		return err
 	}
-	logger.Info("Starting", "version", version.String())
+	logger.Info("Starting", "version", version.String(), "clusterPolicies", s.controller.Policies.Enabled)
 	return mgr.Start(ctrl.SetupSignalHandler())
 }
 
 // leaseName differs between shards, so that they do not wait for each other.
 func (s *settings) leaseName() string {
-	if len(s.namespaces) == 0 && s.selector.Empty() {
+	if !s.isShard() {
 		return "mcpadmit"
 	}
 	shard := sha256.Sum256(fmt.Append(nil, slices.Sorted(slices.Values(s.namespaces)), s.selector))

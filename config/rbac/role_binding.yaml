@@ -14,6 +14,19 @@ subjects:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
+  name: mcpadmit-policies
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: mcpadmit-policies
+subjects:
+- kind: ServiceAccount
+  name: mcpadmit
+  namespace: mcpadmit-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
   name: mcpadmit-metrics-auth
 roleRef:
   apiGroup: rbac.authorization.k8s.io

@@ -20,19 +20,19 @@ func getOrder(description string) string {
 
 // startBackends returns a healthy server first, then one for each of three failures seen in the field.
 func startBackends() []*backend {
-	orders := mcptest.NewSDK("orders", getOrder("Returns one order."), mcptest.Plain("list_regions", "Lists the regions."))
+	orders := mcptest.NewSDK("orders", getOrder("Returns one order."), mcptest.ReadOnly(mcptest.Plain("list_regions", "Lists the regions.")))
 
 	// An annotation that would become two headers in every gateway that republishes the tool.
-	inventory := mcptest.NewSDK("inventory", mcptest.Annotated("check_stock"))
+	inventory := mcptest.NewSDK("inventory", mcptest.ReadOnly(mcptest.Annotated("check_stock")))
 	inventory.ListAlso(mcptest.BadAnnotation("move_stock"))
 
 	// A tool that is hidden from this caller, and so from the server's own header check.
-	jobs := mcptest.NewSDK("jobs", mcptest.Optional("get_job"))
+	jobs := mcptest.NewSDK("jobs", mcptest.ReadOnly(mcptest.Optional("get_job")), mcptest.Plain("cancel_job", "Cancels a job."))
 	jobs.DispatchUnlisted("purge_job")
 
 	// A header on a tool that only MCP Apps views call, which cannot set headers.
-	repos := mcptest.NewSDK("repos", mcptest.Annotated("search_code"),
-		`{"name":"ui_get","_meta":{"ui":{"visibility":["app"]}},"inputSchema":{"type":"object","required":["owner"],`+
+	repos := mcptest.NewSDK("repos", mcptest.ReadOnly(mcptest.Annotated("search_code")),
+		`{"name":"ui_get","annotations":{"readOnlyHint":true},"_meta":{"ui":{"visibility":["app"]}},"inputSchema":{"type":"object","required":["owner"],`+
 			`"properties":{"owner":{"type":"string","x-mcp-header":"owner"}}}}`)
 
 	backends := []*backend{

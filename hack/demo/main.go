@@ -60,6 +60,7 @@ func run(keep bool) (err error) {
 	t := &tour{ctx: ctx, cluster: c}
 	t.showVerdicts(backends)
 	t.showApproval(backends[0])
+	t.showPolicy()
 	if t.err != nil {
 		return fmt.Errorf("%w\n\nThe manager's log:\n%s", t.err, manager.Output())
 	}

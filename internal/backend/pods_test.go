@@ -120,13 +120,13 @@ func TestHealthyRolloutWritesTheExportOnce(t *testing.T) {
 			simulatePods(t, before, "dropped kept reshaped reworded", func(s *simulation) {
 				rollOut(s)
 				s.expectExports(want)
-				s.expect("the new tools need not settle", s.state.Allowance(nil).Settled["t059"], true)
+				s.expect("the new tools need not settle", s.state.Allowance(s.policy(), time.Now()).Settled["t059"], true)
 				s.expect("exclusions", slices.ContainsFunc(s.events, func(e string) bool { return strings.HasPrefix(e, "ToolExcluded") }), false)
 				s.expect("definition", s.published.Verdict.ByLabel()["reworded"].Digest, digestOf(mcptest.Plain("reworded", "new")))
 				s.expect("size step", s.published.Size, 0)
 				s.expectCondition("HeadersEnforced", "True/AllEnforced")
 				s.run(10 * time.Minute)
-				s.expect("later they must", len(s.state.Allowance(nil).Settled), 0)
+				s.expect("later they must", len(s.state.Allowance(s.policy(), time.Now()).Settled), 0)
 			})
 		})
 	}

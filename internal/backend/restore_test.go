@@ -12,14 +12,13 @@ import (
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
 	"github.com/mcpadmit/mcpadmit/internal/backend"
-	"github.com/mcpadmit/mcpadmit/internal/policy"
 	"github.com/mcpadmit/mcpadmit/internal/store"
 	"github.com/mcpadmit/mcpadmit/test/mcptest"
 )
 
 // exported returns what is left of a gateway object that allows a, b and c.
 func (s *simulation) exported() string {
-	allowed := s.state.Allowance(policy.For(&s.object))
+	allowed := s.state.Allowance(s.policy(), time.Now())
 	if allowed.Confirmed {
 		return "confirmed " + strings.Join(allowed.Names, " ")
 	}

@@ -20,6 +20,7 @@ type Priority int
 // The priorities. The probes that a verdict waits for get one more than their listing had.
 const (
 	PriorityEdit    Priority = 100
+	PriorityPolicy  Priority = 50
 	PriorityNew     Priority = 0
 	PriorityRoutine Priority = -100
 	PriorityRetry   Priority = -110
@@ -48,6 +49,8 @@ type Check struct {
 	Answers     bool
 	Cache       check.Cache
 	LastVersion string
+	// Governance has the validations to evaluate on the listing, and the results that are known.
+	Governance *policy.Governance
 
 	Cohort string
 	Ledger probe.Ledger
@@ -123,10 +126,7 @@ func Earliest(times ...time.Time) time.Time {
 }
 
 func (s *State) next(p *policy.Policy, now time.Time) Next {
-	next := Next{Request: p.Request}
-	if at, ok := s.expiry(p); ok {
-		next.StepAt = at
-	}
+	next := Next{Request: p.Request, StepAt: s.nextExpiry(p, now)}
 	if p.Suspend {
 		return next
 	}
@@ -154,6 +154,7 @@ func (s *State) next(p *policy.Policy, now time.Time) Next {
 
 func (s *State) nextListing(p *policy.Policy, r *replica, poll, now time.Time) Check {
 	listing := Check{Target: r.target, At: poll, Priority: PriorityRoutine, Answers: r.answers(), LastVersion: s.lastVersion(r)}
+	listing.Governance = &p.Governance
 	listing.Target.Serves = r.role == serving
 	if known := cmp.Or(s.nearest(r), s.find(func(other *replica) bool { return other.list != nil })); known != nil {
 		listing.Cache = known.list.Cache
@@ -199,7 +200,8 @@ func (s *State) nextPolls(p *policy.Policy) map[*replica]time.Time {
 
 // nextPoll returns when to list a cohort, given the replica of it that was listed last.
 func (s *State) nextPoll(p *policy.Policy, r *replica) time.Time {
-	at, c := r.polls.due, s.cohorts[r.cohort]
+	c := s.cohorts[r.cohort]
+	at := Earliest(r.polls.due, r.polls.lastListed.Add(p.Interval)) // a cluster policy may have cut the interval since
 	onceAt := func(wanted time.Time) {
 		if wanted.After(r.polls.lastListed) {
 			at = Earliest(at, wanted)

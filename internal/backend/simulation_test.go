@@ -20,6 +20,7 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/backend"
 	"github.com/mcpadmit/mcpadmit/internal/check"
 	"github.com/mcpadmit/mcpadmit/internal/egress"
+	"github.com/mcpadmit/mcpadmit/internal/expression"
 	"github.com/mcpadmit/mcpadmit/internal/failure"
 	"github.com/mcpadmit/mcpadmit/internal/mcpclient"
 	"github.com/mcpadmit/mcpadmit/internal/policy"
@@ -37,6 +38,8 @@ type simulation struct {
 	server *mcptest.Server
 	object v1alpha1.MCPBackend
 	state  backend.State
+	// policies are the MCPPolicies that select the backend.
+	policies []*policy.Cluster
 	// credentials stands for the versions of Secrets, and reference for hiddenTools.referenceAuth.
 	credentials string
 	reference   http.Header
@@ -111,8 +114,12 @@ func firstCheck(next backend.Next) (first backend.Check, isProbes bool) {
 	return first, false
 }
 
+func (s *simulation) policy() *policy.Policy {
+	return policy.For(&s.object).Under(s.policies, expression.Backend{Namespace: orders.Namespace, Name: orders.Name, URL: string(s.object.Spec.URL)}, time.Now())
+}
+
 func (s *simulation) step(outcomes ...*backend.Outcome) backend.Next {
-	p := policy.For(&s.object)
+	p := s.policy()
 	var next backend.Next
 	s.state, next = backend.Step(s.state, p, s.service, outcomes, time.Now())
 	c := s.state.Wanted.Catalog
@@ -124,7 +131,7 @@ func (s *simulation) step(outcomes ...*backend.Outcome) backend.Next {
 	}
 	s.published = c
 	built := status.Build(s.object.Status, s.state, p, status.Written{}, time.Now())
-	if status.NeedsWrite(s.object.Status, built.Status) {
+	if status.NeedsWrite(s.object.Status, built.Status, p) {
 		s.object.Status = built.Status
 		s.statusWrites++
 	}
@@ -140,7 +147,7 @@ func (s *simulation) step(outcomes ...*backend.Outcome) backend.Next {
 }
 
 func (s *simulation) noteExport(p *policy.Policy) {
-	allowed := s.state.Allowance(p)
+	allowed := s.state.Allowance(p, time.Now())
 	if names := strings.Join(allowed.Names, " "); allowed.Confirmed && (len(s.exports) == 0 || s.exports[len(s.exports)-1] != names) {
 		s.exports = append(s.exports, names)
 	}

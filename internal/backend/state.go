@@ -32,8 +32,9 @@ type State struct {
 	cohorts  map[string]cohort
 	absences absences
 	// dropped holds the excluded tools that some pod has stopped listing, with the time at which that is believed.
-	dropped  map[string]time.Time
-	recovery recovery
+	dropped    map[string]time.Time
+	recovery   recovery
+	governance governance
 
 	// hasService holds if the URL names a Service whose pods can be known.
 	hasService       bool
@@ -77,6 +78,8 @@ type Wanted struct {
 	Catalog *store.Catalog
 	// Unvouched holds for a catalog that was found with no status to vouch for it. It can only lose tools.
 	Unvouched bool
+	// Enforced holds under an enforced MCPPolicy. No other catalog may then stand under the name of this one.
+	Enforced bool
 	// Review is nil while there is nothing to review.
 	Review *store.CompressedPayload
 	// Gates are those that have been decided. Write them only after the catalog.
@@ -86,7 +89,7 @@ type Wanted struct {
 	// waiting names the new tools that only some replicas list, and settled those that did until a moment ago.
 	waiting, settled map[string]bool
 	settledAt        time.Time
-	// expired holds from staleAfter to the next good check.
+	// expired holds from staleAfter or maxCatalogAge to the next good check.
 	expired bool
 }
 
@@ -103,6 +106,9 @@ type Report struct {
 	ReferenceFailure *failure.Error
 	Probe            v1alpha1.ProbeStatus
 	Renewal          probe.Renewal
+
+	// Policies follows the catalog, and not the checks.
+	Policies []v1alpha1.AppliedPolicy
 
 	Agreement Agreement
 	// Replicas and GatedTools are known if HasReplicas. Replicas is nil for a URL that shows no replicas.
@@ -129,6 +135,8 @@ type Recovery int
 const (
 	Adopted Recovery = iota + 1
 	Emptied
+	// Distrusted is a catalog that would have been adopted, but for an enforced MCPPolicy.
+	Distrusted
 )
 
 // Outcome is how a listing, or a slice of probes, ended.
@@ -146,6 +154,8 @@ type Outcome struct {
 
 	// Definitions are those of Listing. Step keeps no reference to them.
 	Definitions store.Definitions
+	// Evaluations are those of the validations on Listing.
+	Evaluations policy.Evaluations
 	// Interrupted holds for a slice of probes that had to make way for a listing.
 	Interrupted bool
 	// Announced holds for a listing that the server has asked for.

@@ -8,13 +8,14 @@ import (
 
 	"github.com/mcpadmit/mcpadmit/internal/policy"
 	"github.com/mcpadmit/mcpadmit/internal/probe"
-	"github.com/mcpadmit/mcpadmit/internal/rule"
 )
 
 // Step returns the state that follows, with the objects that it wants, and what to do next.
 // service is nil unless the URL names one. outcomes are those of the checks that have ended, probes first.
 func Step(s State, p *policy.Policy, service *Service, outcomes []*Outcome, now time.Time) (State, Next) {
 	s.pods, s.cohorts = slices.Clone(s.pods), maps.Collect(maps.All(s.cohorts))
+	before := s.Wanted.Catalog
+	p = s.govern(p, outcomes, now)
 	s.takePolicy(p, now)
 	podsChanged := s.takePods(p, service, now)
 	s.fallBackToURL()
@@ -27,12 +28,13 @@ func Step(s State, p *policy.Policy, service *Service, outcomes []*Outcome, now 
 	for _, outcome := range outcomes {
 		s.takeOutcome(p, outcome, now)
 	}
-	if s.Wanted.Catalog == nil && (p.Suspend || s.Report.Failure != nil || s.News.Recovery == Emptied) {
+	if s.Wanted.Catalog == nil && (p.Suspend || s.Report.Failure != nil || s.recovery.underWay || isDue(s.firstCatalogAt(p), now)) {
 		s.publish(p, policy.Verdict{}, s.ledger.Memory(), nil, now)
 	}
 	s.expire(p, now)
 	s.decideGates(p, now)
 	s.reportReplicas(p, now)
+	s.noteGovernance(p, before, outcomes)
 	s.dropDefinitions(now)
 	return s, s.next(p, now)
 }
@@ -102,21 +104,4 @@ func (s *State) storeSigns(p *policy.Policy, now time.Time) {
 		memory.Signs = signs
 		s.publish(p, s.inForce(), memory, nil, now)
 	}
-}
-
-// expire empties a catalog whose checks have failed for too long.
-func (s *State) expire(p *policy.Policy, now time.Time) {
-	at, ok := s.expiry(p)
-	if !ok || now.Before(at) {
-		return
-	}
-	s.Wanted.expired = true
-	why := rule.CatalogExpired.At("", "Checks have failed for longer than spec.staleAfter (%s).", p.StaleAfter)
-	s.publishIfChanged(p, policy.Withhold(p, s.Wanted.Catalog.Verdict, policy.Withholding{Finding: why}), nil, now)
-}
-
-// expiry counts only a failure that this process has seen: the backend may have recovered while the manager was down.
-func (s *State) expiry(p *policy.Policy) (time.Time, bool) {
-	failing := s.Report.Failure != nil && s.Report.Request.Revision == p.Revision && !s.outageSince.IsZero()
-	return s.outageSince.Add(p.StaleAfter), failing && p.StaleAfter > 0 && !s.Wanted.expired
 }

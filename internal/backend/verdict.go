@@ -149,7 +149,7 @@ type Allowance struct {
 }
 
 // Allowance returns what the gateway objects may allow. The state must have a catalog.
-func (s State) Allowance(p *policy.Policy) Allowance {
+func (s State) Allowance(p *policy.Policy, now time.Time) Allowance {
 	verdict := s.Wanted.Catalog.Verdict
 	if !s.Report.FirstSuccess.IsZero() {
 		return Allowance{Names: verdict.AdmittedNames(), Settled: s.Wanted.settled, Confirmed: true}
@@ -158,5 +158,7 @@ func (s State) Allowance(p *policy.Policy) Allowance {
 	for _, tool := range verdict.Tools {
 		excluded[tool.Name] = !tool.Admitted && !tool.MerelyUnproven()
 	}
-	return Allowance{Refuses: func(name string) bool { return s.Wanted.expired || excluded[name] || p.RefusesName(name) }}
+	// Otherwise a backend that is created again, and never checked, would keep an export that no policy has judged.
+	isUnjudged := p.IsEnforced() && !now.Before(s.graceEnd(p)) && (s.Report.LastSuccess.IsZero() || p.Suspend || s.Report.Failure != nil)
+	return Allowance{Refuses: func(name string) bool { return s.Wanted.expired || isUnjudged || excluded[name] || p.RefusesName(name) }}
 }

@@ -34,7 +34,7 @@ func (s *State) publish(p *policy.Policy, verdict policy.Verdict, memory probe.M
 	s.Wanted.Catalog = s.fit(p, verdict, memory, definitions)
 	verdict = s.Wanted.Catalog.Verdict
 
-	s.setRecord(s.Wanted.record.After(review.Step{ApprovalRequired: p.Approval.Required, Previous: previous, Next: verdict, Listed: definitions}))
+	s.setRecord(s.Wanted.record.After(review.Step{ApprovalRequired: p.RequiresApproval(), Previous: previous, Next: verdict, Listed: definitions}))
 	// Tools that await their first probe are no news.
 	if !s.Report.FirstSuccess.IsZero() && previous != s.Wanted.Catalog {
 		s.tell(policy.Changes(&previous.Verdict, verdict, stamp(now)))

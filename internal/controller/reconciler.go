@@ -7,9 +7,11 @@ package controller
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -21,8 +23,9 @@ import (
 )
 
 // reconcile returns when to come back, or zero to wait for an event.
-func (r *Reconciler) reconcile(ctx context.Context, object *v1alpha1.MCPBackend, e *entry) (time.Time, error) {
-	now, p := time.Now(), policy.For(object)
+func (r *Reconciler) reconcile(ctx context.Context, object *v1alpha1.MCPBackend, policies []*policy.Cluster, e *entry) (time.Time, error) {
+	now := time.Now()
+	p := policy.For(object).Under(policies, policy.BackendOf(object), now)
 	outcomes, release := e.worker.Take(p)
 	defer release()
 	var next backend.Next
@@ -38,7 +41,7 @@ func (r *Reconciler) reconcile(ctx context.Context, object *v1alpha1.MCPBackend,
 	if errors.Is(published.Catalog, publish.ErrAppeared) || errors.Is(published.Review, publish.ErrAppeared) {
 		return again, publish.ErrAppeared
 	}
-	e.exports = r.exporter.Sync(ctx, object, e.exports, e.state.Allowance(p), now) // even if the catalog is stuck
+	e.exports = r.exporter.Sync(ctx, object, e.exports, e.state.Allowance(p, now), now) // even if the catalog is stuck
 	if isRace(published.Catalog) {
 		return again, published.Catalog
 	}
@@ -46,7 +49,7 @@ func (r *Reconciler) reconcile(ctx context.Context, object *v1alpha1.MCPBackend,
 	written := status.Written{Catalog: published.Catalog, Review: published.Review, Gateways: e.exports.Statuses}
 	built := status.Build(object.Status, e.state, p, written, now)
 	r.exportMetrics(object, e.state, built.Status)
-	if err := r.writeStatus(ctx, object, e, built); err != nil {
+	if err := r.writeStatus(ctx, object, e, p, built); err != nil {
 		return again, err
 	}
 
@@ -57,15 +60,16 @@ func (r *Reconciler) reconcile(ctx context.Context, object *v1alpha1.MCPBackend,
 // Reconcile implements reconcile.Reconciler.
 func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
 	object := &v1alpha1.MCPBackend{}
-	if err := r.cached.Get(ctx, req.NamespacedName, object); err != nil {
-		if apierrors.IsNotFound(err) {
-			r.forget(req.NamespacedName)
-		}
-		return reconcile.Result{}, client.IgnoreNotFound(err)
+	err := r.cached.Get(ctx, req.NamespacedName, object)
+	if client.IgnoreNotFound(err) != nil {
+		return reconcile.Result{}, err
 	}
-	if !object.DeletionTimestamp.IsZero() {
-		r.forget(req.NamespacedName)
-		return reconcile.Result{}, client.IgnoreNotFound(r.finalize(ctx, object))
+	policies, isKnown := r.policies.For(req.Namespace)
+	if err != nil || !object.DeletionTimestamp.IsZero() {
+		return reconcile.Result{}, client.IgnoreNotFound(r.remove(ctx, req.NamespacedName, object, policies))
+	}
+	if !isKnown {
+		return reconcile.Result{}, nil // the arrival of its namespace brings it back
 	}
 	e, err := r.entryOf(ctx, object)
 	if err != nil {
@@ -75,7 +79,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 		return reconcile.Result{RequeueAfter: cacheLag}, nil
 	}
 
-	again, err := r.reconcile(ctx, object, e)
+	again, err := r.reconcile(ctx, object, policies, e)
 	e.saw(object)
 	switch {
 	case errors.Is(err, publish.ErrAppeared):
@@ -87,6 +91,18 @@ func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
 	return reconcile.Result{RequeueAfter: max(time.Until(again), time.Millisecond), Priority: new(int(backend.PriorityRoutine))}, nil
+}
+
+// remove handles a backend that is being deleted, or is gone. In that case object is empty.
+func (r *Reconciler) remove(ctx context.Context, key types.NamespacedName, object *v1alpha1.MCPBackend, policies []*policy.Cluster) error {
+	r.forget(key)
+	if slices.ContainsFunc(policies, (*policy.Cluster).IsEnforced) {
+		publisher := publish.Publisher{Cached: r.cached, Live: r.live}
+		if err := publisher.EmptyOrphan(ctx, key); client.IgnoreNotFound(err) != nil {
+			return err
+		}
+	}
+	return r.finalize(ctx, object)
 }
 
 // isRace reports an error that reading again settles.

@@ -13,13 +13,14 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/backend"
 	"github.com/mcpadmit/mcpadmit/internal/gateway"
 	"github.com/mcpadmit/mcpadmit/internal/metrics"
+	"github.com/mcpadmit/mcpadmit/internal/policy"
 	"github.com/mcpadmit/mcpadmit/internal/safetext"
 	"github.com/mcpadmit/mcpadmit/internal/status"
 )
 
 // writeStatus writes the status if it differs, and then the Events and the log lines that waited for it.
-func (r *Reconciler) writeStatus(ctx context.Context, object *v1alpha1.MCPBackend, e *entry, built status.Result) error {
-	if status.NeedsWrite(object.Status, built.Status) {
+func (r *Reconciler) writeStatus(ctx context.Context, object *v1alpha1.MCPBackend, e *entry, p *policy.Policy, built status.Result) error {
+	if status.NeedsWrite(object.Status, built.Status, p) {
 		updated := object.DeepCopy()
 		built.Status.DeepCopyInto(&updated.Status)
 		if err := r.cached.Status().Update(ctx, updated); err != nil {

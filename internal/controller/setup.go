@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -23,6 +24,7 @@ import (
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
 	"github.com/mcpadmit/mcpadmit/internal/backend"
+	"github.com/mcpadmit/mcpadmit/internal/clusterpolicy"
 	"github.com/mcpadmit/mcpadmit/internal/discovery"
 	"github.com/mcpadmit/mcpadmit/internal/gate"
 	"github.com/mcpadmit/mcpadmit/internal/gateway/export"
@@ -42,6 +44,7 @@ type Options struct {
 	ExportGrants []export.Grant
 	// ExportSettle is how long additions must stand before they go to a gateway.
 	ExportSettle time.Duration
+	Policies     clusterpolicy.Options
 }
 
 // Reconciler reconciles MCPBackends.
@@ -52,6 +55,7 @@ type Reconciler struct {
 	events   events.EventRecorder
 	metrics  *metrics.Fleet
 	services *discovery.Cache
+	policies *clusterpolicy.Set
 	gates    *gate.Keeper
 	runner   *runner.Runner
 	exporter *export.Exporter
@@ -66,7 +70,7 @@ const workers = 8
 // NewScheme returns the types that the manager needs.
 func NewScheme() (*runtime.Scheme, error) {
 	scheme := runtime.NewScheme()
-	types := runtime.NewSchemeBuilder(corev1.AddToScheme, v1alpha1.AddToScheme)
+	types := runtime.NewSchemeBuilder(corev1.AddToScheme, admissionv1.AddToScheme, v1alpha1.AddToScheme)
 	return scheme, types.AddToScheme(scheme)
 }
 
@@ -108,8 +112,12 @@ func Setup(mgr manager.Manager, options Options) error {
 	if err != nil {
 		return err
 	}
+	policies, err := clusterpolicy.Setup(mgr, options.Policies)
+	if err != nil {
+		return err
+	}
 	r := &Reconciler{
-		services: services, gates: gates,
+		policies: policies, services: services, gates: gates,
 		cached: mgr.GetClient(), live: mgr.GetAPIReader(), events: mgr.GetEventRecorder(v1alpha1.ManagedBy), metrics: options.Metrics,
 		runner:   runner.New(options.Options, mgr.GetAPIReader(), wake),
 		exporter: &export.Exporter{Writer: mgr.GetClient(), Live: mgr.GetAPIReader(), Grants: options.ExportGrants, Settle: options.ExportSettle},
@@ -120,6 +128,7 @@ func Setup(mgr manager.Manager, options Options) error {
 		Watches(&v1alpha1.MCPBackend{}, backendEvents()).
 		WatchesMetadata(&corev1.ConfigMap{}, handler.EnqueueRequestsFromMapFunc(backendOfConfigMap)).
 		WatchesRawSource(services.Source(func(q queue, key types.NamespacedName) { enqueue(q, key, backend.PriorityEdit) })).
+		WatchesRawSource(policies.Source(r.enqueueGoverned)).
 		WatchesRawSource(source.Func(func(_ context.Context, q queue) error {
 			requests = q
 			return nil

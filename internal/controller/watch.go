@@ -59,6 +59,25 @@ func backendOfConfigMap(_ context.Context, configMap client.Object) []reconcile.
 	return nil
 }
 
+// enqueueGoverned takes the backends, and the catalogs that may have none, of the namespaces whose policies have changed.
+func (r *Reconciler) enqueueGoverned(ctx context.Context, q queue, isAffected func(namespace string) bool) {
+	backends := &v1alpha1.MCPBackendList{}
+	catalogs := &metav1.PartialObjectMetadataList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "ConfigMapList"}}
+	// These fail only while the manager stops, or before its first reconcile, which covers every backend anyway.
+	_ = r.cached.List(ctx, backends, client.UnsafeDisableDeepCopy)
+	_ = r.cached.List(ctx, catalogs, client.UnsafeDisableDeepCopy)
+	for i := range backends.Items {
+		if isAffected(backends.Items[i].Namespace) {
+			enqueue(q, client.ObjectKeyFromObject(&backends.Items[i]), backend.PriorityPolicy)
+		}
+	}
+	for i := range catalogs.Items {
+		if key, ok := publish.BackendOf(&catalogs.Items[i]); ok && isAffected(key.Namespace) {
+			enqueue(q, key, backend.PriorityPolicy)
+		}
+	}
+}
+
 // exportWatcher returns a function that starts to watch a gateway's objects, unless it has. Their kinds need not exist when the manager starts.
 func exportWatcher(c controller.Controller, informers cache.Cache) func(*gateway.Gateway) error {
 	owner := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, changed client.Object) []reconcile.Request {

@@ -35,42 +35,56 @@ type Withholding struct {
 
 // Decide admits the tools that pass on every endpoint that has them. Nothing else admits or excludes.
 func Decide(p *Policy, observed Observation) Verdict {
-	var serverFindings []rule.Finding
-	var decided Verdict
-	for _, endpoint := range observed.Endpoints {
-		serverFindings = union(serverFindings, endpoint.Findings)
-		decided.Hidden = merge(decided.Hidden, endpoint.Hidden)
-		known := len(decided.Tools)
-		decided.Tools = merge(decided.Tools, endpoint.Tools)
-		for i := known; i < len(decided.Tools); i++ {
-			decided.Tools[i].Admitted = decided.Tools[i].Admitted || !endpoint.Recalled // for now: whether it may be
+	facts := observed.merged()
+	decided := p.judge(facts, observed.Withholding)
+	p.audit(decided, facts)
+	if len(observed.Endpoints) > 1 {
+		sortTools(decided.Tools)
+		sortTools(decided.Hidden)
+	}
+	return decided
+}
+
+// merged returns all that the endpoints showed. In it, Admitted says whether a tool may be admitted.
+func (o Observation) merged() Verdict {
+	var facts Verdict
+	for _, endpoint := range o.Endpoints {
+		facts.Findings = union(facts.Findings, endpoint.Findings)
+		facts.Hidden = merge(facts.Hidden, endpoint.Hidden)
+		known := len(facts.Tools)
+		facts.Tools = merge(facts.Tools, endpoint.Tools)
+		for i := known; i < len(facts.Tools); i++ {
+			facts.Tools[i].Admitted = facts.Tools[i].Admitted || !endpoint.Recalled
 		}
 	}
 	// While earlier tools stay, the server may just be starting.
-	if len(decided.Tools) == 0 && observed.Endpoints[0].ListsNothing {
-		serverFindings = union(serverFindings, []rule.Finding{rule.NoToolsListed.At("", "The server lists no tool.")})
+	if len(facts.Tools) == 0 && o.Endpoints[0].ListsNothing {
+		facts.Findings = union(facts.Findings, []rule.Finding{rule.NoToolsListed.At("", "The server lists no tool.")})
 	}
-	decided.Findings = p.withActions("", serverFindings)
-	unchecked := p.judgeHidden(decided.Hidden)
+	return facts
+}
 
+// judge returns a verdict whose tools parallel those of facts. withholding may be nil.
+func (p *Policy) judge(facts Verdict, withholding *Withholding) Verdict {
+	decided := Verdict{Tools: slices.Clone(facts.Tools), Hidden: slices.Clone(facts.Hidden), Findings: p.withActions("", facts.Findings)}
+	unchecked := p.judgeHidden(decided.Hidden)
 	for i, tool := range decided.Tools {
 		own := slices.DeleteFunc(p.withActions(tool.Name, tool.Findings), func(f rule.Finding) bool {
 			return f.Kind() == rule.Backend || f.Kind() == rule.Policy // an earlier decision added these
 		})
-		shared := slices.DeleteFunc(p.withActions(tool.Name, serverFindings), func(f rule.Finding) bool { return f.Action != rule.Exclude })
+		shared := slices.DeleteFunc(p.withActions(tool.Name, facts.Findings), func(f rule.Finding) bool { return f.Action != rule.Exclude })
 		mayBeAdmitted := tool.Admitted
 		tool.Findings = slices.Concat(own, unchecked, shared, p.findings(&tool.Tool))
-		if w := observed.Withholding; w != nil && mayBeAdmitted && tool.Cause() == nil && !w.Spared[tool.Digest] {
-			tool.Findings = append(tool.Findings, w.Finding)
+		if mayBeAdmitted && tool.Cause() == nil {
+			tool.Findings = append(tool.Findings, p.notReady(&tool.Tool)...)
+		}
+		if mayBeAdmitted && tool.Cause() == nil && withholding != nil && !withholding.Spared[tool.Digest] {
+			tool.Findings = append(tool.Findings, withholding.Finding)
 		}
 		tool.Admitted = tool.Cause() == nil
 		if mayBeAdmitted || !tool.Admitted {
 			decided.Tools[i] = tool
 		}
-	}
-	if len(observed.Endpoints) > 1 {
-		sortTools(decided.Tools)
-		sortTools(decided.Hidden)
 	}
 	return decided
 }
@@ -88,7 +102,7 @@ func (p *Policy) judgeHidden(hidden []Tool) (unchecked []rule.Finding) {
 			if f.Presumed {
 				finding = f
 			}
-			finding.Action = rule.Exclude
+			finding.Action, finding.Policy = rule.Exclude, f.Policy
 			unchecked = []rule.Finding{finding}
 		}
 	}

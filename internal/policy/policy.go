@@ -13,6 +13,7 @@ import (
 // Policy is everything that governs one backend. Nothing that judges reads the spec itself.
 type Policy struct {
 	Request
+	Governance
 
 	Rules    []v1alpha1.RuleOverride
 	Tools    v1alpha1.ToolFilter
@@ -26,7 +27,7 @@ type Policy struct {
 	StaleAfter time.Duration
 }
 
-// Revision changes whenever a source of the policy does.
+// Revision changes with the backend's spec.
 type Revision struct {
 	Generation int64
 }
@@ -42,7 +43,7 @@ func RequestOf(backend *v1alpha1.MCPBackend) Request {
 	return Request{Revision: Revision{Generation: backend.Generation}, RequestedAt: backend.Annotations[v1alpha1.RequestedAtAnnotation]}
 }
 
-// For returns the policy of a backend in the cluster.
+// For returns what a backend in the cluster asks for. Under adds the cluster's policies.
 func For(backend *v1alpha1.MCPBackend) *Policy {
 	p := FromSpec(&backend.Spec)
 	p.Request = RequestOf(backend)
@@ -71,7 +72,10 @@ func (p *Policy) withActions(tool string, findings []rule.Finding) []rule.Findin
 		if r == nil {
 			continue // stored by a later release
 		}
-		finding.Action = p.action(r, tool)
+		if r.Kind == rule.Policy {
+			continue // locked, and it may name its MCPPolicy
+		}
+		finding.Action, finding.Policy = p.action(r, tool)
 		if finding.Presumed && finding.Action == rule.Warn {
 			finding.Action = rule.Ignore
 		}
@@ -79,22 +83,26 @@ func (p *Policy) withActions(tool string, findings []rule.Finding) []rule.Findin
 	return findings
 }
 
-func (p *Policy) action(r *rule.Rule, tool string) rule.Action {
-	action := r.Default
+// action also returns the MCPPolicy that demands it, or "".
+func (p *Policy) action(r *rule.Rule, tool string) (action rule.Action, policy string) {
+	action = r.Default
 	for _, override := range p.Rules {
 		if string(override.Name) == r.Name && !r.Locked && (len(override.Tools) == 0 || firstMatch(override.Tools, tool) != "") {
 			action = rule.Action(override.Action)
 		}
 	}
-	return action
+	if floor, demandedBy := p.floorOf(r.Name, tool); strictness[floor] >= strictness[action] {
+		return floor, demandedBy
+	}
+	return action, ""
 }
 
 // RequiresApproval reports whether a tool is held until its digest is approved.
-func (p *Policy) RequiresApproval() bool { return p.Approval.Required }
+func (p *Policy) RequiresApproval() bool { return p.Approval.Required || p.approvalPolicy() != "" }
 
 // RefusesName reports whether no definition could be admitted under this name.
 func (p *Policy) RefusesName(name string) bool {
-	return len(p.filter(name)) > 0 || p.Approval.Required && len(p.Approval.Digests[name]) == 0
+	return len(p.filter(name)) > 0 || p.RequiresApproval() && len(p.Approval.Digests[name]) == 0
 }
 
 func (p *Policy) filter(name string) []rule.Finding {
@@ -107,20 +115,26 @@ func (p *Policy) filter(name string) []rule.Finding {
 	return nil
 }
 
-// Refuses reports whether the filter or the want of approval keeps this very definition out.
+// Refuses reports whether the filter, a validation or the want of approval keeps this very definition out.
 func (p *Policy) Refuses(tool *rule.Tool) bool { return len(p.findings(tool)) > 0 }
 
-// findings returns those of the filter and of approval.
+// findings returns those of the filter, of validations and of approval.
 func (p *Policy) findings(tool *rule.Tool) []rule.Finding {
-	filtered := p.filter(tool.Name)
-	if len(filtered) > 0 || !p.Approval.Required {
+	if filtered := p.filter(tool.Name); len(filtered) > 0 {
 		return filtered
 	}
-	switch approved := p.Approval.Digests[tool.Name]; {
-	case len(approved) == 0:
-		return []rule.Finding{rule.NotApproved.At("", "No definition of this tool is approved.")}
-	case !slices.Contains(approved, v1alpha1.Digest(tool.Digest)):
-		return []rule.Finding{rule.NotApproved.At("", "The definition is none of those that are approved.")}
+	return append(p.violations(tool), p.unapproved(tool)...)
+}
+
+func (p *Policy) unapproved(tool *rule.Tool) []rule.Finding {
+	approved := p.Approval.Digests[tool.Name]
+	if !p.RequiresApproval() || slices.Contains(approved, v1alpha1.Digest(tool.Digest)) {
+		return nil
 	}
-	return nil
+	finding := rule.NotApproved.At("", "The definition is none of those that are approved.")
+	if len(approved) == 0 {
+		finding = rule.NotApproved.At("", "No definition of this tool is approved.")
+	}
+	finding.Policy = p.approvalPolicy()
+	return []rule.Finding{finding}
 }

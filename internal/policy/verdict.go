@@ -40,6 +40,9 @@ func (t *Tool) Faulty() bool {
 	return cause != nil && cause.Kind() != rule.Policy
 }
 
+// Denied reports whether a validation of an MCPPolicy excludes the tool.
+func (t *Tool) Denied() bool { return t.Has(rule.PolicyViolation) }
+
 // Held reports whether the tool is excluded only for want of approval.
 func (t *Tool) Held() bool {
 	cause := t.Cause()

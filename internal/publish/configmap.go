@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
@@ -51,20 +52,30 @@ func (p *Publisher) cachedMetadata(ctx context.Context, key client.ObjectKey) *m
 	return metadata
 }
 
-// read returns nil if the ConfigMap does not exist, and store.ErrNotOurs if it is not the backend's.
+// read returns nil if the ConfigMap does not exist. If it is not the backend's, it comes with store.ErrNotOurs.
 func (p *Publisher) read(ctx context.Context, object *v1alpha1.MCPBackend, name string) (*corev1.ConfigMap, error) {
 	configMap := &corev1.ConfigMap{}
 	if err := p.Live.Get(ctx, client.ObjectKey{Namespace: object.Namespace, Name: name}, configMap); err != nil {
 		return nil, client.IgnoreNotFound(err)
 	}
 	if !store.BelongsTo(configMap, object) {
-		return nil, store.ErrNotOurs
+		return configMap, store.ErrNotOurs
 	}
 	return configMap, nil
 }
 
+// target is a ConfigMap as it should be.
+type target struct {
+	name    string
+	payload *store.CompressedPayload
+	labels  map[string]string
+	// replacesCatalogs lets it take the place of another's ConfigMap that gateways would read as a catalog.
+	replacesCatalogs bool
+}
+
 // ensure makes a ConfigMap hold a payload. It writes only what differs, and keeps others' labels and annotations.
-func (p *Publisher) ensure(ctx context.Context, object *v1alpha1.MCPBackend, name string, k *known, wanted *store.CompressedPayload, labels map[string]string) error {
+func (p *Publisher) ensure(ctx context.Context, object *v1alpha1.MCPBackend, k *known, target target) error {
+	name, wanted, labels := target.name, target.payload, target.labels
 	cached := p.cachedMetadata(ctx, client.ObjectKey{Namespace: object.Namespace, Name: name})
 	if cached != nil && cached.ResourceVersion == k.version && k.holds == wanted {
 		return nil
@@ -88,6 +99,8 @@ func (p *Publisher) ensure(ctx context.Context, object *v1alpha1.MCPBackend, nam
 
 	configMap, err := p.read(ctx, object, name)
 	switch {
+	case errors.Is(err, store.ErrNotOurs) && target.replacesCatalogs && payloadOf(configMap).IsCatalog():
+		return write(configMap)
 	case err != nil:
 		*k = known{seen: k.seen || errors.Is(err, store.ErrNotOurs)}
 		return err
@@ -107,7 +120,7 @@ func (p *Publisher) write(ctx context.Context, object *v1alpha1.MCPBackend, conf
 	}
 	if !metav1.IsControlledBy(configMap, object) {
 		others := slices.DeleteFunc(configMap.OwnerReferences, func(owner metav1.OwnerReference) bool {
-			return owner.Kind == v1alpha1.Kind && owner.Name == object.Name
+			return owner.Kind == v1alpha1.Kind && owner.Name == object.Name || ptr.Deref(owner.Controller, false)
 		})
 		configMap.OwnerReferences = slices.Concat(others, []metav1.OwnerReference{{
 			APIVersion: v1alpha1.GroupVersion.String(), Kind: v1alpha1.Kind, Name: object.Name, UID: object.UID, Controller: new(true),
@@ -116,9 +129,26 @@ func (p *Publisher) write(ctx context.Context, object *v1alpha1.MCPBackend, conf
 	if payloadOf(configMap).Equal(payload) && equality.Semantic.DeepEqual(before, &configMap.ObjectMeta) {
 		return nil
 	}
+	return save(ctx, p.Cached, configMap, payload)
+}
+
+// save writes a ConfigMap with a new payload. One that somebody has made immutable is deleted and created again.
+func save(ctx context.Context, writer client.Writer, configMap *corev1.ConfigMap, payload store.Payload) error {
+	if ptr.Deref(configMap.Immutable, false) {
+		configMap.Finalizers = nil
+		if err := writer.Update(ctx, configMap); err != nil {
+			return err
+		}
+		if err := writer.Delete(ctx, configMap, client.Preconditions{UID: &configMap.UID}); client.IgnoreNotFound(err) != nil {
+			return err
+		}
+		*configMap = corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{
+			Namespace: configMap.Namespace, Name: configMap.Name, Labels: configMap.Labels, Annotations: configMap.Annotations, OwnerReferences: configMap.OwnerReferences,
+		}}
+	}
 	configMap.Data, configMap.BinaryData = payload.Data, payload.BinaryData
 	if configMap.ResourceVersion == "" {
-		return p.Cached.Create(ctx, configMap)
+		return writer.Create(ctx, configMap)
 	}
-	return p.Cached.Update(ctx, configMap)
+	return writer.Update(ctx, configMap)
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 )
 
-// Adopting a ConfigMap changes its owner, which clusters with OwnerReferencesPermissionEnforcement allow only with the verb delete.
+// The verb delete is for a ConfigMap that was made immutable, and for adopting one where OwnerReferencesPermissionEnforcement is on.
 // +kubebuilder:rbac:groups="",resources=configmaps,verbs=get;list;watch;create;update;delete
 
 // Publisher writes the ConfigMaps of one backend, and remembers what is in them.
@@ -42,7 +42,7 @@ func (p *Publisher) Publish(ctx context.Context, object *v1alpha1.MCPBackend, wa
 	// First, since it takes over definitions that the catalog is about to lose.
 	if wanted.Review != nil {
 		labels := map[string]string{v1alpha1.ManagedByLabel: v1alpha1.ManagedBy}
-		result.Review = p.ensure(ctx, object, review.ConfigMapName(object.Name), &p.review, wanted.Review, labels)
+		result.Review = p.ensure(ctx, object, &p.review, target{name: review.ConfigMapName(object.Name), payload: wanted.Review, labels: labels})
 	}
 	result.Catalog = p.publishCatalog(ctx, object, wanted)
 	return result
@@ -55,7 +55,8 @@ func (p *Publisher) publishCatalog(ctx context.Context, object *v1alpha1.MCPBack
 	}
 	name := catalog.ConfigMapName(object.Name)
 	labels := map[string]string{v1alpha1.ManagedByLabel: v1alpha1.ManagedBy, catalog.Label: "true"}
-	if err := p.ensure(ctx, object, name, &p.catalog, wanted.Catalog.CompressedPayload, labels); err != nil {
+	configMap := target{name: name, payload: wanted.Catalog.CompressedPayload, labels: labels, replacesCatalogs: wanted.Enforced}
+	if err := p.ensure(ctx, object, &p.catalog, configMap); err != nil {
 		return fmt.Errorf("writing ConfigMap %s: %w", name, err)
 	}
 	if !wanted.Unvouched {

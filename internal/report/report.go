@@ -78,6 +78,7 @@ type jsonTool struct {
 type jsonFinding struct {
 	Rule    string      `json:"rule"`
 	Action  rule.Action `json:"action"`
+	Policy  string      `json:"policy,omitempty"`
 	Pointer string      `json:"pointer"`
 	Message string      `json:"message"`
 }
@@ -85,7 +86,7 @@ type jsonFinding struct {
 func jsonFindings(findings []rule.Finding) []jsonFinding {
 	var out []jsonFinding
 	for _, f := range shown(findings) {
-		out = append(out, jsonFinding{Rule: f.Rule, Action: f.Action, Pointer: f.Pointer, Message: f.Message()})
+		out = append(out, jsonFinding{Rule: f.Rule, Action: f.Action, Policy: f.Policy, Pointer: f.Pointer, Message: f.Message()})
 	}
 	return out
 }

@@ -148,6 +148,9 @@ func (p *Printer) Findings(findings []rule.Finding) {
 		if f.Pointer != "" {
 			heading += " at " + f.Pointer
 		}
+		if f.Policy != "" {
+			heading += ", from MCPPolicy " + f.Policy
+		}
 		p.Line(Bold, "  %s", heading)
 		p.paragraph(f.Problem)
 		p.paragraph("Fix: " + f.Fix())

@@ -14,6 +14,7 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/check"
 	"github.com/mcpadmit/mcpadmit/internal/failure"
 	"github.com/mcpadmit/mcpadmit/internal/metrics"
+	"github.com/mcpadmit/mcpadmit/internal/policy"
 	"github.com/mcpadmit/mcpadmit/internal/probe"
 )
 
@@ -84,7 +85,7 @@ func (w *Worker) listing(spec *v1alpha1.MCPBackendSpec, planned backend.Check) w
 			held.countFor(rulesPatience) // a list that is built to be costly must not keep its slot
 		}}
 
-		err := w.connectAndList(listing, input, current)
+		err := w.connectAndList(listing, input, planned.Governance, current)
 		if err != nil && errors.Is(context.Cause(listing), errEvicted) {
 			err = errEvicted
 		}
@@ -111,7 +112,7 @@ func (w *Worker) logger(target backend.Target) logr.Logger {
 	return logger
 }
 
-func (w *Worker) connectAndList(ctx context.Context, input check.Input, current *inflightCheck) (err error) {
+func (w *Worker) connectAndList(ctx context.Context, input check.Input, governance *policy.Governance, current *inflightCheck) (err error) {
 	defer containPanic(w.key, &err)
 	reached, loader, err := w.connect(ctx, input.Spec, current.outcome.Target)
 	if err != nil {
@@ -125,8 +126,16 @@ func (w *Worker) connectAndList(ctx context.Context, input check.Input, current 
 			input.Reference = reached.client()
 		}
 	}
-	current.outcome.Listing, current.outcome.Definitions, err = check.List(ctx, input)
-	return err
+	listing, definitions, err := check.List(ctx, input)
+	if err != nil {
+		return err
+	}
+	current.outcome.Listing, current.outcome.Definitions = listing, definitions
+	// Here a costly expression holds up this backend alone, where in the reconcile it would take a worker from all.
+	current.outcome.Evaluations, _ = governance.Evaluate(ctx, policy.Evaluation{
+		Tools: listing.Tools, Definitions: definitions, Earlier: []policy.Evaluations{governance.Known.Evaluations},
+	})
+	return ctx.Err()
 }
 
 func (w *Worker) probing(spec *v1alpha1.MCPBackendSpec, ledger probe.Ledger) work {

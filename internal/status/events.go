@@ -29,6 +29,9 @@ func (b *builder) tellNews() {
 	case backend.Emptied:
 		b.Events = append(b.Events, Event{Warning: true, Reason: "CatalogNotTrusted",
 			Note: "The catalog was edited or deleted while the manager was down. It is empty until the next good check."})
+	case backend.Distrusted:
+		b.Events = append(b.Events, Event{Warning: true, Reason: "CatalogNotTrusted",
+			Note: "No status vouches for the catalog, and an MCPPolicy is enforced. The catalog is empty until the next good check."})
 	}
 	if len(news.Changes) == 0 {
 		return

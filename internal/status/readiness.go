@@ -58,7 +58,7 @@ func (b *builder) readiness(conflict bool) (readiness, bool) {
 			"ConfigMap %s exists and was not made for this MCPBackend, so it is left alone. Delete it, or rename the backend.", catalog.ConfigMapName(c.Backend.Name))), true
 	case b.policy.Suspend:
 		// kstatus, and so Flux, would wait for ever on a Ready that is not True.
-		return readiness{state: state{holds, suspended.reason, suspended.message + " The last catalog stays."}}, true
+		return readiness{state: state{holds, suspended.reason, suspended.message + " " + catalogFate(counts)}}, true
 	case report.Request.Revision != b.policy.Revision:
 		return b.awaitingCheck()
 	case report.Failure != nil:
@@ -98,11 +98,15 @@ func (b *builder) awaitingCheck() (readiness, bool) {
 	return inProgress(v1alpha1.ReasonChecking, "The spec has changed, and its check has not finished."), true
 }
 
-func failedReadiness(cause *failure.Error, counts v1alpha1.ToolCounts) readiness {
-	message := "The last catalog stays. " + cause.Message
+func catalogFate(counts v1alpha1.ToolCounts) string {
 	if counts.Admitted == 0 {
-		message = "The catalog is empty. " + cause.Message
+		return "The catalog is empty."
 	}
+	return "The last catalog stays."
+}
+
+func failedReadiness(cause *failure.Error, counts v1alpha1.ToolCounts) readiness {
+	message := catalogFate(counts) + " " + cause.Message
 	if failure.Is(cause, failure.AddressDenied, failure.SecretRefused, failure.InvalidCredential) {
 		return stalled(string(cause.Reason), message)
 	}

@@ -54,7 +54,7 @@ func Build(stored v1alpha1.MCPBackendStatus, s backend.State, p *policy.Policy, 
 
 	b.setReport()
 	b.setReplicas()
-	describeTools(&b.Status, s.Wanted.Catalog, written.Review)
+	describeTools(&b.Status, s.Wanted.Catalog, p.Overruled, written.Review)
 	b.Status.Catalog = nil
 	if c := s.Wanted.Catalog; !conflict && !s.Wanted.Unvouched {
 		b.Status.Catalog = &v1alpha1.CatalogStatus{Name: catalog.ConfigMapName(c.Backend.Name), Digest: v1alpha1.Digest(c.Digest)}
@@ -87,6 +87,7 @@ func (b *builder) setReport() {
 	status.FirstSuccessTime, status.LastSuccessTime, status.LastProbeTime = stamp(report.FirstSuccess), stamp(report.LastSuccess), stamp(report.LastProbe)
 	status.LastHandledRequestedAt = report.HandledRequestedAt
 	status.RecentChanges = report.RecentChanges
+	status.Policies = report.Policies[:min(len(report.Policies), v1alpha1.MaxStatusEntries)]
 	status.Probe = *report.Probe.DeepCopy()
 }
 
@@ -98,16 +99,22 @@ func stamp(at time.Time) *metav1.Time {
 	return new(metav1.NewTime(at).Rfc3339Copy())
 }
 
-// heartbeat is how old lastSuccessTime may get on a quiet backend.
-const heartbeat = 30 * time.Minute
+// heartbeat is how old lastSuccessTime may get on a quiet backend. After a restart, maxCatalogAge goes by it.
+func heartbeat(p *policy.Policy) time.Duration {
+	const usual = 30 * time.Minute
+	if limit, ok := p.MaxCatalogAge(); ok {
+		return min(usual, limit.Age/4)
+	}
+	return usual
+}
 
 // NeedsWrite reports whether a status differs from the stored one by more than a recent lastSuccessTime.
-func NeedsWrite(stored, built v1alpha1.MCPBackendStatus) bool {
+func NeedsWrite(stored, built v1alpha1.MCPBackendStatus, p *policy.Policy) bool {
 	was, is := stored.LastSuccessTime, built.LastSuccessTime
 	// While evidence runs out, a restart must know for how long listings have succeeded.
 	failing := built.Probe.FailingSince
 	runsOut := failing != nil && was != nil && was.Sub(failing.Time) < probe.MaxGrace
-	if was != nil && is != nil && is.Sub(was.Time) < heartbeat && !runsOut {
+	if was != nil && is != nil && is.Sub(was.Time) < heartbeat(p) && !runsOut {
 		stored.LastSuccessTime = is
 	}
 	return !equality.Semantic.DeepEqual(stored, built)

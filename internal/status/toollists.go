@@ -4,6 +4,8 @@ import (
 	"errors"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/validation"
+
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
 	"github.com/mcpadmit/mcpadmit/internal/policy"
 	"github.com/mcpadmit/mcpadmit/internal/rule"
@@ -19,8 +21,11 @@ var sizeWarnings = []v1alpha1.ToolFinding{
 	{Reason: "ExclusionsOmitted", Message: "To fit 1 MiB, the catalog does not list the excluded tools. Fix: List fewer tools, or split the backend."},
 }
 
+// maxOverruled leaves room for the warnings about tools.
+const maxOverruled = 20
+
 // describeTools fills in the counts and the bounded lists of a status.
-func describeTools(status *v1alpha1.MCPBackendStatus, c *store.Catalog, reviewErr error) {
+func describeTools(status *v1alpha1.MCPBackendStatus, c *store.Catalog, overruled []v1alpha1.ToolFinding, reviewErr error) {
 	status.Tools = new(c.Verdict.Counts())
 	status.ExcludedTools = excludedTools(c.Verdict)
 	status.HiddenTools = hiddenTools(c.Verdict)
@@ -40,6 +45,7 @@ func describeTools(status *v1alpha1.MCPBackendStatus, c *store.Catalog, reviewEr
 		}
 		first = append(first, v1alpha1.ToolFinding{Reason: "ReviewUnavailable", Message: safetext.Line(problem, rule.MaxMessageBytes)})
 	}
+	first = append(first, overruled[:min(len(overruled), maxOverruled)]...)
 	status.Warnings = warnings(first, c.Verdict)
 }
 
@@ -49,7 +55,7 @@ func messageOf(finding rule.Finding) string {
 }
 
 func entryFor(tool *policy.Tool, finding rule.Finding) v1alpha1.ToolFinding {
-	entry := v1alpha1.ToolFinding{Reason: finding.Rule, Pointer: safetext.Line(finding.Pointer, rule.MaxMessageBytes), Message: messageOf(finding)}
+	entry := v1alpha1.ToolFinding{Reason: finding.Rule, Policy: safetext.Line(finding.Policy, validation.DNS1123LabelMaxLength), Pointer: safetext.Line(finding.Pointer, rule.MaxMessageBytes), Message: messageOf(finding)}
 	if tool != nil {
 		entry.Name, entry.Digest = tool.Label(), v1alpha1.Digest(tool.Digest)
 	}

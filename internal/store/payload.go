@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
+	lenientjson "encoding/json"
 	"fmt"
 	"io"
 	"maps"
@@ -82,6 +83,16 @@ func (p Payload) IsIntact() bool {
 		}
 	}
 	return json.Unmarshal([]byte(p.Data[catalog.IndexKey]), &index) == nil && p.hashesTo(index.Digest)
+}
+
+// IsCatalog reports whether gateways could take the payload for a catalog. It decodes as leniently as pkg/catalog does.
+func (p Payload) IsCatalog() bool {
+	text, ok := p.Data[catalog.IndexKey]
+	if !ok {
+		text = string(p.BinaryData[catalog.IndexKey])
+	}
+	var index catalog.Index
+	return lenientjson.Unmarshal([]byte(text), &index) == nil && index.Format == catalog.Format
 }
 
 func (p Payload) hashesTo(digest string) bool {

@@ -37,7 +37,7 @@ type fleet struct {
 	program          string
 	manager          *cluster.Process
 	metrics, profile string
-	// created is the resource version after the last backend.
+	// created is the resource version from which timeUntil watches.
 	created string
 }
 
@@ -89,12 +89,18 @@ func withFleet(server *fleetServer, hanging int, spec v1alpha1.MCPBackendSpec, m
 	}); err != nil {
 		return err
 	}
-	list := &v1alpha1.MCPBackendList{}
-	if err := f.Client.List(context.Background(), list, client.Limit(1)); err != nil {
+	if err := f.watchFromNow(); err != nil {
 		return err
 	}
-	f.created = list.ResourceVersion
 	return measure(f)
+}
+
+// watchFromNow keeps timeUntil from going through the changes so far.
+func (f *fleet) watchFromNow() error {
+	list := &v1alpha1.MCPBackendList{}
+	err := f.Client.List(context.Background(), list, client.Limit(1))
+	f.created = list.ResourceVersion
+	return err
 }
 
 func (f *fleet) create(name, url string, spec v1alpha1.MCPBackendSpec) (*v1alpha1.MCPBackend, error) {
@@ -121,6 +127,11 @@ func isReady(backend *v1alpha1.MCPBackend) bool {
 
 // timeUntilReady runs work, and returns how long it took from its start until every healthy backend was Ready.
 func (f *fleet) timeUntilReady(work func() error) (time.Duration, error) {
+	return f.timeUntil(isReady, work)
+}
+
+// timeUntil is timeUntilReady for any state of a backend.
+func (f *fleet) timeUntil(holds func(*v1alpha1.MCPBackend) bool, work func() error) (time.Duration, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), limit)
 	defer cancel()
 	started, worked := time.Now(), make(chan error, 1)
@@ -134,12 +145,12 @@ func (f *fleet) timeUntilReady(work func() error) (time.Duration, error) {
 	for version := f.created; len(ready) < len(f.healthy); {
 		watch, err := f.Client.Watch(ctx, &v1alpha1.MCPBackendList{}, &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: version}})
 		if err != nil {
-			return 0, errors.Join(fmt.Errorf("%d backends are Ready: %w", len(ready), err), <-worked)
+			return 0, errors.Join(fmt.Errorf("%d backends have got there: %w", len(ready), err), <-worked)
 		}
 		for event := range watch.ResultChan() {
 			if backend, ok := event.Object.(*v1alpha1.MCPBackend); ok {
 				version = backend.ResourceVersion
-				if isReady(backend) && strings.HasPrefix(backend.Name, "backend-") {
+				if holds(backend) && strings.HasPrefix(backend.Name, "backend-") {
 					ready[backend.Name] = true
 				}
 			}

@@ -13,7 +13,7 @@ import (
 
 var (
 	rounds   = flag.Int("rounds", 3, "how often to repeat the fleet's start; the median counts")
-	only     = flag.String("only", "", "run only these parts, with commas: check, start, memory, steady, large, stalls, pods")
+	only     = flag.String("only", "", "run only these parts, with commas: check, start, memory, steady, large, stalls, pods, policy")
 	profiles = flag.String("profiles", "", "write the manager's CPU and heap profiles of the fleet's start to this `folder`")
 )
 
@@ -25,7 +25,7 @@ func main() {
 		measure func() error
 	}{
 		{"check", measureChecks}, {"start", measureStart}, {"memory", measureMemory}, {"steady", measureSteadyState},
-		{"large", measureLargeListings}, {"stalls", measureStalls}, {"pods", measurePods},
+		{"large", measureLargeListings}, {"stalls", measureStalls}, {"pods", measurePods}, {"policy", measurePolicy},
 	} {
 		if *only != "" && !slices.Contains(strings.Split(*only, ","), part.name) {
 			continue
@@ -43,6 +43,10 @@ func report(work, figure, baseline string) {
 
 func median[T time.Duration | float64](values []T) T {
 	return slices.Sorted(slices.Values(values))[len(values)/2]
+}
+
+func spread(d []time.Duration) string {
+	return fmt.Sprintf("%s (%s to %s)", brief(median(d)), brief(slices.Min(d)), brief(slices.Max(d)))
 }
 
 func brief(d time.Duration) time.Duration {

@@ -89,9 +89,6 @@ func measureStart() error {
 		}
 		times, peaks = append(times, took), append(peaks, peak)
 	}
-	spread := func(d []time.Duration) string {
-		return fmt.Sprintf("%s (%s to %s)", brief(median(d)), brief(slices.Min(d)), brief(slices.Max(d)))
-	}
 	report("1,000 backends of 50 tools beside 200 that hang: start to all Ready (target: 5 times the floor; aim for 2)",
 		fmt.Sprintf("%s, %.1f times the floor", spread(times), float64(median(times))/float64(median(floors))), spread(floors)+" for one ConfigMap and one status write each")
 	report("Peak memory in that run (target: 200 MiB)",

@@ -30,7 +30,7 @@ type Release struct {
 	Namespace string
 }
 
-// Install installs or upgrades a chart with Helm, and waits for the CRD. The release's name must contain "mcpadmit".
+// Install installs or upgrades a chart with Helm, and waits for the CRDs. The release's name must contain "mcpadmit".
 func (c *Cluster) Install(chart, name, namespace string, flags ...string) (*Release, error) {
 	if _, err := c.Helm(append([]string{"upgrade", "--install", name, chart, "--namespace", namespace, "--create-namespace"}, flags...)...); err != nil {
 		return nil, err
@@ -40,7 +40,7 @@ func (c *Cluster) Install(chart, name, namespace string, flags ...string) (*Rele
 
 // Release finds a manager Deployment, however it was installed.
 func (c *Cluster) Release(name, namespace string) (*Release, error) {
-	if _, err := c.Kubectl("wait", "--for=condition=Established", "crd/mcpbackends.mcpadmit.dev"); err != nil {
+	if _, err := c.Kubectl("wait", "--for=condition=Established", "crd", "--all"); err != nil {
 		return nil, err
 	}
 	deployment := &appsv1.Deployment{}

@@ -17,12 +17,8 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/rule"
 )
 
-// eachSchema visits every schema of the generated CRD.
-func eachSchema(w *world, visit func(path string, schema apiextensionsv1.JSONSchemaProps)) {
-	content, err := os.ReadFile(filepath.Join(w.cluster.Root, "config/crd/bases/mcpadmit.dev_mcpbackends.yaml"))
-	w.must(err)
-	var crd apiextensionsv1.CustomResourceDefinition
-	w.must(yaml.Unmarshal(content, &crd))
+// eachSchema visits every schema of a generated CRD.
+func eachSchema(w *world, resource string, visit func(path string, schema apiextensionsv1.JSONSchemaProps)) {
 	var walk func(string, apiextensionsv1.JSONSchemaProps)
 	walk = func(path string, schema apiextensionsv1.JSONSchemaProps) {
 		visit(path, schema)
@@ -36,21 +32,29 @@ func eachSchema(w *world, visit func(path string, schema apiextensionsv1.JSONSch
 			walk(path+"[]", *schema.AdditionalProperties.Schema)
 		}
 	}
+	content, err := os.ReadFile(filepath.Join(w.cluster.Root, "config/crd/bases/mcpadmit.dev_"+resource+".yaml"))
+	w.must(err)
+	var crd apiextensionsv1.CustomResourceDefinition
+	w.must(yaml.Unmarshal(content, &crd))
 	walk("", *crd.Spec.Versions[0].Schema.OpenAPIV3Schema)
 }
 
 func TestEveryFieldIsDocumentedAndBounded(t *testing.T) {
-	eachSchema(emptyWorld(t), func(path string, s apiextensionsv1.JSONSchemaProps) {
-		if !strings.HasPrefix(path, ".spec") && !strings.HasPrefix(path, ".status") {
+	check := func(path string, s apiextensionsv1.JSONSchemaProps) {
+		isUpstream := strings.HasPrefix(path, ".spec.namespaceSelector.")
+		if isUpstream || !strings.HasPrefix(path, ".spec") && !strings.HasPrefix(path, ".status") {
 			return
 		}
 		unbounded := s.Type == "string" && s.MaxLength == nil && s.Enum == nil && s.Format != "date-time" ||
 			s.Type == "array" && s.MaxItems == nil || s.AdditionalProperties != nil && s.MaxProperties == nil
-		isTimeInList := s.Format == "date-time" && strings.HasSuffix(path, "[]") // the list has the description
-		if unbounded || s.Description == "" && !isTimeInList {
+		isPlainItem := s.Type == "string" && strings.HasSuffix(path, "[]") // the list has the description
+		if unbounded || s.Description == "" && !isPlainItem {
 			t.Errorf("%s is unbounded or has no description", path)
 		}
-	})
+	}
+	w := emptyWorld(t)
+	eachSchema(w, "mcpbackends", check)
+	eachSchema(w, "mcppolicies", check)
 }
 
 func TestValidation(t *testing.T) {
@@ -120,10 +124,14 @@ func TestValidation(t *testing.T) {
 			t.Errorf("%s: got %v", r.Name, err)
 		}
 	}
-	eachSchema(w, func(path string, schema apiextensionsv1.JSONSchemaProps) {
+	expectEveryRuleBroken(w, "mcpbackends", refusals)
+}
+
+func expectEveryRuleBroken(w *world, resource, refusals string) {
+	eachSchema(w, resource, func(path string, schema apiextensionsv1.JSONSchemaProps) {
 		for _, validation := range schema.XValidations {
 			if !strings.Contains(refusals, validation.Message) {
-				t.Errorf("no case breaks the rule at %s: %s", path, validation.Message)
+				w.Errorf("no case breaks the rule at %s: %s", path, validation.Message)
 			}
 		}
 	})

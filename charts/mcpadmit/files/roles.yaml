@@ -109,6 +109,39 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
+  name: mcpadmit-policies
+rules:
+- apiGroups:
+  - ""
+  resources:
+  - namespaces
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - admissionregistration.k8s.io
+  resources:
+  - validatingadmissionpolicies
+  - validatingadmissionpolicybindings
+  verbs:
+  - list
+- apiGroups:
+  - mcpadmit.dev
+  resources:
+  - mcppolicies
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - mcpadmit.dev
+  resources:
+  - mcppolicies/status
+  verbs:
+  - update
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
   name: mcpadmit-readiness-gates
 rules:
 - apiGroups:

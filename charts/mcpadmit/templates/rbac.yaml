@@ -31,6 +31,10 @@ metadata:
 {{- end }}
 {{- end }}
 
+{{- if not .Values.watchNamespaces }}
+{{- include "mcpadmit.boundRole" (list . "policies" "") }}
+{{- end }}
+
 {{- if and .Values.metrics.enabled .Values.metrics.secure (not .Values.watchNamespaces) }}
 {{- include "mcpadmit.boundRole" (list . "metrics-auth" "") }}
 ---

@@ -1,0 +1,202 @@
+package backend
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/mcpadmit/mcpadmit/internal/policy"
+	"github.com/mcpadmit/mcpadmit/internal/probe"
+	"github.com/mcpadmit/mcpadmit/internal/rule"
+	"github.com/mcpadmit/mcpadmit/internal/store"
+)
+
+// governance is what a backend keeps for its cluster policies.
+type governance struct {
+	// revision is that of the policies which the catalog has been held to, and since is when this process first saw it.
+	revision string
+	since    time.Time
+
+	evaluations policy.Evaluations
+	// isEvaluating holds while a costly policy has work left for the next step.
+	isEvaluating bool
+	// denied holds the definitions that validations exclude, so that an edited expression needs no listing to judge them.
+	denied store.KeptDefinitions
+	// outdated names the audited policies whose maxCatalogAge has passed.
+	outdated []string
+	// counted identifies what Report.Policies was counted from.
+	counted string
+}
+
+// stepBudget is the cost of expressions that one policy may run up in one step, so that a costly one cannot hold up the fleet.
+const stepBudget = 50_000
+
+// govern applies a change of the cluster policies, without a check where they only tighten. It returns p with what is known of the tools.
+func (s *State) govern(p *policy.Policy, outcomes []*Outcome, now time.Time) *policy.Policy {
+	g := &s.governance
+	if p.ClusterRevision == "" && g.revision == "" {
+		return p
+	}
+	if s.Wanted.Unvouched && p.IsEnforced() {
+		s.distrustCatalog()
+	}
+	isRevised := g.revision != p.ClusterRevision
+	if isRevised {
+		g.revision, g.since = p.ClusterRevision, now
+	}
+
+	mustJudge := isRevised || g.isEvaluating || s.request != p.Request // expressions see the URL
+	s.evaluate(p, outcomes, mustJudge)
+	informed := *p
+	informed.Known = policy.Knowledge{Evaluations: g.evaluations, Admitted: admittedDigests(s.Wanted.Catalog), Outdated: g.outdated}
+	if mustJudge && s.Wanted.Catalog != nil {
+		s.publishIfChanged(&informed, policy.Tighten(&informed, s.inForce()), nil, now)
+	}
+	if mustJudge && (s.mayNeedProbes(&informed) || !g.isEvaluating && s.needsListing(&informed)) {
+		s.relistForPolicy()
+	}
+	return &informed
+}
+
+// distrustCatalog starts afresh, since the backend's author could have forged a catalog that no status vouches for, and the evidence in it.
+func (s *State) distrustCatalog() {
+	*s = State{
+		id: s.id, Wanted: Wanted{Review: s.Wanted.Review, record: s.Wanted.record}, News: News{Recovery: Distrusted},
+		Report: Report{HandledRequestedAt: s.Report.HandledRequestedAt, RecentChanges: s.Report.RecentChanges},
+		ledger: probe.Ledger{}.WithSignsOf(s.ledger), recovery: recovery{underWay: true}, progress: progress{paused: true},
+	}
+	s.Report.Probe = s.ledger.Status()
+}
+
+// evaluate runs the validations on the fresh listings and, if all is set, on the other definitions at hand.
+func (s *State) evaluate(p *policy.Policy, outcomes []*Outcome, all bool) {
+	g := &s.governance
+	if !p.HasValidations() {
+		g.evaluations, g.isEvaluating, g.denied = policy.Evaluations{}, false, store.KeptDefinitions{}
+		return
+	}
+	work := policy.Evaluation{Earlier: []policy.Evaluations{g.evaluations}, Budget: stepBudget}
+	for _, outcome := range outcomes {
+		if outcome.Listing == nil {
+			continue
+		}
+		// The listing has done this in the background, unless the policies have changed since it began.
+		fresh, _ := p.Evaluate(context.Background(), policy.Evaluation{
+			Tools: outcome.Listing.Tools, Definitions: outcome.Definitions, Earlier: []policy.Evaluations{outcome.Evaluations, g.evaluations},
+		})
+		work.Tools, work.Earlier = append(work.Tools, outcome.Listing.Tools...), append(work.Earlier, fresh)
+	}
+	if !all && len(work.Earlier) == 1 {
+		return
+	}
+	work.Tools = append(work.Tools, s.knownTools()...)
+	work.Definitions = s.definitionsAtHand(s.Wanted.Catalog, outcomes)
+	evaluations, isDone := p.Evaluate(context.Background(), work)
+	g.evaluations, g.isEvaluating = evaluations, !isDone
+}
+
+// knownTools returns the tools of the catalog and of every list. Some come twice.
+func (s *State) knownTools() []*rule.Tool {
+	var tools []*rule.Tool
+	inForce := s.inForce().Tools
+	for i := range inForce {
+		tools = append(tools, &inForce[i].Tool)
+	}
+	var lists []*list
+	for r := range s.replicas() {
+		lists = append(lists, r.list)
+	}
+	for _, sighted := range s.balancer.seen {
+		lists = append(lists, sighted.list)
+	}
+	for i, l := range lists {
+		if l != nil && !slices.Contains(lists[:i], l) {
+			tools = append(tools, l.Tools...)
+		}
+	}
+	return tools
+}
+
+// definitionsAtHand tries the catalog last, since it must be unpacked. It may be nil.
+func (s *State) definitionsAtHand(c *store.Catalog, outcomes []*Outcome) store.Definitions {
+	all := s.definitions(s.governance.denied.Definitions()).Or(s.Wanted.record.PendingOf)
+	for _, outcome := range outcomes {
+		if outcome.Definitions != nil {
+			all = all.Or(outcome.Definitions)
+		}
+	}
+	return all.Or(c.Definitions())
+}
+
+// mayNeedProbes reports whether a looser policy lets through a tool with headers that has not been chosen for probing.
+func (s *State) mayNeedProbes(p *policy.Policy) bool {
+	return s.someListHas(p, func(r *replica, tool policy.Tool) bool {
+		isTarget := func(target probe.Target) bool { return target.Name == tool.Name }
+		return tool.Admitted && len(tool.Headers) > 0 && !slices.ContainsFunc(s.cohorts[r.cohort].ledger.Targets(), isTarget)
+	})
+}
+
+// needsListing reports whether a policy has become looser, or needs a definition that is not at hand.
+func (s *State) needsListing(p *policy.Policy) bool {
+	if p.MayRelease(s.inForce()) || len(s.unevaluated(p)) > 0 {
+		return true
+	}
+	return s.someListHas(p, func(r *replica, tool policy.Tool) bool {
+		_, isUnevaluated := p.Unevaluated(&tool.Tool)
+		return r.role == candidate && isUnevaluated && tool.Has(rule.PolicyNotReady)
+	})
+}
+
+// someListHas reports whether a tool matches, as the static rules and the policy judge it.
+func (s *State) someListHas(p *policy.Policy, matches func(*replica, policy.Tool) bool) bool {
+	judged := map[*list]bool{}
+	return s.find(func(r *replica) bool {
+		if r.list == nil || judged[r.list] {
+			return false
+		}
+		judged[r.list] = true
+		return slices.ContainsFunc(r.list.StaticVerdict(p).Tools, func(tool policy.Tool) bool { return matches(r, tool) })
+	}) != nil
+}
+
+func (s *State) relistForPolicy() {
+	s.relist(func(*replica) bool { return true })
+	for key, c := range s.cohorts {
+		c.request = policy.Request{} // so that it chooses its targets again, even if its own pods do not answer
+		s.cohorts[key] = c
+	}
+}
+
+// unevaluated returns, by digest, a finding for each admitted tool whose definition a policy lacks. That takes a catalog without definitions.
+func (s *State) unevaluated(p *policy.Policy) map[string]rule.Finding {
+	findings := map[string]rule.Finding{}
+	for _, tool := range s.inForce().Tools {
+		if finding, ok := p.Unevaluated(&tool.Tool); ok && tool.Admitted {
+			findings[tool.Digest] = finding
+		}
+	}
+	return findings
+}
+
+// noteGovernance ends a step. before is the catalog that it began with, and may be nil.
+func (s *State) noteGovernance(p *policy.Policy, before *store.Catalog, outcomes []*Outcome) {
+	g, c := &s.governance, s.Wanted.Catalog
+	s.Wanted.Enforced = p.IsEnforced()
+	if c == nil || p.ClusterRevision == "" {
+		s.Report.Policies, g.counted = nil, ""
+		return
+	}
+	isListed := slices.ContainsFunc(outcomes, func(o *Outcome) bool { return o.Listing != nil })
+	if p.HasValidations() && (c != before || isListed) {
+		var denied []*rule.Tool
+		for i := range c.Verdict.Tools {
+			if c.Verdict.Tools[i].Denied() {
+				denied = append(denied, &c.Verdict.Tools[i].Tool)
+			}
+		}
+		g.denied = store.Keep(denied, s.definitionsAtHand(before, outcomes))
+	}
+	if source := c.Digest + p.ClusterRevision; g.counted != source {
+		s.Report.Policies, g.counted = p.Applied(c.Verdict), source
+	}
+}

@@ -1,0 +1,68 @@
+package expression
+
+import (
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/google/cel-go/cel"
+	"github.com/google/cel-go/common/types"
+	"github.com/google/cel-go/ext"
+)
+
+var jsonObject = cel.MapType(cel.StringType, cel.DynType)
+
+// objectTypes gives the variables fixed fields. A misspelled field then fails to compile,
+// where otherwise it would fail on every tool and exclude them all.
+var objectTypes = map[string]map[string]*cel.Type{
+	"Tool": {
+		"name": cel.StringType, "title": cel.StringType, "description": cel.StringType,
+		"inputSchema": jsonObject, "outputSchema": jsonObject, "annotations": cel.ObjectType("Annotations"),
+		"icons": cel.ListType(jsonObject), "execution": jsonObject, "_meta": jsonObject,
+	},
+	"Annotations": {
+		"title": cel.StringType, "readOnlyHint": cel.BoolType, "destructiveHint": cel.BoolType,
+		"idempotentHint": cel.BoolType, "openWorldHint": cel.BoolType,
+	},
+	"Hints":   {"readOnly": cel.BoolType, "destructive": cel.BoolType, "idempotent": cel.BoolType, "openWorld": cel.BoolType},
+	"Backend": {"namespace": cel.StringType, "name": cel.StringType, "url": cel.StringType},
+}
+
+var environment = sync.OnceValues(func() (*cel.Env, error) {
+	return cel.NewEnv(
+		cel.OptionalTypes(), cel.CrossTypeNumericComparisons(true), cel.ExtendedValidations(),
+		ext.Strings(), ext.Sets(), ext.Bindings(), ext.TwoVarComprehensions(),
+		withObjectTypes,
+		cel.Variable("tool", cel.ObjectType("Tool")),
+		cel.Variable("hints", cel.ObjectType("Hints")),
+		cel.Variable("backend", cel.ObjectType("Backend")),
+	)
+})
+
+func withObjectTypes(env *cel.Env) (*cel.Env, error) {
+	return cel.CustomTypeProvider(typeProvider{env.CELTypeProvider()})(env)
+}
+
+// typeProvider tells the type checker of objectTypes. At run time their values are maps.
+type typeProvider struct{ types.Provider }
+
+func (p typeProvider) FindStructType(name string) (*types.Type, bool) {
+	if objectTypes[name] == nil {
+		return p.Provider.FindStructType(name)
+	}
+	return types.NewTypeTypeWithParam(cel.ObjectType(name)), true
+}
+
+func (p typeProvider) FindStructFieldNames(name string) ([]string, bool) {
+	if objectTypes[name] == nil {
+		return p.Provider.FindStructFieldNames(name)
+	}
+	return slices.Sorted(maps.Keys(objectTypes[name])), true
+}
+
+func (p typeProvider) FindStructFieldType(name, field string) (*types.FieldType, bool) {
+	if objectTypes[name][field] == nil {
+		return p.Provider.FindStructFieldType(name, field)
+	}
+	return &types.FieldType{Type: objectTypes[name][field]}, true
+}

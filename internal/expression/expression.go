@@ -1,0 +1,88 @@
+// Package expression compiles and evaluates the CEL validations of an MCPPolicy. It does no I/O.
+package expression
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/google/cel-go/cel"
+	"github.com/google/cel-go/interpreter"
+)
+
+// Costs are in CEL's units, of which a core does several million a second.
+const (
+	// MaxCost bounds one evaluation.
+	MaxCost = 250_000
+	// maxUsualCost bounds it for an ordinary tool, since a fleet has tens of thousands of those.
+	maxUsualCost = 20_000
+)
+
+// The errors of Evaluate, beside those of CEL itself.
+var (
+	ErrFalse     = errors.New("the expression is false")
+	ErrTooCostly = fmt.Errorf("it costs more than the limit of %d", MaxCost)
+)
+
+// Program is a compiled expression. It is safe for concurrent use.
+type Program struct {
+	Source  string
+	program cel.Program
+}
+
+// Compile refuses an expression that is invalid, gives no boolean, or is too costly for an ordinary tool.
+func Compile(source string) (*Program, error) {
+	env, err := environment()
+	if err != nil {
+		return nil, err
+	}
+	checked, issues := env.Compile(source)
+	if issues.Err() != nil {
+		first := issues.Errors()[0]
+		return nil, fmt.Errorf("line %d, column %d: %s", first.Location.Line(), first.Location.Column()+1, strings.TrimSuffix(first.Message, " (in container '')"))
+	}
+	if result := checked.OutputType(); !result.IsExactType(cel.BoolType) {
+		return nil, fmt.Errorf("its result has the type %s, and must be a bool; compare it with something, as in == true", result)
+	}
+	program, err := env.Program(checked, cel.CostLimit(MaxCost), cel.EvalOptions(cel.OptOptimize))
+	if err != nil {
+		return nil, err
+	}
+
+	compiled := &Program{Source: source, program: program}
+	if cost, _ := compiled.Evaluate(NewInput([]byte(usualTool), Backend{})); cost > maxUsualCost {
+		return nil, fmt.Errorf("it costs more than %d for an ordinary tool; use fewer nested loops, or a shorter pattern", maxUsualCost)
+	}
+	return compiled, nil
+}
+
+// Evaluate returns what the evaluation cost, and nil if the tool satisfies the expression.
+func (p *Program) Evaluate(input *Input) (cost uint64, _ error) {
+	value, details, err := p.program.Eval(input)
+	if cancelled, ok := errors.AsType[interpreter.EvalCancelledError](err); ok && cancelled.Cause == interpreter.CostLimitExceeded {
+		return MaxCost, ErrTooCostly
+	}
+	if actual := details.ActualCost(); actual != nil {
+		cost = *actual
+	}
+	if err != nil {
+		return cost, err
+	}
+	if value.Value() != true {
+		return cost, ErrFalse
+	}
+	return cost, nil
+}
+
+const usualTool = `{
+	"name": "search_orders", "title": "Search orders",
+	"description": "Searches the orders of one customer by status and date. It returns one page of results, with the newest order first.",
+	"annotations": {"readOnlyHint": true, "openWorldHint": false},
+	"inputSchema": {"type": "object", "required": ["customer"], "properties": {
+		"customer": {"type": "string", "description": "The ID of the customer."},
+		"status": {"type": "string", "enum": ["open", "shipped", "cancelled"]},
+		"since": {"type": "string", "format": "date"},
+		"limit": {"type": "integer", "minimum": 1, "maximum": 100},
+		"cursor": {"type": "string"}
+	}}
+}`
