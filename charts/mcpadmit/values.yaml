@@ -43,7 +43,8 @@ gateways:
     enabled: false
   agentgateway:
     enabled: false
-# Exports to another namespace, as FROM=TO. FROM may be "*".
+# Exports to another namespace, as FROM=TO. FROM may be "*". With FROM=TO:prefixed, such as
+# "*=mcp-gateway:prefixed", names must start with the backend's namespace and a dot.
 allowExports: []
 # How long new tools must stand before they go to a gateway. Exclusions never wait.
 exportSettle: 15s

@@ -49,7 +49,7 @@ func parseFlags() (*settings, error) {
 	flag.DurationVar(&s.controller.ExportSettle, "export-settle", 15*time.Second, "How long new tools must stand before they go to a gateway.")
 	flag.DurationVar(&s.controller.ProbeSlice, "probe-slice", 10*time.Second, "How long a round of probes runs before it saves its verdicts.")
 	listFlag("allow-cidr", "Let backends reach a private range, as `[NAMESPACE=]CIDR`.", &s.controller.Grants, egress.ParseGrant)
-	listFlag("allow-export", "Let backends write gateway objects in another namespace, as `FROM=TO`; FROM may be *.", &s.controller.ExportGrants, export.ParseGrant)
+	listFlag("allow-export", "Let backends write gateway objects in another namespace, as `FROM=TO[:prefixed]`; FROM may be *. With :prefixed, names must start with the backend's namespace and a dot.", &s.controller.ExportGrants, export.ParseGrant)
 	listFlag("watch-namespaces", "Handle only the backends in these `namespaces`; by default all.", &s.namespaces, func(name string) (string, error) { return name, nil })
 	flag.Func("watch-label-selector", "Handle only the backends that match this `selector`, to shard a fleet.", func(text string) (err error) {
 		s.selector, err = labels.Parse(text)

@@ -21,7 +21,17 @@ var agentgatewayKind = schema.GroupVersionKind{Group: "agentgateway.dev", Versio
 // Agentgateway gets a policy with one CEL expression.
 var Agentgateway = &Gateway{
 	Kind: agentgatewayKind, ChartValue: "agentgateway", render: renderAgentgateway, allowed: allowedByAgentgateway,
+	objection: agentgatewayObjection, fieldsOutside: agentgatewayFieldsOutside,
 	selectedBy: func(entry v1alpha1.Gateway) bool { return entry.Agentgateway != nil },
+}
+
+// A policy restricts one target of one AgentgatewayBackend, so a team must own either. The target is for a backend that teams share.
+func agentgatewayFieldsOutside(entry v1alpha1.Gateway, prefix string) string {
+	settings := entry.Agentgateway
+	if strings.HasPrefix(string(settings.BackendName), prefix) || strings.HasPrefix(settings.Target, prefix) {
+		return ""
+	}
+	return "agentgateway.backendName or agentgateway.target"
 }
 
 // Expressions are ANDed, so a list cannot be split over several.

@@ -26,6 +26,10 @@ type Gateway struct {
 	render func(backend *v1alpha1.MCPBackend, entry v1alpha1.Gateway, names, allowedNow []string) Export
 	// allowed reads back the names in an object that render made.
 	allowed func(*unstructured.Unstructured) []string
+	// objection reads the gateway's report on a stored object. It is nil for a gateway that makes none.
+	objection func(*unstructured.Unstructured) *Objection
+	// fieldsOutside is nil for a gateway whose objects act only where its own configuration refers to them.
+	fieldsOutside func(entry v1alpha1.Gateway, prefix string) string
 }
 
 var gateways = []*Gateway{ToolHive, Agentgateway}
@@ -64,6 +68,27 @@ func Allowed(entry v1alpha1.Gateway, object *unstructured.Unstructured) []string
 		return nil
 	}
 	return gatewayOf(entry).allowed(object)
+}
+
+// Objection is a gateway's own report that an exported object is not in force.
+type Objection struct{ Reason, Message string }
+
+// ObjectionTo returns nil unless the gateway objects to a stored object, which may be nil.
+func ObjectionTo(entry v1alpha1.Gateway, stored *unstructured.Unstructured) *Objection {
+	objection := gatewayOf(entry).objection
+	if objection == nil || stored == nil {
+		return nil
+	}
+	return objection(stored)
+}
+
+// FieldsOutside names the fields of an entry by which its object would act on names without the prefix, or is empty.
+func FieldsOutside(entry v1alpha1.Gateway, prefix string) string {
+	fieldsOutside := gatewayOf(entry).fieldsOutside
+	if fieldsOutside == nil {
+		return ""
+	}
+	return fieldsOutside(entry, prefix)
 }
 
 // Owner returns the value of OwnerAnnotation for a backend.

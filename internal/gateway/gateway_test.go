@@ -103,3 +103,14 @@ func TestAllowedReadsBackWhatWasRendered(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyAgentgatewayObjects(t *testing.T) {
+	stored := withSpec(nil)
+	stored.Object["status"] = map[string]any{"ancestors": "not a list"}
+	if got := ObjectionTo(v1alpha1.Gateway{ToolHive: &v1alpha1.ToolHive{}}, stored); got != nil {
+		t.Errorf("ToolHive's status was read as a policy's: %+v", got)
+	}
+	if got := ObjectionTo(agentgateway, stored); got == nil || got.Reason != v1alpha1.ReasonExportNotAccepted {
+		t.Errorf("an unreadable status of a policy gave %+v", got)
+	}
+}

@@ -20,7 +20,7 @@ metadata:
 
 {{- if .Values.watchNamespaces }}
 {{- range .Values.allowExports }}
-{{- $scopes = append $scopes (splitList "=" . | last) }}
+{{- $scopes = append $scopes (splitList "=" . | last | trimSuffix ":prefixed") }}
 {{- end }}
 {{- end }}
 {{- range $gateway, $settings := .Values.gateways }}

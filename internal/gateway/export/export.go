@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -17,18 +16,6 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/rule"
 	"github.com/mcpadmit/mcpadmit/internal/safetext"
 )
-
-// Grant lets the backends of one namespace write gateway objects in another.
-type Grant struct{ From, To string }
-
-// ParseGrant reads "FROM=TO". FROM may be "*".
-func ParseGrant(text string) (Grant, error) {
-	from, to, _ := strings.Cut(text, "=")
-	if from == "" || to == "" || to == "*" {
-		return Grant{}, fmt.Errorf("%q is not FROM=TO, such as shop=mcp-gateway or *=mcp-gateway", text)
-	}
-	return Grant{From: from, To: to}, nil
-}
 
 // Exporter writes the gateway objects of all backends.
 type Exporter struct {
@@ -51,12 +38,6 @@ type Exports struct {
 	settlers map[gateway.Ref]*settler
 }
 
-func (e *Exporter) mayExport(object *v1alpha1.MCPBackend, ref gateway.Ref) bool {
-	return ref.Namespace == object.Namespace || slices.ContainsFunc(e.Grants, func(grant Grant) bool {
-		return (grant.From == "*" || grant.From == object.Namespace) && grant.To == ref.Namespace
-	})
-}
-
 // Sync brings each object in line with what is allowed. It may change the finalizers of object.
 func (e *Exporter) Sync(ctx context.Context, object *v1alpha1.MCPBackend, previous Exports, allowed backend.Allowance, now time.Time) Exports {
 	next := Exports{Statuses: e.remove(ctx, object, previous.Statuses, object.Spec.Gateways), settlers: map[gateway.Ref]*settler{}}
@@ -76,9 +57,9 @@ func (e *Exporter) Sync(ctx context.Context, object *v1alpha1.MCPBackend, previo
 		next.settlers[ref] = settling
 
 		var r result
-		switch {
-		case !e.mayExport(object, ref):
-			r = result{v1alpha1.ReasonExportNotAllowed, fmt.Sprintf("Ask the administrator for --allow-export %s=%s (chart value allowExports).", object.Namespace, ref.Namespace)}
+		switch refusal := e.refusal(object, entry); {
+		case refusal != "":
+			r = result{v1alpha1.ReasonExportNotAllowed, refusal}
 		case !allowed.Confirmed:
 			r = e.tighten(ctx, object, entry, allowed.Refuses)
 		default:
@@ -117,15 +98,15 @@ func statusOf(ref gateway.Ref, policy v1alpha1.DeletionPolicy, r result) v1alpha
 }
 
 func (e *Exporter) export(ctx context.Context, object *v1alpha1.MCPBackend, entry v1alpha1.Gateway, settling *settler, names []string, allOfThem bool) result {
-	export, err := e.write(ctx, object, entry, func([]string) ([]string, bool) { return names, true })
+	export, stored, err := e.write(ctx, object, entry, func([]string) ([]string, bool) { return names, true })
 	if err != nil {
 		return explain(gateway.RefOf(object, entry), err)
 	}
 	settling.wrote(names, allOfThem)
-	objection := gatewayObjection(export.Object)
+	objection := gateway.ObjectionTo(entry, stored)
 	switch {
 	case objection != nil:
-		return *objection
+		return result{objection.Reason, objection.Message}
 	case len(export.Denied) > 0:
 		return result{v1alpha1.ReasonExportIncomplete, fmt.Sprintf("The object denies %d of the admitted tools, first %s. %s", len(export.Denied), safetext.Quote(export.Denied[0]), export.Why)}
 	case !allOfThem:
@@ -136,11 +117,14 @@ func (e *Exporter) export(ctx context.Context, object *v1alpha1.MCPBackend, entr
 
 // tighten takes names from an object that exists already, and otherwise leaves it as it is.
 func (e *Exporter) tighten(ctx context.Context, object *v1alpha1.MCPBackend, entry v1alpha1.Gateway, refuses func(string) bool) result {
-	_, err := e.write(ctx, object, entry, func(allowedNow []string) ([]string, bool) {
+	_, stored, err := e.write(ctx, object, entry, func(allowedNow []string) ([]string, bool) {
 		return slices.DeleteFunc(slices.Clone(allowedNow), refuses), slices.ContainsFunc(allowedNow, refuses)
 	})
 	if err != nil {
 		return explain(gateway.RefOf(object, entry), err)
+	}
+	if objection := gateway.ObjectionTo(entry, stored); objection != nil {
+		return result{objection.Reason, objection.Message}
 	}
 	return result{v1alpha1.ReasonPending, "Before the first good check, no object is created, and one that exists can only lose tools."}
 }

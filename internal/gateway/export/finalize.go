@@ -20,7 +20,7 @@ const maxLeftovers = 48
 
 func (e *Exporter) deletesAnExport(object *v1alpha1.MCPBackend) bool {
 	return slices.ContainsFunc(object.Spec.Gateways, func(entry v1alpha1.Gateway) bool {
-		return entry.DeletionPolicy == v1alpha1.Delete && e.mayExport(object, gateway.RefOf(object, entry))
+		return entry.DeletionPolicy == v1alpha1.Delete && e.reaches(object, gateway.RefOf(object, entry))
 	})
 }
 
@@ -47,7 +47,7 @@ func (e *Exporter) remove(ctx context.Context, object *v1alpha1.MCPBackend, expo
 	for _, s := range exported {
 		ref := gateway.RefIn(s)
 		stays := slices.ContainsFunc(wanted, func(entry v1alpha1.Gateway) bool { return gateway.RefOf(object, entry) == ref })
-		if stays || s.DeletionPolicy != v1alpha1.Delete || !e.mayExport(object, ref) || ref.Gateway() == nil {
+		if stays || s.DeletionPolicy != v1alpha1.Delete || !e.reaches(object, ref) || ref.Gateway() == nil {
 			continue
 		}
 		err := e.delete(ctx, object, ref)

@@ -19,9 +19,7 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/gateway"
 )
 
-var errNotOurs = errors.New("the object belongs to someone else")
-
-// read returns nil if the object does not exist, and errNotOurs if it is not the backend's.
+// read returns nil if the object does not exist, and a *conflictError if it is not the backend's.
 func (e *Exporter) read(ctx context.Context, object *v1alpha1.MCPBackend, ref gateway.Ref) (*unstructured.Unstructured, error) {
 	current := &unstructured.Unstructured{}
 	current.SetGroupVersionKind(ref.Gateway().Kind)
@@ -29,7 +27,7 @@ func (e *Exporter) read(ctx context.Context, object *v1alpha1.MCPBackend, ref ga
 		return nil, client.IgnoreNotFound(err)
 	}
 	if current.GetAnnotations()[gateway.OwnerAnnotation] != gateway.Owner(object) {
-		return nil, errNotOurs
+		return nil, &conflictError{wantedBy: object, existing: current}
 	}
 	return current, nil
 }
@@ -38,37 +36,40 @@ func (e *Exporter) read(ctx context.Context, object *v1alpha1.MCPBackend, ref ga
 type chooser func(allowedNow []string) ([]string, bool)
 
 // write replaces the whole spec. Applying would merge the list with what others have added.
-// The export that it returns holds the object as the API server has it.
-func (e *Exporter) write(ctx context.Context, object *v1alpha1.MCPBackend, entry v1alpha1.Gateway, choose chooser) (gateway.Export, error) {
+// It also returns the object as the API server has it, which is nil if there is none.
+func (e *Exporter) write(ctx context.Context, object *v1alpha1.MCPBackend, entry v1alpha1.Gateway, choose chooser) (export gateway.Export, stored *unstructured.Unstructured, err error) {
 	ref := gateway.RefOf(object, entry)
-	var export gateway.Export
-	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
-		current, err := e.read(ctx, object, ref)
+	err = retry.RetryOnConflict(retry.DefaultRetry, func() (err error) {
+		stored, err = e.read(ctx, object, ref)
 		if err != nil {
 			return err
 		}
-		names, ok := choose(gateway.Allowed(entry, current))
+		names, ok := choose(gateway.Allowed(entry, stored))
 		if !ok {
 			return nil
 		}
-		export = gateway.Render(object, entry, names, current)
-		if current == nil {
-			return e.Writer.Create(ctx, export.Object)
+		export = gateway.Render(object, entry, names, stored)
+		if stored == nil {
+			stored = export.Object.DeepCopy()
+			return e.Writer.Create(ctx, stored)
 		}
-		rendered := export.Object
-		export.Object = current
-		merged := labels.Merge(current.GetLabels(), rendered.GetLabels())
-		if equality.Semantic.DeepEqual(current.Object["spec"], rendered.Object["spec"]) && maps.Equal(merged, current.GetLabels()) {
-			return nil
-		}
-		current.Object["spec"] = rendered.Object["spec"]
-		current.SetLabels(merged)
-		return e.Writer.Update(ctx, current)
+		return e.update(ctx, stored, export.Object)
 	})
 	if err != nil {
-		return export, err
+		return gateway.Export{}, nil, err
 	}
-	return export, e.Watch(ref.Gateway())
+	return export, stored, e.Watch(ref.Gateway())
+}
+
+// update gives the stored object the rendered spec and labels, unless it has them.
+func (e *Exporter) update(ctx context.Context, stored, rendered *unstructured.Unstructured) error {
+	merged := labels.Merge(stored.GetLabels(), rendered.GetLabels())
+	if equality.Semantic.DeepEqual(stored.Object["spec"], rendered.Object["spec"]) && maps.Equal(merged, stored.GetLabels()) {
+		return nil
+	}
+	stored.Object["spec"] = rendered.Object["spec"]
+	stored.SetLabels(merged)
+	return e.Writer.Update(ctx, stored)
 }
 
 func (e *Exporter) delete(ctx context.Context, object *v1alpha1.MCPBackend, ref gateway.Ref) error {
@@ -76,7 +77,7 @@ func (e *Exporter) delete(ctx context.Context, object *v1alpha1.MCPBackend, ref 
 	if current != nil {
 		err = e.Writer.Delete(ctx, current, client.Preconditions{UID: new(current.GetUID())})
 	}
-	if errors.Is(err, errNotOurs) || meta.IsNoMatchError(err) || apierrors.IsNotFound(err) {
+	if isConflict(err) || meta.IsNoMatchError(err) || apierrors.IsNotFound(err) {
 		return nil
 	}
 	return err
@@ -84,8 +85,8 @@ func (e *Exporter) delete(ctx context.Context, object *v1alpha1.MCPBackend, ref 
 
 func explain(ref gateway.Ref, err error) result {
 	switch {
-	case errors.Is(err, errNotOurs):
-		return result{v1alpha1.ReasonExportConflict, "The object exists and was not written for this backend, so it is left alone. Delete it, or choose another name."}
+	case isConflict(err):
+		return result{v1alpha1.ReasonExportConflict, err.Error()}
 	case isCRDMissing(err):
 		return result{v1alpha1.ReasonCRDMissing, fmt.Sprintf("The cluster does not serve %s in %s. Install the gateway's CRDs.", ref.Kind, ref.Gateway().Kind.GroupVersion())}
 	case apierrors.IsForbidden(err):
@@ -104,23 +105,4 @@ func isCRDMissing(err error) bool {
 	details := status.ErrStatus.Details
 	isUnserved := apierrors.IsNotFound(err) && (details == nil || details.Name == "")
 	return isUnserved || strings.Contains(status.ErrStatus.Message, "custom resource definition is terminating")
-}
-
-// gatewayObjection returns nil unless the gateway itself reports that the object is not in force.
-func gatewayObjection(stored *unstructured.Unstructured) *result {
-	condition, err := gateway.Objection(stored)
-	if err != nil {
-		return &result{v1alpha1.ReasonExportNotAccepted, "The status of the object cannot be read: " + err.Error()}
-	}
-	if condition == nil {
-		return nil
-	}
-	report := fmt.Sprintf("The gateway reports %s=%s (%s): %s", condition.Type, condition.Status, condition.Reason, condition.Message)
-	switch {
-	case condition.ObservedGeneration != 0 && condition.ObservedGeneration < stored.GetGeneration():
-		return &result{v1alpha1.ReasonPending, "The gateway refused an earlier version of the object, and has not reported on this one."}
-	case condition.Type == "Attached":
-		return &result{v1alpha1.ReasonExportNotAttached, "The policy restricts nothing. Check backendName, and that a route uses that backend. " + report}
-	}
-	return &result{v1alpha1.ReasonExportNotAccepted, "The policy may not be in force. Check that agentgateway is 1.1.0 or later. " + report}
 }
