@@ -73,6 +73,7 @@ func run() error {
 	}
 
 	s.controller.Namespaces = s.namespaces
+	s.controller.Sharded, s.controller.Registry = !s.selector.Empty(), ctrlmetrics.Registry
 	s.controller.Network, s.controller.Metrics = egress.SystemNetwork(), metrics.NewFleet()
 	if err := errors.Join(
 		ctrlmetrics.Registry.Register(s.controller.Metrics),

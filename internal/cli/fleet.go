@@ -139,6 +139,8 @@ func unreadable(members []fleetMember) error {
 	return errors.Join(errs...)
 }
 
+var errNotServed = errors.New("the cluster does not serve")
+
 // list reads a resource page by page. The namespace "" stands for all.
 func list[T any](ctx context.Context, c *cluster, resource schema.GroupVersionResource, namespace, selector string) ([]*T, error) {
 	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
@@ -153,7 +155,7 @@ func list[T any](ctx context.Context, c *cluster, resource schema.GroupVersionRe
 	})
 	switch {
 	case apierrors.IsNotFound(err):
-		return nil, fmt.Errorf("the cluster does not serve %s; check that mcpadmit is installed", resource.GroupResource())
+		return nil, fmt.Errorf("%w %s; check that mcpadmit is installed", errNotServed, resource.GroupResource())
 	case apierrors.IsForbidden(err) && namespace == metav1.NamespaceAll:
 		return nil, fmt.Errorf("%w. To look at one namespace, use -n in place of -A", err)
 	}

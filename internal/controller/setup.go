@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -42,6 +43,10 @@ type Options struct {
 	ExportGrants []export.Grant
 	// ExportSettle is how long additions must stand before they go to a gateway.
 	ExportSettle time.Duration
+	// Sharded holds if a label selector leaves some backends to other managers.
+	Sharded bool
+	// Registry, if set, gets the metric of Services that have no backend.
+	Registry prometheus.Registerer
 }
 
 // Reconciler reconciles MCPBackends.
@@ -103,6 +108,11 @@ func Setup(mgr manager.Manager, options Options) error {
 	services, err := discovery.New(mgr, options.Namespaces, options.ClusterDomain)
 	if err != nil {
 		return err
+	}
+	if options.Registry != nil {
+		if err := services.ExportUndeclared(mgr, options.Registry, options.Sharded); err != nil {
+			return err
+		}
 	}
 	gates, err := gate.Setup(mgr, services)
 	if err != nil {

@@ -112,6 +112,7 @@ func revisionOf(pod *corev1.Pod) string {
 type serviceFacts struct {
 	selectsPods, headless bool
 	prefersIPv6           bool
+	isMCPServer           bool
 	ports                 []port
 }
 
@@ -125,6 +126,7 @@ func serviceFactsOf(service *corev1.Service) serviceFacts {
 	facts := serviceFacts{
 		selectsPods: spec.Type != corev1.ServiceTypeExternalName && len(spec.Selector) > 0, headless: spec.ClusterIP == corev1.ClusterIPNone,
 		prefersIPv6: len(spec.IPFamilies) > 0 && spec.IPFamilies[0] == corev1.IPv6Protocol,
+		isMCPServer: isMarked(service),
 	}
 	for _, p := range spec.Ports {
 		if p.Protocol == corev1.ProtocolTCP {

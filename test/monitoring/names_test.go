@@ -29,7 +29,7 @@ func exported(t *testing.T) map[string]map[string]string {
 		Exports: []v1alpha1.GatewayStatus{{Kind: "MCPToolConfig", Namespace: "shop", Name: "orders", Reason: v1alpha1.ReasonCRDMissing}},
 	})
 	registry := prometheus.NewPedanticRegistry()
-	registry.MustRegister(fleet)
+	registry.MustRegister(fleet, metrics.Undeclared(func() map[string]int { return map[string]int{"shop": 1} }))
 	families, err := registry.Gather()
 	check(t, err)
 

@@ -85,3 +85,11 @@ groups:
         annotations:
           summary: "{{ $labels.kind }} {{ $labels.object_namespace }}/{{ $labels.object }} does not follow its catalog."
           description: "The gateway may still offer excluded tools. Run: kubectl describe mcpbe {{ $labels.backend }} -n {{ $labels.backend_namespace }}"
+
+      - alert: MCPAdmitServicesUndeclared
+        expr: max by (backend_namespace) (max_over_time(mcpadmit_undeclared_services{job="mcpadmit"}[5m])) > 0
+        for: 1h
+        labels: {severity: info}
+        annotations:
+          summary: "No MCPBackend names {{ $value }} of the MCP servers in {{ $labels.backend_namespace }}."
+          description: "Nothing checks their tools. Run: kubectl mcpadmit discover -n {{ $labels.backend_namespace }}"

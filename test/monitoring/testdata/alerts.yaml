@@ -148,3 +148,19 @@ tests:
             exp_annotations:
               summary: K gw/a does not follow its catalog.
               description: "The gateway may still offer excluded tools. Run: kubectl describe mcpbe orders -n shop"
+
+  - name: a Service stays undeclared across a change of leader, and one that is declared in time is quiet
+    interval: 1m
+    input_series:
+      - {series: 'mcpadmit_undeclared_services{RELEASE,pod="a",backend_namespace="shop"}', values: 2x30 stale}
+      - {series: 'mcpadmit_undeclared_services{RELEASE,pod="b",backend_namespace="shop"}', values: _x33 2x40}
+      - {series: 'mcpadmit_undeclared_services{RELEASE,pod="a",backend_namespace="jobs"}', values: 1x20 0x50}
+    alert_rule_test:
+      - {eval_time: 59m, alertname: MCPAdmitServicesUndeclared}
+      - eval_time: 61m
+        alertname: MCPAdmitServicesUndeclared
+        exp_alerts:
+          - exp_labels: {job: mcpadmit-metrics, namespace: ops, severity: info, backend_namespace: shop}
+            exp_annotations:
+              summary: No MCPBackend names 2 of the MCP servers in shop.
+              description: "Nothing checks their tools. Run: kubectl mcpadmit discover -n shop"

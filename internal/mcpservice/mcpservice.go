@@ -1,0 +1,132 @@
+// Package mcpservice recognises the Services that other projects mark as MCP servers. It does no I/O.
+package mcpservice
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/mcpadmit/mcpadmit/internal/egress"
+	"github.com/mcpadmit/mcpadmit/internal/safetext"
+)
+
+// Service is what the marks are read from.
+type Service struct {
+	types.NamespacedName
+	Labels, Annotations map[string]string
+	Ports               []Port
+}
+
+// Port is a port of a Service, with the field names of the Kubernetes API.
+type Port struct {
+	Name        string `json:"name"`
+	Number      int32  `json:"port"`
+	Protocol    string `json:"protocol"`
+	AppProtocol string `json:"appProtocol"`
+}
+
+// mark is one project's way to say that a Service is an MCP server.
+type mark struct {
+	project        string
+	isOn           func(*Service) bool
+	pathAnnotation string
+}
+
+var marks = []mark{
+	{"agentgateway", func(s *Service) bool { return slices.ContainsFunc(s.Ports, Port.isAgentgateways) }, "agentgateway.dev/mcp-path"},
+	{"kagent", func(s *Service) bool { return s.Labels["kagent.dev/mcp-service"] == "true" }, "kagent.dev/mcp-service-path"},
+	// The label toolhive=true would also match ToolHive's gateway.
+	{"ToolHive", func(s *Service) bool { return s.Labels["app"] == "mcpserver" || s.Labels["app"] == "mcpremoteproxy" }, ""},
+	{"mcp-lifecycle-operator", func(s *Service) bool { return s.Labels["app"] == "mcp-server" && s.Labels["mcp-server"] != "" }, ""},
+}
+
+func (p Port) isAgentgateways() bool {
+	protocol := strings.TrimSuffix(p.AppProtocol, "-sse")
+	return protocol == "agentgateway.dev/mcp" || protocol == "kgateway.dev/mcp"
+}
+
+// MarkedBy names the project whose mark the Service has, or is empty.
+func (s *Service) MarkedBy() string {
+	for _, m := range marks {
+		if m.isOn(s) {
+			return m.project
+		}
+	}
+	return ""
+}
+
+// URL returns the endpoint of a marked Service. Its host is the Service, whatever the annotations say.
+func (s *Service) URL() (string, error) {
+	port, found := s.port()
+	if !found {
+		return "", errors.New("it has no TCP port")
+	}
+	path, err := s.path(port)
+	if err != nil {
+		return "", err
+	}
+	scheme := "http"
+	if port.Number == 443 || port.Name == "https" || port.AppProtocol == "https" {
+		scheme = "https"
+	}
+	return fmt.Sprintf("%s://%s.%s.svc:%d%s", scheme, s.Name, s.Namespace, port.Number, path), nil
+}
+
+// port returns the TCP port that most likely serves MCP.
+func (s *Service) port() (Port, bool) {
+	for _, isLikely := range []func(Port) bool{
+		Port.isAgentgateways,
+		func(p Port) bool { return p.AppProtocol == "mcp" },
+		func(p Port) bool { return p.Name == "mcp" },
+		func(p Port) bool { return p.Name == "http" || p.Name == "https" },
+		func(Port) bool { return true },
+	} {
+		for _, port := range s.Ports {
+			if port.Protocol == "TCP" && isLikely(port) {
+				return port, true
+			}
+		}
+	}
+	return Port{}, false
+}
+
+// plainPath is a path and a query, short enough for spec.url.
+var plainPath = regexp.MustCompile(`^/[A-Za-z0-9._~/%:@+=,?&-]{0,1000}$`)
+
+func (s *Service) path(port Port) (string, error) {
+	for _, m := range marks {
+		text := strings.TrimSpace(s.Annotations[m.pathAnnotation])
+		if text == "" || !m.isOn(s) {
+			continue
+		}
+		path := "/" + strings.TrimPrefix(text, "/")
+		_, err := url.ParseRequestURI(path)
+		if err != nil || !plainPath.MatchString(path) || strings.Contains(path, "//") {
+			return "", fmt.Errorf("its annotation %s is %s, which is not a plain URL path", m.pathAnnotation, safetext.Quote(text))
+		}
+		return path, nil
+	}
+	if strings.HasSuffix(port.AppProtocol, "-sse") {
+		return "/sse", nil
+	}
+	return "/mcp", nil
+}
+
+// NamedBy returns the Service that a backend's URL names, as NAME.NAMESPACE with or without .svc and the cluster's domain.
+func NamedBy(backendURL, clusterDomain string) (types.NamespacedName, bool) {
+	target, err := egress.ParseURL(backendURL)
+	if err != nil {
+		return types.NamespacedName{}, false
+	}
+	host := target.Hostname()
+	if strings.Count(host, ".") == 1 {
+		host += ".svc"
+	}
+	name, namespace, ok := egress.ServiceOf(host, clusterDomain)
+	return types.NamespacedName{Namespace: namespace, Name: name}, ok
+}

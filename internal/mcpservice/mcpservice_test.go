@@ -1,0 +1,67 @@
+package mcpservice
+
+import (
+	"strings"
+	"testing"
+
+	"k8s.io/apimachinery/pkg/types"
+)
+
+type labels = map[string]string
+
+var orders = types.NamespacedName{Namespace: "shop", Name: "orders"}
+
+func TestMarks(t *testing.T) {
+	metrics, web := Port{"metrics", 9090, "TCP", ""}, Port{"http", 80, "TCP", ""}
+	with := func(appProtocol string) []Port { return []Port{metrics, web, {"x", 3000, "TCP", appProtocol}} }
+	kagent := labels{"kagent.dev/mcp-service": "true"}
+	for _, c := range []struct {
+		service      Service
+		project, url string
+	}{
+		{Service{Ports: with("agentgateway.dev/mcp")}, "agentgateway", "http://orders.shop.svc:3000/mcp"},
+		{Service{Ports: with("agentgateway.dev/mcp-sse")}, "agentgateway", "http://orders.shop.svc:3000/sse"},
+		{Service{Ports: with("kgateway.dev/mcp-sse"), Annotations: labels{"agentgateway.dev/mcp-path": "/v1"}}, "agentgateway", "http://orders.shop.svc:3000/v1"},
+		{Service{Ports: with("mcp"), Labels: kagent, Annotations: labels{"kagent.dev/mcp-service-path": "api\n"}}, "kagent", "http://orders.shop.svc:3000/api"},
+		{Service{Ports: with("kgateway.dev/mcp"), Labels: kagent, Annotations: labels{"kagent.dev/mcp-service-path": "/k"}}, "agentgateway", "http://orders.shop.svc:3000/k"},
+		{Service{Ports: with(""), Labels: labels{"app": "mcpserver"}}, "ToolHive", "http://orders.shop.svc:80/mcp"},
+		{Service{Ports: []Port{{"", 443, "TCP", ""}}, Labels: labels{"app": "mcpremoteproxy"}}, "ToolHive", "https://orders.shop.svc:443/mcp"},
+		{Service{Ports: []Port{{"mcp", 53, "UDP", ""}, metrics}, Labels: labels{"app": "mcp-server", "mcp-server": "o"}}, "mcp-lifecycle-operator", "http://orders.shop.svc:9090/mcp"},
+		{Service{Labels: kagent}, "kagent", ""},
+		{Service{Ports: with("mcp")}, "", ""},
+		{Service{Labels: labels{"toolhive": "true", "app": "virtualmcpserver"}}, "", ""},
+		{Service{Labels: labels{"app": "mcp-server", "kagent.dev/mcp-service": "false"}}, "", ""},
+	} {
+		c.service.NamespacedName = orders
+		if got := c.service.MarkedBy(); got != c.project {
+			t.Errorf("%+v is marked by %q", c, got)
+		}
+		if got, err := c.service.URL(); c.project != "" && (got != c.url || (err == nil) != (c.url != "")) {
+			t.Errorf("%+v has the URL %q, %v", c, got, err)
+		}
+	}
+}
+
+func TestAnAnnotationGivesOnlyAPath(t *testing.T) {
+	for path, want := range map[string]string{
+		"@example.test/": "/@example.test/", ".example.test": "/.example.test", "/a%20b?c=d": "/a%20b?c=d",
+		"http://example.test/": "", "//example.test": "", "/a\nb: c": "", "/\x1b[2J": "", "/$(id)": "", "/%zz": "", "/a#b": "", strings.Repeat("a", 3000): "",
+	} {
+		service := Service{orders, nil, labels{"agentgateway.dev/mcp-path": path}, []Port{{"", 80, "TCP", "agentgateway.dev/mcp"}}}
+		got, err := service.URL()
+		if strings.TrimPrefix(got, "http://orders.shop.svc:80") != want || (err == nil) != (want != "") {
+			t.Errorf("%q gave %q, %v", path, got, err)
+		}
+	}
+}
+
+func TestNamedBy(t *testing.T) {
+	for url, want := range map[string]bool{
+		"http://orders.shop.svc:8080/mcp": true, "https://Orders.shop.svc.cluster.local./": true, "http://orders.shop": true,
+		"http://orders": false, "http://orders.shop.svc.example.test": false, "http://orders.shop-eu.svc": false, "http://example.test/orders.shop.svc": false, "%": false,
+	} {
+		if got, ok := NamedBy(url, "cluster.local"); (ok && got == orders) != want {
+			t.Errorf("%s names %v", url, got)
+		}
+	}
+}
