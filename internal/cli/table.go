@@ -28,11 +28,9 @@ func (t *table) add(cells ...string) {
 	t.rows = append(t.rows, strings.Join(escaped, "\t"))
 }
 
-func (t *table) isEmpty() bool { return len(t.rows) == 1 }
-
-// print writes nothing for an empty table. The title may be empty.
+// print writes nothing for a table with only its headings. The title may be empty.
 func (t *table) print(p *report.Printer, title string) {
-	if t.isEmpty() {
+	if len(t.rows) == 1 {
 		return
 	}
 	p.Line(report.Plain, "")

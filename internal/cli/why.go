@@ -2,15 +2,14 @@ package cli
 
 import (
 	"fmt"
+	"io"
 	"maps"
 	"slices"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
 	"github.com/mcpadmit/mcpadmit/internal/policy"
@@ -22,59 +21,107 @@ import (
 
 func whyCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "why BACKEND [TOOL]", Short: "Say whether a tool is admitted, since when, and why not", Args: cobra.RangeArgs(1, 2),
+		Use: "why [BACKEND [TOOL]]", Short: "Say whether a tool is admitted, since when, and why not", Args: cobra.MaximumNArgs(2),
+		Long: "Say whether a tool is admitted, since when, and why not.\nWithout a backend, list what needs attention in the namespace, or with -A in the cluster.",
 	}
-	c := onCluster(cmd)
+	c, flags := onCluster(cmd), onFleet(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if err := flags.validate(args); err != nil {
+			return err
+		}
+		if len(args) == 0 {
+			return whyFleet(cmd, c, flags)
+		}
 		s, err := c.snapshot(cmd.Context(), args[0])
 		if err != nil {
 			return err
 		}
-		p := printerFor(cmd)
-		if s.backend.Spec.Suspend || !meta.IsStatusConditionTrue(s.backend.Status.Conditions, v1alpha1.ConditionReady) {
-			p.Line(report.Yellow, "%s", readiness(s.backend))
+		if flags.wantsJSON() {
+			return s.whyJSON(cmd.OutOrStdout(), args[1:])
 		}
-		if !s.isVouchedFor() {
-			p.Line(report.Yellow, "%s", unvouchedNote)
-		}
-		// Tools are still admitted then, so their verdicts do not show it.
-		if c := meta.FindStatusCondition(s.backend.Status.Conditions, v1alpha1.ConditionHeadersEnforced); c != nil &&
-			(c.Reason == v1alpha1.ReasonProbeMayHaveRun || c.Reason == v1alpha1.ReasonProbesOverdue) {
-			p.Line(report.Yellow, "%s: %s", c.Reason, c.Message)
-		}
-		if c := meta.FindStatusCondition(s.backend.Status.Conditions, v1alpha1.ConditionReplicasAgree); c != nil && c.Status == metav1.ConditionFalse {
-			p.Line(report.Yellow, "%s: %s", c.Reason, c.Message)
-		}
-		if len(args) == 1 {
-			s.explainGate(p)
-			s.explainAll(p)
-		} else if err := s.explain(p, args[1]); err != nil {
-			return err
-		}
-		return p.Err()
+		return s.why(printerFor(cmd), args[1:])
 	}
 	return cmd
 }
 
-const noLongerListed = "no longer listed"
+// why is about the one tool that is given, or about all.
+func (s *snapshot) why(p *report.Printer, tool []string) error {
+	s.explainStatus(p)
+	if len(tool) == 0 {
+		s.explainGate(p)
+		s.explainAll(p)
+	} else if err := s.explain(p, tool[0]); err != nil {
+		return err
+	}
+	return p.Err()
+}
+
+func (s *snapshot) whyJSON(out io.Writer, tool []string) error {
+	backend := explainBackend(fleetMember{backend: s.backend, snapshot: s})
+	if len(tool) > 0 {
+		backend.Tools = toolsNamed(backend.Tools, tool[0])
+		if len(backend.Tools) == 0 {
+			return s.unknownTool(tool[0])
+		}
+	}
+	return printJSON(out, explanation{Backends: []explainedBackend{backend}})
+}
+
+// explainStatus says what bears on every tool of the backend.
+func (s *snapshot) explainStatus(p *report.Printer) {
+	status := &s.backend.Status
+	if s.backend.Spec.Suspend || !meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionReady) {
+		p.Line(report.Yellow, "%s", readiness(s.backend))
+	}
+	if !s.isVouchedFor() {
+		p.Line(report.Yellow, "%s", unvouchedNote)
+	}
+	for _, applied := range status.Policies {
+		effect := "excludes"
+		if applied.Mode == v1alpha1.Audit {
+			effect = "would exclude"
+		}
+		p.Line(report.Plain, "MCPPolicy %s applies in %s mode, and %s %s.", applied.Name, applied.Mode, effect, report.Count(applied.ExcludedTools, "tool"))
+	}
+	for _, warning := range warningsOf(status) {
+		p.Line(report.Yellow, "%s: %s", warning.Reason, warning.Message)
+	}
+	for _, export := range exportsOf(status) {
+		if export.Failed {
+			p.Line(report.Red, "%s does not follow the catalog (%s): %s", export.object(), export.Reason, export.Message)
+		}
+	}
+}
+
+const (
+	noLongerListed = "no longer listed"
+	noRoomNote     = "The catalog had no room for the excluded tools. See status.excludedTools, or use check."
+)
 
 func standing(tool *policy.Tool) (string, report.Style) {
 	switch {
 	case tool.Admitted:
-		return "admitted", report.Green
+		return verdictAdmitted, report.Green
 	case tool.Held():
-		return "held", report.Yellow
+		return verdictHeld, report.Yellow
 	}
-	return "excluded", report.Red
+	return verdictExcluded, report.Red
 }
 
-// since returns when the tool's definition or verdict last changed.
-func (s *snapshot) since(label string) string {
+// changedAt returns when the tool's definition or verdict last changed, or zero if that is not known.
+func (s *snapshot) changedAt(label string) time.Time {
 	if change, ok := s.review.Changes[label]; ok {
-		return change.Time.UTC().Format(time.RFC3339)
+		return change.Time.UTC()
 	}
 	if first := s.backend.Status.FirstSuccessTime; first != nil {
-		return first.UTC().Format(time.RFC3339)
+		return first.UTC()
+	}
+	return time.Time{}
+}
+
+func (s *snapshot) since(label string) string {
+	if changed := s.changedAt(label); !changed.IsZero() {
+		return changed.Format(time.RFC3339)
 	}
 	return "the first check"
 }
@@ -90,47 +137,55 @@ func (s *snapshot) explainAll(p *report.Printer) {
 	v := s.catalog.Verdict
 	p.Line(report.Bold, "%s/%s lists %s", s.backend.Namespace, s.backend.Name, report.Summary(v))
 	if s.catalog.Size == store.WithoutExclusions {
-		p.Line(report.Yellow, "The catalog had no room for the excluded tools. See status.excludedTools, or use check.")
+		p.Line(report.Yellow, "%s", noRoomNote)
 	}
 
-	var text strings.Builder
-	table := tabwriter.NewWriter(&text, 0, 0, 3, ' ', 0)
-	fmt.Fprintln(table, "\nTOOL\tVERDICT\tRULES\tSINCE")
+	tools := newTable("TOOL", "VERDICT", "RULES", "SINCE")
 	for _, admitted := range []bool{false, true} {
 		for _, tool := range v.Tools {
 			if tool.Admitted == admitted {
 				word, _ := standing(&tool)
-				fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", tool.Label(), word, ruleNames(tool.Findings), s.since(tool.Label()))
+				tools.add(tool.Label(), word, ruleNames(tool.Findings), s.since(tool.Label()))
 			}
 		}
 	}
 	for _, tool := range s.gated() {
-		fmt.Fprintf(table, "%s\tgated, on pod %s\t%s\t-\n", tool.Label(), tool.pod, ruleNames(tool.Findings))
+		tools.add(tool.Label(), "gated, on pod "+tool.pod, ruleNames(tool.Findings), "")
 	}
 	for _, tool := range v.Hidden {
-		fmt.Fprintf(table, "%s\thidden\t%s\t-\n", tool.Label(), ruleNames(tool.Findings))
+		tools.add(tool.Label(), verdictHidden, ruleNames(tool.Findings), "")
 	}
 	for _, label := range s.vanished() {
-		fmt.Fprintf(table, "%s\t%s\t-\t%s\n", safetext.Escape(label), noLongerListed, s.since(label))
+		tools.add(label, noLongerListed, "", s.since(label))
 	}
-	_ = table.Flush() // into memory
-	for line := range strings.Lines(text.String()) {
-		p.Line(report.Plain, "%s", strings.TrimSuffix(line, "\n"))
-	}
-	p.Section(report.Yellow, "SERVER", v.Findings)
+	tools.print(p, "")
+	p.Section(report.Yellow, "SERVER", namingPolicies(v.Findings))
 }
 
+// ruleNames puts the policy of a finding after its rule.
 func ruleNames(findings []rule.Finding) string {
 	var names []string
 	for _, f := range findings {
-		if f.Action != rule.Ignore {
-			names = append(names, f.Rule)
+		switch {
+		case f.Action == rule.Ignore:
+		case f.Policy != "":
+			names = appendNew(names, f.Rule+"("+f.Policy+")")
+		default:
+			names = appendNew(names, f.Rule)
 		}
 	}
-	if len(names) == 0 {
-		return "-"
-	}
 	return strings.Join(names, ",")
+}
+
+// namingPolicies moves the policy of each finding into its text.
+func namingPolicies(findings []rule.Finding) []rule.Finding {
+	findings = slices.Clone(findings)
+	for i, f := range findings {
+		if f.Policy != "" {
+			findings[i].Problem, findings[i].Policy = "MCPPolicy "+f.Policy+": "+f.Problem, ""
+		}
+	}
+	return findings
 }
 
 func (s *snapshot) explain(p *report.Printer, name string) error {
@@ -142,7 +197,7 @@ func (s *snapshot) explain(p *report.Printer, name string) error {
 		for _, header := range tool.CatalogHeaders() {
 			p.Line(report.Plain, "  Header Mcp-Param-%s: %s", header.Name, header.Enforcement)
 		}
-		p.Findings(tool.Findings)
+		p.Findings(namingPolicies(tool.Findings))
 		if tool.Has(rule.NotApproved) && s.isApproved(tool.Name, tool.Digest) {
 			p.Line(report.Yellow, "It has been approved since, and waits for the next good check.")
 		}
@@ -159,6 +214,10 @@ func (s *snapshot) explain(p *report.Printer, name string) error {
 		p.Line(report.Yellow, "%s is %s, since %s", label, noLongerListed, s.since(label))
 		return nil
 	}
+	return s.unknownTool(name)
+}
+
+func (s *snapshot) unknownTool(name string) error {
 	if s.catalog.Size == store.WithoutExclusions {
 		return fmt.Errorf("%s is not admitted, and the catalog had no room for the excluded tools; see status.excludedTools, or use check", safetext.Quote(name))
 	}

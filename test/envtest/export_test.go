@@ -216,3 +216,60 @@ func TestExportNeedsTheChartsValue(t *testing.T) {
 	b.delete()
 	w.await(w.absent("g"))
 }
+
+func TestPrefixedGrantKeepsTeamsApart(t *testing.T) {
+	t.Parallel()
+	w := emptyWorld(t)
+	target := *w
+	target.namespace = w.newNamespace()
+	var err error
+	w.release, err = w.cluster.Install(cluster.Chart, "mcpadmit", w.namespace, cluster.AllowLoopback, "--set=crds.enabled=false,gateways.toolhive.enabled=true,"+
+		"gateways.agentgateway.enabled=true,watchNamespaces={"+w.namespace+"},allowExports={*="+target.namespace+":prefixed}")
+	w.must(err)
+	w.args = []string{"--leader-elect=false"}
+	entry := func(name, settings string) string {
+		return fmt.Sprintf("gateways: [{name: %s, namespace: %s, deletionPolicy: Delete, %s}]", name, target.namespace, settings)
+	}
+	own, neighbours := w.namespace+".orders", w.namespace+"-eu.orders"
+
+	// An object from before the grant was confined is deleted once its entry is renamed.
+	w.start("--allow-export=*=" + target.namespace)
+	b := w.backend("b", plain("a"), entry("old", "toolhive: {}"))
+	b.expect("Exported=True")
+	w.restart()
+	b.expect("Exported=False/ExportNotAllowed", "Name the object "+w.namespace+".old.")
+	b.edit(entry(own, "toolhive: {}"))
+	b.expect("Exported=True")
+	w.must(target.absent("old")())
+
+	b.edit(entry(neighbours, "toolhive: {}"))
+	b.expect("Exported=False/ExportNotAllowed")
+	b.edit(entry(own, "agentgateway: {backendName: "+neighbours+", target: orders}"))
+	b.expect("Exported=False/ExportNotAllowed", "agentgateway.backendName")
+	w.must(equal("objects", target.kubectl("get", "mcptoolconfigs,agentgatewaypolicies", "-o", "name"), ""))
+	b.edit(entry(own, "agentgateway: {backendName: "+own+", target: orders}"))
+	b.expect("Exported=True")
+}
+
+func TestConflictNamesTheWriterOfAnObjectThatCanBeHandedOver(t *testing.T) {
+	w := newWorld(t)
+	w.apply("apiVersion: toolhive.stacklok.dev/v1beta1\nkind: MCPToolConfig\nmetadata: {name: theirs}\nspec: {toolsFilter: [x]}")
+	b := w.backend("b", plain("a"), "gateways: [{name: theirs, toolhive: {}}]")
+	handover := gateway.OwnerAnnotation + "=" + w.namespace + "/b"
+	message := b.expect("Exported=False/ExportConflict", `was written by "kubectl`, handover).Gateways[0].Message
+	w.must(equal("it advises deleting", strings.Contains(strings.ToLower(message), "delet"), false))
+	w.kubectl("annotate", "mcptoolconfig", "theirs", handover)
+	b.expect("Exported=True")
+}
+
+func TestObjectionShowsBeforeTheFirstGoodCheck(t *testing.T) {
+	w := newWorld(t)
+	earlier := w.backend("b", plain("a"), "gateways: [{name: g, agentgateway: {backendName: shop, target: t}}]")
+	earlier.expect("Exported=True")
+	earlier.delete()
+	w.must(w.cluster.Client.Delete(t.Context(), earlier.configMap())) // the garbage collector's work
+	w.kubectl("patch", "agentgatewaypolicy", "g", "--subresource=status", "--type=merge", "-p",
+		`{"status":{"ancestors":[{"ancestorRef":{"name":"gateway"},"controllerName":"agentgateway.dev/agentgateway","conditions":[`+
+			`{"type":"Attached","status":"False","reason":"Pending","message":"m","observedGeneration":1,"lastTransitionTime":"2026-01-01T00:00:00Z"}]}]}}`)
+	w.backend("b", down, "gateways: [{name: g, agentgateway: {backendName: shop, target: t}}]").expect("Ready=False", "Exported=False/ExportNotAttached")
+}

@@ -1,0 +1,231 @@
+package cli
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/internal/policy"
+	"github.com/mcpadmit/mcpadmit/internal/rule"
+	"github.com/mcpadmit/mcpadmit/internal/store"
+	"github.com/mcpadmit/mcpadmit/pkg/catalog"
+)
+
+// explanation is the output of why -o json, whatever is selected. Programs read it, so fields may only be added.
+type explanation struct {
+	Backends    []explainedBackend `json:"backends"`
+	SharedNames []sharedName       `json:"sharedNames"`
+}
+
+type explainedBackend struct {
+	Namespace string                   `json:"namespace"`
+	Name      string                   `json:"name"`
+	Ready     readyState               `json:"ready"`
+	Policies  []v1alpha1.AppliedPolicy `json:"policies"`
+	Warnings  []backendWarning         `json:"warnings"`
+	Exports   []explainedExport        `json:"exports"`
+	// Findings are about the server as a whole.
+	Findings []explainedFinding `json:"findings"`
+	Tools    []explainedTool    `json:"tools"`
+	// Error says why the catalog could not be read. Findings and Tools are then empty.
+	Error string `json:"error,omitempty"`
+}
+
+func (b *explainedBackend) key() string { return b.Namespace + "/" + b.Name }
+
+type readyState struct {
+	Status  metav1.ConditionStatus `json:"status"`
+	Reason  string                 `json:"reason"`
+	Message string                 `json:"message"`
+}
+
+// backendWarning is something that neither Ready nor the verdicts on tools show.
+type backendWarning struct {
+	Reason  string `json:"reason"`
+	Policy  string `json:"policy,omitempty"`
+	Message string `json:"message"`
+}
+
+type explainedExport struct {
+	Kind      string `json:"kind"`
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	Failed    bool   `json:"failed"`
+	Reason    string `json:"reason"`
+	Message   string `json:"message,omitempty"`
+}
+
+// The verdicts on a tool.
+const (
+	verdictAdmitted = "admitted"
+	verdictExcluded = "excluded"
+	verdictHeld     = "held"
+	verdictGated    = "gated"
+	verdictHidden   = "hidden"
+	verdictRemoved  = "removed"
+)
+
+type explainedTool struct {
+	Name    string `json:"name"`
+	Verdict string `json:"verdict"`
+	// Pod is the one that is held back, for a gated tool.
+	Pod      string             `json:"pod,omitempty"`
+	Since    time.Time          `json:"since,omitzero"`
+	Digest   string             `json:"digest,omitempty"`
+	Headers  []catalog.Header   `json:"headers,omitempty"`
+	Findings []explainedFinding `json:"findings"`
+
+	// label is the name as it is printed.
+	label string
+}
+
+type explainedFinding struct {
+	Rule    string      `json:"rule"`
+	Action  rule.Action `json:"action"`
+	Policy  string      `json:"policy,omitempty"`
+	Pointer string      `json:"pointer"`
+	Message string      `json:"message"`
+
+	// problem is the message without its policy and its fix.
+	problem string
+}
+
+// sharedName is a tool's name that several backends admit.
+type sharedName struct {
+	Name     string   `json:"name"`
+	Backends []string `json:"backends"`
+}
+
+func explainFleet(members []fleetMember) explanation {
+	var e explanation
+	admittedBy := map[string][]string{}
+	for _, m := range members {
+		backend := explainBackend(m)
+		e.Backends = append(e.Backends, backend)
+		for _, tool := range backend.Tools {
+			if tool.Verdict == verdictAdmitted {
+				admittedBy[tool.Name] = append(admittedBy[tool.Name], backend.key())
+			}
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(admittedBy)) {
+		if len(admittedBy[name]) > 1 {
+			e.SharedNames = append(e.SharedNames, sharedName{Name: name, Backends: admittedBy[name]})
+		}
+	}
+	return e
+}
+
+func explainBackend(m fleetMember) explainedBackend {
+	status := &m.backend.Status
+	b := explainedBackend{
+		Namespace: m.backend.Namespace, Name: m.backend.Name, Policies: status.Policies, Warnings: warningsOf(status), Exports: exportsOf(status),
+		Ready: readyState{metav1.ConditionUnknown, v1alpha1.ReasonPending, "It has not been checked."},
+	}
+	if ready := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReady); ready != nil {
+		b.Ready = readyState{ready.Status, ready.Reason, ready.Message}
+	}
+	if m.backend.Spec.Suspend {
+		b.Warnings = append(b.Warnings, backendWarning{Reason: v1alpha1.ReasonSuspended, Message: "spec.suspend is set, so the server is not checked."})
+	}
+	if status.Replicas != nil {
+		for _, revision := range status.Replicas.Revisions {
+			if revision.Gated > 0 {
+				message := fmt.Sprintf("The readiness gate holds back revision %s. %s", revision.Name, revision.Message)
+				b.Warnings = append(b.Warnings, backendWarning{Reason: "RolloutHeld", Message: message})
+			}
+		}
+	}
+	if m.err != nil {
+		b.Error = m.err.Error()
+	}
+	if s := m.snapshot; s != nil {
+		b.Warnings = append(b.Warnings, s.catalogWarnings()...)
+		b.Findings, b.Tools = explainFindings(s.catalog.Verdict.Findings), s.explainTools()
+	}
+	return b
+}
+
+// warningsOf returns what leaves tools admitted, so that their verdicts do not show it.
+func warningsOf(status *v1alpha1.MCPBackendStatus) (warnings []backendWarning) {
+	for _, c := range status.Conditions {
+		probesStopped := c.Type == v1alpha1.ConditionHeadersEnforced && (c.Reason == v1alpha1.ReasonProbeMayHaveRun || c.Reason == v1alpha1.ReasonProbesOverdue)
+		replicasDiffer := c.Type == v1alpha1.ConditionReplicasAgree && c.Status == metav1.ConditionFalse
+		if probesStopped || replicasDiffer {
+			warnings = append(warnings, backendWarning{Reason: c.Reason, Message: c.Message})
+		}
+	}
+	for _, w := range status.Warnings {
+		if w.Reason == v1alpha1.ReasonOverrideOverruled {
+			warnings = append(warnings, backendWarning{Reason: w.Reason, Policy: w.Policy, Message: w.Message})
+		}
+	}
+	return warnings
+}
+
+func (s *snapshot) catalogWarnings() (warnings []backendWarning) {
+	if !s.isVouchedFor() {
+		warnings = append(warnings, backendWarning{Reason: "CatalogUnvouched", Message: unvouchedNote})
+	}
+	if s.catalog.Size == store.WithoutExclusions {
+		warnings = append(warnings, backendWarning{Reason: "ExclusionsNotStored", Message: noRoomNote})
+	}
+	return warnings
+}
+
+func exportsOf(status *v1alpha1.MCPBackendStatus) (exports []explainedExport) {
+	for _, e := range status.Gateways {
+		failed := e.Reason != v1alpha1.ReasonExported && e.Reason != v1alpha1.ReasonPending && e.Reason != v1alpha1.ReasonSettling
+		exports = append(exports, explainedExport{Kind: e.Kind, Namespace: e.Namespace, Name: e.Name, Failed: failed, Reason: e.Reason, Message: e.Message})
+	}
+	return exports
+}
+
+func (s *snapshot) explainTools() (tools []explainedTool) {
+	for _, tool := range s.catalog.Verdict.Tools {
+		verdict, _ := standing(&tool)
+		explained := explainTool(&tool, verdict)
+		explained.Since = s.changedAt(tool.Label())
+		tools = append(tools, explained)
+	}
+	for i, tool := range s.gated() {
+		entry := s.backend.Status.Replicas.GatedTools[i]
+		explained := explainTool(&tool.Tool, verdictGated)
+		explained.Pod = entry.Pod
+		explained.Findings = []explainedFinding{{Rule: entry.Reason, Action: rule.Exclude, Policy: entry.Policy, Pointer: entry.Pointer, Message: entry.Message}}
+		tools = append(tools, explained)
+	}
+	for _, tool := range s.catalog.Verdict.Hidden {
+		tools = append(tools, explainTool(&tool, verdictHidden))
+	}
+	for _, label := range s.vanished() {
+		tools = append(tools, explainedTool{Name: label, label: label, Verdict: verdictRemoved, Since: s.changedAt(label)})
+	}
+	return tools
+}
+
+func explainTool(tool *policy.Tool, verdict string) explainedTool {
+	return explainedTool{
+		Name: tool.Name, label: tool.Label(), Verdict: verdict, Digest: tool.Digest, Headers: tool.CatalogHeaders(), Findings: explainFindings(tool.Findings),
+	}
+}
+
+func explainFindings(findings []rule.Finding) (explained []explainedFinding) {
+	for _, f := range findings {
+		if f.Action != rule.Ignore {
+			explained = append(explained, explainedFinding{Rule: f.Rule, Action: f.Action, Policy: f.Policy, Pointer: f.Pointer, Message: f.Message(), problem: f.Problem})
+		}
+	}
+	return explained
+}
+
+// toolsNamed returns the entries that have this name, or show it.
+func toolsNamed(tools []explainedTool, name string) []explainedTool {
+	label := (&rule.Tool{Name: name}).Label()
+	return slices.DeleteFunc(slices.Clone(tools), func(tool explainedTool) bool { return tool.label != label && tool.label != name })
+}

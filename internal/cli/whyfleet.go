@@ -1,0 +1,146 @@
+package cli
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/mcpadmit/mcpadmit/internal/gateway"
+	"github.com/mcpadmit/mcpadmit/internal/report"
+	"github.com/mcpadmit/mcpadmit/internal/rule"
+)
+
+// whyFleet is why without a backend's name.
+func whyFleet(cmd *cobra.Command, c *cluster, flags *fleetFlags) error {
+	members, err := c.fleet(cmd.Context(), flags)
+	if err != nil {
+		return err
+	}
+	e := explainFleet(members)
+	if flags.wantsJSON() {
+		err = printJSON(cmd.OutOrStdout(), e)
+	} else {
+		err = e.print(printerFor(cmd), flags.scope(c))
+	}
+	if err != nil {
+		return err
+	}
+	return unreadable(members)
+}
+
+// print leaves out whatever is in order.
+func (e explanation) print(p *report.Printer, scope string) error {
+	if len(e.Backends) == 0 {
+		p.Line(report.Plain, "There is no MCPBackend %s.", scope)
+		return p.Err()
+	}
+	e.printSummary(p, scope)
+
+	notReady := newTable("BACKEND", "READY", "REASON", "MESSAGE")
+	refused := newTable("BACKEND", "TOOL", "VERDICT", "RULES", "POLICY", "SINCE")
+	audited := newTable("BACKEND", "TOOL", "POLICY", "MESSAGE")
+	exports := newTable("BACKEND", "OBJECT", "REASON", "MESSAGE")
+	warnings := newTable("BACKEND", "REASON", "MESSAGE")
+	for _, b := range e.Backends {
+		if b.Ready.Status != metav1.ConditionTrue {
+			notReady.add(b.key(), string(b.Ready.Status), b.Ready.Reason, b.Ready.Message)
+		}
+		for _, tool := range b.Tools {
+			switch tool.Verdict {
+			case verdictExcluded, verdictHeld, verdictGated:
+				addRefused(refused, b.key(), tool)
+			case verdictAdmitted:
+				addAudited(audited, b.key(), tool)
+			}
+		}
+		for _, export := range b.Exports {
+			if export.Failed {
+				exports.add(b.key(), export.object(), export.Reason, export.Message)
+			}
+		}
+		for _, warning := range b.Warnings {
+			warnings.add(b.key(), warning.Reason, warning.Message)
+		}
+	}
+	shared := newTable("TOOL", "BACKENDS")
+	for _, name := range e.SharedNames {
+		shared.add((&rule.Tool{Name: name.Name}).Label(), firstFew(name.Backends))
+	}
+
+	notReady.print(p, "Backends that are not Ready")
+	refused.print(p, "Tools that are excluded, held or gated")
+	audited.print(p, "Admitted tools that a policy in Audit mode would exclude")
+	exports.print(p, "Exports that fail")
+	warnings.print(p, "Warnings")
+	shared.print(p, "Names that several backends admit")
+	return p.Err()
+}
+
+func (e explanation) printSummary(p *report.Printer, scope string) {
+	ready, unread, tools := 0, 0, map[string]int{}
+	for _, b := range e.Backends {
+		if b.Ready.Status == metav1.ConditionTrue {
+			ready++
+		}
+		if b.Error != "" {
+			unread++
+		}
+		for _, tool := range b.Tools {
+			tools[tool.Verdict]++
+		}
+	}
+	p.Line(report.Bold, "%s %s, %d Ready. Tools: %d admitted, %d excluded, %d held, %d gated", report.Count(len(e.Backends), "backend"), scope, ready,
+		tools[verdictAdmitted], tools[verdictExcluded], tools[verdictHeld], tools[verdictGated])
+	if unread > 0 {
+		p.Line(report.Red, "The tools of %s are missing here, since they could not be read.", report.Count(unread, "backend"))
+	}
+}
+
+// addRefused shows only the findings that keep the tool out.
+func addRefused(t *table, backend string, tool explainedTool) {
+	var rules, policies []string
+	for _, f := range tool.Findings {
+		if f.Action == rule.Exclude {
+			rules, policies = appendNew(rules, f.Rule), appendNew(policies, f.Policy)
+		}
+	}
+	verdict, since := tool.Verdict, ""
+	if tool.Pod != "" {
+		verdict += ", on pod " + tool.Pod
+	}
+	if !tool.Since.IsZero() {
+		since = tool.Since.Format(time.RFC3339)
+	}
+	t.add(backend, tool.label, verdict, strings.Join(rules, ","), strings.Join(policies, ","), since)
+}
+
+func addAudited(t *table, backend string, tool explainedTool) {
+	for _, f := range tool.Findings {
+		if f.Rule == rule.PolicyAudit.Name {
+			t.add(backend, tool.label, f.Policy, f.problem)
+		}
+	}
+}
+
+func appendNew(list []string, item string) []string {
+	if item == "" || slices.Contains(list, item) {
+		return list
+	}
+	return append(list, item)
+}
+
+func firstFew(names []string) string {
+	const shown = 5
+	if len(names) <= shown {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
+}
+
+func (e explainedExport) object() string {
+	return gateway.Ref{Kind: e.Kind, Namespace: e.Namespace, Name: e.Name}.String()
+}
