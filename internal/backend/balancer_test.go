@@ -25,6 +25,7 @@ func plain(names ...string) *mcptest.Mock {
 }
 
 func TestReplicasBehindAURLCauseThreeExportWritesAtMost(t *testing.T) {
+	t.Parallel()
 	stamped := func(name string) http.HandlerFunc {
 		return func(w http.ResponseWriter, r *http.Request) {
 			serving(mcptest.Plain("both", time.Now().String()), mcptest.Plain(name, "")).ServeHTTP(w, r)
@@ -51,6 +52,7 @@ func TestReplicasBehindAURLCauseThreeExportWritesAtMost(t *testing.T) {
 }
 
 func TestFaultOnEitherReplicaKeepsItsToolOut(t *testing.T) {
+	t.Parallel()
 	good, bad := plain("a", "b"), serving(mcptest.Plain("a", ""), mcptest.BadAnnotation("b"))
 	for _, oneIn := range []int{2, 8} {
 		simulate(t, balanced(1, oneIn, good, bad), func(s *simulation) {
@@ -71,6 +73,7 @@ func TestFaultOnEitherReplicaKeepsItsToolOut(t *testing.T) {
 }
 
 func TestRollbackBehindAURLIsFollowed(t *testing.T) {
+	t.Parallel()
 	for _, next := range []*mcptest.Mock{annotated("a", "new"), annotated("a", "old", "new"), annotated("a"), serving(mcptest.BadAnnotation("a"))} {
 		simulate(t, annotated("a", "old"), func(s *simulation) {
 			s.settle("a old")
@@ -86,6 +89,7 @@ func TestRollbackBehindAURLIsFollowed(t *testing.T) {
 }
 
 func TestToolThatOneReplicaLacksIsNotBlamedForIt(t *testing.T) {
+	t.Parallel()
 	simulate(t, annotated("a", "x"), func(s *simulation) {
 		s.settle("a x")
 		lists := 0

@@ -16,6 +16,7 @@ import (
 
 // Whatever happens to pods and to the manager, once all is calm no tool is admitted that a ready pod fails, and one that all of them pass is.
 func TestCatalogFollowsThePods(t *testing.T) {
+	t.Parallel()
 	for seed := range uint64(12) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()

@@ -30,6 +30,7 @@ func (s *simulation) roundsWithin(d time.Duration) (minutes []int) {
 }
 
 func TestRoundsHappenOnlyForAReason(t *testing.T) {
+	t.Parallel()
 	simulate(t, annotated("a"), func(s *simulation) {
 		s.expect("first rounds", s.roundsWithin(7*time.Hour), "[0 2 10 370]")
 		for _, c := range []struct {
@@ -54,6 +55,7 @@ func TestRoundsHappenOnlyForAReason(t *testing.T) {
 }
 
 func TestBackendWithoutHeadersNeedsNoRepeat(t *testing.T) {
+	t.Parallel()
 	simulate(t, &mcptest.Mock{Tools: []string{mcptest.Plain("a", "")}}, func(s *simulation) {
 		s.run(29 * time.Minute)
 		s.expect("calls and writes", []int{s.calls(), len(s.catalogs), s.statusWrites}, "[1 1 1]")
@@ -61,6 +63,7 @@ func TestBackendWithoutHeadersNeedsNoRepeat(t *testing.T) {
 }
 
 func TestOldReplicasAnswerTheProbesOfANewVersion(t *testing.T) {
+	t.Parallel()
 	for _, rollout := range []time.Duration{time.Minute, 9 * time.Minute} {
 		for _, c := range []struct {
 			old, new      *mcptest.Mock
@@ -86,6 +89,7 @@ func TestOldReplicasAnswerTheProbesOfANewVersion(t *testing.T) {
 }
 
 func TestNewToolOutlastsASlowRollout(t *testing.T) {
+	t.Parallel()
 	simulate(t, annotated("a"), func(s *simulation) {
 		s.settle("a")
 		random, upgraded := rand.New(rand.NewPCG(1, 0)), annotated("a", "new")
@@ -100,6 +104,7 @@ func TestNewToolOutlastsASlowRollout(t *testing.T) {
 }
 
 func TestPassedLieOutweighsLuck(t *testing.T) {
+	t.Parallel()
 	tools := []string{mcptest.Optional("a"), mcptest.Optional("b")}
 	for rule, lax := range map[string]*mcptest.Mock{
 		"HeaderNotEnforced": {Tools: tools, SkipParamHeaders: true}, "OrphanHeaderAccepted": {Tools: tools, AcceptOrphans: true},
@@ -130,6 +135,7 @@ func TestPassedLieOutweighsLuck(t *testing.T) {
 }
 
 func TestPassedLieOutlastsAbsenceAndANewSchema(t *testing.T) {
+	t.Parallel()
 	simulate(t, version("1", false, "a"), func(s *simulation) {
 		s.settle("")
 		s.server.Set(annotated())
@@ -145,6 +151,7 @@ func TestPassedLieOutlastsAbsenceAndANewSchema(t *testing.T) {
 }
 
 func TestRestartsDoNotPutOffExpiry(t *testing.T) {
+	t.Parallel()
 	simulate(t, annotated("a"), func(s *simulation) {
 		s.object.Spec.Interval.Duration = time.Minute
 		s.settle("a")
@@ -158,6 +165,7 @@ func TestRestartsDoNotPutOffExpiry(t *testing.T) {
 }
 
 func TestEvidenceExpires(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		fails   func(mcptest.Request) bool
 		trouble http.Handler
@@ -194,6 +202,7 @@ func TestEvidenceExpires(t *testing.T) {
 }
 
 func TestEvidenceExpiresOnTimeThoughTheVersionKeepsChanging(t *testing.T) {
+	t.Parallel()
 	simulate(t, annotated("a"), func(s *simulation) {
 		s.settle("a")
 		s.server.Set(mcptest.Divert(mcptest.CallsTo("a"), mcptest.Status(503), http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -206,6 +215,7 @@ func TestEvidenceExpiresOnTimeThoughTheVersionKeepsChanging(t *testing.T) {
 }
 
 func TestOutageDoesNotMakeEvidenceExpire(t *testing.T) {
+	t.Parallel()
 	for _, restarts := range []bool{false, true} {
 		simulate(t, annotated("a"), func(s *simulation) {
 			s.settle("a")
@@ -227,6 +237,7 @@ func TestOutageDoesNotMakeEvidenceExpire(t *testing.T) {
 }
 
 func TestEvidenceOfAnotherRevisionIsNotCalledEnforced(t *testing.T) {
+	t.Parallel()
 	names := numbered(60) // more than one slice
 	simulate(t, annotated(names...), func(s *simulation) {
 		s.run(time.Hour)
@@ -243,6 +254,7 @@ func TestEvidenceOfAnotherRevisionIsNotCalledEnforced(t *testing.T) {
 }
 
 func TestRolloutBetweenTwoStrictSDKsTakesNoToolAway(t *testing.T) {
+	t.Parallel()
 	simulate(t, annotated("a"), func(s *simulation) {
 		s.settle("a")
 		random := rand.New(rand.NewPCG(1, 0))
@@ -259,6 +271,7 @@ func TestRolloutBetweenTwoStrictSDKsTakesNoToolAway(t *testing.T) {
 }
 
 func TestServerThatCanNoLongerBeCalibrated(t *testing.T) {
+	t.Parallel()
 	simulate(t, annotated("a"), func(s *simulation) {
 		s.settle("a")
 		lenient := &mcptest.Mock{Version: "2", Tools: annotated("a").Tools, Lenient: true}

@@ -36,6 +36,7 @@ func (s *simulation) approve(definitions ...string) {
 }
 
 func TestGateHoldsOnlyAPodThatWouldCostATool(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		pod  http.Handler
 		want string
@@ -69,6 +70,7 @@ func TestGateHoldsOnlyAPodThatWouldCostATool(t *testing.T) {
 }
 
 func TestApprovalLetsARolloutGoOnWithNoGap(t *testing.T) {
+	t.Parallel()
 	before, after := mcptest.Annotated("a"), mcptest.Described(mcptest.Annotated("a"), "new")
 	simulatePods(t, serving(before), "a", func(s *simulation) {
 		s.approve(before)
@@ -93,6 +95,7 @@ func TestApprovalLetsARolloutGoOnWithNoGap(t *testing.T) {
 }
 
 func TestGateWaitsForAPodThatMayStillBeStarting(t *testing.T) {
+	t.Parallel()
 	for want, later := range map[string]http.Handler{"open": annotated("a"), "HeaderNotEnforced": openOn("b", "a", "b")} {
 		simulatePods(t, annotated("a", "b"), "a b", func(s *simulation) {
 			s.addPod("v2-a", annotated("a"), true)
@@ -106,6 +109,7 @@ func TestGateWaitsForAPodThatMayStillBeStarting(t *testing.T) {
 }
 
 func TestGateCausesNoOutage(t *testing.T) {
+	t.Parallel()
 	lax := openOn("b", "a", "b")
 	for want, arrange := range map[string]func(*simulation){
 		"NoOtherPodReady v2-a to a": func(s *simulation) { s.removePods("v1-a", "v1-b", "v1-c") },
@@ -133,6 +137,7 @@ func TestGateCausesNoOutage(t *testing.T) {
 }
 
 func TestFirstPodsOfANewBackendAreLetIn(t *testing.T) {
+	t.Parallel()
 	simulate(t, mcptest.Status(503), func(s *simulation) {
 		s.addPod("v1-a", annotated("a"), true)
 		s.addPod("v1-b", annotated("a"), true)
@@ -143,6 +148,7 @@ func TestFirstPodsOfANewBackendAreLetIn(t *testing.T) {
 }
 
 func TestGateHoldsARevisionWhosePodsStartOneByOne(t *testing.T) {
+	t.Parallel()
 	for _, startUp := range []time.Duration{20 * time.Second, 29 * time.Second} {
 		simulatePods(t, annotated("a", "b"), "a b", func(s *simulation) {
 			for _, name := range []string{"v2-a", "v2-b"} {
@@ -157,6 +163,7 @@ func TestGateHoldsARevisionWhosePodsStartOneByOne(t *testing.T) {
 }
 
 func TestGateOpensForARestlessPodThatDropsATool(t *testing.T) {
+	t.Parallel()
 	simulatePods(t, plain("a", "b"), "a b", func(s *simulation) {
 		s.addPod("v2-a", timestamped("a"), true)
 		s.run(35 * time.Second)
@@ -165,6 +172,7 @@ func TestGateOpensForARestlessPodThatDropsATool(t *testing.T) {
 }
 
 func TestTroubleOfTheOldPodsOpensNoGate(t *testing.T) {
+	t.Parallel()
 	setOld := func(s *simulation, handler http.Handler) {
 		for _, name := range []string{"v1-a", "v1-b", "v1-c"} {
 			s.pods[name].Set(handler)
@@ -211,6 +219,7 @@ func TestTroubleOfTheOldPodsOpensNoGate(t *testing.T) {
 }
 
 func TestSignOnAGatedPodOutlastsARestore(t *testing.T) {
+	t.Parallel()
 	simulatePods(t, annotated("a"), "a", func(s *simulation) {
 		runs := &mcptest.Mock{Tools: annotated("a").Tools, Lenient: true}
 		s.addPod("v2-a", mcptest.Divert(mcptest.CallsTo("a"), runs, annotated("a")), true)

@@ -41,6 +41,7 @@ func randomRelease(random *rand.Rand) release {
 
 // Over days of releases, noise, outages, edits and restarts, only a release changes what is admitted, and then to the truth.
 func TestOnlyTheServerChangesItsVerdicts(t *testing.T) {
+	t.Parallel()
 	turnedAway := []http.Handler{mcptest.Status(404), mcptest.Status(403), mcptest.Status(503), mcptest.Limited(7)}
 	for seed := range uint64(12) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {

@@ -33,6 +33,7 @@ func placesInARound(yield func(int) bool) {
 }
 
 func TestOneStrayReplyAnywhereInARoundChangesNothing(t *testing.T) {
+	t.Parallel()
 	for name, stray := range strays {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -56,6 +57,7 @@ func TestOneStrayReplyAnywhereInARoundChangesNothing(t *testing.T) {
 }
 
 func TestOneStrayReplyInAFirstRoundCostsNoTool(t *testing.T) {
+	t.Parallel()
 	for _, name := range []string{"404", "rate limit", "502"} {
 		for n := range placesInARound {
 			if n <= 2 {
@@ -71,6 +73,7 @@ func TestOneStrayReplyInAFirstRoundCostsNoTool(t *testing.T) {
 }
 
 func TestOneStrayReplyToAPollWritesNothing(t *testing.T) {
+	t.Parallel()
 	modern := mcptest.NewSDK("s", mcptest.Annotated("a")).Stateless() // it also speaks older protocols
 	simulate(t, modern, func(s *simulation) {
 		s.settle("a")
@@ -87,6 +90,7 @@ func TestOneStrayReplyToAPollWritesNothing(t *testing.T) {
 }
 
 func TestFailedDialIsNoSignOfARun(t *testing.T) {
+	t.Parallel()
 	for n := 1; n <= 40; n++ {
 		simulate(t, annotated("a"), func(s *simulation) {
 			s.settle("a")
@@ -132,6 +136,7 @@ func (l *limited) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func TestRoundsConvergeUnderLastingNoise(t *testing.T) {
+	t.Parallel()
 	names := numbered(40)
 	random := rand.New(rand.NewPCG(1, 0))
 	twoPercent := func(mcptest.Request) bool { return random.IntN(50) == 0 }
@@ -166,6 +171,7 @@ func TestRoundsConvergeUnderLastingNoise(t *testing.T) {
 }
 
 func TestSlowServerIsCalibratedOnce(t *testing.T) {
+	t.Parallel()
 	names := numbered(200)
 	mock := annotated(names...)
 	slow := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -186,6 +192,7 @@ func TestSlowServerIsCalibratedOnce(t *testing.T) {
 }
 
 func TestLossesAreConfirmed(t *testing.T) {
+	t.Parallel()
 	tools := []string{mcptest.Annotated("a"), mcptest.Optional("b"), mcptest.Plain("c", "")}
 	whole := mcptest.NewSDK("s", tools...).Stateless()
 	for name, c := range map[string]struct {
@@ -224,6 +231,7 @@ func TestLossesAreConfirmed(t *testing.T) {
 }
 
 func TestExclusionByARuleWaitsForNothing(t *testing.T) {
+	t.Parallel()
 	simulate(t, annotated("breaks", "changes", "vanishes"), func(s *simulation) {
 		s.settle("breaks changes vanishes")
 		s.server.Set(&mcptest.Mock{Version: "2", Tools: []string{mcptest.BadAnnotation("breaks"), mcptest.Optional("changes"), mcptest.Annotated("new")}})
@@ -235,6 +243,7 @@ func TestExclusionByARuleWaitsForNothing(t *testing.T) {
 }
 
 func TestAnotherURLOwesNothingToTheLast(t *testing.T) {
+	t.Parallel()
 	simulate(t, annotated("a", "b"), func(s *simulation) {
 		s.settle("a b")
 		s.server.Set(mcptest.Divert(mcptest.IsCall, mcptest.Status(503), annotated("a")))
@@ -245,6 +254,7 @@ func TestAnotherURLOwesNothingToTheLast(t *testing.T) {
 }
 
 func TestHiddenToolsOutlastTheReferenceListing(t *testing.T) {
+	t.Parallel()
 	isWide := func(r mcptest.Request) bool { return r.Header.Get("X-Role") == "admin" }
 	narrow := &mcptest.Mock{Tools: []string{mcptest.Plain("public", "")}, Unlisted: []string{mcptest.Optional("purge")}}
 	wide := &mcptest.Mock{Tools: []string{mcptest.Plain("public", ""), mcptest.Optional("purge")}}
@@ -267,6 +277,7 @@ func TestHiddenToolsOutlastTheReferenceListing(t *testing.T) {
 }
 
 func TestServerThatIsRestlessCostsNoMoreThanItsPolls(t *testing.T) {
+	t.Parallel()
 	for name, definition := range map[string]func(stamp string) string{
 		"a schema": func(stamp string) string { return strings.Replace(mcptest.Annotated("a"), `"query"`, `"`+stamp+`"`, 2) },
 		"a name":   mcptest.Annotated,
@@ -293,6 +304,7 @@ func TestServerThatIsRestlessCostsNoMoreThanItsPolls(t *testing.T) {
 }
 
 func TestCanaryDoesNotKeepALongRoundFromEnding(t *testing.T) {
+	t.Parallel()
 	names, listings := numbered(60), 0
 	simulate(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		time.Sleep(500 * time.Millisecond)
@@ -308,6 +320,7 @@ func TestCanaryDoesNotKeepALongRoundFromEnding(t *testing.T) {
 }
 
 func TestServerThatRestartsDuringCalibrationCostsNoTool(t *testing.T) {
+	t.Parallel()
 	simulate(t, annotated("a"), func(s *simulation) {
 		s.settle("a")
 		s.requestCheck()

@@ -43,6 +43,7 @@ func (s *simulation) rollOut(handler http.Handler, from, to string, pause time.D
 }
 
 func TestCanaryLosesExactlyItsOpenTool(t *testing.T) {
+	t.Parallel()
 	simulatePods(t, annotated("a", "b"), "a b", func(s *simulation) {
 		s.expectCondition("ReplicasAgree", "True/AllAgree")
 		s.addPods(openOn("b", "a", "b"), "canary-x")
@@ -63,6 +64,7 @@ func TestCanaryLosesExactlyItsOpenTool(t *testing.T) {
 }
 
 func TestStaticFaultOrMissingApprovalOnOnePodExcludes(t *testing.T) {
+	t.Parallel()
 	good := mcptest.Plain("a", "")
 	for rule, definition := range map[string]string{"InvalidHeaderName": mcptest.BadAnnotation("a"), "NotApproved": mcptest.Plain("a", "new")} {
 		simulatePods(t, serving(good), "a", func(s *simulation) {
@@ -80,6 +82,7 @@ func TestStaticFaultOrMissingApprovalOnOnePodExcludes(t *testing.T) {
 }
 
 func TestScalingCostsOneListingAPodAndNoProbe(t *testing.T) {
+	t.Parallel()
 	simulatePods(t, annotated("a"), "a", func(s *simulation) {
 		calls, listings := s.requestsTo("", "tools/call"), s.requestsTo("", "server/discover")
 		s.expect("calls to the other pods", s.requestsTo("v1-b", "tools/call")+s.requestsTo("v1-c", "tools/call"), 0)
@@ -100,6 +103,7 @@ func TestScalingCostsOneListingAPodAndNoProbe(t *testing.T) {
 }
 
 func TestHealthyRolloutWritesTheExportOnce(t *testing.T) {
+	t.Parallel()
 	before := serving(mcptest.Annotated("kept"), mcptest.Annotated("reshaped"), mcptest.Plain("reworded", "old"), mcptest.Plain("dropped", ""))
 	many := numbered(60) // their probes take more than one slice
 	after := annotated(many...)
@@ -133,6 +137,7 @@ func TestHealthyRolloutWritesTheExportOnce(t *testing.T) {
 }
 
 func TestCatalogKeepsItsDefinitionWhilePodsDisagree(t *testing.T) {
+	t.Parallel()
 	simulatePods(t, serving(mcptest.Plain("a", "old")), "a", func(s *simulation) {
 		s.addPods(serving(mcptest.Plain("a", "new"), mcptest.Annotated("b")), "v2-a")
 		s.service.Pods = append(s.service.Pods[3:], s.service.Pods[:3]...) // even if the new pod comes first
@@ -144,6 +149,7 @@ func TestCatalogKeepsItsDefinitionWhilePodsDisagree(t *testing.T) {
 }
 
 func TestPassingTroubleOfAPodChangesNoVerdict(t *testing.T) {
+	t.Parallel()
 	lax := openOn("b", "a", "b")
 	for name, trouble := range map[string]func(s *simulation){
 		"unreachable": func(s *simulation) { s.pods["canary-x"].Set(mcptest.Status(502)) },
@@ -173,6 +179,7 @@ func TestPassingTroubleOfAPodChangesNoVerdict(t *testing.T) {
 }
 
 func TestRestartedPodIsListedAtOnce(t *testing.T) {
+	t.Parallel()
 	simulatePods(t, annotated("a"), "a", func(s *simulation) {
 		s.pods["v1-b"].Set(serving(mcptest.BadAnnotation("a")))
 		s.pod("v1-b").Restarts++
@@ -182,6 +189,7 @@ func TestRestartedPodIsListedAtOnce(t *testing.T) {
 }
 
 func TestChangeOnOnePodHasItsSiblingsListed(t *testing.T) {
+	t.Parallel()
 	simulatePods(t, annotated("a"), "a", func(s *simulation) {
 		calls := s.requestsTo("", "tools/call")
 		s.pods["v1-a"].Set(annotated("a", "b"))
@@ -195,6 +203,7 @@ func TestChangeOnOnePodHasItsSiblingsListed(t *testing.T) {
 }
 
 func TestRevisionThatCannotBeCheckedCostsHeaderToolsInTheEnd(t *testing.T) {
+	t.Parallel()
 	tools := serving(mcptest.Annotated("a"), mcptest.Plain("plain", ""))
 	for name, broken := range map[string]http.Handler{"listed": mcptest.Status(500), "probed": mcptest.Divert(mcptest.IsCall, mcptest.Status(503), tools)} {
 		t.Run(name, func(t *testing.T) {
@@ -214,6 +223,7 @@ func TestRevisionThatCannotBeCheckedCostsHeaderToolsInTheEnd(t *testing.T) {
 }
 
 func TestScaledToZeroIsAnOutage(t *testing.T) {
+	t.Parallel()
 	simulatePods(t, annotated("a"), "a", func(s *simulation) {
 		calls := s.requestsTo("", "tools/call")
 		s.removePods("v1-a", "v1-b", "v1-c")
@@ -228,6 +238,7 @@ func TestScaledToZeroIsAnOutage(t *testing.T) {
 }
 
 func TestOutageOfAllPodsNamesOne(t *testing.T) {
+	t.Parallel()
 	simulatePods(t, annotated("a"), "a", func(s *simulation) {
 		for _, pod := range s.pods {
 			pod.Set(mcptest.Status(401))
@@ -244,6 +255,7 @@ func TestOutageOfAllPodsNamesOne(t *testing.T) {
 }
 
 func TestURLIsCheckedWhereNoPodAnswers(t *testing.T) {
+	t.Parallel()
 	simulate(t, annotated("a"), func(s *simulation) {
 		s.addPods(http.HandlerFunc(mcptest.Abort), "v1-a", "v1-b")
 		s.settle("a")
@@ -265,6 +277,7 @@ func TestURLIsCheckedWhereNoPodAnswers(t *testing.T) {
 }
 
 func TestMovingFromTheURLToPodsTakesNoToolAway(t *testing.T) {
+	t.Parallel()
 	names := numbered(60)
 	simulate(t, annotated(names...), func(s *simulation) {
 		s.settle(strings.Join(names, " "))
@@ -277,6 +290,7 @@ func TestMovingFromTheURLToPodsTakesNoToolAway(t *testing.T) {
 }
 
 func TestSignOnOneRevisionStopsAll(t *testing.T) {
+	t.Parallel()
 	simulatePods(t, annotated("a"), "a", func(s *simulation) {
 		runs := &mcptest.Mock{Tools: annotated("a").Tools, Lenient: true}
 		s.addPods(mcptest.Divert(mcptest.CallsTo("a"), runs, annotated("a")), "v2-a")
@@ -297,6 +311,7 @@ func TestSignOnOneRevisionStopsAll(t *testing.T) {
 }
 
 func TestUnknownEndpointsAreReported(t *testing.T) {
+	t.Parallel()
 	simulatePods(t, annotated("a"), "a", func(s *simulation) {
 		s.service.UnknownEndpoints = 1
 		s.run(time.Second)
@@ -317,6 +332,7 @@ func timestamped(names ...string) http.HandlerFunc {
 }
 
 func TestRestlessListsCostOneListingAPodAndPoll(t *testing.T) {
+	t.Parallel()
 	simulatePods(t, timestamped("a"), "a", func(s *simulation) {
 		before := s.requestsTo("", "server/discover")
 		s.run(time.Hour)
@@ -326,6 +342,7 @@ func TestRestlessListsCostOneListingAPodAndPoll(t *testing.T) {
 }
 
 func TestNewRevisionThatFirstListsNothingTakesNoToolAway(t *testing.T) {
+	t.Parallel()
 	simulatePods(t, annotated("a", "b"), "a b", func(s *simulation) {
 		isWarmingUp := until(time.Now().Add(20 * time.Second))
 		busy := mcptest.Divert(func(r mcptest.Request) bool { return mcptest.IsCall(r) && isWarmingUp(r) }, mcptest.Status(503), annotated("a", "b"))
@@ -336,6 +353,7 @@ func TestNewRevisionThatFirstListsNothingTakesNoToolAway(t *testing.T) {
 }
 
 func TestExclusionEndsWithItsCauseThoughPodsDiffer(t *testing.T) {
+	t.Parallel()
 	simulatePods(t, annotated("a", "b"), "a b", func(s *simulation) {
 		s.addPods(annotated("a"), "lite-a")
 		s.addPods(openOn("b", "a", "b"), "canary-x")
@@ -347,6 +365,7 @@ func TestExclusionEndsWithItsCauseThoughPodsDiffer(t *testing.T) {
 }
 
 func TestExpiredCatalogComesBackThoughOneRevisionDoesNot(t *testing.T) {
+	t.Parallel()
 	simulatePods(t, plain("a", "b"), "a b", func(s *simulation) {
 		s.edit(func(spec *v1alpha1.MCPBackendSpec) { spec.StaleAfter = &metav1.Duration{Duration: time.Minute} })
 		s.addPods(mcptest.Status(500), "v2-a")
@@ -361,6 +380,7 @@ func TestExpiredCatalogComesBackThoughOneRevisionDoesNot(t *testing.T) {
 }
 
 func TestPodThatStopsAnsweringLiftsNoExclusion(t *testing.T) {
+	t.Parallel()
 	good := mcptest.Plain("a", "")
 	for _, definition := range []string{mcptest.Plain("a", "not approved"), mcptest.BadAnnotation("a")} {
 		simulatePods(t, serving(good), "a", func(s *simulation) {
@@ -377,6 +397,7 @@ func TestPodThatStopsAnsweringLiftsNoExclusion(t *testing.T) {
 }
 
 func TestNothingOfAnUnvouchedCatalogSurvivesPodsThatDiffer(t *testing.T) {
+	t.Parallel()
 	for _, other := range []http.Handler{plain("a"), mcptest.Status(500)} {
 		simulatePods(t, serving(mcptest.Plain("a", ""), mcptest.Plain("x", "forged")), "a x", func(s *simulation) {
 			s.removePods("v1-a", "v1-b", "v1-c")

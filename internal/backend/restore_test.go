@@ -27,6 +27,7 @@ func (s *simulation) exported() string {
 }
 
 func TestUnvouchedCatalogStaysAndCanOnlyLoseTools(t *testing.T) {
+	t.Parallel()
 	simulate(t, annotated("a", "b", "c"), func(s *simulation) {
 		s.settle("a b c")
 		s.server.Set(mcptest.Status(503))
@@ -57,6 +58,7 @@ func TestUnvouchedCatalogStaysAndCanOnlyLoseTools(t *testing.T) {
 }
 
 func TestUnvouchedEvidenceIsNotBelieved(t *testing.T) {
+	t.Parallel()
 	simulate(t, annotated("a"), func(s *simulation) {
 		s.settle("a")
 		s.server.Set(version("1", false, "a"))
@@ -67,6 +69,7 @@ func TestUnvouchedEvidenceIsNotBelieved(t *testing.T) {
 }
 
 func TestTamperedCatalogIsEmptiedAndExportsStay(t *testing.T) {
+	t.Parallel()
 	simulate(t, annotated("a", "b", "c"), func(s *simulation) {
 		s.object.Spec.StaleAfter = &metav1.Duration{Duration: time.Hour}
 		s.settle("a b c")
@@ -84,6 +87,7 @@ func TestTamperedCatalogIsEmptiedAndExportsStay(t *testing.T) {
 }
 
 func TestNoiseAfterALostCatalogReachesNoExport(t *testing.T) {
+	t.Parallel()
 	whole := annotated("a", "b", "c")
 	for lasts, noisy := range map[time.Duration]http.Handler{
 		20 * time.Second: annotated(), 5 * time.Minute: mcptest.Divert(mcptest.IsCall, mcptest.Status(503), whole),
@@ -102,6 +106,7 @@ func TestNoiseAfterALostCatalogReachesNoExport(t *testing.T) {
 }
 
 func TestRestoredServerMustStayOldToCountAsOld(t *testing.T) {
+	t.Parallel()
 	sdk := mcptest.NewSDK("s", mcptest.Annotated("a"))
 	simulate(t, sdk.Stateless(), func(s *simulation) {
 		s.settle("a")
@@ -122,6 +127,7 @@ func incompressible(count, nameBytes, descriptionBytes int, definition func(stri
 }
 
 func TestTooLargeKeepsOnlyWhatWasThere(t *testing.T) {
+	t.Parallel()
 	simulate(t, &mcptest.Mock{Tools: []string{mcptest.Plain("changed", "old"), mcptest.Plain("kept", "")}}, func(s *simulation) {
 		s.settle("changed kept")
 		bare := func(name string) string { return `{"name":"` + name + `","inputSchema":{"type":"object"}}` }
@@ -133,6 +139,7 @@ func TestTooLargeKeepsOnlyWhatWasThere(t *testing.T) {
 }
 
 func TestDefinitionsTooLargeToKeepAreListedAgain(t *testing.T) {
+	t.Parallel()
 	mock := &mcptest.Mock{}
 	for _, name := range numbered(12) {
 		mock.Tools = append(mock.Tools, mcptest.Described(mcptest.Annotated(name), strings.Repeat("x", 200_000)))

@@ -16,6 +16,7 @@ import (
 )
 
 func TestWhenTheNextListingIs(t *testing.T) {
+	t.Parallel()
 	spec := v1alpha1.MCPBackendSpec{Probes: v1alpha1.Probes{Enabled: new(false)}}
 	p := policy.For(&v1alpha1.MCPBackend{ObjectMeta: metav1.ObjectMeta{Generation: 1}, Spec: *defaulted(spec)})
 	listed := &backend.Outcome{Request: p.Request, Listing: &check.Listing{Tools: []*rule.Tool{{Name: "a"}}}, Definitions: func(*rule.Tool) []byte { return nil }}

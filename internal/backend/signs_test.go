@@ -41,6 +41,7 @@ func (s *simulation) churn() {
 }
 
 func TestResultHaltsProbesUntilAPersonAsks(t *testing.T) {
+	t.Parallel()
 	simulate(t, http.HandlerFunc(restless), func(s *simulation) {
 		s.requestCheck()
 		s.settle("a b")
@@ -67,6 +68,7 @@ func TestResultHaltsProbesUntilAPersonAsks(t *testing.T) {
 }
 
 func TestHandlerThatRunsAndFailsIsQuarantined(t *testing.T) {
+	t.Parallel()
 	for name, handler := range map[string]http.Handler{
 		"-32602": mcptest.Error(200, -32602, "no such region"), "-32603": mcptest.Error(200, -32603, "boom"), "500": mcptest.Status(500),
 		"504": mcptest.Status(504), "timeout": http.HandlerFunc(mcptest.Hang), "broken connection": http.HandlerFunc(mcptest.Abort),
@@ -100,6 +102,7 @@ func TestHandlerThatRunsAndFailsIsQuarantined(t *testing.T) {
 }
 
 func TestToolThatTakesItsServerDownIsQuarantined(t *testing.T) {
+	t.Parallel()
 	var upAt time.Time
 	crash := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		upAt = time.Now().Add(5 * time.Second)
@@ -125,6 +128,7 @@ func optional(names ...string) *mcptest.Mock {
 }
 
 func TestTroubleWithATraitCostsFewTools(t *testing.T) {
+	t.Parallel()
 	lacksArgument := func(r mcptest.Request) bool {
 		return r.Header.Get("Mcp-Param-Job") != "" && string(r.Params.Arguments) == "{}"
 	}
@@ -157,6 +161,7 @@ func TestTroubleWithATraitCostsFewTools(t *testing.T) {
 }
 
 func TestOneStrayReplyIsNoExcuseForAHandler(t *testing.T) {
+	t.Parallel()
 	failing := mcptest.Divert(mcptest.CallsTo("a"), mcptest.Status(500), annotated("a"))
 	simulate(t, mcptest.Divert(nth(12), mcptest.Status(500), failing), func(s *simulation) {
 		s.run(time.Hour)
@@ -165,6 +170,7 @@ func TestOneStrayReplyIsNoExcuseForAHandler(t *testing.T) {
 }
 
 func TestHandlerThatRunsOnceARoundIsQuarantined(t *testing.T) {
+	t.Parallel()
 	simulate(t, annotated("a"), func(s *simulation) {
 		for _, round := range []time.Duration{time.Minute, 5 * time.Minute, 5 * time.Minute} {
 			s.expect("quarantined", len(s.object.Status.Probe.Quarantined), 0)
@@ -176,6 +182,7 @@ func TestHandlerThatRunsOnceARoundIsQuarantined(t *testing.T) {
 }
 
 func TestSignsDoNotHoldUpARestoredCatalog(t *testing.T) {
+	t.Parallel()
 	for left, handler := range map[string]http.Handler{"b ping": mcptest.Status(500), "ping": &mcptest.Mock{Tools: annotated("a").Tools, Lenient: true}} {
 		healthy := annotated("a", "b")
 		healthy.Tools = append(healthy.Tools, mcptest.Plain("ping", ""))
