@@ -18,7 +18,7 @@ type Gateway struct {
 	Name ObjectName `json:"name"`
 
 	// namespace is the object's namespace, by default the backend's.
-	// Another needs the administrator's --allow-export FROM=TO.
+	// Another needs the administrator's --allow-export FROM=TO[:prefixed].
 	// +optional
 	// +kubebuilder:validation:MaxLength=63
 	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`

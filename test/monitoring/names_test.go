@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
@@ -28,8 +29,12 @@ func exported(t *testing.T) map[string]map[string]string {
 		Reason: "Timeout", LastSuccess: time.Unix(1, 0), Exclusions: map[string]int{rule.NotApproved.Name: 1},
 		Exports: []v1alpha1.GatewayStatus{{Kind: "MCPToolConfig", Namespace: "shop", Name: "orders", Reason: v1alpha1.ReasonCRDMissing}},
 	})
+	policies := metrics.NewPolicies()
+	policies.Set(&v1alpha1.MCPPolicy{
+		Spec: v1alpha1.MCPPolicySpec{RequireApproval: true}, Status: v1alpha1.MCPPolicyStatus{NextExceptionExpiry: new(metav1.Now())},
+	}, v1alpha1.PolicyCounts{})
 	registry := prometheus.NewPedanticRegistry()
-	registry.MustRegister(fleet)
+	registry.MustRegister(fleet, policies, metrics.Undeclared(func() map[string]int { return map[string]int{"shop": 1} }))
 	families, err := registry.Gather()
 	check(t, err)
 

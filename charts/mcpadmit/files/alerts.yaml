@@ -51,7 +51,7 @@ groups:
       - alert: MCPAdmitToolsFaulty
         expr: |-
           max by (backend_namespace, backend, rule) (max_over_time(
-            mcpadmit_backend_exclusions{job="mcpadmit",rule!~"FilteredByPolicy|NotApproved|CatalogExpired|CatalogTooLarge"}[5m]
+            mcpadmit_backend_exclusions{job="mcpadmit",rule!~"FilteredByPolicy|PolicyViolation|PolicyNotReady|PolicyAudit|NotApproved|CatalogExpired|CatalogTooLarge"}[5m]
           )) > 0
         for: 15m
         labels: {severity: warning}
@@ -85,3 +85,34 @@ groups:
         annotations:
           summary: "{{ $labels.kind }} {{ $labels.object_namespace }}/{{ $labels.object }} does not follow its catalog."
           description: "The gateway may still offer excluded tools. Run: kubectl describe mcpbe {{ $labels.backend }} -n {{ $labels.backend_namespace }}"
+
+      - alert: MCPAdmitServicesUndeclared
+        expr: max by (backend_namespace) (max_over_time(mcpadmit_undeclared_services{job="mcpadmit"}[5m])) > 0
+        for: 1h
+        labels: {severity: info}
+        annotations:
+          summary: "No MCPBackend names {{ $value }} of the MCP servers in {{ $labels.backend_namespace }}."
+          description: "Nothing checks their tools. Run: kubectl mcpadmit discover -n {{ $labels.backend_namespace }}"
+
+      - alert: MCPAdmitPolicyInvalid
+        expr: max by (policy) (max_over_time(mcpadmit_policy_ready{job="mcpadmit"}[5m])) == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "MCPPolicy {{ $labels.policy }} does not compile."
+          description: "If it is enforced, no new or changed tool is admitted under it. Run: kubectl describe mcppol {{ $labels.policy }}"
+
+      - alert: MCPAdmitApprovalUnprotected
+        expr: max by (policy) (max_over_time(mcpadmit_policy_approval_protected{job="mcpadmit",mode="Enforce"}[5m])) == 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "MCPPolicy {{ $labels.policy }} requires approval, but editors can approve their own tools."
+          description: "Install the chart with approval.requireVerb=true."
+
+      - alert: MCPAdmitExceptionExpiring
+        expr: max by (policy) (max_over_time(mcpadmit_policy_next_exception_expiry_timestamp_seconds{job="mcpadmit",mode="Enforce"}[5m])) - time() < 7 * 86400
+        labels: {severity: info}
+        annotations:
+          summary: "An exception of MCPPolicy {{ $labels.policy }} expires within a week."
+          description: "Its tools will then be excluded. Run: kubectl get mcppol {{ $labels.policy }} -o yaml"

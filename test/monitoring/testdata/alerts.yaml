@@ -148,3 +148,52 @@ tests:
             exp_annotations:
               summary: K gw/a does not follow its catalog.
               description: "The gateway may still offer excluded tools. Run: kubectl describe mcpbe orders -n shop"
+
+  - name: a Service stays undeclared across a change of leader, and one that is declared in time is quiet
+    interval: 1m
+    input_series:
+      - {series: 'mcpadmit_undeclared_services{RELEASE,pod="a",backend_namespace="shop"}', values: 2x30 stale}
+      - {series: 'mcpadmit_undeclared_services{RELEASE,pod="b",backend_namespace="shop"}', values: _x33 2x40}
+      - {series: 'mcpadmit_undeclared_services{RELEASE,pod="a",backend_namespace="jobs"}', values: 1x20 0x50}
+    alert_rule_test:
+      - {eval_time: 59m, alertname: MCPAdmitServicesUndeclared}
+      - eval_time: 61m
+        alertname: MCPAdmitServicesUndeclared
+        exp_alerts:
+          - exp_labels: {job: mcpadmit-metrics, namespace: ops, severity: info, backend_namespace: shop}
+            exp_annotations:
+              summary: No MCPBackend names 2 of the MCP servers in shop.
+              description: "Nothing checks their tools. Run: kubectl mcpadmit discover -n shop"
+
+  - name: a policy does not compile, another is unprotected, and an audit is quiet
+    interval: 1m
+    input_series:
+      - {series: 'mcpadmit_policy_ready{RELEASE,policy="typo",mode="Enforce"}', values: 0x20}
+      - {series: 'mcpadmit_policy_ready{RELEASE,policy="prod",mode="Enforce"}', values: 1x20}
+      - {series: 'mcpadmit_policy_approval_protected{RELEASE,policy="prod",mode="Enforce"}', values: 0x20}
+      - {series: 'mcpadmit_policy_approval_protected{RELEASE,policy="trial",mode="Audit"}', values: 0x20}
+      - {series: 'mcpadmit_policy_next_exception_expiry_timestamp_seconds{RELEASE,policy="prod",mode="Enforce"}', values: 605400x20}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: MCPAdmitPolicyInvalid}
+      - eval_time: 6m
+        alertname: MCPAdmitPolicyInvalid
+        exp_alerts:
+          - exp_labels: {job: mcpadmit-metrics, namespace: ops, severity: warning, policy: typo}
+            exp_annotations:
+              summary: MCPPolicy typo does not compile.
+              description: "If it is enforced, no new or changed tool is admitted under it. Run: kubectl describe mcppol typo"
+      - eval_time: 16m
+        alertname: MCPAdmitApprovalUnprotected
+        exp_alerts:
+          - exp_labels: {job: mcpadmit-metrics, namespace: ops, severity: warning, policy: prod}
+            exp_annotations:
+              summary: MCPPolicy prod requires approval, but editors can approve their own tools.
+              description: Install the chart with approval.requireVerb=true.
+      - {eval_time: 9m, alertname: MCPAdmitExceptionExpiring}
+      - eval_time: 11m
+        alertname: MCPAdmitExceptionExpiring
+        exp_alerts:
+          - exp_labels: {job: mcpadmit-metrics, namespace: ops, severity: info, policy: prod}
+            exp_annotations:
+              summary: An exception of MCPPolicy prod expires within a week.
+              description: "Its tools will then be excluded. Run: kubectl get mcppol prod -o yaml"

@@ -283,7 +283,7 @@ spec:
                     namespace:
                       description: |-
                         namespace is the object's namespace, by default the backend's.
-                        Another needs the administrator's --allow-export FROM=TO.
+                        Another needs the administrator's --allow-export FROM=TO[:prefixed].
                       maxLength: 63
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                       type: string
