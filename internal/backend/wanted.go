@@ -19,6 +19,7 @@ func stamp(at time.Time) metav1.Time { return metav1.NewTime(at).Rfc3339Copy() }
 
 // publishIfChanged is publish for a verdict that was derived from the catalog's own.
 func (s *State) publishIfChanged(p *policy.Policy, verdict policy.Verdict, fresh store.Definitions, now time.Time) {
+	s.noteApprovals(p, now)
 	if c := s.Wanted.Catalog; !reflect.DeepEqual(verdict, c.Verdict) {
 		s.publish(p, verdict, c.Memory, fresh, now)
 	}
@@ -26,6 +27,7 @@ func (s *State) publishIfChanged(p *policy.Policy, verdict policy.Verdict, fresh
 
 // publish makes a verdict the wanted catalog, and notes what changed. fresh may be nil; it adds to the definitions in the last catalog.
 func (s *State) publish(p *policy.Policy, verdict policy.Verdict, memory probe.Memory, fresh store.Definitions, now time.Time) {
+	s.noteApprovals(p, now)
 	previous := s.Wanted.Catalog
 	definitions := previous.Definitions()
 	if fresh != nil {
@@ -34,11 +36,28 @@ func (s *State) publish(p *policy.Policy, verdict policy.Verdict, memory probe.M
 	s.Wanted.Catalog = s.fit(p, verdict, memory, definitions)
 	verdict = s.Wanted.Catalog.Verdict
 
-	s.setRecord(s.Wanted.record.After(review.Step{ApprovalRequired: p.RequiresApproval(), Previous: previous, Next: verdict, Listed: definitions}))
-	// Tools that await their first probe are no news.
-	if !s.Report.FirstSuccess.IsZero() && previous != s.Wanted.Catalog {
-		s.tell(policy.Changes(&previous.Verdict, verdict, stamp(now)))
+	var changes []v1alpha1.ToolChange
+	if previous != nil && previous != s.Wanted.Catalog {
+		changes = policy.Changes(&previous.Verdict, verdict, stamp(now))
 	}
+	// Tools that await their first probe are no news. What the server changed since a backup still belongs in the history.
+	isFirstCheck := s.Report.FirstSuccess.IsZero()
+	if isFirstCheck {
+		changes = slices.DeleteFunc(changes, func(c v1alpha1.ToolChange) bool {
+			return c.Change != v1alpha1.ToolChanged && c.Change != v1alpha1.ToolRemoved
+		})
+	}
+	record := s.Wanted.record.WithHistory(review.Publication{Previous: previous, Next: s.Wanted.Catalog, Changes: changes, Definitions: definitions})
+	s.setRecord(record.After(review.Step{ApprovalRequired: p.RequiresApproval(), Previous: previous, Next: verdict, Listed: definitions}))
+	if !isFirstCheck {
+		s.tell(changes)
+	}
+}
+
+// noteApprovals puts the digests that an edit added or withdrew in the history.
+func (s *State) noteApprovals(p *policy.Policy, now time.Time) {
+	approvals := review.Approvals{Generation: p.Revision.Generation, Digests: p.Approval.Digests, ApprovedBy: p.ApprovedBy}
+	s.setRecord(s.Wanted.record.WithApprovals(approvals, stamp(now)))
 }
 
 // fit encodes a verdict. If it is too large, the tools that were there before stay, or else none.
@@ -73,8 +92,9 @@ func admittedDigests(c *store.Catalog) map[string]bool {
 
 func (s *State) setRecord(record review.Record) {
 	if !record.Equal(s.Wanted.record) {
-		s.Wanted.record, s.Wanted.Review = record, record.Payload().Compress()
+		s.Wanted.Review = record.Payload().Compress()
 	}
+	s.Wanted.record = record
 }
 
 // maxUntold bounds the changes that wait while the status cannot be written.

@@ -1,8 +1,9 @@
-// Package review is the record that people read, and gateways do not: when each tool last
-// changed, and the definitions of held tools. It grants nothing. It does no I/O.
+// Package review is the record that people read, and gateways do not: the history
+// of each tool, and the definitions of held tools. It grants nothing. It does no I/O.
 package review
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"maps"
@@ -38,6 +39,11 @@ type Record struct {
 	Definitions map[string]Definitions `json:"definitions,omitempty"`
 	// Gated holds, by digest, the definitions for whose approval a gated pod waits.
 	Gated map[string]string `json:"gated,omitempty"`
+
+	// packedHistory is stored under a key of its own.
+	packedHistory []byte
+	// approvals are the last that this process saw. They are not stored.
+	approvals *Approvals
 }
 
 // Definitions are canonical forms, as strings so that no JSON library rounds their numbers. Either may be empty.
@@ -68,7 +74,8 @@ type Step struct {
 
 // After returns the record that follows a step.
 func (r Record) After(step Step) Record {
-	next := Record{Format: format, Changes: r.Changes, Gated: r.Gated}
+	next := r
+	next.Format, next.Definitions = format, nil
 	if step.ApprovalRequired {
 		next.Definitions = within(r.definitionsAfter(step), maxDefinitionBytes)
 	}
@@ -77,7 +84,8 @@ func (r Record) After(step Step) Record {
 
 // With returns the record with more changes.
 func (r Record) With(changes []v1alpha1.ToolChange) Record {
-	return Record{Format: format, Changes: r.changesAfter(changes), Definitions: r.Definitions, Gated: r.Gated}
+	r.Format, r.Changes = format, r.changesAfter(changes)
+	return r
 }
 
 // WithGated returns the record with the definitions of as many of these tools as fit, in place of the gated ones that it had.
@@ -99,7 +107,8 @@ func (r Record) WithGated(tools []*rule.Tool, listed store.Definitions) Record {
 
 // Equal reports whether two records say the same.
 func (r Record) Equal(other Record) bool {
-	return maps.Equal(r.Changes, other.Changes) && maps.Equal(r.Definitions, other.Definitions) && maps.Equal(r.Gated, other.Gated)
+	return maps.Equal(r.Changes, other.Changes) && maps.Equal(r.Definitions, other.Definitions) && maps.Equal(r.Gated, other.Gated) &&
+		bytes.Equal(r.packedHistory, other.packedHistory)
 }
 
 func (r Record) changesAfter(changes []v1alpha1.ToolChange) map[string]v1alpha1.ToolChange {
@@ -152,7 +161,11 @@ func (r Record) definitionsAfter(step Step) map[string]Definitions {
 		if pending == nil {
 			pending = step.Listed(&tool.Tool)
 		}
-		kept[tool.Name] = Definitions{Admitted: kept[tool.Name].Admitted, Pending: string(pending)}
+		held := Definitions{Admitted: kept[tool.Name].Admitted, Pending: string(pending)}
+		if held.Pending == held.Admitted { // as for every tool when approval is turned on; one copy in memory will do
+			held.Pending = held.Admitted
+		}
+		kept[tool.Name] = held
 	}
 	return kept
 }
@@ -181,8 +194,12 @@ func within(definitions map[string]Definitions, budget int) map[string]Definitio
 
 // Payload returns the record as a ConfigMap's content, with less in it if it would not fit.
 func (r Record) Payload() store.Payload {
+	r.Format = format
 	for budget := maxDefinitionBytes / 2; ; budget /= 2 {
 		payload := store.Payload{BinaryData: map[string][]byte{key: store.Pack(r)}}
+		if r.packedHistory != nil {
+			payload.BinaryData[historyKey] = r.packedHistory
+		}
 		if payload.Fits() {
 			return payload
 		}
@@ -206,6 +223,9 @@ func Decode(payload store.Payload) (Record, error) {
 	}
 	if r.Format != format {
 		return Record{}, fmt.Errorf("%s has format %d, and this release knows format %d", key, r.Format, format)
+	}
+	if packed := payload.BinaryData[historyKey]; len(packed) <= maxPackedHistoryBytes { // only a forged one is larger
+		r.packedHistory = packed
 	}
 	return r, nil
 }
