@@ -34,8 +34,14 @@ type cluster struct {
 
 	// Set by connect.
 	namespace                        string
+	client                           dynamic.Interface
 	backends, configMaps, namespaces dynamic.ResourceInterface
 }
+
+var (
+	backendResource   = v1alpha1.GroupVersion.WithResource("mcpbackends")
+	configMapResource = schema.GroupVersionResource{Version: "v1", Resource: "configmaps"}
+)
 
 // onCluster gives a command whose arguments are BACKEND [TOOL...] its flags and completion.
 func onCluster(cmd *cobra.Command) *cluster {
@@ -86,13 +92,13 @@ func (c *cluster) connect() error {
 	if c.namespace, _, err = loaded.Namespace(); err != nil {
 		return err
 	}
-	client, err := dynamic.NewForConfig(config)
-	if err != nil {
+	config.QPS = -1 // the API server's own flow control is enough, and the default allows five requests a second
+	if c.client, err = dynamic.NewForConfig(config); err != nil {
 		return err
 	}
-	c.backends = client.Resource(v1alpha1.GroupVersion.WithResource("mcpbackends")).Namespace(c.namespace)
-	c.namespaces = client.Resource(schema.GroupVersionResource{Version: "v1", Resource: "namespaces"})
-	c.configMaps = client.Resource(schema.GroupVersionResource{Version: "v1", Resource: "configmaps"}).Namespace(c.namespace)
+	c.backends = c.client.Resource(backendResource).Namespace(c.namespace)
+	c.namespaces = c.client.Resource(schema.GroupVersionResource{Version: "v1", Resource: "namespaces"})
+	c.configMaps = c.client.Resource(configMapResource).Namespace(c.namespace)
 	return nil
 }
 
@@ -113,7 +119,7 @@ type configMap struct {
 
 // payload returns an empty payload for a ConfigMap that is missing, or is not the backend's.
 func (c *cluster) payload(ctx context.Context, backend *v1alpha1.MCPBackend, name string) (store.Payload, error) {
-	found, err := get[configMap](ctx, c.configMaps, name)
+	found, err := get[configMap](ctx, c.client.Resource(configMapResource).Namespace(backend.Namespace), name)
 	if apierrors.IsNotFound(err) || err == nil && !store.BelongsTo(&found.Metadata, backend) {
 		return store.Payload{}, nil
 	}
@@ -136,16 +142,31 @@ func (c *cluster) snapshot(ctx context.Context, name string) (*snapshot, error) 
 	if err := c.connect(); err != nil {
 		return nil, err
 	}
-	// The operator may write between the reads.
+	backend, err := c.readBackend(ctx, c.namespace, name)
+	if err != nil {
+		return nil, err
+	}
+	return c.snapshotOf(ctx, backend)
+}
+
+func (c *cluster) readBackend(ctx context.Context, namespace, name string) (*v1alpha1.MCPBackend, error) {
+	backend, err := get[v1alpha1.MCPBackend](ctx, c.client.Resource(backendResource).Namespace(namespace), name)
+	if apierrors.IsNotFound(err) {
+		return nil, fmt.Errorf("there is %w %q in namespace %s", errNoBackend, name, namespace)
+	}
+	return backend, err
+}
+
+var (
+	errNoBackend = errors.New("no MCPBackend")
+	errNoCatalog = errors.New("the operator has not published a catalog")
+)
+
+// snapshotOf reads the backend again if its status does not match the catalog, since the operator may write between the reads.
+func (c *cluster) snapshotOf(ctx context.Context, backend *v1alpha1.MCPBackend) (*snapshot, error) {
 	const attempts = 3
+	name := backend.Name
 	for attempt := 1; ; attempt++ {
-		backend, err := get[v1alpha1.MCPBackend](ctx, c.backends, name)
-		if apierrors.IsNotFound(err) {
-			return nil, fmt.Errorf("there is no MCPBackend %q in namespace %s", name, c.namespace)
-		}
-		if err != nil {
-			return nil, err
-		}
 		payload, err := c.payload(ctx, backend, catalog.ConfigMapName(name))
 		switch {
 		case err != nil:
@@ -153,11 +174,14 @@ func (c *cluster) snapshot(ctx context.Context, name string) (*snapshot, error) 
 		case payload.VouchedFor(backend.Status.Catalog), backend.Status.Catalog == nil && payload.IsIntact():
 			return c.decode(ctx, backend, payload)
 		case backend.Status.Catalog == nil:
-			return nil, fmt.Errorf("the operator has not published a catalog for %s, so gateways go by what they already have. %s", name, readiness(backend))
+			return nil, fmt.Errorf("%w for %s, so gateways go by what they already have. %s", errNoCatalog, name, readiness(backend))
 		case attempt == attempts:
 			return nil, fmt.Errorf("ConfigMap %s is missing, or is not what the operator wrote. The operator repairs it; check that it is running", catalog.ConfigMapName(name))
 		}
 		time.Sleep(200 * time.Millisecond)
+		if backend, err = c.readBackend(ctx, backend.Namespace, name); err != nil {
+			return nil, err
+		}
 	}
 }
 
