@@ -21,7 +21,9 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/failure"
 	"github.com/mcpadmit/mcpadmit/internal/manifest"
 	"github.com/mcpadmit/mcpadmit/internal/mcpclient"
+	"github.com/mcpadmit/mcpadmit/internal/policy"
 	"github.com/mcpadmit/mcpadmit/internal/report"
+	"github.com/mcpadmit/mcpadmit/internal/safetext"
 )
 
 type checkOptions struct {
@@ -29,9 +31,16 @@ type checkOptions struct {
 	manifest, name, hidden, live, output string
 	timeout                              time.Duration
 	noProbes                             bool
+	lockFile, failOn                     string
+
+	// lock is set by check.
+	lock lockCheck
 }
 
-var outputs = []string{"text", "json", "sarif"}
+var (
+	outputs       = []string{"text", "json", "sarif"}
+	failOnChoices = []string{"faults", "held"}
+)
 
 func checkCommand() *cobra.Command {
 	var o checkOptions
@@ -44,7 +53,8 @@ A URL is listed and probed. A file, or - for standard input, holds a tools/list 
 its result or an array of tools. A command after -- is started as a stdio server, and listed.
 Files and commands get the static rules and the policy, and no probes.
 
-Exit status: 0 if no tool has an excluding fault, 1 if some have, 2 if the check could not be made.`,
+Exit status: 0 if no tool has an excluding fault, 1 if some have, 2 if the check could not be made.
+It is also 1 if the manifest and its lock file disagree, and with --fail-on held, if a tool is held.`,
 		Example: `  mcpadmit check http://localhost:8080/mcp
   mcpadmit check https://mcp.example.com/mcp --token-env MCP_TOKEN
   mcpadmit check tools.json --output sarif
@@ -64,9 +74,9 @@ Exit status: 0 if no tool has an excluding fault, 1 if some have, 2 if the check
 	flags := cmd.Flags()
 	flags.StringVarP(&o.manifest, "filename", "f", "", "use the policy, and by default the URL, of the MCPBackend in this `manifest`")
 	flags.StringVar(&o.name, "name", "", "which MCPBackend, if the manifest has several")
-	flags.StringArrayVarP(&o.headers, "header", "H", nil, "send this `'Name: value'` with every request; may be repeated")
-	flags.StringVar(&o.tokenEnv, "token-env", "", "send the bearer token in this environment `variable`")
-	flags.StringVar(&o.caFile, "ca-file", "", "trust the PEM certificates in this `file`, in place of the system's")
+	flags.StringVar(&o.lockFile, "lock", "", "compare the manifest with this lock `file` (default NAME.lock beside it, if there is one)")
+	flags.StringVar(&o.failOn, "fail-on", failOnChoices[0], "exit with 1 for `faults`, or with held, also for a tool that waits for approval")
+	o.addFlags(cmd)
 	flags.StringVar(&o.hidden, "hidden", "", "also probe the tools in this `file` that the server does not list")
 	flags.StringVar(&o.live, "live", "", "send this `tool` real lying calls, which MAY RUN IT once, with placeholder arguments")
 	flags.BoolVar(&o.noProbes, "no-probes", false, "send no tools/call; declared headers are then unverified")
@@ -74,12 +84,18 @@ Exit status: 0 if no tool has an excluding fault, 1 if some have, 2 if the check
 	flags.StringVarP(&o.output, "output", "o", outputs[0], "text, json or sarif")
 	cmd.MarkFlagsMutuallyExclusive("live", "no-probes")
 	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(outputs, cobra.ShellCompDirectiveNoFileComp))
+	_ = cmd.RegisterFlagCompletionFunc("fail-on", cobra.FixedCompletions(failOnChoices, cobra.ShellCompDirectiveNoFileComp))
 	return cmd
 }
 
 func (o *checkOptions) run(cmd *cobra.Command, args []string) error {
-	if !slices.Contains(outputs, o.output) {
+	switch {
+	case !slices.Contains(outputs, o.output):
 		return fmt.Errorf("--output is %q, and must be text, json or sarif", o.output)
+	case !slices.Contains(failOnChoices, o.failOn):
+		return fmt.Errorf("--fail-on is %q, and must be faults or held", o.failOn)
+	case o.manifest == "" && (o.failOn == "held" || o.lockFile != ""):
+		return errors.New("--fail-on held and --lock need -f with the manifest that has the approvals")
 	}
 	var checked report.Check
 	if err := o.check(cmd, args, &checked); err != nil {
@@ -99,15 +115,29 @@ func (o *checkOptions) run(cmd *cobra.Command, args []string) error {
 	default:
 		err = fmt.Errorf("%s: %w", checked.Failure.Reason, checked.Failure)
 	}
+	problems := o.reviewProblems(checked.Verdict)
+	for _, problem := range problems {
+		fmt.Fprintln(cmd.ErrOrStderr(), "error:", safetext.Escape(problem))
+	}
 	switch {
 	case err != nil:
 		return err
 	case checked.Failure != nil:
 		return exitError
-	case checked.HasFaults():
+	case checked.HasFaults(), len(problems) > 0:
 		return exitFaults
 	}
 	return nil
+}
+
+// reviewProblems returns what fails the check although no tool has a fault.
+func (o *checkOptions) reviewProblems(verdict policy.Verdict) []string {
+	o.lock.requireDefinitions(verdict.Tools)
+	held := slices.DeleteFunc(slices.Clone(verdict.Tools), func(tool policy.Tool) bool { return !tool.Held() })
+	if o.failOn != "held" || len(held) == 0 {
+		return o.lock.problems
+	}
+	return append(o.lock.problems, fmt.Sprintf("Approval is missing for %s. Fix: Run approve with -f and --from.", report.Count(len(held), "tool")))
 }
 
 func (o *checkOptions) check(cmd *cobra.Command, args []string, checked *report.Check) error {
@@ -115,7 +145,7 @@ func (o *checkOptions) check(cmd *cobra.Command, args []string, checked *report.
 	if cmd.ArgsLenAtDash() == 0 {
 		command, args = args, nil
 	}
-	if fromStdin := slices.DeleteFunc(append([]string{o.manifest, o.hidden}, args...), func(name string) bool { return name != "-" }); len(fromStdin) > 1 {
+	if fromStdin := slices.DeleteFunc(append([]string{o.manifest, o.hidden, o.lockFile}, args...), func(name string) bool { return name != "-" }); len(fromStdin) > 1 {
 		return errors.New("only one input can come from standard input")
 	}
 	spec, err := o.spec(cmd)
@@ -138,7 +168,7 @@ func (o *checkOptions) check(cmd *cobra.Command, args []string, checked *report.
 		hidden = saved.Tools
 	}
 
-	if command == nil && strings.Contains(source, "://") {
+	if command == nil && isURL(source) {
 		return o.checkServer(cmd, source, check.Input{Spec: spec, Hidden: hidden, EveryFinding: true}, check.Options{Live: o.live}, checked)
 	}
 	if o.live != "" {
@@ -180,6 +210,9 @@ func (o *checkOptions) spec(cmd *cobra.Command) (*v1alpha1.MCPBackendSpec, error
 	if o.manifest != "" {
 		backend, err := readManifest(cmd, o.manifest, o.name)
 		if err != nil {
+			return nil, err
+		}
+		if o.lock, err = checkLock(cmd, o.lockFile, o.manifest, backend); err != nil {
 			return nil, err
 		}
 		spec = &backend.Spec

@@ -26,24 +26,43 @@ type connectOptions struct {
 	tokenEnv, caFile string
 }
 
+func (o *connectOptions) addFlags(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringArrayVarP(&o.headers, "header", "H", nil, "send this `'Name: value'` with every request to the MCP server; may be repeated")
+	flags.StringVar(&o.tokenEnv, "token-env", "", "send the MCP server the bearer token in this environment `variable`")
+	flags.StringVar(&o.caFile, "ca-file", "", "for the MCP server, trust the PEM certificates in this `file`, in place of the system's")
+}
+
+func (o *connectOptions) newClient(cmd *cobra.Command, source string, spec *v1alpha1.MCPBackendSpec) (*mcpclient.Client, error) {
+	target, err := egress.ParseURL(source)
+	if err != nil {
+		return nil, err
+	}
+	header, err := o.header()
+	if err != nil {
+		return nil, err
+	}
+	tlsConfig, err := o.tls(cmd, spec)
+	if err != nil {
+		return nil, err
+	}
+	if spec.Auth != nil && len(header) == 0 {
+		fmt.Fprintln(cmd.ErrOrStderr(), "note: the Secrets in spec.auth are not read here; give credentials with --token-env or --header")
+	}
+	return mcpclient.New(egress.New(egress.SystemNetwork(), target, tlsConfig, egress.Identity{Header: header})), nil
+}
+
 func (o *connectOptions) checkServer(cmd *cobra.Command, source string, input check.Input, options check.Options, checked *report.Check) error {
 	target, err := egress.ParseURL(source)
 	if err != nil {
 		return err
 	}
 	checked.Source = target.Scheme + "://" + target.Host + target.EscapedPath() // the query may hold a key
-	header, err := o.header()
-	if err != nil {
+	if input.Client, err = o.newClient(cmd, source, input.Spec); err != nil {
 		return err
 	}
-	tlsConfig, err := o.tls(cmd, input.Spec)
-	if err != nil {
-		return err
-	}
+	defer input.Client.Close()
 	stderr := cmd.ErrOrStderr()
-	if input.Spec.Auth != nil && len(header) == 0 {
-		fmt.Fprintln(stderr, "note: the Secrets in spec.auth are not read here; give credentials with --token-env or --header")
-	}
 	if input.Spec.HiddenTools.ReferenceAuth != nil && input.Hidden == nil {
 		fmt.Fprintln(stderr, "note: hiddenTools.referenceAuth is not used here; give that identity's list with --hidden")
 	}
@@ -54,8 +73,6 @@ func (o *connectOptions) checkServer(cmd *cobra.Command, source string, input ch
 		options.Progress = func(done, total int) { fmt.Fprintf(stderr, "%sProbing tool %d of %d...", clearLine, done+1, total) }
 	}
 
-	input.Client = mcpclient.New(egress.New(egress.SystemNetwork(), target, tlsConfig, egress.Identity{Header: header}))
-	defer input.Client.Close()
 	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt) // so that a session is closed
 	defer stop()
 	result, err := check.Run(ctx, input, options)

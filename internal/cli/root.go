@@ -35,7 +35,7 @@ func Main() int {
 		Use: "mcpadmit", Short: "Admission control for MCP tools", Version: version.String(),
 		SilenceErrors: true, SilenceUsage: true,
 	}
-	root.AddCommand(checkCommand(), whyCommand(), diffCommand(), approveCommand(), renderCommand(), rulesCommand(), versionCommand())
+	root.AddCommand(checkCommand(), whyCommand(), diffCommand(), approveCommand(), historyCommand(), renderCommand(), rulesCommand(), versionCommand())
 	switch strings.TrimSuffix(filepath.Base(os.Args[0]), ".exe") {
 	case "kubectl-mcpadmit":
 		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl mcpadmit"}

@@ -30,6 +30,8 @@ type Approvals struct {
 	Namespace string
 	Required  bool
 	Digests   map[string][]string
+	// IsPartial holds if the object lacks spec.url, and so can only be a patch.
+	IsPartial bool `yaml:"-"`
 }
 
 // ReadApprovals reads them from a manifest that may be incomplete, as a patch is. namespace may be empty.
@@ -38,9 +40,15 @@ func ReadApprovals(text []byte, namespace, name string) (Approvals, error) {
 	if err != nil {
 		return Approvals{}, err
 	}
-	var object struct{ Spec struct{ Approval Approvals } }
+	var object struct {
+		Spec struct {
+			URL      yaml.Node
+			Approval Approvals
+		}
+	}
 	err = root.Decode(&object)
 	object.Spec.Approval.Namespace = scalarAt(root, "metadata", "namespace")
+	object.Spec.Approval.IsPartial = object.Spec.URL.IsZero()
 	return object.Spec.Approval, err
 }
 
@@ -66,18 +74,46 @@ func Approve(text []byte, namespace, name, tool, digest string) ([]byte, error) 
 		return nil, err
 	}
 
-	// The edited text must mean what the same change to the tree means, and lose no comment.
 	edited := newEditor(text).add(root, path[0], path[1:], digest)
-	var got, want any
-	wanted, _ := find(text, namespace, name)
-	insert(wanted, path, digest)
-	if root, err = find(edited, namespace, name); err == nil && root.Decode(&got) == nil && wanted.Decode(&want) == nil && reflect.DeepEqual(got, want) &&
-		bytes.Count(edited, []byte("#")) >= bytes.Count(text, []byte("#")) {
-		if now, _ := digestsAt(root, path); slices.Contains(now, digest) {
-			return edited, nil
+	if err := verify(text, edited, namespace, name, path, digest); err != nil {
+		return nil, fmt.Errorf("%w; add %s under spec.approval.digests by hand", err, digest)
+	}
+	return edited, nil
+}
+
+var errLayout = errors.New("approve -f cannot edit its layout without changing something else")
+
+// verify makes sure that the edit means what the same change to the tree means, changes no other object, and loses no comment.
+func verify(text, edited []byte, namespace, name string, path []string, digest string) error {
+	before, _ := parse(text)
+	after, err := parse(edited)
+	if err != nil || len(after) != len(before) || bytes.Count(edited, []byte("#")) < bytes.Count(text, []byte("#")) {
+		return errLayout
+	}
+	target, _ := pick(before, namespace, name)
+	for i, object := range before {
+		if object != target && !meanTheSame(object, after[i]) {
+			return errors.New("the edit would change another object in the file too, as one that uses a YAML anchor of this MCPBackend")
 		}
 	}
-	return nil, fmt.Errorf("its layout defeats the editor; add %s under spec.approval.digests by hand", digest)
+	insert(target, path, digest)
+	result := after[slices.Index(before, target)]
+	isTemplate := result.Decode(new(any)) != nil
+	if approved, _ := digestsAt(result, path); isTemplate || !meanTheSame(target, result) || !slices.Contains(approved, digest) {
+		return errLayout
+	}
+	return nil
+}
+
+// meanTheSame compares values, with aliases and merge keys resolved. Of nodes that are no values, such as templates, it compares the text.
+func meanTheSame(a, b *yaml.Node) bool {
+	var first, second any
+	if a.Decode(&first) == nil && b.Decode(&second) == nil {
+		return reflect.DeepEqual(first, second)
+	}
+	firstText, err := yaml.Marshal(a)
+	secondText, _ := yaml.Marshal(b)
+	return err == nil && bytes.Equal(firstText, secondText)
 }
 
 func digestsAt(node *yaml.Node, path []string) (digests []string, err error) {
@@ -99,6 +135,8 @@ func digestsAt(node *yaml.Node, path []string) (digests []string, err error) {
 type editor struct {
 	lines   []string
 	newline string
+	// addedNewline holds if the file had none at its end, where one would become part of a block scalar.
+	addedNewline bool
 }
 
 var (
@@ -112,6 +150,7 @@ func newEditor(text []byte) *editor {
 	whole := string(text)
 	if !strings.HasSuffix(whole, "\n") && !strings.HasSuffix(whole, "\r") {
 		whole += e.newline
+		e.addedNewline = true
 	}
 	e.lines = yamlLine.FindAllString(whole, -1)
 	return e
@@ -169,7 +208,11 @@ func (e *editor) replace(from, to, indent int, node *yaml.Node) []byte {
 	for line := range strings.Lines(encoded.String()) {
 		lines = append(lines, strings.Repeat(" ", indent)+strings.TrimSuffix(line, "\n")+e.newline)
 	}
-	return []byte(strings.Join(slices.Replace(e.lines, from, to, lines...), ""))
+	text := strings.Join(slices.Replace(e.lines, from, to, lines...), "")
+	if e.addedNewline {
+		text = strings.TrimSuffix(text, e.newline)
+	}
+	return []byte(text)
 }
 
 // insert adds a digest below node, and makes the mappings on the way.

@@ -124,3 +124,24 @@ func TestApproveRefuses(t *testing.T) {
 		}
 	}
 }
+
+func TestApproveLeavesOtherObjectsAlone(t *testing.T) {
+	const other = "---\nkind: ConfigMap\ndata:\n  script: |\n    no line break follows"
+	got, err := Approve([]byte(head+"  url: http://a\n"+other), "", "orders", "get", "NEW")
+	if err != nil || !strings.HasSuffix(string(got), `- "NEW"`+"\n"+other) {
+		t.Errorf("got %v\n%s", err, got)
+	}
+
+	const list = "kind: List\nitems:\n- &shared\n  kind: MCPBackend\n  metadata: {name: orders}\n  spec:\n    url: http://a\n"
+	if _, err := Approve([]byte(list), "", "orders", "get", "NEW"); err != nil {
+		t.Errorf("an anchor that nothing uses: %v", err)
+	}
+	for text, want := range map[string]string{
+		list + "- <<: *shared\n  metadata: {name: jobs}\n": "another object",
+		head + "  url: |\n    no line break follows":       "by hand",
+	} {
+		if _, err := Approve([]byte(text), "", "orders", "get", "NEW"); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %v, want %q", text, err, want)
+		}
+	}
+}

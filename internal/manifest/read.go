@@ -38,22 +38,33 @@ func scalarAt(node *yamlv3.Node, path ...string) string {
 	return node.Value
 }
 
-// find returns the one MCPBackend with that name and namespace, either of which may be empty.
-func find(text []byte, namespace, name string) (*yamlv3.Node, error) {
-	var objects []*yamlv3.Node
+// parse returns the documents of a file, with the items of a list in place of the list.
+func parse(text []byte) (objects []*yamlv3.Node, err error) {
 	for decoder := yamlv3.NewDecoder(bytes.NewReader(text)); ; {
 		var document yamlv3.Node
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
-			break
+			return objects, nil
 		} else if err != nil {
 			return nil, err
 		}
-		objects = append(objects, document.Content...)
-		if _, items := entry(document.Content[0], "items"); items != nil {
+		if _, items := entry(document.Content[0], "items"); items != nil && items.Kind == yamlv3.SequenceNode {
 			objects = append(objects, items.Content...)
+		} else {
+			objects = append(objects, document.Content...)
 		}
 	}
+}
 
+// find returns the one MCPBackend with that name and namespace, either of which may be empty.
+func find(text []byte, namespace, name string) (*yamlv3.Node, error) {
+	objects, err := parse(text)
+	if err != nil {
+		return nil, err
+	}
+	return pick(objects, namespace, name)
+}
+
+func pick(objects []*yamlv3.Node, namespace, name string) (*yamlv3.Node, error) {
 	var names []string
 	var matches []*yamlv3.Node
 	for _, object := range objects {
@@ -72,7 +83,7 @@ func find(text []byte, namespace, name string) (*yamlv3.Node, error) {
 	case len(matches) == 0:
 		return nil, fmt.Errorf("it holds no MCPBackend %s, only %s", strings.TrimPrefix(namespace+"/"+name, "/"), strings.Join(names, ", "))
 	case len(matches) > 1:
-		return nil, fmt.Errorf("it holds several MCPBackends (%s); choose one with --name for check, or --namespace for approve", strings.Join(names, ", "))
+		return nil, fmt.Errorf("it holds several MCPBackends (%s); choose one with --name for check, or --namespace for approve and diff", strings.Join(names, ", "))
 	}
 	return matches[0], nil
 }

@@ -110,3 +110,18 @@ func TestFormat1Opens(t *testing.T) {
 		t.Errorf("got %+v, %v", r, err)
 	}
 }
+
+func TestRecordWithoutAHistoryShowsItsLastChanges(t *testing.T) {
+	stored := Record{}.With([]v1alpha1.ToolChange{{Name: "a", Change: v1alpha1.ToolExcluded, Reason: "NotApproved"}}).Payload()
+	for name, packed := range map[string][]byte{"none": nil, "damaged": []byte("not gzip")} {
+		stored.BinaryData[historyKey] = packed
+		r, err := Decode(stored)
+		if err != nil {
+			t.Fatal(err)
+		}
+		h, err := r.History()
+		if events := h.Tools["a"].Events; len(events) != 1 || events[0].Reason != "NotApproved" || (err != nil) != (packed != nil) {
+			t.Errorf("%s: got %+v, %v", name, h, err)
+		}
+	}
+}

@@ -1,0 +1,128 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/internal/check"
+	"github.com/mcpadmit/mcpadmit/internal/manifest"
+	"github.com/mcpadmit/mcpadmit/internal/policy"
+	"github.com/mcpadmit/mcpadmit/internal/rule"
+	"github.com/mcpadmit/mcpadmit/internal/safetext"
+)
+
+// fileOptions are the flags with which diff and approve work on a manifest.
+type fileOptions struct {
+	connectOptions
+	file, from string
+}
+
+func (o *fileOptions) addFlags(cmd *cobra.Command, fileUsage string) {
+	cmd.Flags().StringVarP(&o.file, "filename", "f", "", fileUsage)
+	cmd.Flags().StringVar(&o.from, "from", "", "with -f, take the tools from this `URL or file` (a saved tools/list), and use no cluster")
+	o.connectOptions.addFlags(cmd)
+}
+
+func (o *fileOptions) validate() error {
+	switch hasCredentials := len(o.headers) > 0 || o.tokenEnv != "" || o.caFile != ""; {
+	case o.from != "" && o.file == "":
+		return errors.New("--from needs -f with the backend's manifest")
+	case hasCredentials && !isURL(o.from):
+		return errors.New("--header, --token-env and --ca-file are for the server whose URL --from names")
+	}
+	return nil
+}
+
+func isURL(source string) bool { return strings.Contains(source, "://") }
+
+// build is the toolSource of a server or a saved list, judged by a manifest. It needs no cluster.
+type build struct {
+	*manifestFile
+	tools []policy.Tool
+	// listed returns the definitions of tools.
+	listed func(*rule.Tool) []byte
+}
+
+// listBuild only lists. It sends no probe, just as the operator sends none to a held tool.
+func (o *fileOptions) listBuild(cmd *cobra.Command, file *manifestFile) (*build, error) {
+	backend, err := manifest.Read(file.text, file.namespace+"/"+file.name)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", o.file, err)
+	}
+	spec := &backend.Spec
+	spec.Approval.Required = true // so that unapproved tools show as held, also where an MCPPolicy is what requires it
+	spec.Default()
+	b := &build{manifestFile: file}
+	if isURL(o.from) {
+		return b, o.listServer(cmd, spec, b)
+	}
+	saved, _, err := readTools(cmd, o.from)
+	if err != nil {
+		return nil, err
+	}
+	result := check.Static(spec, saved, nil)
+	b.tools, b.listed = result.Verdict.Tools, result.Definition
+	return b, nil
+}
+
+func (o *fileOptions) listServer(cmd *cobra.Command, spec *v1alpha1.MCPBackendSpec, b *build) error {
+	client, err := o.newClient(cmd, o.from, spec)
+	if err != nil {
+		return err
+	}
+	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt) // so that a session is closed
+	defer stop()
+	listing, definitions, err := check.List(ctx, check.Input{Spec: spec, Client: client, EveryFinding: true})
+	if ctx.Err() != nil {
+		return errors.New("interrupted")
+	}
+	if err != nil {
+		return err
+	}
+	b.tools, b.listed = listing.StaticVerdict(policy.FromSpec(spec)).Tools, definitions
+	return nil
+}
+
+func (b *build) reviewable() []policy.Tool { return slices.Clone(b.tools) }
+
+func (b *build) notListed(tool string) error {
+	return fmt.Errorf("the list that --from names has no tool %s", safetext.Quote(tool))
+}
+
+func (b *build) definition(tool, digest string) []byte {
+	if definition := b.listed(&rule.Tool{Name: tool, Digest: digest}); rule.NameOf(definition) == tool {
+		return definition
+	}
+	return nil
+}
+
+func (b *build) lastApproved(tool *policy.Tool) []byte {
+	if b.lock == nil {
+		return nil
+	}
+	for _, version := range slices.Backward(b.lock.Tools[tool.Name]) {
+		if version.Definition != nil && version.Digest != tool.Digest && b.isApproved(tool.Name, version.Digest) {
+			return version.Definition
+		}
+	}
+	return nil
+}
+
+// unlisted returns the labels of the approved tools that the build lacks.
+func (b *build) unlisted() (labels []string) {
+	listed := policy.Verdict{Tools: b.tools}.ByLabel()
+	for _, name := range slices.Sorted(maps.Keys(b.Digests)) {
+		if label := (&rule.Tool{Name: name}).Label(); len(b.Digests[name]) > 0 && listed[label] == nil {
+			labels = append(labels, label)
+		}
+	}
+	return labels
+}

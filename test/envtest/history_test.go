@@ -1,0 +1,83 @@
+package envtest
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/test/mcptest"
+)
+
+func TestHistoryWithoutApprovalSurvivesARestore(t *testing.T) {
+	w := newWorld(t)
+	steady := mcptest.Plain("steady", "")
+	b := w.backend("b", listing(mcptest.Plain("a", "v1"), steady), "")
+	b.expectReady()
+	w.expectIn(w.kubectl("mcpadmit", "history", "b"), "No change is on record for b")
+	b.change(listing(mcptest.Plain("a", "v2"), steady))
+	for _, args := range [][]string{{"diff", "b"}, {"diff", "b", "a"}, {"history", "b"}, {"history", "b", "a"}} {
+		w.expectIn(w.kubectl(append([]string{"mcpadmit"}, args...)...), `-  "description": "v1"`, `+  "description": "v2"`)
+	}
+
+	w.manager.Crash()
+	spec, saved := b.read().Spec, []*corev1.ConfigMap{b.configMap(), b.reviewMap()}
+	b.delete()
+	for _, configMap := range saved {
+		w.must(w.cluster.Client.Delete(t.Context(), configMap))
+		configMap.UID, configMap.ResourceVersion, configMap.OwnerReferences = "", "", nil
+		w.must(w.cluster.Client.Create(t.Context(), configMap))
+	}
+	w.must(w.cluster.Client.Create(t.Context(), &v1alpha1.MCPBackend{ObjectMeta: metav1.ObjectMeta{Namespace: w.namespace, Name: "b"}, Spec: spec}))
+	b.server.Set(listing(mcptest.Plain("a", "v3"), steady))
+	w.start()
+	b.expectReady()
+
+	type definition struct{ Description string }
+	var history struct {
+		Events []struct {
+			Tool, Change                   string
+			PreviousDefinition, Definition definition
+		}
+	}
+	w.must(json.Unmarshal([]byte(w.kubectl("mcpadmit", "history", "b", "-o", "json")), &history))
+	w.must(equal("the history", fmt.Sprint(history.Events), "[{a Changed {v1} {v2}} {a Changed {v2} {v3}}]"))
+	_, err := w.cluster.Kubectl("mcpadmit", "history", "b", "none", "-n", w.namespace)
+	w.expectIn(fmt.Sprint(err), `lists no tool "none"`)
+}
+
+func TestDiffAcrossBackendsOffersNoApprovalForAFault(t *testing.T) {
+	w := newWorld(t)
+	held := w.backend("held", listing(mcptest.Plain("new", "words"), mcptest.BadAnnotation("bad")), "approval: {required: true}")
+	broken := w.backend("broken", plain("a", "b"), "")
+	quiet := w.backend("quiet", plain("a"), "")
+	held.expect("NoToolsAdmitted")
+	broken.expectReady()
+	quiet.expectReady()
+	broken.change(listing(mcptest.BadAnnotation("a"), mcptest.Plain("b", "")))
+	team := "team=" + w.namespace
+	w.kubectl("label", "mcpbe", "--all", team)
+
+	text := w.kubectl("mcpadmit", "diff", "-A", "-l", team)
+	w.expectIn(text, "=== "+w.namespace+"/broken", "--- previous sha256:", "a is excluded by InvalidHeaderName, which approval does not change",
+		"bad is excluded by InvalidHeaderName", "approve held -n "+w.namespace+" new@sha256:", "found in 2 of 3 backends")
+	w.must(equal("approvals offered", strings.Count(text, "To approve exactly this"), 1))
+
+	var diff struct {
+		Backends []struct {
+			Name  string
+			Tools []struct{ Name, ExcludedBy string }
+		}
+	}
+	output := w.kubectl("mcpadmit", "diff", "-o", "json")
+	w.must(errors.Join(json.Unmarshal([]byte(output), &diff), equal("commands", strings.Count(output, "approveCommand"), 1)))
+	w.must(equal("the diff", fmt.Sprint(diff.Backends), "[{broken [{a InvalidHeaderName}]} {held [{bad InvalidHeaderName} {new NotApproved}]}]"))
+
+	_, err := w.cluster.Kubectl("mcpadmit", "approve", "held", "bad", "-n", w.namespace)
+	w.expectIn(fmt.Sprint(err), "nothing was approved")
+}
