@@ -3,6 +3,7 @@ package backend_test
 import (
 	"encoding/base64"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"strings"
 	"testing"
@@ -118,7 +119,8 @@ func TestNoisyToolsPushOutNoOthers(t *testing.T) {
 		s.expectKept("quiet", v1, true)
 		s.expect("events of the noisy tool", len(history.Tools["noisy"].Events), 10)
 		s.expect("it has some definitions", len(history.Tools["noisy"].Definitions) > 0, true)
-		s.expect("tools", len(history.Tools), 2+20+100)
+		maps.DeleteFunc(history.Tools, func(_ string, tool review.ToolHistory) bool { return len(tool.Definitions) == 0 })
+		s.expect("tools with definitions, these two and the last to vanish", len(history.Tools), 2+100)
 		s.expect("the history is bounded", len(s.state.Wanted.Review.Payload().BinaryData["history.json.gz"]) <= 96<<10, true)
 	})
 }
