@@ -21,7 +21,9 @@ var deployers = []struct {
 func ManagedBy(object metav1.Object) string {
 	hasKey := func(key string) bool { return object.GetLabels()[key] != "" || object.GetAnnotations()[key] != "" }
 	for _, deployer := range deployers {
-		wroteFields := func(entry metav1.ManagedFieldsEntry) bool { return slices.Contains(deployer.fieldManagers, entry.Manager) }
+		wroteFields := func(entry metav1.ManagedFieldsEntry) bool {
+			return slices.Contains(deployer.fieldManagers, entry.Manager)
+		}
 		if slices.ContainsFunc(deployer.keys, hasKey) || slices.ContainsFunc(object.GetManagedFields(), wroteFields) {
 			return deployer.name
 		}

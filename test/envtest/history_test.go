@@ -81,3 +81,20 @@ func TestDiffAcrossBackendsOffersNoApprovalForAFault(t *testing.T) {
 	_, err := w.cluster.Kubectl("mcpadmit", "approve", "held", "bad", "-n", w.namespace)
 	w.expectIn(fmt.Sprint(err), "nothing was approved")
 }
+
+func TestApprovalThatAPolicyRequires(t *testing.T) {
+	w := governedWorld(t)
+	b := w.backend("b", listing(readOnlyTool("get"), mcptest.Plain("put", "")), "")
+	b.expectAdmitted("get put")
+	w.policy("p", "requireApproval: true, "+readOnlyOnly)
+	b.expect("NoToolsAdmitted")
+
+	diff := w.kubectl("mcpadmit", "diff", "b")
+	w.must(errors.Join(contains(diff, " get@sha256:"), equal("approvals offered", strings.Count(diff, "To approve exactly this"), 1)))
+	w.expectIn(w.kubectl("mcpadmit", "diff", "b", "put"), "excluded by PolicyViolation, which approval does not change")
+	output := w.kubectl("mcpadmit", "approve", "b", "--all")
+	w.must(errors.Join(
+		contains(output, "Approved get"), equal("put is approved", strings.Contains(output, "Approved put"), false),
+		equal("it says that approval is optional", strings.Contains(output, "required is not set"), false)))
+	b.expectAdmitted("get")
+}
