@@ -103,3 +103,17 @@ func (s *State) keepGatedDefinitions() {
 		s.setRecord(s.Wanted.record.WithGated(held, s.definitions(nil)))
 	}
 }
+
+// unpackedCatalog lets a step unpack the catalog that it began with once, however often it needs a definition.
+type unpackedCatalog struct {
+	catalog     *store.Catalog
+	definitions store.Definitions
+}
+
+// definitionsIn takes a catalog that may be nil.
+func (s *State) definitionsIn(c *store.Catalog) store.Definitions {
+	if c == s.atStart.catalog {
+		return s.atStart.definitions
+	}
+	return c.Definitions()
+}

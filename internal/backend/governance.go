@@ -64,6 +64,7 @@ func (s *State) distrustCatalog() {
 		id: s.id, Wanted: Wanted{Review: s.Wanted.Review, record: s.Wanted.record}, News: News{Recovery: Distrusted},
 		Report: Report{HandledRequestedAt: s.Report.HandledRequestedAt, RecentChanges: s.Report.RecentChanges},
 		ledger: probe.Ledger{}.WithSignsOf(s.ledger), recovery: recovery{underWay: true}, progress: progress{paused: true},
+		atStart: s.atStart,
 	}
 	s.Report.Probe = s.ledger.Status()
 }
@@ -90,7 +91,7 @@ func (s *State) evaluate(p *policy.Policy, outcomes []*Outcome, all bool) {
 		return
 	}
 	work.Tools = append(work.Tools, s.knownTools()...)
-	work.Definitions = s.definitionsAtHand(s.Wanted.Catalog, outcomes)
+	work.Definitions = s.definitionsAtHand(outcomes)
 	evaluations, isDone := p.Evaluate(context.Background(), work)
 	g.evaluations, g.isEvaluating = evaluations, !isDone
 }
@@ -117,15 +118,15 @@ func (s *State) knownTools() []*rule.Tool {
 	return tools
 }
 
-// definitionsAtHand tries the catalog last, since it must be unpacked. It may be nil.
-func (s *State) definitionsAtHand(c *store.Catalog, outcomes []*Outcome) store.Definitions {
+// definitionsAtHand tries the catalog last, since it must be unpacked.
+func (s *State) definitionsAtHand(outcomes []*Outcome) store.Definitions {
 	all := s.definitions(s.governance.denied.Definitions()).Or(s.Wanted.record.PendingOf)
 	for _, outcome := range outcomes {
 		if outcome.Definitions != nil {
 			all = all.Or(outcome.Definitions)
 		}
 	}
-	return all.Or(c.Definitions())
+	return all.Or(s.atStart.definitions)
 }
 
 // mayNeedProbes reports whether a looser policy lets through a tool with headers that has not been chosen for probing.
@@ -178,8 +179,8 @@ func (s *State) unevaluated(p *policy.Policy) map[string]rule.Finding {
 	return findings
 }
 
-// noteGovernance ends a step. before is the catalog that it began with, and may be nil.
-func (s *State) noteGovernance(p *policy.Policy, before *store.Catalog, outcomes []*Outcome) {
+// noteGovernance ends a step.
+func (s *State) noteGovernance(p *policy.Policy, outcomes []*Outcome) {
 	g, c := &s.governance, s.Wanted.Catalog
 	s.Wanted.Enforced = p.IsEnforced()
 	if c == nil || p.ClusterRevision == "" {
@@ -187,14 +188,14 @@ func (s *State) noteGovernance(p *policy.Policy, before *store.Catalog, outcomes
 		return
 	}
 	isListed := slices.ContainsFunc(outcomes, func(o *Outcome) bool { return o.Listing != nil })
-	if p.HasValidations() && (c != before || isListed) {
+	if p.HasValidations() && (c != s.atStart.catalog || isListed) {
 		var denied []*rule.Tool
 		for i := range c.Verdict.Tools {
 			if c.Verdict.Tools[i].Denied() {
 				denied = append(denied, &c.Verdict.Tools[i].Tool)
 			}
 		}
-		g.denied = store.Keep(denied, s.definitionsAtHand(before, outcomes))
+		g.denied = store.Keep(denied, s.definitionsAtHand(outcomes))
 	}
 	if source := c.Digest + p.ClusterRevision; g.counted != source {
 		s.Report.Policies, g.counted = p.Applied(c.Verdict), source

@@ -46,6 +46,8 @@ type State struct {
 	progress
 	// kept holds, for each list, the definitions that the catalog lacks and may come to need.
 	kept map[contentHash]store.KeptDefinitions
+	// atStart is set only during a step.
+	atStart unpackedCatalog
 }
 
 // progress is how far the checks of the backend as a whole have come.

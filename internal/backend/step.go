@@ -14,7 +14,7 @@ import (
 // service is nil unless the URL names one. outcomes are those of the checks that have ended, probes first.
 func Step(s State, p *policy.Policy, service *Service, outcomes []*Outcome, now time.Time) (State, Next) {
 	s.pods, s.cohorts = slices.Clone(s.pods), maps.Collect(maps.All(s.cohorts))
-	before := s.Wanted.Catalog
+	s.atStart = unpackedCatalog{s.Wanted.Catalog, s.Wanted.Catalog.Definitions()}
 	p = s.govern(p, outcomes, now)
 	s.takePolicy(p, now)
 	podsChanged := s.takePods(p, service, now)
@@ -34,8 +34,9 @@ func Step(s State, p *policy.Policy, service *Service, outcomes []*Outcome, now 
 	s.expire(p, now)
 	s.decideGates(p, now)
 	s.reportReplicas(p, now)
-	s.noteGovernance(p, before, outcomes)
+	s.noteGovernance(p, outcomes)
 	s.dropDefinitions(now)
+	s.atStart = unpackedCatalog{}
 	return s, s.next(p, now)
 }
 

@@ -29,7 +29,7 @@ func (s *State) publishIfChanged(p *policy.Policy, verdict policy.Verdict, fresh
 func (s *State) publish(p *policy.Policy, verdict policy.Verdict, memory probe.Memory, fresh store.Definitions, now time.Time) {
 	s.noteApprovals(p, now)
 	previous := s.Wanted.Catalog
-	definitions := previous.Definitions()
+	definitions := s.definitionsIn(previous)
 	if fresh != nil {
 		definitions = fresh.Or(definitions)
 	}

@@ -31,7 +31,7 @@ func TestRealCatalogsLoseNoTool(t *testing.T) {
 		if err != nil || len(listed.Tools) == 0 {
 			t.Fatalf("%s has no tools: %v", name, err)
 		}
-		for _, tool := range Static(spec, listed, nil).Verdict.Tools {
+		for _, tool := range Static(Input{Spec: spec}, listed).Verdict.Tools {
 			isViewTool := filepath.Base(name) == "github-live.json" && tool.Name == "ui_get"
 			if !tool.Admitted || tool.Has(rule.AppOnlyToolRequiresHeaders) != isViewTool {
 				t.Errorf("%s, %s: %v", name, tool.Name, tool.Findings)

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
 	"github.com/mcpadmit/mcpadmit/internal/mcpclient"
 	"github.com/mcpadmit/mcpadmit/internal/policy"
 	"github.com/mcpadmit/mcpadmit/internal/probe"
@@ -33,11 +32,19 @@ type Result struct {
 	Definition func(*rule.Tool) []byte
 }
 
-// Static judges a listing by the static rules and the spec.
-func Static(spec *v1alpha1.MCPBackendSpec, listed *mcpclient.Listing, hidden [][]byte) *Result {
-	in, listing := newInspector(context.Background(), Cache{}, nil, true), &Listing{Server: listed.Server}
-	listing.inspect(in, listed.Tools, declaredDefinitions(spec), hidden)
-	return &Result{Server: listed.Server, Verdict: listing.StaticVerdict(policy.FromSpec(spec)), Definition: in.definition}
+// Static judges a saved listing by the static rules, the spec and the cluster policies. It uses no client.
+func Static(input Input, listed *mcpclient.Listing) *Result {
+	ctx := context.Background()
+	in, listing := newInspector(ctx, Cache{}, nil, true), &Listing{Server: listed.Server}
+	listing.inspect(in, listed.Tools, declaredDefinitions(input.Spec), input.Hidden)
+	return &Result{Server: listed.Server, Verdict: listing.StaticVerdict(input.policyFor(ctx, listing, in.definition)), Definition: in.definition}
+}
+
+// policyFor returns the policy, with its validations evaluated on a listing.
+func (input *Input) policyFor(ctx context.Context, listing *Listing, definitions func(*rule.Tool) []byte) *policy.Policy {
+	p := policy.FromSpec(input.Spec).Under(input.Policies, input.Backend, time.Now())
+	p.Known.Evaluations, _ = p.Evaluate(ctx, policy.Evaluation{Tools: listing.Tools, Definitions: definitions})
+	return p
 }
 
 // maxWait is the longest Retry-After that a person is made to sit through.
@@ -49,7 +56,7 @@ func Run(ctx context.Context, input Input, options Options) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := policy.FromSpec(input.Spec)
+	p := input.policyFor(ctx, listing, definitions)
 	subject := listing.ForProbes(listing.StaticVerdict(p))
 	live, err := liveTarget(subject, options.Live)
 	if err != nil {

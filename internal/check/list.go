@@ -6,8 +6,10 @@ import (
 	"time"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/internal/expression"
 	"github.com/mcpadmit/mcpadmit/internal/failure"
 	"github.com/mcpadmit/mcpadmit/internal/mcpclient"
+	"github.com/mcpadmit/mcpadmit/internal/policy"
 	"github.com/mcpadmit/mcpadmit/internal/rule"
 )
 
@@ -23,6 +25,9 @@ type Input struct {
 	ReferenceFailure error
 	// Hidden holds definitions of hidden tools beside those that the spec declares.
 	Hidden [][]byte
+	// Policies govern the backend, in Run and Static. Backend is what they see of it.
+	Policies []*policy.Cluster
+	Backend  expression.Backend
 	// EveryFinding keeps all findings of a tool, not just the first of each rule.
 	EveryFinding bool
 

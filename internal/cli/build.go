@@ -68,7 +68,7 @@ func (o *fileOptions) listBuild(cmd *cobra.Command, file *manifestFile) (*build,
 	if err != nil {
 		return nil, err
 	}
-	result := check.Static(spec, saved, nil)
+	result := check.Static(check.Input{Spec: spec}, saved)
 	b.tools, b.listed = result.Verdict.Tools, result.Definition
 	return b, nil
 }

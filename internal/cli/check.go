@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -32,6 +33,7 @@ type checkOptions struct {
 	timeout                              time.Duration
 	noProbes                             bool
 	lockFile, failOn                     string
+	policyFiles                          []string
 
 	// lock is set by check.
 	lock lockCheck
@@ -54,7 +56,8 @@ its result or an array of tools. A command after -- is started as a stdio server
 Files and commands get the static rules and the policy, and no probes.
 
 Exit status: 0 if no tool has an excluding fault, 1 if some have, 2 if the check could not be made.
-It is also 1 if the manifest and its lock file disagree, and with --fail-on held, if a tool is held.`,
+It is also 1 if a tool fails a validation of --policy, if the manifest and its lock file disagree,
+and with --fail-on held, if a tool is held.`,
 		Example: `  mcpadmit check http://localhost:8080/mcp
   mcpadmit check https://mcp.example.com/mcp --token-env MCP_TOKEN
   mcpadmit check tools.json --output sarif
@@ -73,7 +76,8 @@ It is also 1 if the manifest and its lock file disagree, and with --fail-on held
 	}
 	flags := cmd.Flags()
 	flags.StringVarP(&o.manifest, "filename", "f", "", "use the policy, and by default the URL, of the MCPBackend in this `manifest`")
-	flags.StringVar(&o.name, "name", "", "which MCPBackend, if the manifest has several")
+	flags.StringVar(&o.name, "name", "", "the MCPBackend as `[NAMESPACE/]NAME`, if the manifest has several or a policy needs to know")
+	flags.StringArrayVar(&o.policyFiles, "policy", nil, "apply the MCPPolicies in this `file`, whatever their selectors; may be repeated")
 	flags.StringVar(&o.lockFile, "lock", "", "compare the manifest with this lock `file` (default NAME.lock beside it, if there is one)")
 	flags.StringVar(&o.failOn, "fail-on", failOnChoices[0], "exit with 1 for `faults`, or with held, also for a tool that waits for approval")
 	o.addFlags(cmd)
@@ -124,7 +128,7 @@ func (o *checkOptions) run(cmd *cobra.Command, args []string) error {
 		return err
 	case checked.Failure != nil:
 		return exitError
-	case checked.HasFaults(), len(problems) > 0:
+	case checked.HasFaults(), checked.HasViolations(), len(problems) > 0:
 		return exitFaults
 	}
 	return nil
@@ -145,80 +149,82 @@ func (o *checkOptions) check(cmd *cobra.Command, args []string, checked *report.
 	if cmd.ArgsLenAtDash() == 0 {
 		command, args = args, nil
 	}
-	if fromStdin := slices.DeleteFunc(append([]string{o.manifest, o.hidden, o.lockFile}, args...), func(name string) bool { return name != "-" }); len(fromStdin) > 1 {
+	files := slices.Concat([]string{o.manifest, o.hidden, o.lockFile}, o.policyFiles, args)
+	if fromStdin := slices.DeleteFunc(files, func(name string) bool { return name != "-" }); len(fromStdin) > 1 {
 		return errors.New("only one input can come from standard input")
 	}
-	spec, err := o.spec(cmd)
+	input, err := o.input(cmd)
 	if err != nil {
 		return err
 	}
-	source := string(spec.URL)
+	source := string(input.Spec.URL)
 	if len(args) == 1 {
 		source = args[0]
 	}
 	if source == "" && command == nil {
 		return errors.New("name a URL, a file, - for standard input, a command after --, or a manifest with -f")
 	}
-	var hidden [][]byte
 	if o.hidden != "" {
 		saved, _, err := readTools(cmd, o.hidden)
 		if err != nil {
 			return err
 		}
-		hidden = saved.Tools
+		input.Hidden = saved.Tools
 	}
 
 	if command == nil && isURL(source) {
-		return o.checkServer(cmd, source, check.Input{Spec: spec, Hidden: hidden, EveryFinding: true}, check.Options{Live: o.live}, checked)
+		input.Backend.URL = cmp.Or(input.Backend.URL, source)
+		return o.checkServer(cmd, source, input, check.Options{Live: o.live}, checked)
 	}
 	if o.live != "" {
 		return errors.New("--live needs a URL, not a file or a command")
 	}
 	if command != nil {
-		return checkCommandLine(cmd, command, spec, hidden, checked)
+		return checkCommandLine(cmd, command, input, checked)
 	}
 	listed, text, err := readTools(cmd, source)
 	if err != nil {
 		return err
 	}
-	checked.Source, checked.IsStatic, checked.Verdict = displayName(source), true, check.Static(spec, listed, hidden).Verdict
+	checked.Source, checked.IsStatic, checked.Verdict = displayName(source), true, check.Static(input, listed).Verdict
 	checked.Lines = report.LinesOf(text, listed.Tools)
 	return nil
 }
 
-func checkCommandLine(cmd *cobra.Command, command []string, spec *v1alpha1.MCPBackendSpec, hidden [][]byte, checked *report.Check) error {
+func checkCommandLine(cmd *cobra.Command, command []string, input check.Input, checked *report.Check) error {
+	timeout := input.Spec.Timeout.Duration
 	checked.Source = filepath.Base(command[0]) // its arguments may hold a key
 	client := mcpclient.NewStdio(command)
 	defer client.Close()
 	interruptible, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM) // so that the server is ended
 	defer stop()
-	ctx, cancel := context.WithTimeout(interruptible, spec.Timeout.Duration)
+	ctx, cancel := context.WithTimeout(interruptible, timeout)
 	defer cancel()
-	listed, err := client.List(ctx, mcpclient.ListOptions{Timeout: spec.Timeout.Duration})
+	listed, err := client.List(ctx, mcpclient.ListOptions{Timeout: timeout})
 	if interruptible.Err() != nil {
 		return errors.New("interrupted")
 	}
 	if err != nil {
 		return err
 	}
-	checked.Server, checked.IsStatic, checked.Verdict = &listed.Server, true, check.Static(spec, listed, hidden).Verdict
+	checked.Server, checked.IsStatic, checked.Verdict = &listed.Server, true, check.Static(input, listed).Verdict
 	return nil
 }
 
-func (o *checkOptions) spec(cmd *cobra.Command) (*v1alpha1.MCPBackendSpec, error) {
-	spec := &v1alpha1.MCPBackendSpec{}
+// input returns what the manifest, the policies and the flags ask for.
+func (o *checkOptions) input(cmd *cobra.Command) (_ check.Input, err error) {
+	backend := &v1alpha1.MCPBackend{}
 	if o.manifest != "" {
-		backend, err := readManifest(cmd, o.manifest, o.name)
-		if err != nil {
-			return nil, err
+		if backend, err = readManifest(cmd, o.manifest, o.name); err != nil {
+			return check.Input{}, err
 		}
 		if o.lock, err = checkLock(cmd, o.lockFile, o.manifest, backend); err != nil {
-			return nil, err
+			return check.Input{}, err
 		}
-		spec = &backend.Spec
 	}
+	spec := &backend.Spec
 	if o.timeout < 0 {
-		return nil, errors.New("--timeout must be positive")
+		return check.Input{}, errors.New("--timeout must be positive")
 	}
 	if o.timeout > 0 {
 		spec.Timeout = &metav1.Duration{Duration: o.timeout}
@@ -227,7 +233,10 @@ func (o *checkOptions) spec(cmd *cobra.Command) (*v1alpha1.MCPBackendSpec, error
 		spec.Probes.Enabled = new(false)
 	}
 	spec.Default()
-	return spec, nil
+
+	input := check.Input{Spec: spec, Backend: identify(backend, o.name), EveryFinding: true}
+	input.Policies, err = readPolicies(cmd, o.policyFiles, input.Backend)
+	return input, err
 }
 
 func readManifest(cmd *cobra.Command, file, name string) (*v1alpha1.MCPBackend, error) {

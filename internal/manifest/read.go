@@ -1,4 +1,4 @@
-// Package manifest reads MCPBackends from YAML files, and adds approvals to them.
+// Package manifest reads MCPBackends and MCPPolicies from YAML files, and adds approvals to MCPBackends.
 package manifest
 
 import (
@@ -98,20 +98,24 @@ func Read(text []byte, name string) (*v1alpha1.MCPBackend, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Decode as kubectl does: YAML 1.1 scalars, and field names that are known and in the right case.
-	document, err := yamlv3.Marshal(node)
-	if err != nil {
-		return nil, err
-	}
-	if document, err = yaml.YAMLToJSONStrict(document); err != nil {
-		return nil, err
-	}
 	backend := &v1alpha1.MCPBackend{}
-	unknownFields, err := kubejson.UnmarshalStrict(document, backend)
-	if err := errors.Join(append(unknownFields, err)...); err != nil {
+	if err := decode(node, backend); err != nil {
 		return nil, err
 	}
 	return backend, validate(backend)
+}
+
+// decode reads an object as kubectl does: with YAML 1.1 scalars, and field names that are known and in the right case.
+func decode(node *yamlv3.Node, object any) error {
+	document, err := yamlv3.Marshal(node)
+	if err != nil {
+		return err
+	}
+	if document, err = yaml.YAMLToJSONStrict(document); err != nil {
+		return err
+	}
+	unknownFields, err := kubejson.UnmarshalStrict(document, object)
+	return errors.Join(append(unknownFields, err)...)
 }
 
 // validate refuses what would make a check wrong. The API server knows the remaining bounds.

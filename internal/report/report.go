@@ -37,6 +37,11 @@ func (c *Check) HasFaults() bool {
 	return slices.ContainsFunc(c.Verdict.Tools, func(tool policy.Tool) bool { return tool.Faulty() })
 }
 
+// HasViolations reports whether any tool fails a validation of an enforced MCPPolicy.
+func (c *Check) HasViolations() bool {
+	return slices.ContainsFunc(c.Verdict.Tools, func(tool policy.Tool) bool { return tool.Denied() })
+}
+
 // LinesOf returns the line of a file at which each tool begins, by name.
 func LinesOf(text []byte, tools [][]byte) map[string]int {
 	lines, line := map[string]int{}, 1

@@ -42,7 +42,7 @@ func (h *history) list(definitions ...string) {
 	for _, definition := range definitions {
 		listed = append(listed, []byte(definition))
 	}
-	result := check.Static(&h.spec, &mcpclient.Listing{Tools: listed}, nil)
+	result := check.Static(check.Input{Spec: &h.spec}, &mcpclient.Listing{Tools: listed})
 	payload := h.After(Step{ApprovalRequired: h.spec.Approval.Required, Previous: h.catalog, Next: result.Verdict, Listed: result.Definition}).Payload()
 	h.catalog = store.Encode(catalog.Backend{}, result.Verdict, probe.Memory{}, result.Definition, h.catalog)
 	var err error

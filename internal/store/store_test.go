@@ -28,7 +28,7 @@ func encode(definitions ...string) *Catalog {
 	for _, definition := range definitions {
 		listed = append(listed, []byte(definition))
 	}
-	result := check.Static(spec, &mcpclient.Listing{Tools: listed}, nil)
+	result := check.Static(check.Input{Spec: spec}, &mcpclient.Listing{Tools: listed})
 	return Encode(orders, result.Verdict, probe.Memory{}, result.Definition, nil)
 }
 

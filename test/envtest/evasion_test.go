@@ -2,6 +2,7 @@ package envtest
 
 import (
 	"fmt"
+	"path/filepath"
 	"testing"
 
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
@@ -139,4 +140,26 @@ func TestProtectedCatalogsTakeNoEdit(t *testing.T) {
 	e.does("create", "configmap", "product-catalog", "--from-literal=products.json=[]")
 	e.change(plain("get", "new"))
 	e.expectAdmitted("get new")
+}
+
+func TestAnEditorCannotApproveUnderAPolicy(t *testing.T) {
+	e := governedEditor(t, ",approval.requireVerb=true", plain("get"))
+	digest, _ := catalog.Digest([]byte(mcptest.Plain("get", "")))
+	approval := fmt.Sprintf("approval: {digests: {get: [%q]}}", digest)
+	e.expectPolicy(e.policy("p", "requireApproval: true"), "ApprovalProtected=True/ApproveVerbRequired")
+	e.await(func() error {
+		return contains(e.as("eve", backendManifest("b", "", "url: 'http://127.0.0.1:1', "+approval), "create", "--dry-run=server", "-f", "-"), "needs the verb approve")
+	})
+
+	e.must(e.creates("approval: {required: false}"))
+	e.expect("Ready=False/NoToolsAdmitted")
+	e.expectIn(e.as("eve", "", "patch", "mcpbe", e.name, "--type=merge", "-p", "spec: {"+approval+"}"), "needs the verb approve")
+	e.must(e.admits("")())
+
+	e.kubectl("create", "rolebinding", "approvers", "--clusterrole=mcpadmit-approver", "--user=alice")
+	e.await(func() error {
+		_, err := e.cluster.Run("", filepath.Join(shared.Dir, "kubectl-mcpadmit"), "approve", e.name, "get", "--as=alice")
+		return err
+	})
+	e.expectAdmitted("get")
 }

@@ -123,7 +123,7 @@ func definitions(t *testing.T, file string) (raw [][]byte) {
 func publish(version string, listed [][]byte) (policy.Verdict, string) {
 	var spec v1alpha1.MCPBackendSpec
 	spec.Default()
-	checked := check.Static(&spec, &mcpclient.Listing{Server: mcpclient.Server{ProtocolVersion: version}, Tools: listed}, nil)
+	checked := check.Static(check.Input{Spec: &spec}, &mcpclient.Listing{Server: mcpclient.Server{ProtocolVersion: version}, Tools: listed})
 	encoded := store.Encode(catalog.Backend{Namespace: "shop", Name: "orders"}, checked.Verdict, probe.Memory{}, checked.Definition, nil)
 	return checked.Verdict, encoded.Payload().Data[catalog.DefinitionsKey]
 }
