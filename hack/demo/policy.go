@@ -5,7 +5,7 @@ func (t *tour) showPolicy() {
 	t.kubectl("apply -f config/samples/policy-no-destructive-tools.yaml")
 	t.kubectl("wait mcppol/no-destructive-tools --for=jsonpath='{.status.backends}'=4")
 	t.kubectl("get mcppol", "Audit")
-	t.kubectl("mcpadmit why -A", "PolicyAudit")
+	t.kubectl("mcpadmit why -A", "Audit mode would exclude", "cancel_job")
 
 	heading("The same policy, enforced")
 	t.kubectl(`patch mcppol no-destructive-tools --type merge -p '{"spec":{"mode":"Enforce"}}'`)

@@ -30,6 +30,16 @@ type entry struct {
 	seenAt  time.Time
 	// failedWrites counts the reconciles in a row in which a ConfigMap or an export could not be written.
 	failedWrites int
+	// clusterRevision is that of the policies in the last reconcile that published, or nil before the first.
+	clusterRevision *string
+}
+
+// defersReports holds once after each change of the cluster policies. The review record and the status then wait for a
+// reconcile of low priority, so that a change for the whole fleet reaches every catalog first.
+func (e *entry) defersReports(p *policy.Policy) bool {
+	previous := e.clusterRevision
+	e.clusterRevision = new(p.ClusterRevision)
+	return previous != nil && *previous != p.ClusterRevision
 }
 
 // entryOf returns a backend's entry. For an object that is new to this process, it restores one from the cluster.

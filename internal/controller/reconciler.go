@@ -37,7 +37,11 @@ func (r *Reconciler) reconcile(ctx context.Context, object *v1alpha1.MCPBackend,
 	}
 
 	// The order matters: the status never tells of an exclusion before the catalog has made it.
-	published := e.publisher.Publish(ctx, object, e.state.Wanted)
+	wanted, defersReports := e.state.Wanted, e.defersReports(p)
+	if defersReports {
+		wanted.Review = nil
+	}
+	published := e.publisher.Publish(ctx, object, wanted)
 	if errors.Is(published.Catalog, publish.ErrAppeared) || errors.Is(published.Review, publish.ErrAppeared) {
 		return again, publish.ErrAppeared
 	}
@@ -46,6 +50,9 @@ func (r *Reconciler) reconcile(ctx context.Context, object *v1alpha1.MCPBackend,
 		return again, published.Catalog
 	}
 	r.gates.Set(client.ObjectKeyFromObject(object), e.state.Wanted.Gates) // a catalog that is stuck must not keep pods from starting
+	if defersReports {
+		return now, nil
+	}
 	written := status.Written{Catalog: published.Catalog, Review: published.Review, Gateways: e.exports.Statuses}
 	built := status.Build(object.Status, e.state, p, written, now)
 	r.exportMetrics(object, e.state, built.Status)

@@ -77,7 +77,8 @@ type target struct {
 func (p *Publisher) ensure(ctx context.Context, object *v1alpha1.MCPBackend, k *known, target target) error {
 	name, wanted, labels := target.name, target.payload, target.labels
 	cached := p.cachedMetadata(ctx, client.ObjectKey{Namespace: object.Namespace, Name: name})
-	if cached != nil && cached.ResourceVersion == k.version && k.holds == wanted {
+	isUntouched := cached != nil && cached.ResourceVersion == k.version
+	if isUntouched && k.holds == wanted {
 		return nil
 	}
 	payload := wanted.Payload()
@@ -90,6 +91,12 @@ func (p *Publisher) ensure(ctx context.Context, object *v1alpha1.MCPBackend, k *
 	}
 	create := func() error {
 		return write(&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: object.Namespace, Name: name}})
+	}
+	if isUntouched && !k.holds.Equal(wanted) { // its metadata is known, so spare the read
+		err := write(&corev1.ConfigMap{ObjectMeta: cached.ObjectMeta})
+		if !apierrors.IsConflict(err) && !apierrors.IsInvalid(err) && !apierrors.IsNotFound(err) {
+			return err
+		}
 	}
 	if cached == nil && !k.seen { // most likely new, so spare the read
 		if err := create(); !apierrors.IsAlreadyExists(err) {

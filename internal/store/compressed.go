@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"compress/flate"
 	"io"
+	"maps"
 	"sync"
 	"sync/atomic"
 )
@@ -40,6 +41,12 @@ func (c *CompressedPayload) Payload() Payload {
 		p.BinaryData[key] = bytes.Clone(content)
 	}
 	return p
+}
+
+// Equal reports whether two payloads have the same content.
+func (c *CompressedPayload) Equal(other *CompressedPayload) bool {
+	sameText := func(a, b deflatedText) bool { return bytes.Equal(a.content, b.content) }
+	return maps.EqualFunc(c.data, other.data, sameText) && maps.EqualFunc(c.binaryData, other.binaryData, bytes.Equal)
 }
 
 type deflatedText struct {

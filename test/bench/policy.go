@@ -39,16 +39,54 @@ func (s *fleetServer) allListings() (count int64) {
 	return count
 }
 
-// tightenPolicy has the policy exclude the first few tools of every backend, and waits until every status says so.
-func (f *fleet) tightenPolicy(policy *v1alpha1.MCPPolicy, tools int32) (time.Duration, error) {
+// watchCatalogs returns a function that waits until every catalog has been written, and says when that was, or zero if the watch failed.
+func (f *fleet) watchCatalogs() (await func() time.Time, _ error) {
+	catalogs := &metav1.PartialObjectMetadataList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "ConfigMapList"}}
+	watch, err := f.Client.Watch(context.Background(), catalogs, client.HasLabels{catalog.Label}, &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: f.created}})
+	if err != nil {
+		return nil, err
+	}
+	ended := make(chan time.Time, 1)
+	go func() {
+		defer close(ended)
+		defer watch.Stop()
+		written := map[string]bool{}
+		for event := range watch.ResultChan() {
+			if object, ok := event.Object.(client.Object); ok {
+				written[object.GetName()] = true
+			}
+			if len(written) == len(f.healthy) {
+				ended <- time.Now()
+				return
+			}
+		}
+	}()
+	return func() time.Time { return <-ended }, nil
+}
+
+// tightenPolicy has the policy exclude the first few tools of every backend. It returns the times until every catalog, and every status, shows that.
+func (f *fleet) tightenPolicy(policy *v1alpha1.MCPPolicy, tools int32) (catalogs, statuses time.Duration, _ error) {
 	before := policy.DeepCopy()
 	policy.Spec.Validations[0].Expression = fmt.Sprintf("!tool.name.matches('_[0-%d]$')", tools-1)
 	if err := f.watchFromNow(); err != nil {
-		return 0, err
+		return 0, 0, err
 	}
-	return f.timeUntil(func(b *v1alpha1.MCPBackend) bool { return b.Status.Tools.Excluded == tools }, func() error {
+	awaitCatalogs, err := f.watchCatalogs()
+	if err != nil {
+		return 0, 0, err
+	}
+	started := time.Now()
+	statuses, err = f.timeUntil(func(b *v1alpha1.MCPBackend) bool { return b.Status.Tools.Excluded == tools }, func() error {
 		return f.Client.Patch(context.Background(), policy, client.MergeFrom(before))
 	})
+	if err != nil {
+		return 0, 0, err
+	}
+	written := awaitCatalogs()
+	if written.IsZero() {
+		return 0, 0, errors.New("the watch of the catalogs ended early")
+	}
+	return written.Sub(started), statuses, nil
 }
 
 func measurePolicy() error {
@@ -66,14 +104,14 @@ func measurePolicy() error {
 		}
 		listings := server.allListings()
 		go func() { _ = f.saveProfile("profile?seconds=20", "policy-cpu") }()
-		var times, floors []time.Duration
+		var times, statusTimes, floors []time.Duration
 		for round := range int32(min(*rounds, 9)) { //nolint:gosec // it is small
 			time.Sleep(3 * time.Second) // Events are written in the background
-			took, err := f.tightenPolicy(policy, round+1)
+			took, statuses, err := f.tightenPolicy(policy, round+1)
 			if err != nil {
 				return err
 			}
-			times = append(times, took)
+			times, statusTimes = append(times, took), append(statusTimes, statuses)
 		}
 		peak, err := f.peakMiB()
 		if err != nil {
@@ -89,9 +127,11 @@ func measurePolicy() error {
 			}
 			floors = append(floors, took)
 		}
-		report("A policy edit that takes one tool from each of 1,000 backends: until every catalog and status shows it (target: twice the floor, and no listing)",
+		report("A policy edit that takes one tool from each of 1,000 backends: until every catalog shows it (target: twice the floor, and no listing)",
 			fmt.Sprintf("%s, %.1f times the floor; %d listings; %.0f MiB at the peak", spread(times), float64(median(times))/float64(median(floors)), listings, peak),
 			spread(floors)+" for one ConfigMap update and one status write each")
+		report("The same edit, until every status and review record shows it too",
+			fmt.Sprintf("%s, %.1f times the floor", spread(statusTimes), float64(median(statusTimes))/float64(median(floors))), "the same")
 		return nil
 	})
 }
