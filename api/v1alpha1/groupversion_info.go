@@ -31,5 +31,5 @@ const (
 	ManagedBy      = "mcpadmit"
 )
 
-// ApproveVerbLabel, with the value "true", marks the ValidatingAdmissionPolicy that guards approvals, and its binding.
+// ApproveVerbLabel marks the ValidatingAdmissionPolicy that guards approvals, and its binding. It is "true" if they cover all namespaces.
 const ApproveVerbLabel = "mcpadmit.dev/approve-verb"

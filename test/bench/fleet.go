@@ -109,7 +109,7 @@ func (f *fleet) create(name, url string, spec v1alpha1.MCPBackendSpec) (*v1alpha
 	return backend, f.Client.Create(context.Background(), backend)
 }
 
-func (f *fleet) startManager(args ...string) (err error) {
+func (f *fleet) startManager() (err error) {
 	if f.metrics, err = mcptest.ReservedAddress(); err != nil {
 		return err
 	}
@@ -117,7 +117,7 @@ func (f *fleet) startManager(args ...string) (err error) {
 		return err
 	}
 	f.manager, err = f.release.StartManager(f.program,
-		append(args, "--leader-elect=false", "--metrics-secure=false", "--metrics-bind-address="+f.metrics, "--pprof-bind-address="+f.profile)...)
+		"--leader-elect=false", "--metrics-secure=false", "--metrics-bind-address="+f.metrics, "--pprof-bind-address="+f.profile)
 	return err
 }
 

@@ -99,13 +99,13 @@ func measurePolicy() error {
 		if err := f.Client.Create(context.Background(), policy); err != nil {
 			return err
 		}
-		if _, err := f.timeUntilReady(func() error { return f.startManager() }); err != nil {
+		if _, err := f.timeUntilReady(f.startManager); err != nil {
 			return err
 		}
 		listings := server.allListings()
 		go func() { _ = f.saveProfile("profile?seconds=20", "policy-cpu") }()
 		var times, statusTimes, floors []time.Duration
-		for round := range int32(min(*rounds, 9)) { //nolint:gosec // it is small
+		for round := range int32(min(*rounds, 9)) {
 			time.Sleep(3 * time.Second) // Events are written in the background
 			took, statuses, err := f.tightenPolicy(policy, round+1)
 			if err != nil {
