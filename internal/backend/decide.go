@@ -46,7 +46,8 @@ func (s *State) decide(p *policy.Policy, views []view, now time.Time) decision {
 	for _, tool := range s.inForce().Tools {
 		// The cause may lie with a pod that cannot be heard, or that has only just stopped listing the tool.
 		_, wasDropped := s.dropped[tool.Name]
-		if (isSomeListUnknown || wasDropped) && (tool.Faulty() || tool.Held() && p.Refuses(&tool.Tool)) {
+		isStillRefused := (tool.Held() || tool.Denied()) && p.Refuses(&tool.Tool)
+		if (isSomeListUnknown || wasDropped) && (tool.Faulty() || isStillRefused) {
 			caution.Exclusions[tool.Label()] = true
 		}
 	}

@@ -82,9 +82,11 @@ func (s *State) withholdUnevaluated(p *policy.Policy, now time.Time) {
 }
 
 func (s *State) auditAge(p *policy.Policy, now time.Time) {
+	// Enforce mode would have a healthy backend listed in time, however long its interval is.
+	isUnchecked := p.Suspend || s.Report.Failure != nil
 	var outdated []string
 	for _, limit := range p.AuditedAgeLimits() {
-		if isDue(s.outdatedAt(p, limit), now) {
+		if isUnchecked && isDue(s.outdatedAt(p, limit), now) {
 			outdated = append(outdated, limit.Policy)
 		}
 	}

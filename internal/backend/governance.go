@@ -22,6 +22,8 @@ type governance struct {
 	isEvaluating bool
 	// denied holds the definitions that validations exclude, so that an edited expression needs no listing to judge them.
 	denied store.KeptDefinitions
+	// spared is set while an enforced policy does not compile.
+	spared map[string]bool
 	// outdated names the audited policies whose maxCatalogAge has passed.
 	outdated []string
 	// counted identifies what Report.Policies was counted from.
@@ -31,11 +33,12 @@ type governance struct {
 // stepBudget is the cost of expressions that one policy may run up in one step, so that a costly one cannot hold up the fleet.
 const stepBudget = 50_000
 
-// govern applies a change of the cluster policies, without a check where they only tighten. It returns p with what is known of the tools.
-func (s *State) govern(p *policy.Policy, outcomes []*Outcome, now time.Time) *policy.Policy {
+// govern applies a change of the cluster policies, without a check where they only tighten.
+// It returns p with what is known of the tools, and the outcomes that the policies can judge.
+func (s *State) govern(p *policy.Policy, outcomes []*Outcome, now time.Time) (*policy.Policy, []*Outcome) {
 	g := &s.governance
 	if p.ClusterRevision == "" && g.revision == "" {
-		return p
+		return p, outcomes
 	}
 	if s.Wanted.Unvouched && p.IsEnforced() {
 		s.distrustCatalog()
@@ -46,16 +49,40 @@ func (s *State) govern(p *policy.Policy, outcomes []*Outcome, now time.Time) *po
 	}
 
 	mustJudge := isRevised || g.isEvaluating || s.request != p.Request // expressions see the URL
-	s.evaluate(p, outcomes, mustJudge)
+	outcomes = s.evaluate(p, outcomes, mustJudge)
 	informed := *p
-	informed.Known = policy.Knowledge{Evaluations: g.evaluations, Admitted: admittedDigests(s.Wanted.Catalog), Outdated: g.outdated}
-	if mustJudge && s.Wanted.Catalog != nil {
-		s.publishIfChanged(&informed, policy.Tighten(&informed, s.inForce()), nil, now)
+	informed.Known = policy.Knowledge{Evaluations: g.evaluations, Admitted: s.sparedDigests(p), Outdated: g.outdated}
+	if mustJudge {
+		s.tighten(&informed, now)
 	}
 	if mustJudge && (s.mayNeedProbes(&informed) || !g.isEvaluating && s.needsListing(&informed)) {
 		s.relistForPolicy()
 	}
-	return &informed
+	return &informed, outcomes
+}
+
+// sparedDigests returns the definitions that stay while a policy cannot judge them. For as long as a policy does
+// not compile, those are the ones that were admitted when it broke, so that a passing exclusion does not become a lasting one.
+func (s *State) sparedDigests(p *policy.Policy) map[string]bool {
+	g := &s.governance
+	if !p.HasBrokenPolicy() {
+		g.spared = nil
+		return admittedDigests(s.Wanted.Catalog)
+	}
+	if g.spared != nil {
+		return g.spared
+	}
+	g.spared = map[string]bool{}
+	protected := s.protectedNames()
+	for _, tool := range s.inForce().Tools {
+		g.spared[tool.Digest] = protected[tool.Name]
+	}
+	for _, v := range s.views() {
+		for _, tool := range v.Tools {
+			g.spared[tool.Digest] = protected[tool.Name] // a tool is admitted only if all its definitions pass
+		}
+	}
+	return g.spared
 }
 
 // distrustCatalog starts afresh, since the backend's author could have forged a catalog that no status vouches for, and the evidence in it.
@@ -64,36 +91,41 @@ func (s *State) distrustCatalog() {
 		id: s.id, Wanted: Wanted{Review: s.Wanted.Review, record: s.Wanted.record}, News: News{Recovery: Distrusted},
 		Report: Report{HandledRequestedAt: s.Report.HandledRequestedAt, RecentChanges: s.Report.RecentChanges},
 		ledger: probe.Ledger{}.WithSignsOf(s.ledger), recovery: recovery{underWay: true}, progress: progress{paused: true},
-		atStart: s.atStart,
+		atStart: s.atStart, cohorts: map[string]cohort{},
 	}
 	s.Report.Probe = s.ledger.Status()
 }
 
-// evaluate runs the validations on the fresh listings and, if all is set, on the other definitions at hand.
-func (s *State) evaluate(p *policy.Policy, outcomes []*Outcome, all bool) {
+// evaluate runs the validations on the fresh listings and, if all is set, on the other definitions at hand. It returns the outcomes that it could cover.
+func (s *State) evaluate(p *policy.Policy, outcomes []*Outcome, all bool) (covered []*Outcome) {
 	g := &s.governance
 	if !p.HasValidations() {
 		g.evaluations, g.isEvaluating, g.denied = policy.Evaluations{}, false, store.KeptDefinitions{}
-		return
+		return outcomes
 	}
 	work := policy.Evaluation{Earlier: []policy.Evaluations{g.evaluations}, Budget: stepBudget}
 	for _, outcome := range outcomes {
-		if outcome.Listing == nil {
-			continue
+		if outcome.Listing != nil {
+			// The listing has done this in the background, unless the policies have changed since it began.
+			fresh, isDone := p.Evaluate(context.Background(), policy.Evaluation{
+				Tools: outcome.Listing.Tools, Definitions: outcome.Definitions, Earlier: []policy.Evaluations{outcome.Evaluations, g.evaluations}, Budget: stepBudget,
+			})
+			if !isDone {
+				s.relist(func(r *replica) bool { return r.target.ID == outcome.Target.ID })
+				continue
+			}
+			work.Tools, work.Earlier = append(work.Tools, outcome.Listing.Tools...), append(work.Earlier, fresh)
 		}
-		// The listing has done this in the background, unless the policies have changed since it began.
-		fresh, _ := p.Evaluate(context.Background(), policy.Evaluation{
-			Tools: outcome.Listing.Tools, Definitions: outcome.Definitions, Earlier: []policy.Evaluations{outcome.Evaluations, g.evaluations},
-		})
-		work.Tools, work.Earlier = append(work.Tools, outcome.Listing.Tools...), append(work.Earlier, fresh)
+		covered = append(covered, outcome)
 	}
 	if !all && len(work.Earlier) == 1 {
-		return
+		return covered
 	}
 	work.Tools = append(work.Tools, s.knownTools()...)
 	work.Definitions = s.definitionsAtHand(outcomes)
 	evaluations, isDone := p.Evaluate(context.Background(), work)
 	g.evaluations, g.isEvaluating = evaluations, !isDone
+	return covered
 }
 
 // knownTools returns the tools of the catalog and of every list. Some come twice.
@@ -142,9 +174,12 @@ func (s *State) needsListing(p *policy.Policy) bool {
 	if p.MayRelease(s.inForce()) || len(s.unevaluated(p)) > 0 {
 		return true
 	}
+	// A definition that the catalog excludes for another reason can wait for the next poll.
+	inCatalog := admittedDigests(s.Wanted.Catalog)
 	return s.someListHas(p, func(r *replica, tool policy.Tool) bool {
+		_, isInCatalog := inCatalog[tool.Digest]
 		_, isUnevaluated := p.Unevaluated(&tool.Tool)
-		return r.role == candidate && isUnevaluated && tool.Has(rule.PolicyNotReady)
+		return (r.role == candidate || !isInCatalog) && isUnevaluated && tool.Has(rule.PolicyNotReady)
 	})
 }
 

@@ -272,12 +272,9 @@ func TestCostlyPolicyIsSpreadOverStepsAndDelaysNoOther(t *testing.T) {
 
 func TestCatalogWithoutDefinitionsIsJudgedByAListingOrElseWithheld(t *testing.T) {
 	var tools []string
-	for i, name := range numbered(12) {
-		var noise strings.Builder
-		for j := range 3000 {
-			noise.WriteString(digestOf(fmt.Sprint(i*3000 + j))[7:])
-		}
-		tools = append(tools, mcptest.Plain(name, noise.String()))
+	noise := mcptest.Noise()
+	for _, name := range numbered(12) {
+		tools = append(tools, mcptest.Plain(name, noise(200_000)))
 	}
 	all, allButOne := strings.Join(numbered(12), " "), strings.Join(numbered(11), " ")
 	simulate(t, serving(tools...), func(s *simulation) {
@@ -286,11 +283,51 @@ func TestCatalogWithoutDefinitionsIsJudgedByAListingOrElseWithheld(t *testing.T)
 		s.govern(validating("tool.name != 't011'"))
 		s.restart()
 		s.run(time.Second)
+		s.run(3 * time.Minute)
+		s.edit(func(spec *v1alpha1.MCPBackendSpec) { spec.URL += "/" })
+		s.run(time.Second)
 		s.expect("catalogs", s.catalogs, []string{all, allButOne})
 
 		s.setSuspend(true)
 		s.govern(validating("tool.name != 't010'"))
 		s.expectAdmitted("")
 		s.expectExcluded("t010", "PolicyNotReady", "needs the tool's definition")
+	})
+}
+
+func TestBrokenPolicyLetsToolsReturnAfterAnOutage(t *testing.T) {
+	simulate(t, mixed(), func(s *simulation) {
+		s.edit(func(spec *v1alpha1.MCPBackendSpec) { spec.StaleAfter = spec.Interval.DeepCopy() })
+		s.settle("get list put")
+		s.govern(validating("typo"))
+		s.server.Set(mcptest.Status(503))
+		s.run(20 * time.Minute)
+		s.restart()
+		s.server.Set(mixed())
+		s.run(time.Hour)
+		s.expectExports("", "get list put")
+	})
+}
+
+func TestAuditedAgeSparesAHealthyBackendWithALongInterval(t *testing.T) {
+	simulate(t, mixed(), func(s *simulation) {
+		s.edit(func(spec *v1alpha1.MCPBackendSpec) { spec.Interval.Duration = 6 * time.Hour })
+		s.govern("maxCatalogAge: 2h, mode: Audit")
+		s.run(3 * time.Hour)
+		s.expect("status.policies", s.object.Status.Policies, "[{p0 Audit false 0}]")
+	})
+}
+
+func TestPolicyThatArrivesDuringAListing(t *testing.T) {
+	simulate(t, mixed(), func(s *simulation) {
+		s.settle("get list put")
+		s.restoreFromBackup()
+		next := s.step()
+		outcome, before := s.list(next.Request, next.Listings[0]), s.state
+		s.govern(readOnlyOnly)
+		s.state = before
+		s.step(outcome)
+		s.run(time.Minute)
+		s.expectAdmitted("get list")
 	})
 }

@@ -182,7 +182,9 @@ func (s *simulation) list(request policy.Request, listing backend.Check) *backen
 	outcome.Listing, outcome.Definitions, err = check.List(s.Context(), input)
 	if err != nil {
 		outcome.Failure = failure.From(err)
+		return outcome
 	}
+	outcome.Evaluations, _ = listing.Governance.Evaluate(s.Context(), policy.Evaluation{Tools: outcome.Listing.Tools, Definitions: outcome.Definitions})
 	return outcome
 }
 

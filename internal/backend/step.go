@@ -15,7 +15,7 @@ import (
 func Step(s State, p *policy.Policy, service *Service, outcomes []*Outcome, now time.Time) (State, Next) {
 	s.pods, s.cohorts = slices.Clone(s.pods), maps.Collect(maps.All(s.cohorts))
 	s.atStart = unpackedCatalog{s.Wanted.Catalog, s.Wanted.Catalog.Definitions()}
-	p = s.govern(p, outcomes, now)
+	p, outcomes = s.govern(p, outcomes, now)
 	s.takePolicy(p, now)
 	podsChanged := s.takePods(p, service, now)
 	s.fallBackToURL()
@@ -49,9 +49,23 @@ func (s *State) takePolicy(p *policy.Policy, now time.Time) {
 	if p.Suspend {
 		s.outageSince, s.paused = time.Time{}, true
 	}
-	if c := s.Wanted.Catalog; c != nil {
-		s.publishIfChanged(p, policy.Tighten(p, c.Verdict), nil, now)
+	s.tighten(p, now)
+}
+
+// tighten holds the catalog to a policy without a check. The catalog has one definition of each tool, and other replicas may serve one that is refused.
+func (s *State) tighten(p *policy.Policy, now time.Time) {
+	if s.Wanted.Catalog == nil {
+		return
 	}
+	verdict := policy.Tighten(p, s.inForce())
+	if views := s.views(); len(views) > 1 {
+		for _, v := range views {
+			served := v.StaticVerdict(p)
+			served.Tools = slices.DeleteFunc(served.Tools, func(tool policy.Tool) bool { return !p.Refuses(&tool.Tool) })
+			verdict = policy.Restrict(p, verdict, served)
+		}
+	}
+	s.publishIfChanged(p, verdict, s.definitions(nil), now)
 }
 
 func (s *State) takeOutcome(p *policy.Policy, outcome *Outcome, now time.Time) {

@@ -27,6 +27,32 @@ type Set struct {
 type compiled struct {
 	*policy.Cluster
 	object *v1alpha1.MCPPolicy
+	// lastGood is set for an enforced policy that has stopped compiling. That generation stays in force, so that a typo lifts nothing.
+	lastGood *policy.Cluster
+}
+
+// selecting returns the generations that apply to a namespace. c may be nil.
+func (c *compiled) selecting(labels map[string]string) []*policy.Cluster {
+	if c == nil {
+		return nil
+	}
+	return slices.DeleteFunc([]*policy.Cluster{c.lastGood, c.Cluster}, func(g *policy.Cluster) bool { return g == nil || !g.Selects(labels) })
+}
+
+// compile takes the previous generation, which may be nil.
+func compile(object *v1alpha1.MCPPolicy, before *compiled) *compiled {
+	isSameObject := before != nil && before.object.UID == object.UID
+	if isSameObject && before.object.Generation == object.Generation {
+		return &compiled{before.Cluster, object, before.lastGood}
+	}
+	c := &compiled{Cluster: policy.Compile(object), object: object}
+	if c.Err != nil && c.IsEnforced() && isSameObject && before.IsEnforced() {
+		c.lastGood = before.lastGood
+		if before.Err == nil {
+			c.lastGood = before.Cluster
+		}
+	}
+	return c
 }
 
 // For returns the policies that select a namespace, sorted by name. It returns false while that cannot be told, since the namespace is not known yet.
@@ -38,9 +64,7 @@ func (s *Set) For(namespace string) (selecting []*policy.Cluster, isKnown bool) 
 		return nil, len(s.policies) == 0
 	}
 	for _, c := range s.policies {
-		if c.Selects(labels) {
-			selecting = append(selecting, c.Cluster)
-		}
+		selecting = append(selecting, c.selecting(labels)...)
 	}
 	return selecting, true
 }
@@ -63,12 +87,8 @@ func (s *Set) get(name string) *compiled {
 func (s *Set) setPolicy(name string, object *v1alpha1.MCPPolicy) (affected map[string]bool) {
 	before := s.get(name)
 	var after *compiled
-	switch {
-	case object == nil:
-	case before != nil && before.object.UID == object.UID && before.object.Generation == object.Generation:
-		after = &compiled{before.Cluster, object}
-	default:
-		after = &compiled{policy.Compile(object), object}
+	if object != nil {
+		after = compile(object, before)
 	}
 
 	s.mutex.Lock()
@@ -85,7 +105,7 @@ func (s *Set) setPolicy(name string, object *v1alpha1.MCPPolicy) (affected map[s
 	}
 	affected = map[string]bool{}
 	for namespace, labels := range s.namespaces {
-		if before != nil && before.Selects(labels) || after != nil && after.Selects(labels) {
+		if len(before.selecting(labels))+len(after.selecting(labels)) > 0 {
 			affected[namespace] = true
 		}
 	}
@@ -98,7 +118,7 @@ func (s *Set) setNamespace(name string, labels map[string]string) (isAffected bo
 	defer s.mutex.Unlock()
 	before, wasKnown := s.namespaces[name]
 	s.namespaces[name] = maps.Clone(labels)
-	return !wasKnown || slices.ContainsFunc(s.policies, func(c *compiled) bool { return c.Selects(before) != c.Selects(labels) })
+	return !wasKnown || slices.ContainsFunc(s.policies, func(c *compiled) bool { return !slices.Equal(c.selecting(before), c.selecting(labels)) })
 }
 
 func (s *Set) deleteNamespace(name string) {

@@ -4,6 +4,8 @@ package expression
 import (
 	"errors"
 	"fmt"
+	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/google/cel-go/cel"
@@ -26,9 +28,14 @@ var (
 
 // Program is a compiled expression. It is safe for concurrent use.
 type Program struct {
-	Source  string
-	program cel.Program
+	Source string
+	// ReadsBackend holds if its result may change with the backend's URL.
+	ReadsBackend bool
+	program      cel.Program
 }
+
+// multipliesText matches overloads. CEL charges their cost only after it has built the result.
+var multipliesText = regexp.MustCompile(`^(string_replace|list_join)`)
 
 // Compile refuses an expression that is invalid, gives no boolean, or is too costly for an ordinary tool.
 func Compile(source string) (*Program, error) {
@@ -44,12 +51,18 @@ func Compile(source string) (*Program, error) {
 	if result := checked.OutputType(); !result.IsExactType(cel.BoolType) {
 		return nil, fmt.Errorf("its result has the type %s, and must be a bool; compare it with something, as in == true", result)
 	}
-	program, err := env.Program(checked, cel.CostLimit(MaxCost), cel.EvalOptions(cel.OptOptimize))
+	compiled := &Program{Source: source}
+	for _, reference := range checked.NativeRep().ReferenceMap() {
+		compiled.ReadsBackend = compiled.ReadsBackend || reference.Name == "backend"
+		if slices.ContainsFunc(reference.OverloadIDs, multipliesText.MatchString) {
+			return nil, errors.New("replace and join are not available, since their results can outgrow the manager's memory")
+		}
+	}
+	compiled.program, err = env.Program(checked, cel.CostLimit(MaxCost), cel.EvalOptions(cel.OptOptimize))
 	if err != nil {
 		return nil, err
 	}
 
-	compiled := &Program{Source: source, program: program}
 	if cost, _ := compiled.Evaluate(NewInput([]byte(usualTool), Backend{})); cost > maxUsualCost {
 		return nil, fmt.Errorf("it costs more than %d for an ordinary tool; use fewer nested loops, or a shorter pattern", maxUsualCost)
 	}

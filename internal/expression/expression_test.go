@@ -55,14 +55,16 @@ func TestEvaluate(t *testing.T) {
 func TestCompileRefuses(t *testing.T) {
 	const ten = "[0,1,2,3,4,5,6,7,8,9]"
 	for source, want := range map[string]string{
-		"!hints.destructve":             "line 1, column 7: undefined field 'destructve'",
-		"tool.nmae == 'a'":              "undefined field 'nmae'",
-		"tool.annotations.readonlyHint": "undefined field",
-		"hint.readOnly":                 "undeclared reference to 'hint'",
-		"tool.name ==":                  "Syntax error",
-		"tool.name":                     "must be a bool",
-		"tool.inputSchema.type":         "must be a bool",
-		"tool.name.matches('(')":        "invalid matches argument",
+		"!hints.destructve":                       "line 1, column 7: undefined field 'destructve'",
+		"tool.nmae == 'a'":                        "undefined field 'nmae'",
+		"tool.annotations.readonlyHint":           "undefined field",
+		"hint.readOnly":                           "undeclared reference to 'hint'",
+		"tool.name.replace('a', tool.name) == ''": "not available",
+		"[tool.name].join(tool.name) == ''":       "not available",
+		"tool.name ==":                            "Syntax error",
+		"tool.name":                               "must be a bool",
+		"tool.inputSchema.type":                   "must be a bool",
+		"tool.name.matches('(')":                  "invalid matches argument",
 		fmt.Sprintf("%[1]s.all(a, %[1]s.all(b, %[1]s.all(c, %[1]s.all(d, a+b+c+d >= 0))))", ten): "for an ordinary tool",
 	} {
 		if _, err := Compile(source); err == nil || !strings.Contains(err.Error(), want) {

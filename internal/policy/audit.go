@@ -65,6 +65,9 @@ func excludesFor(f rule.Finding, policy string) bool {
 func (p *Policy) Applied(v Verdict) []v1alpha1.AppliedPolicy {
 	var all []v1alpha1.AppliedPolicy
 	for _, a := range slices.Concat(p.enforced, p.audited) {
+		if slices.ContainsFunc(all, func(listed v1alpha1.AppliedPolicy) bool { return listed.Name == a.Name }) {
+			continue // a broken generation, behind the last one that compiled
+		}
 		entry := v1alpha1.AppliedPolicy{Name: a.Name, Mode: a.Mode, RequiresApproval: a.requireApproval}
 		for i, objection := range p.objections(a, v) {
 			isNamed := slices.ContainsFunc(v.Tools[i].Findings, func(f rule.Finding) bool {
@@ -93,6 +96,5 @@ func (p *Policy) MayRelease(v Verdict) bool {
 		tool.Admitted = true
 		facts.Tools = append(facts.Tools, tool)
 	}
-	isBroken := slices.ContainsFunc(p.enforced, func(a applied) bool { return a.Err != nil })
-	return !isBroken && slices.ContainsFunc(p.judge(facts, nil).Tools, func(tool Tool) bool { return tool.Admitted || tool.Has(rule.PolicyNotReady) })
+	return !p.HasBrokenPolicy() && slices.ContainsFunc(p.judge(facts, nil).Tools, func(tool Tool) bool { return tool.Admitted || tool.Has(rule.PolicyNotReady) })
 }

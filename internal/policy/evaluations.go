@@ -46,15 +46,14 @@ func (g *Governance) HasValidations() bool {
 func (g *Governance) Evaluate(ctx context.Context, work Evaluation) (_ Evaluations, isDone bool) {
 	policies := slices.Concat(g.enforced, g.audited)
 	evaluated := Evaluations{backend: g.backend, results: map[string]map[string]result{}}
-	earlier := slices.DeleteFunc(slices.Clone(work.Earlier), func(e Evaluations) bool { return e.backend != g.backend })
-	earlier = append(earlier, evaluated) // two policies may have the same expression
+	earlier := append(slices.Clone(work.Earlier), evaluated) // two policies may have the same expression
 	spent := make([]uint64, len(policies))
 	isDone = true
 	for _, tool := range work.Tools {
 		input := sync.OnceValue(func() *expression.Input { return g.inputOf(work.Definitions(tool)) })
 		for i, a := range policies {
 			for _, v := range a.validations {
-				found, isKnown := lookUp(earlier, v.program.Source, tool.Digest)
+				found, isKnown := g.lookUp(earlier, v.program, tool.Digest)
 				switch {
 				case isKnown:
 				case work.Budget > 0 && spent[i] >= work.Budget, ctx.Err() != nil:
@@ -81,9 +80,9 @@ func (g *Governance) inputOf(definition []byte) *expression.Input {
 	return expression.NewInput(definition, g.backend)
 }
 
-func lookUp(all []Evaluations, source, digest string) (result, bool) {
+func (g *Governance) lookUp(all []Evaluations, program *expression.Program, digest string) (result, bool) {
 	for _, e := range all {
-		if found, ok := e.results[source][digest]; ok {
+		if found, ok := e.results[program.Source][digest]; ok && (e.backend == g.backend || !program.ReadsBackend) {
 			return found, true
 		}
 	}

@@ -100,6 +100,11 @@ func (p *Policy) overrule(policy, format string, args ...any) {
 // IsEnforced reports whether a policy in Enforce mode governs the backend.
 func (g *Governance) IsEnforced() bool { return len(g.enforced) > 0 }
 
+// HasBrokenPolicy reports whether an enforced policy does not compile.
+func (g *Governance) HasBrokenPolicy() bool {
+	return slices.ContainsFunc(g.enforced, func(a applied) bool { return a.Err != nil })
+}
+
 // AgeLimit is the maxCatalogAge of one policy.
 type AgeLimit struct {
 	Policy string
