@@ -22,6 +22,7 @@ const (
 	ReasonProbing         = "Probing"
 	ReasonRetrying        = "Retrying"
 	ReasonSuspended       = "Suspended"
+	ReasonTerminating     = "Terminating"
 	ReasonPublished       = "CatalogPublished"
 	ReasonNoToolsAdmitted = "NoToolsAdmitted"
 	ReasonCatalogConflict = "CatalogConflict"

@@ -36,7 +36,7 @@ func run(keep bool) (err error) {
 	defer func() { err = errors.Join(err, c.Stop()) }()
 
 	heading("Building the manager, the kubectl plugin and the example gateway")
-	for name, pkg := range map[string]string{"manager": "./cmd/manager", "kubectl-mcpadmit": "./cmd/mcpadmit", "gateway": "./examples/gateway"} {
+	for name, pkg := range map[string]string{"manager": "./cmd/manager", "mcpadmit": "./cmd/mcpadmit", "kubectl-mcpadmit": "./cmd/mcpadmit", "gateway": "./examples/gateway"} {
 		if _, err := c.Build(name, pkg); err != nil {
 			return err
 		}

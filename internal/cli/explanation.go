@@ -161,7 +161,7 @@ func warningsOf(status *v1alpha1.MCPBackendStatus) (warnings []backendWarning) {
 		}
 	}
 	for _, w := range status.Warnings {
-		if w.Reason == v1alpha1.ReasonOverrideOverruled {
+		if w.Reason == v1alpha1.ReasonOverrideOverruled || w.Reason == v1alpha1.ReasonInvalidPolicy {
 			warnings = append(warnings, backendWarning{Reason: w.Reason, Policy: w.Policy, Message: w.Message})
 		}
 	}

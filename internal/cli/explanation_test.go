@@ -55,7 +55,7 @@ func TestWhyNamesPolicies(t *testing.T) {
 	expectLines(t, func(p *report.Printer) error { return s.why(p, nil) },
 		"MCPPolicy next applies in Audit mode, and would exclude 1 tool.", "MCPPolicy prod applies in Enforce mode, and excludes 1 tool.",
 		"OverrideOverruled: It stays Exclude.", "refund admitted PolicyAudit(next) 1970-01-01T00:00:00Z")
-	expectLines(t, func(p *report.Printer) error { return s.why(p, []string{"refund"}) }, " MCPPolicy next: It is destructive.")
+	expectLines(t, func(p *report.Printer) error { return s.why(p, []string{"refund"}) }, " from MCPPolicy next")
 	fleet := explainFleet([]fleetMember{{backend: s.backend, snapshot: s}})
 	expectLines(t, func(p *report.Printer) error { return fleet.print(p, "here") },
 		"1 backend here, 1 Ready. Tools: 1 admitted, 1 excluded, 0 held, 1 gated",

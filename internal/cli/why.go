@@ -159,7 +159,7 @@ func (s *snapshot) explainAll(p *report.Printer) {
 		tools.add(label, noLongerListed, "", s.since(label))
 	}
 	tools.print(p, "")
-	p.Section(report.Yellow, "SERVER", namingPolicies(v.Findings))
+	p.Section(report.Yellow, "SERVER", v.Findings)
 }
 
 // ruleNames puts the policy of a finding after its rule.
@@ -177,17 +177,6 @@ func ruleNames(findings []rule.Finding) string {
 	return strings.Join(names, ",")
 }
 
-// namingPolicies moves the policy of each finding into its text.
-func namingPolicies(findings []rule.Finding) []rule.Finding {
-	findings = slices.Clone(findings)
-	for i, f := range findings {
-		if f.Policy != "" {
-			findings[i].Problem, findings[i].Policy = "MCPPolicy "+f.Policy+": "+f.Problem, ""
-		}
-	}
-	return findings
-}
-
 func (s *snapshot) explain(p *report.Printer, name string) error {
 	tools := named(s.catalog.Verdict.Tools, name)
 	for _, tool := range tools {
@@ -197,7 +186,7 @@ func (s *snapshot) explain(p *report.Printer, name string) error {
 		for _, header := range tool.CatalogHeaders() {
 			p.Line(report.Plain, "  Header Mcp-Param-%s: %s", header.Name, header.Enforcement)
 		}
-		p.Findings(namingPolicies(tool.Findings))
+		p.Findings(tool.Findings)
 		if tool.Has(rule.NotApproved) && s.isApproved(tool.Name, tool.Digest) {
 			p.Line(report.Yellow, "It has been approved since, and waits for the next good check.")
 		}

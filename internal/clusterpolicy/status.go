@@ -79,11 +79,7 @@ func buildStatus(c *compiled, observed observation) v1alpha1.MCPPolicyStatus {
 }
 
 func invalidMessage(c *policy.Cluster) string {
-	effect := "Until it is fixed, it reports nothing."
-	if c.IsEnforced() {
-		effect = "Until it is fixed, admitted tools stay, and no new or changed tool is admitted."
-	}
-	return "The policy does not compile: " + strings.ReplaceAll(c.Err.Error(), "\n", "; ") + ". " + effect
+	return "The policy does not compile: " + strings.ReplaceAll(c.Err.Error(), "\n", "; ") + ". " + c.EffectOfError()
 }
 
 const shardRenewal, shardLifetime = 30 * time.Minute, 2 * time.Hour

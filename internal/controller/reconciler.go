@@ -103,13 +103,19 @@ func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 // remove handles a backend that is being deleted, or is gone. In that case object is empty.
 func (r *Reconciler) remove(ctx context.Context, key types.NamespacedName, object *v1alpha1.MCPBackend, policies []*policy.Cluster) error {
 	r.forget(key)
-	if slices.ContainsFunc(policies, (*policy.Cluster).IsEnforced) {
-		publisher := publish.Publisher{Cached: r.cached, Live: r.live}
-		if err := publisher.EmptyOrphan(ctx, key); client.IgnoreNotFound(err) != nil {
-			return err
-		}
+	if !slices.ContainsFunc(policies, (*policy.Cluster).IsEnforced) {
+		return r.finalize(ctx, object)
 	}
-	return r.finalize(ctx, object)
+	publisher := publish.Publisher{Cached: r.cached, Live: r.live}
+	if err := publisher.EmptyOrphan(ctx, key); client.IgnoreNotFound(err) != nil {
+		return err
+	}
+	if err := r.finalize(ctx, object); err != nil || len(object.Finalizers) == 0 {
+		return err
+	}
+	// Somebody else's finalizer keeps the object, so its status must say what became of the catalog.
+	object.Status = status.Terminating(object, time.Now())
+	return r.cached.Status().Update(ctx, object)
 }
 
 // isRace reports an error that reading again settles.

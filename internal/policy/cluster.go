@@ -110,6 +110,14 @@ func (c *Cluster) Selects(namespace map[string]string) bool {
 // IsEnforced reports whether the policy is in Enforce mode.
 func (c *Cluster) IsEnforced() bool { return c.Mode != v1alpha1.Audit }
 
+// EffectOfError says what follows while the policy does not compile.
+func (c *Cluster) EffectOfError() string {
+	if c.IsEnforced() {
+		return "Until it is fixed, admitted tools stay, and no new or changed tool is admitted."
+	}
+	return "Until it is fixed, it reports nothing."
+}
+
 // NextExpiry returns when the next of the exceptions expires, or zero.
 func NextExpiry(exceptions []v1alpha1.Exception, now time.Time) time.Time {
 	var next time.Time

@@ -16,8 +16,8 @@ type Governance struct {
 	ClusterRevision string
 	// RevisedAt is when the next exception expires, or zero.
 	RevisedAt time.Time
-	// Overruled tells of the settings of the backend that a policy overrules.
-	Overruled []v1alpha1.ToolFinding
+	// Warnings tell of policies that do not compile, and of the settings of the backend that a policy overrules.
+	Warnings []v1alpha1.ToolFinding
 	// Known is what the policies need to know beyond an observation. Whoever holds the backend's state fills it in.
 	Known Knowledge
 
@@ -51,6 +51,9 @@ func (p *Policy) Under(policies []*Cluster, backend expression.Backend, now time
 		a := c.appliedTo(backend, now)
 		waivers = append(waivers, a.waivers...)
 		governed.ClusterRevision += fmt.Sprint(c.Name, " ", c.revision, " ", len(a.waivers), ";")
+		if c.Err != nil {
+			governed.warn(v1alpha1.ReasonInvalidPolicy, c.Name, "The policy does not compile. "+c.EffectOfError()+" Fix: Ask its owner to fix what its Ready condition reports.")
+		}
 		if c.IsEnforced() {
 			governed.enforced = append(governed.enforced, a)
 		} else {
@@ -93,8 +96,11 @@ func (p *Policy) noteOverruledRules() {
 }
 
 func (p *Policy) overrule(policy, format string, args ...any) {
-	message := "MCPPolicy " + policy + ": " + fmt.Sprintf(format, args...)
-	p.Overruled = append(p.Overruled, v1alpha1.ToolFinding{Reason: v1alpha1.ReasonOverrideOverruled, Policy: policy, Message: message})
+	p.warn(v1alpha1.ReasonOverrideOverruled, policy, fmt.Sprintf(format, args...))
+}
+
+func (p *Policy) warn(reason, policy, message string) {
+	p.Warnings = append(p.Warnings, v1alpha1.ToolFinding{Reason: reason, Policy: policy, Message: "MCPPolicy " + policy + ": " + message})
 }
 
 // IsEnforced reports whether a policy in Enforce mode governs the backend.

@@ -57,12 +57,18 @@ func (f Finding) OnPod(pod string) Finding {
 	return f
 }
 
+const needsException = " Such an override needs an exception in the policy."
+
 // Fix says what to change.
 func (f Finding) Fix() string {
-	if r := Named(f.Rule); f.Advice == "" && r != nil {
-		return r.Fix
+	fix := f.Advice
+	if r := Named(f.Rule); fix == "" && r != nil {
+		fix = r.Fix
 	}
-	return f.Advice
+	if f.Policy != "" && strings.Contains(fix, "spec.rules") && !strings.HasSuffix(fix, needsException) {
+		fix += needsException
+	}
+	return fix
 }
 
 // FixPrefix stands between the problem and the fix in a message.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
@@ -54,7 +55,7 @@ func Build(stored v1alpha1.MCPBackendStatus, s backend.State, p *policy.Policy, 
 
 	b.setReport()
 	b.setReplicas()
-	describeTools(&b.Status, s.Wanted.Catalog, p.Overruled, written.Review)
+	describeTools(&b.Status, s.Wanted.Catalog, p.Warnings, written.Review)
 	b.Status.Catalog = nil
 	if c := s.Wanted.Catalog; !conflict && !s.Wanted.Unvouched {
 		b.Status.Catalog = &v1alpha1.CatalogStatus{Name: catalog.ConfigMapName(c.Backend.Name), Digest: v1alpha1.Digest(c.Digest)}
@@ -66,6 +67,19 @@ func Build(stored v1alpha1.MCPBackendStatus, s backend.State, p *policy.Policy, 
 		b.setReadiness(ready)
 	}
 	return b.Result
+}
+
+// Terminating returns the status of a backend that is being deleted, and whose catalog has been emptied.
+func Terminating(object *v1alpha1.MCPBackend, now time.Time) v1alpha1.MCPBackendStatus {
+	stored := object.Status.DeepCopy()
+	b := &builder{policy: policy.For(object), now: now}
+	b.Status = v1alpha1.MCPBackendStatus{Tools: &v1alpha1.ToolCounts{}, Gateways: stored.Gateways, Probe: stored.Probe}
+	if ready := meta.FindStatusCondition(stored.Conditions, v1alpha1.ConditionReady); ready != nil {
+		b.Status.Conditions = []metav1.Condition{*ready}
+	}
+	b.setReadiness(readiness{state: state{fails, v1alpha1.ReasonTerminating,
+		"The backend is being deleted, and waits for a finalizer. Under an enforced MCPPolicy its catalog is emptied. Exports that are retained stay as they were."}})
+	return b.Status
 }
 
 // setSigns records that a tool may have run, which must survive a restart whatever else is written.

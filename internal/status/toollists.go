@@ -21,11 +21,11 @@ var sizeWarnings = []v1alpha1.ToolFinding{
 	{Reason: "ExclusionsOmitted", Message: "To fit 1 MiB, the catalog does not list the excluded tools. Fix: List fewer tools, or split the backend."},
 }
 
-// maxOverruled leaves room for the warnings about tools.
-const maxOverruled = 20
+// maxPolicyWarnings leaves room for the warnings about tools.
+const maxPolicyWarnings = 20
 
 // describeTools fills in the counts and the bounded lists of a status.
-func describeTools(status *v1alpha1.MCPBackendStatus, c *store.Catalog, overruled []v1alpha1.ToolFinding, reviewErr error) {
+func describeTools(status *v1alpha1.MCPBackendStatus, c *store.Catalog, policyWarnings []v1alpha1.ToolFinding, reviewErr error) {
 	status.Tools = new(c.Verdict.Counts())
 	status.ExcludedTools = excludedTools(c.Verdict)
 	status.HiddenTools = hiddenTools(c.Verdict)
@@ -45,7 +45,7 @@ func describeTools(status *v1alpha1.MCPBackendStatus, c *store.Catalog, overrule
 		}
 		first = append(first, v1alpha1.ToolFinding{Reason: "ReviewUnavailable", Message: safetext.Line(problem, rule.MaxMessageBytes)})
 	}
-	first = append(first, overruled[:min(len(overruled), maxOverruled)]...)
+	first = append(first, policyWarnings[:min(len(policyWarnings), maxPolicyWarnings)]...)
 	status.Warnings = warnings(first, c.Verdict)
 }
 

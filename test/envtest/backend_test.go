@@ -156,6 +156,8 @@ func checkInvariants(current *v1alpha1.MCPBackend) error {
 	is := func(conditionType string) bool { return meta.IsStatusConditionTrue(s.Conditions, conditionType) }
 	want := kstatus.InProgressStatus
 	switch {
+	case !current.DeletionTimestamp.IsZero():
+		want = kstatus.TerminatingStatus
 	case s.ObservedGeneration != current.Generation || is("Reconciling"):
 	case is("Stalled"):
 		want = kstatus.FailedStatus

@@ -150,7 +150,7 @@ func TestOutageWithSpecEdits(t *testing.T) {
 	b.server.Set(http.HandlerFunc(mcptest.Hang))
 	b.edit("tools: {exclude: [b]}, rules: [{name: UnusualToolName, action: Exclude}]")
 	b.expectAdmitted("a")
-	b.expectIn(fmt.Sprint(b.expect("Ready=Unknown/Checking", "Reconciling=True/Checking").ExcludedTools), "{odd name UnusualToolName /name", "{b Filtered", "{c Filtered")
+	b.expectIn(fmt.Sprint(b.expect("Ready=Unknown/Checking", "Reconciling=True/Checking").ExcludedTools), "{odd name UnusualToolName  /name", "{b Filtered", "{c Filtered")
 	b.server.Set(down)
 	b.edit("tools: null, rules: null")
 	b.expect("Ready=False/ServerError")

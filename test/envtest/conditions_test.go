@@ -26,13 +26,13 @@ func TestFromApplyToCatalog(t *testing.T) {
 	w.apply(fmt.Sprintf("apiVersion: mcpadmit.dev/v1alpha1\nkind: MCPBackend\nmetadata: {name: orders}\nspec: {url: %q, tools: {exclude: ['delete_*']}}", b.server.Endpoint()))
 	w.kubectl("wait", "--for=condition=Ready", "mcpbe/orders", "--timeout="+patience.String())
 
-	if table := w.kubectl("get", "mcpbe"); !regexp.MustCompile(`^NAME +READY +ADMITTED +EXCLUDED +REASON +AGE\norders +True +2 +2 +CatalogPublished +\w+\n$`).MatchString(table) {
+	if table := w.kubectl("get", "mcpbe"); !regexp.MustCompile(`^NAME +READY +ADMITTED +EXCLUDED +REASON +EXPORTED +GATED +AGE\norders +True +2 +2 +CatalogPublished +\w+\n$`).MatchString(table) {
 		t.Errorf("kubectl shows\n%s", table)
 	}
 	status := b.expect("Reachable=True/Listed", "ToolsValid=False/InvalidHeaderName", "HeadersEnforced=True/AllEnforced", "HiddenToolsGuarded=Unknown/NoHiddenToolsKnown")
 	w.must(equal("counts", *status.Tools, v1alpha1.ToolCounts{Listed: 4, Admitted: 2, Excluded: 2, Warned: 1}))
 	w.must(equal("server", fmt.Sprint(status.ProtocolVersion, *status.Server), "2026-07-28{orders 1.0.0}"))
-	w.expectIn(fmt.Sprint(status.ExcludedTools), "[{move InvalidHeaderName /inputSchema/properties/zone/x-mcp-header ", " Fix: ", "{delete_all FilteredByPolicy")
+	w.expectIn(fmt.Sprint(status.ExcludedTools), "[{move InvalidHeaderName  /inputSchema/properties/zone/x-mcp-header ", " Fix: ", "{delete_all FilteredByPolicy")
 	w.expectIn(fmt.Sprint(status.Warnings), "[{ LegacyProtocolAccepted", "{odd name UnusualToolName")
 	b.expectEvents("Warning ToolExcluded Tool move is excluded by InvalidHeaderName", "Normal ToolExcluded Tool delete_all")
 

@@ -103,6 +103,7 @@ func TestAnEditorCannotGetAroundAPolicy(t *testing.T) {
 	t.Log("leaving the catalog behind, and creating the backend again, suspended and with a forged catalog")
 	e.does("delete", "mcpbe", e.name, "--cascade=orphan", "--wait=false") // with no garbage collector, it stays terminating
 	e.expectAdmitted("")
+	e.expect("Ready=False/Terminating")
 	e.does("patch", "mcpbe", e.name, "--type=merge", "-p", "metadata: {finalizers: null}")
 	e.does("patch", "configmap", catalog.ConfigMapName(e.name), "--type=merge", "-p", forgery(disowned))
 	e.must(e.creates("suspend: true, " + overrides))
@@ -133,7 +134,7 @@ func TestProtectedCatalogsTakeNoEdit(t *testing.T) {
 	e.expectAdmitted("get")
 
 	name := catalog.ConfigMapName(e.name)
-	for _, patch := range []string{forgery(""), `{"immutable":true}`, `{"metadata":{"labels":null}}`, `{"data":{"tools.json":"{}"}}`} {
+	for _, patch := range []string{forgery(""), `{"immutable":true}`, `{"metadata":{"labels":null}}`, `{"data":{"catalog.json":null,"tools.json":"{}"}}`} {
 		e.expectIn(fmt.Sprint(e.try("patch", "configmap", name, "--type=merge", "-p", patch)), "Only mcpadmit may write")
 	}
 	e.does("annotate", "configmap", name, "note=mine")

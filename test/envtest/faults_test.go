@@ -130,13 +130,18 @@ func spoilWrite(w *world, firstCheck bool, number int, crash bool) (writes strin
 func TestCatalogThatCannotBeWrittenIsReported(t *testing.T) {
 	b := newWorld(t).backend("b", plain("a", "b"), bothGateways)
 	b.expectReady()
-	frozen := b.configMap()
-	frozen.Immutable = new(true)
-	b.must(b.cluster.Client.Update(t.Context(), frozen))
+	b.apply(fmt.Sprintf(`apiVersion: v1
+kind: List
+items: [
+  {apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicy, metadata: {name: %[1]s}, spec: {
+    matchConstraints: {resourceRules: [{apiGroups: [""], apiVersions: [v1], resources: [configmaps], operations: [UPDATE]}]},
+    validations: [{expression: "request.namespace != '%[1]s'", message: frozen}]}},
+  {apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicyBinding, metadata: {name: %[1]s}, spec: {policyName: %[1]s, validationActions: [Deny]}}]`, b.namespace))
+	b.await(func() error { return contains(fmt.Sprint(b.cluster.Client.Update(t.Context(), b.configMap())), "frozen") })
 	b.edit("tools: {exclude: [b]}")
-	b.must(equal("exclusions that are not in force", len(b.expect("Ready=False/WriteFailed", "immutable").ExcludedTools), 0))
+	b.must(equal("exclusions that are not in force", len(b.expect("Ready=False/WriteFailed", "frozen").ExcludedTools), 0))
 	b.must(b.exports("a")())
-	b.must(b.cluster.Client.Delete(t.Context(), frozen))
+	b.kubectl("delete", "validatingadmissionpolicybinding", b.namespace)
 	b.expect("Ready=True/CatalogPublished Admitted 1")
 }
 

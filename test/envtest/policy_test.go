@@ -141,7 +141,7 @@ func TestBrokenAndCostlyPoliciesHarmNoOther(t *testing.T) {
 	w.expectPolicy(costly, "Ready=True", "excluded=1")
 	w.expectPolicy(sound, "Ready=True", "excluded=1")
 	b.expectAdmitted("get")
-	w.expectIn(w.kubectl("mcpadmit", "why", "b", "wide"), "costs more than the limit")
+	w.expectIn(w.kubectl("mcpadmit", "why", "b", "wide"), "it costs more")
 	w.expectIn(scrape(), `mcpadmit_policy_ready{mode="Enforce",policy="`+broken+`"} 0`, `mcpadmit_policy_excluded_tools{mode="Enforce",policy="`+sound+`"} 1`)
 
 	more := listing(readOnlyTool("get"), readOnlyTool("new"))
@@ -149,7 +149,7 @@ func TestBrokenAndCostlyPoliciesHarmNoOther(t *testing.T) {
 	neighbour.expectAdmitted("get new")
 	b.change(more)
 	w.must(b.admits("get")())
-	w.expectIn(w.kubectl("mcpadmit", "why", "b", "new"), "PolicyNotReady, from MCPPolicy "+broken)
+	w.expectIn(w.kubectl("mcpadmit", "why", "b", "new"), "PolicyNotReady, from MCPPolicy "+broken, "InvalidPolicy: MCPPolicy "+broken)
 	w.policy("broken", "validations: [{name: typo, expression: '!hints.destructive'}]")
 	b.expectAdmitted("get new")
 }

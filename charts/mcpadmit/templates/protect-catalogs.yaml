@@ -20,7 +20,7 @@ spec:
     - name: is-a-catalog
       expression: >-
         object.metadata.name.endsWith('-catalog') &&
-        (has(object.data) && 'catalog.json' in object.data || has(object.binaryData) && 'catalog.json' in object.binaryData)
+        [object, oldObject].exists(o, o != null && (has(o.data) && 'catalog.json' in o.data || has(o.binaryData) && 'catalog.json' in o.binaryData))
   variables:
     # The garbage collector edits owners and finalizers, and anybody may add a label or an annotation.
     - name: isUnchanged
