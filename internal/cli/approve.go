@@ -124,6 +124,9 @@ func (o *approveOptions) approveInFile(cmd *cobra.Command, p *report.Printer, na
 		}
 	}
 	wanted = withoutApproved(wanted, file.isApproved)
+	if b, isBuild := source.(*build); isBuild && o.all {
+		wanted = withoutApproved(wanted, b.isApproved) // a patch need not repeat its base
+	}
 	inCluster, _ := source.(*deployed)
 	if !o.force {
 		if err := file.refuseToHideBase(wanted, inCluster); err != nil {
@@ -135,14 +138,23 @@ func (o *approveOptions) approveInFile(cmd *cobra.Command, p *report.Printer, na
 		return err
 	}
 
-	// A patch leaves required to its base.
-	printApprovals(p, wanted, file.Required || file.IsPartial || inCluster != nil && inCluster.policyRequiresApproval())
+	incomplete := file.missingFromLock()
+	if !o.lockOnly || incomplete == nil {
+		// A patch leaves required to its base.
+		printApprovals(p, wanted, file.Required || file.isPatch() || inCluster != nil && inCluster.policyRequiresApproval())
+	}
 	if len(changed) > 0 {
 		p.Line(report.Plain, "Updated %s. The cluster is unchanged.", strings.Join(changed, " and "))
 	}
 	if inCluster != nil {
 		warnOfDroppedDigests(p, wanted, inCluster, file)
 		inCluster.warnOfGatedFaults(p)
+	}
+	if o.lockOnly {
+		return incomplete
+	}
+	if incomplete != nil {
+		p.Line(report.Yellow, "%s", incomplete)
 	}
 	return nil
 }

@@ -46,21 +46,27 @@ func isURL(source string) bool { return strings.Contains(source, "://") }
 // build is the toolSource of a server or a saved list, judged by a manifest. It needs no cluster.
 type build struct {
 	*manifestFile
-	tools []policy.Tool
+	// approved includes the digests of a patch's base.
+	approved map[string][]string
+	tools    []policy.Tool
 	// listed returns the definitions of tools.
 	listed func(*rule.Tool) []byte
 }
 
 // listBuild only lists. It sends no probe, just as the operator sends none to a held tool.
 func (o *fileOptions) listBuild(cmd *cobra.Command, file *manifestFile) (*build, error) {
-	backend, err := manifest.Read(file.text, file.namespace+"/"+file.name)
+	backend, err := file.backend()
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", o.file, err)
 	}
 	spec := &backend.Spec
 	spec.Approval.Required = true // so that unapproved tools show as held, also where an MCPPolicy is what requires it
 	spec.Default()
-	b := &build{manifestFile: file}
+	b := &build{manifestFile: file, approved: file.digestsWithBase()}
+	if file.isPatch() {
+		spec.Approval.Digests = asDigestLists(b.approved)
+		fmt.Fprintln(cmd.ErrOrStderr(), safetext.Escape(file.patchNote()))
+	}
 	if isURL(o.from) {
 		return b, o.listServer(cmd, spec, b)
 	}
@@ -71,6 +77,31 @@ func (o *fileOptions) listBuild(cmd *cobra.Command, file *manifestFile) (*build,
 	result := check.Static(check.Input{Spec: spec}, saved)
 	b.tools, b.listed = result.Verdict.Tools, result.Definition
 	return b, nil
+}
+
+func (f *manifestFile) backend() (*v1alpha1.MCPBackend, error) {
+	if f.isPatch() {
+		return manifest.ReadPatch(f.text, f.namespace, f.name)
+	}
+	return manifest.Read(f.text, f.namespace+"/"+f.name)
+}
+
+func (f *manifestFile) patchNote() string {
+	note := "note: " + f.path + " is a patch, so the tools are judged without the spec.tools and spec.rules of its base."
+	if len(f.base.digests) == 0 {
+		note += " No approval of the base was found, so a tool that shows as new may be approved there."
+	}
+	return note
+}
+
+func asDigestLists(approved map[string][]string) map[string]v1alpha1.DigestList {
+	lists := map[string]v1alpha1.DigestList{}
+	for tool, digests := range approved {
+		for _, digest := range digests {
+			lists[tool] = append(lists[tool], v1alpha1.Digest(digest))
+		}
+	}
+	return lists
 }
 
 func (o *fileOptions) listServer(cmd *cobra.Command, spec *v1alpha1.MCPBackendSpec, b *build) error {
@@ -93,6 +124,10 @@ func (o *fileOptions) listServer(cmd *cobra.Command, spec *v1alpha1.MCPBackendSp
 
 func (b *build) reviewable() []policy.Tool { return slices.Clone(b.tools) }
 
+func (b *build) isApproved(tool, digest string) bool {
+	return slices.Contains(b.approved[tool], digest)
+}
+
 func (b *build) notListed(tool string) error {
 	return fmt.Errorf("the list that --from names has no tool %s", safetext.Quote(tool))
 }
@@ -105,10 +140,11 @@ func (b *build) definition(tool, digest string) []byte {
 }
 
 func (b *build) lastApproved(tool *policy.Tool) []byte {
-	if b.lock == nil {
-		return nil
+	versions := b.base.lock.Tools[tool.Name]
+	if b.lock != nil {
+		versions = slices.Concat(versions, b.lock.Tools[tool.Name])
 	}
-	for _, version := range slices.Backward(b.lock.Tools[tool.Name]) {
+	for _, version := range slices.Backward(versions) {
 		if version.Definition != nil && version.Digest != tool.Digest && b.isApproved(tool.Name, version.Digest) {
 			return version.Definition
 		}

@@ -24,6 +24,7 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/mcpclient"
 	"github.com/mcpadmit/mcpadmit/internal/policy"
 	"github.com/mcpadmit/mcpadmit/internal/report"
+	"github.com/mcpadmit/mcpadmit/internal/rule"
 	"github.com/mcpadmit/mcpadmit/internal/safetext"
 )
 
@@ -32,11 +33,13 @@ type checkOptions struct {
 	manifest, name, hidden, live, output string
 	timeout                              time.Duration
 	noProbes                             bool
-	lockFile, failOn                     string
-	policyFiles                          []string
+	failOn                               string
+	lockFiles, policyFiles               []string
 
-	// lock is set by check.
+	// These are set by check.
 	lock lockCheck
+	// reviewArgs are the arguments with which diff and approve work on the same tools.
+	reviewArgs string
 }
 
 var (
@@ -57,7 +60,7 @@ Files and commands get the static rules and the policy, and no probes.
 
 Exit status: 0 if no tool has an excluding fault, 1 if some have, 2 if the check could not be made.
 It is also 1 if a tool fails a validation of --policy, if the manifest and its lock file disagree,
-and with --fail-on held, if a tool is held.`,
+and with --fail-on held, if a tool is not approved.`,
 		Example: `  mcpadmit check http://localhost:8080/mcp
   mcpadmit check https://mcp.example.com/mcp --token-env MCP_TOKEN
   mcpadmit check tools.json --output sarif
@@ -78,8 +81,8 @@ and with --fail-on held, if a tool is held.`,
 	flags.StringVarP(&o.manifest, "filename", "f", "", "use the policy, and by default the URL, of the MCPBackend in this `manifest`")
 	flags.StringVar(&o.name, "name", "", "the MCPBackend as `[NAMESPACE/]NAME`, if the manifest has several or a policy needs to know")
 	flags.StringArrayVar(&o.policyFiles, "policy", nil, "apply the MCPPolicies in this `file`, whatever their selectors; may be repeated")
-	flags.StringVar(&o.lockFile, "lock", "", "compare the manifest with this lock `file` (default NAME.lock beside it, if there is one)")
-	flags.StringVar(&o.failOn, "fail-on", failOnChoices[0], "exit with 1 for `faults`, or with held, also for a tool that waits for approval")
+	flags.StringArrayVar(&o.lockFiles, "lock", nil, "compare the manifest with this lock `file` (default NAME.lock beside it, if there is one); repeat it for a kustomize overlay, the base's first")
+	flags.StringVar(&o.failOn, "fail-on", failOnChoices[0], "exit with 1 for `faults`, or with held, also for a tool that is not approved, as if approval were required")
 	o.addFlags(cmd)
 	flags.StringVar(&o.hidden, "hidden", "", "also probe the tools in this `file` that the server does not list")
 	flags.StringVar(&o.live, "live", "", "send this `tool` real lying calls, which MAY RUN IT once, with placeholder arguments")
@@ -98,13 +101,14 @@ func (o *checkOptions) run(cmd *cobra.Command, args []string) error {
 		return fmt.Errorf("--output is %q, and must be text, json or sarif", o.output)
 	case !slices.Contains(failOnChoices, o.failOn):
 		return fmt.Errorf("--fail-on is %q, and must be faults or held", o.failOn)
-	case o.manifest == "" && (o.failOn == "held" || o.lockFile != ""):
+	case o.manifest == "" && (o.failOn == "held" || len(o.lockFiles) > 0):
 		return errors.New("--fail-on held and --lock need -f with the manifest that has the approvals")
 	}
 	var checked report.Check
 	if err := o.check(cmd, args, &checked); err != nil {
 		checked.Failure = failure.From(err)
 	}
+	adviseOnHeld(checked.Verdict, fmt.Sprintf("Review it with %[1]s diff %[2]s, then add its digest with %[1]s approve %[2]s", cmd.Root().DisplayName(), o.reviewArgs))
 
 	var err error
 	switch {
@@ -137,11 +141,22 @@ func (o *checkOptions) run(cmd *cobra.Command, args []string) error {
 // reviewProblems returns what fails the check although no tool has a fault.
 func (o *checkOptions) reviewProblems(verdict policy.Verdict) []string {
 	o.lock.requireDefinitions(verdict.Tools)
-	held := slices.DeleteFunc(slices.Clone(verdict.Tools), func(tool policy.Tool) bool { return !tool.Held() })
-	if o.failOn != "held" || len(held) == 0 {
+	held := report.CountHeld(verdict)
+	if o.failOn != "held" || held == 0 {
 		return o.lock.problems
 	}
-	return append(o.lock.problems, fmt.Sprintf("Approval is missing for %s. Fix: Run approve with -f and --from.", report.Count(len(held), "tool")))
+	return append(o.lock.problems, fmt.Sprintf("Approval is missing for %s. Fix: Run approve with -f and --from.", report.Count(held, "tool")))
+}
+
+// adviseOnHeld replaces the rule's own fix, whose commands need a cluster.
+func adviseOnHeld(verdict policy.Verdict, advice string) {
+	for _, tool := range verdict.Tools {
+		for i, finding := range tool.Findings {
+			if finding.Rule == rule.NotApproved.Name {
+				tool.Findings[i].Advice = advice
+			}
+		}
+	}
 }
 
 func (o *checkOptions) check(cmd *cobra.Command, args []string, checked *report.Check) error {
@@ -149,11 +164,11 @@ func (o *checkOptions) check(cmd *cobra.Command, args []string, checked *report.
 	if cmd.ArgsLenAtDash() == 0 {
 		command, args = args, nil
 	}
-	files := slices.Concat([]string{o.manifest, o.hidden, o.lockFile}, o.policyFiles, args)
+	files := slices.Concat([]string{o.manifest, o.hidden}, o.lockFiles, o.policyFiles, args)
 	if fromStdin := slices.DeleteFunc(files, func(name string) bool { return name != "-" }); len(fromStdin) > 1 {
 		return errors.New("only one input can come from standard input")
 	}
-	input, err := o.input(cmd)
+	input, err := o.input(cmd, args)
 	if err != nil {
 		return err
 	}
@@ -164,6 +179,15 @@ func (o *checkOptions) check(cmd *cobra.Command, args []string, checked *report.
 	if source == "" && command == nil {
 		return errors.New("name a URL, a file, - for standard input, a command after --, or a manifest with -f")
 	}
+	backend := shellWord(input.Backend.Name, "BACKEND")
+	if strings.Contains(o.name, "/") {
+		backend += " -n " + shellWord(input.Backend.Namespace, "NAMESPACE")
+	}
+	from := shellWord(source, "SOURCE")
+	if command != nil {
+		from = "SOURCE"
+	}
+	o.reviewArgs = backend + " -f " + shellWord(o.manifest, "FILE") + " --from " + from
 	if o.hidden != "" {
 		saved, _, err := readTools(cmd, o.hidden)
 		if err != nil {
@@ -173,7 +197,6 @@ func (o *checkOptions) check(cmd *cobra.Command, args []string, checked *report.
 	}
 
 	if command == nil && isURL(source) {
-		input.Backend.URL = cmp.Or(input.Backend.URL, source)
 		return o.checkServer(cmd, source, input, check.Options{Live: o.live}, checked)
 	}
 	if o.live != "" {
@@ -212,13 +235,13 @@ func checkCommandLine(cmd *cobra.Command, command []string, input check.Input, c
 }
 
 // input returns what the manifest, the policies and the flags ask for.
-func (o *checkOptions) input(cmd *cobra.Command) (_ check.Input, err error) {
+func (o *checkOptions) input(cmd *cobra.Command, args []string) (_ check.Input, err error) {
 	backend := &v1alpha1.MCPBackend{}
 	if o.manifest != "" {
 		if backend, err = readManifest(cmd, o.manifest, o.name); err != nil {
 			return check.Input{}, err
 		}
-		if o.lock, err = checkLock(cmd, o.lockFile, o.manifest, backend); err != nil {
+		if o.lock, err = checkLocks(cmd, o.lockFiles, o.manifest, backend); err != nil {
 			return check.Input{}, err
 		}
 	}
@@ -232,9 +255,15 @@ func (o *checkOptions) input(cmd *cobra.Command) (_ check.Input, err error) {
 	if o.noProbes {
 		spec.Probes.Enabled = new(false)
 	}
+	if o.failOn == "held" {
+		spec.Approval.Required = true // an MCPPolicy in the cluster may be what requires it
+	}
 	spec.Default()
 
 	input := check.Input{Spec: spec, Backend: identify(backend, o.name), EveryFinding: true}
+	if len(args) == 1 && isURL(args[0]) {
+		input.Backend.URL = cmp.Or(input.Backend.URL, args[0])
+	}
 	input.Policies, err = readPolicies(cmd, o.policyFiles, input.Backend)
 	return input, err
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/mcpadmit/mcpadmit/internal/policy"
 	"github.com/mcpadmit/mcpadmit/internal/report"
+	"github.com/mcpadmit/mcpadmit/internal/rule"
 )
 
 // approval lacks its tool or its digest until choose has filled that in.
@@ -45,13 +46,15 @@ func (o *approveOptions) choose(cmd *cobra.Command, p *report.Printer, source to
 		unseen = source.reviewable() // a manifest may lack what the cluster has approved, so admitted tools count too
 	}
 
-	shown := 0
+	shown, filtered := 0, 0
 	for _, tool := range unseen {
 		if cause := obstacle(&tool); cause != nil {
 			if !o.all {
 				return nil, fmt.Errorf("%w: %s", errNotApproved, notHelpedByApproval(&tool, cause))
 			}
-			if tool.Faulty() {
+			if cause.Rule == rule.FilteredByPolicy.Name {
+				filtered++
+			} else {
 				p.Line(report.Yellow, "%s", notHelpedByApproval(&tool, cause))
 			}
 			continue
@@ -68,6 +71,9 @@ func (o *approveOptions) choose(cmd *cobra.Command, p *report.Printer, source to
 			shown++
 		}
 		chosen = append(chosen, approval{tool.Name, tool.Digest})
+	}
+	if filtered > 0 {
+		p.Line(report.Faint, "Skipped %s that spec.tools leaves out.", report.Count(filtered, "tool"))
 	}
 	if shown > 0 && !o.yes && isTerminal(cmd.InOrStdin()) {
 		return chosen, confirm(cmd, shown)

@@ -7,14 +7,13 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
 	"github.com/mcpadmit/mcpadmit/internal/lockfile"
 	"github.com/mcpadmit/mcpadmit/internal/manifest"
-	"github.com/mcpadmit/mcpadmit/internal/policy"
 	"github.com/mcpadmit/mcpadmit/internal/safetext"
 )
 
@@ -79,8 +78,8 @@ func (f *manifestFile) updateLock(added []approval, source toolSource) (isChange
 	f.lock.Prune(f.Digests)
 	for tool, digests := range f.Digests {
 		for _, digest := range digests {
-			version := lockfile.Version{Digest: digest}
-			if source != nil {
+			version := lockfile.Version{Digest: digest, Definition: f.base.lock.Definition(tool, digest)}
+			if version.Definition == nil && source != nil {
 				version.Definition = source.definition(tool, digest)
 			}
 			// Only a new lock takes a digest on trust, since its definition may be long gone.
@@ -110,49 +109,19 @@ func (f *manifestFile) updateLock(added []approval, source toolSource) (isChange
 	return true, replaceFile(f.lockPath, text)
 }
 
-// lockCheck is the comparison of a lock with its manifest, by check.
-type lockCheck struct {
-	path     string
-	lock     *lockfile.Lock
-	problems []string
-}
+const missingDefinitionFix = "Run approve with -f, --lock-only and --from a build or a saved list that has that definition. If there is none, remove the digest from the manifest."
 
-// checkLock takes the lock that the flag names, or else the one beside the manifest, if there is any.
-func checkLock(cmd *cobra.Command, flag, manifestFile string, backend *v1alpha1.MCPBackend) (c lockCheck, err error) {
-	if flag != "" {
-		c.path = flag
-		c.lock, err = readLock(cmd, flag)
-	} else if path, linkErr := filepath.EvalSymlinks(manifestFile); linkErr == nil { // a pipe has no folder
-		c.path, c.lock, err = findLock(cmd, path, backend.Namespace, backend.Name)
+// missingFromLock returns an error that names the digests for which check would fail.
+func (f *manifestFile) missingFromLock() error {
+	if f.lock == nil {
+		return nil
 	}
-	if errors.Is(err, errBadLock) {
-		return lockCheck{problems: []string{err.Error()}}, nil
+	var missing []string
+	for _, a := range f.lock.Missing(f.Digests) {
+		missing = append(missing, a.String())
 	}
-	if c.lock == nil {
-		return c, err
+	if len(missing) == 0 {
+		return nil
 	}
-
-	approved := map[string][]string{}
-	for tool, digests := range backend.Spec.Approval.Digests {
-		for _, digest := range digests {
-			approved[tool] = append(approved[tool], string(digest))
-		}
-	}
-	for _, sentence := range c.lock.Disagreements(approved) {
-		c.note(sentence)
-	}
-	return c, nil
-}
-
-func (c *lockCheck) note(sentence string) {
-	c.problems = append(c.problems, c.path+": "+sentence+" Fix: Run approve with -f, --from and --lock-only.")
-}
-
-// requireDefinitions keeps a listed definition from passing review as a bare digest.
-func (c *lockCheck) requireDefinitions(listed []policy.Tool) {
-	for _, tool := range listed {
-		if c.lock != nil && c.lock.Has(tool.Name, tool.Digest) && c.lock.Definition(tool.Name, tool.Digest) == nil {
-			c.note(fmt.Sprintf("The lock file has only the digest of %s, and the server lists its definition.", safetext.Quote(tool.Name)))
-		}
-	}
+	return fmt.Errorf("%s still lacks %s, since no such definition is at hand. Fix: %s", f.lockPath, strings.Join(missing, " and "), missingDefinitionFix)
 }

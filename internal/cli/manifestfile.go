@@ -26,6 +26,10 @@ type manifestFile struct {
 	// lockPath is empty if the backend can have no lock there, and lock is nil if it has none.
 	lockPath string
 	lock     *lockfile.Lock
+
+	// kustomization is the one that lists the file as a patch, if any.
+	kustomization string
+	base          base
 }
 
 func openManifest(cmd *cobra.Command, file, namespace, name string) (f *manifestFile, err error) {
@@ -39,6 +43,10 @@ func openManifest(cmd *cobra.Command, file, namespace, name string) (f *manifest
 	if f.Approvals, err = manifest.ReadApprovals(f.text, namespace, name); err != nil {
 		return nil, fmt.Errorf("%s: %w", file, err)
 	}
+	f.kustomization = manifest.KustomizationThatPatchesWith(f.path)
+	if f.kustomization != "" {
+		f.base = readBase(cmd, f)
+	}
 	f.lockPath, f.lock, err = findLock(cmd, f.path, f.Namespace, name)
 	return f, err
 }
@@ -50,11 +58,12 @@ func (f *manifestFile) isApproved(tool, digest string) bool {
 // refuseToHideBase stops the first digest of a tool from going into a kustomize patch, whose list would replace that of the base.
 // inCluster may be nil.
 func (f *manifestFile) refuseToHideBase(approvals []approval, inCluster *deployed) error {
-	why := "has no spec.url, so it is a patch"
-	if kustomization := manifest.KustomizationThatPatchesWith(f.path); kustomization != "" {
-		why = "is a patch in " + kustomization
-	} else if !f.IsPartial {
+	if !f.isPatch() {
 		return nil
+	}
+	why := "has no spec.url, so it is a patch"
+	if f.kustomization != "" {
+		why = "is a patch in " + f.kustomization
 	}
 	for _, a := range approvals {
 		_, hasList := f.Digests[a.tool]

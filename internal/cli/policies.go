@@ -48,6 +48,9 @@ func readPolicies(cmd *cobra.Command, files []string, backend expression.Backend
 			if backend.Namespace == "" && needsNamespace(object) {
 				fmt.Fprintf(cmd.ErrOrStderr(), "note: MCPPolicy %q goes by the backend's namespace and name; give them with --name NAMESPACE/NAME\n", c.Name)
 			}
+			if backend.URL == "" && mentions(object, "backend.url") {
+				fmt.Fprintf(cmd.ErrOrStderr(), "note: MCPPolicy %q reads backend.url, which is empty here; give the backend's manifest with -f to supply the URL\n", c.Name)
+			}
 			compiled = append(compiled, c)
 		}
 	}
@@ -56,6 +59,9 @@ func readPolicies(cmd *cobra.Command, files []string, backend expression.Backend
 }
 
 func needsNamespace(object *v1alpha1.MCPPolicy) bool {
-	return len(object.Spec.Exceptions) > 0 ||
-		slices.ContainsFunc(object.Spec.Validations, func(v v1alpha1.Validation) bool { return strings.Contains(v.Expression, "backend.name") })
+	return len(object.Spec.Exceptions) > 0 || mentions(object, "backend.name")
+}
+
+func mentions(object *v1alpha1.MCPPolicy, field string) bool {
+	return slices.ContainsFunc(object.Spec.Validations, func(v v1alpha1.Validation) bool { return strings.Contains(v.Expression, field) })
 }

@@ -3,7 +3,6 @@
 package lockfile
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 
@@ -62,21 +61,43 @@ func (l *Lock) Prune(approved map[string][]string) {
 	}
 }
 
-// Disagreements returns a sentence for each digest that only the lock has, or only the manifest.
-func (l *Lock) Disagreements(approved map[string][]string) (sentences []string) {
+// Approval is one digest of one tool.
+type Approval struct{ Tool, Digest string }
+
+func (a Approval) String() string { return a.Digest + " for " + safetext.Quote(a.Tool) }
+
+// Missing returns the approvals that the lock lacks.
+func (l *Lock) Missing(approved map[string][]string) (missing []Approval) {
 	for _, tool := range slices.Sorted(maps.Keys(approved)) {
 		for _, digest := range approved[tool] {
 			if !l.Has(tool, digest) {
-				sentences = append(sentences, fmt.Sprintf("The manifest approves %s for %s, and the lock file lacks it.", digest, safetext.Quote(tool)))
+				missing = append(missing, Approval{tool, digest})
 			}
 		}
 	}
+	return missing
+}
+
+// Surplus returns what the lock has, and is not approved.
+func (l *Lock) Surplus(approved map[string][]string) (surplus []Approval) {
 	for _, tool := range slices.Sorted(maps.Keys(l.Tools)) {
 		for _, version := range l.Tools[tool] {
 			if !slices.Contains(approved[tool], version.Digest) {
-				sentences = append(sentences, fmt.Sprintf("The lock file has %s for %s, and the manifest does not approve it.", version.Digest, safetext.Quote(tool)))
+				surplus = append(surplus, Approval{tool, version.Digest})
 			}
 		}
 	}
-	return sentences
+	return surplus
+}
+
+// Add puts in every version of another lock, which may be nil.
+func (l *Lock) Add(other *Lock) {
+	if other == nil {
+		return
+	}
+	for tool, versions := range other.Tools {
+		for _, version := range versions {
+			l.Put(tool, version)
+		}
+	}
 }

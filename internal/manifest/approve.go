@@ -40,6 +40,7 @@ func ReadApprovals(text []byte, namespace, name string) (Approvals, error) {
 	if err != nil {
 		return Approvals{}, err
 	}
+	dropDirectives(root)
 	var object struct {
 		Spec struct {
 			URL      yaml.Node
@@ -117,16 +118,18 @@ func meanTheSame(a, b *yaml.Node) bool {
 }
 
 func digestsAt(node *yaml.Node, path []string) (digests []string, err error) {
-	for _, key := range path {
+	for i, key := range path {
 		if merge, _ := entry(node, "<<"); merge != nil && merge.Tag == "!!merge" {
-			return nil, errors.New("spec.approval is reached through a YAML merge key, so an edit could hide other approvals; edit it by hand")
+			return nil, fmt.Errorf("%s has a YAML merge key in line %d, so an edit could hide other approvals; edit it by hand",
+				cmp.Or(strings.Join(path[:i], "."), "the MCPBackend"), merge.Line)
 		}
 		_, node = entry(node, key)
 		if node == nil {
 			return nil, nil
 		}
 		if node.Kind == yaml.AliasNode || node.Anchor != "" {
-			return nil, errors.New("spec.approval uses a YAML anchor, so an edit could approve the tool elsewhere too; edit it by hand")
+			return nil, fmt.Errorf("%s uses a YAML anchor in line %d, so an edit could approve the tool elsewhere too; edit it by hand",
+				strings.Join(path[:i+1], "."), node.Line)
 		}
 	}
 	return digests, node.Decode(&digests)

@@ -6,11 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"reflect"
 	"slices"
 	"strings"
 
 	yamlv3 "go.yaml.in/yaml/v3"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	kubejson "sigs.k8s.io/json"
 	"sigs.k8s.io/yaml"
 
@@ -102,7 +102,28 @@ func Read(text []byte, name string) (*v1alpha1.MCPBackend, error) {
 	if err := decode(node, backend); err != nil {
 		return nil, err
 	}
-	return backend, validate(backend)
+	switch {
+	case backend.APIVersion != v1alpha1.GroupVersion.String():
+		return nil, fmt.Errorf("apiVersion is %q, and must be %s", backend.APIVersion, v1alpha1.GroupVersion)
+	case backend.Spec.URL == "":
+		return nil, errors.New("spec.url is required")
+	}
+	return backend, validate(&backend.Spec)
+}
+
+// ReadPatch returns what a kustomize patch sets, which need not be a whole MCPBackend. namespace may be empty.
+func ReadPatch(text []byte, namespace, name string) (*v1alpha1.MCPBackend, error) {
+	node, err := find(text, namespace, name)
+	if err != nil {
+		return nil, err
+	}
+	dropDirectives(node)
+	backend := &v1alpha1.MCPBackend{}
+	if err := decode(node, backend); err != nil {
+		return nil, err
+	}
+	backend.Spec.Gateways = nil // an entry may be partial, and none bears on a verdict
+	return backend, validate(&backend.Spec)
 }
 
 // decode reads an object as kubectl does: with YAML 1.1 scalars, and field names that are known and in the right case.
@@ -114,21 +135,16 @@ func decode(node *yamlv3.Node, object any) error {
 	if document, err = yaml.YAMLToJSONStrict(document); err != nil {
 		return err
 	}
+	if err := checkTimes(document, reflect.TypeOf(object), ""); err != nil {
+		return err
+	}
 	unknownFields, err := kubejson.UnmarshalStrict(document, object)
 	return errors.Join(append(unknownFields, err)...)
 }
 
 // validate refuses what would make a check wrong. The API server knows the remaining bounds.
-func validate(backend *v1alpha1.MCPBackend) error {
-	spec := &backend.Spec
-	switch {
-	case backend.APIVersion != v1alpha1.GroupVersion.String():
-		return fmt.Errorf("apiVersion is %q, and must be %s", backend.APIVersion, v1alpha1.GroupVersion)
-	case spec.URL == "":
-		return errors.New("spec.url is required")
-	case slices.ContainsFunc([]*metav1.Duration{spec.Timeout, spec.Interval, spec.Probes.Interval}, func(d *metav1.Duration) bool { return d != nil && d.Duration <= 0 }):
-		return errors.New("spec.timeout, spec.interval and spec.probes.interval must be positive")
-	case spec.Tools.Include != nil && len(spec.Tools.Include) == 0:
+func validate(spec *v1alpha1.MCPBackendSpec) error {
+	if spec.Tools.Include != nil && len(spec.Tools.Include) == 0 {
 		return errors.New(`spec.tools.include must not be empty; leave it out to include all, or use exclude: ["*"]`)
 	}
 	for i, gateway := range spec.Gateways {

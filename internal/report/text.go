@@ -63,7 +63,22 @@ func Summary(v policy.Verdict) string {
 	if counts.Warned > 0 {
 		warned = fmt.Sprintf(" (%d with warnings)", counts.Warned)
 	}
-	return fmt.Sprintf("%s: %d admitted%s, %d excluded", Count(counts.Listed, "tool"), counts.Admitted, warned, counts.Excluded)
+	held := CountHeld(v)
+	summary := fmt.Sprintf("%s: %d admitted%s, %d excluded", Count(counts.Listed, "tool"), counts.Admitted, warned, int(counts.Excluded)-held)
+	if held > 0 {
+		summary += fmt.Sprintf(", %d held", held)
+	}
+	return summary
+}
+
+// CountHeld returns how many tools lack nothing but approval.
+func CountHeld(v policy.Verdict) (held int) {
+	for _, tool := range v.Tools {
+		if tool.Held() {
+			held++
+		}
+	}
+	return held
 }
 
 // Check writes a summary, then each problem with its place and fix, the worst first.

@@ -1,0 +1,88 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/internal/lockfile"
+	"github.com/mcpadmit/mcpadmit/internal/policy"
+	"github.com/mcpadmit/mcpadmit/internal/safetext"
+)
+
+// lockCheck is the comparison of lock files with their manifest, by check.
+type lockCheck struct {
+	paths    []string
+	union    lockfile.Lock
+	problems []string
+}
+
+// checkLocks takes the locks that the flags name, or else the one beside the manifest, if there is any.
+func checkLocks(cmd *cobra.Command, paths []string, manifestFile string, backend *v1alpha1.MCPBackend) (lockCheck, error) {
+	paths, locks, err := readLocks(cmd, paths, manifestFile, backend)
+	if errors.Is(err, errBadLock) {
+		return lockCheck{problems: []string{err.Error()}}, nil
+	}
+	if len(locks) == 0 {
+		return lockCheck{}, err
+	}
+
+	approved := map[string][]string{}
+	for tool, digests := range backend.Spec.Approval.Digests {
+		for _, digest := range digests {
+			approved[tool] = append(approved[tool], string(digest))
+		}
+	}
+	c := lockCheck{paths: paths}
+	for i, lock := range locks {
+		c.union.Add(lock)
+		for _, a := range lock.Surplus(approved) {
+			// An overlay's list of a tool replaces that of its base.
+			isReplaced := slices.ContainsFunc(locks[i+1:], func(later *lockfile.Lock) bool { return len(later.Tools[a.Tool]) > 0 })
+			if !isReplaced {
+				c.problems = append(c.problems, fmt.Sprintf("%s: The lock file has %s, and the manifest does not approve it. Fix: Run approve with -f and --lock-only.", paths[i], a))
+			}
+		}
+	}
+	for _, a := range c.union.Missing(approved) {
+		c.note(fmt.Sprintf("The manifest approves %s, and the lock file lacks it. Fix: %s", a, missingDefinitionFix))
+	}
+	return c, nil
+}
+
+func readLocks(cmd *cobra.Command, paths []string, manifestFile string, backend *v1alpha1.MCPBackend) (_ []string, locks []*lockfile.Lock, _ error) {
+	for _, path := range paths {
+		lock, err := readLock(cmd, path)
+		if err != nil {
+			return nil, nil, err
+		}
+		locks = append(locks, lock)
+	}
+	manifestPath, linkErr := filepath.EvalSymlinks(manifestFile)
+	if hasFolder := linkErr == nil; len(paths) > 0 || !hasFolder { // a pipe has none
+		return paths, locks, nil
+	}
+	path, lock, err := findLock(cmd, manifestPath, backend.Namespace, backend.Name)
+	if lock == nil {
+		return nil, nil, err
+	}
+	return []string{path}, []*lockfile.Lock{lock}, nil
+}
+
+func (c *lockCheck) note(problem string) {
+	c.problems = append(c.problems, strings.Join(c.paths, ", ")+": "+problem)
+}
+
+// requireDefinitions keeps a listed definition from passing review as a bare digest.
+func (c *lockCheck) requireDefinitions(listed []policy.Tool) {
+	for _, tool := range listed {
+		if c.union.Has(tool.Name, tool.Digest) && c.union.Definition(tool.Name, tool.Digest) == nil {
+			c.note(fmt.Sprintf("The lock file has only the digest of %s, and the server lists its definition. Fix: Run approve with -f, --from and --lock-only.", safetext.Quote(tool.Name)))
+		}
+	}
+}
