@@ -137,7 +137,9 @@ items: [
     matchConstraints: {resourceRules: [{apiGroups: [""], apiVersions: [v1], resources: [configmaps], operations: [UPDATE]}]},
     validations: [{expression: "request.namespace != '%[1]s'", message: frozen}]}},
   {apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicyBinding, metadata: {name: %[1]s}, spec: {policyName: %[1]s, validationActions: [Deny]}}]`, b.namespace))
-	b.await(func() error { return contains(fmt.Sprint(b.cluster.Client.Update(t.Context(), b.configMap())), "frozen") })
+	b.await(func() error {
+		return contains(fmt.Sprint(b.cluster.Client.Update(t.Context(), b.configMap())), "frozen")
+	})
 	b.edit("tools: {exclude: [b]}")
 	b.must(equal("exclusions that are not in force", len(b.expect("Ready=False/WriteFailed", "frozen").ExcludedTools), 0))
 	b.must(b.exports("a")())
