@@ -35,8 +35,8 @@ func run(keep bool) (err error) {
 	}
 	defer func() { err = errors.Join(err, c.Stop()) }()
 
-	heading("Building the manager, the kubectl plugin and the example gateway")
-	for name, pkg := range map[string]string{"manager": "./cmd/manager", "mcpadmit": "./cmd/mcpadmit", "kubectl-mcpadmit": "./cmd/mcpadmit", "gateway": "./examples/gateway"} {
+	heading("Building the manager, the kubectl plugin and the guard")
+	for name, pkg := range map[string]string{"manager": "./cmd/manager", "mcpadmit": "./cmd/mcpadmit", "kubectl-mcpadmit": "./cmd/mcpadmit", "guard": "./cmd/guard"} {
 		if _, err := c.Build(name, pkg); err != nil {
 			return err
 		}
@@ -59,6 +59,7 @@ func run(keep bool) (err error) {
 
 	t := &tour{ctx: ctx, cluster: c}
 	t.showVerdicts(backends)
+	t.showGuard(backends[2])
 	t.showApproval(backends[0])
 	t.showPolicy()
 	if t.err != nil {

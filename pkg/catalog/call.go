@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -29,10 +30,20 @@ var (
 
 // CheckCall returns nil if the tool is admitted and the request's Mcp-Param headers agree with
 // arguments, the raw params.arguments of a tools/call. Headers that the tool does not declare are
-// ignored, as the specification asks. Clients send no such headers before protocol 2026-07-28.
+// ignored, as the specification asks.
 //
 // The error never quotes a value.
 func (c *Catalog) CheckCall(name string, header http.Header, arguments []byte) error {
+	return c.checkCall(name, header, arguments, true)
+}
+
+// CheckLegacyCall is CheckCall for protocols before 2026-07-28, whose clients send no Mcp-Param
+// headers. A header may be missing, but one that is present must agree with its argument.
+func (c *Catalog) CheckLegacyCall(name string, header http.Header, arguments []byte) error {
+	return c.checkCall(name, header, arguments, false)
+}
+
+func (c *Catalog) checkCall(name string, header http.Header, arguments []byte, requireHeaders bool) error {
 	tool, ok := c.Tool(name)
 	if !ok {
 		return fmt.Errorf("%w: %q", ErrNotAdmitted, name)
@@ -42,7 +53,11 @@ func (c *Catalog) CheckCall(name string, header http.Header, arguments []byte) e
 	if len(trimmed) > 0 && trimmed[0] != '{' && string(trimmed) != "null" {
 		return fmt.Errorf("%w: the arguments are not an object", ErrHeaderMismatch)
 	}
-	if len(tool.Headers) == 0 {
+	compared := tool.Headers
+	if !requireHeaders {
+		compared = slices.DeleteFunc(slices.Clone(compared), func(h Header) bool { return len(header.Values(ParamHeaderPrefix+h.Name)) == 0 })
+	}
+	if len(compared) == 0 {
 		return nil
 	}
 	var parsed any
@@ -53,7 +68,7 @@ func (c *Catalog) CheckCall(name string, header http.Header, arguments []byte) e
 			return fmt.Errorf("%w: the arguments are not valid JSON with unique keys", ErrHeaderMismatch)
 		}
 	}
-	for _, declared := range tool.Headers {
+	for _, declared := range compared {
 		if problem := declared.compare(header.Values(ParamHeaderPrefix+declared.Name), parsed); problem != "" {
 			return fmt.Errorf("%w: %s%s %s", ErrHeaderMismatch, ParamHeaderPrefix, declared.Name, problem)
 		}

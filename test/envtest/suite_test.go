@@ -15,9 +15,9 @@ import (
 )
 
 var (
-	shared                         *cluster.Cluster
-	release                        *cluster.Release
-	managerProgram, gatewayProgram string
+	shared                       *cluster.Cluster
+	release                      *cluster.Release
+	managerProgram, guardProgram string
 )
 
 func TestMain(m *testing.M) {
@@ -41,7 +41,7 @@ func runSuite(m *testing.M) (err error) {
 	if managerProgram, err = shared.Build("manager", "./cmd/manager", flags...); err != nil {
 		return err
 	}
-	if gatewayProgram, err = shared.Build("gateway", "./examples/gateway"); err != nil {
+	if guardProgram, err = shared.Build("guard", "./cmd/guard", flags...); err != nil {
 		return err
 	}
 	if _, err = shared.Build("kubectl-mcpadmit", "./cmd/mcpadmit"); err != nil {

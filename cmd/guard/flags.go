@@ -1,0 +1,97 @@
+package main
+
+import (
+	"bytes"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"flag"
+	"fmt"
+	"net/url"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/mcpadmit/mcpadmit/internal/guard"
+)
+
+type settings struct {
+	guard guard.Options
+
+	listen, adminListen, pprofListen string
+	catalogDir, backend              string
+	shutdownDelay, shutdownTimeout   time.Duration
+	printVersion                     bool
+}
+
+func parseFlags() (*settings, error) {
+	s := &settings{}
+	upstream := flag.String("upstream", "", "The server's `URL`, such as http://127.0.0.1:8080. Requests keep their own paths.")
+	flag.StringVar(&s.listen, "listen", "", "The `address` on which to serve callers, such as :8000.")
+	flag.StringVar(&s.catalogDir, "catalog", "", "The `folder` at which the catalog ConfigMap is mounted.")
+	flag.StringVar(&s.backend, "backend", "", "Watch the catalog of this MCPBackend, as `[NAMESPACE/]NAME`.")
+	flag.StringVar(&s.adminListen, "admin-listen", "", "The `address` on which to serve /healthz, /readyz and /metrics; by default none.")
+	flag.StringVar(&s.pprofListen, "pprof-listen", "", "The `address` on which to serve profiles, without authentication; by default none.")
+	flag.BoolVar(&s.guard.RequireHeaders, "require-headers", false, "Ask callers of older protocols, too, for the headers that a tool declares.")
+	flag.BoolVar(&s.guard.Audit, "audit", false, "Log and count what would be refused, and refuse nothing.")
+	flag.BoolVar(&s.guard.PreserveHost, "preserve-host", false, "Send the caller's Host header, in place of the upstream's host.")
+	flag.Int64Var(&s.guard.MaxBodyBytes, "max-body-bytes", guard.DefaultMaxBodyBytes, "The largest request body.")
+	oauthPaths := flag.String("oauth-paths", "/register,/token,/revoke", "The `paths`, with commas, that also take the forms and JSON of OAuth.")
+	caFile := flag.String("upstream-ca-file", "", "Trust the PEM certificates in this `file` for an https upstream, in place of the system's.")
+	serverName := flag.String("upstream-server-name", "", "The `name` to expect in the upstream's certificate, in place of its host.")
+	flag.DurationVar(&s.shutdownDelay, "shutdown-delay", 0, "How long to go on serving after SIGTERM, while endpoints are updated.")
+	flag.DurationVar(&s.shutdownTimeout, "shutdown-timeout", 20*time.Second, "How long to wait after that for the calls that are under way.")
+	flag.BoolVar(&s.printVersion, "version", false, "Print the version and exit.")
+	flag.Parse()
+
+	switch {
+	case s.printVersion:
+		return s, nil
+	case flag.NArg() > 0:
+		return nil, fmt.Errorf("unexpected argument %q; write --flag=value", flag.Arg(0))
+	case s.listen == "" || *upstream == "":
+		return nil, errors.New("--upstream and --listen are required")
+	case (s.catalogDir == "") == (s.backend == ""):
+		return nil, errors.New("give either --catalog or --backend")
+	case s.guard.MaxBodyBytes < 1 || s.guard.MaxBodyBytes > 1<<30:
+		return nil, fmt.Errorf("--max-body-bytes is %d, and must be from 1 to 1073741824", s.guard.MaxBodyBytes)
+	}
+	s.guard.OAuthPaths = strings.FieldsFunc(*oauthPaths, func(r rune) bool { return r == ',' || r == ' ' })
+	var err error
+	if s.guard.Upstream, err = parseUpstream(*upstream); err != nil {
+		return nil, err
+	}
+	if s.guard.Upstream.Scheme != "https" && *caFile+*serverName != "" {
+		return nil, errors.New("--upstream-ca-file and --upstream-server-name need an https upstream")
+	}
+	s.guard.TLS, err = upstreamTLS(*caFile, *serverName)
+	return s, err
+}
+
+// parseUpstream does not quote the URL, which may hold a password.
+func parseUpstream(text string) (*url.URL, error) {
+	upstream, err := url.Parse(text)
+	switch {
+	case err != nil || upstream.Scheme != "http" && upstream.Scheme != "https" || upstream.Hostname() == "":
+		return nil, errors.New("--upstream must be an http:// or https:// URL with a host")
+	case upstream.User != nil || upstream.RawQuery != "":
+		return nil, errors.New("--upstream must have no user and no query, since the guard forwards as the caller")
+	}
+	return upstream, nil
+}
+
+func upstreamTLS(caFile, serverName string) (*tls.Config, error) {
+	config := &tls.Config{ServerName: serverName}
+	if caFile == "" {
+		return config, nil
+	}
+	bundle, err := os.ReadFile(caFile) //nolint:gosec // the administrator names it
+	if err != nil {
+		return nil, fmt.Errorf("--upstream-ca-file: %w", err)
+	}
+	config.RootCAs = x509.NewCertPool()
+	if !config.RootCAs.AppendCertsFromPEM(bytes.TrimPrefix(bundle, []byte("\uFEFF"))) {
+		return nil, fmt.Errorf("--upstream-ca-file: %s holds no PEM certificate", caFile)
+	}
+	return config, nil
+}

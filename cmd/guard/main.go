@@ -1,0 +1,135 @@
+// Command guard stands between a gateway and one MCP server, and lets through only what the server's catalog admits.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/http/pprof"
+	"os"
+	"os/signal"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/mcpadmit/mcpadmit/internal/guard"
+	"github.com/mcpadmit/mcpadmit/internal/safetext"
+	"github.com/mcpadmit/mcpadmit/internal/version"
+	"github.com/mcpadmit/mcpadmit/pkg/catalog"
+)
+
+func main() {
+	if err := run(); err != nil {
+		fmt.Fprintln(os.Stderr, "guard:", err)
+		os.Exit(1)
+	}
+}
+
+func run() error {
+	s, err := parseFlags()
+	if err != nil {
+		return err
+	}
+	if s.printVersion {
+		fmt.Println("mcpadmit guard", version.String())
+		return nil
+	}
+	slog.SetDefault(slog.New(slog.NewJSONHandler(os.Stderr, nil)))
+	s.guard.Log, s.guard.Metrics = slog.Default(), prometheus.DefaultRegisterer
+	g := guard.New(s.guard)
+
+	// A missing catalog does not keep the guard from being ready. As a sidecar it would keep the pod from being listed, and so from ever getting one.
+	var isReady atomic.Bool
+	onChange := func(c *catalog.Catalog, err error) {
+		g.SetCatalog(c)
+		isReady.Store(true)
+		if err != nil {
+			slog.Warn("There is no usable catalog, so every tool is denied", "error", safetext.Line(err.Error(), 512))
+		} else {
+			slog.Info("A catalog is in force", "tools", len(c.Index().Tools), "digest", safetext.Line(c.Index().Digest, 80))
+		}
+	}
+	if s.catalogDir != "" {
+		catalog.Watch(context.Background(), s.catalogDir, onChange)
+	} else if err := watchConfigMap(context.Background(), s.backend, onChange); err != nil {
+		return err
+	}
+	return serve(s, g, &isReady)
+}
+
+// serve returns after a shutdown, or when a listener fails.
+func serve(s *settings, g *guard.Guard, isReady *atomic.Bool) error {
+	terminated, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	failed := make(chan error, 3)
+	proxy, err := start(s.listen, g, failed)
+	if err != nil {
+		return err
+	}
+	admin := adminHandler(func() bool { return isReady.Load() && terminated.Err() == nil })
+	_, adminErr := start(s.adminListen, admin, failed)
+	_, pprofErr := start(s.pprofListen, http.HandlerFunc(profiles), failed)
+	if err := errors.Join(adminErr, pprofErr); err != nil {
+		return err
+	}
+	slog.Info("Serving", "version", version.String(), "listen", s.listen, "upstream", s.guard.Upstream.Host, "audit", s.guard.Audit)
+
+	select {
+	case err := <-failed:
+		return err
+	case <-terminated.Done():
+	}
+	stop() // a second signal ends the process at once
+	slog.Info("Shutting down")
+	time.Sleep(s.shutdownDelay)
+	ctx, cancel := context.WithTimeout(context.Background(), s.shutdownTimeout)
+	defer cancel()
+	proxy.RegisterOnShutdown(g.Drain)
+	if err := proxy.Shutdown(ctx); errors.Is(err, context.DeadlineExceeded) {
+		slog.Warn("Requests were still under way after --shutdown-timeout, and are cut off")
+	}
+	return nil
+}
+
+// start does nothing for an empty address.
+func start(address string, handler http.Handler, failed chan<- error) (*http.Server, error) {
+	if address == "" {
+		return nil, nil
+	}
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return nil, err
+	}
+	// A reply may stream for hours, so there is no timeout for writing. The idle timeout outlasts those of common gateways.
+	server := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 75 * time.Minute, MaxHeaderBytes: 128 << 10}
+	go func() { failed <- server.Serve(listener) }()
+	return server, nil
+}
+
+func adminHandler(isReady func() bool) http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", promhttp.Handler())
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+		if !isReady() {
+			http.Error(w, "The guard has not looked for its catalog yet, or is shutting down.", http.StatusServiceUnavailable)
+			return
+		}
+		fmt.Fprintln(w, "ok")
+	})
+	return mux
+}
+
+func profiles(w http.ResponseWriter, r *http.Request) {
+	if r.URL.Path == "/debug/pprof/profile" {
+		pprof.Profile(w, r)
+	} else {
+		pprof.Index(w, r)
+	}
+}

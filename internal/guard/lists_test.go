@@ -1,0 +1,218 @@
+package guard
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"reflect"
+	"strings"
+	"testing"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"pgregory.net/rapid"
+
+	"github.com/mcpadmit/mcpadmit/pkg/catalog"
+	"github.com/mcpadmit/mcpadmit/test/catalogtest"
+	"github.com/mcpadmit/mcpadmit/test/mcptest"
+)
+
+const (
+	asJSON, asStream = "Content-Type: " + jsonType, "Content-Type: " + eventStreamType
+	// The canonical form has its keys in order.
+	admittedEdit = `{"description":"approved","inputSchema":{"type":"object"},"name":"edit"}`
+)
+
+var (
+	ping   = mcptest.Plain("ping", `a "]}" \ b`)
+	served = []string{mcptest.Plain("other", ""), ping, mcptest.Plain("edit", "changed"), `{"name":"ping","name":"x"}`, "7", ping}
+)
+
+func TestListsAreFilteredHoweverTheyCome(t *testing.T) {
+	before, after := listReply(served...), listReply(ping, admittedEdit)
+	event := func(data string) string { return ": hello\r\nevent: message\r\nid: 1\r\ndata: " + data + "\r\n\r\n" }
+	escapeKey := strings.NewReplacer(`"tools"`, ` "T\u006fols" `)
+	for name, c := range map[string]struct {
+		line, request string
+		upstream      http.Handler
+		want          string
+	}{
+		"as JSON":               {"POST /mcp", listRequest, answering(200, before, asJSON), after},
+		"with no type":          {"POST /mcp", listRequest, answering(200, "\uFEFF"+before), after},
+		"compressed, unasked":   {"POST /mcp", listRequest, answering(200, gzipped(before), asJSON, "Content-Encoding: gzip"), after},
+		"under an escaped key":  {"POST /mcp", listRequest, answering(200, escapeKey.Replace(before), asJSON), escapeKey.Replace(after)},
+		"in a batch":            {"POST /mcp", "[" + listRequest + "]", answering(200, `[{"id":2,"result":{}},`+before+"]", asJSON), `[{"id":2,"result":{}},` + after + "]"},
+		"as an event":           {"POST /mcp", listRequest, answering(200, event(before), asStream), event(after)},
+		"labelled as a stream":  {"POST /mcp", listRequest, answering(200, before, asStream), after},
+		"on a resumed stream":   {"GET /mcp", "", answering(200, event(before), asStream), event(after)},
+		"on a call's stream":    {"POST /mcp", call("ping", "{}"), answering(200, event(before), asStream), event(after)},
+		"cut short":             {"GET /mcp", "", answering(200, "data: "+before[:100]+"\n\ndata: {}\n\n", asStream), `data: {"jsonrpc":"2.0","id":1,"result":{"nextCursor":"c","tools":` + "\n\ndata: {}\n\n"},
+		"accepted for later":    {"POST /mcp", listRequest, answering(200, ""), ""},
+		"deeper, in a result":   {"GET /mcp", "", answering(200, event(`{"result":{"structuredContent":{"tools":[1]}}}`), asStream), event(`{"result":{"structuredContent":{"tools":[1]}}}`)},
+		"in a sampling request": {"GET /mcp", "", answering(200, event(`{"method":"m","params":{"tools":[1]}}`), asStream), event(`{"method":"m","params":{"tools":[1]}}`)},
+	} {
+		t.Run(name, func(t *testing.T) {
+			g := newGuarded(t, c.upstream, nil, ping, mcptest.Plain("edit", "approved"), mcptest.Plain("unlisted", ""))
+			for range 2 { // the second meets what the first has cached
+				if got := g.send(c.line, c.request); got != "200 "+c.want {
+					t.Errorf("got  %q\nwant %q", got, "200 "+c.want)
+				}
+			}
+		})
+	}
+}
+
+func TestAListThatCannotBeReadIsNotPassedOn(t *testing.T) {
+	for _, upstream := range []http.Handler{
+		answering(200, "/* */"+listReply(served...), asJSON),
+		answering(200, listReply(served...), asJSON, "Content-Encoding: br"),
+		answering(200, listReply(`"`+strings.Repeat("x", maxListBytes)+`"`), asJSON),
+	} {
+		g := newGuarded(t, upstream, nil, ping)
+		g.expectIn(g.post(listRequest), "502 ", "cannot be filtered")
+	}
+}
+
+func TestAChangedToolIsDroppedIfTheCatalogHasNoDefinitions(t *testing.T) {
+	g := newGuarded(t, answering(200, listReply(served...), asJSON), nil)
+	index := catalogtest.Catalog(ping, admittedEdit).Index()
+	index.Definitions = ""
+	text, _ := json.Marshal(index)
+	c, err := catalog.FromConfigMap(map[string]string{catalog.IndexKey: string(text)}, nil)
+	g.must(err)
+	g.SetCatalog(c)
+	g.expectIn(g.post(listRequest), "200 "+listReply(ping))
+}
+
+func TestOlderCallersDoNotGetAToolThatWouldCostThemTheList(t *testing.T) {
+	const count = `{"name":"count","inputSchema":{"type":"object"},"outputSchema":{"type":"integer"}}`
+	g := newGuarded(t, answering(200, listReply(count, ping), asJSON), nil, count, ping)
+	g.expectIn(g.post(listRequest, "MCP-Protocol-Version: "+modernVersion), listReply(count, ping))
+	g.expectIn(g.post(listRequest, "MCP-Protocol-Version: 2025-11-25"), listReply(ping))
+}
+
+func TestAResultIsPassedOnBeforeItEnds(t *testing.T) {
+	const start = `{"jsonrpc":"2.0","id":1,"result":{"content":[{"text":"the first words`
+	for _, c := range []struct{ line, request, contentType, prefix string }{
+		{"POST /mcp", call("ping", "{}"), jsonType, ""}, {"POST /mcp", call("ping", "{}"), eventStreamType, "data: "}, {"GET /mcp", "", eventStreamType, "data: "},
+	} {
+		g := newGuarded(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			answering(200, c.prefix+start, "Content-Type: "+c.contentType)(w, r)
+			_ = http.NewResponseController(w).Flush()
+			mcptest.Hang(w, r)
+		}), nil, ping)
+		got := make([]byte, len(c.prefix+start))
+		_, err := io.ReadFull(g.open(c.line, strings.NewReader(c.request)).Body, got) //nolint:bodyclose // open does
+		g.must(err)
+		g.expectIn(string(got), start)
+	}
+}
+
+func TestRefusalOverHTTPSSEArrivesOnTheStream(t *testing.T) {
+	server := mcptest.NewSDK("s", ping, mcptest.Plain("hidden", ""))
+	g := newGuarded(t, server.HTTPSSE(), nil, ping)
+	session, err := mcp.NewClient(&mcp.Implementation{Name: "c", Version: "1"}, nil).Connect(t.Context(), &mcp.SSEClientTransport{Endpoint: g.url + "/sse"}, nil)
+	g.must(err)
+	defer session.Close()
+
+	listed, err := session.ListTools(t.Context(), nil)
+	g.must(err)
+	_, err = session.CallTool(t.Context(), &mcp.CallToolParams{Name: "hidden"})
+	g.expectIn(fmt.Sprint(len(listed.Tools), " ", err), "1 ", "the tool is not admitted")
+	g.Drain() // it must leave a stream that carries replies
+	_, err = session.CallTool(t.Context(), &mcp.CallToolParams{Name: "ping"})
+	g.must(err)
+	if server.Runs.Load() != 1 {
+		t.Errorf("%d handlers ran", server.Runs.Load())
+	}
+	g.expectIn(g.send("POST /sse?sessionid=elsewhere", call("hidden", "{}"), "Accept: "), "400 ", "not admitted")
+}
+
+func TestAnEndpointDoesNotLeadAroundTheGuard(t *testing.T) {
+	g := newGuarded(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		answering(200, "event: endpoint\ndata: http://"+r.Host+"/messages?s=1\n\n", asStream)(w, r)
+	}), nil)
+	g.expectIn(g.send("GET /sse", ""), "200 event: endpoint\ndata: /messages?s=1\n\n")
+}
+
+func TestDrainEndsAStreamThatOnlyWaits(t *testing.T) {
+	g := newGuarded(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		answering(200, ": open\n", asStream)(w, r)
+		_ = http.NewResponseController(w).Flush()
+		mcptest.Hang(w, r)
+	}), nil)
+	stream := bufio.NewReader(g.open("GET /mcp", http.NoBody).Body) //nolint:bodyclose // open does
+	_, err := stream.ReadString('\n')
+	g.must(err)
+	g.Drain()
+	if rest, _ := io.ReadAll(stream); len(rest) > 0 {
+		t.Errorf("got %q", rest)
+	}
+}
+
+// parseEvents reads a stream as the HTML standard does, and returns each event's ID and data.
+func parseEvents(stream string) (events [][2]any) {
+	var id, data string
+	for line := range strings.SplitSeq(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(stream), "\n") {
+		switch field, value, _ := strings.Cut(line, ":"); {
+		case field == "data":
+			data += value + "\n"
+		case field == "id":
+			id = value
+		case line == "" && data != "":
+			var parsed any
+			if err := json.Unmarshal([]byte(data), &parsed); err != nil {
+				parsed = data
+			}
+			events, data = append(events, [2]any{id, parsed}), ""
+		}
+	}
+	return events
+}
+
+func TestEventsMeanTheSameHoweverTheyAreCut(t *testing.T) {
+	texts := rapid.StringOfN(rapid.SampledFrom([]rune(`"\[]{}:,é a`)), 0, 6, -1)
+	rapid.Check(t, func(t *rapid.T) {
+		newline := rapid.SampledFrom([]string{"\n", "\r\n", "\r"}).Draw(t, "newline")
+		var stream string
+		var want [][2]any
+		for i := range rapid.IntRange(1, 3).Draw(t, "events") {
+			text := texts.Draw(t, "text")
+			member := rapid.SampledFrom([]string{"result", "params"}).Draw(t, "member")
+			message := func(tools ...any) map[string]any {
+				return map[string]any{text: text, member: map[string]any{"a": map[string]any{"tools": []any{text}}, "tools": tools, "z": text}}
+			}
+			sent, _ := json.MarshalIndent(message(map[string]any{text: []any{text}}), "", " ")
+			if rapid.Bool().Draw(t, "one line") {
+				sent = bytes.ReplaceAll(sent, []byte("\n"), nil)
+			}
+			lines := strings.Split("data:"+strings.ReplaceAll(string(sent), "\n", "\ndata: "), "\n")
+			at := rapid.IntRange(0, len(lines)).Draw(t, "place of the ID")
+			lines = append(lines[:at:at], append([]string{fmt.Sprint("id:", i), ": a comment"}, lines[at:]...)...)
+			stream += strings.Join(lines, newline) + newline + newline
+
+			want = append(want, [2]any{fmt.Sprint(i), message("filtered")})
+			if member != "result" {
+				want[i][1] = message(map[string]any{text: []any{text}})
+			}
+		}
+
+		var out bytes.Buffer
+		filter := newEventFilter(&out, func([]byte) ([]byte, error) { return []byte(`["filtered"]`), nil }, nil)
+		for rest := []byte(stream); len(rest) > 0; {
+			length := min(len(rest), rapid.IntRange(1, 40).Draw(t, "piece"))
+			if err := filter.write(rest[:length]); err != nil {
+				t.Fatal(err)
+			}
+			rest = rest[length:]
+		}
+		if got := parseEvents(out.String()); !reflect.DeepEqual(got, want) || !filter.isBetweenEvents() {
+			t.Fatalf("got %q\nfrom %q", out.String(), stream)
+		}
+		if !strings.Contains(stream, "result") && out.String() != stream {
+			t.Fatalf("a stream without a list became %q", out.String())
+		}
+	})
+}

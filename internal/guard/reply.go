@@ -1,0 +1,117 @@
+package guard
+
+import (
+	"net/http"
+	"net/url"
+	"slices"
+	"sync"
+	"sync/atomic"
+)
+
+// replyWriter passes a reply to the caller, through an event filter if it is a stream.
+type replyWriter struct {
+	http.ResponseWriter
+	exchange *exchange
+	// isStream and hasEndpoint are also read by Drain.
+	isStream, hasEndpoint atomic.Bool
+
+	// mutex orders the server's events and the guard's own.
+	mutex sync.Mutex
+	// events is nil unless the reply is an open stream.
+	events *eventFilter
+	// endpoint is the key of the stream in sessions, if it is one of HTTP+SSE.
+	endpoint string
+	// waiting holds the guard's messages while the server is in the middle of an event.
+	waiting [][]byte
+}
+
+// Unwrap lets the proxy reach the connection.
+func (w *replyWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
+
+func (w *replyWriter) filterEvents() {
+	w.events = newEventFilter(w.ResponseWriter, w.exchange.filterTools, w.announceEndpoint)
+	w.isStream.Store(true)
+	w.exchange.guard.metrics.openStreams.Inc()
+}
+
+// onlyWaits reports a stream on which no reply is due. That of HTTP+SSE carries the replies to calls.
+func (w *replyWriter) onlyWaits() bool { return w.isStream.Load() && !w.hasEndpoint.Load() }
+
+func (w *replyWriter) Write(p []byte) (int, error) {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	if w.events == nil {
+		return w.ResponseWriter.Write(p)
+	}
+	if err := w.events.write(p); err != nil {
+		return 0, err
+	}
+	return len(p), w.sendWaiting()
+}
+
+// FlushError is what http.ResponseController calls.
+func (w *replyWriter) FlushError() error {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	return http.NewResponseController(w.ResponseWriter).Flush()
+}
+
+// announceEndpoint is called from Write. It returns the endpoint that the caller is to use.
+func (w *replyWriter) announceEndpoint(announced string) string {
+	g := w.exchange.guard
+	announced = g.throughGuard(announced)
+	if endpoint, err := w.exchange.request.URL.Parse(announced); err == nil && w.endpoint == "" {
+		w.endpoint = endpoint.RequestURI()
+		w.hasEndpoint.Store(true)
+		g.sessions.byEndpoint.Store(w.endpoint, w)
+	}
+	return announced
+}
+
+const maxWaiting = 64
+
+// send puts a message of the guard's own on the stream, and reports whether it could.
+func (w *replyWriter) send(message []byte) bool {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	if w.events == nil || len(w.waiting) == maxWaiting {
+		return false
+	}
+	w.waiting = append(w.waiting, message)
+	return w.sendWaiting() == nil && http.NewResponseController(w.ResponseWriter).Flush() == nil
+}
+
+func (w *replyWriter) sendWaiting() error {
+	if len(w.waiting) == 0 || !w.events.isBetweenEvents() {
+		return nil
+	}
+	for _, message := range w.waiting {
+		if _, err := w.ResponseWriter.Write(slices.Concat([]byte("event: message\ndata: "), message, []byte("\n\n"))); err != nil {
+			return err
+		}
+	}
+	w.waiting = nil
+	return nil
+}
+
+func (w *replyWriter) close() {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	if w.events == nil {
+		return
+	}
+	g := w.exchange.guard
+	g.metrics.openStreams.Dec()
+	g.sessions.byEndpoint.CompareAndDelete(w.endpoint, w)
+	w.events = nil
+}
+
+// sessions finds the stream of an HTTP+SSE session by the endpoint that its client posts to.
+type sessions struct{ byEndpoint sync.Map }
+
+// send reports whether the message went to the stream of this endpoint.
+func (s *sessions) send(endpoint *url.URL, message []byte) bool {
+	found, _ := s.byEndpoint.Load(endpoint.RequestURI())
+	stream, ok := found.(*replyWriter)
+	return ok && stream.send(message)
+}
