@@ -9,6 +9,7 @@ const (
 	ConditionHiddenToolsGuarded = "HiddenToolsGuarded"
 	ConditionReplicasAgree      = "ReplicasAgree"
 	ConditionExported           = "Exported"
+	ConditionGatewayVerified    = "GatewayVerified"
 	ConditionReconciling        = "Reconciling"
 	ConditionStalled            = "Stalled"
 	// ConditionApprovalProtected is on an MCPPolicy that requires approval.

@@ -25,6 +25,7 @@ const (
 // +kubebuilder:printcolumn:name="Excluded",type=integer,JSONPath=`.status.tools.excluded`
 // +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
 // +kubebuilder:printcolumn:name="Exported",type=string,JSONPath=`.status.conditions[?(@.type=="Exported")].status`
+// +kubebuilder:printcolumn:name="Verified",type=string,JSONPath=`.status.conditions[?(@.type=="GatewayVerified")].status`
 // +kubebuilder:printcolumn:name="Gated",type=integer,JSONPath=`.status.replicas.gated`,description="The pods that the readiness gate holds back."
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:printcolumn:name="Protocol",type=string,priority=1,JSONPath=`.status.protocolVersion`
@@ -144,6 +145,13 @@ type MCPBackendSpec struct {
 	// +kubebuilder:validation:MaxItems=16
 	// +kubebuilder:validation:XValidation:rule="self.all(a, self.exists_one(b, a.name == b.name && has(a.toolhive) == has(b.toolhive) && (has(a.__namespace__) ? has(b.__namespace__) && a.__namespace__ == b.__namespace__ : !has(b.__namespace__))))",message="two entries name the same object"
 	Gateways []Gateway `json:"gateways,omitempty"`
+
+	// verify lists the gateways whose tools are compared with the catalog, for the condition GatewayVerified.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=4
+	// +kubebuilder:validation:XValidation:rule="self.all(a, self.exists_one(b, a.url == b.url))",message="two entries have the same url"
+	Verify []Verification `json:"verify,omitempty"`
 }
 
 // ToolFilter selects the tools that match include and do not match exclude.

@@ -16,7 +16,7 @@ type MCPBackendStatus struct {
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
 	// conditions are Ready, Reachable, ToolsValid, HeadersEnforced, HiddenToolsGuarded, ReplicasAgree
-	// and, where they apply, Exported, Reconciling and Stalled.
+	// and, where they apply, Exported, GatewayVerified, Reconciling and Stalled.
 	// +optional
 	// +listType=map
 	// +listMapKey=type
@@ -80,6 +80,12 @@ type MCPBackendStatus struct {
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=64
 	Gateways []GatewayStatus `json:"gateways,omitempty"`
+
+	// verify gives what each gateway of spec.verify serves.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=4
+	Verify []VerificationStatus `json:"verify,omitempty"`
 
 	// firstSuccessTime is when the first check finished. It starts again if the catalog can no longer be trusted.
 	// +optional

@@ -48,3 +48,6 @@ spec:
   - name: billing-admitted
     namespace: mcp-gateway
     agentgateway: {backendName: shop, target: billing}
+  verify:
+  - url: http://gateway.mcp-gateway.svc/mcp
+    toolPrefix: billing_

@@ -11,6 +11,7 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/mcpclient"
 	"github.com/mcpadmit/mcpadmit/internal/policy"
 	"github.com/mcpadmit/mcpadmit/internal/rule"
+	"github.com/mcpadmit/mcpadmit/internal/safetext"
 )
 
 // Input is one listing to make.
@@ -81,19 +82,45 @@ func (l *Listing) inspect(in *inspector, listed [][]byte, hiddenSources ...[][]b
 }
 
 func (input *Input) list(ctx context.Context, client *mcpclient.Client) (*mcpclient.Listing, error) {
+	return fetch(ctx, client, Limits{Timeout: input.Spec.Timeout.Duration, Reserve: input.Reserve}, input.LastVersion)
+}
+
+// Limits bound one listing. Reserve is as in Input, and may be nil.
+type Limits struct {
+	Timeout time.Duration
+	Reserve func(ctx context.Context, bytes int) error
+}
+
+// ListNames returns the names that a gateway lists. One that declares no tools lists none. Its errors are failures.
+func ListNames(ctx context.Context, client *mcpclient.Client, limits Limits) ([]string, error) {
+	listed, err := fetch(ctx, client, limits, "")
+	if failure.Is(err, failure.NoToolsCapability) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	names := make([]string, len(listed.Tools))
+	for i, tool := range listed.Tools {
+		names[i] = safetext.Bound(rule.NameOf(tool), 2*rule.MaxNameBytes) // with room for a prefix
+	}
+	return names, nil
+}
+
+func fetch(ctx context.Context, client *mcpclient.Client, limits Limits, lastVersion string) (*mcpclient.Listing, error) {
 	defer client.Close()
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	deadline := time.Now().Add(input.Spec.Timeout.Duration)
+	deadline := time.Now().Add(limits.Timeout)
 	clock := time.AfterFunc(time.Until(deadline), func() { cancel(context.DeadlineExceeded) })
 	defer clock.Stop()
 
-	options := mcpclient.ListOptions{LastVersion: input.LastVersion, Timeout: input.Spec.Timeout.Duration}
-	if input.Reserve != nil {
+	options := mcpclient.ListOptions{LastVersion: lastVersion, Timeout: limits.Timeout}
+	if limits.Reserve != nil {
 		options.OnRead = func(bytes int) error {
 			clock.Stop()
 			left := time.Until(deadline)
-			err := input.Reserve(ctx, bytes)
+			err := limits.Reserve(ctx, bytes)
 			deadline = time.Now().Add(left)
 			clock.Reset(left)
 			return err

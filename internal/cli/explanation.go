@@ -23,12 +23,13 @@ type explanation struct {
 }
 
 type explainedBackend struct {
-	Namespace string                   `json:"namespace"`
-	Name      string                   `json:"name"`
-	Ready     readyState               `json:"ready"`
-	Policies  []v1alpha1.AppliedPolicy `json:"policies"`
-	Warnings  []backendWarning         `json:"warnings"`
-	Exports   []explainedExport        `json:"exports"`
+	Namespace string                        `json:"namespace"`
+	Name      string                        `json:"name"`
+	Ready     readyState                    `json:"ready"`
+	Policies  []v1alpha1.AppliedPolicy      `json:"policies"`
+	Warnings  []backendWarning              `json:"warnings"`
+	Exports   []explainedExport             `json:"exports"`
+	Verify    []v1alpha1.VerificationStatus `json:"verify"`
 	// Findings are about the server as a whole.
 	Findings []explainedFinding `json:"findings"`
 	Tools    []explainedTool    `json:"tools"`
@@ -125,7 +126,8 @@ func explainBackend(m fleetMember) explainedBackend {
 	status := &m.backend.Status
 	b := explainedBackend{
 		Namespace: m.backend.Namespace, Name: m.backend.Name, Policies: status.Policies, Warnings: warningsOf(status), Exports: exportsOf(status),
-		Ready: readyState{metav1.ConditionUnknown, v1alpha1.ReasonPending, "It has not been checked."},
+		Verify: status.Verify,
+		Ready:  readyState{metav1.ConditionUnknown, v1alpha1.ReasonPending, "It has not been checked."},
 	}
 	if ready := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReady); ready != nil {
 		b.Ready = readyState{ready.Status, ready.Reason, ready.Message}

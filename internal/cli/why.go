@@ -50,6 +50,7 @@ func (s *snapshot) why(p *report.Printer, tool []string) error {
 	if len(tool) == 0 {
 		s.explainGate(p)
 		s.explainAll(p)
+		s.explainGateways(p)
 	} else if err := s.explain(p, tool[0]); err != nil {
 		return err
 	}
@@ -186,6 +187,7 @@ func (s *snapshot) explain(p *report.Printer, name string) error {
 		for _, header := range tool.CatalogHeaders() {
 			p.Line(report.Plain, "  Header Mcp-Param-%s: %s", header.Name, header.Enforcement)
 		}
+		s.explainServing(p, &tool)
 		p.Findings(tool.Findings)
 		if tool.Has(rule.NotApproved) && s.isApproved(tool.Name, tool.Digest) {
 			p.Line(report.Yellow, "It has been approved since, and waits for the next good check.")
@@ -196,6 +198,7 @@ func (s *snapshot) explain(p *report.Printer, name string) error {
 	}
 	if hidden := named(s.catalog.Verdict.Hidden, name); len(hidden) > 0 {
 		p.Line(report.Yellow, "%s is hidden from this identity, and so never admitted. Its headers are %s.", hidden[0].Label(), hidden[0].WorstEnforcement())
+		s.explainServing(p, &hidden[0])
 		p.Findings(hidden[0].Findings)
 		return nil
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
 	"github.com/mcpadmit/mcpadmit/internal/gateway"
 	"github.com/mcpadmit/mcpadmit/internal/report"
 	"github.com/mcpadmit/mcpadmit/internal/rule"
@@ -44,6 +45,7 @@ func (e explanation) print(p *report.Printer, scope string) error {
 	refused := newTable("BACKEND", "TOOL", "VERDICT", "RULES", "POLICY", "SINCE")
 	audited := newTable("BACKEND", "TOOL", "POLICY", "MESSAGE")
 	exports := newTable("BACKEND", "OBJECT", "REASON", "MESSAGE")
+	gateways := newTable("BACKEND", "GATEWAY", "REASON", "MESSAGE")
 	warnings := newTable("BACKEND", "REASON", "MESSAGE")
 	for _, b := range e.Backends {
 		if b.Ready.Status != metav1.ConditionTrue {
@@ -62,6 +64,11 @@ func (e explanation) print(p *report.Printer, scope string) error {
 				exports.add(b.key(), export.object(), export.Reason, export.Message)
 			}
 		}
+		for _, verified := range b.Verify {
+			if verified.Reason != v1alpha1.ReasonVerified && verified.Reason != v1alpha1.ReasonNothingExcluded {
+				gateways.add(b.key(), verified.Endpoint(), verified.Reason, verified.Message)
+			}
+		}
 		for _, warning := range b.Warnings {
 			warnings.add(b.key(), warning.Reason, warning.Message)
 		}
@@ -75,6 +82,7 @@ func (e explanation) print(p *report.Printer, scope string) error {
 	refused.print(p, "Tools that are excluded, held or gated")
 	audited.print(p, "Admitted tools that a policy in Audit mode would exclude")
 	exports.print(p, "Exports that fail")
+	gateways.print(p, "Gateways that are not verified")
 	warnings.print(p, "Warnings")
 	shared.print(p, "Names that several backends admit")
 	return p.Err()

@@ -14,16 +14,18 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/policy"
 	"github.com/mcpadmit/mcpadmit/internal/publish"
 	"github.com/mcpadmit/mcpadmit/internal/runner"
+	"github.com/mcpadmit/mcpadmit/internal/verify"
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 )
 
 // entry is what each package keeps for one backend. Only that backend's reconciles touch it.
 type entry struct {
-	uid       types.UID
-	state     backend.State
-	worker    *runner.Worker
-	publisher publish.Publisher
-	exports   export.Exports
+	uid          types.UID
+	state        backend.State
+	worker       *runner.Worker
+	publisher    publish.Publisher
+	exports      export.Exports
+	verification verify.State
 
 	// version is the newest resource version that a reconcile has read or written, and seenAt is when.
 	version string
@@ -60,6 +62,7 @@ func (r *Reconciler) entryOf(ctx context.Context, object *v1alpha1.MCPBackend) (
 	}
 	e.state = backend.Restore(catalog.Backend(key), stored)
 	e.exports.Statuses = stored.Status.Gateways
+	e.verification.Statuses = stored.Status.Verify
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	r.entries[key] = e
@@ -100,4 +103,11 @@ func (e *entry) retryAt(failed bool, p *policy.Policy, now time.Time) time.Time 
 	}
 	e.failedWrites++
 	return now.Add(backend.Backoff(e.failedWrites, p))
+}
+
+// verifyGateways takes in what gateways have listed, and has those listed that are due. It returns when to come back, or zero.
+func (e *entry) verifyGateways(object *v1alpha1.MCPBackend, p *policy.Policy, now time.Time) time.Time {
+	var checks []verify.Check
+	e.verification, checks = verify.Step(e.verification, object.Spec.Verify, e.state, p, e.worker.TakeGateways(p), now)
+	return e.worker.ScheduleGateways(p, checks, now)
 }

@@ -53,7 +53,8 @@ func (r *Reconciler) reconcile(ctx context.Context, object *v1alpha1.MCPBackend,
 	if defersReports {
 		return now, nil
 	}
-	written := status.Written{Catalog: published.Catalog, Review: published.Review, Gateways: e.exports.Statuses}
+	again = backend.Earliest(again, e.verifyGateways(object, p, now))
+	written := status.Written{Catalog: published.Catalog, Review: published.Review, Gateways: e.exports.Statuses, Verify: e.verification.Statuses}
 	built := status.Build(object.Status, e.state, p, written, now)
 	r.exportMetrics(object, e.state, built.Status)
 	if err := r.writeStatus(ctx, object, e, p, built); err != nil {

@@ -76,6 +76,9 @@ func (r *Reconciler) exportMetrics(object *v1alpha1.MCPBackend, s backend.State,
 	if ready := meta.FindStatusCondition(current.Conditions, v1alpha1.ConditionReady); ready != nil {
 		snapshot.Ready, snapshot.Reason = ready.Reason == v1alpha1.ReasonPublished, ready.Reason
 	}
+	if verified := meta.FindStatusCondition(current.Conditions, v1alpha1.ConditionGatewayVerified); verified != nil {
+		snapshot.Verification = verified.Reason
+	}
 	if current.Replicas != nil {
 		snapshot.GatedPods = int(current.Replicas.Gated)
 	}

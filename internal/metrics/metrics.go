@@ -25,6 +25,8 @@ type Backend struct {
 	Exports    []v1alpha1.GatewayStatus
 	Halted     bool
 	GatedPods  int
+	// Verification is the reason of the condition GatewayVerified, or empty without spec.verify.
+	Verification string
 }
 
 func describe(name, help string, labels ...string) *prometheus.Desc {
@@ -39,6 +41,7 @@ var (
 	gatedPods   = describe("backend_gated_pods", "Pods that the readiness gate holds back.")
 	tools       = describe("backend_tools", "Listed tools by verdict. Warned tools count as admitted too.", "verdict")
 	exclusions  = describe("backend_exclusions", "Excluded tools by their main rule.", "rule")
+	verified    = describe("backend_gateway_verified", "1 if the GatewayVerified condition is True.", "reason")
 	export      = describe("backend_export_synced", "1 if a gateway's object equals the catalog.", "kind", "object_namespace", "object", "reason")
 )
 
@@ -56,7 +59,7 @@ func NewFleet() *Fleet {
 	return &Fleet{
 		backends: map[types.NamespacedName]Backend{},
 		phases: prometheus.NewHistogramVec(prometheus.HistogramOpts{
-			Name: "mcpadmit_check_phase_duration_seconds", Help: "Time by phase of a check: queue, list, rules, probe and publish.",
+			Name: "mcpadmit_check_phase_duration_seconds", Help: "Time by phase of a check: queue, list, rules, probe, verify and publish.",
 			Buckets: prometheus.ExponentialBuckets(0.001, 4, 9),
 		}, []string{"phase"}),
 		checks: prometheus.NewCounterVec(prometheus.CounterOpts{
@@ -101,7 +104,7 @@ func (f *Fleet) Forget(key types.NamespacedName) {
 
 // Describe implements prometheus.Collector.
 func (f *Fleet) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{ready, suspended, lastSuccess, halted, gatedPods, tools, exclusions, export} {
+	for _, desc := range []*prometheus.Desc{ready, suspended, lastSuccess, halted, gatedPods, tools, exclusions, verified, export} {
 		out <- desc
 	}
 	for _, vector := range []prometheus.Collector{f.phases, f.checks, f.probes} {
@@ -126,6 +129,9 @@ func (f *Fleet) Collect(out chan<- prometheus.Metric) {
 		gauge(suspended, one(b.Suspended))
 		gauge(halted, one(b.Halted))
 		gauge(gatedPods, float64(b.GatedPods))
+		if b.Verification != "" {
+			gauge(verified, one(b.Verification == v1alpha1.ReasonVerified), b.Verification)
+		}
 		if !b.LastSuccess.IsZero() {
 			gauge(lastSuccess, float64(b.LastSuccess.Unix()))
 		}

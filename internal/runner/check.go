@@ -27,6 +27,8 @@ type inflightCheck struct {
 	ended      atomic.Bool
 	outcome    backend.Outcome
 	connection connection
+	// names are those that a gateway has listed.
+	names []string
 }
 
 // work does a check in its slot. What it returns, if anything, is called once the outcome has been published.
@@ -85,10 +87,7 @@ func (w *Worker) listing(spec *v1alpha1.MCPBackendSpec, planned backend.Check) w
 			held.countFor(rulesPatience) // a list that is built to be costly must not keep its slot
 		}}
 
-		err := w.connectAndList(listing, input, planned.Governance, current)
-		if err != nil && errors.Is(context.Cause(listing), errEvicted) {
-			err = errEvicted
-		}
+		err := evictedOr(listing, w.connectAndList(listing, input, planned.Governance, current))
 		switch {
 		case ctx.Err() != nil:
 		case err != nil:
@@ -102,6 +101,14 @@ func (w *Worker) listing(spec *v1alpha1.MCPBackendSpec, planned backend.Check) w
 		}
 		return memory.close
 	}
+}
+
+// evictedOr returns the real cause if a listing failed because it had to give up its memory.
+func evictedOr(listing context.Context, err error) error {
+	if err != nil && errors.Is(context.Cause(listing), errEvicted) {
+		return errEvicted
+	}
+	return err
 }
 
 func (w *Worker) logger(target backend.Target) logr.Logger {

@@ -36,22 +36,30 @@ func (c connection) client() *mcpclient.Client {
 	return client
 }
 
-// connect reads the credentials anew, so that a rotated Secret is used.
-func (w *Worker) connect(ctx context.Context, spec *v1alpha1.MCPBackendSpec, target backend.Target) (reached connection, _ *credential.Loader, err error) {
-	if reached.target, err = egress.ParseURL(string(spec.URL)); err != nil {
+// connect reaches the backend, or one of its pods.
+func (w *Worker) connect(ctx context.Context, spec *v1alpha1.MCPBackendSpec, target backend.Target) (connection, *credential.Loader, error) {
+	reached, loader, err := w.connectTo(ctx, spec.URL, spec.TLS, spec.Auth, &w.tokens)
+	if err == nil && target.Pod != "" {
+		reached.network = reached.network.ToPod(reached.target, target.Addresses)
+	}
+	return reached, loader, err
+}
+
+// connectTo reads the credentials anew, so that a rotated Secret is used.
+func (w *Worker) connectTo(
+	ctx context.Context, target v1alpha1.URL, settings *v1alpha1.TLS, auth *v1alpha1.Auth, tokens *egress.TokenCache,
+) (reached connection, _ *credential.Loader, err error) {
+	if reached.target, err = egress.ParseURL(string(target)); err != nil {
 		return connection{}, nil, err
 	}
 	loader := &credential.Loader{Reader: w.runner.live, Namespace: w.key.Namespace, Target: reached.target}
-	if reached.tls, err = loader.TLS(ctx, spec.TLS); err != nil {
+	if reached.tls, err = loader.TLS(ctx, settings); err != nil {
 		return connection{}, nil, err
 	}
-	if reached.identity, err = loader.Identity(ctx, spec.Auth, &w.tokens); err != nil {
+	if reached.identity, err = loader.Identity(ctx, auth, tokens); err != nil {
 		return connection{}, nil, err
 	}
 	reached.network, reached.fingerprint = w.runner.network(w.key.Namespace), loader.Fingerprint()
-	if target.Pod != "" {
-		reached.network = reached.network.ToPod(reached.target, target.Addresses)
-	}
 	return reached, loader, nil
 }
 

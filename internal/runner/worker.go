@@ -13,6 +13,7 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/egress"
 	"github.com/mcpadmit/mcpadmit/internal/policy"
 	"github.com/mcpadmit/mcpadmit/internal/probe"
+	"github.com/mcpadmit/mcpadmit/internal/verify"
 )
 
 // Worker runs the checks of one backend. Only that backend's reconciles may call it.
@@ -24,6 +25,7 @@ type Worker struct {
 	listings map[string]*inflightCheck
 	probes   *inflightCheck
 	stream   *stream
+	gateways map[verify.Key]*gatewayLister
 	// The stream raises announced when the list has changed, and subscribed when it may have before the stream was open.
 	announced, subscribed signal
 	// The token caches are safe for checks and streams to use.
@@ -53,7 +55,7 @@ func (s *signal) dueAt(now time.Time) time.Time {
 
 // NewWorker returns the worker of a backend. Stop it when the backend is gone.
 func (r *Runner) NewWorker(key types.NamespacedName) *Worker {
-	w := &Worker{runner: r, key: key, listings: map[string]*inflightCheck{}}
+	w := &Worker{runner: r, key: key, listings: map[string]*inflightCheck{}, gateways: map[verify.Key]*gatewayLister{}}
 	w.announced.limit = rate.NewLimiter(rate.Every(signalSpacing), signalBurst)
 	w.subscribed.limit = rate.NewLimiter(rate.Every(signalSpacing), signalBurst)
 	return w
@@ -70,6 +72,9 @@ func (w *Worker) Stop() {
 		w.probes = nil
 	}
 	w.stopStream()
+	for _, lister := range w.gateways {
+		lister.stop()
+	}
 }
 
 // Take returns the outcomes of the checks that have ended, probes first. Call release once they are
@@ -121,6 +126,9 @@ func (w *Worker) Schedule(spec *v1alpha1.MCPBackendSpec, next backend.Next, now 
 		w.requestedAt = next.Request.RequestedAt
 		w.tokens.Clear()
 		w.referenceTokens.Clear()
+		for _, lister := range w.gateways {
+			lister.tokens.Clear()
+		}
 	}
 	listings, announced, again := w.withSignals(next, now)
 	// The urgent ones first.

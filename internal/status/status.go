@@ -22,6 +22,8 @@ type Written struct {
 	// Catalog and Review are the errors of writing those ConfigMaps, if any.
 	Catalog, Review error
 	Gateways        []v1alpha1.GatewayStatus
+	// Verify is what gateways were seen to serve.
+	Verify []v1alpha1.VerificationStatus
 }
 
 // Result is the status to store, and the Events that follow once it is stored.
@@ -49,6 +51,7 @@ func Build(stored v1alpha1.MCPBackendStatus, s backend.State, p *policy.Policy, 
 	if written.Catalog != nil && !conflict {
 		// It says that the catalog is behind, and nothing of a verdict that is not in force.
 		b.setExported(written.Gateways)
+		b.setGatewayVerified(written.Verify)
 		b.setReadiness(writeFailed(written.Catalog))
 		return b.Result
 	}
@@ -63,6 +66,7 @@ func Build(stored v1alpha1.MCPBackendStatus, s backend.State, p *policy.Policy, 
 	b.tellNews()
 	b.setCheckConditions()
 	b.setExported(written.Gateways)
+	b.setGatewayVerified(written.Verify)
 	if ready, known := b.readiness(conflict); known {
 		b.setReadiness(ready)
 	}

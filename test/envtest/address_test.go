@@ -54,6 +54,8 @@ func TestWhichServicesMayBeReached(t *testing.T) {
 		w.backendAt(name, fmt.Sprintf("http://%s.%s.svc.cluster.local/mcp", name, w.namespace), "").expect(want)
 	}
 	w.backendAt("foreign", "http://foreign."+other+".svc/mcp", "").expect("Stalled=True/AddressDenied")
+	w.backendAt("verified", "http://own."+w.namespace+".svc/mcp", "verify: [{url: 'http://external."+w.namespace+".svc/mcp'}]").
+		expect("Ready=True", "GatewayVerified=Unknown/AddressDenied")
 	for address := range dialled.Range {
 		w.must(equal("dialled", address, any("10.96.0.1:80")))
 	}

@@ -26,7 +26,7 @@ func TestFromApplyToCatalog(t *testing.T) {
 	w.apply(fmt.Sprintf("apiVersion: mcpadmit.dev/v1alpha1\nkind: MCPBackend\nmetadata: {name: orders}\nspec: {url: %q, tools: {exclude: ['delete_*']}}", b.server.Endpoint()))
 	w.kubectl("wait", "--for=condition=Ready", "mcpbe/orders", "--timeout="+patience.String())
 
-	if table := w.kubectl("get", "mcpbe"); !regexp.MustCompile(`^NAME +READY +ADMITTED +EXCLUDED +REASON +EXPORTED +GATED +AGE\norders +True +2 +2 +CatalogPublished +\w+\n$`).MatchString(table) {
+	if table := w.kubectl("get", "mcpbe"); !regexp.MustCompile(`^NAME +READY +ADMITTED +EXCLUDED +REASON +EXPORTED +VERIFIED +GATED +AGE\norders +True +2 +2 +CatalogPublished +\w+\n$`).MatchString(table) {
 		t.Errorf("kubectl shows\n%s", table)
 	}
 	status := b.expect("Reachable=True/Listed", "ToolsValid=False/InvalidHeaderName", "HeadersEnforced=True/AllEnforced", "HiddenToolsGuarded=Unknown/NoHiddenToolsKnown")

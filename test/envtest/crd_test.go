@@ -96,8 +96,10 @@ func TestValidation(t *testing.T) {
 			"gateways: [{name: g, toolhive: {}}, {name: g, namespace: b, toolhive: {}}, {name: g, agentgateway: {backendName: b, target: t}}]",
 			"gateways: [{name: g, namespace: b, toolhive: {}}, {name: g, namespace: b, toolhive: {}}]", "the same object",
 		},
+		{"verify: [{url: 'http://g'}, {url: 'http://h'}]", "verify: [{url: 'http://g'}, {url: 'http://g', toolPrefix: a_}]", "the same url"},
+		{"verify: [{url: 'https://g'}]", "verify: [{url: 'https://me:pw@g'}]", "user or password"},
 	}
-	for _, place := range []string{"auth: {%s}", "hiddenTools: {referenceAuth: {%s}}"} {
+	for _, place := range []string{"auth: {%s}", "hiddenTools: {referenceAuth: {%s}}", "verify: [{url: 'http://g', auth: {%s}}]"} {
 		for _, c := range []pair{
 			{oauth2, oauth2 + ", bearerToken: " + ref, "not both"},
 			{oauth2, strings.Replace(oauth2, "https://t", "t", 1), "with a host"},

@@ -86,6 +86,24 @@ groups:
           summary: "{{ $labels.kind }} {{ $labels.object_namespace }}/{{ $labels.object }} does not follow its catalog."
           description: "The gateway may still offer excluded tools. Run: kubectl describe mcpbe {{ $labels.backend }} -n {{ $labels.backend_namespace }}"
 
+      - alert: MCPAdmitGatewayServesExcludedTool
+        expr: max by (backend_namespace, backend) (max_over_time(mcpadmit_backend_gateway_verified{job="mcpadmit",reason="ExcludedToolServed"}[5m])) == 0
+        labels: {severity: critical}
+        annotations:
+          summary: "A gateway serves a tool of {{ $labels.backend_namespace }}/{{ $labels.backend }} that is not admitted."
+          description: "Run: kubectl mcpadmit why {{ $labels.backend }} -n {{ $labels.backend_namespace }}"
+
+      - alert: MCPAdmitGatewayUnverified
+        expr: |-
+          max by (backend_namespace, backend) (max_over_time(
+            mcpadmit_backend_gateway_verified{job="mcpadmit",reason!~"ExcludedToolServed|NothingExcluded|CatchingUp|Pending|Suspended|Unreachable"}[5m]
+          )) == 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "A gateway of {{ $labels.backend_namespace }}/{{ $labels.backend }} lacks admitted tools, or cannot be listed."
+          description: "Run: kubectl mcpadmit why {{ $labels.backend }} -n {{ $labels.backend_namespace }}"
+
       - alert: MCPAdmitServicesUndeclared
         expr: max by (backend_namespace) (max_over_time(mcpadmit_undeclared_services{job="mcpadmit"}[5m])) > 0
         for: 1h

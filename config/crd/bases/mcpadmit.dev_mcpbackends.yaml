@@ -32,6 +32,9 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Exported")].status
       name: Exported
       type: string
+    - jsonPath: .status.conditions[?(@.type=="GatewayVerified")].status
+      name: Verified
+      type: string
     - description: The pods that the readiness gate holds back.
       jsonPath: .status.replicas.gated
       name: Gated
@@ -685,6 +688,245 @@ spec:
                 - message: must not hold a user or password; put credentials in a
                     Secret
                   rule: '!self.matches(''^[^/]*//[^/?#]*@'')'
+              verify:
+                description: verify lists the gateways whose tools are compared with
+                  the catalog, for the condition GatewayVerified.
+                items:
+                  description: Verification is a gateway that the operator lists,
+                    to see that it follows the catalog. It gets no tools/call.
+                  properties:
+                    auth:
+                      description: auth is the identity that lists the gateway. Use
+                        one that is shown every tool.
+                      properties:
+                        bearerToken:
+                          description: 'bearerToken is a Secret key, sent as "Authorization:
+                            Bearer".'
+                          properties:
+                            key:
+                              description: key is the key in its data.
+                              maxLength: 253
+                              pattern: ^[-._a-zA-Z0-9]+$
+                              type: string
+                            name:
+                              description: name is the object's name.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                              type: string
+                          required:
+                          - key
+                          - name
+                          type: object
+                        headers:
+                          description: headers are sent with every request to the
+                            server.
+                          items:
+                            description: SecretHeader is a header whose value is in
+                              a Secret.
+                            properties:
+                              name:
+                                description: name is the header's name.
+                                maxLength: 128
+                                pattern: ^[-A-Za-z0-9_.]+$
+                                type: string
+                                x-kubernetes-validations:
+                                - message: this header belongs to HTTP or MCP and
+                                    cannot be set
+                                  rule: '!self.lowerAscii().matches(''^(mcp-.*|content-.*|accept|accept-encoding|host|connection|transfer-encoding|upgrade|te|trailer|user-agent)$'')'
+                              valueFrom:
+                                description: valueFrom is the Secret key that holds
+                                  the value.
+                                properties:
+                                  key:
+                                    description: key is the key in its data.
+                                    maxLength: 253
+                                    pattern: ^[-._a-zA-Z0-9]+$
+                                    type: string
+                                  name:
+                                    description: name is the object's name.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                    type: string
+                                required:
+                                - key
+                                - name
+                                type: object
+                            required:
+                            - name
+                            - valueFrom
+                            type: object
+                          maxItems: 16
+                          type: array
+                          x-kubernetes-list-type: atomic
+                          x-kubernetes-validations:
+                          - message: two headers have the same name
+                            rule: self.all(a, self.exists_one(b, a.name.lowerAscii()
+                              == b.name.lowerAscii()))
+                        oauth2:
+                          description: oauth2 gets access tokens with the client credentials
+                            grant.
+                          properties:
+                            audience:
+                              description: audience is sent as the audience parameter.
+                              maxLength: 2048
+                              type: string
+                            clientID:
+                              description: clientID identifies the client.
+                              maxLength: 512
+                              minLength: 1
+                              type: string
+                            clientSecret:
+                              description: clientSecret is the Secret key that holds
+                                the client secret.
+                              properties:
+                                key:
+                                  description: key is the key in its data.
+                                  maxLength: 253
+                                  pattern: ^[-._a-zA-Z0-9]+$
+                                  type: string
+                                name:
+                                  description: name is the object's name.
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                  type: string
+                              required:
+                              - key
+                              - name
+                              type: object
+                            resource:
+                              description: |-
+                                resource is sent as the resource parameter of RFC 8707. It is usually the server's URL.
+                                Leave it out for Entra ID, which refuses a foreign resource.
+                              maxLength: 2048
+                              type: string
+                            scopes:
+                              description: scopes are the scopes to ask for.
+                              items:
+                                description: Scope is an OAuth scope.
+                                maxLength: 256
+                                pattern: ^[!#-\[\]-~]+$
+                                type: string
+                              maxItems: 32
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            tokenURL:
+                              description: tokenURL is the token endpoint. The client
+                                secret's Secret must allow its origin as well as the
+                                server's.
+                              maxLength: 2048
+                              type: string
+                              x-kubernetes-validations:
+                              - message: must be an http:// or https:// URL with a
+                                  host
+                                rule: isURL(self) && url(self).getScheme() in ['http',
+                                  'https'] && url(self).getHostname().size() > 0
+                              - message: must not hold a user or password; put credentials
+                                  in a Secret
+                                rule: '!self.matches(''^[^/]*//[^/?#]*@'')'
+                          required:
+                          - clientID
+                          - clientSecret
+                          - tokenURL
+                          type: object
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set bearerToken or oauth2, not both
+                        rule: '!(has(self.bearerToken) && has(self.oauth2))'
+                      - message: an Authorization header cannot stand beside bearerToken
+                          or oauth2
+                        rule: '!(has(self.bearerToken) || has(self.oauth2)) || !has(self.headers)
+                          || self.headers.all(h, h.name.lowerAscii() != ''authorization'')'
+                    tls:
+                      description: tls configures https connections to the gateway.
+                      properties:
+                        caBundle:
+                          description: |-
+                            caBundle holds the PEM certificates that the server's must chain to, in place of the
+                            system's. An OAuth token endpoint may chain to either.
+                          properties:
+                            configMap:
+                              description: configMap is a ConfigMap key.
+                              properties:
+                                key:
+                                  description: key is the key in its data.
+                                  maxLength: 253
+                                  pattern: ^[-._a-zA-Z0-9]+$
+                                  type: string
+                                name:
+                                  description: name is the object's name.
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                  type: string
+                              required:
+                              - key
+                              - name
+                              type: object
+                            secret:
+                              description: secret is a Secret key.
+                              properties:
+                                key:
+                                  description: key is the key in its data.
+                                  maxLength: 253
+                                  pattern: ^[-._a-zA-Z0-9]+$
+                                  type: string
+                                name:
+                                  description: name is the object's name.
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                  type: string
+                              required:
+                              - key
+                              - name
+                              type: object
+                          type: object
+                          x-kubernetes-validations:
+                          - message: set exactly one of configMap and secret
+                            rule: has(self.configMap) != has(self.secret)
+                        clientCertificate:
+                          description: clientCertificate is a Secret with the keys
+                            tls.crt and tls.key.
+                          properties:
+                            name:
+                              description: name is the Secret's name.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        serverName:
+                          description: serverName is the name to ask for and to expect
+                            in the certificate, in place of the URL's host.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          type: string
+                      type: object
+                    toolPrefix:
+                      description: toolPrefix is what the gateway puts before the
+                        names of this backend's tools, such as orders_.
+                      maxLength: 128
+                      type: string
+                    url:
+                      description: url is the gateway's MCP endpoint. The same addresses
+                        are allowed as for the backend.
+                      maxLength: 2048
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be an http:// or https:// URL with a host
+                        rule: isURL(self) && url(self).getScheme() in ['http', 'https']
+                          && url(self).getHostname().size() > 0
+                      - message: must not hold a user or password; put credentials
+                          in a Secret
+                        rule: '!self.matches(''^[^/]*//[^/?#]*@'')'
+                  required:
+                  - url
+                  type: object
+                maxItems: 4
+                type: array
+                x-kubernetes-list-type: atomic
+                x-kubernetes-validations:
+                - message: two entries have the same url
+                  rule: self.all(a, self.exists_one(b, a.url == b.url))
             required:
             - url
             type: object
@@ -725,7 +967,7 @@ spec:
               conditions:
                 description: |-
                   conditions are Ready, Reachable, ToolsValid, HeadersEnforced, HiddenToolsGuarded, ReplicasAgree
-                  and, where they apply, Exported, Reconciling and Stalled.
+                  and, where they apply, Exported, GatewayVerified, Reconciling and Stalled.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -1292,6 +1534,78 @@ spec:
                 - listed
                 - warned
                 type: object
+              verify:
+                description: verify gives what each gateway of spec.verify serves.
+                items:
+                  description: VerificationStatus is what one gateway served when
+                    it was last listed.
+                  properties:
+                    message:
+                      description: message gives details and the next step.
+                      maxLength: 1024
+                      type: string
+                    reason:
+                      description: reason is Verified if the gateway follows the catalog,
+                        or else why that is not known or not so.
+                      maxLength: 64
+                      type: string
+                    served:
+                      description: served is absent unless the gateway's last listing
+                        succeeded.
+                      properties:
+                        admitted:
+                          description: admitted counts the admitted tools that the
+                            gateway serves.
+                          format: int32
+                          type: integer
+                        excluded:
+                          description: excluded counts the excluded and hidden tools
+                            that it serves.
+                          format: int32
+                          type: integer
+                        excludedNames:
+                          description: excludedNames names the first 100 of the excluded
+                            and hidden tools that it serves.
+                          items:
+                            maxLength: 256
+                            type: string
+                          maxItems: 100
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        missing:
+                          description: missing counts the admitted tools that it lacks.
+                          format: int32
+                          type: integer
+                        missingNames:
+                          description: missingNames names the first 100 of the admitted
+                            tools that it lacks.
+                          items:
+                            maxLength: 256
+                            type: string
+                          maxItems: 100
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - admitted
+                      - excluded
+                      - missing
+                      type: object
+                    toolPrefix:
+                      description: toolPrefix is that of the entry in spec.verify.
+                      maxLength: 128
+                      type: string
+                    url:
+                      description: url is that of the entry in spec.verify.
+                      maxLength: 2048
+                      type: string
+                  required:
+                  - message
+                  - reason
+                  - url
+                  type: object
+                maxItems: 4
+                type: array
+                x-kubernetes-list-type: atomic
               warnings:
                 description: warnings are findings that exclude nothing. Those about
                   the whole backend come first, and have no name.

@@ -197,3 +197,27 @@ tests:
             exp_annotations:
               summary: An exception of MCPPolicy prod expires within a week.
               description: "Its tools will then be excluded. Run: kubectl get mcppol prod -o yaml"
+
+  - name: a gateway that serves an excluded tool alerts at once, one that cannot be listed later, and one with nothing to prove never
+    interval: 1m
+    input_series:
+      - {series: 'mcpadmit_backend_gateway_verified{BACKEND="orders",reason="ExcludedToolServed"}', values: 0x20}
+      - {series: 'mcpadmit_backend_gateway_verified{BACKEND="jobs",reason="Unauthorized"}', values: 0x20}
+      - {series: 'mcpadmit_backend_gateway_verified{BACKEND="quiet",reason="NothingExcluded"}', values: 0x20}
+      - {series: 'mcpadmit_backend_gateway_verified{BACKEND="good",reason="Verified"}', values: 1x20}
+    alert_rule_test:
+      - eval_time: 1m
+        alertname: MCPAdmitGatewayServesExcludedTool
+        exp_alerts:
+          - exp_labels: {job: mcpadmit-metrics, namespace: ops, severity: critical, backend_namespace: shop, backend: orders}
+            exp_annotations:
+              summary: A gateway serves a tool of shop/orders that is not admitted.
+              description: "Run: kubectl mcpadmit why orders -n shop"
+      - {eval_time: 14m, alertname: MCPAdmitGatewayUnverified}
+      - eval_time: 16m
+        alertname: MCPAdmitGatewayUnverified
+        exp_alerts:
+          - exp_labels: {job: mcpadmit-metrics, namespace: ops, severity: warning, backend_namespace: shop, backend: jobs}
+            exp_annotations:
+              summary: A gateway of shop/jobs lacks admitted tools, or cannot be listed.
+              description: "Run: kubectl mcpadmit why jobs -n shop"

@@ -1,0 +1,167 @@
+// Package verify compares what gateways serve with a backend's catalog, and says when to list them. It does no I/O, and time is an argument.
+package verify
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/internal/backend"
+	"github.com/mcpadmit/mcpadmit/internal/failure"
+	"github.com/mcpadmit/mcpadmit/internal/policy"
+)
+
+// Key identifies an entry of spec.verify.
+type Key struct{ URL, ToolPrefix string }
+
+func keyOf(entry v1alpha1.Verification) Key { return Key{string(entry.URL), entry.ToolPrefix} }
+
+// Check is a listing of one gateway that is planned.
+type Check struct {
+	Key   Key
+	Entry v1alpha1.Verification
+	At    time.Time
+}
+
+// Outcome is how such a listing ended. Either Names or Failure counts.
+type Outcome struct {
+	Key     Key
+	Names   []string
+	Failure *failure.Error
+}
+
+// State is what is known of one backend's gateways. A copy is a snapshot.
+type State struct {
+	// Statuses parallels spec.verify. Set it to the stored ones after a restart.
+	Statuses []v1alpha1.VerificationStatus
+	gateways map[Key]gateway
+}
+
+type gateway struct {
+	// request and catalogDigest are those for which it was last scheduled.
+	request       policy.Request
+	catalogDigest string
+	dueAt         time.Time
+
+	// served holds the names that have the prefix, without it. It is nil unless the last listing succeeded.
+	served   map[string]bool
+	listedAt time.Time
+	failure  *failure.Error
+	failures int
+	// differsSince holds, for each difference from the catalog, when it was first seen.
+	differsSince map[difference]time.Time
+}
+
+// grace is how long a gateway may take to follow the catalog. A change of an export may restart it.
+func grace(p *policy.Policy) time.Duration { return min(2*time.Minute, 2*p.Interval) }
+
+// minPause keeps a catalog that changes often from flooding a gateway that many backends share.
+const minPause = time.Second
+
+// Step returns the state that follows, and the listings to make. The backend's state must have a catalog.
+func Step(before State, entries []v1alpha1.Verification, s backend.State, p *policy.Policy, outcomes []Outcome, now time.Time) (State, []Check) {
+	if len(entries) == 0 {
+		return State{}, nil
+	}
+	next := State{gateways: make(map[Key]gateway, len(entries))}
+	var checks []Check
+	for _, entry := range entries {
+		key := keyOf(entry)
+		status := v1alpha1.VerificationStatus{URL: key.URL, ToolPrefix: key.ToolPrefix}
+		if status.Reason, status.Message = whyNotListed(s, p); status.Reason != "" {
+			next.Statuses = append(next.Statuses, status)
+			continue
+		}
+
+		g, isKnown := before.gateways[key]
+		stored := before.statusOf(key)
+		if !isKnown {
+			g.differsSince = lastingDifferences(stored)
+		}
+		if i := slices.IndexFunc(outcomes, func(o Outcome) bool { return o.Key == key }); i >= 0 {
+			g.take(outcomes[i], p, now)
+		}
+		g.follow(s, p, now)
+		if g.listedAt.IsZero() && stored.Served != nil {
+			status = stored // a restart changes nothing until the gateway has been listed again
+		} else {
+			g.describe(&status, s, p)
+		}
+		next.gateways[key] = g
+		next.Statuses = append(next.Statuses, status)
+		checks = append(checks, Check{Key: key, Entry: entry, At: g.nextListing(p)})
+	}
+	return next, checks
+}
+
+func whyNotListed(s backend.State, p *policy.Policy) (reason, message string) {
+	switch {
+	case p.Suspend:
+		return v1alpha1.ReasonSuspended, "spec.suspend is set, so the gateway is not listed."
+	case s.Report.FirstSuccess.IsZero():
+		return v1alpha1.ReasonPending, "The gateway is listed after the backend's first good check."
+	}
+	return "", ""
+}
+
+func (s State) statusOf(key Key) v1alpha1.VerificationStatus {
+	for _, status := range s.Statuses {
+		if (Key{status.URL, status.ToolPrefix}) == key {
+			return status
+		}
+	}
+	return v1alpha1.VerificationStatus{}
+}
+
+func (g *gateway) take(outcome Outcome, p *policy.Policy, now time.Time) {
+	if outcome.Failure != nil {
+		g.failures++
+		g.dueAt = now.Add(max(backend.Backoff(g.failures, p), outcome.Failure.RetryAfter))
+		// One stray reply is not worth a write.
+		if g.failures > 1 || g.served == nil || !outcome.Failure.MayBeStray() {
+			g.served, g.failure, g.listedAt = nil, outcome.Failure, now
+		}
+		return
+	}
+	g.served, g.listedAt, g.failure, g.failures = map[string]bool{}, now, nil, 0
+	g.dueAt = now.Add(p.Interval)
+	for _, name := range outcome.Names {
+		if own, hasPrefix := strings.CutPrefix(name, outcome.Key.ToolPrefix); hasPrefix {
+			g.served[own] = true
+		}
+	}
+}
+
+// follow asks for a listing if the spec or the catalog has changed, and notes since when each difference has stood.
+func (g *gateway) follow(s backend.State, p *policy.Policy, now time.Time) {
+	digest := s.Wanted.Catalog.Digest
+	if g.request != p.Request || g.catalogDigest != digest && g.failures == 0 {
+		g.dueAt = backend.Earliest(g.dueAt, slices.MaxFunc([]time.Time{now, g.listedAt.Add(minPause)}, time.Time.Compare))
+	}
+	g.request, g.catalogDigest = p.Request, digest
+	if g.served == nil {
+		return
+	}
+	since := map[difference]time.Time{}
+	for _, d := range g.differences(s) {
+		since[d] = backend.Earliest(g.differsSince[d], now)
+	}
+	g.differsSince = since
+}
+
+// nextListing looks more often while the gateway differs, so that it is soon seen to catch up.
+func (g *gateway) nextListing(p *policy.Policy) time.Time {
+	at := g.dueAt
+	if g.failures > 0 {
+		return at
+	}
+	for _, since := range g.differsSince {
+		pause := min(max(g.listedAt.Sub(since)/2, minPause), time.Minute)
+		at = backend.Earliest(at, g.listedAt.Add(pause))
+		if deadline := since.Add(grace(p)); deadline.After(g.listedAt) {
+			at = backend.Earliest(at, deadline)
+		}
+	}
+	return at
+}
