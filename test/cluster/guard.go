@@ -47,15 +47,18 @@ func StartGuard(program string, environment []string, upstream string, args ...s
 }
 
 // Get returns a page of the admin port.
-func (g *Guard) Get(path string) (string, error) {
-	response, err := http.Get(g.AdminURL + path)
+func (g *Guard) Get(path string) (string, error) { return Get(g.AdminURL + path) }
+
+// Get returns a page that a local program serves with 200.
+func Get(address string) (string, error) {
+	response, err := http.Get(address)
 	if err != nil {
 		return "", err
 	}
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
 	if response.StatusCode != http.StatusOK {
-		return "", fmt.Errorf("GET %s: %s", path, response.Status)
+		return "", fmt.Errorf("GET %s: %s", address, response.Status)
 	}
 	return string(body), err
 }
@@ -64,9 +67,12 @@ func (g *Guard) Get(path string) (string, error) {
 type Agent struct{ *mcp.ClientSession }
 
 // Connect returns a client that uses the server through the guard.
-func (g *Guard) Connect() (Agent, error) {
+func (g *Guard) Connect() (Agent, error) { return Connect(g.URL) }
+
+// Connect returns a client of an MCP endpoint.
+func Connect(endpoint string) (Agent, error) {
 	client := mcp.NewClient(&mcp.Implementation{Name: "agent", Version: "1"}, nil)
-	session, err := client.Connect(context.Background(), &mcp.StreamableClientTransport{Endpoint: g.URL}, nil)
+	session, err := client.Connect(context.Background(), &mcp.StreamableClientTransport{Endpoint: endpoint}, nil)
 	return Agent{session}, err
 }
 

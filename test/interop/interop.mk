@@ -31,3 +31,9 @@ lint-interop: $(BIN)/golangci-lint
 		go mod tidy -C $(INTEROP)/go -modfile $$file -diff; \
 	done
 	cd $(INTEROP)/go && $(BIN)/golangci-lint run
+
+interop bench: $(BIN)/interop/vmcp
+
+# ToolHive has a module of its own, since it needs other versions of our dependencies.
+$(BIN)/interop/vmcp: $(INTEROP)/vmcp/go.mod $(INTEROP)/vmcp/go.sum
+	go build -C $(INTEROP)/vmcp -o $@ github.com/stacklok/toolhive/cmd/vmcp
