@@ -5,9 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http/httptest"
-	"os"
-	"regexp"
-	"strconv"
 	"strings"
 	"time"
 
@@ -162,19 +159,6 @@ func (f *fleet) timeUntil(holds func(*v1alpha1.MCPBackend) bool, work func() err
 	}
 	took := time.Since(started)
 	return took, <-worked
-}
-
-var peakResident = regexp.MustCompile(`VmHWM:\s*(\d+) kB`)
-
-// peakMiB returns the manager's highest resident set so far.
-func (f *fleet) peakMiB() (float64, error) {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", f.manager.Pid))
-	match := peakResident.FindSubmatch(status)
-	if match == nil {
-		return 0, errors.Join(errors.New("no peak memory for the manager"), err)
-	}
-	kibibytes, err := strconv.ParseFloat(string(match[1]), 64)
-	return kibibytes / 1024, err
 }
 
 func mebibytes(lists []string) (total float64) {

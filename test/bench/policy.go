@@ -113,7 +113,7 @@ func measurePolicy() error {
 			}
 			times, statusTimes = append(times, took), append(statusTimes, statuses)
 		}
-		peak, err := f.peakMiB()
+		peak, err := peakMiB(f.manager)
 		if err != nil {
 			return err
 		}

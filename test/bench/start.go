@@ -44,7 +44,7 @@ func start(server *fleetServer, prepare func(*fleet) error) (took time.Duration,
 			return err
 		}
 		time.Sleep(3 * time.Second) // streams open, and bring one more check
-		peak, err = f.peakMiB()
+		peak, err = peakMiB(f.manager)
 		return errors.Join(err, f.saveProfile("heap?gc=1", "heap"))
 	})
 	return took, peak, err

@@ -183,7 +183,7 @@ func (f *fleet) countQuietWrites() error {
 	writesBefore, checksBefore, beforeErr := f.counters()
 	time.Sleep(2 * pollInterval)
 	writes, checks, err := f.counters()
-	peak, peakErr := f.peakMiB()
+	peak, peakErr := peakMiB(f.manager)
 	if err := errors.Join(beforeErr, err, peakErr); err != nil {
 		return err
 	}

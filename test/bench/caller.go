@@ -1,0 +1,93 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+)
+
+// The benchmark speaks 2026-07-28 by hand, to leave the cores to the proxies.
+var (
+	background = context.Background()
+	caller     = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 256, DisableCompression: true}}
+)
+
+const requestMeta = `"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28",` +
+	`"io.modelcontextprotocol/clientInfo":{"name":"bench","version":"1"},"io.modelcontextprotocol/clientCapabilities":{}}`
+
+// post takes params as members, each followed by a comma.
+func (p *proxy) post(method, params string, header http.Header) (io.ReadCloser, error) {
+	body := `{"jsonrpc":"2.0","id":1,"method":"` + method + `","params":{` + params + requestMeta + "}}"
+	request, err := http.NewRequest(http.MethodPost, p.url, strings.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	request.Header = header
+	header.Set("Content-Type", "application/json")
+	header.Set("Accept", "application/json, text/event-stream")
+	header.Set("Mcp-Protocol-Version", "2026-07-28")
+	header.Set("Mcp-Method", method)
+	response, err := caller.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	return response.Body, nil
+}
+
+// expect fails unless the reply holds the text, so that no refusal is timed as if it were work.
+func (p *proxy) expect(text, method, params string, header http.Header) error {
+	body, err := p.post(method, params, header)
+	if err != nil {
+		return err
+	}
+	defer body.Close()
+	reply, err := io.ReadAll(body)
+	if err == nil && !bytes.Contains(reply, []byte(text)) {
+		return fmt.Errorf("%s answered %s with %.300s", p.name, method, reply)
+	}
+	return err
+}
+
+func (p *proxy) callSmall() error { return p.expectSmall("search ran") }
+
+func (p *proxy) expectSmall(text string) error {
+	name := p.toolPrefix + smallTool
+	return p.expect(text, "tools/call", `"name":"`+name+`","arguments":{"region":"eu-west-1","query":"orders of last week that have not shipped"},`,
+		http.Header{"Mcp-Name": {name}, "Mcp-Param-Region": {"eu-west-1"}})
+}
+
+func (p *proxy) list() error {
+	return p.expect(`"`+p.toolPrefix+largeTool+`"`, "tools/list", "", http.Header{})
+}
+
+func (p *proxy) callLarge() error {
+	name := p.toolPrefix + largeTool
+	body, err := p.post("tools/call", `"name":"`+name+`","arguments":{},`, http.Header{"Mcp-Name": {name}})
+	if err != nil {
+		return err
+	}
+	defer body.Close()
+	start, startErr := io.ReadAll(io.LimitReader(body, 300))
+	rest, err := io.Copy(io.Discard, body)
+	if rest+int64(len(start)) < largeResultBytes {
+		return cmp.Or(startErr, err, fmt.Errorf("%s answered with %s", p.name, start))
+	}
+	return err
+}
+
+// listen opens a stream, and waits for its first event.
+func (p *proxy) listen() (io.Closer, error) {
+	body, err := p.post("subscriptions/listen", `"notifications":{"toolsListChanged":true},`, http.Header{})
+	if err != nil {
+		return nil, err
+	}
+	const want = `data: {"method":"notifications/subscriptions/acknowledged"`
+	if start, _ := io.ReadAll(io.LimitReader(body, int64(len(want)))); string(start) != want {
+		return body, fmt.Errorf("%s began a stream with %s", p.name, start)
+	}
+	return body, nil
+}
