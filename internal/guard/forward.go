@@ -161,8 +161,13 @@ func (x *exchange) filterJSON(response *http.Response) error {
 	}
 	text := bytes.TrimPrefix(body, byteOrderMark)
 	if len(body) > maxListBytes || !jsontext.Value(text).IsValid(canonical.Lenient...) {
+		// An HTTP+SSE server may say "Accepted" here, and sends the list on its stream.
+		if response.StatusCode == http.StatusAccepted && !x.guard.Audit {
+			response.Body, response.ContentLength = readCloser{http.NoBody, response.Body}, 0
+			return nil
+		}
 		response.Body = readCloser{io.MultiReader(bytes.NewReader(body), response.Body), response.Body}
-		if len(body) == 0 || response.StatusCode >= http.StatusMultipleChoices { // such as 202, or a login page
+		if len(body) == 0 || response.StatusCode == http.StatusAccepted || response.StatusCode >= http.StatusMultipleChoices { // such as a login page
 			return nil
 		}
 		return x.guard.unlessAudit(errUnreadableList)

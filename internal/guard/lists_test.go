@@ -75,6 +75,15 @@ func TestAListThatCannotBeReadIsNotPassedOn(t *testing.T) {
 	}
 }
 
+func TestAnAcceptedListRequestKeepsItsStatusAndLosesItsText(t *testing.T) {
+	for _, text := range []string{"", "Accepted", "/* */" + listReply(served...)} {
+		g := newGuarded(t, answering(http.StatusAccepted, text), nil, ping)
+		if got := g.post(listRequest); got != "202 " {
+			t.Errorf("for %.20q the caller got %q", text, got)
+		}
+	}
+}
+
 func TestAChangedToolIsDroppedIfTheCatalogHasNoDefinitions(t *testing.T) {
 	g := newGuarded(t, answering(200, listReply(served...), asJSON), nil)
 	index := catalogtest.Catalog(ping, admittedEdit).Index()
