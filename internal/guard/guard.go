@@ -101,8 +101,9 @@ func (g *Guard) check(w http.ResponseWriter, r *request) *refusal {
 		return refused
 	}
 	c := g.admitted.Load().catalog
+	isOverSSE := g.sessions.has(r.URL)
 	for i := range r.messages {
-		if refused := judge(c, r.Header, &r.messages[i], g.RequireHeaders); refused != nil {
+		if refused := judge(c, r.Header, &r.messages[i], g.RequireHeaders, isOverSSE); refused != nil {
 			return refused
 		}
 	}

@@ -22,9 +22,9 @@ func isModern(header http.Header, m *Message) bool {
 	return max(header.Get(versionHeader), m.Version) >= modernVersion
 }
 
-// judge returns nil if a message may go to the server.
-func judge(c *catalog.Catalog, header http.Header, m *Message, requireHeaders bool) *refusal {
-	isModernCall := m.Method == methodCall && isModern(header, m)
+// judge returns nil if a message may go to the server. Clients of HTTP+SSE send none of these headers, on any version.
+func judge(c *catalog.Catalog, header http.Header, m *Message, requireHeaders, isOverSSE bool) *refusal {
+	isModernCall := m.Method == methodCall && isModern(header, m) && !isOverSSE
 	if problem := compareStandardHeaders(header, m, isModernCall); problem != "" {
 		return &refusal{reason: headerMismatch, message: problem, about: m}
 	}

@@ -139,6 +139,25 @@ func TestRefusalOverHTTPSSEArrivesOnTheStream(t *testing.T) {
 	g.expectIn(g.send("POST /sse?sessionid=elsewhere", call("hidden", "{}"), "Accept: "), "400 ", "not admitted")
 }
 
+func TestAModernCallOverHTTPSSENeedsNoHeaders(t *testing.T) {
+	g := newGuarded(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodPost {
+			w.WriteHeader(http.StatusAccepted)
+			return
+		}
+		answering(200, "event: endpoint\ndata: /messages?s=1\n\n", asStream)(w, r)
+		_ = http.NewResponseController(w).Flush()
+		mcptest.Hang(w, r)
+	}), nil, ping)
+	_, err := bufio.NewReader(g.open("GET /sse", http.NoBody).Body).ReadString('=') //nolint:bodyclose // open does
+	g.must(err)
+
+	modernCall := call("ping", `{},"_meta":{"io.modelcontextprotocol/protocolVersion":"`+modernVersion+`"}`)
+	g.expectIn(g.send("POST /messages?s=1", modernCall), "202 ")
+	g.expectIn(g.send("POST /messages?s=1", modernCall, "Mcp-Name: other"), "400 ", "does not match")
+	g.expectIn(g.send("POST /mcp", modernCall), "400 ", "is missing")
+}
+
 func TestAnEndpointDoesNotLeadAroundTheGuard(t *testing.T) {
 	g := newGuarded(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		answering(200, "event: endpoint\ndata: http://"+r.Host+"/messages?s=1\n\n", asStream)(w, r)

@@ -109,6 +109,11 @@ func (w *replyWriter) close() {
 // sessions finds the stream of an HTTP+SSE session by the endpoint that its client posts to.
 type sessions struct{ byEndpoint sync.Map }
 
+func (s *sessions) has(endpoint *url.URL) bool {
+	_, isOpen := s.byEndpoint.Load(endpoint.RequestURI())
+	return isOpen
+}
+
 // send reports whether the message went to the stream of this endpoint.
 func (s *sessions) send(endpoint *url.URL, message []byte) bool {
 	found, _ := s.byEndpoint.Load(endpoint.RequestURI())
