@@ -13,7 +13,7 @@ type eventFilter struct {
 	// rewriteEndpoint gets the endpoint that an HTTP+SSE server announces, and returns the one to pass on.
 	rewriteEndpoint func(string) string
 
-	hasBegun bool
+	hasBegun, hasSentData bool
 	// isBareJSON holds for a server that labels plain JSON as a stream. Some clients read that.
 	isBareJSON bool
 	// kind is that of the current line, and head is its start, while that does not tell the kind yet.
@@ -108,6 +108,7 @@ func (f *eventFilter) writeText(text []byte) error {
 
 	switch f.kind {
 	case dataLine:
+		f.hasSentData = f.hasSentData || len(bytes.TrimSpace(text)) > 0
 		return f.scanner.write(text)
 	case endpointLine, nameLine:
 		f.value = append(f.value, text...)

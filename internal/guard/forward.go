@@ -58,7 +58,7 @@ type exchange struct {
 
 func (g *Guard) forward(w http.ResponseWriter, r *request) {
 	x := &exchange{guard: g, request: r}
-	x.reply = &replyWriter{ResponseWriter: w, exchange: x}
+	x.reply = &replyWriter{ResponseWriter: w, exchange: x, subscriptionID: r.subscriptionID()}
 	defer x.reply.close()
 
 	way, outgoing := g.calls, r.Request

@@ -70,8 +70,11 @@ func New(options Options) *Guard {
 
 // SetCatalog puts a catalog in force. nil denies every tool.
 func (g *Guard) SetCatalog(c *catalog.Catalog) {
-	g.admitted.Store(&admitted{catalog: c})
+	previous := g.admitted.Swap(&admitted{catalog: c})
 	g.metrics.setCatalog(c)
+	if previous != nil && !haveSameTools(previous.catalog, c) && !g.Audit {
+		g.announceChange()
+	}
 }
 
 // Drain ends the streams that only wait for notifications, so that a shutdown need not wait for them. Clients open them again.

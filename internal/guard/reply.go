@@ -14,6 +14,9 @@ type replyWriter struct {
 	exchange *exchange
 	// isStream and hasEndpoint are also read by Drain.
 	isStream, hasEndpoint atomic.Bool
+	// subscriptionID is set if the request has subscribed to changes of the tools.
+	subscriptionID []byte
+	isAnnouncing   atomic.Bool
 
 	// mutex orders the server's events and the guard's own.
 	mutex sync.Mutex
@@ -36,6 +39,14 @@ func (w *replyWriter) filterEvents() {
 
 // onlyWaits reports a stream on which no reply is due. That of HTTP+SSE carries the replies to calls.
 func (w *replyWriter) onlyWaits() bool { return w.isStream.Load() && !w.hasEndpoint.Load() }
+
+// WriteHeader lets the guard write to a stream from then on.
+func (w *replyWriter) WriteHeader(status int) {
+	w.ResponseWriter.WriteHeader(status)
+	if status == http.StatusOK && w.isStream.Load() {
+		w.exchange.guard.sessions.open.Store(w, nil)
+	}
+}
 
 func (w *replyWriter) Write(p []byte) (int, error) {
 	w.mutex.Lock()
@@ -74,6 +85,11 @@ const maxWaiting = 64
 func (w *replyWriter) send(message []byte) bool {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
+	return w.enqueue(message)
+}
+
+// enqueue is send for a caller that holds the mutex.
+func (w *replyWriter) enqueue(message []byte) bool {
 	if w.events == nil || len(w.waiting) == maxWaiting {
 		return false
 	}
@@ -102,12 +118,18 @@ func (w *replyWriter) close() {
 	}
 	g := w.exchange.guard
 	g.metrics.openStreams.Dec()
+	g.sessions.open.Delete(w)
 	g.sessions.byEndpoint.CompareAndDelete(w.endpoint, w)
 	w.events = nil
 }
 
-// sessions finds the stream of an HTTP+SSE session by the endpoint that its client posts to.
-type sessions struct{ byEndpoint sync.Map }
+// sessions holds the open streams.
+type sessions struct {
+	// open has each stream as a key.
+	open sync.Map
+	// byEndpoint finds the stream of an HTTP+SSE session by the endpoint that its client posts to.
+	byEndpoint sync.Map
+}
 
 func (s *sessions) has(endpoint *url.URL) bool {
 	_, isOpen := s.byEndpoint.Load(endpoint.RequestURI())

@@ -1,0 +1,98 @@
+package guard
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/mcpadmit/mcpadmit/test/catalogtest"
+	"github.com/mcpadmit/mcpadmit/test/mcptest"
+)
+
+func TestAClientLearnsOfAToolThatIsAdmittedLater(t *testing.T) {
+	later := mcptest.Plain("later", "")
+	for name, serve := range map[string]func(*mcptest.SDK) http.Handler{
+		"a subscription": (*mcptest.SDK).Stateless, "a session's stream": (*mcptest.SDK).Stateful, "HTTP+SSE": (*mcptest.SDK).HTTPSSE,
+	} {
+		t.Run(name, func(t *testing.T) {
+			g := newGuarded(t, serve(mcptest.NewSDK("s", ping, later)), nil, ping)
+			var transport mcp.Transport = &mcp.StreamableClientTransport{Endpoint: g.url + "/mcp"}
+			if name == "HTTP+SSE" {
+				transport = &mcp.SSEClientTransport{Endpoint: g.url + "/sse"}
+			}
+			told, tell := context.WithCancel(t.Context())
+			defer tell()
+			options := &mcp.ClientOptions{ToolListChangedHandler: func(context.Context, *mcp.ToolListChangedRequest) { tell() }}
+			session, err := mcp.NewClient(&mcp.Implementation{Name: "c", Version: "1"}, options).Connect(t.Context(), transport, nil)
+			g.must(err)
+			defer session.Close()
+
+			// The client opens its stream in the background, so the first change may come too early.
+			for i := 0; told.Err() == nil; i++ {
+				if i == 3000 {
+					t.Fatal("the client was never told")
+				}
+				g.SetCatalog(catalogtest.Catalog(ping, later, mcptest.Plain(fmt.Sprint("other", i), "")))
+				time.Sleep(10 * time.Millisecond)
+			}
+			listed, err := session.ListTools(t.Context(), nil)
+			g.must(err)
+			if len(listed.Tools) != 2 {
+				t.Errorf("the client has %d tools", len(listed.Tools))
+			}
+		})
+	}
+}
+
+func TestWhichStreamsAreToldOfAChange(t *testing.T) {
+	listen := func(notifications string) string {
+		return `{"jsonrpc":"2.0","id":"s1","method":"subscriptions/listen","params":{"notifications":{` + notifications + "}}}"
+	}
+	const event, notification = "data: {}\n\n", "event: message\n" + `data: {"jsonrpc":"2.0","method":"notifications/tools/list_changed"`
+	for name, c := range map[string]struct{ line, body, header, start, want string }{
+		"a subscription":       {"POST /mcp", listen(`"toolsListChanged":true`), "A: b", event, notification + `,"params":{"_meta":{"io.modelcontextprotocol/subscriptionId":"s1"}}}` + "\n\n"},
+		"a session's":          {"GET /mcp", "", "Mcp-Session-Id: 1", ": open\n\n", notification + "}\n\n"},
+		"one to other changes": {"POST /mcp", listen(`"promptsListChanged":true`), "A: b", event, ""},
+		"an unacknowledged":    {"POST /mcp", listen(`"toolsListChanged":true`), "A: b", ": open\n\n", ""},
+		"a call's":             {"POST /mcp", call("ping", "{}"), "Mcp-Session-Id: 1", event, ""},
+		"one that is not MCP":  {"GET /events", "", "A: b", event, ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			end := make(chan struct{})
+			g := newGuarded(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				answering(200, c.start, asStream)(w, r)
+				_ = http.NewResponseController(w).Flush()
+				<-end
+			}), nil, ping)
+			stream := bufio.NewReader(g.open(c.line, strings.NewReader(c.body), c.header).Body) //nolint:bodyclose // open does
+			_, err := stream.Discard(len(c.start))
+			g.must(err)
+
+			for key := range g.sessions.open.Range {
+				open, _ := key.(*replyWriter)
+				open.announceChange()
+			}
+			close(end)
+			if rest, _ := io.ReadAll(stream); string(rest) != c.want {
+				t.Errorf("got %q, want %q", rest, c.want)
+			}
+		})
+	}
+}
+
+func TestOnlyAChangeOfTheAdmittedToolsIsNews(t *testing.T) {
+	before := catalogtest.Catalog(ping)
+	if !haveSameTools(before, catalogtest.Catalog(ping, mcptest.BadAnnotation("excluded"))) {
+		t.Error("a new excluded tool is news")
+	}
+	if haveSameTools(before, catalogtest.Catalog(mcptest.Plain("ping", "Changed."))) || haveSameTools(before, nil) {
+		t.Error("a changed or lost tool is no news")
+	}
+}
