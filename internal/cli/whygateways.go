@@ -29,7 +29,7 @@ func (s *snapshot) explainGateways(p *report.Printer) {
 		if served == nil {
 			continue
 		}
-		p.Line(report.Plain, "  It serves %d of the %s, and %d that are not admitted.", served.Admitted, report.Count(served.Admitted+served.Missing, "admitted tool"), served.Excluded)
+		p.Line(report.Plain, "  It serves %d of %s, and %s.", served.Admitted, report.Count(served.Admitted+served.Missing, "admitted tool"), report.Count(served.Excluded, "excluded tool"))
 		if served.Excluded > 0 {
 			p.Line(report.Plain, "  Served, and not admitted: %s", strings.Join(served.ExcludedNames, ", "))
 		}
