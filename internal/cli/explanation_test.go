@@ -72,7 +72,7 @@ func TestWhyJSONIsStable(t *testing.T) {
 	}
 	want := `{"backends": [{"namespace": "shop", "name": "orders", "ready": {"status": "True", "reason": "CatalogPublished", "message": "Fine."},
 		"policies": [{"name": "next", "mode": "Audit", "requiresApproval": false, "excludedTools": 1}, {"name": "prod", "mode": "Enforce", "requiresApproval": false, "excludedTools": 1}],
-		"warnings": [{"reason": "OverrideOverruled", "policy": "prod", "message": "It stays Exclude."}], "exports": [], "findings": [],
+		"warnings": [{"reason": "OverrideOverruled", "policy": "prod", "message": "It stays Exclude."}], "exports": [], "verify": [], "findings": [],
 		"tools": [{"name": "refund", "verdict": "admitted", "since": "1970-01-01T00:00:00Z", "digest": "sha256:1", "findings": [
 			{"rule": "PolicyAudit", "action": "Warn", "policy": "next", "pointer": "", "message": "MCPPolicy next: It is destructive. Fix: Ask."}]},
 		{"name": "refund", "verdict": "gated", "pod": "p1", "findings": [
