@@ -37,6 +37,12 @@ jobs:
       - if: matrix.target == 'interop'
         name: Install nginx
         run: command -v nginx || { sudo apt-get update && sudo apt-get install --yes nginx; }
+      # Ubuntu has no package of Traefik, so it comes from conda-forge.
+      - if: matrix.target == 'interop'
+        name: Install Traefik
+        run: |
+          "$CONDA/bin/conda" create --yes --quiet --prefix "$RUNNER_TEMP/traefik" --override-channels --channel conda-forge traefik=3.7
+          echo "$RUNNER_TEMP/traefik/bin" >>"$GITHUB_PATH"
       - run: make ${{ matrix.target }}
   e2e:
     runs-on: ubuntu-24.04

@@ -3,14 +3,14 @@ INTEROP_MODULES := $(INTEROP)/typescript/node_modules/.package-lock.json
 
 # The tests wait on paced probes, not on the processor, so all servers run at once.
 .PHONY: interop
-interop: $(INTEROP_MODULES) interop-python ## Test against real MCP SDKs and nginx. UPDATE=1 rewrites the tables of docs/compatibility.md.
-	go build -o $(BIN)/interop/ ./cmd/mcpadmit
+interop: $(INTEROP_MODULES) interop-python ## Test against real MCP SDKs, nginx and Traefik. UPDATE=1 rewrites the tables of docs/compatibility.md.
+	go build -o $(BIN)/interop/ ./cmd/mcpadmit ./cmd/guard
 	go build -C $(INTEROP)/go -o $(BIN)/interop/ ./gosdk ./mcpgo
 	go build -C $(INTEROP)/go -modfile gosdk-1.8.mod -o $(BIN)/interop/gosdk-1.8 ./gosdk
 	cd $(INTEROP)/typescript && node_modules/.bin/tsc
 	$(BIN)/interop/python/bin/mypy --strict --cache-dir $(BIN)/interop/mypy $(INTEROP)/python
-	nginx=$$($(INTEROP)/nginx.sh); \
-	go test -tags interop -count 1 -parallel 16 $(INTEROP_FLAGS) ./$(INTEROP) -nginx "$$nginx" $(if $(UPDATE),-update)
+	nginx=$$($(INTEROP)/conda-program.sh sbin/nginx); traefik=$$($(INTEROP)/conda-program.sh bin/traefik); \
+	go test -tags interop -count 1 -parallel 16 $(INTEROP_FLAGS) ./$(INTEROP) -nginx "$$nginx" -traefik "$$traefik" $(if $(UPDATE),-update)
 
 .PHONY: interop-python
 interop-python:

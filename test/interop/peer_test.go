@@ -43,7 +43,7 @@ func (s sdk) isScript() bool { return strings.HasSuffix(s.program, ".js") }
 
 func (s sdk) command(t *testing.T, args ...string) *exec.Cmd {
 	if s == python {
-		return exec.CommandContext(t.Context(), bin+"python/bin/python", append([]string{s.program}, args...)...)
+		return exec.CommandContext(t.Context(), bin+"python/bin/python", append([]string{"-B", s.program}, args...)...)
 	}
 	if s.isScript() {
 		return exec.CommandContext(t.Context(), "node", append([]string{s.program}, args...)...)
@@ -78,7 +78,13 @@ type server struct{ url, countersURL string }
 
 func (s sdk) serve(t *testing.T, mode string) server {
 	t.Helper()
-	command := s.command(t, "serve", mode, servedFile)
+	return s.serveWith(t, mode, servedFile)
+}
+
+// serveWith takes the arguments of the command serve.
+func (s sdk) serveWith(t *testing.T, args ...string) server {
+	t.Helper()
+	command := s.command(t, append([]string{"serve"}, args...)...)
 	command.Stderr = t.Output()
 	_, err := command.StdinPipe() // the server ends when this closes
 	must(t, err)
@@ -95,7 +101,7 @@ func (s sdk) serve(t *testing.T, mode string) server {
 	return server{url, strings.TrimSuffix(url, "/mcp") + "/counters"}
 }
 
-type counters struct{ Runs, SessionsOpened, SessionsOpen int }
+type counters struct{ Runs, Lists, SessionsOpened, SessionsOpen int }
 
 func (s server) counters(t *testing.T) (c counters) {
 	t.Helper()

@@ -105,21 +105,8 @@ func (s server) callLegacy(t *testing.T, call toolCall) {
 	post(t, s.url, call.header, message("tools/call", call.params()))
 }
 
+// callOverSSE has a subtest, so that its session is closed when it returns.
 func (s server) callOverSSE(t *testing.T, call toolCall) {
 	t.Helper()
-	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, s.url, nil)
-	must(t, err)
-	request.Header.Set("Accept", "text/event-stream")
-	response, err := http.DefaultClient.Do(request)
-	must(t, err)
-	defer response.Body.Close()
-	stream := bufio.NewScanner(response.Body)
-	endpoint, err := request.URL.Parse(nextEvent(t, stream))
-	must(t, err)
-
-	post(t, endpoint.String(), nil, initialize())
-	nextEvent(t, stream)
-	post(t, endpoint.String(), nil, message("notifications/initialized", object{}))
-	post(t, endpoint.String(), call.header, message("tools/call", call.params()))
-	nextEvent(t, stream) // the handler has run once its reply is here
+	t.Run("call over HTTP+SSE", func(t *testing.T) { s.open(t, legacyVersion, true).call(call) })
 }

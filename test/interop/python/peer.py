@@ -20,10 +20,13 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from use import use_each
+
 
 @dataclass
 class Counters:
     runs: int = 0
+    lists: int = 0
     sessionsOpened: int = 0
     sessionsOpen: int = 0
 
@@ -34,6 +37,8 @@ counters = Counters()
 class CountingServer(Server[Any, Any]):
     """The SDK calls run once for each session."""
 
+    released: anyio.Event
+
     async def run(self, *args: Any, **kwargs: Any) -> None:
         counters.sessionsOpened += 1
         counters.sessionsOpen += 1
@@ -43,15 +48,45 @@ class CountingServer(Server[Any, Any]):
             counters.sessionsOpen -= 1
 
 
-def new_server(tools: list[types.Tool]) -> CountingServer:
+async def ask(server: CountingServer) -> str:
+    context = server.request_context
+    if not context.session.check_client_capability(types.ClientCapabilities(elicitation=types.ElicitationCapability())):
+        raise ValueError("the client is not known to take elicitation")
+    question = {"type": "object", "properties": {"colour": {"type": "string"}}}
+    answer = await context.session.elicit_form("Which colour?", question, context.request_id)
+    return str((answer.content or {})["colour"])
+
+
+async def report_progress(server: CountingServer) -> str:
+    context = server.request_context
+    if context.meta is None or context.meta.progressToken is None:
+        raise ValueError("the call has no progress token")
+    server.released = anyio.Event()
+    await context.session.send_progress_notification(context.meta.progressToken, 1, related_request_id=str(context.request_id))
+    await server.released.wait()
+    return "released"
+
+
+def new_server(tools: list[types.Tool], page_size: int) -> CountingServer:
     server = CountingServer("interop", "1.0.0")
 
-    async def list_tools(_: types.ListToolsRequest) -> types.ServerResult:
-        return types.ServerResult(types.ListToolsResult(tools=[tool for tool in tools if tool.name != "hidden"]))
+    async def list_tools(request: types.ListToolsRequest) -> types.ServerResult:
+        counters.lists += 1
+        start = int(request.params.cursor or 0) if request.params else 0
+        end = start + page_size
+        page = [tool for tool in tools[start:end] if tool.name != "hidden"]
+        return types.ServerResult(types.ListToolsResult(tools=page, nextCursor=str(end) if end < len(tools) else None))
 
-    async def call_tool(_: types.CallToolRequest) -> types.ServerResult:
-        counters.runs += 1
-        return types.ServerResult(types.CallToolResult(content=[types.TextContent(type="text", text="ran")]))
+    async def call_tool(request: types.CallToolRequest) -> types.ServerResult:
+        match request.params.name:
+            case "ask":
+                text = await ask(server)
+            case "progress":
+                text = await report_progress(server)
+            case _:
+                counters.runs += 1
+                text = "ran"
+        return types.ServerResult(types.CallToolResult(content=[types.TextContent(type="text", text=text)]))
 
     server.request_handlers[types.ListToolsRequest] = list_tools
     server.request_handlers[types.CallToolRequest] = call_tool
@@ -73,13 +108,20 @@ def over_sse(server: CountingServer) -> ASGIApp:
     return app
 
 
-async def serve(mode: str, file: str) -> None:
-    server = new_server([types.Tool.model_validate(tool) for tool in json.loads(Path(file).read_text())])
+async def serve(mode: str, file: str, page_size: int) -> None:
+    server = new_server([types.Tool.model_validate(tool) for tool in json.loads(Path(file).read_text())], page_size)
     manager = StreamableHTTPSessionManager(server, stateless=mode == "stateless")
     handler: ASGIApp = over_sse(server) if mode == "sse" else manager.handle_request
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
-        await (JSONResponse(asdict(counters)) if scope["path"] == "/counters" else handler)(scope, receive, send)
+        match scope["path"]:
+            case "/counters":
+                await JSONResponse(asdict(counters))(scope, receive, send)
+            case "/release":
+                server.released.set()
+                await Response()(scope, receive, send)
+            case _:
+                await handler(scope, receive, send)
 
     listener = socket.create_server(("127.0.0.1", 0))
     print(f"http://127.0.0.1:{listener.getsockname()[1]}/mcp", flush=True)
@@ -112,11 +154,13 @@ async def list_each(urls: list[str]) -> None:
 
 
 match sys.argv[1:]:
-    case ["serve", "stateful" | "stateless" | "sse" as mode, file]:
-        anyio.run(serve, mode, file)
+    case ["serve", "stateful" | "stateless" | "sse" as mode, file, *page_size]:
+        anyio.run(serve, mode, file, int(page_size[0]) if page_size else 1000)
+    case ["use"]:
+        anyio.run(use_each)
     case ["list", *urls]:
         anyio.run(list_each, urls)
     case ["version"]:
         print(version("mcp"))
     case _:
-        sys.exit("usage: serve MODE TOOLS.json | list URL... | version")
+        sys.exit("usage: serve MODE TOOLS.json [PAGE_SIZE] | list URL... | use | version")

@@ -14,37 +14,35 @@ import (
 
 var self = &mcp.Implementation{Name: "interop", Version: "1.0.0"}
 
-func main() { peer.SDK{Handler: handler, List: list}.Main() }
+func main() { peer.SDK{Handler: handler, List: list, Use: use}.Main() }
 
-func handler(mode string, tools []peer.Tool, counters *peer.Counters) (http.Handler, error) {
-	var options mcp.ServerOptions
-	if mode == "modern-only" {
+func handler(s *peer.Server) (http.Handler, error) {
+	options := mcp.ServerOptions{PageSize: s.PageSize}
+	if s.Mode == "modern-only" {
 		options.SupportedProtocolVersions = []string{"2026-07-28"}
 	}
 	server := mcp.NewServer(self, &options)
-	for _, tool := range tools {
+	for _, tool := range s.Tools {
 		// A raw handler has no argument validation before it to mask a run.
-		server.AddTool(&mcp.Tool{Name: tool.Name, InputSchema: tool.InputSchema}, func(context.Context, *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-			counters.Runs.Add(1)
-			return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: "ran"}}}, nil
-		})
+		server.AddTool(&mcp.Tool{Name: tool.Name, Description: tool.Description, InputSchema: tool.InputSchema}, toolHandler(s, tool.Name))
 	}
 	server.AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
 		return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
 			if method == "initialize" {
-				counters.SessionsOpened.Add(1)
+				s.SessionsOpened.Add(1)
 			}
 			result, err := next(ctx, method, request)
 			if listed, ok := result.(*mcp.ListToolsResult); ok && err == nil {
+				s.Lists.Add(1)
 				listed.Tools = slices.DeleteFunc(listed.Tools, func(tool *mcp.Tool) bool { return tool.Name == peer.Hidden })
 			}
 			return result, err
 		}
 	})
-	counters.SessionsOpen = func() int { return len(slices.Collect(server.Sessions())) }
+	s.SessionsOpen = func() int { return len(slices.Collect(server.Sessions())) }
 
 	get := func(*http.Request) *mcp.Server { return server }
-	switch mode {
+	switch s.Mode {
 	case "stateless", "modern-only":
 		return mcp.NewStreamableHTTPHandler(get, &mcp.StreamableHTTPOptions{Stateless: true}), nil
 	case "stateful":
@@ -52,7 +50,7 @@ func handler(mode string, tools []peer.Tool, counters *peer.Counters) (http.Hand
 	case "sse":
 		return mcp.NewSSEHandler(get, nil), nil
 	}
-	return nil, fmt.Errorf("unknown mode %q", mode)
+	return nil, fmt.Errorf("unknown mode %q", s.Mode)
 }
 
 func list(ctx context.Context, url string) (peer.Listing, error) {

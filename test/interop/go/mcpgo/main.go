@@ -15,35 +15,35 @@ import (
 	"github.com/mcpadmit/mcpadmit/test/interop/go/peer"
 )
 
-func main() { peer.SDK{Handler: handler, List: list}.Main() }
+func main() { peer.SDK{Handler: handler, List: list, Use: use}.Main() }
 
-func handler(mode string, tools []peer.Tool, counters *peer.Counters) (http.Handler, error) {
+func handler(s *peer.Server) (http.Handler, error) {
 	var hooks server.Hooks
 	var open atomic.Int64
 	hooks.AddOnRegisterSession(func(context.Context, server.ClientSession) {
-		counters.SessionsOpened.Add(1)
+		s.SessionsOpened.Add(1)
 		open.Add(1)
 	})
 	hooks.AddOnUnregisterSession(func(context.Context, server.ClientSession) { open.Add(-1) })
-	counters.SessionsOpen = func() int { return int(open.Load()) }
+	s.SessionsOpen = func() int { return int(open.Load()) }
 	hooks.AddAfterListTools(func(_ context.Context, _ any, _ *mcp.ListToolsRequest, listed *mcp.ListToolsResult) {
+		s.Lists.Add(1)
 		listed.Tools = slices.DeleteFunc(listed.Tools, func(tool mcp.Tool) bool { return tool.Name == peer.Hidden })
 	})
 
-	s := server.NewMCPServer("interop", "1.0.0", server.WithHooks(&hooks))
-	for _, tool := range tools {
-		s.AddTool(mcp.NewToolWithRawSchema(tool.Name, "", tool.InputSchema), func(context.Context, mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-			counters.Runs.Add(1)
-			return mcp.NewToolResultText("ran"), nil
-		})
+	mcpServer := server.NewMCPServer("interop", "1.0.0", server.WithHooks(&hooks), server.WithPaginationLimit(s.PageSize), server.WithElicitation())
+	for _, tool := range s.Tools {
+		mcpServer.AddTool(mcp.NewToolWithRawSchema(tool.Name, tool.Description, tool.InputSchema), toolHandler(s, tool.Name))
 	}
-	switch mode {
+	switch s.Mode {
 	case "default":
-		return server.NewStreamableHTTPServer(s), nil
+		return server.NewStreamableHTTPServer(mcpServer), nil
+	case "sse": // with a base URL it announces an endpoint that has its own host
+		return server.NewSSEServer(mcpServer, server.WithSSEEndpoint("/mcp"), server.WithBaseURL(s.Origin)), nil
 	case "modern-only":
-		return server.NewStreamableHTTPServer(s, server.WithStreamableHTTPProtocolVersions(mcp.ProtocolVersion20260728)), nil
+		return server.NewStreamableHTTPServer(mcpServer, server.WithStreamableHTTPProtocolVersions(mcp.ProtocolVersion20260728)), nil
 	}
-	return nil, fmt.Errorf("unknown mode %q", mode)
+	return nil, fmt.Errorf("unknown mode %q", s.Mode)
 }
 
 func list(ctx context.Context, url string) (peer.Listing, error) {

@@ -8,7 +8,8 @@ import { SSEServerTransport } from "@modelcontextprotocol/sdk/server/sse.js";
 import { StreamableHTTPServerTransport } from "@modelcontextprotocol/sdk/server/streamableHttp.js";
 import { CallToolRequestSchema, ListToolsRequestSchema } from "@modelcontextprotocol/sdk/types.js";
 
-import { counters, type Handler, listed, type Listing, main, run, self, type Tool } from "./peer.js";
+import { connect } from "./client1.js";
+import { counters, type Handler, listed, type Listing, main, question, reportProgress, run, self, text, type Tool } from "./peer.js";
 
 class Sessions<Transport> extends Map<string, Transport> {
   open(id: string, transport: Transport): void {
@@ -24,8 +25,18 @@ class Sessions<Transport> extends Map<string, Transport> {
 
 function newServer(tools: Tool[]): Server {
   const server = new Server(self, { capabilities: { tools: {} } });
-  server.setRequestHandler(ListToolsRequestSchema, () => listed(tools));
-  server.setRequestHandler(CallToolRequestSchema, run);
+  server.setRequestHandler(ListToolsRequestSchema, ({ params }) => listed(tools, params?.cursor));
+  server.setRequestHandler(CallToolRequestSchema, async ({ params }, extra) => {
+    switch (params.name) {
+      case "ask":
+        return text(String((await server.elicitInput(question, { relatedRequestId: extra.requestId })).content?.colour));
+      case "progress":
+        return reportProgress(() =>
+          extra.sendNotification({ method: "notifications/progress", params: { progressToken: params._meta?.progressToken ?? "", progress: 1 } }),
+        );
+    }
+    return run();
+  });
   return server;
 }
 
@@ -73,4 +84,4 @@ async function list(url: URL): Promise<Listing> {
   return { protocolVersion: transport.protocolVersion, names: tools.map((tool) => tool.name) };
 }
 
-await main({ modes: { streamable, sse }, list });
+await main({ modes: { streamable, sse }, list, connect });

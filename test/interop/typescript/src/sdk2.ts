@@ -1,9 +1,36 @@
 // Servers and a client on version 2 of the TypeScript SDK.
 import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import { toNodeHandler } from "@modelcontextprotocol/node";
-import { createMcpHandler, fromJsonSchema, McpServer, ProtocolError, ProtocolErrorCode, Server } from "@modelcontextprotocol/server";
+import {
+  acceptedContent,
+  type CallToolResult,
+  createMcpHandler,
+  fromJsonSchema,
+  inputRequired,
+  type InputRequiredResult,
+  McpServer,
+  ProtocolError,
+  ProtocolErrorCode,
+  Server,
+  type ServerContext,
+} from "@modelcontextprotocol/server";
 
-import { type Handler, listed, type Listing, main, run, self, type Tool } from "./peer.js";
+import { connect } from "./client2.js";
+import { type Handler, listed, type Listing, main, question, reportProgress, run, self, text, type Tool } from "./peer.js";
+
+async function call(name: string, { mcpReq }: ServerContext): Promise<CallToolResult | InputRequiredResult> {
+  switch (name) {
+    case "ask": {
+      const answer = acceptedContent(mcpReq.inputResponses, "colour");
+      return answer ? text(String(answer.colour)) : inputRequired({ inputRequests: { colour: inputRequired.elicit(question) } });
+    }
+    case "progress":
+      return reportProgress(() =>
+        mcpReq.notify({ method: "notifications/progress", params: { progressToken: mcpReq._meta?.progressToken, progress: 1 } }),
+      );
+  }
+  return run();
+}
 
 function highLevel(tools: Tool[], legacy?: "reject"): Handler {
   // The factory runs for each request, and compiling a schema is slow.
@@ -11,10 +38,10 @@ function highLevel(tools: Tool[], legacy?: "reject"): Handler {
   const factory = (): McpServer => {
     const server = new McpServer(self);
     for (const { name, inputSchema } of compiled) {
-      server.registerTool(name, { inputSchema }, run);
+      server.registerTool(name, { inputSchema }, (_, context) => call(name, context));
     }
     // disable() would also refuse the tool's calls.
-    server.server.setRequestHandler("tools/list", () => listed(tools));
+    server.server.setRequestHandler("tools/list", ({ params }) => listed(tools, params?.cursor));
     return server;
   };
   return toNodeHandler(createMcpHandler(factory, { legacy }));
@@ -23,12 +50,12 @@ function highLevel(tools: Tool[], legacy?: "reject"): Handler {
 function lowLevel(tools: Tool[]): Handler {
   const factory = (): Server => {
     const server = new Server(self, { capabilities: { tools: {} } });
-    server.setRequestHandler("tools/list", () => listed(tools));
-    server.setRequestHandler("tools/call", ({ params }) => {
+    server.setRequestHandler("tools/list", ({ params }) => listed(tools, params?.cursor));
+    server.setRequestHandler("tools/call", ({ params }, context) => {
       if (!tools.some((tool) => tool.name === params.name)) {
         throw new ProtocolError(ProtocolErrorCode.InvalidParams, `No tool is named ${params.name}`);
       }
-      return run();
+      return call(params.name, context);
     });
     return server;
   };
@@ -47,4 +74,5 @@ async function list(url: URL): Promise<Listing> {
 await main({
   modes: { "high-level": highLevel, "modern-only": (tools) => highLevel(tools, "reject"), "low-level": lowLevel },
   list,
+  connect,
 });
