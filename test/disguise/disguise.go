@@ -10,7 +10,7 @@ import (
 
 // Bodies returns the same bodies on every run. Each is a message or a batch with a few tricks in it, or with none.
 func Bodies(count int) [][]byte {
-	w := writer{rand.New(rand.NewPCG(1, 2))} //nolint:gosec // it must repeat
+	w := writer{rand.New(rand.NewPCG(1, 2))}
 	bodies := make([][]byte, count)
 	for i := range bodies {
 		bodies[i] = []byte(w.body())

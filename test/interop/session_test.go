@@ -60,7 +60,7 @@ func (s server) openStream(t *testing.T) (endpoint string, stream *bufio.Scanner
 	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, s.url, nil)
 	must(t, err)
 	request.Header.Set("Accept", "text/event-stream")
-	response, err := http.DefaultClient.Do(request) //nolint:bodyclose // the cleanup closes it
+	response, err := http.DefaultClient.Do(request)
 	must(t, err)
 	t.Cleanup(func() { _ = response.Body.Close() })
 	stream = bufio.NewScanner(response.Body)
