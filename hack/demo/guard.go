@@ -24,7 +24,7 @@ func (t *tour) withGuard(b *backend, steps func(*cluster.Guard, cluster.Agent)) 
 		if err != nil {
 			return err
 		}
-		defer agent.Close()
+		defer func() { _ = agent.Close() }()
 		steps(guard, agent)
 		return t.err
 	})

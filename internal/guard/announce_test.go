@@ -32,7 +32,7 @@ func TestAClientLearnsOfAToolThatIsAdmittedLater(t *testing.T) {
 			options := &mcp.ClientOptions{ToolListChangedHandler: func(context.Context, *mcp.ToolListChangedRequest) { tell() }}
 			session, err := mcp.NewClient(&mcp.Implementation{Name: "c", Version: "1"}, options).Connect(t.Context(), transport, nil)
 			g.must(err)
-			defer session.Close()
+			defer func() { _ = session.Close() }()
 
 			// The client opens its stream in the background, so the first change may come too early.
 			for i := 0; told.Err() == nil; i++ {

@@ -124,7 +124,7 @@ func TestRefusalOverHTTPSSEArrivesOnTheStream(t *testing.T) {
 	g := newGuarded(t, server.HTTPSSE(), nil, ping)
 	session, err := mcp.NewClient(&mcp.Implementation{Name: "c", Version: "1"}, nil).Connect(t.Context(), &mcp.SSEClientTransport{Endpoint: g.url + "/sse"}, nil)
 	g.must(err)
-	defer session.Close()
+	defer func() { _ = session.Close() }()
 
 	listed, err := session.ListTools(t.Context(), nil)
 	g.must(err)

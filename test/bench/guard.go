@@ -126,7 +126,7 @@ func (p *proxy) peakWithStreams(count int) (idle, open float64, err error) {
 	for range count {
 		stream, err := p.listen()
 		if stream != nil {
-			defer stream.Close()
+			defer func() { _ = stream.Close() }()
 		}
 		if err != nil {
 			return 0, 0, err

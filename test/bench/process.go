@@ -34,7 +34,7 @@ func cpuTime(process *cluster.Process) (time.Duration, error) {
 	if match == nil {
 		return 0, errors.Join(errors.New("the process has no CPU time"), err)
 	}
-	var user, system time.Duration
+	var user, system int64
 	_, err = fmt.Sscan(string(match[1]), &user, &system)
-	return (user + system) * 10 * time.Millisecond, err
+	return time.Duration(user+system) * 10 * time.Millisecond, err
 }
