@@ -6,7 +6,7 @@ package v1alpha1
 type ObjectName string
 
 // KeyRef selects a key of a Secret or ConfigMap in the backend's namespace. A Secret
-// is used only toward the origins in its annotation mcpadmit.dev/allowed-origins.
+// is sent only to the origins in its annotation mcpadmit.dev/allowed-origins.
 type KeyRef struct {
 	// name is the object's name.
 	// +required
@@ -19,9 +19,9 @@ type KeyRef struct {
 	Key string `json:"key"`
 }
 
-// Auth is an identity toward the server.
+// Auth holds the credentials that are sent to a server.
 // +kubebuilder:validation:XValidation:rule="!(has(self.bearerToken) && has(self.oauth2))",message="set bearerToken or oauth2, not both"
-// +kubebuilder:validation:XValidation:rule="!(has(self.bearerToken) || has(self.oauth2)) || !has(self.headers) || self.headers.all(h, h.name.lowerAscii() != 'authorization')",message="an Authorization header cannot stand beside bearerToken or oauth2"
+// +kubebuilder:validation:XValidation:rule="!(has(self.bearerToken) || has(self.oauth2)) || !has(self.headers) || self.headers.all(h, h.name.lowerAscii() != 'authorization')",message="an Authorization header cannot be combined with bearerToken or oauth2"
 type Auth struct {
 	// bearerToken is a Secret key, sent as "Authorization: Bearer".
 	// +optional
@@ -60,7 +60,8 @@ type Scope string
 
 // OAuth2 configures the client credentials grant. Tokens are cached, and renewed after a 401.
 type OAuth2 struct {
-	// tokenURL is the token endpoint. The client secret's Secret must allow its origin as well as the server's.
+	// tokenURL is the token endpoint. The annotation mcpadmit.dev/allowed-origins
+	// on the Secret with the client secret must list both this origin and the server's.
 	// +required
 	TokenURL URL `json:"tokenURL"`
 
@@ -86,7 +87,7 @@ type OAuth2 struct {
 	Audience string `json:"audience,omitempty"`
 
 	// resource is sent as the resource parameter of RFC 8707. It is usually the server's URL.
-	// Leave it out for Entra ID, which refuses a foreign resource.
+	// Leave it out for Entra ID, which refuses a resource that it does not know.
 	// +optional
 	// +kubebuilder:validation:MaxLength=2048
 	Resource string `json:"resource,omitempty"`
@@ -94,8 +95,8 @@ type OAuth2 struct {
 
 // TLS configures https connections. Certificates are always verified.
 type TLS struct {
-	// caBundle holds the PEM certificates that the server's must chain to, in place of the
-	// system's. An OAuth token endpoint may chain to either.
+	// caBundle holds the PEM certificates of the CAs to trust for the server, in place of the
+	// system's CAs. For an OAuth token endpoint, both are trusted.
 	// +optional
 	CABundle *CABundle `json:"caBundle,omitempty"`
 

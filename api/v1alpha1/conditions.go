@@ -1,5 +1,7 @@
 package v1alpha1
 
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 // Condition types.
 const (
 	ConditionReady              = "Ready"
@@ -59,6 +61,12 @@ const (
 	ReasonExportNotAttached = "ExportNotAttached"
 	ReasonCRDMissing        = "CRDMissing"
 )
+
+// IsPublished reports whether a backend's Ready condition, which may be nil, says that its catalog is up to date.
+// Ready=True alone does not say that: a suspended backend is Ready too, so that Flux does not wait for it.
+func IsPublished(ready *metav1.Condition) bool {
+	return ready != nil && ready.Reason == ReasonPublished
+}
 
 // Reasons of an MCPPolicy's conditions.
 const (

@@ -10,7 +10,7 @@ const (
 	Delete DeletionPolicy = "Delete"
 )
 
-// Gateway is one gateway's own allow-list object.
+// Gateway is an allow-list object that the operator writes for a gateway.
 // +kubebuilder:validation:XValidation:rule="has(self.toolhive) != has(self.agentgateway)",message="set exactly one of toolhive and agentgateway"
 type Gateway struct {
 	// name is the object's name.
@@ -18,14 +18,14 @@ type Gateway struct {
 	Name ObjectName `json:"name"`
 
 	// namespace is the object's namespace, by default the backend's.
-	// Another needs the administrator's --allow-export FROM=TO[:prefixed].
+	// For any other namespace, the administrator must set --allow-export FROM=TO[:prefixed].
 	// +optional
 	// +kubebuilder:validation:MaxLength=63
 	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
 	Namespace string `json:"namespace,omitempty"`
 
 	// deletionPolicy applies when this entry or the backend is deleted.
-	// The default is Retain, since deleting the object opens or breaks the gateway.
+	// The default is Retain, because without the object the gateway either allows every tool or stops working.
 	// +optional
 	// +kubebuilder:default=Retain
 	DeletionPolicy DeletionPolicy `json:"deletionPolicy,omitempty"`
@@ -48,7 +48,7 @@ type Agentgateway struct {
 	// +required
 	BackendName ObjectName `json:"backendName"`
 
-	// target is this server's name among that backend's MCP targets. A wrong one allows every tool.
+	// target is this server's name among that backend's MCP targets. If it is wrong, the gateway allows every tool.
 	// +required
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=253
@@ -76,7 +76,7 @@ type GatewayStatus struct {
 	// +optional
 	Written bool `json:"written,omitempty"`
 
-	// reason is Exported if the object equals the catalog, or else why not.
+	// reason is Exported if the object allows exactly the admitted tools. Otherwise it names the problem.
 	// +kubebuilder:validation:MaxLength=64
 	Reason string `json:"reason"`
 

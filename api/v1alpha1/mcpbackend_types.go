@@ -7,11 +7,11 @@ import (
 
 // Annotations that users set.
 const (
-	// RequestedAtAnnotation on an MCPBackend forces a full check each time it has a new value. That also lifts a halt and quarantines.
+	// RequestedAtAnnotation on an MCPBackend forces a full check each time it has a new value. That also resumes probes that were stopped because a tool may have run.
 	RequestedAtAnnotation = "mcpadmit.dev/requested-at"
 	// ApprovedByAnnotation on an MCPBackend names who last added a digest to spec.approval.digests.
 	ApprovedByAnnotation = "mcpadmit.dev/approved-by"
-	// AllowedOriginsAnnotation on a Secret lists, with commas, the origins toward which it may be used.
+	// AllowedOriginsAnnotation on a Secret lists, with commas, the origins to which it may be sent.
 	AllowedOriginsAnnotation = "mcpadmit.dev/allowed-origins"
 )
 
@@ -77,7 +77,7 @@ type MCPBackendSpec struct {
 	// +required
 	URL URL `json:"url"`
 
-	// interval is the time between listings, from 5s to 24h. Up to a tenth is taken off at random.
+	// interval is the time between listings, from 5s to 24h. Each wait is shortened by up to a tenth, at random.
 	// +optional
 	// +kubebuilder:default="5m"
 	// +kubebuilder:validation:Type=string
@@ -85,7 +85,7 @@ type MCPBackendSpec struct {
 	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h)){1,4}$') && duration(self) >= duration('5s') && duration(self) <= duration('24h')",message="must be a duration from 5s to 24h, such as 5m"
 	Interval *metav1.Duration `json:"interval,omitempty"`
 
-	// timeout bounds one whole listing, from 1s to 5m.
+	// timeout is the time limit for listing all tools, from 1s to 5m.
 	// +optional
 	// +kubebuilder:default="30s"
 	// +kubebuilder:validation:Type=string
@@ -101,12 +101,12 @@ type MCPBackendSpec struct {
 	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h)){1,4}$') && duration(self) >= duration('1s') && duration(self) <= duration('8760h')",message="must be a duration from 1s to 8760h, such as 24h"
 	StaleAfter *metav1.Duration `json:"staleAfter,omitempty"`
 
-	// suspend stops all traffic to the server, and expiry. The catalog is still repaired,
-	// and a stricter spec still removes tools from it.
+	// suspend stops all requests to the server, and staleAfter no longer applies. The operator still
+	// undoes edits to the catalog, and still removes the tools that a stricter spec excludes.
 	// +optional
 	Suspend bool `json:"suspend,omitempty"`
 
-	// auth is the identity that lists and probes. Use the one that the gateway uses.
+	// auth holds the credentials for listing and probing the server. Use the same ones as the gateway.
 	// +optional
 	Auth *Auth `json:"auth,omitempty"`
 
@@ -119,7 +119,7 @@ type MCPBackendSpec struct {
 	// +kubebuilder:default={}
 	Tools ToolFilter `json:"tools,omitzero"`
 
-	// rules change what a finding does. The last entry that matches wins.
+	// rules overrides the actions of rules: Exclude, Warn or Ignore. The last entry that matches wins.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=128
@@ -130,16 +130,16 @@ type MCPBackendSpec struct {
 	// +kubebuilder:default={}
 	Probes Probes `json:"probes,omitzero"`
 
-	// hiddenTools names tools that the server has but does not list for auth.
+	// hiddenTools names tools that the server has but does not list for the credentials in spec.auth.
 	// They are probed, and never admitted.
 	// +optional
 	HiddenTools HiddenTools `json:"hiddenTools,omitzero"`
 
-	// approval holds each new or changed tool until its digest is listed.
+	// approval keeps each new or changed tool out of the catalog until its digest is approved.
 	// +optional
 	Approval Approval `json:"approval,omitzero"`
 
-	// gateways lists the allow-list objects to keep equal to the catalog.
+	// gateways lists the gateway objects that the operator writes, so that they allow only the admitted tools.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=16
@@ -197,12 +197,12 @@ type RuleOverride struct {
 
 // Probes configures the calls that test header enforcement.
 type Probes struct {
-	// enabled set to false sends no tools/call at all. Every tool that declares a header is then HeaderUnverified.
+	// enabled turns probes on. If it is false, no tools/call is sent, and the rule HeaderUnverified fires for every tool that declares a header.
 	// +optional
 	// +kubebuilder:default=true
 	Enabled *bool `json:"enabled,omitempty"`
 
-	// interval is how often the evidence on an unchanged tool is renewed, from 5s to 720h.
+	// interval is how often an unchanged tool is probed again, from 5s to 720h.
 	// +optional
 	// +kubebuilder:default="6h"
 	// +kubebuilder:validation:Type=string
@@ -211,17 +211,17 @@ type Probes struct {
 	Interval *metav1.Duration `json:"interval,omitempty"`
 }
 
-// HiddenTools says how to learn of tools that auth is not shown.
+// HiddenTools says how to find the tools that the server does not list for spec.auth.
 type HiddenTools struct {
-	// declared gives hidden tools by hand.
+	// declared lists hidden tools with their schemas.
 	// +optional
 	// +listType=map
 	// +listMapKey=name
 	// +kubebuilder:validation:MaxItems=100
 	Declared []DeclaredTool `json:"declared,omitempty"`
 
-	// referenceAuth is a wider identity, used for tools/list only.
-	// What it is shown and auth is not counts as hidden.
+	// referenceAuth holds credentials that see more tools than spec.auth. They are used only for tools/list.
+	// A tool is hidden if the server lists it for referenceAuth but not for spec.auth.
 	// +optional
 	ReferenceAuth *Auth `json:"referenceAuth,omitempty"`
 }
@@ -240,13 +240,14 @@ type DeclaredTool struct {
 	InputSchema runtime.RawExtension `json:"inputSchema"`
 }
 
-// Approval holds each new or changed tool until its digest is listed.
+// Approval keeps each new or changed tool out of the catalog until its digest is approved.
 type Approval struct {
 	// required admits a tool only if digests lists its digest under its name.
 	// +optional
 	Required bool `json:"required,omitempty"`
 
-	// digests maps a tool's name to its approved definitions. Several let a rollout and a rollback happen with no gap.
+	// digests maps a tool's name to the digests of its approved definitions. List both the old and
+	// the new digest, so that the tool stays admitted during a rollout or a rollback.
 	// +optional
 	// +mapType=atomic
 	// +kubebuilder:validation:MaxProperties=5000

@@ -56,7 +56,7 @@ type MCPPolicySpec struct {
 	// +required
 	NamespaceSelector *metav1.LabelSelector `json:"namespaceSelector"`
 
-	// mode Audit reports the tools that Enforce would exclude, and excludes none.
+	// mode is Enforce or Audit. In Audit mode the policy excludes nothing, and reports the tools that it would exclude.
 	// +optional
 	// +kubebuilder:default=Enforce
 	Mode PolicyMode `json:"mode,omitempty"`
@@ -65,7 +65,7 @@ type MCPPolicySpec struct {
 	// +optional
 	RequireApproval bool `json:"requireApproval,omitempty"`
 
-	// maxCatalogAge empties a catalog whose last good check is older, even if its backend is suspended.
+	// maxCatalogAge empties a catalog whose last successful check is older than this, even if its backend is suspended.
 	// It is from 10s to 8760h. Backends are listed at least twice in that time, whatever their interval.
 	// +optional
 	// +kubebuilder:validation:Type=string
@@ -73,7 +73,7 @@ type MCPPolicySpec struct {
 	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h)){1,4}$') && duration(self) >= duration('10s') && duration(self) <= duration('8760h')",message="must be a duration from 10s to 8760h, such as 2h"
 	MaxCatalogAge *metav1.Duration `json:"maxCatalogAge,omitempty"`
 
-	// rules gives the weakest action that a rule may have, whatever its default and a backend's overrides.
+	// rules sets a minimum action for rules. A backend's spec.rules can make a rule stricter, but not weaker.
 	// +optional
 	// +listType=map
 	// +listMapKey=name
@@ -100,7 +100,7 @@ type RuleFloor struct {
 	// +required
 	Name RuleName `json:"name"`
 
-	// action is the weakest action.
+	// action is the minimum action. Exclude is stricter than Warn.
 	// +required
 	// +kubebuilder:validation:Enum=Exclude;Warn
 	Action string `json:"action"`
@@ -114,7 +114,7 @@ type Validation struct {
 	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
 	Name string `json:"name"`
 
-	// expression is CEL over tool, hints and backend. If it is false or fails, the tool is excluded by PolicyViolation.
+	// expression is a CEL expression with the variables tool, hints and backend. If it is false or ends in an error, the tool is excluded by PolicyViolation.
 	// +required
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=4096
@@ -204,7 +204,7 @@ type PolicyCounts struct {
 
 // PolicyShard is what one of several managers has counted.
 type PolicyShard struct {
-	// name is that of the manager's Lease.
+	// name is the name of the manager's Lease.
 	// +kubebuilder:validation:MaxLength=63
 	Name string `json:"name"`
 

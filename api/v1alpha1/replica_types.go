@@ -23,7 +23,7 @@ const (
 // MaxRevisions bounds the revisions in a status.
 const MaxRevisions = 16
 
-// ReplicasStatus tells of the replicas behind a backend's URL.
+// ReplicasStatus describes the replicas behind a backend's URL.
 type ReplicasStatus struct {
 	// checkedBy is Pods if each pod is reached at its own address, and otherwise URL.
 	CheckedBy CheckMethod `json:"checkedBy"`
@@ -44,13 +44,14 @@ type ReplicasStatus struct {
 	// +optional
 	Lists int32 `json:"lists"`
 
-	// revisions are the sets of like pods, the oldest first.
+	// revisions groups the pods by controller revision and image IDs, the oldest first.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=16
 	Revisions []RevisionStatus `json:"revisions,omitempty"`
 
-	// gatedTools are the admitted tools that a gated pod would get excluded, faults first, and then its new tools that await approval.
+	// gatedTools lists the admitted tools that would be excluded if a gated pod got traffic, those with
+	// a fault first. It then lists the pod's new tools that await approval.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=100
@@ -59,7 +60,7 @@ type ReplicasStatus struct {
 
 // RevisionStatus is a set of pods with the same controller revision and image IDs.
 type RevisionStatus struct {
-	// name is that of the pods' controller, and a hash of its revision and their image IDs.
+	// name is the name of the pods' controller, followed by a hash of its revision and their image IDs.
 	// +kubebuilder:validation:MaxLength=272
 	Name string `json:"name"`
 

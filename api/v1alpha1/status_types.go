@@ -32,7 +32,7 @@ type MCPBackendStatus struct {
 	// +optional
 	Server *ServerInfo `json:"server,omitempty"`
 
-	// replicas tells of the pods behind a Service, or of the differing lists behind any other URL.
+	// replicas describes the pods behind a Service. For any other URL, it is set only if replicas list different tools.
 	// +optional
 	Replicas *ReplicasStatus `json:"replicas,omitempty"`
 
@@ -46,8 +46,8 @@ type MCPBackendStatus struct {
 	// +kubebuilder:validation:MaxItems=100
 	Policies []AppliedPolicy `json:"policies,omitempty"`
 
-	// excludedTools gives the main reason for each exclusion, faults before policy.
-	// Past 100, use kubectl mcpadmit why.
+	// excludedTools gives the main reason for each exclusion, the tools with a fault first.
+	// It has at most 100 entries; kubectl mcpadmit why shows all.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=100
@@ -71,7 +71,8 @@ type MCPBackendStatus struct {
 	// +kubebuilder:validation:MaxItems=20
 	RecentChanges []ToolChange `json:"recentChanges,omitempty"`
 
-	// catalog identifies the published catalog, and vouches for it. It is absent while a restored catalog awaits its first check.
+	// catalog has the name and digest of the published catalog, by which the operator detects edits to it.
+	// It is absent while a catalog that was restored from a backup awaits its first check.
 	// +optional
 	Catalog *CatalogStatus `json:"catalog,omitempty"`
 
@@ -91,7 +92,7 @@ type MCPBackendStatus struct {
 	// +optional
 	FirstSuccessTime *metav1.Time `json:"firstSuccessTime,omitempty"`
 
-	// lastSuccessTime is when a listing last succeeded. It is written with another change, or when 30 minutes old.
+	// lastSuccessTime is when a listing last succeeded. To save writes, it can be up to 30 minutes behind.
 	// +optional
 	LastSuccessTime *metav1.Time `json:"lastSuccessTime,omitempty"`
 
@@ -99,7 +100,7 @@ type MCPBackendStatus struct {
 	// +optional
 	LastProbeTime *metav1.Time `json:"lastProbeTime,omitempty"`
 
-	// lastHandledRequestedAt is the last value of the annotation mcpadmit.dev/requested-at that a check has followed.
+	// lastHandledRequestedAt is the last value of the annotation mcpadmit.dev/requested-at that a check has handled.
 	// +optional
 	// +kubebuilder:validation:MaxLength=256
 	LastHandledRequestedAt string `json:"lastHandledRequestedAt,omitempty"`
@@ -170,7 +171,7 @@ type HiddenToolStatus struct {
 	// +kubebuilder:validation:MaxLength=256
 	Name string `json:"name"`
 
-	// enforcement says whether the server checks the tool's headers for auth.
+	// enforcement says whether the server checks the tool's headers on calls with the credentials in spec.auth.
 	// +kubebuilder:validation:Enum=Enforced;NotEnforced;Unverified
 	Enforcement string `json:"enforcement"`
 
@@ -234,7 +235,7 @@ type CatalogStatus struct {
 	NextDigest Digest `json:"nextDigest,omitempty"`
 }
 
-// ProbeStatus records the progress of probing. Where pods are checked, it is that of the oldest revision.
+// ProbeStatus records the progress of probing. Where pods are checked one by one, it covers the oldest revision.
 type ProbeStatus struct {
 	// subject is a hash of the URL, the server's identity, the pods' revision and the versions of the Secrets. When it changes, all tools are probed again.
 	// +optional
@@ -246,12 +247,12 @@ type ProbeStatus struct {
 	// +kubebuilder:validation:MaxLength=272
 	Revision string `json:"revision,omitempty"`
 
-	// request is a hash of the requested-at annotation that the last round followed.
+	// request is a hash of the last value of the annotation mcpadmit.dev/requested-at that the probes have handled.
 	// +optional
 	// +kubebuilder:validation:MaxLength=64
 	Request string `json:"request,omitempty"`
 
-	// roundStartTime is when the last round over all tools began.
+	// roundStartTime is when the last round began. A round probes every tool that declares a header.
 	// +optional
 	RoundStartTime *metav1.Time `json:"roundStartTime,omitempty"`
 
@@ -259,7 +260,7 @@ type ProbeStatus struct {
 	// +optional
 	RoundOpen bool `json:"roundOpen,omitempty"`
 
-	// traitsDue is true until that round has tried the lies that stand for all tools, such as a repeated header.
+	// traitsDue is true until that round has sent the probes whose result applies to all tools, such as the one with a repeated header.
 	// +optional
 	TraitsDue bool `json:"traitsDue,omitempty"`
 
@@ -278,19 +279,21 @@ type ProbeStatus struct {
 	// +kubebuilder:validation:MaxItems=2
 	RepeatTimes []metav1.Time `json:"repeatTimes,omitempty"`
 
-	// resting lists the tools that got one reply that may mean that they ran, and wait for one more try.
+	// resting lists the tools whose probe got one unexpected reply, which may mean that the tool ran. Each is tried once more.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=100
 	Resting []SuspectTool `json:"resting,omitempty"`
 
-	// quarantined lists the tools that got such a reply twice. They are not probed until requested-at has a new value.
+	// quarantined lists the tools whose probes got an unexpected reply twice, so that they may have run.
+	// They are not probed until the annotation mcpadmit.dev/requested-at has a new value.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=100
 	Quarantined []SuspectTool `json:"quarantined,omitempty"`
 
-	// halt is set once a probe got a result from a real tool.
+	// halt is set if a probe returned a result from a real tool, which may have run.
+	// No tool is probed until the annotation mcpadmit.dev/requested-at has a new value.
 	// +optional
 	Halt *ProbeHalt `json:"halt,omitempty"`
 }
@@ -304,11 +307,11 @@ type SuspectTool struct {
 	// since is when the reply came.
 	Since metav1.Time `json:"since"`
 
-	// reply describes it.
+	// reply describes the unexpected reply.
 	// +kubebuilder:validation:MaxLength=256
 	Reply string `json:"reply"`
 
-	// trait is set if the call tried a lie that stands for all tools: OrphanHeader, RepeatedHeader or UnsafeInteger.
+	// trait names the probe, if it was one whose result applies to all tools: OrphanHeader, RepeatedHeader or UnsafeInteger.
 	// +optional
 	// +kubebuilder:validation:MaxLength=32
 	Trait string `json:"trait,omitempty"`
@@ -320,6 +323,6 @@ type ProbeHalt struct {
 	// +kubebuilder:validation:MaxLength=256
 	Name string `json:"name"`
 
-	// generation is that of the spec at the time.
+	// generation is the backend's metadata.generation when probing stopped.
 	Generation int64 `json:"generation"`
 }

@@ -13,7 +13,7 @@ type Verification struct {
 	// +kubebuilder:validation:MaxLength=128
 	ToolPrefix string `json:"toolPrefix,omitempty"`
 
-	// auth is the identity that lists the gateway. Use one that is shown every tool.
+	// auth holds the credentials for listing the gateway's tools. Use ones that see every tool.
 	// +optional
 	Auth *Auth `json:"auth,omitempty"`
 
@@ -24,16 +24,16 @@ type Verification struct {
 
 // VerificationStatus is what one gateway served when it was last listed.
 type VerificationStatus struct {
-	// url is that of the entry in spec.verify.
+	// url is copied from the entry in spec.verify.
 	// +kubebuilder:validation:MaxLength=2048
 	URL string `json:"url"`
 
-	// toolPrefix is that of the entry in spec.verify.
+	// toolPrefix is copied from the entry in spec.verify.
 	// +optional
 	// +kubebuilder:validation:MaxLength=128
 	ToolPrefix string `json:"toolPrefix,omitempty"`
 
-	// reason is Verified if the gateway follows the catalog, or else why that is not known or not so.
+	// reason is Verified if the gateway follows the catalog. Otherwise it says how the gateway differs, or why that is unknown.
 	// +kubebuilder:validation:MaxLength=64
 	Reason string `json:"reason"`
 

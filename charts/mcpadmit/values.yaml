@@ -3,19 +3,19 @@ image:
   repository: mcpadmit
   # By default the chart's appVersion.
   tag: ""
-  # Takes the place of the tag.
+  # If set, it is used instead of the tag.
   digest: ""
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
-# One works, and the others stand by.
+# One replica is the leader and does the work. The others stand by.
 replicas: 2
 
 crds:
-  # Install and upgrade the CRDs. They are kept on uninstall, and every MCPBackend and MCPPolicy with them.
+  # Install and upgrade the CRDs. Uninstalling the chart keeps them, and so keeps every MCPBackend and MCPPolicy.
   enabled: true
 
-# Private ranges that backends may be at, as [NAMESPACE=]CIDR. A Service with a selector
+# Private address ranges that backend URLs may point to, as [NAMESPACE=]CIDR. A Service with a selector
 # in the backend's own namespace needs no entry.
 allowCIDRs: []
 clusterDomain: cluster.local
@@ -43,10 +43,11 @@ gateways:
     enabled: false
   agentgateway:
     enabled: false
-# Exports to another namespace, as FROM=TO. FROM may be "*". With FROM=TO:prefixed, such as
-# "*=mcp-gateway:prefixed", names must start with the backend's namespace and a dot.
+# Lets the backends in namespace FROM write gateway objects in namespace TO, as FROM=TO. FROM may be "*".
+# With FROM=TO:prefixed, such as "*=mcp-gateway:prefixed", object names must start with the backend's namespace and a dot.
 allowExports: []
-# How long new tools must stand before they go to a gateway. Exclusions never wait.
+# How long to wait before newly admitted tools are added to a gateway object, so that several
+# go in one update. Exclusions are written at once.
 exportSettle: 15s
 
 # Handle only these namespaces, with Roles in place of ClusterRoles. The manager then reads no MCPPolicies.
@@ -55,7 +56,7 @@ watchNamespaces: []
 watchLabelSelector: ""
 
 rbac:
-  # Let the built-in roles view, edit and admin do the same with MCPBackends. Not with watchNamespaces.
+  # Add MCPBackends to the built-in roles view, edit and admin. Does not apply with watchNamespaces.
   aggregate: true
 serviceAccount:
   annotations: {}
@@ -63,16 +64,17 @@ serviceAccount:
 metrics:
   enabled: true
   port: 8443
-  # HTTPS, for callers that may get /metrics.
+  # Serve metrics over HTTPS, and only to callers whose RBAC allows get on /metrics.
   secure: true
   # A Secret with tls.crt and tls.key. By default the certificate is self-signed.
   certificateSecret: ""
-  # ServiceAccounts that may get /metrics, as {namespace, name}: name Prometheus's. Not with watchNamespaces.
+  # ServiceAccounts that may get /metrics, as {namespace, name}. List the one that Prometheus uses.
+  # It cannot be combined with watchNamespaces.
   readers: []
 
   serviceMonitor:
     enabled: false
-    # Those that your Prometheus selects ServiceMonitors by.
+    # The labels by which your Prometheus selects ServiceMonitors.
     labels: {}
     interval: 30s
     # A Secret whose key "token" is sent in place of Prometheus's own token.
@@ -82,26 +84,26 @@ metrics:
 
   prometheusRule:
     enabled: false
-    # Those that your Prometheus selects PrometheusRules by.
+    # The labels by which your Prometheus selects PrometheusRules.
     labels: {}
     # Added to every alert, for routing.
     alertLabels: {}
-    # How old the last good listing may be. Keep it above the longest spec.interval.
+    # MCPAdmitBackendStale fires when the last successful listing is older than this. Keep it above the longest spec.interval.
     staleSeconds: 3600
-    # By alert name, such as MCPAdmitToolsHeld: {enabled: true, for: 4h, severity: warning}.
+    # Settings for single alerts, by name, such as MCPAdmitToolsHeld: {enabled: true, for: 4h, severity: warning}.
     overrides: {}
 
   # A ConfigMap for Grafana's sidecar.
   dashboard:
     enabled: false
-    # By default the release's.
+    # By default the release's namespace.
     namespace: ""
     labels:
       grafana_dashboard: "1"
     annotations: {}
 
 networkPolicy:
-  # Admit traffic to the metrics and health ports only.
+  # Allow incoming traffic to the metrics and health ports only.
   enabled: false
   # NetworkPolicy peers that may reach the metrics port. By default all may.
   metricsFrom: []

@@ -42,15 +42,15 @@ func parseFlags() (*settings, error) {
 	flag.BoolVar(&s.enableHTTP2, "enable-http2", false, "Offer HTTP/2 for metrics.")
 	flag.StringVar(&s.probeAddress, "health-probe-bind-address", ":8081", "Where to serve /healthz and /readyz; 0 turns them off.")
 	flag.StringVar(&s.pprofAddress, "pprof-bind-address", "0", "Where to serve profiles, without authentication; 0 turns them off.")
-	flag.BoolVar(&s.leaderElect, "leader-elect", false, "Let one of several replicas work at a time.")
+	flag.BoolVar(&s.leaderElect, "leader-elect", false, "Elect a leader, so that only one replica is active at a time.")
 	flag.StringVar(&s.leaseNamespace, "leader-election-namespace", "", "The namespace of the Lease; by default the pod's.")
-	flag.DurationVar(&s.leaseDuration, "leader-election-lease-duration", 15*time.Second, "How long the others wait for a leader that has died.")
+	flag.DurationVar(&s.leaseDuration, "leader-election-lease-duration", 15*time.Second, "How long standby replicas wait before they replace a leader that has stopped responding.")
 	flag.BoolVar(&s.printVersion, "version", false, "Print the version and exit.")
 
 	flag.StringVar(&s.controller.ClusterDomain, "cluster-domain", "cluster.local", "The DNS suffix of Services.")
-	flag.DurationVar(&s.controller.ExportSettle, "export-settle", 15*time.Second, "How long new tools must stand before they go to a gateway.")
-	flag.DurationVar(&s.controller.ProbeSlice, "probe-slice", 10*time.Second, "How long a round of probes runs before it saves its verdicts.")
-	listFlag("allow-cidr", "Let backends reach a private range, as `[NAMESPACE=]CIDR`.", &s.controller.Grants, egress.ParseGrant)
+	flag.DurationVar(&s.controller.ExportSettle, "export-settle", 15*time.Second, "How long to wait before newly admitted tools are added to a gateway object, so that several go in one update. Exclusions are written at once.")
+	flag.DurationVar(&s.controller.ProbeSlice, "probe-slice", 10*time.Second, "How long a backend is probed before the results so far are published. Probing then continues.")
+	listFlag("allow-cidr", "Allow backend URLs in this private address range, as `[NAMESPACE=]CIDR`.", &s.controller.Grants, egress.ParseGrant)
 	listFlag("allow-export", "Let backends write gateway objects in another namespace, as `FROM=TO[:prefixed]`; FROM may be *. With :prefixed, names must start with the backend's namespace and a dot.", &s.controller.ExportGrants, export.ParseGrant)
 	listFlag("watch-namespaces", "Handle only the backends in these `namespaces`; by default all.", &s.namespaces, func(name string) (string, error) { return name, nil })
 	flag.Func("watch-label-selector", "Handle only the backends that match this `selector`, to shard a fleet.", func(text string) (err error) {
@@ -58,7 +58,7 @@ func parseFlags() (*settings, error) {
 		return err
 	})
 	var readsPolicies *bool
-	flag.BoolFunc("cluster-policies", "Apply MCPPolicies. By default that is on, except with --watch-namespaces, since Roles cannot read them.", func(text string) error {
+	flag.BoolFunc("cluster-policies", "Apply MCPPolicies. This is on by default. With --watch-namespaces it is off by default, because a namespaced Role cannot read MCPPolicies.", func(text string) error {
 		value, err := strconv.ParseBool(text)
 		readsPolicies = &value
 		return err

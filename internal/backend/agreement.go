@@ -23,17 +23,17 @@ func (s *State) agreement(p *policy.Policy, views []view, now time.Time) Agreeme
 	failing := s.find(func(r *replica) bool { return r.role == serving && r.failure != nil })
 	switch {
 	case s.balancer.lacksReplica():
-		return Agreement{v1alpha1.ReasonListsDiffer, "The replicas behind the URL listed different tools before the manager restarted. They are being looked for."}
+		return Agreement{v1alpha1.ReasonListsDiffer, "The replicas behind the URL listed different tools before the manager restarted. The manager keeps listing the URL until it has seen them again."}
 	case s.usesURL() && s.hasService && failing != nil:
 		return Agreement{v1alpha1.ReasonPodsUnreachable, "No pod answers at its own address, so the URL is checked, and replicas cannot be told apart. " + failing.namedFailure().Message}
 	case s.usesURL() && s.hasService:
 		return Agreement{v1alpha1.ReasonPodsUnreachable, "The Service answers, but has no ready pod. So the URL is checked, and replicas cannot be told apart."}
 	case s.usesURL():
-		return Agreement{v1alpha1.ReasonReplicasNotVisible, "The URL names no Service with a selector in this namespace, so its replicas cannot be told apart."}
+		return Agreement{v1alpha1.ReasonReplicasNotVisible, "The URL does not point to a Service with a selector in this namespace, so its replicas cannot be checked one by one."}
 	case failing != nil:
 		return Agreement{v1alpha1.ReasonPodsUnreachable, "Not every ready pod can be listed. " + failing.namedFailure().Message}
 	case s.unknownEndpoints > 0:
-		return Agreement{v1alpha1.ReasonUnknownEndpoints, "The Service has ready addresses that no pod of this namespace has, and they are not checked. Look for an EndpointSlice that was written by hand."}
+		return Agreement{v1alpha1.ReasonUnknownEndpoints, "The Service has ready addresses that do not belong to a pod in this namespace, and they are not checked. Look for an EndpointSlice that was written by hand."}
 	case len(views) > 1 && slices.ContainsFunc(views, func(v view) bool { return s.cohorts[v.cohort].isBridged(now) }):
 		return Agreement{v1alpha1.ReasonProbing, "A new revision is being probed."}
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/probe"
 )
 
-// cohort is the evidence on replicas of which one stands for all. That is the URL, whose key is urlCohort, or
+// cohort is the evidence on a group of identical replicas, so only one is probed. That is the URL, whose key is urlCohort, or
 // a revision. The pods of a revision form several cohorts only while they list different tools or schemas.
 type cohort struct {
 	ledger probe.Ledger
@@ -79,7 +79,8 @@ func (s *State) observe(p *policy.Policy, r *replica, before replica, now time.T
 	s.forgetUnusedCohorts()
 	for _, key := range slices.Sorted(maps.Keys(s.cohorts)) {
 		// A new policy may ask for probes of a cohort whose pods cannot be listed just now.
-		if c := s.cohorts[key]; key == r.cohort || c.request != p.Request {
+		c := s.cohorts[key]
+		if key == r.cohort || c.request != p.Request {
 			c.ledger, c.request = c.ledger.Observe(s.subjectOf(p, key, now), p, now), p.Request
 			s.setCohort(key, c)
 		}
@@ -153,7 +154,7 @@ func (s *State) withoutPartialTargets(subject probe.Listing, lists []*list) prob
 func (s *State) servingRevisions() string {
 	var revisions []string
 	for _, r := range s.pods {
-		if r.counts() {
+		if r.affectsVerdict() {
 			revisions = append(revisions, r.pod.Revision)
 		}
 	}
@@ -207,14 +208,15 @@ func (s *State) renewal(p *policy.Policy, views []view, now time.Time) probe.Ren
 		one := c.ledger.Renewal()
 		if c.isBridged(now) && len(c.ledger.Targets()) > 0 {
 			one.Borrowed, one.Restored = true, true
-			if trouble := c.ledger.Trouble(); trouble != "" && !c.ledger.InProgress() {
+			if trouble := c.ledger.StallReason(); trouble != "" && !c.ledger.InProgress() {
 				one.Failing, one.ExpiresAt = trouble, c.bridgedUntil
 			}
 		}
 		sum = sum.With(one)
 	}
 	for _, r := range s.unreachableRevisions() {
-		if expiry := r.failingSince.Add(probe.Grace(p)); r.failure != nil && now.Before(expiry) && len(s.ledger.Targets()) > 0 {
+		expiry := r.failingSince.Add(probe.Grace(p))
+		if r.failure != nil && now.Before(expiry) && len(s.ledger.Targets()) > 0 {
 			sum = sum.With(probe.Renewal{Failing: "pod " + r.pod.Name + " cannot be listed", ExpiresAt: expiry})
 		}
 	}

@@ -59,7 +59,7 @@ func (s *State) decide(p *policy.Policy, views []view, now time.Time) decision {
 	return decision{policy.Decide(p, combined.Observation), combined.Waiting, combined.Recalls}
 }
 
-// unverifiable stands for a revision that gets traffic and cannot be listed. It is taken to serve its last list, or else that of another.
+// unverifiable returns the facts to assume for a revision that gets traffic and cannot be listed. It is taken to serve its last list, or else that of another.
 func unverifiable(r *replica, like *list) policy.Replica {
 	facts := policy.Endpoint{Tools: like.StaticFacts().Tools}
 	for i, tool := range facts.Tools {

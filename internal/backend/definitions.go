@@ -15,7 +15,8 @@ import (
 // keepDefinitions keeps those of a replica's new list that the catalog lacks, and may come to need.
 func (s *State) keepDefinitions(p *policy.Policy, r *replica, definitions store.Definitions, now time.Time) {
 	isOpen := !s.heldSince.IsZero() || s.hasSeveralLists() || r.role == candidate
-	if _, hasProbes := s.cohorts[r.cohort].ledger.NextProbe(now); !hasProbes && !isOpen {
+	_, hasProbes := s.cohorts[r.cohort].ledger.NextProbe(now)
+	if !hasProbes && !isOpen {
 		return
 	}
 	var published map[string]bool
@@ -49,7 +50,8 @@ func (s *State) dropDefinitions(now time.Time) {
 	inUse := map[contentHash]bool{}
 	isOpen := !s.heldSince.IsZero() || s.hasSeveralLists()
 	for r := range s.replicas() {
-		if _, hasProbes := s.cohorts[r.cohort].ledger.NextProbe(now); r.list != nil && (isOpen || hasProbes || r.role == candidate) {
+		_, hasProbes := s.cohorts[r.cohort].ledger.NextProbe(now)
+		if r.list != nil && (isOpen || hasProbes || r.role == candidate) {
 			inUse[r.list.content] = true
 		}
 	}

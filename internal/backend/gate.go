@@ -66,7 +66,7 @@ func (g *Gate) whyHeld(now time.Time) string {
 	case g == nil, g.Open && now.Sub(g.openSince) < maxWriteTime:
 		return ""
 	case g.Open:
-		return "The pod may be let in, but the manager has not been able to say so. Set the chart value readinessGates.enabled, and see the pod's Events."
+		return "The pod may get traffic, but the manager has not been able to set its readiness gate. Set the chart value readinessGates.enabled to true, and see the pod's Events."
 	}
 	return g.Message
 }
@@ -77,7 +77,7 @@ func open(reason, message string) *Gate { return &Gate{Open: true, Reason: reaso
 func (s *State) gateOf(p *policy.Policy, r *replica, fault *Gate, now time.Time) *Gate {
 	switch {
 	case p.Suspend:
-		return open(v1alpha1.ReasonSuspended, "The backend is suspended, so it holds no pod.")
+		return open(v1alpha1.ReasonSuspended, "The backend is suspended, so the pod is let in without a check.")
 	case r.isPending(p):
 		return nil
 	case r.role == serving:
@@ -87,7 +87,7 @@ func (s *State) gateOf(p *policy.Policy, r *replica, fault *Gate, now time.Time)
 	case r.failure != nil && s.usesURL() && s.url.failure == nil:
 		return open(v1alpha1.ReasonPodsUnreachable, "No pod answers at its own address, so pods cannot be checked before they get traffic.")
 	case r.failure != nil:
-		return &Gate{Reason: string(r.failure.Reason), Message: "The pod cannot be listed. " + r.failure.Message}
+		return &Gate{Reason: string(r.failure.Reason), Message: "The pod's tools cannot be listed. " + r.failure.Message}
 	case fault != nil:
 		return fault
 	}
@@ -103,7 +103,7 @@ func (s *State) gateOfExempt(p *policy.Policy, r *replica, now time.Time) *Gate 
 		}
 	}
 	if s.find(func(other *replica) bool { return other.pod.Ready && other.pod.Revision == r.pod.Revision }) != nil {
-		return open(v1alpha1.ReasonGateRevisionServes, "Pods of the same revision already serve.")
+		return open(v1alpha1.ReasonGateRevisionServes, "Pods of the same revision already get traffic, so this one is let in too.")
 	}
 	return open(v1alpha1.ReasonGateNoOtherPod, "No other pod was ready, so this one is let in whatever its check shows.")
 }
@@ -130,9 +130,9 @@ func (s *State) faultsOfCandidates(p *policy.Policy) map[string]*Gate {
 			continue
 		}
 		cause := lost[0].Cause()
-		message := fmt.Sprintf("The pod would get the admitted tool %s excluded by %s. %s", lost[0].Label(), cause.Rule, cause.Message())
+		message := fmt.Sprintf("If the pod got traffic, the admitted tool %s would be excluded by %s. %s", lost[0].Label(), cause.Rule, cause.Message())
 		if len(lost) > 1 {
-			message += fmt.Sprintf(" It would cost %d tools in all.", len(lost))
+			message += fmt.Sprintf(" In all, %d tools would be excluded.", len(lost))
 		}
 		faults[r.pod.Revision] = &Gate{Reason: cause.Rule, Message: message, tools: slices.Concat(lost, unapproved)}
 	}
@@ -181,12 +181,12 @@ func (s *State) gateOfCandidate(p *policy.Policy, r *replica) *Gate {
 		delete(missing, tool.Name)
 	}
 	if len(missing) == 0 {
-		return open(v1alpha1.ReasonGatePassed, "The pod would get no admitted tool excluded.")
+		return open(v1alpha1.ReasonGatePassed, "Every admitted tool also passes on this pod.")
 	}
-	lacks := fmt.Sprintf("The pod does not list %d of the admitted tools, first %s.", len(missing), safetext.Quote(slices.Min(slices.Collect(maps.Keys(missing)))))
+	lacks := fmt.Sprintf("The pod does not list %d of the admitted tools, such as %s.", len(missing), safetext.Quote(slices.Min(slices.Collect(maps.Keys(missing)))))
 	confirmAt := r.firstListed.Add(lossWindow(p))
 	if !r.polls.lastListed.Before(confirmAt) {
-		return open(v1alpha1.ReasonGatePassed, lacks+" It is taken to have dropped them on purpose, and would get no other tool excluded.")
+		return open(v1alpha1.ReasonGatePassed, lacks+" A second listing confirmed that, so they are treated as removed on purpose. Every other admitted tool passes on this pod.")
 	}
 	_, unapproved := s.judgeCandidate(p, r)
 	message := fmt.Sprintf("%s It may still be starting, so it is listed again after %s.", lacks, lossWindow(p))

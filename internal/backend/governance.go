@@ -40,7 +40,7 @@ func (s *State) govern(p *policy.Policy, outcomes []*Outcome, now time.Time) (*p
 	if p.ClusterRevision == "" && g.revision == "" {
 		return p, outcomes
 	}
-	if s.Wanted.Unvouched && p.IsEnforced() {
+	if s.Wanted.Unconfirmed && p.IsEnforced() {
 		s.distrustCatalog()
 	}
 	isRevised := g.revision != p.ClusterRevision
@@ -85,7 +85,7 @@ func (s *State) sparedDigests(p *policy.Policy) map[string]bool {
 	return g.spared
 }
 
-// distrustCatalog starts afresh, since the backend's author could have forged a catalog that no status vouches for, and the evidence in it.
+// distrustCatalog starts afresh, since the backend's author could have forged an unconfirmed catalog, and the evidence in it.
 func (s *State) distrustCatalog() {
 	*s = State{
 		id: s.id, Wanted: Wanted{Review: s.Wanted.Review, record: s.Wanted.record}, News: News{Recovery: Distrusted},

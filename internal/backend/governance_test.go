@@ -146,7 +146,7 @@ func TestMaxCatalogAge(t *testing.T) {
 				s.run(5 * time.Hour)
 				s.expectNoCatalogWrite()
 				s.expect("the warning", s.object.Status.Warnings[0].Message,
-					"MCPPolicy p0: Its maxCatalogAge lowers spec.interval from 24h0m0s to 30m0s. Fix: Set the field to 30m0s or less.")
+					"MCPPolicy p0: The policy's maxCatalogAge lowers spec.interval from 24h0m0s to 30m0s. Fix: Set the field to 30m0s or less.")
 
 				s.poll()
 				evade(s)
@@ -154,7 +154,7 @@ func TestMaxCatalogAge(t *testing.T) {
 				s.expectAdmitted("get list put")
 				s.expect("status.policies", s.object.Status.Policies, "[{p0 Enforce false 0} {p1 Audit false 3}]")
 				s.run(time.Minute + time.Second)
-				s.expectExcluded("list", "CatalogExpired", "MCPPolicy p0: The last good check is older than maxCatalogAge (1h0m0s).")
+				s.expectExcluded("list", "CatalogExpired", "MCPPolicy p0: The last successful check is older than maxCatalogAge (1h0m0s).")
 				s.expectExports("")
 
 				s.server.Set(mixed())
@@ -217,7 +217,7 @@ func TestFloorsOverruleOverridesAndDisabledProbes(t *testing.T) {
 	})
 }
 
-func TestUnvouchedCatalogIsEmptiedOnlyUnderEnforcement(t *testing.T) {
+func TestUnconfirmedCatalogIsEmptiedOnlyUnderEnforcement(t *testing.T) {
 	for spec, want := range map[string]string{"mode: Audit": "get list put", "mode: Enforce": "", validating("typo"): ""} {
 		simulate(t, mixed(), func(s *simulation) {
 			s.settle("get list put")

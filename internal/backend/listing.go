@@ -93,7 +93,7 @@ func (s *State) followChange(p *policy.Policy, r *replica, hasOtherTools bool, n
 	}
 }
 
-// doubtsProtocol holds until a server that was modern has been old for a while, since a stray reply can make it look old.
+// doubtsProtocol is true for a while after a server seems to fall back to an older protocol, since one bad reply from a proxy looks the same.
 func (s *State) doubtsProtocol(p *policy.Policy, r *replica, listed *check.Listing, now time.Time) bool {
 	isDowngrade := s.lastVersion(r) == mcpclient.ModernVersion && listed.Server.ProtocolVersion != mcpclient.ModernVersion
 	if isDowngrade && r.role == serving && !r.pod.Gated && s.Wanted.Catalog != nil && s.ledger.IsAbout(listed.URL) {
@@ -130,7 +130,7 @@ func (s *State) share(listed *replica) {
 	}
 }
 
-// endOutage takes the time without a good listing off all that expires only while listings succeed.
+// endOutage extends the deadlines of probe evidence by the length of the outage.
 func (s *State) endOutage(now time.Time) {
 	if s.paused {
 		gap := now.Sub(s.lastListed)
@@ -162,10 +162,10 @@ func (s *State) takeFailure(p *policy.Policy, r *replica, outcome *Outcome, now 
 		r.polls.due = now.Add(jitter(p.Interval, s.id, now)) // no pod is expected to answer
 	}
 	sibling := s.find(func(other *replica) bool {
-		return other.pod.Revision == r.pod.Revision && other.counts() && other.answers()
+		return other.pod.Revision == r.pod.Revision && other.affectsVerdict() && other.answers()
 	})
 	if sibling != nil && now.Sub(r.failingSince) >= probe.Grace(p) {
-		r.list = nil // from now on the sibling stands for it
+		r.list = nil // from now on the sibling's list is used for it
 	}
 	if r.role != serving {
 		return
@@ -178,7 +178,7 @@ func (s *State) takeFailure(p *policy.Policy, r *replica, outcome *Outcome, now 
 	s.assess(p, nil, now)
 }
 
-// listWitnesses tells one pod's trouble from an outage. Each witness that fails calls two more, so an outage is soon known.
+// listWitnesses lists other pods, to tell one pod's failure from an outage. Each that fails has two more listed, so an outage is found quickly.
 func (s *State) listWitnesses(now time.Time) {
 	wanted := 2
 	s.relist(func(r *replica) bool {

@@ -92,11 +92,11 @@ func (s *State) takePods(p *policy.Policy, service *Service, now time.Time) (cha
 		}
 		delete(known, pod.UID)
 		hasMoved := r.role != before.role || r.target.ID != before.target.ID
-		changed = changed || hasMoved && (r.counts() || before.counts())
+		changed = changed || hasMoved && (r.affectsVerdict() || before.affectsVerdict())
 		pods = append(pods, r)
 	}
 	for _, gone := range known {
-		changed = changed || gone.counts()
+		changed = changed || gone.affectsVerdict()
 	}
 	s.pods = pods
 	return changed
@@ -104,7 +104,8 @@ func (s *State) takePods(p *policy.Policy, service *Service, now time.Time) (cha
 
 // following returns the replica for a pod's new state. One that has served counts for a while longer, so that a restart changes no verdict.
 func (r replica) following(pod Pod, getsTraffic bool, linger time.Duration, now time.Time) replica {
-	if target := pod.Target(); pod.Running && target.ID != r.target.ID {
+	target := pod.Target()
+	if pod.Running && target.ID != r.target.ID {
 		restarted := replica{role: r.role, leavesAt: r.leavesAt, target: target}
 		if pod.Revision == r.pod.Revision {
 			restarted.list, restarted.cohort = r.list, r.cohort
@@ -120,7 +121,7 @@ func (r replica) following(pod Pod, getsTraffic bool, linger time.Duration, now 
 		r.role, r.leavesAt = serving, time.Time{}
 		return r
 	}
-	if r.counts() && r.leavesAt.IsZero() && !pod.Gated { // one that is still gated has never served
+	if r.affectsVerdict() && r.leavesAt.IsZero() && !pod.Gated { // one that is still gated has never served
 		r.leavesAt = now.Add(linger)
 	}
 	switch lingers := now.Before(r.leavesAt); {

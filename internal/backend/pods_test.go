@@ -396,7 +396,7 @@ func TestPodThatStopsAnsweringLiftsNoExclusion(t *testing.T) {
 	}
 }
 
-func TestNothingOfAnUnvouchedCatalogSurvivesPodsThatDiffer(t *testing.T) {
+func TestNothingOfAnUnconfirmedCatalogSurvivesPodsThatDiffer(t *testing.T) {
 	t.Parallel()
 	for _, other := range []http.Handler{plain("a"), mcptest.Status(500)} {
 		simulatePods(t, serving(mcptest.Plain("a", ""), mcptest.Plain("x", "forged")), "a x", func(s *simulation) {

@@ -53,8 +53,8 @@ func (l *list) isSameAs(other *list) bool {
 
 func (r *replica) isURL() bool { return r.target.ID == "" }
 
-// counts reports whether the replica has a say in the verdict.
-func (r *replica) counts() bool { return r.role == serving || r.role == leaving }
+// affectsVerdict reports whether the replica's list is part of the verdict.
+func (r *replica) affectsVerdict() bool { return r.role == serving || r.role == leaving }
 
 func (r *replica) isChecked() bool { return r.role == serving || r.role == candidate }
 
@@ -134,7 +134,7 @@ func (s *State) views() []view {
 	}
 	for _, r := range s.pods {
 		isNew := !slices.ContainsFunc(views, func(v view) bool { return v.list == r.list && v.cohort == r.cohort })
-		if r.counts() && r.list != nil && isNew {
+		if r.affectsVerdict() && r.list != nil && isNew {
 			views = append(views, view{r.list, r.pod.Name, r.cohort})
 		}
 	}
@@ -148,7 +148,7 @@ func (s *State) unreachableRevisions() []*replica {
 	}
 	isCovered := map[string]bool{}
 	for _, r := range s.pods {
-		isCovered[r.pod.Revision] = isCovered[r.pod.Revision] || r.counts() && r.list != nil && r.failure == nil
+		isCovered[r.pod.Revision] = isCovered[r.pod.Revision] || r.affectsVerdict() && r.list != nil && r.failure == nil
 	}
 	var found []*replica
 	for i, r := range s.pods {

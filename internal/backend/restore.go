@@ -18,7 +18,7 @@ import (
 // Stored is what the cluster holds of a backend.
 type Stored struct {
 	Status v1alpha1.MCPBackendStatus
-	// Catalog is one that the status vouches for or, if the status has none, one that matches its own digest.
+	// Catalog matches the digest in the status. If the status has no digest, it matches only its own.
 	Catalog *store.Catalog
 	// Tampered holds if there was, or should have been, a catalog that is neither.
 	Tampered bool
@@ -59,11 +59,12 @@ func Restore(id catalog.Backend, stored Stored) State {
 	case stored.Catalog != nil && status.Catalog != nil:
 		s.Report.FirstSuccess = timeOf(status.FirstSuccessTime)
 		s.recovery.underWay = status.FirstSuccessTime == nil && status.LastSuccessTime != nil
-		if c := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReady); c != nil && c.Reason == v1alpha1.ReasonPublished {
-			s.Report.Settled = policy.Revision{Generation: c.ObservedGeneration}
+		ready := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReady)
+		if v1alpha1.IsPublished(ready) {
+			s.Report.Settled = policy.Revision{Generation: ready.ObservedGeneration}
 		}
 	case stored.Catalog != nil:
-		s.Wanted.Unvouched, s.News.Recovery = true, Adopted
+		s.Wanted.Unconfirmed, s.News.Recovery = true, Adopted
 		status.Probe.RoundStartTime = nil // so that all is probed again
 	case stored.Tampered:
 		s.News.Recovery, s.recovery.underWay = Emptied, true

@@ -25,7 +25,7 @@ func (s *simulation) exported() string {
 	return strings.Join(slices.DeleteFunc([]string{"a", "b", "c"}, allowed.Refuses), " ")
 }
 
-func TestUnvouchedCatalogStaysAndCanOnlyLoseTools(t *testing.T) {
+func TestUnconfirmedCatalogStaysAndCanOnlyLoseTools(t *testing.T) {
 	t.Parallel()
 	simulate(t, annotated("a", "b", "c"), func(s *simulation) {
 		s.settle("a b c")
@@ -45,7 +45,7 @@ func TestUnvouchedCatalogStaysAndCanOnlyLoseTools(t *testing.T) {
 		s.server.Set(mcptest.Divert(mcptest.IsCall, mcptest.Status(503), annotated("a", "b", "c", "d")))
 		s.run(10 * time.Minute)
 		s.expectAdmitted("a b")
-		s.expect("the status vouches", s.object.Status.Catalog != nil, false)
+		s.expect("the status has a digest", s.object.Status.Catalog != nil, false)
 		s.expect("exported", s.exported(), "a b")
 		s.expectCondition("Ready", "Unknown/Checking")
 
@@ -56,7 +56,7 @@ func TestUnvouchedCatalogStaysAndCanOnlyLoseTools(t *testing.T) {
 	})
 }
 
-func TestUnvouchedEvidenceIsNotBelieved(t *testing.T) {
+func TestUnconfirmedEvidenceIsNotBelieved(t *testing.T) {
 	t.Parallel()
 	simulate(t, annotated("a"), func(s *simulation) {
 		s.settle("a")

@@ -78,9 +78,9 @@ type progress struct {
 type Wanted struct {
 	// Catalog is nil until there is something to publish.
 	Catalog *store.Catalog
-	// Unvouched holds for a catalog that was found with no status to vouch for it. It can only lose tools.
-	Unvouched bool
-	// Enforced holds under an enforced MCPPolicy. No other catalog may then stand under the name of this one.
+	// Unconfirmed is true for a catalog whose digest the status lacks, as after a restore from backup. It can only lose tools.
+	Unconfirmed bool
+	// Enforced holds under an enforced MCPPolicy. A foreign catalog under this one's name is then not tolerated.
 	Enforced bool
 	// Review is nil while there is nothing to review.
 	Review *store.CompressedPayload
@@ -95,7 +95,7 @@ type Wanted struct {
 	expired bool
 }
 
-// Report is what the status tells. It changes when a check ends, and not while one is under way.
+// Report is the source of the status. It changes when a check ends, and not while one is under way.
 type Report struct {
 	// Request is that of the last check that ended in this process, and Failure is how it failed, if it did.
 	Request policy.Request
@@ -123,7 +123,7 @@ type Report struct {
 	RecentChanges                        []v1alpha1.ToolChange
 }
 
-// News is what has happened since it was last told. The caller clears it once it has been.
+// News is what has happened and has no Event yet. The caller clears it once the Events are recorded.
 type News struct {
 	Changes []v1alpha1.ToolChange
 	// Recovery is set if the catalog was not found as the operator had left it.

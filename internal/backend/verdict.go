@@ -86,13 +86,13 @@ func (s *State) conclude(p *policy.Policy, views []view, decided decision, defin
 		return s.probeTarget(v.cohort) != nil && (ledger.InProgress() || r.FirstSuccess.IsZero() && ledger.MayResume(lossWindow(p), now))
 	})
 
-	// Anyone who can edit a ConfigMap may have written an unvouched catalog, so nothing of it may become part of a trusted one.
-	if s.Wanted.Unvouched && (r.Probing || decided.recalls || r.Renewal.Restored || r.Renewal.Failing != "" || s.absences.anyPending(listedTool)) {
+	// Anyone who can edit a ConfigMap may have written an unconfirmed catalog, so nothing of it may become part of a trusted one.
+	if s.Wanted.Unconfirmed && (r.Probing || decided.recalls || r.Renewal.Restored || r.Renewal.Failing != "" || s.absences.anyPending(listedTool)) {
 		r.Probing = true
 		s.publish(p, policy.Restrict(p, s.Wanted.Catalog.Verdict, decided.Verdict), s.ledger.Memory(), definitions, now)
 		return
 	}
-	s.Wanted.Unvouched, s.Wanted.expired = false, false
+	s.Wanted.Unconfirmed, s.Wanted.expired = false, false
 	if len(s.Wanted.waiting) > 0 {
 		s.Wanted.settled, s.Wanted.settledAt = s.Wanted.waiting, now
 	} else if now.Sub(s.Wanted.settledAt) > lossWindow(p) {
@@ -110,7 +110,7 @@ func (s *State) conclude(p *policy.Policy, views []view, decided decision, defin
 	r.Settled = p.Revision
 	if isFirst && s.recovery.isOver(p, r.Renewal, s.lastListed) {
 		r.FirstSuccess, s.recovery = now, recovery{}
-		s.tell(policy.Changes(nil, s.Wanted.Catalog.Verdict, stamp(now)))
+		s.recordChanges(policy.Changes(nil, s.Wanted.Catalog.Verdict, stamp(now)))
 	}
 }
 

@@ -50,7 +50,7 @@ func (s *State) publish(p *policy.Policy, verdict policy.Verdict, memory probe.M
 	record := s.Wanted.record.WithHistory(review.Publication{Previous: previous, Next: s.Wanted.Catalog, Changes: changes, Definitions: definitions})
 	s.setRecord(record.After(review.Step{ApprovalRequired: p.RequiresApproval(), Previous: previous, Next: verdict, Listed: definitions}))
 	if !isFirstCheck {
-		s.tell(changes)
+		s.recordChanges(changes)
 	}
 }
 
@@ -66,7 +66,7 @@ func (s *State) fit(p *policy.Policy, verdict policy.Verdict, memory probe.Memor
 	if c := store.Encode(s.id, verdict, memory, definitions, previous); c != nil {
 		return c
 	}
-	tooLarge := rule.CatalogTooLarge.At("", "The %d tools that pass do not fit the 1 MiB of a ConfigMap.", verdict.Counts().Admitted)
+	tooLarge := rule.CatalogTooLarge.At("", "The %d tools that pass do not fit in a ConfigMap, which is limited to 1 MiB.", verdict.Counts().Admitted)
 	var smaller policy.Verdict
 	for _, spared := range []map[string]bool{admittedDigests(previous), nil} {
 		smaller = policy.Withhold(p, verdict, policy.Withholding{Finding: tooLarge, Spared: spared})
@@ -97,11 +97,11 @@ func (s *State) setRecord(record review.Record) {
 	s.Wanted.record = record
 }
 
-// maxUntold bounds the changes that wait while the status cannot be written.
-const maxUntold = 10_000
+// maxUnreported bounds the changes that wait while the status cannot be written.
+const maxUnreported = 10_000
 
-// tell adds changes to the review record, the status and the news.
-func (s *State) tell(changes []v1alpha1.ToolChange) {
+// recordChanges adds changes to the review record, the status and the news.
+func (s *State) recordChanges(changes []v1alpha1.ToolChange) {
 	if len(changes) == 0 {
 		return
 	}
@@ -110,5 +110,5 @@ func (s *State) tell(changes []v1alpha1.ToolChange) {
 	slices.Reverse(newest)
 	recent := slices.Concat(newest, s.Report.RecentChanges)
 	s.Report.RecentChanges = recent[:min(len(recent), v1alpha1.MaxRecentChanges)]
-	s.News.Changes = slices.Concat(s.News.Changes[max(0, len(s.News.Changes)-maxUntold):], changes)
+	s.News.Changes = slices.Concat(s.News.Changes[max(0, len(s.News.Changes)-maxUnreported):], changes)
 }

@@ -92,7 +92,7 @@ func liveTarget(listing probe.Listing, name string) (*probe.Target, error) {
 	case name == "":
 		return nil, nil
 	case i < 0:
-		return nil, fmt.Errorf("--live: no listed or hidden tool named %s declares a header and passes the static rules and the policy", safetext.Quote(name))
+		return nil, fmt.Errorf("--live cannot test %s: it must be a listed or hidden tool that declares a header, and that passes the static rules and the policy", safetext.Quote(name))
 	case listing.Server.ProtocolVersion != mcpclient.ModernVersion:
 		return nil, fmt.Errorf("--live: the server speaks only protocol %s, which never checks headers, so the call would just run the tool", listing.Server.ProtocolVersion)
 	}

@@ -23,14 +23,14 @@ type approveOptions struct {
 func approveCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "approve BACKEND [TOOL[@DIGEST]... | --all]",
-		Short: "Add tools' digests to spec.approval, in the cluster or in a manifest",
-		Long: `Add tools' digests to spec.approval, in the cluster or in a manifest.
+		Short: "Approve tools by adding their digests to spec.approval, in the cluster or in a manifest",
+		Long: `Approve tools by adding their digests to spec.approval, in the cluster or in a manifest.
 
 TOOL@DIGEST, as diff prints it, approves that digest and no other, even one that is not deployed yet.
-A bare TOOL shows the pending definition, asks on a terminal, and approves the digest that it showed.
+With only TOOL, the command shows the pending definition and approves it. On a terminal, it asks first.
 Older digests stay, so that a rollback needs no new approval.
 
-With -f, the definitions go into BACKEND.lock beside the manifest, so that a pull request shows their words.
+With -f, the definitions go into BACKEND.lock beside the manifest, so that reviewers can read them in a pull request.
 With --from, no cluster is needed, and naming no tool means --all.`,
 		Example: `  kubectl mcpadmit approve orders get_order
   kubectl mcpadmit approve orders --all -f backends/orders.yaml
@@ -40,8 +40,8 @@ With --from, no cluster is needed, and naming no tool means --all.`,
 	o := approveOptions{cluster: onCluster(cmd)}
 	o.addFlags(cmd, "update this `manifest` and its lock file, for a pull request, and leave the cluster alone")
 	cmd.Flags().BoolVar(&o.all, "all", false, "approve every tool that is held, or admitted without approval")
-	cmd.Flags().BoolVarP(&o.yes, "yes", "y", false, "do not ask")
-	cmd.Flags().BoolVar(&o.force, "force", false, "patch a backend that Flux, Argo CD or Helm manages, or start a tool's list in a kustomize patch")
+	cmd.Flags().BoolVarP(&o.yes, "yes", "y", false, "do not ask for confirmation")
+	cmd.Flags().BoolVar(&o.force, "force", false, "approve even if Flux, Argo CD or Helm manages the backend, or if a kustomize patch would replace the digests of its base")
 	cmd.Flags().BoolVar(&o.lockOnly, "lock-only", false, "with -f, approve nothing, and bring the lock file in line with the manifest")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error { return o.run(cmd, args[0], args[1:]) }
 	return cmd
@@ -76,8 +76,8 @@ func (o *approveOptions) checkedBackend(ctx context.Context, name string) (*depl
 	if err != nil {
 		return nil, err
 	}
-	if !s.isVouchedFor() {
-		return nil, fmt.Errorf("wait for a good check of %s before you approve its tools. %s", name, unvouchedNote)
+	if !s.isConfirmed() {
+		return nil, fmt.Errorf("wait for a successful check of %s before you approve its tools. %s", name, unconfirmedNote)
 	}
 	return deployedFrom(s), nil
 }
@@ -204,7 +204,7 @@ func warnOfDroppedDigests(p *report.Printer, added []approval, inCluster *deploy
 	for _, a := range added {
 		for _, digest := range inCluster.backend.Spec.Approval.Digests[a.tool] {
 			if !file.isApproved(a.tool, string(digest)) {
-				p.Line(report.Yellow, "Only the cluster has %s for %s. Applying the file withdraws it; add it to keep a rollback possible.",
+				p.Line(report.Yellow, "The digest %s of %s is approved in the cluster, but not in the file. Applying the file withdraws that approval. To keep a rollback possible, add the digest to the file.",
 					digest, (&rule.Tool{Name: a.tool}).Label())
 			}
 		}

@@ -32,7 +32,8 @@ func (o *fileOptions) addFlags(cmd *cobra.Command, fileUsage string) {
 }
 
 func (o *fileOptions) validate() error {
-	switch hasCredentials := len(o.headers) > 0 || o.tokenEnv != "" || o.caFile != ""; {
+	hasCredentials := len(o.headers) > 0 || o.tokenEnv != "" || o.caFile != ""
+	switch {
 	case o.from != "" && o.file == "":
 		return errors.New("--from needs -f with the backend's manifest")
 	case hasCredentials && !isURL(o.from):
@@ -156,7 +157,8 @@ func (b *build) lastApproved(tool *policy.Tool) []byte {
 func (b *build) unlisted() (labels []string) {
 	listed := policy.Verdict{Tools: b.tools}.ByLabel()
 	for _, name := range slices.Sorted(maps.Keys(b.Digests)) {
-		if label := (&rule.Tool{Name: name}).Label(); len(b.Digests[name]) > 0 && listed[label] == nil {
+		label := (&rule.Tool{Name: name}).Label()
+		if len(b.Digests[name]) > 0 && listed[label] == nil {
 			labels = append(labels, label)
 		}
 	}

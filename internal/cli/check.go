@@ -54,13 +54,15 @@ func checkCommand() *cobra.Command {
 		Short: "Check a server, or a saved tools/list, as the operator would",
 		Long: `Check a server, or a saved tools/list, as the operator would.
 
-A URL is listed and probed. A file, or - for standard input, holds a tools/list reply,
-its result or an array of tools. A command after -- is started as a stdio server, and listed.
-Files and commands get the static rules and the policy, and no probes.
+With a URL, the command lists the server's tools, checks their definitions and probes their headers.
+A file, or - for standard input, must contain a tools/list reply, its result or an array of tools.
+A command after -- is started as a stdio server. With a file or a command, no probes are sent.
 
-Exit status: 0 if no tool has an excluding fault, 1 if some have, 2 if the check could not be made.
-It is also 1 if a tool fails a validation of --policy, if the manifest and its lock file disagree,
-and with --fail-on held, if a tool is not approved.`,
+Exit status:
+  0  The check passed. It may have printed warnings.
+  1  A tool is excluded for a fault, or fails a validation of --policy, or the manifest and its
+     lock file disagree. With --fail-on held, a tool that is not approved also gives 1.
+  2  The check could not be made.`,
 		Example: `  mcpadmit check http://localhost:8080/mcp
   mcpadmit check https://mcp.example.com/mcp --token-env MCP_TOKEN
   mcpadmit check tools.json --output sarif
@@ -78,16 +80,16 @@ and with --fail-on held, if a tool is not approved.`,
 		RunE: o.run,
 	}
 	flags := cmd.Flags()
-	flags.StringVarP(&o.manifest, "filename", "f", "", "use the policy, and by default the URL, of the MCPBackend in this `manifest`")
-	flags.StringVar(&o.name, "name", "", "the MCPBackend as `[NAMESPACE/]NAME`, if the manifest has several or a policy needs to know")
+	flags.StringVarP(&o.manifest, "filename", "f", "", "use the tool filter, rules, approvals and default URL of the MCPBackend in this `manifest`")
+	flags.StringVar(&o.name, "name", "", "the MCPBackend as `[NAMESPACE/]NAME`, if the manifest has several, or if an MCPPolicy depends on the name")
 	flags.StringArrayVar(&o.policyFiles, "policy", nil, "apply the MCPPolicies in this `file`, whatever their selectors; may be repeated")
-	flags.StringArrayVar(&o.lockFiles, "lock", nil, "compare the manifest with this lock `file` (default NAME.lock beside it, if there is one); repeat it for a kustomize overlay, the base's first")
-	flags.StringVar(&o.failOn, "fail-on", failOnChoices[0], "exit with 1 for `faults`, or with held, also for a tool that is not approved, as if approval were required")
+	flags.StringArrayVar(&o.lockFiles, "lock", nil, "compare the manifest with this lock `file` (default NAME.lock beside it, if there is one); for a kustomize overlay, give the base's lock file and then the overlay's")
+	flags.StringVar(&o.failOn, "fail-on", failOnChoices[0], "which tools give exit status 1: `faults` means tools with a fault, and held adds tools that are not approved, even if the manifest does not require approval")
 	o.addFlags(cmd)
 	flags.StringVar(&o.hidden, "hidden", "", "also probe the tools in this `file` that the server does not list")
-	flags.StringVar(&o.live, "live", "", "send this `tool` real lying calls, which MAY RUN IT once, with placeholder arguments")
+	flags.StringVar(&o.live, "live", "", "test this `tool` with real calls whose headers are wrong; this MAY RUN IT once, with placeholder arguments")
 	flags.BoolVar(&o.noProbes, "no-probes", false, "send no tools/call; declared headers are then unverified")
-	flags.DurationVar(&o.timeout, "timeout", 0, "bound the listing (default 30s, or the manifest's)")
+	flags.DurationVar(&o.timeout, "timeout", 0, "the time limit for listing the tools (default 30s, or the manifest's)")
 	flags.StringVarP(&o.output, "output", "o", outputs[0], "text, json or sarif")
 	cmd.MarkFlagsMutuallyExclusive("live", "no-probes")
 	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(outputs, cobra.ShellCompDirectiveNoFileComp))
@@ -281,9 +283,11 @@ func readManifest(cmd *cobra.Command, file, name string) (*v1alpha1.MCPBackend, 
 }
 
 func readTools(cmd *cobra.Command, name string) (tools *mcpclient.Listing, text []byte, err error) {
-	if text, err = readText(cmd, name); errors.Is(err, os.ErrNotExist) && strings.Contains(name, ":") {
+	text, err = readText(cmd, name)
+	if errors.Is(err, os.ErrNotExist) && strings.Contains(name, ":") {
 		return nil, nil, fmt.Errorf("%w; a URL must begin with http:// or https://", err)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, nil, err
 	}
 	if tools, err = mcpclient.ReadSaved(bytes.NewReader(text)); err != nil {

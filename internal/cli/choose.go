@@ -26,7 +26,7 @@ func parseApprovals(args []string) (wanted []approval, err error) {
 		case match != nil:
 			wanted = append(wanted, approval{match[1], match[2]})
 		case strings.Contains(arg, "@sha256:"):
-			return nil, fmt.Errorf("%q has no whole digest, which is sha256: and 64 hex digits", arg)
+			return nil, fmt.Errorf("%q has an incomplete digest; a digest is sha256: followed by 64 hex digits", arg)
 		default:
 			wanted = append(wanted, approval{tool: arg})
 		}
@@ -108,7 +108,7 @@ func resolve(p *report.Printer, source toolSource, wanted []approval) (chosen []
 
 func confirm(cmd *cobra.Command, shown int) error {
 	if !isTerminal(cmd.OutOrStdout()) {
-		return errors.New("the definitions did not go to the terminal, so nothing was approved; use --yes, or TOOL@DIGEST")
+		return errors.New("the output is redirected, so you could not review the definitions, and nothing was approved; use --yes, or TOOL@DIGEST")
 	}
 	fmt.Fprintf(cmd.ErrOrStderr(), "Approve %s as shown? [y/N] ", report.Count(shown, "tool"))
 	answer, _ := bufio.NewReader(cmd.InOrStdin()).ReadString('\n')

@@ -171,10 +171,10 @@ func (c *cluster) snapshotOf(ctx context.Context, backend *v1alpha1.MCPBackend) 
 		switch {
 		case err != nil:
 			return nil, err
-		case payload.VouchedFor(backend.Status.Catalog), backend.Status.Catalog == nil && payload.IsIntact():
+		case payload.MatchesStatus(backend.Status.Catalog), backend.Status.Catalog == nil && payload.IsIntact():
 			return c.decode(ctx, backend, payload)
 		case backend.Status.Catalog == nil:
-			return nil, fmt.Errorf("%w for %s, so gateways go by what they already have. %s", errNoCatalog, name, readiness(backend))
+			return nil, fmt.Errorf("%w for %s, so gateways keep the tools that they already allow. %s", errNoCatalog, name, readiness(backend))
 		case attempt == attempts:
 			return nil, fmt.Errorf("ConfigMap %s is missing, or is not what the operator wrote. The operator repairs it; check that it is running", catalog.ConfigMapName(name))
 		}
@@ -197,10 +197,10 @@ func (c *cluster) decode(ctx context.Context, backend *v1alpha1.MCPBackend, payl
 	return s, err
 }
 
-// unvouchedNote says what a catalog is worth while no status vouches for it.
-const unvouchedNote = "No status vouches for the catalog yet, as after a restore. It is in force all the same."
+// unconfirmedNote is shown while the status lacks the catalog's digest.
+const unconfirmedNote = "The operator has not confirmed this catalog yet, as happens after a restore from backup. Gateways already use it."
 
-func (s *snapshot) isVouchedFor() bool { return s.backend.Status.Catalog != nil }
+func (s *snapshot) isConfirmed() bool { return s.backend.Status.Catalog != nil }
 
 func readiness(backend *v1alpha1.MCPBackend) string {
 	ready := meta.FindStatusCondition(backend.Status.Conditions, v1alpha1.ConditionReady)
@@ -210,7 +210,7 @@ func readiness(backend *v1alpha1.MCPBackend) string {
 	return fmt.Sprintf("Ready is %s (%s): %s", ready.Status, ready.Reason, ready.Message)
 }
 
-// named returns the listed tools that have this name, or show it.
+// named returns the tools with this name or, if there are none, those whose printed label it is.
 func named(tools []policy.Tool, name string) []policy.Tool {
 	exact := slices.DeleteFunc(slices.Clone(tools), func(tool policy.Tool) bool { return tool.Name != name })
 	if len(exact) > 0 {

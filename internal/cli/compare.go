@@ -35,7 +35,7 @@ func obstacle(tool *policy.Tool) *rule.Finding {
 type comparison struct {
 	tool          *policy.Tool
 	before, after []byte
-	// isBeforeUnapproved holds if nothing but the review record, which others can edit, vouches for before.
+	// isBeforeUnapproved is true if before comes only from the review record, which others can edit.
 	isBeforeUnapproved bool
 }
 
@@ -55,7 +55,7 @@ func (c comparison) print(p *report.Printer) {
 		p.Line(report.Yellow, "%s cannot be shown: it is excluded by %s, which approval does not change.", c.tool.Label(), cause.Rule)
 		return
 	case c.after == nil:
-		p.Line(report.Yellow, "%s cannot be shown: its definition is not stored, for lack of room. Approve other tools first, or read it at the server and approve @%s.",
+		p.Line(report.Yellow, "%s cannot be shown: there was no room to store its definition. Approve other tools first, or read it at the server and approve @%s.",
 			c.tool.Label(), c.tool.Digest)
 		return
 	}

@@ -158,8 +158,11 @@ func (d *backendDiff) add(source toolSource, name []string, isOfInterest func(*p
 	tools := source.reviewable()
 	if len(name) == 0 {
 		tools = slices.DeleteFunc(tools, func(tool policy.Tool) bool { return !isOfInterest(&tool) })
-	} else if tools = named(tools, name[0]); len(tools) == 0 {
-		return source.notListed(name[0])
+	} else {
+		tools = named(tools, name[0])
+		if len(tools) == 0 {
+			return source.notListed(name[0])
+		}
 	}
 	for _, tool := range tools {
 		switch {
@@ -180,7 +183,7 @@ func (d *backendDiff) print(p *report.Printer) {
 		d.deployed.explainGate(p)
 	}
 	for _, tool := range d.approved {
-		p.Line(report.Plain, "%s is approved as it is.", tool.Label())
+		p.Line(report.Plain, "%s is already approved.", tool.Label())
 	}
 	for _, c := range d.comparisons {
 		c.print(p)

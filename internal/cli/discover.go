@@ -24,7 +24,7 @@ import (
 func discoverCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "discover", Short: "List the Services that are marked as MCP servers and have no MCPBackend", Args: cobra.NoArgs,
-		Long: "List the Services that are marked as MCP servers and have no MCPBackend, or print manifests for them with -o yaml.\nIt sends them nothing.",
+		Long: "List the Services that are marked as MCP servers and have no MCPBackend, or print manifests for them with -o yaml.\nNo request is sent to the Services.",
 	}
 	c := onCluster(cmd)
 	cmd.ValidArgsFunction = cobra.NoFileCompletions
@@ -104,7 +104,7 @@ func (c *cluster) markedServices(ctx context.Context, flags *fleetFlags) ([]mcps
 func (c *cluster) visibleBackends(ctx context.Context, flags *fleetFlags, warnings *report.Printer) ([]*v1alpha1.MCPBackend, error) {
 	backends, err := list[v1alpha1.MCPBackend](ctx, c, backendResource, metav1.NamespaceAll, "")
 	if apierrors.IsForbidden(err) && !flags.allNamespaces {
-		warnings.Line(report.Plain, "warning: You may not list MCPBackends in all namespaces, so only those in %s count.", c.namespace)
+		warnings.Line(report.Plain, "warning: You may not list MCPBackends in all namespaces, so only those in %s are considered.", c.namespace)
 		backends, err = list[v1alpha1.MCPBackend](ctx, c, backendResource, c.namespace, "")
 	}
 	if errors.Is(err, errNotServed) {

@@ -153,7 +153,7 @@ func explainBackend(m fleetMember) explainedBackend {
 	return b
 }
 
-// warningsOf returns what leaves tools admitted, so that their verdicts do not show it.
+// warningsOf returns the problems that exclude no tool, and so appear in no tool's verdict.
 func warningsOf(status *v1alpha1.MCPBackendStatus) (warnings []backendWarning) {
 	for _, c := range status.Conditions {
 		probesStopped := c.Type == v1alpha1.ConditionHeadersEnforced && (c.Reason == v1alpha1.ReasonProbeMayHaveRun || c.Reason == v1alpha1.ReasonProbesOverdue)
@@ -171,8 +171,8 @@ func warningsOf(status *v1alpha1.MCPBackendStatus) (warnings []backendWarning) {
 }
 
 func (s *snapshot) catalogWarnings() (warnings []backendWarning) {
-	if !s.isVouchedFor() {
-		warnings = append(warnings, backendWarning{Reason: "CatalogUnvouched", Message: unvouchedNote})
+	if !s.isConfirmed() {
+		warnings = append(warnings, backendWarning{Reason: "CatalogUnvouched", Message: unconfirmedNote})
 	}
 	if s.catalog.Size == store.WithoutExclusions {
 		warnings = append(warnings, backendWarning{Reason: "ExclusionsNotStored", Message: noRoomNote})
@@ -190,7 +190,7 @@ func exportsOf(status *v1alpha1.MCPBackendStatus) (exports []explainedExport) {
 
 func (s *snapshot) explainTools() (tools []explainedTool) {
 	for _, tool := range s.catalog.Verdict.Tools {
-		verdict, _ := standing(&tool)
+		verdict, _ := verdictOf(&tool)
 		explained := explainTool(&tool, verdict)
 		explained.Since = s.changedAt(tool.Label())
 		tools = append(tools, explained)
@@ -218,10 +218,8 @@ func explainTool(tool *policy.Tool, verdict string) explainedTool {
 }
 
 func explainFindings(findings []rule.Finding) (explained []explainedFinding) {
-	for _, f := range findings {
-		if f.Action != rule.Ignore {
-			explained = append(explained, explainedFinding{Rule: f.Rule, Action: f.Action, Policy: f.Policy, Pointer: f.Pointer, Message: f.Message(), problem: f.Problem})
-		}
+	for _, f := range rule.Reported(findings) {
+		explained = append(explained, explainedFinding{Rule: f.Rule, Action: f.Action, Policy: f.Policy, Pointer: f.Pointer, Message: f.Message(), problem: f.Problem})
 	}
 	return explained
 }

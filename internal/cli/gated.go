@@ -45,7 +45,8 @@ func (s *snapshot) reviewable() []policy.Tool {
 	tools := append([]policy.Tool{}, s.catalog.Verdict.Tools...)
 	inCatalog := s.catalog.Verdict.ByLabel()
 	for _, gated := range s.gated() {
-		if current := inCatalog[gated.Label()]; gated.Held() && (current == nil || current.Digest != gated.Digest) {
+		current := inCatalog[gated.Label()]
+		if gated.Held() && (current == nil || current.Digest != gated.Digest) {
 			tools = append(tools, gated.Tool)
 		}
 	}
@@ -73,7 +74,7 @@ func (s *snapshot) explainGatedTool(p *report.Printer, name string) (found bool)
 			continue
 		}
 		if s.isAdmitted(gated.Label()) {
-			p.Line(report.Yellow, "Pod %s is held back, since it would get %s excluded", gated.pod, gated.Label())
+			p.Line(report.Yellow, "Pod %s is held back, because %s would be excluded if the pod got traffic", gated.pod, gated.Label())
 		} else {
 			p.Line(report.Yellow, "Pod %s, which is held back, has a definition of %s that needs approval", gated.pod, gated.Label())
 		}

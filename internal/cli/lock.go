@@ -90,7 +90,7 @@ func (f *manifestFile) updateLock(added []approval, source toolSource) (isChange
 	}
 	for _, a := range added {
 		if !f.lock.Has(a.tool, a.digest) {
-			return false, fmt.Errorf("%s needs the definition of %s with %s, which is not at hand. Nothing was changed; name a build that lists it with --from",
+			return false, fmt.Errorf("%s needs the definition of %s with %s, which is not available. Nothing was changed; use --from to name a server or a saved list that has it",
 				f.lockPath, safetext.Quote(a.tool), a.digest)
 		}
 	}
@@ -109,7 +109,7 @@ func (f *manifestFile) updateLock(added []approval, source toolSource) (isChange
 	return true, replaceFile(f.lockPath, text)
 }
 
-const missingDefinitionFix = "Run approve with -f, --lock-only and --from a build or a saved list that has that definition. If there is none, remove the digest from the manifest."
+const missingDefinitionFix = "Run approve with -f and --lock-only, and use --from to name a server or a saved list that has that definition. If there is none, remove the digest from the manifest."
 
 // missingFromLock returns an error that names the digests for which check would fail.
 func (f *manifestFile) missingFromLock() error {
@@ -123,5 +123,5 @@ func (f *manifestFile) missingFromLock() error {
 	if len(missing) == 0 {
 		return nil
 	}
-	return fmt.Errorf("%s still lacks %s, since no such definition is at hand. Fix: %s", f.lockPath, strings.Join(missing, " and "), missingDefinitionFix)
+	return fmt.Errorf("%s still lacks %s, because no such definition is available. Fix: %s", f.lockPath, strings.Join(missing, " and "), missingDefinitionFix)
 }

@@ -64,7 +64,8 @@ func readLocks(cmd *cobra.Command, paths []string, manifestFile string, backend 
 		locks = append(locks, lock)
 	}
 	manifestPath, linkErr := filepath.EvalSymlinks(manifestFile)
-	if hasFolder := linkErr == nil; len(paths) > 0 || !hasFolder { // a pipe has none
+	hasFolder := linkErr == nil // a pipe has none
+	if len(paths) > 0 || !hasFolder {
 		return paths, locks, nil
 	}
 	path, lock, err := findLock(cmd, manifestPath, backend.Namespace, backend.Name)

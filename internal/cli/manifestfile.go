@@ -88,9 +88,11 @@ func (f *manifestFile) approve(approvals []approval, source toolSource) (changed
 		return nil, fmt.Errorf("%s: %w", f.path, err)
 	}
 	// The lock comes first: running approve again repairs a lock that is ahead of its manifest.
-	if isChanged, err := f.updateLock(approvals, source); err != nil {
+	isLockChanged, err := f.updateLock(approvals, source)
+	if err != nil {
 		return nil, err
-	} else if isChanged {
+	}
+	if isLockChanged {
 		changed = append(changed, f.lockPath)
 	}
 	if bytes.Equal(text, f.text) {

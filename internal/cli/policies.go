@@ -46,7 +46,7 @@ func readPolicies(cmd *cobra.Command, files []string, backend expression.Backend
 				return nil, fmt.Errorf("%s: MCPPolicy %q is given twice", displayName(file), c.Name)
 			}
 			if backend.Namespace == "" && needsNamespace(object) {
-				fmt.Fprintf(cmd.ErrOrStderr(), "note: MCPPolicy %q goes by the backend's namespace and name; give them with --name NAMESPACE/NAME\n", c.Name)
+				fmt.Fprintf(cmd.ErrOrStderr(), "note: MCPPolicy %q depends on the backend's namespace and name; give them with --name NAMESPACE/NAME\n", c.Name)
 			}
 			if backend.URL == "" && mentions(object, "backend.url") {
 				fmt.Fprintf(cmd.ErrOrStderr(), "note: MCPPolicy %q reads backend.url, which is empty here; give the backend's manifest with -f to supply the URL\n", c.Name)

@@ -18,7 +18,7 @@ func renderCommand() *cobra.Command {
 		Use: "render BACKEND", Short: "Print the gateway objects for the current catalog, without writing them", Args: cobra.ExactArgs(1),
 	}
 	c := onCluster(cmd)
-	file := cmd.Flags().StringP("filename", "f", "", "preview this `manifest`: its gateways, and the tools that its policy takes away")
+	file := cmd.Flags().StringP("filename", "f", "", "preview the gateways of this `manifest`, without the tools that it would exclude")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		var planned *v1alpha1.MCPBackend
 		if *file != "" {
@@ -41,13 +41,13 @@ func renderCommand() *cobra.Command {
 		case len(entries) == 0:
 			return fmt.Errorf("%s has no spec.gateways; to try some, put them in a manifest and use -f", args[0])
 		case s.backend.Status.FirstSuccessTime == nil:
-			return fmt.Errorf("%s has not had a good check yet. %s", args[0], readiness(s.backend))
+			return fmt.Errorf("%s has not had a successful check yet. %s", args[0], readiness(s.backend))
 		}
 
 		for _, entry := range entries {
 			export := gateway.Render(s.backend, entry, admitted.AdmittedNames(), nil)
 			if len(export.Denied) > 0 {
-				fmt.Fprintf(cmd.ErrOrStderr(), "warning: %s denies %s, first %s. %s\n",
+				fmt.Fprintf(cmd.ErrOrStderr(), "warning: %s denies %s, such as %s. %s\n",
 					gateway.RefOf(s.backend, entry), report.Count(len(export.Denied), "admitted tool"), safetext.Quote(export.Denied[0]), export.Why)
 			}
 			document, err := yaml.Marshal(export.Object.Object)

@@ -68,14 +68,15 @@ func (s *snapshot) whyJSON(out io.Writer, tool []string) error {
 	return printJSON(out, explanation{Backends: []explainedBackend{backend}})
 }
 
-// explainStatus says what bears on every tool of the backend.
+// explainStatus prints the problems that affect every tool of the backend.
 func (s *snapshot) explainStatus(p *report.Printer) {
 	status := &s.backend.Status
-	if s.backend.Spec.Suspend || !meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionReady) {
+	ready := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReady)
+	if !v1alpha1.IsPublished(ready) {
 		p.Line(report.Yellow, "%s", readiness(s.backend))
 	}
-	if !s.isVouchedFor() {
-		p.Line(report.Yellow, "%s", unvouchedNote)
+	if !s.isConfirmed() {
+		p.Line(report.Yellow, "%s", unconfirmedNote)
 	}
 	for _, applied := range status.Policies {
 		effect := "excludes"
@@ -96,10 +97,10 @@ func (s *snapshot) explainStatus(p *report.Printer) {
 
 const (
 	noLongerListed = "no longer listed"
-	noRoomNote     = "The catalog had no room for the excluded tools. See status.excludedTools, or use check."
+	noRoomNote     = "The catalog had no room for the excluded tools. See status.excludedTools, or run mcpadmit check."
 )
 
-func standing(tool *policy.Tool) (string, report.Style) {
+func verdictOf(tool *policy.Tool) (string, report.Style) {
 	switch {
 	case tool.Admitted:
 		return verdictAdmitted, report.Green
@@ -145,7 +146,7 @@ func (s *snapshot) explainAll(p *report.Printer) {
 	for _, admitted := range []bool{false, true} {
 		for _, tool := range v.Tools {
 			if tool.Admitted == admitted {
-				word, _ := standing(&tool)
+				word, _ := verdictOf(&tool)
 				tools.add(tool.Label(), word, ruleNames(tool.Findings), s.since(tool.Label()))
 			}
 		}
@@ -166,14 +167,12 @@ func (s *snapshot) explainAll(p *report.Printer) {
 // ruleNames puts the policy of a finding after its rule.
 func ruleNames(findings []rule.Finding) string {
 	var names []string
-	for _, f := range findings {
-		switch {
-		case f.Action == rule.Ignore:
-		case f.Policy != "":
-			names = appendNew(names, f.Rule+"("+f.Policy+")")
-		default:
-			names = appendNew(names, f.Rule)
+	for _, f := range rule.Reported(findings) {
+		name := f.Rule
+		if f.Policy != "" {
+			name += "(" + f.Policy + ")"
 		}
+		names = appendNew(names, name)
 	}
 	return strings.Join(names, ",")
 }
@@ -181,7 +180,7 @@ func ruleNames(findings []rule.Finding) string {
 func (s *snapshot) explain(p *report.Printer, name string) error {
 	tools := named(s.catalog.Verdict.Tools, name)
 	for _, tool := range tools {
-		word, style := standing(&tool)
+		word, style := verdictOf(&tool)
 		p.Line(style, "%s is %s, since %s", tool.Label(), word, s.since(tool.Label()))
 		p.Line(report.Plain, "  Digest %s", tool.Digest)
 		for _, header := range tool.CatalogHeaders() {
@@ -190,14 +189,14 @@ func (s *snapshot) explain(p *report.Printer, name string) error {
 		s.explainServing(p, &tool)
 		p.Findings(tool.Findings)
 		if tool.Has(rule.NotApproved) && s.isApproved(tool.Name, tool.Digest) {
-			p.Line(report.Yellow, "It has been approved since, and waits for the next good check.")
+			p.Line(report.Yellow, "It has been approved in the meantime, and waits for the next successful check.")
 		}
 	}
 	if isGated := s.explainGatedTool(p, name); isGated || len(tools) > 0 {
 		return nil
 	}
 	if hidden := named(s.catalog.Verdict.Hidden, name); len(hidden) > 0 {
-		p.Line(report.Yellow, "%s is hidden from this identity, and so never admitted. Its headers are %s.", hidden[0].Label(), hidden[0].WorstEnforcement())
+		p.Line(report.Yellow, "%s is not listed for the backend's credentials, so it is never admitted. Its headers are %s.", hidden[0].Label(), hidden[0].WorstEnforcement())
 		s.explainServing(p, &hidden[0])
 		p.Findings(hidden[0].Findings)
 		return nil
@@ -211,7 +210,7 @@ func (s *snapshot) explain(p *report.Printer, name string) error {
 
 func (s *snapshot) unknownTool(name string) error {
 	if s.catalog.Size == store.WithoutExclusions {
-		return fmt.Errorf("%s is not admitted, and the catalog had no room for the excluded tools; see status.excludedTools, or use check", safetext.Quote(name))
+		return fmt.Errorf("%s is not admitted, and the catalog had no room for the excluded tools; see status.excludedTools, or run mcpadmit check", safetext.Quote(name))
 	}
 	return s.notListed(name)
 }

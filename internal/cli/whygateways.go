@@ -56,7 +56,7 @@ func (s *snapshot) explainServing(p *report.Printer, tool *policy.Tool) {
 		case differs && tool.Admitted:
 			p.Line(report.Red, "  Gateway %s does not serve it, although it is admitted.", gateway.Endpoint())
 		case differs:
-			p.Line(report.Red, "  Gateway %s serves it all the same.", gateway.Endpoint())
+			p.Line(report.Red, "  Gateway %s serves it, although it is not admitted.", gateway.Endpoint())
 		case tool.Admitted:
 			p.Line(report.Plain, "  Gateway %s serves it.", gateway.Endpoint())
 		default:

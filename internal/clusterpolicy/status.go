@@ -64,7 +64,7 @@ func buildStatus(c *compiled, observed observation) v1alpha1.MCPPolicyStatus {
 		set(v1alpha1.ConditionApprovalProtected, metav1.ConditionUnknown, v1alpha1.ReasonAdmissionUnreadable,
 			"The manager cannot list ValidatingAdmissionPolicies: "+observed.admissionErr.Error())
 	case observed.isApprovalProtected:
-		set(v1alpha1.ConditionApprovalProtected, metav1.ConditionTrue, v1alpha1.ReasonApproveVerbRequired, "Adding a digest needs the verb approve.")
+		set(v1alpha1.ConditionApprovalProtected, metav1.ConditionTrue, v1alpha1.ReasonApproveVerbRequired, "Only users with the RBAC verb approve on mcpbackends can approve tools.")
 	default:
 		set(v1alpha1.ConditionApprovalProtected, metav1.ConditionFalse, v1alpha1.ReasonEditorsCanApprove,
 			"Whoever may edit an MCPBackend can approve its tools. Install the chart with approval.requireVerb=true.")

@@ -31,7 +31,7 @@ func (r *Reconciler) writeStatus(ctx context.Context, object *v1alpha1.MCPBacken
 	for _, event := range built.Events {
 		r.record(object, event)
 	}
-	if built.ToldNews {
+	if built.ReportedNews {
 		for _, change := range e.state.News.Changes {
 			log.FromContext(ctx).Info("A verdict changed", "tool", change.Name, "change", change.Change, "rule", change.Reason, "digest", change.Digest)
 		}
@@ -57,7 +57,7 @@ func (r *Reconciler) record(object *v1alpha1.MCPBackend, event status.Event) {
 	r.events.Eventf(regarding, nil, eventType, event.Reason, "Check", "%s", safetext.Line(event.Note, maxNoteBytes))
 }
 
-// finalize tells of an export that keeps a deleted backend from going.
+// finalize deletes a backend's exports, and records an Event if one of them blocks the backend's deletion.
 func (r *Reconciler) finalize(ctx context.Context, object *v1alpha1.MCPBackend) error {
 	leftovers, err := r.exporter.Finalize(ctx, object)
 	if len(leftovers) == 0 {
@@ -74,7 +74,7 @@ func (r *Reconciler) exportMetrics(object *v1alpha1.MCPBackend, s backend.State,
 		Halted: current.Probe.Halt != nil || len(current.Probe.Quarantined) > 0,
 	}
 	if ready := meta.FindStatusCondition(current.Conditions, v1alpha1.ConditionReady); ready != nil {
-		snapshot.Ready, snapshot.Reason = ready.Reason == v1alpha1.ReasonPublished, ready.Reason
+		snapshot.Ready, snapshot.Reason = v1alpha1.IsPublished(ready), ready.Reason
 	}
 	if verified := meta.FindStatusCondition(current.Conditions, v1alpha1.ConditionGatewayVerified); verified != nil {
 		snapshot.Verification = verified.Reason

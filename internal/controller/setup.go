@@ -43,7 +43,7 @@ type Options struct {
 	// Namespaces are those that are watched; none stands for all.
 	Namespaces   []string
 	ExportGrants []export.Grant
-	// ExportSettle is how long additions must stand before they go to a gateway.
+	// ExportSettle is how long to wait before new tools are added to a gateway object.
 	ExportSettle time.Duration
 	Policies     clusterpolicy.Options
 	// Sharded holds if a label selector leaves some backends to other managers.

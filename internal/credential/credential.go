@@ -92,7 +92,7 @@ func (l *Loader) Identity(ctx context.Context, auth *v1alpha1.Auth, tokens *egre
 	set := func(name, prefix string, ref v1alpha1.KeyRef) error {
 		value, err := l.value(ctx, ref, l.Target)
 		if err == nil && !httpguts.ValidHeaderFieldValue(value) {
-			err = failure.New(failure.InvalidCredential, "The key %s of Secret %s has several lines or control characters, so it cannot be a header. Store the value alone.", ref.Key, ref.Name)
+			err = failure.New(failure.InvalidCredential, "The key %s of Secret %s has several lines or control characters, so it cannot be a header. Store only the value, on one line.", ref.Key, ref.Name)
 		}
 		identity.Header.Set(name, prefix+strings.TrimPrefix(value, prefix))
 		return err

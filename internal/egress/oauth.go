@@ -120,7 +120,8 @@ func (c *Client) accessToken(ctx context.Context) (string, error) {
 func requestToken(ctx context.Context, config clientcredentials.Config) (*oauth2.Token, error) {
 	config.AuthStyle = oauth2.AuthStyleInHeader
 	token, inHeader := config.Token(ctx)
-	if _, unsent := errors.AsType[*url.Error](inHeader); inHeader == nil || unsent {
+	_, unsent := errors.AsType[*url.Error](inHeader)
+	if inHeader == nil || unsent {
 		return token, inHeader
 	}
 	config.AuthStyle = oauth2.AuthStyleInParams
@@ -151,8 +152,8 @@ var oauthErrorCodes = []string{
 
 var oauthAdvice = map[string]string{
 	"invalid_client":         "Check the client ID and secret.",
-	"unauthorized_client":    "Check the client ID and secret, and allow the client this grant.",
-	"unsupported_grant_type": "Allow the client this grant.",
+	"unauthorized_client":    "Check the client ID and secret, and allow the client to use the client credentials grant.",
+	"unsupported_grant_type": "Allow the client to use the client credentials grant.",
 	"invalid_scope":          "Check the scopes.",
 	"invalid_target":         "Check the audience and the resource.",
 }
@@ -166,7 +167,7 @@ func (c *Client) explainTokenError(ctx context.Context, err error) error {
 		}
 		advice := cmp.Or(oauthAdvice[code], "Check tokenURL, the client ID and secret, the scopes and the audience.")
 		if c.identity.OAuth.Resource != "" && code != "invalid_client" {
-			advice += " Some providers, such as Entra ID, refuse a resource, so try without it."
+			advice += " Some providers, such as Entra ID, refuse the resource parameter, so try without oauth2.resource."
 		}
 		return failure.New(failure.TokenRequestFailed, "The token endpoint at %s answered the client credentials grant with %d (%s). %s", host, refused.Response.StatusCode, code, advice)
 	}

@@ -36,7 +36,7 @@ func (p *Policy) Judge(ctx context.Context, host string, addr netip.Addr) error 
 	kind := classify(addr)
 	if kind == forbidden {
 		return failure.New(failure.AddressDenied,
-			"%s is a link-local, metadata or non-unicast address (%s), which nothing can allow. Use the server's own address.", host, addr)
+			"%s is a link-local, metadata or non-unicast address (%s), and no setting can allow such an address. Use the server's own address.", host, addr)
 	}
 	if kind == public || p.grants(addr) {
 		return nil
@@ -51,7 +51,7 @@ func (p *Policy) Judge(ctx context.Context, host string, addr netip.Addr) error 
 		}
 	}
 	return failure.New(failure.AddressDenied,
-		"%s has the private address %s. Use NAME.%s.svc, naming a Service with a selector in this namespace, or ask the administrator for --allow-cidr %s=%s (chart value allowCIDRs).",
+		"%s has the private address %s. Use a Service with a selector in this namespace, as NAME.%s.svc, or ask the administrator for --allow-cidr %s=%s (chart value allowCIDRs).",
 		host, addr, p.Namespace, p.Namespace, netip.PrefixFrom(addr, addr.BitLen()))
 }
 

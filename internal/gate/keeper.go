@@ -115,10 +115,10 @@ func (k *Keeper) Reconcile(ctx context.Context, req reconcile.Request) (reconcil
 		return reconcile.Result{RequeueAfter: 100 * time.Millisecond}, nil
 	case apierrors.IsForbidden(err):
 		k.events.Eventf(object, nil, corev1.EventTypeWarning, "ReadinessGateForbidden", "Check",
-			"The pod waits for the readiness gate %s, but the manager may not patch pods/status. Set the chart value readinessGates.enabled.", v1alpha1.ReadinessGate)
+			"The pod waits for the readiness gate %s, but the manager may not patch pods/status. Set the chart value readinessGates.enabled to true.", v1alpha1.ReadinessGate)
 	case err != nil:
 	case wanted.Status == corev1.ConditionTrue && wasOverruled(pod.Condition, wanted):
-		k.events.Eventf(object, nil, corev1.EventTypeWarning, "ReadinessGateOpened", "Check", "%s It had been held for %s.", wanted.Message, pod.Condition.Reason)
+		k.events.Eventf(object, nil, corev1.EventTypeWarning, "ReadinessGateOpened", "Check", "%s Until now it was held back because of %s.", wanted.Message, pod.Condition.Reason)
 	case wanted.Status == corev1.ConditionTrue:
 		k.events.Eventf(object, nil, corev1.EventTypeNormal, "ReadinessGateOpened", "Check", "%s", wanted.Message)
 	case wanted.Reason == v1alpha1.ReasonChecking:

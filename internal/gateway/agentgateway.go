@@ -41,7 +41,7 @@ const listOpen, separator, listClose = " || mcp.tool.name in [", ",", "]"
 
 func renderAgentgateway(_ *v1alpha1.MCPBackend, entry v1alpha1.Gateway, names, allowedNow []string) Export {
 	settings := entry.Agentgateway
-	export := Export{Why: "An agentgateway expression holds 16,384 characters. Admit fewer tools with spec.tools, or split the backend."}
+	export := Export{Why: "The names do not fit in an agentgateway expression, which is limited to 16,384 characters. Admit fewer tools with spec.tools, or split the backend."}
 	// Prompts, resources and other targets go through the same policy, and are none of its business.
 	expression := "!has(mcp.tool) || mcp.tool.target != " + celString(settings.Target)
 

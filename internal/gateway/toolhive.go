@@ -29,7 +29,7 @@ func allowedByToolHive(object *unstructured.Unstructured) []string {
 }
 
 func renderToolHive(backend *v1alpha1.MCPBackend, _ v1alpha1.Gateway, names, _ []string) Export {
-	export := Export{Why: "ToolHive cannot filter on a name with a comma, a control character or outer spaces. Rename the tool."}
+	export := Export{Why: "ToolHive cannot filter on a name with a comma, a control character, or leading or trailing spaces. Rename the tool."}
 	var allowed []string
 	for _, name := range names {
 		// ToolHive joins names with commas and trims them, so these would come to mean other tools.

@@ -23,7 +23,7 @@ var (
 	codePoint     = regexp.MustCompile(`^([[:xdigit:]]{4})|^\{([[:xdigit:]]+)\}`)
 	surrogatePair = regexp.MustCompile(`^(?i:(d[89ab][[:xdigit:]]{2}))\\u(?i:(d[c-f][[:xdigit:]]{2}))`)
 
-	errEscape = errors.New("a backslash is needless, or begins an escape that JavaScript lacks")
+	errEscape = errors.New("it has a backslash escape that JavaScript does not allow")
 )
 
 // atomEscape consumes what follows a backslash outside a class.
@@ -103,7 +103,7 @@ func (p *parser) groupName() (string, error) {
 		mayBegin := r == '$' || r == '_' || unicode.In(r, unicode.L, unicode.Nl, unicode.Other_ID_Start)
 		mayFollow := r == zeroWidthNonJoiner || r == zeroWidthJoiner || unicode.In(r, unicode.Mn, unicode.Mc, unicode.Nd, unicode.Pc, unicode.Other_ID_Continue)
 		if !mayBegin && (!mayFollow || name.Len() == 0) {
-			return "", errors.New("the name of a group is no identifier")
+			return "", errors.New("the name of a group is not a valid identifier")
 		}
 		name.WriteRune(r)
 	}

@@ -115,7 +115,7 @@ func breakStrings(line, indent string) string {
 func Decode(text []byte) (*Lock, error) {
 	body := strings.ReplaceAll(string(text), "\r\n", "\n")
 	if safetext.EscapeJSON(body) != body {
-		return nil, errors.New("it holds an invisible character that is not spelled out, which a reviewer would miss")
+		return nil, errors.New("it contains an unescaped invisible character, which a reviewer would miss")
 	}
 	if strings.HasPrefix(body, "#") {
 		_, body, _ = strings.Cut(body, "\n")
@@ -142,7 +142,7 @@ func Decode(text []byte) (*Lock, error) {
 		for _, version := range versions {
 			definition, err := canonical.Form(version.Definition)
 			if err != nil || canonical.Digest(definition) != version.Digest || rule.NameOf(definition) != name {
-				return nil, fmt.Errorf("its definition of %s is not the one that %s stands for, so the file was edited by hand", safetext.Quote(name), version.Digest)
+				return nil, fmt.Errorf("its definition of %s does not match the digest %s, so the file was edited by hand", safetext.Quote(name), version.Digest)
 			}
 			l.Put(name, Version{version.Digest, definition})
 		}

@@ -94,13 +94,14 @@ func verify(text, edited []byte, namespace, name string, path []string, digest s
 	target, _ := pick(before, namespace, name)
 	for i, object := range before {
 		if object != target && !meanTheSame(object, after[i]) {
-			return errors.New("the edit would change another object in the file too, as one that uses a YAML anchor of this MCPBackend")
+			return errors.New("the edit would change another object in the file too, probably one that uses a YAML anchor of this MCPBackend")
 		}
 	}
 	insert(target, path, digest)
 	result := after[slices.Index(before, target)]
 	isTemplate := result.Decode(new(any)) != nil
-	if approved, _ := digestsAt(result, path); isTemplate || !meanTheSame(target, result) || !slices.Contains(approved, digest) {
+	approved, _ := digestsAt(result, path)
+	if isTemplate || !meanTheSame(target, result) || !slices.Contains(approved, digest) {
 		return errLayout
 	}
 	return nil

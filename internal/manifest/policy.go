@@ -55,7 +55,7 @@ func validatePolicy(policy *v1alpha1.MCPPolicy) error {
 	for i, floor := range spec.Rules {
 		switch r := rule.Named(string(floor.Name)); {
 		case r == nil || r.Locked:
-			return fmt.Errorf("spec.rules[%d].name: the rule %q is locked or unknown; 'mcpadmit rules' lists the rules that take a floor", i, floor.Name)
+			return fmt.Errorf("spec.rules[%d].name: the rule %q is locked or unknown; 'mcpadmit rules' shows which rules are not locked", i, floor.Name)
 		case floor.Action != string(rule.Exclude) && floor.Action != string(rule.Warn):
 			return fmt.Errorf("spec.rules[%d].action is %q, and must be Exclude or Warn", i, floor.Action)
 		}
@@ -63,7 +63,7 @@ func validatePolicy(policy *v1alpha1.MCPPolicy) error {
 	}
 	for i, validation := range spec.Validations {
 		if validation.Name == "" || slices.Contains(names, validation.Name) {
-			return fmt.Errorf("spec.validations[%d] needs a name of its own", i)
+			return fmt.Errorf("spec.validations[%d] needs a unique name", i)
 		}
 		names = append(names, validation.Name)
 	}
@@ -87,7 +87,7 @@ func validateException(exception v1alpha1.Exception, waivable []string) error {
 	}
 	for _, waived := range exception.Waives {
 		if !slices.Contains(waivable, waived) {
-			return fmt.Errorf("it waives %q, which is no validation or rule of this policy", waived)
+			return fmt.Errorf("it waives %q, which is not a validation or a rule of this policy", waived)
 		}
 	}
 	return nil

@@ -151,7 +151,8 @@ func validate(spec *v1alpha1.MCPBackendSpec) error {
 		if (gateway.ToolHive == nil) == (gateway.Agentgateway == nil) {
 			return fmt.Errorf("spec.gateways[%d]: set exactly one of toolhive and agentgateway", i)
 		}
-		if settings := gateway.Agentgateway; gateway.Name == "" || settings != nil && (settings.BackendName == "" || settings.Target == "") {
+		settings := gateway.Agentgateway
+		if gateway.Name == "" || settings != nil && (settings.BackendName == "" || settings.Target == "") {
 			return fmt.Errorf("spec.gateways[%d] needs a name, and agentgateway needs backendName and target", i)
 		}
 	}

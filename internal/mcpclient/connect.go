@@ -50,7 +50,8 @@ func (c *Client) connect(ctx context.Context, limit *allowance, options ListOpti
 	older, olderErr := c.connectLegacy(ctx, limit, nil)
 	// The server is awake now. If it was merely slow, or the reply was a stray one, it is modern after all.
 	if !wasOlder && (olderErr == nil || failure.Is(olderErr, failure.UnsupportedProtocol)) {
-		if modern, _, _ = c.discover(ctx, limit, patience/2); modern != nil {
+		modern, _, _ = c.discover(ctx, limit, patience/2)
+		if modern != nil {
 			if older != nil {
 				older.close()
 			}

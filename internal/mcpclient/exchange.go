@@ -33,7 +33,7 @@ func (c *Client) exchange(ctx context.Context, sent message, header http.Header,
 	request.Close = limit.ownConnection
 	response, err := c.Do(request)
 	if err != nil && wasSent.Load() && failure.Is(err, failure.Timeout, failure.ConnectionFailed) {
-		return &Reply{}, c.unfinished(ctx, sent, "No response had begun.", err)
+		return &Reply{}, c.unfinished(ctx, sent, "It had not started a response.", err)
 	}
 	if err != nil {
 		return nil, err
@@ -43,7 +43,7 @@ func (c *Client) exchange(ctx context.Context, sent message, header http.Header,
 	usedBefore := limit.used
 	err = c.readResponse(ctx, response, reply, sent, header, limit)
 	if err != nil && reply.Succeeded() { // otherwise the status says more than the broken body
-		return reply, c.unfinished(ctx, sent, fmt.Sprintf("Its HTTP %d response had brought %d bytes, and no whole reply.", reply.Status, limit.used-usedBefore), err)
+		return reply, c.unfinished(ctx, sent, fmt.Sprintf("It had sent %d bytes of an HTTP %d response, but no complete reply.", limit.used-usedBefore, reply.Status), err)
 	}
 	return reply, nil
 }

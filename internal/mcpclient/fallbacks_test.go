@@ -232,7 +232,7 @@ func (e expiring) Err() error {
 }
 
 func TestStalledReplySaysHowFarItGot(t *testing.T) {
-	for start, progress := range map[string]string{"": "No response had begun", `data: {"id"`: "HTTP 200 response had brought 11 bytes"} {
+	for start, progress := range map[string]string{"": "It had not started a response", `data: {"id"`: "It had sent 11 bytes of an HTTP 200 response"} {
 		ctx := expiring{context.Background(), make(chan struct{})}
 		var hasBegun atomic.Bool
 		client, _ := connect(t, onList(func(w http.ResponseWriter, r *http.Request) {

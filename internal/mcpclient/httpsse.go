@@ -44,7 +44,7 @@ func (c *Client) connectSSE(ctx context.Context, limit *allowance, version strin
 			return nil, c.endpointLost(reply, sent.Method, endpoint)
 		}
 		if err != nil {
-			return nil, c.unfinished(ctx, sent, "No response had begun.", err)
+			return nil, c.unfinished(ctx, sent, "It had not started a response.", err)
 		}
 		if !reply.Succeeded() {
 			return reply, nil
@@ -76,7 +76,7 @@ func (c *Client) endpointLost(reply *Reply, method, endpoint string) error {
 func (c *Client) awaitEndpoint(ctx context.Context, response *http.Response, events *eventReader) (string, error) {
 	first, err := events.next()
 	if err != nil {
-		return "", c.unfinished(ctx, message{Method: "the request for an HTTP+SSE stream"}, "The stream had opened, and named no endpoint.", err)
+		return "", c.unfinished(ctx, message{Method: "the request for an HTTP+SSE stream"}, "It had opened the stream, but had not sent the endpoint event.", err)
 	}
 	endpoint, err := response.Request.URL.Parse(strings.TrimSpace(string(first.data)))
 	if first.name != "endpoint" || err != nil {

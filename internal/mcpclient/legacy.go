@@ -142,7 +142,7 @@ func (c *Client) finishHandshake(ctx context.Context, initialized *Reply, transp
 	}
 	if !slices.Contains(legacyVersions, g.ProtocolVersion) {
 		return nil, failure.New(failure.UnsupportedProtocol,
-			"The server answered initialize with protocol version %s; mcpadmit speaks 2024-11-05 to %s. Upgrade one of the two.", c.Quote(g.ProtocolVersion), ModernVersion)
+			"The server answered initialize with protocol version %s; mcpadmit speaks 2024-11-05 to %s. Upgrade the server or mcpadmit.", c.Quote(g.ProtocolVersion), ModernVersion)
 	}
 	server, err := c.describeServer(g, g.ProtocolVersion, "initialize")
 	if err != nil {
@@ -150,7 +150,7 @@ func (c *Client) finishHandshake(ctx context.Context, initialized *Reply, transp
 	}
 	// Servers answer this notification in all manner of ways; tools/list shows whether it mattered.
 	if _, err := c.deliver(ctx, transport.endpoint, initializedNotification, transport.header, limit); err != nil {
-		return nil, c.unfinished(ctx, initializedNotification, "No response had begun.", err)
+		return nil, c.unfinished(ctx, initializedNotification, "It had not started a response.", err)
 	}
 	list := func(ctx context.Context, cursor *string) (*Reply, error) {
 		return transport.call(ctx, c.newCall("tools/list", Params{Cursor: cursor}))

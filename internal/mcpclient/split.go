@@ -61,7 +61,7 @@ func members(data []byte, names ...string) (map[string][]byte, bool) {
 var errNoToolsArray = failure.New(failure.NotMCP, `The server answered tools/list with a result that has no "tools" array. Make it return {"tools": [...]}, and not the array alone.`)
 
 func tooManyTools() error {
-	return failure.New(failure.TooManyTools, "The listing is over the limit of 5,000 tools. Split the server, or give mcpadmit an identity that sees fewer.")
+	return failure.New(failure.TooManyTools, "The listing is over the limit of 5,000 tools. Split the server, or give mcpadmit credentials that see fewer tools.")
 }
 
 // splitTools returns the elements of a tools array; null has none.

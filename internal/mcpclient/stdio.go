@@ -156,7 +156,7 @@ func (p *process) ended(method string, limit *allowance) error {
 
 func (p *process) clues() (text string) {
 	if p.noise != "" {
-		text += " Its output has a line that is no JSON-RPC: \"" + p.noise + "\"."
+		text += " Its output has a line that is not JSON-RPC: \"" + p.noise + "\"."
 	}
 	if last := p.stderr.text(); last != "" {
 		text += " Its standard error ends with: \"" + last + "\"."

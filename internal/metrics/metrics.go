@@ -34,12 +34,12 @@ func describe(name, help string, labels ...string) *prometheus.Desc {
 }
 
 var (
-	ready       = describe("backend_ready", "1 if the Ready condition is True.", "reason")
+	ready       = describe("backend_ready", "1 if the Ready condition is True and the backend is not suspended.", "reason")
 	suspended   = describe("backend_suspended", "1 if spec.suspend is set.")
 	lastSuccess = describe("backend_last_success_timestamp_seconds", "When a listing last succeeded.")
 	halted      = describe("backend_probes_halted", "1 if probing has stopped, for all tools or for some, because one may have run.")
 	gatedPods   = describe("backend_gated_pods", "Pods that the readiness gate holds back.")
-	tools       = describe("backend_tools", "Listed tools by verdict. Warned tools count as admitted too.", "verdict")
+	tools       = describe("backend_tools", "Listed tools by verdict. Warned tools are also included in admitted.", "verdict")
 	exclusions  = describe("backend_exclusions", "Excluded tools by their main rule.", "rule")
 	verified    = describe("backend_gateway_verified", "1 if the GatewayVerified condition is True.", "reason")
 	export      = describe("backend_export_synced", "1 if a gateway's object equals the catalog.", "kind", "object_namespace", "object", "reason")

@@ -72,7 +72,7 @@ func (p *Policy) Under(policies []*Cluster, backend expression.Backend, now time
 
 func (p *Policy) capped(field string, asked, limit time.Duration, policy string) time.Duration {
 	if asked > limit {
-		p.overrule(policy, "Its maxCatalogAge lowers %s from %s to %s. Fix: Set the field to %[3]s or less.", field, asked, limit)
+		p.overrule(policy, "The policy's maxCatalogAge lowers %s from %s to %s. Fix: Set the field to %[3]s or less.", field, asked, limit)
 	}
 	return min(asked, limit)
 }
@@ -119,9 +119,9 @@ type AgeLimit struct {
 
 // Finding is the one that empties a catalog that is past the limit.
 func (l AgeLimit) Finding() rule.Finding {
-	finding := rule.CatalogExpired.At("", "The last good check is older than maxCatalogAge (%s).", l.Age)
+	finding := rule.CatalogExpired.At("", "The last successful check is older than maxCatalogAge (%s).", l.Age)
 	finding.Policy = l.Policy
-	return finding.WithFix("Resume the backend, or fix what its Reachable condition reports. The next good check readmits the tool.")
+	return finding.WithFix("Resume the backend, or fix what its Reachable condition reports. The next successful check readmits the tool.")
 }
 
 func ageLimits(policies []applied) []AgeLimit {
@@ -222,7 +222,7 @@ func (g *Governance) Unevaluated(tool *rule.Tool) (rule.Finding, bool) {
 		if _, isComplete := g.validate(a, tool); !isComplete {
 			finding := rule.PolicyNotReady.At("", "The policy needs the tool's definition, and the catalog does not hold it.")
 			finding.Policy = a.Name
-			return finding.WithFix("Resume the backend, or fix what its Reachable condition reports. The next good check judges the tool."), true
+			return finding.WithFix("Resume the backend, or fix what its Reachable condition reports. The next successful check evaluates the tool."), true
 		}
 	}
 	return rule.Finding{}, false

@@ -15,7 +15,7 @@ type Replica struct {
 	Unfinished bool
 }
 
-// Caution is what must wait for a replica that cannot be heard just now.
+// Caution lists the changes that must wait while a replica cannot be listed.
 type Caution struct {
 	// NewTools keeps out the tools that the previous verdict lacks.
 	NewTools bool
@@ -28,7 +28,7 @@ type Combined struct {
 	Observation
 	// Waiting holds the names of new tools that are left out, since only some replicas list them.
 	Waiting map[string]bool
-	// Recalls holds if some tool is admitted on the word of the previous verdict alone.
+	// Recalls is true if some tool is admitted only because the previous verdict admitted it.
 	Recalls bool
 }
 
@@ -43,7 +43,8 @@ type served struct {
 // Combine has a tool judged by every definition of it that is served. A new tool waits until every replica
 // lists it. While a replica has yet to prove a tool, and none speaks against it, it keeps its entry in the previous verdict.
 func Combine(p *Policy, previous Verdict, replicas []Replica, caution Caution) Combined {
-	if only := replicas[0]; len(replicas) == 1 && only.Pod == "" && !only.Unfinished && !caution.NewTools {
+	only := replicas[0]
+	if len(replicas) == 1 && only.Pod == "" && !only.Unfinished && !caution.NewTools {
 		return Combined{Observation: Observation{Endpoints: []Endpoint{only.Endpoint}}}
 	}
 	current, recalled := combineServers(p, replicas), Endpoint{Recalled: true}
@@ -93,7 +94,7 @@ func servedByLabel(p *Policy, replicas []Replica) map[string][]served {
 	return byLabel
 }
 
-// combineTool picks the definition that speaks most against the tool, or else the one that the catalog has.
+// combineTool picks the definition with the worst verdict, or else the one that the catalog has.
 func combineTool(p *Policy, old *Tool, versions []served, replicas int) Tool {
 	rank := func(s served) int {
 		switch {

@@ -34,7 +34,7 @@ func (t *Tool) Cause() *rule.Finding {
 	return nil
 }
 
-// Faulty reports whether more than policy excludes the tool.
+// Faulty reports whether the tool is excluded for a fault, and not just by a filter, a policy or missing approval.
 func (t *Tool) Faulty() bool {
 	cause := t.Cause()
 	return cause != nil && cause.Kind() != rule.Policy
@@ -43,13 +43,13 @@ func (t *Tool) Faulty() bool {
 // Denied reports whether a validation of an MCPPolicy excludes the tool.
 func (t *Tool) Denied() bool { return t.Has(rule.PolicyViolation) }
 
-// Held reports whether the tool is excluded only for want of approval.
+// Held reports whether the tool is excluded only because it is not approved.
 func (t *Tool) Held() bool {
 	cause := t.Cause()
 	return cause != nil && cause.Rule == rule.NotApproved.Name
 }
 
-// MerelyUnproven reports an exclusion for want of evidence, as opposed to one for a fault or by choice.
+// MerelyUnproven reports whether the tool is excluded only because probe results are missing.
 func (t *Tool) MerelyUnproven() bool {
 	return !t.Admitted && !slices.ContainsFunc(t.Findings, func(f rule.Finding) bool {
 		return f.Action == rule.Exclude && f.Rule != rule.HeaderUnverified.Name && !f.Presumed

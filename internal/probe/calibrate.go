@@ -64,7 +64,7 @@ func (p *prober) calibrate() error {
 	work.disqualified++
 	// A result is no stray reply, and asking again would run the server's handler again.
 	if why != answersAnything && work.disqualified < 2 {
-		first := &probeError{excuse: excuse{why: string(why)}}
+		first := &probeError{obstruction: obstruction{why: string(why)}}
 		if p.Ledger.hasEnforced() {
 			first.retryAfter = secondOpinionAfter
 		}
@@ -120,7 +120,7 @@ func (p *prober) qualify(c *calibration) error {
 		return err
 	}
 	if !c.wrongName.isHeaderMismatch() {
-		return disqualify("a wrong Mcp-Name must get 400 with -32020 before the call is validated, and it", c.wrongName)
+		return disqualify("the server must refuse a wrong Mcp-Name with HTTP 400 and error -32020 before it validates the call, but such a call", c.wrongName)
 	}
 	// Trying until it succeeds must not let a lenient replica slip through.
 	for range refusalsNeeded(agreeingCalls, p.Ledger.work.wary) {
@@ -141,7 +141,7 @@ func (p *prober) findStopReply(c *calibration) error {
 			return nil
 		}
 		if c.stop.isJudgement() {
-			return disqualify("nothing shows that the server stops invalid calls before dispatch: one to a made-up tool", c.stop)
+			return disqualify("a probe might run the tool, because the server was not seen to stop invalid calls before dispatch: an invalid call to a made-up tool", c.stop)
 		}
 	}
 	return errCrashes
@@ -153,9 +153,9 @@ func (p *prober) agree(c *calibration) error {
 	case err != nil, a.sameAs(c.stop):
 		return err
 	case c.namesSpoiledField(a): // both replicas stop the call, as in a rollout from one SDK to another
-		return unusable{&probeError{excuse: excuse{"the server words its refusal of the same invalid call in different ways, as when its replicas differ", retryFix}}}
+		return unusable{&probeError{obstruction: obstruction{"the server refused the same invalid call with different messages, probably because its replicas differ", retryFix}}}
 	}
-	return disqualify("the server's replies differ, as when its replicas do: the same invalid call then", a)
+	return disqualify("the server's replies differ, probably because its replicas do: it refused an invalid call, and then the same call", a)
 }
 
 func disqualify(what string, a answer) objection {
@@ -199,5 +199,5 @@ func (p *prober) confirmCalibration() error {
 	}
 	work.heardNoise(a.summary(), time.Now())
 	work.recalibrate()
-	return noise(a.summary() + ", which calibration did not")
+	return noise(a.summary() + ", unlike the earlier calls to made-up tools")
 }

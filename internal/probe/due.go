@@ -103,8 +103,8 @@ func (l Ledger) InProgress() bool {
 // IsComplete reports whether the round has no work left.
 func (l Ledger) IsComplete() bool { return len(l.dueTasks()) == 0 }
 
-// Trouble says why the round does not go on, or returns "".
-func (l Ledger) Trouble() string {
+// StallReason says why the round makes no progress, or returns "".
+func (l Ledger) StallReason() string {
 	for _, t := range l.dueTasks() {
 		if failing := l.failureOfTask(t.taskID); failing != nil {
 			return failing.cause.why

@@ -24,10 +24,10 @@ type Outcome struct {
 	orphan Treatment
 }
 
-func (o Outcome) enforced() bool { return len(o.Passed) == 0 && o.vouches() }
+func (o Outcome) enforced() bool { return len(o.Passed) == 0 && o.isConclusive() }
 
-// vouches reports whether the outcome speaks for the headers about which no lie passed.
-func (o Outcome) vouches() bool { return !o.HonestRejected && o.Unverified == "" }
+// isConclusive reports whether the headers that are not in Passed were shown to be enforced.
+func (o Outcome) isConclusive() bool { return !o.HonestRejected && o.Unverified == "" }
 
 func (o Outcome) name() string {
 	switch {

@@ -21,7 +21,7 @@ func (l *Ledger) settleStall(now time.Time) {
 		if l.work.stall.isLasting() {
 			since = l.work.stall.since
 		}
-		l.work.stall = &backoff{since: since, lasting: true, byHalt: true, cause: l.signs.haltExcuse()}
+		l.work.stall = &backoff{since: since, lasting: true, byHalt: true, cause: l.signs.haltObstruction()}
 	}
 }
 
@@ -34,7 +34,7 @@ func (l Ledger) failureOfTask(id taskID) *backoff {
 }
 
 func failureByQuarantine(quarantine *v1alpha1.SuspectTool) *backoff {
-	return &backoff{since: quarantine.Since.Time, lasting: true, cause: quarantineExcuse(quarantine)}
+	return &backoff{since: quarantine.Since.Time, lasting: true, cause: quarantineObstruction(quarantine)}
 }
 
 // failureOf returns the lasting failure that keeps a target from being probed, or nil.
@@ -50,13 +50,13 @@ func (l Ledger) failureOf(target Target) *backoff {
 
 // failingRenewal is failureOf for a target that has evidence to lose.
 func (l Ledger) failingRenewal(target Target) *backoff {
-	if known, ok := l.evidence[target.key()]; ok && known.vouches() {
+	if known, ok := l.evidence[target.key()]; ok && known.isConclusive() {
 		return l.failureOf(target)
 	}
 	return nil
 }
 
-// expire withdraws what speaks for a server that could not be asked again. Passed lies stay.
+// expire withdraws the evidence in a server's favour once renewing it has failed for too long. Evidence against it stays.
 func (l *Ledger) expire(now time.Time) {
 	hasExpired := func(failing *backoff) bool { return failing != nil && !now.Before(l.expiryOf(failing)) }
 	for _, kind := range traitTasks {
@@ -67,9 +67,9 @@ func (l *Ledger) expire(now time.Time) {
 	for _, target := range l.subject.targets {
 		known, failing := l.evidence[target.key()], l.failingRenewal(target)
 		// No probe will confirm it, and the rest of the catalog must not wait for that.
-		isUnconfirmable := l.unvouched && known.revision == "" && (l.signs.stopsAll() || l.signs.quarantineOf(target) != nil)
+		isUnconfirmable := l.unconfirmed && known.revision == "" && (l.signs.stopsAll() || l.signs.quarantineOf(target) != nil)
 		if hasExpired(failing) || failing != nil && isUnconfirmable {
-			known.Unverified, known.Fix = "its evidence has expired, since "+failing.cause.why, failing.cause.fix
+			known.Unverified, known.Fix = "its last probe result has expired, because "+failing.cause.why, failing.cause.fix
 			l.evidence[target.key()] = known
 		}
 	}
@@ -90,7 +90,7 @@ func (l Ledger) Resume(gap time.Duration, now time.Time) Ledger {
 	return l
 }
 
-// Renewal says what the evidence in force leaves to be desired.
+// Renewal describes how up to date the evidence is.
 type Renewal struct {
 	// Failing says why some of it cannot be renewed, if so, and ExpiresAt when the first of that ends.
 	Failing   string
@@ -121,7 +121,7 @@ func (l Ledger) Renewal() Renewal {
 			failing = other
 		}
 		known, ok := l.evidence[target.key()]
-		borrowed := ok && known.vouches() && known.revision != l.subject.revision
+		borrowed := ok && known.isConclusive() && known.revision != l.subject.revision
 		renewal.Borrowed = renewal.Borrowed || borrowed
 		renewal.Restored = renewal.Restored || borrowed && known.revision == ""
 		renewal.Unproven = renewal.Unproven || !ok && l.failureOf(target) != nil

@@ -11,19 +11,19 @@ import (
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 )
 
-// excuse says why there is no verdict. Without a fix, the rule's own applies.
-type excuse struct{ why, fix string }
+// obstruction says why there is no verdict. Without a fix, the rule's own applies.
+type obstruction struct{ why, fix string }
 
 const (
-	retryFix = "Check the server's logs and rate limits, then check again. The operator does that by itself."
-	waitFix  = "Wait for the round to finish."
+	retryFix = "Check the server's logs and rate limits. The operator retries by itself; with the CLI, run the check again."
+	waitFix  = "Wait for the probes to finish."
 )
 
 // Judge turns what is known of a target into findings, and the enforcement of each of its headers.
 func (l Ledger) Judge(target Target) ([]rule.Finding, []catalog.Enforcement) {
 	findings, enforcement := l.judgeHeaders(target)
 	if target.Hidden && l.subject.policy.enabled && slices.Contains(enforcement, catalog.Unverified) && !slices.Contains(enforcement, catalog.NotEnforced) {
-		findings = append(findings, rule.HiddenToolUnchecked.Presume("Nothing shows that the server checks the headers of the hidden tool %s.", target.Label()))
+		findings = append(findings, rule.HiddenToolUnchecked.Presume("No probe could show that the server checks the headers of the hidden tool %s.", target.Label()))
 	}
 	return findings, enforcement
 }
@@ -34,9 +34,9 @@ func (l Ledger) judgeHeaders(target Target) ([]rule.Finding, []catalog.Enforceme
 	known, ok := l.evidence[target.key()]
 	switch {
 	case !ok:
-		return []rule.Finding{unverified(first, l.excuseFor(target))}, enforcement
+		return []rule.Finding{unverified(first, l.obstructionOf(target))}, enforcement
 	case known.HonestRejected && len(known.Passed) == 0:
-		return []rule.Finding{rule.HonestHeaderRejected.At(first.Pointer(), "A call whose headers match its body got -32020.")}, enforcement
+		return []rule.Finding{rule.HonestHeaderRejected.At(first.Pointer(), "The server reported a header mismatch (error -32020) for a call whose headers match its body.")}, enforcement
 	}
 
 	var findings []rule.Finding
@@ -62,13 +62,13 @@ func (l Ledger) judgeHeader(target Target, header rule.Header, outcome Outcome) 
 			return catalog.NotEnforced, new(rule.HeaderNotEnforced.At(at, "%s", passed))
 		case outcome.live:
 			return catalog.NotEnforced, new(rule.HiddenToolUnchecked.At(at, "%s", passed).
-				WithFix("Check headers against the server's whole registry, not the caller's list, or refuse calls to hidden tools."))
+				WithFix("Make the server check the headers of tools that it hides, or refuse calls to them."))
 		}
 		return catalog.NotEnforced, new(rule.HiddenToolUnchecked.At(at,
-			"%s The tool is unchecked for this caller, or else absent or refused: an inert probe cannot tell which.", passed))
+			"%s The tool may be unprotected. The probe would see the same if the tool did not exist, or if the server refused the call later.", passed))
 	}
-	if !outcome.vouches() {
-		return catalog.Unverified, new(unverified(header, excuse{cmp.Or(outcome.Unverified, "a call whose headers match its body got -32020"), outcome.Fix}))
+	if !outcome.isConclusive() {
+		return catalog.Unverified, new(unverified(header, obstruction{cmp.Or(outcome.Unverified, "the server reported a header mismatch (error -32020) for a call whose headers match its body"), outcome.Fix}))
 	}
 
 	switch orphan := cmp.Or(outcome.orphan, l.traits.Orphan); {
@@ -81,9 +81,9 @@ func (l Ledger) judgeHeader(target Target, header rule.Header, outcome Outcome) 
 	case orphan == Refused || header.Required:
 		return catalog.Enforced, nil
 	case orphan == Unclear:
-		return catalog.Unverified, new(unverified(header, excuse{why: "its argument is optional, and no probe could show what the server does with a header that has no argument"}))
+		return catalog.Unverified, new(unverified(header, obstruction{why: "its argument is optional, and no probe could show what the server does with a header that has no argument"}))
 	}
-	return catalog.Unverified, new(unverified(header, l.excuseFor(target)))
+	return catalog.Unverified, new(unverified(header, l.obstructionOf(target)))
 }
 
 func (l Ledger) unsafeIntegerFinding(header rule.Header) rule.Finding {
@@ -98,24 +98,24 @@ func quoteHeader(header rule.Header) string {
 	return safetext.Quote(catalog.ParamHeaderPrefix + header.Name)
 }
 
-func unverified(header rule.Header, e excuse) rule.Finding {
-	return rule.HeaderUnverified.At(header.Pointer(), "%s is unverified: %s.", quoteHeader(header), e.why).WithFix(e.fix)
+func unverified(header rule.Header, e obstruction) rule.Finding {
+	return rule.HeaderUnverified.At(header.Pointer(), "The header %s is unverified: %s.", quoteHeader(header), e.why).WithFix(e.fix)
 }
 
-func (l Ledger) excuseFor(target Target) excuse {
+func (l Ledger) obstructionOf(target Target) obstruction {
 	failing := cmp.Or(l.failureOf(target), l.work.stall)
 	switch {
 	case !l.subject.policy.enabled:
-		return excuse{"probes are disabled", "Allow probes (spec.probes.enabled; in the CLI, drop --no-probes), or set HeaderUnverified to Warn in spec.rules."}
+		return obstruction{"probes are disabled", "Set spec.probes.enabled to true (in the CLI, drop --no-probes), or set HeaderUnverified to Warn in spec.rules."}
 	case l.subject.olderProtocol != "":
-		return excuse{
+		return obstruction{
 			"the server speaks only protocol " + l.subject.olderProtocol + ", which never checks headers",
 			"Serve protocol " + mcpclient.ModernVersion + " (with go-sdk, set StreamableHTTPOptions.Stateless to true; in TypeScript and Python, use SDK 2), or remove the annotation.",
 		}
 	case failing != nil:
 		return failing.cause
 	}
-	return excuse{"it has not been probed yet", waitFix}
+	return obstruction{"it has not been probed yet", waitFix}
 }
 
 func (l Ledger) standardPassed() string {
@@ -141,12 +141,12 @@ func (l Ledger) ServerFindings() []rule.Finding {
 		findings = append(findings, rule.StandardHeadersNotEnforced.Presume("No probe could show that the server checks the standard headers."))
 	}
 	if l.traits.RepeatedAccepted {
-		findings = append(findings, rule.RepeatedHeaderAccepted.At("", "A call with two differing lines of one Mcp-Param header got past the server's check."))
+		findings = append(findings, rule.RepeatedHeaderAccepted.At("", "A call with the same Mcp-Param header twice, with different values, got past the server's check."))
 	} else if declaresHeaders && !l.isRefused(repeatedTask) {
 		findings = append(findings, rule.RepeatedHeaderAccepted.Presume("No probe could show that the server refuses a repeated header."))
 	}
 	if version := l.server[legacyLie].passed; version != "" {
-		findings = append(findings, rule.LegacyProtocolAccepted.At("", "Tools declare headers, yet initialize opens protocol %s, which never checks them.", version))
+		findings = append(findings, rule.LegacyProtocolAccepted.At("", "Tools declare headers, but the server also accepts protocol %s, on which headers are never checked.", version))
 	} else if declaresHeaders && l.server[legacyLie].round == 0 {
 		findings = append(findings, rule.LegacyProtocolAccepted.Presume("Tools declare headers, and no probe could show that the server refuses older protocols."))
 	}

@@ -31,8 +31,8 @@ type Ledger struct {
 	work work
 	// restored is set from a restart to the first complete listing, which tells what the stored evidence is about.
 	restored *bookmark
-	// unvouched holds if the restored evidence came with no record of a round.
-	unvouched bool
+	// unconfirmed holds if the restored evidence came with no record of a round.
+	unconfirmed bool
 }
 
 // subject is what the last listing and the policy ask to have probed.

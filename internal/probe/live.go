@@ -37,7 +37,7 @@ func (s *sender) lieLive(ctx context.Context, target Target) Outcome {
 			a, err := s.send(ctx, unspoiled.lyingCall(target.Tool, header, l))
 			switch {
 			case err != nil:
-				outcome.Unverified = "the live call showed nothing: " + err.Error()
+				outcome.Unverified = "the live call was inconclusive: " + err.Error()
 			case a.isHeaderMismatch():
 				if isOrphan {
 					outcome.orphan = Refused
@@ -50,7 +50,7 @@ func (s *sender) lieLive(ctx context.Context, target Target) Outcome {
 				outcome.orphan = Accepted
 			default:
 				outcome.Passed = []PassedLie{{Header: header.Name, Lie: l.description}}
-				outcome.Unverified = "the live calls ended at the first that passed"
+				outcome.Unverified = "the live test stopped at the first call that the server accepted"
 			}
 			return outcome
 		}

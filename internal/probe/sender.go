@@ -18,7 +18,7 @@ import (
 
 // probeError is a request that showed nothing, and is to be sent again.
 type probeError struct {
-	excuse
+	obstruction
 	retryAfter time.Duration
 }
 
@@ -26,7 +26,7 @@ func (e *probeError) Error() string { return e.why }
 
 // noise is the error for a reply that is no evidence.
 func noise(reply string) *probeError {
-	return &probeError{excuse: excuse{"probes get " + reply, retryFix}}
+	return &probeError{obstruction: obstruction{"probes get " + reply, retryFix}}
 }
 
 const (

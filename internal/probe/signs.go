@@ -34,7 +34,7 @@ func (s suspicion) isOneShort() bool { return s.unexplained > 0 || s.probesInARo
 // maxExplainedInARow bounds the tries of a tool that takes its server down, so that made-up names then fail like it.
 const maxExplainedInARow = 5
 
-const liftFix = "Check the server's logs, and make it validate every call before dispatch. The operator probes again once the annotation " +
+const resumeProbesFix = "Check the server's logs, and make it validate every call before dispatch. The operator probes again once the annotation " +
 	v1alpha1.RequestedAtAnnotation + " has a new value."
 
 func (s signs) clone() signs {
@@ -97,15 +97,15 @@ func (s *signs) endProbe(target Target) {
 	}
 }
 
-func (s signs) haltExcuse() excuse {
+func (s signs) haltObstruction() obstruction {
 	if s.halt == nil {
-		return excuse{"100 tools are quarantined, so probing has stopped (ProbeMayHaveRun)", liftFix}
+		return obstruction{"100 tools are quarantined, so probing has stopped (ProbeMayHaveRun)", resumeProbesFix}
 	}
-	return excuse{"a probe of " + s.halt.Name + " got a result, so that tool may have run, and probing has stopped (ProbeMayHaveRun)", liftFix}
+	return obstruction{"a probe of " + s.halt.Name + " returned a result, so that tool may have run, and probing has stopped (ProbeMayHaveRun)", resumeProbesFix}
 }
 
-func quarantineExcuse(tool *v1alpha1.SuspectTool) excuse {
-	return excuse{"probes of it kept getting " + tool.Reply + ", so it may have run, and it is quarantined (ProbeMayHaveRun)", liftFix}
+func quarantineObstruction(tool *v1alpha1.SuspectTool) obstruction {
+	return obstruction{"probes of the tool kept getting " + tool.Reply + ", so it may have run, and it is quarantined (ProbeMayHaveRun)", resumeProbesFix}
 }
 
 // takeRequest reports whether requested-at has a new value. That lifts the signs, and ends all waiting.
@@ -133,7 +133,7 @@ func (l Ledger) WithSignsOf(other Ledger) Ledger {
 // recordHalt stops all probes. The tool that gave a result loses its evidence at once.
 func (l *Ledger) recordHalt(target Target) {
 	l.signs.halt = &v1alpha1.ProbeHalt{Name: target.Label(), Generation: l.subject.policy.generation}
-	cause := l.signs.haltExcuse()
+	cause := l.signs.haltObstruction()
 	l.evidence[target.key()] = evidence{Outcome: Outcome{
 		Endpoint: l.subject.endpoint, Passed: l.evidence[target.key()].Passed, Unverified: cause.why, Fix: cause.fix,
 	}}
@@ -149,7 +149,7 @@ func (s *Signs) Describe() []Sign {
 	}
 	var all []Sign
 	if s.Halt != nil {
-		all = append(all, Sign{s.Halt.Name, "A probe of " + s.Halt.Name + " got a result, so the tool may have run once, with placeholder arguments. All probes have stopped."})
+		all = append(all, Sign{s.Halt.Name, "A probe of " + s.Halt.Name + " returned a result instead of an error, so the tool may have run once, with placeholder arguments. All probes have stopped."})
 	}
 	for _, tool := range s.Quarantined {
 		all = append(all, Sign{tool.Name, "A probe of " + tool.Name + " got " + tool.Reply +

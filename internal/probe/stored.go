@@ -132,7 +132,7 @@ func Restore(memory Memory, status v1alpha1.ProbeStatus) Ledger {
 	l.server[legacyLie].passed = memory.LegacyVersion
 	l.subject.revision, l.subject.podRevision, l.request = status.Subject, status.Revision, l.signs.request
 	if status.RoundStartTime == nil {
-		l.unvouched = true
+		l.unconfirmed = true
 		return l
 	}
 
@@ -156,7 +156,7 @@ func Restore(memory Memory, status v1alpha1.ProbeStatus) Ledger {
 		l.server[methodLie].round, l.server[nameLie].round, l.server[legacyLie].round = earlier, earlier, earlier
 	}
 	if since := status.FailingSince; since != nil {
-		l.work.stall = &backoff{since: since.Time, lasting: true, byHalt: l.signs.stopsAll(), cause: excuse{"probes have kept failing", retryFix}}
+		l.work.stall = &backoff{since: since.Time, lasting: true, byHalt: l.signs.stopsAll(), cause: obstruction{"probes have kept failing", retryFix}}
 		for kind := range toolTask { // doing these again is no progress
 			l.work.attempts[taskID{kind: kind}] = attempt{furthest: math.MaxInt}
 		}

@@ -11,7 +11,7 @@ import (
 // usualRefusals is how many lies a tool must refuse, so that a lenient replica is likely to be met.
 const usualRefusals = 8
 
-const routedElsewhere = "calls for it are routed to a server that behaves unlike the one that was calibrated"
+const routedElsewhere = "calls for this tool seem to be routed to another server, where a probe might run it"
 
 // checkRoute makes sure that calls for this tool reach a server that behaves like the calibrated
 // one, where a router reads Mcp-Name or a prefix of the name. No body names the tool yet.
@@ -31,7 +31,7 @@ func (p *prober) checkRoute(tool *rule.Tool) (same bool, _ error) {
 			if err := p.confirmCalibration(); err != nil {
 				return a, err
 			}
-			return a, &probeError{excuse: excuse{why: routedElsewhere}}
+			return a, &probeError{obstruction: obstruction{why: routedElsewhere}}
 		})
 		if err != nil || a.success {
 			return false, err
@@ -73,7 +73,7 @@ func (p *prober) tellLies(t task) (Outcome, error) {
 				told++
 				this, refused := PassedLie{Header: header.Name, Lie: l.description}, a.code == mcpclient.CodeHeaderMismatch
 				if refused && a.status != http.StatusBadRequest {
-					outcome.Unverified = "a call whose header " + l.description + " got " + a.summary() + ", not 400 with -32020"
+					outcome.Unverified = "a call whose header " + l.description + " got " + a.summary() + ", not HTTP 400 with error -32020"
 					return outcome, nil
 				}
 				if before, ok := wasRefused[this]; ok && before != refused {

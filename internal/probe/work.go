@@ -62,7 +62,7 @@ type attempt struct {
 type backoff struct {
 	since, retryAt time.Time
 	failures       int
-	cause          excuse
+	cause          obstruction
 	// lasting holds once retries have shown that it is no stray reply.
 	lasting bool
 	// byHalt holds if nothing is sent, since a tool may have run.
@@ -87,7 +87,7 @@ func (b *backoff) after(err *probeError, s settings, now time.Time) *backoff {
 	}
 	next.retryAt = now.Add(max(wait, err.retryAfter))
 	next.failures++
-	next.cause = err.excuse
+	next.cause = err.obstruction
 	next.lasting = next.lasting || now.Sub(next.since) >= lastingAfter
 	return &next
 }

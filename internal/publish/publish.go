@@ -24,7 +24,7 @@ type Publisher struct {
 	Live   client.Reader
 
 	catalog, review known
-	// trusted is the digest of the catalog in the cluster, if the operator wrote it or found it vouched for.
+	// trusted is the digest of the catalog in the cluster, if the operator wrote it or found that digest in the status.
 	trusted v1alpha1.Digest
 }
 
@@ -59,13 +59,13 @@ func (p *Publisher) publishCatalog(ctx context.Context, object *v1alpha1.MCPBack
 	if err := p.ensure(ctx, object, &p.catalog, configMap); err != nil {
 		return fmt.Errorf("writing ConfigMap %s: %w", name, err)
 	}
-	if !wanted.Unvouched {
+	if !wanted.Unconfirmed {
 		p.trusted = digest
 	}
 	return nil
 }
 
-// announce vouches for the next catalog before it replaces a trusted one. Otherwise a crash
+// announce puts the next catalog's digest in the status before it replaces a trusted one. Otherwise a crash
 // between the ConfigMap and the status would look like tampering, and the catalog would be emptied.
 func (p *Publisher) announce(ctx context.Context, object *v1alpha1.MCPBackend, next v1alpha1.Digest) error {
 	stored := object.Status.Catalog

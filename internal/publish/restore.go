@@ -46,8 +46,8 @@ func (p *Publisher) restoreCatalog(ctx context.Context, object *v1alpha1.MCPBack
 	}
 	p.catalog.seen = true
 	payload := payloadOf(configMap)
-	vouched := payload.VouchedFor(object.Status.Catalog)
-	if !vouched {
+	matchesStatus := payload.MatchesStatus(object.Status.Catalog)
+	if !matchesStatus {
 		// The cache may lack the last write of the previous leader.
 		fresh := &v1alpha1.MCPBackend{}
 		if err := p.Live.Get(ctx, client.ObjectKeyFromObject(object), fresh); err != nil {
@@ -55,12 +55,12 @@ func (p *Publisher) restoreCatalog(ctx context.Context, object *v1alpha1.MCPBack
 		}
 		if fresh.UID == object.UID {
 			*object = *fresh
-			vouched = payload.VouchedFor(object.Status.Catalog)
+			matchesStatus = payload.MatchesStatus(object.Status.Catalog)
 		}
 	}
 
 	stored.Tampered = true
-	if !vouched && (object.Status.Catalog != nil || !payload.IsIntact()) {
+	if !matchesStatus && (object.Status.Catalog != nil || !payload.IsIntact()) {
 		return nil
 	}
 	found, err := store.Decode(payload)
@@ -76,7 +76,7 @@ func (p *Publisher) restoreCatalog(ctx context.Context, object *v1alpha1.MCPBack
 	if metav1.IsControlledBy(configMap, object) && configMap.Labels[catalog.Label] == "true" {
 		p.catalog.version = configMap.ResourceVersion
 	}
-	if vouched {
+	if matchesStatus {
 		p.trusted = v1alpha1.Digest(found.Digest)
 	}
 	return nil

@@ -32,7 +32,7 @@ type Check struct {
 	Failure  *failure.Error
 }
 
-// HasFaults reports whether more than policy excludes any tool.
+// HasFaults reports whether any tool is excluded for a fault.
 func (c *Check) HasFaults() bool {
 	return slices.ContainsFunc(c.Verdict.Tools, func(tool policy.Tool) bool { return tool.Faulty() })
 }
@@ -55,10 +55,6 @@ func LinesOf(text []byte, tools [][]byte) map[string]int {
 		text, line = after, line+bytes.Count(tool, []byte("\n"))
 	}
 	return lines
-}
-
-func shown(findings []rule.Finding) []rule.Finding {
-	return slices.DeleteFunc(slices.Clone(findings), func(f rule.Finding) bool { return f.Action == rule.Ignore })
 }
 
 type jsonReport struct {
@@ -90,7 +86,7 @@ type jsonFinding struct {
 
 func jsonFindings(findings []rule.Finding) []jsonFinding {
 	var out []jsonFinding
-	for _, f := range shown(findings) {
+	for _, f := range rule.Reported(findings) {
 		out = append(out, jsonFinding{Rule: f.Rule, Action: f.Action, Policy: f.Policy, Pointer: f.Pointer, Message: f.Message()})
 	}
 	return out

@@ -132,7 +132,7 @@ func (c *Check) WriteSARIF(out io.Writer) error {
 
 func (c *Check) sarifResults(tool *policy.Tool, findings []rule.Finding) []sarifResult {
 	var results []sarifResult
-	for _, f := range shown(findings) {
+	for _, f := range rule.Reported(findings) {
 		var location sarifLocation
 		location.Physical.Artifact.URI, location.Physical.Region.StartLine = c.artifactURI(), 1
 		place := "The server"

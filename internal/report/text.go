@@ -146,7 +146,7 @@ func (p *Printer) headerSummary(c *Check) {
 
 // Section writes a title and findings, or nothing if there are none.
 func (p *Printer) Section(style Style, title string, findings []rule.Finding) {
-	if len(shown(findings)) > 0 {
+	if len(rule.Reported(findings)) > 0 {
 		p.Line(Plain, "")
 		p.Line(style, "%s", title)
 		p.Findings(findings)
@@ -155,7 +155,7 @@ func (p *Printer) Section(style Style, title string, findings []rule.Finding) {
 
 // Findings writes each finding with its place and fix.
 func (p *Printer) Findings(findings []rule.Finding) {
-	for _, f := range shown(findings) {
+	for _, f := range rule.Reported(findings) {
 		heading := f.Rule
 		if f.Action == rule.Warn {
 			heading += " (warning)"

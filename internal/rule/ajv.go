@@ -120,7 +120,7 @@ func (w *schemaWalk) checkAjvKeywords(s *subschema) {
 		format, _ := s.value["format"].(string)
 		switch {
 		case keyword == "$async" && value == true && s.level > 1 && w.found[0].value["$async"] != true:
-			w.breaksAjv(at, "Remove $async.", "only a subschema is asynchronous")
+			w.breaksAjv(at, "Remove $async.", "a subschema has $async and the root schema does not")
 		case !known:
 		case kinds != nil && !slices.Contains(kinds, describe(value)):
 			w.breaksAjv(at, "Use the keyword as JSON Schema draft-07 and later define it.", "%s is %s, and not %s", keyword, describe(value), strings.Join(kinds, " or "))
@@ -135,7 +135,7 @@ func (w *schemaWalk) checkAjvKeywords(s *subschema) {
 		case keyword == "patternProperties":
 			w.checkAjvPatternProperties(s)
 		case strings.HasPrefix(keyword, "format") && keyword != "format" && (format == "" || slices.Contains(unorderedFormats, format)):
-			w.breaksAjv(at, "Remove the keyword.", "%s needs a date or time format beside it", keyword)
+			w.breaksAjv(at, "Remove the keyword.", "%s works only with a date or time format", keyword)
 		}
 	}
 }
@@ -144,7 +144,7 @@ func (w *schemaWalk) checkAjvNullable(s *subschema) {
 	const fix = `Remove nullable. To allow null, put "null" in a list of types, or in anyOf.`
 	switch {
 	case s.value["type"] == nil:
-		w.breaksAjv(s.at.child("nullable"), fix, "nullable has no type beside it")
+		w.breaksAjv(s.at.child("nullable"), fix, "nullable is used without type")
 	case s.value["nullable"] == false && allowsType(s.value, "null"):
 		w.breaksAjv(s.at.child("nullable"), fix, "nullable is false, yet the type allows null")
 	}
@@ -178,7 +178,7 @@ func (w *schemaWalk) checkAjvReference(s *subschema) {
 	case s.isDangling, undecodable != nil, isAnchorOfRoot:
 		w.breaksAjv(s.at.child("$ref"), fix, "it cannot resolve the reference %s", show(reference))
 	case w.leadsBackToItself(s):
-		w.breaksAjv(s.at.child("$ref"), "Make the reference lead to a schema.", "the reference %s leads only to itself", show(reference))
+		w.breaksAjv(s.at.child("$ref"), "Point the reference at a schema that is more than another reference.", "the reference %s leads only to itself", show(reference))
 	}
 }
 
@@ -189,7 +189,8 @@ func (w *schemaWalk) leadsBackToItself(start *subschema) bool {
 		if s.target == nil || s.level == 1 || countAjvKeywords(s.value) > 1 {
 			return false
 		}
-		if s = s.target; s == start {
+		s = s.target
+		if s == start {
 			return true
 		}
 	}

@@ -16,7 +16,7 @@ const (
 	maxPythonDigits = 4300
 )
 
-// checkParsers looks for JSON that clients cannot parse at all. It must come before the schemas' numbers are tamed.
+// checkParsers looks for JSON that clients cannot parse at all. It must come before the schemas' numbers are clamped.
 func (in *inspection) checkParsers(tool map[string]any) {
 	for _, key := range sortedKeys(tool) {
 		// The Go client reads the numbers in these as doubles, and skips unknown fields.
@@ -52,7 +52,8 @@ func findUnparsable(value any, level int, asDoubles bool) *unparsable {
 		}
 	case []any:
 		for i := 0; i < len(value) && first == nil; i++ {
-			if first = findUnparsable(value[i], level+1, asDoubles); first != nil {
+			first = findUnparsable(value[i], level+1, asDoubles)
+			if first != nil {
 				first.steps = append(first.steps, strconv.Itoa(i))
 			}
 		}
@@ -70,8 +71,9 @@ func unparsableNumber(number json.Number, asDoubles bool) *unparsable {
 		return nil
 	}
 	const fix = "Use a number below 1e308."
-	if rounded, _ := number.Float64(); asDoubles && math.IsInf(rounded, 0) {
-		return &unparsable{problem: "The number does not fit a double, so Go clients refuse the whole list.", fix: fix}
+	rounded, _ := number.Float64()
+	if asDoubles && math.IsInf(rounded, 0) {
+		return &unparsable{problem: "The number is too large for a 64-bit float, so Go clients refuse the whole list.", fix: fix}
 	}
 	if whole := strings.IndexAny(string(number)+".", ".eE"); whole > maxPythonDigits {
 		return &unparsable{problem: "The number has so many digits that the Python client refuses the whole list.", fix: fix}

@@ -62,7 +62,8 @@ const needsException = " Such an override needs an exception in the policy."
 // Fix says what to change.
 func (f Finding) Fix() string {
 	fix := f.Advice
-	if r := Named(f.Rule); fix == "" && r != nil {
+	r := Named(f.Rule)
+	if fix == "" && r != nil {
 		fix = r.Fix
 	}
 	if f.Policy != "" && strings.Contains(fix, "spec.rules") && !strings.HasSuffix(fix, needsException) {
@@ -71,7 +72,7 @@ func (f Finding) Fix() string {
 	return fix
 }
 
-// FixPrefix stands between the problem and the fix in a message.
+// FixPrefix separates the problem from the fix in a message.
 const FixPrefix = " Fix: "
 
 // Message joins problem and fix. Where they are too long, the fix stays whole.
@@ -92,6 +93,17 @@ func (f Finding) Kind() Kind {
 	return ""
 }
 
+// Reported returns the findings to show to a user. It drops ignored ones, and an UnportableSchema warning where
+// BreaksClients reports the same place. Verdicts keep both, because each rule can be overridden separately.
+func Reported(findings []Finding) []Finding {
+	isRedundant := func(f Finding) bool {
+		return f.Rule == UnportableSchema.Name && f.Action == Warn && slices.ContainsFunc(findings, func(other Finding) bool {
+			return other.Rule == BreaksClients.Name && other.Action != Ignore && other.Pointer == f.Pointer
+		})
+	}
+	return slices.DeleteFunc(slices.Clone(findings), func(f Finding) bool { return f.Action == Ignore || isRedundant(f) })
+}
+
 // Sort orders findings by rule, then place.
 func Sort(findings []Finding) {
 	slices.SortStableFunc(findings, func(a, b Finding) int {
@@ -99,7 +111,7 @@ func Sort(findings []Finding) {
 	})
 }
 
-// FirstOfEachRule thins sorted findings to what is worth storing.
+// FirstOfEachRule keeps the first finding of each rule. The findings must be sorted.
 func FirstOfEachRule(findings []Finding) []Finding {
 	if len(findings) < 2 {
 		return findings

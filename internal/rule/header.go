@@ -59,7 +59,7 @@ func (in *inspection) checkHeaders(tool map[string]any, subschemas []*subschema)
 		}
 		if len(in.tool.Headers) > MaxHeaders || in.headerSteps > maxHeaderPathSteps || in.headerBytes > maxHeaderTextBytes {
 			in.reportWithFix(ToolTooLarge, pathOf("inputSchema"), "Annotate only the arguments that gateways route or authorize on.",
-				"The headers are over a limit: 100 of them, 400 properties on their paths, or 8 KiB of names.")
+				"The tool declares too many headers. The limits are 100 headers, 400 steps in the paths to their properties, and 8 KiB of names.")
 			in.tool.Headers = nil
 			return
 		}

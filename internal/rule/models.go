@@ -15,7 +15,7 @@ var modelPropertyName = regexp.MustCompile(`^[A-Za-z0-9_.-]{1,64}$`)
 func (in *inspection) checkModelFields(tool map[string]any) {
 	name := in.tool.Name
 	if strings.Contains(name, ".") {
-		in.reportWithFix(ModelIncompatible, pathOf("name"), "Write _ or - for the dot.", "The APIs of Anthropic and Bedrock refuse a tool name that has a dot.")
+		in.reportWithFix(ModelIncompatible, pathOf("name"), "Replace the dot with _ or -.", "The APIs of Anthropic and Bedrock refuse a tool name that has a dot.")
 	}
 	if len(name) > maxModelNameBytes {
 		in.reportWithFix(ModelIncompatible, pathOf("name"), "Shorten the name, and leave room for the prefix that clients add.",

@@ -25,7 +25,7 @@ func (w *schemaWalk) checkPattern(pattern string, at *path) {
 	case re2Err == nil || isLenientlyValid(light):
 		w.reportWithFix(UnportableSchema, at, javaScriptFix, "JavaScript validators refuse the pattern %s, since %v.", show(pattern), jsErr)
 	default:
-		w.reportWithFix(InvalidSchema, at, javaScriptFix, "The pattern %s is no regular expression, since %v.", show(pattern), jsErr)
+		w.reportWithFix(InvalidSchema, at, javaScriptFix, "The pattern %s is not a valid regular expression, since %v.", show(pattern), jsErr)
 	}
 }
 

@@ -11,18 +11,18 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/canonical"
 )
 
-// tameNumbers rounds absurd numbers such as 1e999999, on which the validator's exact arithmetic would stall.
-func tameNumbers(value any) any {
+// clampNumbers rounds absurd numbers such as 1e999999, on which the validator's exact arithmetic would stall.
+func clampNumbers(value any) any {
 	switch value := value.(type) {
 	case map[string]any:
 		for key, member := range value {
 			if _, isText := member.(string); !isText {
-				value[key] = tameNumbers(member)
+				value[key] = clampNumbers(member)
 			}
 		}
 	case []any:
 		for i, element := range value {
-			value[i] = tameNumbers(element)
+			value[i] = clampNumbers(element)
 		}
 	case json.Number:
 		if len(value) > 100 || strings.ContainsAny(string(value), "eE") {
@@ -42,7 +42,7 @@ var (
 	maxExactInteger = new(big.Rat).SetInt64(1 << 53)
 )
 
-// isExact reports whether a number has no more magnitude than a double can count to. It must have been tamed.
+// isExact reports whether a number has no more magnitude than a double can count to. It must have been clamped.
 func isExact(number json.Number) bool {
 	if len(number) < 16 && !strings.ContainsAny(string(number), "eE") {
 		return true
@@ -79,7 +79,7 @@ func (w *schemaWalk) checkBooleanProperties(s *subschema) {
 	slices.Sort(booleans)
 	broken, consequence := UnportableSchema, "which some clients and servers cannot read"
 	if s.level == 1 {
-		broken, consequence = BreaksClients, "for which the TypeScript 1 client refuses the whole list"
+		broken, consequence = BreaksClients, "so the TypeScript 1 client refuses the whole list"
 	}
 	for _, name := range booleans {
 		w.reportWithFix(broken, s.at.child("properties", name), `Write {} for true, and {"not": {}} for false.`, "The property's schema is %v, %s.", properties[name], consequence)

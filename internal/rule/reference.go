@@ -40,7 +40,7 @@ func (w *schemaWalk) checkReference(from *subschema, keyword string) {
 	if resource == nil {
 		from.isDangling = from.isDangling || isPlain
 		w.reportWithFix(InvalidSchema, from.at.child(keyword), "Copy the target into $defs, and refer to it there.",
-			"The reference %s leaves the schema, and clients do not load it.", show(reference))
+			"The reference %s points outside the schema, and clients do not load it.", show(reference))
 		return
 	}
 	if decoded, err := url.PathUnescape(fragment); err == nil {
@@ -74,7 +74,7 @@ func (w *schemaWalk) checkReference(from *subschema, keyword string) {
 	default:
 		from.isDangling = from.isDangling || isPlain
 		w.reportWithFix(InvalidSchema, from.at.child(keyword), "Add the definition, or correct the reference.",
-			"The reference %s points at no schema.", show(reference))
+			"The reference %s does not point at a schema.", show(reference))
 	}
 }
 

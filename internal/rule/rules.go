@@ -64,22 +64,22 @@ func Named(name string) *Rule {
 var (
 	MalformedTool = define(Rule{
 		Name: "MalformedTool", Kind: Static, Default: Exclude, Locked: true,
-		Explanation: "The definition is not the specification's `Tool` shape (a name, an `inputSchema` of type `object`, fields of the right types), is not valid UTF-8, or has a JSON key twice (one of its own fields, also in another case). The TypeScript and Python clients refuse a whole list that holds one such tool.",
+		Explanation: "The definition does not match the specification's `Tool` type, which needs a name, an `inputSchema` of type `object`, and fields of the right types. The rule also fires if the definition is not valid UTF-8, has a JSON key twice, or repeats one of the tool's own fields in another letter case. The TypeScript and Python clients refuse the whole list if it contains one such tool.",
 		Fix:         "Give the field the shape that the MCP Tool schema defines, or leave it out if it is optional.",
 	})
 	ToolTooLarge = define(Rule{
 		Name: "ToolTooLarge", Kind: Static, Default: Exclude, Locked: true,
-		Explanation: "The definition is over 256 KiB, 64 schema levels or 10,000 subschemas, or its name is over 512 bytes. Or it declares more than 100 headers, or its headers together have more than 400 properties on their paths or 8 KiB of names.",
+		Explanation: "The definition exceeds a size limit. A tool may have 256 KiB, 64 levels of nested schemas, 10,000 subschemas, a name of 512 bytes and 100 headers. The paths to all of its annotated properties may have 400 steps together, and the names of those headers and properties may have 8 KiB together.",
 		Fix:         "Split the tool, or share repeated schemas through $defs.",
 	})
 	DuplicateToolName = define(Rule{
 		Name: "DuplicateToolName", Kind: Static, Default: Exclude, Locked: true,
-		Explanation: "Differing definitions share a name, so nobody can tell which one a call reaches. All are excluded. Identical copies count once.",
+		Explanation: "The server lists different definitions under the same name, so nobody can tell which one a call reaches. All of them are excluded. Identical copies are treated as one tool.",
 		Fix:         "Give each tool its own name.",
 	})
 	InvalidHeaderName = define(Rule{
 		Name: "InvalidHeaderName", Kind: Static, Default: Exclude, Locked: true,
-		Explanation: "An `x-mcp-header` value is not a string, is empty, or is not an RFC 9110 token. It becomes a header name in every client and gateway.",
+		Explanation: "An `x-mcp-header` value is not a string, is empty, or is not a valid HTTP header name (an RFC 9110 token). Clients and gateways use the value as part of a header name.",
 		Fix:         `Use letters, digits and hyphens, such as "Tenant-Id".`,
 	})
 	DuplicateHeaderName = define(Rule{
@@ -89,42 +89,42 @@ var (
 	})
 	InvalidHeaderType = define(Rule{
 		Name: "InvalidHeaderType", Kind: Static, Default: Exclude, Locked: true,
-		Explanation: "The `type` of an annotated property is not exactly `\"string\"`, `\"integer\"` or `\"boolean\"`. A list of types (zod's `nullable()`) and no type (pydantic's `Optional`) fail too: clients drop such tools.",
+		Explanation: "A property has `x-mcp-header`, and its `type` is not exactly `\"string\"`, `\"integer\"` or `\"boolean\"`. That includes a list of types, which zod's `nullable()` produces, and a missing type, which pydantic's `Optional` produces. Clients drop such tools.",
 		Fix:         `Set type to "string", "integer" or "boolean" (for an optional argument, leave it out of required), or remove the annotation.`,
 	})
 	UnreachableHeader = define(Rule{
 		Name: "UnreachableHeader", Kind: Static, Default: Exclude, Locked: true,
-		Explanation: "An `x-mcp-header` is on the root, or on a subschema that `properties` steps alone do not reach. A property of that name, or the key inside data such as `default`, is no annotation.",
-		Fix:         "Move the annotation to a property that is reached from the root through properties alone (inline any $ref), or remove it.",
+		Explanation: "An `x-mcp-header` is in a place where clients do not accept it: on the root of the schema, or below any keyword other than `properties`, such as `items`, `anyOf` or `$defs`. The rule ignores a property that is itself named `x-mcp-header`, and that key inside a value such as `default`.",
+		Fix:         "Move the annotation to a top-level property, or to one that is nested only through the keyword properties (inline any $ref). Otherwise remove it.",
 	})
 	InvalidSchema = define(Rule{
 		Name: "InvalidSchema", Kind: Static, Default: Exclude,
-		Explanation: "The input or output schema is invalid in its dialect (draft-04 to 2020-12, which is the default), or has a dangling or external `$ref`. References are never loaded, from the network or from disk.",
+		Explanation: "The input or output schema is not valid JSON Schema, or has a `$ref` whose target is missing or outside the schema. The dialects from draft-04 to 2020-12 are supported, and 2020-12 is the default. mcpadmit never loads a reference from the network or from disk.",
 		Fix:         "Correct the keyword, or name the dialect that you mean in $schema.",
 	})
 	BreaksClients = define(Rule{
 		Name: "BreaksClients", Kind: Static, Default: Exclude,
-		Explanation: "A current client of an official SDK refuses the whole list for this one tool. Behind a gateway, that costs it every server's tools. The causes are a boolean schema for a top-level property, a number or a depth that a client cannot parse, an output schema that the TypeScript 1 client cannot compile, and one whose root is no object on a protocol before 2026-07-28.",
-		Fix:         "Change what the message names. If no such client reads this list, set BreaksClients to Warn in spec.rules.",
+		Explanation: "Because of this one tool, a current client of an official SDK refuses the whole tool list. Behind a gateway, that client loses the tools of every server. There are four causes: a top-level property whose schema is `true` or `false`; a number or a nesting depth that a client cannot parse; an output schema that the TypeScript 1 client cannot compile; and an output schema whose root type is not `object`, on a protocol before 2026-07-28.",
+		Fix:         "Change the part of the definition that the finding points to. If you use none of the affected clients, set BreaksClients to Warn in spec.rules.",
 	})
 	HiddenCharacters = define(Rule{
 		Name: "HiddenCharacters", Kind: Static, Default: Exclude,
-		Explanation: "Text that the model reads (all but `_meta` and `icons`) holds Unicode tag characters, bidi overrides or terminal escapes, which hide it from people. Emoji, subdivision flags and right-to-left scripts pass.",
+		Explanation: "The definition contains Unicode tag characters, bidirectional overrides or terminal escapes. These can hide text from a person while the model still reads it. Every field except `_meta` and `icons` is checked. Emoji, regional flags and right-to-left scripts are allowed.",
 		Fix:         "Remove the characters. If you did not put them there, treat the server as compromised.",
 	})
 	CredentialEchoed = define(Rule{
 		Name: "CredentialEchoed", Kind: Static, Default: Exclude,
-		Explanation: "The definition holds a credential of 16 or more characters that mcpadmit sent. Whatever the action, the credential is replaced with `[redacted]` before the tool is digested or stored.",
+		Explanation: "The definition contains a credential that mcpadmit sent to the server. Credentials of 16 or more characters are detected. Even if the rule is set to Warn or Ignore, the credential is replaced with `[redacted]` before the tool is hashed or stored.",
 		Fix:         "Stop copying request headers into tool definitions, and rotate the credential.",
 	})
 	AppOnlyToolRequiresHeaders = define(Rule{
 		Name: "AppOnlyToolRequiresHeaders", Kind: Static, Default: Warn,
-		Explanation: "`_meta.ui.visibility` is a list without `model`, and the tool declares a header. Only MCP Apps views call it, and a view cannot set headers, so calls fail on hosts that do not add them. Excluding it would break the view on hosts that do.",
-		Fix:         "Remove x-mcp-header from tools that only views call.",
+		Explanation: "The tool declares a header, but only MCP Apps views call it, because `_meta.ui.visibility` does not list `model`. A view cannot set headers, so its calls fail unless the host adds them. The rule only warns, because excluding the tool would break the view on hosts that do add them.",
+		Fix:         "Remove x-mcp-header from tools that are called only by MCP Apps views.",
 	})
 	SensitiveHeader = define(Rule{
 		Name: "SensitiveHeader", Kind: Static, Default: Warn,
-		Explanation: "A password, API key or access token is mirrored into a header, where proxies see and log it.",
+		Explanation: "An argument that looks like a password, an API key or an access token is copied into a header, where proxies can see and log it.",
 		Fix:         "Remove x-mcp-header from this property.",
 	})
 	FragileHeaderName = define(Rule{
@@ -134,92 +134,92 @@ var (
 	})
 	UnusualToolName = define(Rule{
 		Name: "UnusualToolName", Kind: Static, Default: Warn,
-		Explanation: "The name is outside `[A-Za-z0-9_.-]{1,128}`, which some clients and gateways require.",
+		Explanation: "The name does not match `[A-Za-z0-9_.-]{1,128}`. Some clients and gateways refuse other names.",
 		Fix:         "Use at most 128 letters, digits, underscores, dots and hyphens.",
 	})
 	UnportableSchema = define(Rule{
 		Name: "UnportableSchema", Kind: Static, Default: Warn,
-		Explanation: "Some validators misread or refuse the schema, though no measured client loses the list. It has a pattern that RE2 refuses (lookaround, backreferences) or that JavaScript's Unicode mode does, a boolean schema for a nested property, or a bound past 2^53. Or it is an output schema whose root is no object, which only protocol 2026-07-28 allows.",
-		Fix:         "Say the same with a plain pattern, an object schema or a bound within 2^53.",
+		Explanation: "Some validators misread or refuse the schema. There are four causes: a pattern that RE2 (which lacks lookaround and backreferences) or JavaScript's Unicode mode refuses; a nested property whose schema is `true` or `false`; a minimum or maximum beyond 2^53; and an output schema whose root type is not `object`, which only protocol 2026-07-28 allows. Where BreaksClients reports the same place, this rule's warning is left out.",
+		Fix:         "Use a simpler pattern, write the schema as an object, or keep the minimum and maximum within 2^53.",
 	})
 	ModelIncompatible = define(Rule{
 		Name: "ModelIncompatible", Kind: Static, Default: Warn,
-		Explanation: "A model API is reported to refuse every request that offers this tool. The message names the API. The causes are an array without `items` or with a list of them, a combination such as `anyOf` at the root, an unusual top-level property name, an empty string in an enum, an empty description, and a name that has a dot or over 64 characters. These rest on public bug reports, and are not measured.",
-		Fix:         "Change what the message names, or set the rule to Exclude if your callers use that API.",
+		Explanation: "A model API is reported to refuse every request that offers this tool. The message names the API. The causes are an array whose `items` is missing or is a list, a keyword such as `anyOf` at the root, an unusual top-level property name, an empty string in an enum, an empty description, and a name that has a dot or more than 64 characters. These come from public bug reports, and have not been tested against the APIs.",
+		Fix:         "Change the part of the definition that the finding points to. If your callers use that API, set the rule to Exclude.",
 	})
 	InvalidAppResource = define(Rule{
 		Name: "InvalidAppResource", Kind: Static, Default: Warn,
 		Explanation: "`_meta.ui.resourceUri` is not a `ui://` URI, so MCP Apps hosts cannot show the tool's view.",
-		Fix:         "Serve the view as a resource with a ui:// URI, and name that.",
+		Fix:         "Serve the view as a resource with a ui:// URI, and set resourceUri to that URI.",
 	})
 	HeaderNotEnforced = define(Rule{
 		Name: "HeaderNotEnforced", Kind: Probed, Default: Exclude,
-		Explanation: "A header that differs from the body, or is missing, gets past the server's check. A caller can show a gateway one value and the tool another.",
-		Fix:         "Make the server answer 400 with -32020 (go-sdk: use 1.9.1 or later; mcp-go: no property schema of true; TypeScript: McpServer, not Server; Python: MCPServer 2.3.0 or later), or remove the annotation.",
+		Explanation: "The server accepts a call whose header is missing, or differs from the argument in the body. So a caller can show one value to a gateway, and pass another to the tool. The specification requires the server to refuse such a call with HTTP 400 and error -32020.",
+		Fix:         "Make the server refuse such calls, or remove the annotation. Use go-sdk 1.9.1 or later, Python's MCPServer 2.3.0 or later, TypeScript's McpServer (not Server), or mcp-go without boolean schemas.",
 	})
 	OrphanHeaderAccepted = define(Rule{
 		Name: "OrphanHeaderAccepted", Kind: Probed, Default: Exclude,
-		Explanation: "A header for an absent argument gets past the server's check, and the argument is optional. A gateway sees a narrow call, and the tool runs with its default.",
+		Explanation: "The server accepts a call that has the header but leaves out the matching argument, and that argument is optional. So a gateway authorizes the value in the header, while the tool runs with its default value.",
 		Fix:         "Make the argument required, or make the server refuse a header whose argument is absent.",
 	})
 	HonestHeaderRejected = define(Rule{
 		Name: "HonestHeaderRejected", Kind: Probed, Default: Exclude,
-		Explanation: "Headers that match the body get -32020, so no client can call the tool. Usually a proxy drops them.",
+		Explanation: "The server reports a header mismatch (error -32020) even when the headers match the body, so no client can call the tool. The usual cause is a proxy that drops the headers.",
 		Fix:         "Make every proxy in front of the server forward Mcp-Param-* headers (nginx drops names with _ or .).",
 	})
 	HeaderUnverified = define(Rule{
 		Name: "HeaderUnverified", Kind: Probed, Default: Exclude,
-		Explanation: "The tool declares a header, and the probe could not or may not tell whether it is enforced. The message says why.",
-		Fix:         "Settle it with mcpadmit check URL --live TOOL, which may run the tool; to accept the risk, set HeaderUnverified to Warn in spec.rules.",
+		Explanation: "The tool declares a header, and mcpadmit does not know whether the server enforces it. Either the probe was inconclusive, or it has not run. The message says why.",
+		Fix:         "Test the tool with mcpadmit check URL --live TOOL, which may run it. To accept the risk instead, set HeaderUnverified to Warn in spec.rules.",
 	})
 	RequiredOrphanHeaderAccepted = define(Rule{
 		Name: "RequiredOrphanHeaderAccepted", Kind: Probed, Default: Warn,
-		Explanation: "A header for an absent argument gets past the server's check, but the argument is required all along its path, so schema validation should stop the call.",
+		Explanation: "The server accepts a call that has the header but leaves out the matching argument. The argument and all objects around it are required, so schema validation should still stop the call.",
 		Fix:         "Make sure that the server validates arguments, or make it refuse a header whose argument is absent.",
 	})
 	UnsafeIntegerAccepted = define(Rule{
 		Name: "UnsafeIntegerAccepted", Kind: Probed, Default: Warn,
-		Explanation: "The tool mirrors an integer whose schema allows values past 2^53, and the server lets a lie about such a value pass. A gateway may see one ID in the header, and the tool get another.",
+		Explanation: "The tool copies an integer argument into a header, and its schema allows values beyond 2^53. For such values, the server does not notice that the header differs from the body. So a gateway may see one ID while the tool gets another.",
 		Fix:         "Give the property a minimum and a maximum within 9007199254740991, and validate them. Or make it a string.",
 	})
 	NoToolsListed = define(Rule{
 		Name: "NoToolsListed", Kind: Backend, Default: Warn,
-		Explanation: "The server answers, and its list is empty. Exports then deny every tool.",
-		Fix:         "Check that the server registers its tools, and that this identity may see them.",
+		Explanation: "The server answers with an empty tool list. The exported gateway objects then deny every tool.",
+		Fix:         "Check that the server registers its tools, and that the credentials that mcpadmit uses may list them.",
 	})
 	HiddenToolUnchecked = define(Rule{
 		Name: "HiddenToolUnchecked", Kind: Backend, Default: Warn,
-		Explanation: "The server does not check a hidden tool's headers for this caller. An inert probe cannot tell that from a tool that is absent or refused.",
-		Fix:         "Check headers against the server's whole registry, not the caller's list, or refuse calls to hidden tools. mcpadmit check --live settles it.",
+		Explanation: "A hidden tool is one that the server has, but does not list for mcpadmit's credentials. The server did not check the headers of a call to such a tool. Because the probe does not run the tool, it gets the same result if the tool does not exist, or if the server would refuse the call later.",
+		Fix:         "Make the server check the headers of tools that it hides, or refuse calls to them. To confirm the fault, use mcpadmit check --live, which may run the tool.",
 	})
 	StandardHeadersNotEnforced = define(Rule{
 		Name: "StandardHeadersNotEnforced", Kind: Backend, Default: Warn,
-		Explanation: "`tools/list` passes with a wrong `Mcp-Method`, or a call to a made-up tool with a wrong `Mcp-Name`.",
+		Explanation: "The server does not compare `Mcp-Method` or `Mcp-Name` with the body. It accepted `tools/list` with a wrong `Mcp-Method`, or did not notice a wrong `Mcp-Name` on a call to a made-up tool.",
 		Fix:         "Make the server compare Mcp-Method and Mcp-Name with the body. Until then, gateways must read the body.",
 	})
 	RepeatedHeaderAccepted = define(Rule{
 		Name: "RepeatedHeaderAccepted", Kind: Backend, Default: Warn,
-		Explanation: "A second, differing line of an `Mcp-Param` header passes. A gateway may read the line that the server did not.",
+		Explanation: "The server accepts a call that has the same `Mcp-Param` header twice, with different values. A gateway may read one value while the server checks the other.",
 		Fix:         "Make the server or the gateway refuse repeated Mcp-Param headers.",
 	})
 	LegacyProtocolAccepted = define(Rule{
 		Name: "LegacyProtocolAccepted", Kind: Backend, Default: Warn,
-		Explanation: "The backend declares headers, yet `initialize` opens a protocol version that never checks them.",
+		Explanation: "The server's tools declare headers, but the server also accepts a protocol version before 2026-07-28, on which headers are never checked. A caller can use that version to get around the checks.",
 		Fix:         "Make the gateway refuse an MCP-Protocol-Version before 2026-07-28, or make the server refuse initialize and calls without it.",
 	})
 	FilteredByPolicy = define(Rule{
 		Name: "FilteredByPolicy", Kind: Policy, Default: Exclude, Locked: true,
-		Explanation: "`spec.tools` leaves the tool out.",
+		Explanation: "The tool's name matches `spec.tools.exclude`, or does not match `spec.tools.include`.",
 		Fix:         "To admit it, change spec.tools.",
 	})
 	PolicyViolation = define(Rule{
 		Name: "PolicyViolation", Kind: Policy, Default: Exclude, Locked: true,
-		Explanation: "A validation of an MCPPolicy is false for the tool, or fails on it. The message names the policy and the validation.",
+		Explanation: "A validation of an MCPPolicy evaluates to false for the tool, or ends in an error. The message names the policy and the validation.",
 		Fix:         "Change the tool, or ask the owner of the policy for an exception.",
 	})
 	PolicyNotReady = define(Rule{
 		Name: "PolicyNotReady", Kind: Policy, Default: Exclude, Locked: true,
-		Explanation: "An MCPPolicy cannot judge the tool, because the policy does not compile or the tool's definition is not at hand. A policy that does not compile keeps out only definitions that were not admitted before.",
+		Explanation: "An MCPPolicy cannot judge the tool, because the policy does not compile or the tool's definition is not stored. A policy that does not compile excludes only new and changed tools.",
 		Fix:         "Ask the owner of the policy to fix what its Ready condition reports.",
 	})
 	PolicyAudit = define(Rule{
@@ -229,17 +229,17 @@ var (
 	})
 	NotApproved = define(Rule{
 		Name: "NotApproved", Kind: Policy, Default: Exclude, Locked: true,
-		Explanation: "`spec.approval.required` is set or an MCPPolicy requires approval, and the tool's digest is not listed. The tool is held.",
+		Explanation: "Approval is required, by `spec.approval.required` or by an MCPPolicy, and the tool's digest is not in `spec.approval.digests`. The tool is held until someone approves it.",
 		Fix:         "Review it with kubectl mcpadmit diff, then add its digest with kubectl mcpadmit approve.",
 	})
 	CatalogExpired = define(Rule{
 		Name: "CatalogExpired", Kind: Policy, Default: Exclude, Locked: true,
-		Explanation: "Checks have failed for longer than `spec.staleAfter`, or the last good check is older than the `maxCatalogAge` of an MCPPolicy. So the catalog was emptied.",
-		Fix:         "Fix what the Reachable condition reports. The next good check readmits the tool.",
+		Explanation: "Checks have failed for longer than `spec.staleAfter`, or the last successful check is older than the `maxCatalogAge` of an MCPPolicy. So the catalog was emptied.",
+		Fix:         "Fix what the Reachable condition reports. The next successful check readmits the tool.",
 	})
 	CatalogTooLarge = define(Rule{
 		Name: "CatalogTooLarge", Kind: Policy, Default: Exclude, Locked: true,
-		Explanation: "The admitted tools do not fit a ConfigMap even without their definitions, so only those that were there before stay.",
+		Explanation: "The tools that pass do not fit in a ConfigMap, even without their definitions. Tools that were already in the catalog stay, and no others are added.",
 		Fix:         "Admit fewer tools with spec.tools, or split the backend.",
 	})
 )

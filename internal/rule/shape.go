@@ -84,7 +84,7 @@ func (in *inspection) checkFields(object map[string]any, at *path, kinds map[str
 		}
 		for known := range kinds {
 			if _, both := object[known]; both && strings.EqualFold(field, known) {
-				in.reportWithFix(MalformedTool, at.child(field), "Send each key once.", "This key is %s but for case, and some parsers read it in its place.", known)
+				in.reportWithFix(MalformedTool, at.child(field), "Send each key once.", "This key differs from %s only in letter case, and some parsers confuse the two.", known)
 			}
 		}
 	}

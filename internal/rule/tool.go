@@ -192,7 +192,7 @@ func (in *inspection) checkTool(tool map[string]any) {
 		return
 	}
 	if in.tool.Name != "" && !IsUsualName(in.tool.Name) {
-		in.report(UnusualToolName, pathOf("name"), "The name %s is outside [A-Za-z0-9_.-]{1,128}.", safetext.Quote(in.tool.Name))
+		in.report(UnusualToolName, pathOf("name"), "The name %s does not match [A-Za-z0-9_.-]{1,128}.", safetext.Quote(in.tool.Name))
 	}
 	for _, key := range sortedKeys(tool) {
 		if in.mayHideText && key != "_meta" && key != "icons" {
@@ -222,7 +222,8 @@ func (in *inspection) checkAppResource(tool map[string]any) {
 	ui, _ := step(tool["_meta"], "ui").(map[string]any)
 	declared, isDeclared := ui["resourceUri"]
 	uri, _ := declared.(string)
-	if name, hasScheme := strings.CutPrefix(uri, "ui://"); isDeclared && (!hasScheme || name == "") {
+	name, hasScheme := strings.CutPrefix(uri, "ui://")
+	if isDeclared && (!hasScheme || name == "") {
 		in.report(InvalidAppResource, pathOf("_meta", "ui", "resourceUri"), "The resource of the view is %s, which is not a ui:// URI.", show(declared))
 	}
 }

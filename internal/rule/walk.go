@@ -62,7 +62,8 @@ func (w *schemaWalk) overLimit() bool { return w.fired[ToolTooLarge] > 0 }
 
 func (w *schemaWalk) visit(value any, s subschema) {
 	object, isObject := value.(map[string]any)
-	if _, isBool := value.(bool); !isObject && !isBool || w.overLimit() || isObject && w.seen[identity(object)] != nil {
+	_, isBool := value.(bool)
+	if !isObject && !isBool || w.overLimit() || isObject && w.seen[identity(object)] != nil {
 		return
 	}
 	w.subschemas++

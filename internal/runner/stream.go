@@ -14,7 +14,7 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/policy"
 )
 
-// stream listens for a backend's announcements that its list has changed. Of several pods, one stands for all.
+// stream listens for a backend's announcements that its list has changed. If there are several pods, it listens to one.
 type stream struct {
 	targetID    string
 	revision    policy.Revision

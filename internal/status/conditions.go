@@ -20,9 +20,9 @@ import (
 )
 
 const (
-	holds   = metav1.ConditionTrue
-	fails   = metav1.ConditionFalse
-	unknown = metav1.ConditionUnknown
+	statusTrue    = metav1.ConditionTrue
+	statusFalse   = metav1.ConditionFalse
+	statusUnknown = metav1.ConditionUnknown
 
 	maxConditionBytes = 4096
 )
@@ -52,11 +52,11 @@ func (b *builder) setAbnormal(conditionType, reason, message string) {
 	if reason == "" {
 		meta.RemoveStatusCondition(&b.Status.Conditions, conditionType)
 	} else {
-		b.set(conditionType, state{holds, reason, message})
+		b.set(conditionType, state{statusTrue, reason, message})
 	}
 }
 
-var suspended = state{unknown, v1alpha1.ReasonSuspended, "spec.suspend is set, so the backend is not checked."}
+var suspended = state{statusUnknown, v1alpha1.ReasonSuspended, "spec.suspend is set, so the backend is not checked."}
 
 // setCheckConditions leaves them as they are until a check of this generation has ended.
 func (b *builder) setCheckConditions() {
@@ -72,10 +72,10 @@ func (b *builder) setCheckConditions() {
 		setUnjudged(suspended)
 	case report.Request.Revision != b.policy.Revision:
 	case report.Failure != nil:
-		b.set(v1alpha1.ConditionReachable, state{fails, string(report.Failure.Reason), report.Failure.Message})
-		setUnjudged(state{unknown, v1alpha1.ReasonUnreachable, "The last listing failed."})
+		b.set(v1alpha1.ConditionReachable, state{statusFalse, string(report.Failure.Reason), report.Failure.Message})
+		setUnjudged(state{statusUnknown, v1alpha1.ReasonUnreachable, "The last listing failed."})
 	default:
-		b.set(v1alpha1.ConditionReachable, state{holds, v1alpha1.ReasonListed, "The server lists its tools on protocol " + report.Server.ProtocolVersion + "."})
+		b.set(v1alpha1.ConditionReachable, state{statusTrue, v1alpha1.ReasonListed, "The server lists its tools on protocol " + report.Server.ProtocolVersion + "."})
 		b.set(v1alpha1.ConditionToolsValid, toolsValid(verdict))
 		b.set(v1alpha1.ConditionHeadersEnforced, headersEnforced(verdict.Tools, report))
 		b.set(v1alpha1.ConditionHiddenToolsGuarded, hiddenToolsGuarded(verdict.Hidden, report))
@@ -90,24 +90,25 @@ func (b *builder) setExported(exports []v1alpha1.GatewayStatus) {
 		meta.RemoveStatusCondition(&b.Status.Conditions, v1alpha1.ConditionExported)
 		return
 	}
-	worst := state{holds, v1alpha1.ReasonExported, "Every gateway object allows the admitted tools."}
+	worst := state{statusTrue, v1alpha1.ReasonExported, "Every gateway object allows the admitted tools."}
 	for _, s := range exports {
-		entry := state{fails, s.Reason, gateway.RefIn(s).String() + ": " + s.Message}
+		entry := state{statusFalse, s.Reason, gateway.RefIn(s).String() + ": " + s.Message}
 		if s.Reason == v1alpha1.ReasonPending || s.Reason == v1alpha1.ReasonSettling {
-			entry.status = unknown
+			entry.status = statusUnknown
 		}
-		if s.Reason != v1alpha1.ReasonExported && worst.status != fails {
+		if s.Reason != v1alpha1.ReasonExported && worst.status != statusFalse {
 			worst = entry
 		}
 	}
-	if was := b.condition(v1alpha1.ConditionExported); worst.status == fails && (was == nil || was.Reason != worst.reason) {
+	was := b.condition(v1alpha1.ConditionExported)
+	if worst.status == statusFalse && (was == nil || was.Reason != worst.reason) {
 		b.Events = append(b.Events, Event{Warning: true, Reason: worst.reason, Note: worst.message})
 	}
 	b.set(v1alpha1.ConditionExported, worst)
 }
 
-// blame describes the tools that have a matching finding, with the first such finding as the reason.
-func blame(status metav1.ConditionStatus, what string, tools []policy.Tool, matches func(rule.Finding) bool) (state, bool) {
+// conditionNaming returns a condition that names the tools with a matching finding. The first such finding gives the reason.
+func conditionNaming(status metav1.ConditionStatus, what string, tools []policy.Tool, matches func(rule.Finding) bool) (state, bool) {
 	const shown = 5
 	var first rule.Finding
 	var names []string
@@ -128,7 +129,7 @@ func blame(status metav1.ConditionStatus, what string, tools []policy.Tool, matc
 	}
 	detail := first.Message()
 	if len(names) > 1 {
-		detail = "The finding for " + names[0] + " follows. " + detail
+		detail = "For " + names[0] + ": " + detail
 	}
 	return state{status, first.Rule, fmt.Sprintf("%s: %s. %s", what, list, detail)}, true
 }
@@ -139,73 +140,73 @@ func firedBy(rules ...*rule.Rule) func(rule.Finding) bool {
 
 func toolsValid(v policy.Verdict) state {
 	excludesStatically := func(f rule.Finding) bool { return f.Kind() == rule.Static && f.Action == rule.Exclude }
-	if s, found := blame(fails, "Excluded by static rules", v.Tools, excludesStatically); found {
+	if s, found := conditionNaming(statusFalse, "These tools are excluded for a fault in their definition", v.Tools, excludesStatically); found {
 		return s
 	}
-	return state{holds, v1alpha1.ReasonAllValid, "No static rule excluded a tool."}
+	return state{statusTrue, v1alpha1.ReasonAllValid, "No tool is excluded for a fault in its definition."}
 }
 
 // headersEnforced reports what probes showed, whatever the overrides.
 func headersEnforced(tools []policy.Tool, report backend.Report) state {
-	s, failed := blame(fails, "Not enforced", tools, firedBy(rule.HeaderNotEnforced, rule.OrphanHeaderAccepted, rule.HonestHeaderRejected))
+	s, failed := conditionNaming(statusFalse, "These tools failed the header probes", tools, firedBy(rule.HeaderNotEnforced, rule.OrphanHeaderAccepted, rule.HonestHeaderRejected))
 	if signs := signsIn(report.Probe); len(signs) > 0 {
-		mayHaveRun := state{unknown, v1alpha1.ReasonProbeMayHaveRun, signs[0].Message + " " + liftAdvice}
+		mayHaveRun := state{statusUnknown, v1alpha1.ReasonProbeMayHaveRun, signs[0].Message + " " + resumeProbesAdvice}
 		if len(signs) > 1 {
 			mayHaveRun.message += " status.probe.quarantined lists the other tools."
 		}
 		mayHaveRun.message += expiryNote(report.Renewal)
 		if failed {
-			mayHaveRun.status, mayHaveRun.message = fails, mayHaveRun.message+" "+s.message
+			mayHaveRun.status, mayHaveRun.message = statusFalse, mayHaveRun.message+" "+s.message
 		}
 		return mayHaveRun
 	}
 	if failed {
 		return s
 	}
-	if s, found := blame(unknown, "Unverified", tools, firedBy(rule.HeaderUnverified)); found {
+	if s, found := conditionNaming(statusUnknown, "The headers of these tools are unverified", tools, firedBy(rule.HeaderUnverified)); found {
 		return s
 	}
-	if s, found := doubtAbout(report.Renewal); found {
+	if s, found := outdatedEvidence(report.Renewal); found {
 		return s
 	}
 	if slices.ContainsFunc(tools, func(tool policy.Tool) bool { return len(tool.Enforcement) > 0 }) {
-		return state{holds, v1alpha1.ReasonAllEnforced, "The server enforces every declared header."}
+		return state{statusTrue, v1alpha1.ReasonAllEnforced, "The server enforces every declared header."}
 	}
-	return state{holds, v1alpha1.ReasonNoHeadersDeclared, "No tool that passes the static rules and the policy declares a header."}
+	return state{statusTrue, v1alpha1.ReasonNoHeadersDeclared, "There is nothing to probe: no tool declares a header, apart from any that are already excluded."}
 }
 
 func expiryNote(renewal probe.Renewal) string {
 	if renewal.Failing == "" {
 		return ""
 	}
-	return " The first evidence expires at " + renewal.ExpiresAt.UTC().Format(time.RFC3339) + ", and its tool is then unverified."
+	return " Earlier probe results start to expire at " + renewal.ExpiresAt.UTC().Format(time.RFC3339) + ", and their tools then become unverified."
 }
 
-func doubtAbout(renewal probe.Renewal) (state, bool) {
+func outdatedEvidence(renewal probe.Renewal) (state, bool) {
 	if renewal.Failing != "" {
-		return state{unknown, v1alpha1.ReasonProbesOverdue, "Evidence cannot be renewed, since " + renewal.Failing + "." + expiryNote(renewal)}, true
+		return state{statusUnknown, v1alpha1.ReasonProbesOverdue, "The tools cannot be probed again, because " + renewal.Failing + "." + expiryNote(renewal)}, true
 	}
-	return state{unknown, v1alpha1.ReasonProbing, "The server has changed, and some verdicts are from before that. They are being renewed."}, renewal.Borrowed
+	return state{statusUnknown, v1alpha1.ReasonProbing, "The server has changed, so its tools are being probed again. Until then, the earlier results apply."}, renewal.Borrowed
 }
 
 func hiddenToolsGuarded(hidden []policy.Tool, report backend.Report) state {
 	if cause := report.ReferenceFailure; cause != nil {
-		return state{unknown, v1alpha1.ReasonReferenceAuthFailed, fmt.Sprintf("Listing as hiddenTools.referenceAuth failed (%s). %s", cause.Reason, cause.Message)}
+		return state{statusUnknown, v1alpha1.ReasonReferenceAuthFailed, fmt.Sprintf("Listing as hiddenTools.referenceAuth failed (%s). %s", cause.Reason, cause.Message)}
 	}
 	if len(hidden) == 0 {
-		return state{unknown, v1alpha1.ReasonNoHiddenTools, "No hidden tool with headers is known. Name them in spec.hiddenTools."}
+		return state{statusUnknown, v1alpha1.ReasonNoHiddenTools, "No hidden tool with headers is known. If the server hides tools from its list, name them in spec.hiddenTools."}
 	}
-	if s, found := blame(fails, "Unguarded", hidden, firedBy(rule.HiddenToolUnchecked, rule.OrphanHeaderAccepted)); found {
+	if s, found := conditionNaming(statusFalse, "These hidden tools failed the header probes", hidden, firedBy(rule.HiddenToolUnchecked, rule.OrphanHeaderAccepted)); found {
 		return s
 	}
 	unproven := slices.DeleteFunc(slices.Clone(hidden), func(tool policy.Tool) bool { return tool.WorstEnforcement() == catalog.Enforced })
-	if s, found := blame(unknown, "Unverified", unproven, hindersProbe); found {
+	if s, found := conditionNaming(statusUnknown, "The headers of these hidden tools are unverified", unproven, hindersProbe); found {
 		return s
 	}
-	if s, found := doubtAbout(report.Renewal); found {
+	if s, found := outdatedEvidence(report.Renewal); found {
 		return s
 	}
-	return state{holds, v1alpha1.ReasonAllEnforced, "The server enforces the headers of every known hidden tool."}
+	return state{statusTrue, v1alpha1.ReasonAllEnforced, "The server enforces the headers of every known hidden tool."}
 }
 
 // hindersProbe matches the findings that leave a hidden tool unverified.

@@ -21,26 +21,29 @@ type readiness struct {
 }
 
 func stalled(reason, message string) readiness {
-	return readiness{state: state{fails, reason, message}, stalled: reason}
+	return readiness{state: state{statusFalse, reason, message}, stalled: reason}
 }
 
 func inProgress(reason, message string) readiness {
-	return readiness{state: state{unknown, reason, message}, reconciling: reason}
+	return readiness{state: state{statusUnknown, reason, message}, reconciling: reason}
 }
 
 func writeFailed(cause error) readiness {
-	message := "The catalog is out of date: " + cause.Error() + ". Check quotas, admission policies and the manager's RBAC."
-	return readiness{state: state{fails, v1alpha1.ReasonWriteFailed, message}, reconciling: v1alpha1.ReasonRetrying}
+	message := "The catalog could not be written, so it is out of date: " + cause.Error() + ". Check quotas, admission policies and the manager's RBAC."
+	return readiness{state: state{statusFalse, v1alpha1.ReasonWriteFailed, message}, reconciling: v1alpha1.ReasonRetrying}
 }
 
-// setReadiness also tells of a new way to fail, of suspension, and of recovery.
+// setReadiness also adds an Event when the backend fails for a new reason, is suspended, or recovers.
 func (b *builder) setReadiness(r readiness) {
 	was := b.condition(v1alpha1.ConditionReady)
 	isOutOfService := func(status metav1.ConditionStatus, reason string) bool {
-		return status == fails || reason == v1alpha1.ReasonSuspended
+		return status == statusFalse || reason == v1alpha1.ReasonSuspended
 	}
-	if was != nil && was.Reason != r.reason && (isOutOfService(r.status, r.reason) || r.status == holds && isOutOfService(was.Status, was.Reason)) {
-		b.Events = append(b.Events, Event{Warning: r.status == fails, Reason: r.reason, Note: r.message})
+	if was != nil && was.Reason != r.reason {
+		hasRecovered := r.status == statusTrue && isOutOfService(was.Status, was.Reason)
+		if hasRecovered || isOutOfService(r.status, r.reason) {
+			b.Events = append(b.Events, Event{Warning: r.status == statusFalse, Reason: r.reason, Note: r.message})
+		}
 	}
 	b.set(v1alpha1.ConditionReady, r.state)
 	b.setAbnormal(v1alpha1.ConditionReconciling, r.reconciling, r.message)
@@ -48,7 +51,7 @@ func (b *builder) setReadiness(r readiness) {
 	b.Status.ObservedGeneration = b.policy.Revision.Generation
 }
 
-// readiness returns false while there is nothing to say that the stored conditions do not.
+// readiness returns false if the stored conditions should stay as they are.
 func (b *builder) readiness(conflict bool) (readiness, bool) {
 	report, c := b.state.Report, b.state.Wanted.Catalog
 	counts := c.Verdict.Counts()
@@ -58,22 +61,22 @@ func (b *builder) readiness(conflict bool) (readiness, bool) {
 			"ConfigMap %s exists and was not made for this MCPBackend, so it is left alone. Delete it, or rename the backend.", catalog.ConfigMapName(c.Backend.Name))), true
 	case b.policy.Suspend:
 		// kstatus, and so Flux, would wait for ever on a Ready that is not True.
-		return readiness{state: state{holds, suspended.reason, suspended.message + " " + catalogFate(counts)}}, true
+		return readiness{state: state{statusTrue, suspended.reason, suspended.message + " " + describeCatalog(counts)}}, true
 	case report.Request.Revision != b.policy.Revision:
 		return b.awaitingCheck()
 	case report.Failure != nil:
 		return failedReadiness(report.Failure, counts), true
-	case b.state.Wanted.Unvouched:
-		return inProgress(v1alpha1.ReasonChecking, "The catalog is from before a restore. It can only lose tools until they have been listed and probed again."), true
+	case b.state.Wanted.Unconfirmed:
+		return inProgress(v1alpha1.ReasonChecking, "The catalog was restored from a backup. Until the server has been listed and probed again, tools can be removed from it but not added."), true
 	case slices.ContainsFunc(c.Verdict.Tools, func(tool policy.Tool) bool { return tool.Has(rule.CatalogTooLarge) }):
 		return stalled(v1alpha1.ReasonCatalogTooLarge,
-			"The tools that pass do not fit a ConfigMap, so only those that were there before stay. "+rule.CatalogTooLarge.Fix), true
+			"The tools that pass do not fit in a ConfigMap. Tools that were already in the catalog stay, and no others are added. "+rule.CatalogTooLarge.Fix), true
 	case report.Probing && (report.Settled != b.policy.Revision || counts.Admitted == 0):
-		return inProgress(v1alpha1.ReasonProbing, "A round of probes is under way. Tools are admitted as they pass."), true
+		return inProgress(v1alpha1.ReasonProbing, "The tools are being probed, and are admitted as they pass."), true
 	case counts.Listed > 0 && counts.Admitted == 0:
 		return stalled(v1alpha1.ReasonNoToolsAdmitted, "Every listed tool is excluded. See status.excludedTools."), true
 	}
-	ready := readiness{state: state{holds, v1alpha1.ReasonPublished, fmt.Sprintf("Admitted %d of %d listed.", counts.Admitted, counts.Listed)}}
+	ready := readiness{state: state{statusTrue, v1alpha1.ReasonPublished, fmt.Sprintf("Admitted %d of %d listed tools.", counts.Admitted, counts.Listed)}}
 	if report.Probing {
 		ready.reconciling = v1alpha1.ReasonProbing
 	}
@@ -85,7 +88,7 @@ const patience = time.Second
 
 func (b *builder) awaitingCheck() (readiness, bool) {
 	was := b.condition(v1alpha1.ConditionReady)
-	if b.state.Report.FirstSuccess.IsZero() && (was == nil || was.Status != fails) {
+	if b.state.Report.FirstSuccess.IsZero() && (was == nil || was.Status != statusFalse) {
 		return inProgress(v1alpha1.ReasonChecking, "No check has confirmed the catalog yet."), true
 	}
 	if b.Status.ObservedGeneration == b.policy.Revision.Generation {
@@ -98,17 +101,17 @@ func (b *builder) awaitingCheck() (readiness, bool) {
 	return inProgress(v1alpha1.ReasonChecking, "The spec has changed, and its check has not finished."), true
 }
 
-func catalogFate(counts v1alpha1.ToolCounts) string {
+func describeCatalog(counts v1alpha1.ToolCounts) string {
 	if counts.Admitted == 0 {
 		return "The catalog is empty."
 	}
-	return "The last catalog stays."
+	return "The last catalog stays in use."
 }
 
 func failedReadiness(cause *failure.Error, counts v1alpha1.ToolCounts) readiness {
-	message := catalogFate(counts) + " " + cause.Message
+	message := describeCatalog(counts) + " " + cause.Message
 	if failure.Is(cause, failure.AddressDenied, failure.SecretRefused, failure.InvalidCredential) {
 		return stalled(string(cause.Reason), message)
 	}
-	return readiness{state: state{fails, string(cause.Reason), message}, reconciling: v1alpha1.ReasonRetrying}
+	return readiness{state: state{statusFalse, string(cause.Reason), message}, reconciling: v1alpha1.ReasonRetrying}
 }

@@ -21,9 +21,9 @@ func (b *builder) setReplicas() {
 func replicasAgree(agreement backend.Agreement) state {
 	switch agreement.Reason {
 	case v1alpha1.ReasonAllAgree:
-		return state{holds, agreement.Reason, agreement.Message}
+		return state{statusTrue, agreement.Reason, agreement.Message}
 	case v1alpha1.ReasonListsDiffer, v1alpha1.ReasonVerdictsDiffer:
-		return state{fails, agreement.Reason, agreement.Message}
+		return state{statusFalse, agreement.Reason, agreement.Message}
 	}
-	return state{unknown, agreement.Reason, agreement.Message}
+	return state{statusUnknown, agreement.Reason, agreement.Message}
 }

@@ -30,8 +30,8 @@ type Written struct {
 type Result struct {
 	Status v1alpha1.MCPBackendStatus
 	Events []Event
-	// ToldNews holds if the Events cover the state's news.
-	ToldNews bool
+	// ReportedNews is true if Events covers State.News, so that the caller can clear it.
+	ReportedNews bool
 	// RebuildAt, unless zero, is when the status changes by the passing of time.
 	RebuildAt time.Time
 }
@@ -49,7 +49,7 @@ func Build(stored v1alpha1.MCPBackendStatus, s backend.State, p *policy.Policy, 
 	b.setSigns()
 	conflict := errors.Is(written.Catalog, store.ErrNotOurs)
 	if written.Catalog != nil && !conflict {
-		// It says that the catalog is behind, and nothing of a verdict that is not in force.
+		// Report only that the catalog is out of date. The new verdict is not in force, so the status must not show it.
 		b.setExported(written.Gateways)
 		b.setGatewayVerified(written.Verify)
 		b.setReadiness(writeFailed(written.Catalog))
@@ -60,10 +60,11 @@ func Build(stored v1alpha1.MCPBackendStatus, s backend.State, p *policy.Policy, 
 	b.setReplicas()
 	describeTools(&b.Status, s.Wanted.Catalog, p.Warnings, written.Review)
 	b.Status.Catalog = nil
-	if c := s.Wanted.Catalog; !conflict && !s.Wanted.Unvouched {
+	c := s.Wanted.Catalog
+	if !conflict && !s.Wanted.Unconfirmed {
 		b.Status.Catalog = &v1alpha1.CatalogStatus{Name: catalog.ConfigMapName(c.Backend.Name), Digest: v1alpha1.Digest(c.Digest)}
 	}
-	b.tellNews()
+	b.addNewsEvents()
 	b.setCheckConditions()
 	b.setExported(written.Gateways)
 	b.setGatewayVerified(written.Verify)
@@ -81,15 +82,15 @@ func Terminating(object *v1alpha1.MCPBackend, now time.Time) v1alpha1.MCPBackend
 	if ready := meta.FindStatusCondition(stored.Conditions, v1alpha1.ConditionReady); ready != nil {
 		b.Status.Conditions = []metav1.Condition{*ready}
 	}
-	b.setReadiness(readiness{state: state{fails, v1alpha1.ReasonTerminating,
-		"The backend is being deleted, and waits for a finalizer. Under an enforced MCPPolicy its catalog is emptied. Exports that are retained stay as they were."}})
+	b.setReadiness(readiness{state: state{statusFalse, v1alpha1.ReasonTerminating,
+		"The backend is being deleted, and waits for a finalizer. Because an MCPPolicy is enforced, its catalog was emptied. Gateway objects with the deletion policy Retain are unchanged."}})
 	return b.Status
 }
 
 // setSigns records that a tool may have run, which must survive a restart whatever else is written.
 func (b *builder) setSigns() {
 	stored, current := &b.Status.Probe, b.state.Report.Probe.DeepCopy()
-	b.tellSigns(*stored, *current)
+	b.addMayHaveRunEvents(*stored, *current)
 	stored.Halt, stored.Quarantined, stored.Resting = current.Halt, current.Quarantined, current.Resting
 	if current.Halt != nil || len(current.Quarantined)+len(current.Resting) > 0 {
 		stored.Request = current.Request

@@ -16,7 +16,7 @@ import (
 
 // By the size step that causes them.
 var sizeWarnings = []v1alpha1.ToolFinding{
-	{Reason: "DefinitionsCompressed", Message: "To fit 1 MiB, the catalog holds tools.json.gz in place of tools.json. Fix: Make sure that its readers know that key, or admit fewer tools."},
+	{Reason: "DefinitionsCompressed", Message: "To fit 1 MiB, the catalog holds tools.json.gz in place of tools.json. Fix: Make sure that every program that reads the catalog supports that key, or admit fewer tools."},
 	{Reason: "DefinitionsOmitted", Message: "To fit 1 MiB, the catalog holds names and digests but no definitions. Fix: Admit fewer tools, or split the backend."},
 	{Reason: "ExclusionsOmitted", Message: "To fit 1 MiB, the catalog does not list the excluded tools. Fix: List fewer tools, or split the backend."},
 }
@@ -49,7 +49,7 @@ func describeTools(status *v1alpha1.MCPBackendStatus, c *store.Catalog, policyWa
 	status.Warnings = warnings(first, c.Verdict)
 }
 
-// messageOf escapes again, since the finding may be from a catalog that nothing vouches for.
+// messageOf escapes again, since the finding may come from an unconfirmed catalog, which anyone could have edited.
 func messageOf(finding rule.Finding) string {
 	return safetext.Line(finding.Message(), rule.MaxMessageBytes)
 }
@@ -76,7 +76,7 @@ func excludedTools(v policy.Verdict) []v1alpha1.ToolFinding {
 
 func warnings(entries []v1alpha1.ToolFinding, v policy.Verdict) []v1alpha1.ToolFinding {
 	add := func(tool *policy.Tool, findings []rule.Finding) {
-		for _, finding := range findings {
+		for _, finding := range rule.Reported(findings) {
 			if finding.Action == rule.Warn && len(entries) < v1alpha1.MaxStatusEntries {
 				entries = append(entries, entryFor(tool, finding))
 			}

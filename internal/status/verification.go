@@ -16,12 +16,12 @@ func (b *builder) setGatewayVerified(gateways []v1alpha1.VerificationStatus) {
 		return
 	}
 	worst := slices.MaxFunc(gateways, func(a, b v1alpha1.VerificationStatus) int { return severity(a) - severity(b) })
-	verified := state{unknown, worst.Reason, "Gateway " + worst.Endpoint() + ": " + worst.Message}
+	verified := state{statusUnknown, worst.Reason, "Gateway " + worst.Endpoint() + ": " + worst.Message}
 	switch {
 	case worst.Reason == v1alpha1.ReasonVerified:
-		verified = state{holds, worst.Reason, "Every gateway serves the admitted tools, and no excluded one."}
+		verified = state{statusTrue, worst.Reason, "Every gateway serves the admitted tools, and no excluded one."}
 	case worst.HasFailed():
-		verified.status = fails
+		verified.status = statusFalse
 		if was := b.condition(v1alpha1.ConditionGatewayVerified); was == nil || was.Reason != worst.Reason {
 			b.Events = append(b.Events, Event{Warning: true, Reason: worst.Reason, Note: verified.message})
 		}

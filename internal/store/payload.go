@@ -67,9 +67,9 @@ func (p Payload) replaceDigest(old, replacement string) Payload {
 	return p
 }
 
-// VouchedFor reports whether a status, which may be nil, names this very payload. Others can edit a ConfigMap.
-func (p Payload) VouchedFor(by *v1alpha1.CatalogStatus) bool {
-	return by != nil && (p.hashesTo(string(by.Digest)) || p.hashesTo(string(by.NextDigest)))
+// MatchesStatus reports whether a status, which may be nil, has this payload's digest. Others can edit a ConfigMap.
+func (p Payload) MatchesStatus(status *v1alpha1.CatalogStatus) bool {
+	return status != nil && (p.hashesTo(string(status.Digest)) || p.hashesTo(string(status.NextDigest)))
 }
 
 // IsIntact reports whether the payload matches the digest in it, and is safe to decode. Whoever can edit a ConfigMap can also compute that.

@@ -58,7 +58,7 @@ func packState(v policy.Verdict, memory probe.Memory, withExcluded bool) []byte 
 	return Pack(s)
 }
 
-// Decode reads back what Encode wrote. Check the payload first, with VouchedFor or IsIntact.
+// Decode reads back what Encode wrote. Check the payload first, with MatchesStatus or IsIntact.
 func Decode(payload Payload) (*Catalog, error) {
 	published, err := catalog.FromConfigMap(payload.Data, payload.BinaryData)
 	if err != nil {

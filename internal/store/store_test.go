@@ -32,7 +32,7 @@ func encode(definitions ...string) *Catalog {
 	return Encode(orders, result.Verdict, probe.Memory{}, result.Definition, nil)
 }
 
-func vouching(c *Catalog) *v1alpha1.CatalogStatus {
+func statusOf(c *Catalog) *v1alpha1.CatalogStatus {
 	return &v1alpha1.CatalogStatus{Digest: v1alpha1.Digest(c.Digest)}
 }
 
@@ -59,7 +59,7 @@ func TestSameInputSameBytes(t *testing.T) {
 
 func TestAnyEditBreaksTrust(t *testing.T) {
 	c := encode(mcptest.Plain("a", "text"), mcptest.BadAnnotation("bad"))
-	if !c.Payload().VouchedFor(vouching(c)) || !c.Payload().IsIntact() || c.Payload().VouchedFor(nil) || c.Payload().VouchedFor(vouching(encode())) {
+	if !c.Payload().MatchesStatus(statusOf(c)) || !c.Payload().IsIntact() || c.Payload().MatchesStatus(nil) || c.Payload().MatchesStatus(statusOf(encode())) {
 		t.Fatal("trust does not follow the digest")
 	}
 	for name, edit := range map[string]func(Payload){
@@ -73,7 +73,7 @@ func TestAnyEditBreaksTrust(t *testing.T) {
 	} {
 		edited := c.Payload()
 		edit(edited)
-		if edited.VouchedFor(vouching(c)) || edited.IsIntact() {
+		if edited.MatchesStatus(statusOf(c)) || edited.IsIntact() {
 			t.Errorf("an edit of the %s goes unnoticed", name)
 		}
 	}
@@ -151,7 +151,7 @@ func TestFormat1Opens(t *testing.T) {
 		Status  v1alpha1.CatalogStatus
 		Payload Payload
 	}
-	if err := json.Unmarshal(content, &stored); err != nil || !stored.Payload.VouchedFor(&stored.Status) {
+	if err := json.Unmarshal(content, &stored); err != nil || !stored.Payload.MatchesStatus(&stored.Status) {
 		t.Fatalf("not trusted: %v", err)
 	}
 	c, err := Decode(stored.Payload)

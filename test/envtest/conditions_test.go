@@ -85,7 +85,7 @@ func TestConditions(t *testing.T) {
 	add(mcptest.NewSDK("s", tools...).HTTPSSE(), "", ready, "HeadersEnforced=Unknown/HeaderUnverified", "Stateless")
 	add(&mcptest.Mock{Tools: tools, AcceptRepeats: true}, "rules: [{name: RepeatedHeaderAccepted, action: Exclude}]", "Ready=False/NoToolsAdmitted")
 	add(hiding.Stateless(), declaredPurge, ready, "HiddenToolsGuarded=True/AllEnforced")
-	add(plain("a"), declaredPurge, ready, "HiddenToolsGuarded=False/HiddenToolUnchecked", "absent or refused")
+	add(plain("a"), declaredPurge, ready, "HiddenToolsGuarded=False/HiddenToolUnchecked", "may be unprotected")
 	add(plain("a"), declaredPurge+", probes: {enabled: false}", ready, "HiddenToolsGuarded=Unknown/HeaderUnverified")
 	add(plain("a"), strings.Replace(declaredPurge, `"string"`, `"number"`, 1), ready, "HiddenToolsGuarded=Unknown/InvalidHeaderType")
 	add(plain("a"), "hiddenTools: {referenceAuth: {bearerToken: {name: none, key: k}}}", ready, "HiddenToolsGuarded=Unknown/ReferenceAuthFailed")

@@ -104,7 +104,7 @@ func TestValidation(t *testing.T) {
 			{oauth2, oauth2 + ", bearerToken: " + ref, "not both"},
 			{oauth2, strings.Replace(oauth2, "https://t", "t", 1), "with a host"},
 			{oauth2, strings.Replace(oauth2, "https://t", "https://u@t", 1), "user or password"},
-			{"headers: [" + header("Authorization") + "]", "bearerToken: " + ref + ", headers: [" + header("AUTHORIZATION") + "]", "cannot stand beside"},
+			{"headers: [" + header("Authorization") + "]", "bearerToken: " + ref + ", headers: [" + header("AUTHORIZATION") + "]", "cannot be combined with"},
 			{"headers: [" + header("A") + ", " + header("B") + "]", "headers: [" + header("A") + ", " + header("a") + "]", "same name"},
 			{"headers: [" + header("X-Mcp-Key") + "]", "headers: [" + header("Mcp-Name") + "]", "cannot be set"},
 		} {

@@ -103,7 +103,7 @@ func TestRealCRDsAcceptTheExports(t *testing.T) {
 	}
 	b := newWorld(t).backend("b", mock, bothGateways)
 	status := b.expect("Ready=True", "Exported=False/ExportIncomplete")
-	b.expectIn(fmt.Sprint(status.Gateways), `ExportIncomplete The object denies 1 of the admitted tools, first "a,b"`, "16,384")
+	b.expectIn(fmt.Sprint(status.Gateways), `ExportIncomplete The object denies 1 of the admitted tools, such as "a,b"`, "16,384")
 	b.expectIn(b.kubectl("get", "agentgatewaypolicy", "g", "-o", "jsonpath={.spec.backend.mcp.authorization.policy.matchExpressions[0]}"), `"a\u0022b"`)
 }
 

@@ -94,7 +94,7 @@ func TestPodThatIsLetInDespiteAFaultGetsAWarning(t *testing.T) {
 	s.must(s.RemovePods(t.Context(), "v1-a"))
 	s.await(s.gateSays("v2-a", "True/NoOtherPodReady"))
 	s.must(b.admits("a")())
-	s.expectPodEvents("v2-a", "Warning ReadinessGateOpened", "held for HeaderNotEnforced")
+	s.expectPodEvents("v2-a", "Warning ReadinessGateOpened", "held back because of HeaderNotEnforced")
 }
 
 func TestGateWithoutItsRBACSaysWhatToSet(t *testing.T) {

@@ -55,7 +55,7 @@ func TestEvidenceThatCannotBeRenewedExpires(t *testing.T) {
 	b.expect("HeadersEnforced=True")
 	b.change(mcptest.Divert(mcptest.IsCall, mcptest.Status(500), mock))
 	b.expect("Ready=True/CatalogPublished Admitted 2", "HeadersEnforced=Unknown/ProbesOverdue", "HTTP 500")
-	b.expectIn(b.kubectl("mcpadmit", "why", "b", "a"), "ProbesOverdue", "expires at 20", "a is admitted")
+	b.expectIn(b.kubectl("mcpadmit", "why", "b", "a"), "ProbesOverdue", "start to expire at 20", "a is admitted")
 
 	b.edit("probes: {interval: 5s}")
 	b.expect("Ready=True/CatalogPublished Admitted 1", "HeadersEnforced=Unknown/HeaderUnverified", "expired")

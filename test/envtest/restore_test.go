@@ -50,7 +50,7 @@ func TestRestoreFromBackup(t *testing.T) {
 				w.must(w.cluster.Client.Create(t.Context(), configMap))
 			}
 			w.must(w.cluster.Client.Create(t.Context(), &v1alpha1.MCPBackend{ObjectMeta: metav1.ObjectMeta{Namespace: w.namespace, Name: "b"}, Spec: spec}))
-			w.expectIn(w.kubectl("mcpadmit", "why", "b", "a"), "a is admitted", "No status vouches for the catalog yet")
+			w.expectIn(w.kubectl("mcpadmit", "why", "b", "a"), "a is admitted", "The operator has not confirmed this catalog yet")
 
 			b.server.Set(down)
 			w.start()
@@ -58,7 +58,7 @@ func TestRestoreFromBackup(t *testing.T) {
 			b.expectEvents("Normal CatalogAdopted")
 			w.must(errors.Join(b.admits("a b")(), equal("adopted", metav1.IsControlledBy(b.configMap(), b.read()) && metav1.IsControlledBy(b.reviewMap(), b.read()), true)))
 			_, err := w.cluster.Kubectl("mcpadmit", "approve", "b", "--all", "-n", w.namespace)
-			w.expectIn(fmt.Sprint(err), "wait for a good check")
+			w.expectIn(fmt.Sprint(err), "wait for a successful check")
 
 			b.server.Set(mock)
 			status := b.expect("Ready=True/CatalogPublished Admitted 2", "Exported=True", "HeadersEnforced=True")

@@ -28,7 +28,7 @@ func TestVerifyTellsAGuardedWayFromAnOpenOne(t *testing.T) {
 	w.must(equal("the guard's reason", status.Verify[0].Reason, v1alpha1.ReasonVerified))
 	b.expectEvents("ExcludedToolServed")
 	w.expectIn(w.kubectl("mcpadmit", "why", "b"), "Gateway "+openURL+" (ExcludedToolServed)", "Served, and not admitted: drop")
-	w.expectIn(w.kubectl("mcpadmit", "why", "b", "drop"), "Gateway "+openURL+" serves it all the same.")
+	w.expectIn(w.kubectl("mcpadmit", "why", "b", "drop"), "Gateway "+openURL+" serves it, although it is not admitted.")
 	fleet := w.kubectl("mcpadmit", "why")
 	w.expectIn(fleet, "Gateways that are not verified", openURL)
 	w.must(equal("the fleet view shows the guard or the key", strings.Contains(fleet, guard.URL) || strings.Contains(fleet, "s3cret"), false))

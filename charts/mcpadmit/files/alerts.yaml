@@ -18,7 +18,7 @@ groups:
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: mcpadmit runs, but no replica leads.
+          summary: mcpadmit is running, but no replica is the leader.
           description: No backend is checked. Look for errors about the Lease in the logs.
 
       - alert: MCPAdmitBackendNotReady
@@ -38,7 +38,7 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.backend_namespace }}/{{ $labels.backend }} has had no good listing for {{ $value | humanizeDuration }}."
+          summary: "{{ $labels.backend_namespace }}/{{ $labels.backend }} has not been listed successfully for {{ $value | humanizeDuration }}."
           description: "Run: kubectl describe mcpbe {{ $labels.backend }} -n {{ $labels.backend_namespace }}"
 
       - alert: MCPAdmitProbesHalted
@@ -46,7 +46,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "A probe may have run a tool of {{ $labels.backend_namespace }}/{{ $labels.backend }}."
-          description: The condition HeadersEnforced names the tool. It is not probed again until the annotation mcpadmit.dev/requested-at has a new value, and unless that happens, evidence expires and tools are excluded.
+          description: The condition HeadersEnforced names the tool. Check the server's logs, then give the annotation mcpadmit.dev/requested-at a new value to probe again. If you do not, the earlier probe results expire and tools are excluded.
 
       - alert: MCPAdmitToolsFaulty
         expr: |-
@@ -64,7 +64,7 @@ groups:
         for: 1h
         labels: {severity: info}
         annotations:
-          summary: "Approval is due for {{ $value }} of the tools of {{ $labels.backend_namespace }}/{{ $labels.backend }}."
+          summary: "Approval is pending for {{ $value }} of the tools of {{ $labels.backend_namespace }}/{{ $labels.backend }}."
           description: "Run: kubectl mcpadmit diff {{ $labels.backend }} -n {{ $labels.backend_namespace }}"
 
       - alert: MCPAdmitRolloutHeld
@@ -109,7 +109,7 @@ groups:
         for: 1h
         labels: {severity: info}
         annotations:
-          summary: "No MCPBackend names {{ $value }} of the MCP servers in {{ $labels.backend_namespace }}."
+          summary: "There is no MCPBackend for {{ $value }} of the MCP servers in {{ $labels.backend_namespace }}."
           description: "Nothing checks their tools. Run: kubectl mcpadmit discover -n {{ $labels.backend_namespace }}"
 
       - alert: MCPAdmitPolicyInvalid

@@ -83,8 +83,8 @@ spec:
               be admitted.
             properties:
               approval:
-                description: approval holds each new or changed tool until its digest
-                  is listed.
+                description: approval keeps each new or changed tool out of the catalog
+                  until its digest is approved.
                 properties:
                   digests:
                     additionalProperties:
@@ -97,8 +97,9 @@ spec:
                         type: string
                       maxItems: 16
                       type: array
-                    description: digests maps a tool's name to its approved definitions.
-                      Several let a rollout and a rollback happen with no gap.
+                    description: |-
+                      digests maps a tool's name to the digests of its approved definitions. List both the old and
+                      the new digest, so that the tool stays admitted during a rollout or a rollback.
                     maxProperties: 5000
                     type: object
                     x-kubernetes-map-type: atomic
@@ -108,8 +109,8 @@ spec:
                     type: boolean
                 type: object
               auth:
-                description: auth is the identity that lists and probes. Use the one
-                  that the gateway uses.
+                description: auth holds the credentials for listing and probing the
+                  server. Use the same ones as the gateway.
                 properties:
                   bearerToken:
                     description: 'bearerToken is a Secret key, sent as "Authorization:
@@ -206,7 +207,7 @@ spec:
                       resource:
                         description: |-
                           resource is sent as the resource parameter of RFC 8707. It is usually the server's URL.
-                          Leave it out for Entra ID, which refuses a foreign resource.
+                          Leave it out for Entra ID, which refuses a resource that it does not know.
                         maxLength: 2048
                         type: string
                       scopes:
@@ -220,8 +221,9 @@ spec:
                         type: array
                         x-kubernetes-list-type: atomic
                       tokenURL:
-                        description: tokenURL is the token endpoint. The client secret's
-                          Secret must allow its origin as well as the server's.
+                        description: |-
+                          tokenURL is the token endpoint. The annotation mcpadmit.dev/allowed-origins
+                          on the Secret with the client secret must list both this origin and the server's.
                         maxLength: 2048
                         type: string
                         x-kubernetes-validations:
@@ -240,15 +242,16 @@ spec:
                 x-kubernetes-validations:
                 - message: set bearerToken or oauth2, not both
                   rule: '!(has(self.bearerToken) && has(self.oauth2))'
-                - message: an Authorization header cannot stand beside bearerToken
+                - message: an Authorization header cannot be combined with bearerToken
                     or oauth2
                   rule: '!(has(self.bearerToken) || has(self.oauth2)) || !has(self.headers)
                     || self.headers.all(h, h.name.lowerAscii() != ''authorization'')'
               gateways:
-                description: gateways lists the allow-list objects to keep equal to
-                  the catalog.
+                description: gateways lists the gateway objects that the operator
+                  writes, so that they allow only the admitted tools.
                 items:
-                  description: Gateway is one gateway's own allow-list object.
+                  description: Gateway is an allow-list object that the operator writes
+                    for a gateway.
                   properties:
                     agentgateway:
                       description: agentgateway writes an AgentgatewayPolicy.
@@ -261,7 +264,8 @@ spec:
                           type: string
                         target:
                           description: target is this server's name among that backend's
-                            MCP targets. A wrong one allows every tool.
+                            MCP targets. If it is wrong, the gateway allows every
+                            tool.
                           maxLength: 253
                           minLength: 1
                           type: string
@@ -273,7 +277,7 @@ spec:
                       default: Retain
                       description: |-
                         deletionPolicy applies when this entry or the backend is deleted.
-                        The default is Retain, since deleting the object opens or breaks the gateway.
+                        The default is Retain, because without the object the gateway either allows every tool or stops working.
                       enum:
                       - Retain
                       - Delete
@@ -286,7 +290,7 @@ spec:
                     namespace:
                       description: |-
                         namespace is the object's namespace, by default the backend's.
-                        Another needs the administrator's --allow-export FROM=TO[:prefixed].
+                        For any other namespace, the administrator must set --allow-export FROM=TO[:prefixed].
                       maxLength: 63
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                       type: string
@@ -309,11 +313,11 @@ spec:
                     && a.__namespace__ == b.__namespace__ : !has(b.__namespace__))))'
               hiddenTools:
                 description: |-
-                  hiddenTools names tools that the server has but does not list for auth.
+                  hiddenTools names tools that the server has but does not list for the credentials in spec.auth.
                   They are probed, and never admitted.
                 properties:
                   declared:
-                    description: declared gives hidden tools by hand.
+                    description: declared lists hidden tools with their schemas.
                     items:
                       description: DeclaredTool is a tool that the server does not
                         list.
@@ -340,8 +344,8 @@ spec:
                     x-kubernetes-list-type: map
                   referenceAuth:
                     description: |-
-                      referenceAuth is a wider identity, used for tools/list only.
-                      What it is shown and auth is not counts as hidden.
+                      referenceAuth holds credentials that see more tools than spec.auth. They are used only for tools/list.
+                      A tool is hidden if the server lists it for referenceAuth but not for spec.auth.
                     properties:
                       bearerToken:
                         description: 'bearerToken is a Secret key, sent as "Authorization:
@@ -439,7 +443,7 @@ spec:
                           resource:
                             description: |-
                               resource is sent as the resource parameter of RFC 8707. It is usually the server's URL.
-                              Leave it out for Entra ID, which refuses a foreign resource.
+                              Leave it out for Entra ID, which refuses a resource that it does not know.
                             maxLength: 2048
                             type: string
                           scopes:
@@ -453,9 +457,9 @@ spec:
                             type: array
                             x-kubernetes-list-type: atomic
                           tokenURL:
-                            description: tokenURL is the token endpoint. The client
-                              secret's Secret must allow its origin as well as the
-                              server's.
+                            description: |-
+                              tokenURL is the token endpoint. The annotation mcpadmit.dev/allowed-origins
+                              on the Secret with the client secret must list both this origin and the server's.
                             maxLength: 2048
                             type: string
                             x-kubernetes-validations:
@@ -474,7 +478,7 @@ spec:
                     x-kubernetes-validations:
                     - message: set bearerToken or oauth2, not both
                       rule: '!(has(self.bearerToken) && has(self.oauth2))'
-                    - message: an Authorization header cannot stand beside bearerToken
+                    - message: an Authorization header cannot be combined with bearerToken
                         or oauth2
                       rule: '!(has(self.bearerToken) || has(self.oauth2)) || !has(self.headers)
                         || self.headers.all(h, h.name.lowerAscii() != ''authorization'')'
@@ -482,7 +486,7 @@ spec:
               interval:
                 default: 5m
                 description: interval is the time between listings, from 5s to 24h.
-                  Up to a tenth is taken off at random.
+                  Each wait is shortened by up to a tenth, at random.
                 maxLength: 32
                 type: string
                 x-kubernetes-validations:
@@ -495,13 +499,14 @@ spec:
                 properties:
                   enabled:
                     default: true
-                    description: enabled set to false sends no tools/call at all.
-                      Every tool that declares a header is then HeaderUnverified.
+                    description: enabled turns probes on. If it is false, no tools/call
+                      is sent, and the rule HeaderUnverified fires for every tool
+                      that declares a header.
                     type: boolean
                   interval:
                     default: 6h
-                    description: interval is how often the evidence on an unchanged
-                      tool is renewed, from 5s to 720h.
+                    description: interval is how often an unchanged tool is probed
+                      again, from 5s to 720h.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -510,8 +515,8 @@ spec:
                         && duration(self) >= duration('5s') && duration(self) <= duration('720h')
                 type: object
               rules:
-                description: rules change what a finding does. The last entry that
-                  matches wins.
+                description: 'rules overrides the actions of rules: Exclude, Warn
+                  or Ignore. The last entry that matches wins.'
                 items:
                   description: RuleOverride sets the action of one rule.
                   properties:
@@ -570,12 +575,13 @@ spec:
                     && duration(self) >= duration('1s') && duration(self) <= duration('8760h')
               suspend:
                 description: |-
-                  suspend stops all traffic to the server, and expiry. The catalog is still repaired,
-                  and a stricter spec still removes tools from it.
+                  suspend stops all requests to the server, and staleAfter no longer applies. The operator still
+                  undoes edits to the catalog, and still removes the tools that a stricter spec excludes.
                 type: boolean
               timeout:
                 default: 30s
-                description: timeout bounds one whole listing, from 1s to 5m.
+                description: timeout is the time limit for listing all tools, from
+                  1s to 5m.
                 maxLength: 32
                 type: string
                 x-kubernetes-validations:
@@ -587,8 +593,8 @@ spec:
                 properties:
                   caBundle:
                     description: |-
-                      caBundle holds the PEM certificates that the server's must chain to, in place of the
-                      system's. An OAuth token endpoint may chain to either.
+                      caBundle holds the PEM certificates of the CAs to trust for the server, in place of the
+                      system's CAs. For an OAuth token endpoint, both are trusted.
                     properties:
                       configMap:
                         description: configMap is a ConfigMap key.
@@ -696,8 +702,8 @@ spec:
                     to see that it follows the catalog. It gets no tools/call.
                   properties:
                     auth:
-                      description: auth is the identity that lists the gateway. Use
-                        one that is shown every tool.
+                      description: auth holds the credentials for listing the gateway's
+                        tools. Use ones that see every tool.
                       properties:
                         bearerToken:
                           description: 'bearerToken is a Secret key, sent as "Authorization:
@@ -796,7 +802,7 @@ spec:
                             resource:
                               description: |-
                                 resource is sent as the resource parameter of RFC 8707. It is usually the server's URL.
-                                Leave it out for Entra ID, which refuses a foreign resource.
+                                Leave it out for Entra ID, which refuses a resource that it does not know.
                               maxLength: 2048
                               type: string
                             scopes:
@@ -810,9 +816,9 @@ spec:
                               type: array
                               x-kubernetes-list-type: atomic
                             tokenURL:
-                              description: tokenURL is the token endpoint. The client
-                                secret's Secret must allow its origin as well as the
-                                server's.
+                              description: |-
+                                tokenURL is the token endpoint. The annotation mcpadmit.dev/allowed-origins
+                                on the Secret with the client secret must list both this origin and the server's.
                               maxLength: 2048
                               type: string
                               x-kubernetes-validations:
@@ -832,7 +838,7 @@ spec:
                       x-kubernetes-validations:
                       - message: set bearerToken or oauth2, not both
                         rule: '!(has(self.bearerToken) && has(self.oauth2))'
-                      - message: an Authorization header cannot stand beside bearerToken
+                      - message: an Authorization header cannot be combined with bearerToken
                           or oauth2
                         rule: '!(has(self.bearerToken) || has(self.oauth2)) || !has(self.headers)
                           || self.headers.all(h, h.name.lowerAscii() != ''authorization'')'
@@ -841,8 +847,8 @@ spec:
                       properties:
                         caBundle:
                           description: |-
-                            caBundle holds the PEM certificates that the server's must chain to, in place of the
-                            system's. An OAuth token endpoint may chain to either.
+                            caBundle holds the PEM certificates of the CAs to trust for the server, in place of the
+                            system's CAs. For an OAuth token endpoint, both are trusted.
                           properties:
                             configMap:
                               description: configMap is a ConfigMap key.
@@ -941,8 +947,9 @@ spec:
             description: status is what the last check found.
             properties:
               catalog:
-                description: catalog identifies the published catalog, and vouches
-                  for it. It is absent while a restored catalog awaits its first check.
+                description: |-
+                  catalog has the name and digest of the published catalog, by which the operator detects edits to it.
+                  It is absent while a catalog that was restored from a backup awaits its first check.
                 properties:
                   digest:
                     description: digest covers the ConfigMap's whole payload. One
@@ -1029,8 +1036,8 @@ spec:
                 x-kubernetes-list-type: map
               excludedTools:
                 description: |-
-                  excludedTools gives the main reason for each exclusion, faults before policy.
-                  Past 100, use kubectl mcpadmit why.
+                  excludedTools gives the main reason for each exclusion, the tools with a fault first.
+                  It has at most 100 entries; kubectl mcpadmit why shows all.
                 items:
                   description: ToolFinding is one rule that fired.
                   properties:
@@ -1103,8 +1110,8 @@ spec:
                       maxLength: 63
                       type: string
                     reason:
-                      description: reason is Exported if the object equals the catalog,
-                        or else why not.
+                      description: reason is Exported if the object allows exactly
+                        the admitted tools. Otherwise it names the problem.
                       maxLength: 64
                       type: string
                     written:
@@ -1129,7 +1136,7 @@ spec:
                   properties:
                     enforcement:
                       description: enforcement says whether the server checks the
-                        tool's headers for auth.
+                        tool's headers on calls with the credentials in spec.auth.
                       enum:
                       - Enforced
                       - NotEnforced
@@ -1157,7 +1164,7 @@ spec:
                 x-kubernetes-list-type: atomic
               lastHandledRequestedAt:
                 description: lastHandledRequestedAt is the last value of the annotation
-                  mcpadmit.dev/requested-at that a check has followed.
+                  mcpadmit.dev/requested-at that a check has handled.
                 maxLength: 256
                 type: string
               lastProbeTime:
@@ -1165,8 +1172,8 @@ spec:
                 format: date-time
                 type: string
               lastSuccessTime:
-                description: lastSuccessTime is when a listing last succeeded. It
-                  is written with another change, or when 30 minutes old.
+                description: lastSuccessTime is when a listing last succeeded. To
+                  save writes, it can be up to 30 minutes behind.
                 format: date-time
                 type: string
               observedGeneration:
@@ -1219,11 +1226,13 @@ spec:
                     format: date-time
                     type: string
                   halt:
-                    description: halt is set once a probe got a result from a real
-                      tool.
+                    description: |-
+                      halt is set if a probe returned a result from a real tool, which may have run.
+                      No tool is probed until the annotation mcpadmit.dev/requested-at has a new value.
                     properties:
                       generation:
-                        description: generation is that of the spec at the time.
+                        description: generation is the backend's metadata.generation
+                          when probing stopped.
                         format: int64
                         type: integer
                       name:
@@ -1235,8 +1244,9 @@ spec:
                     - name
                     type: object
                   quarantined:
-                    description: quarantined lists the tools that got such a reply
-                      twice. They are not probed until requested-at has a new value.
+                    description: |-
+                      quarantined lists the tools whose probes got an unexpected reply twice, so that they may have run.
+                      They are not probed until the annotation mcpadmit.dev/requested-at has a new value.
                     items:
                       description: SuspectTool is a tool that a probe may have run.
                       properties:
@@ -1245,7 +1255,7 @@ spec:
                           maxLength: 256
                           type: string
                         reply:
-                          description: reply describes it.
+                          description: reply describes the unexpected reply.
                           maxLength: 256
                           type: string
                         since:
@@ -1253,9 +1263,9 @@ spec:
                           format: date-time
                           type: string
                         trait:
-                          description: 'trait is set if the call tried a lie that
-                            stands for all tools: OrphanHeader, RepeatedHeader or
-                            UnsafeInteger.'
+                          description: 'trait names the probe, if it was one whose
+                            result applies to all tools: OrphanHeader, RepeatedHeader
+                            or UnsafeInteger.'
                           maxLength: 32
                           type: string
                       required:
@@ -1276,13 +1286,14 @@ spec:
                     type: array
                     x-kubernetes-list-type: atomic
                   request:
-                    description: request is a hash of the requested-at annotation
-                      that the last round followed.
+                    description: request is a hash of the last value of the annotation
+                      mcpadmit.dev/requested-at that the probes have handled.
                     maxLength: 64
                     type: string
                   resting:
-                    description: resting lists the tools that got one reply that may
-                      mean that they ran, and wait for one more try.
+                    description: resting lists the tools whose probe got one unexpected
+                      reply, which may mean that the tool ran. Each is tried once
+                      more.
                     items:
                       description: SuspectTool is a tool that a probe may have run.
                       properties:
@@ -1291,7 +1302,7 @@ spec:
                           maxLength: 256
                           type: string
                         reply:
-                          description: reply describes it.
+                          description: reply describes the unexpected reply.
                           maxLength: 256
                           type: string
                         since:
@@ -1299,9 +1310,9 @@ spec:
                           format: date-time
                           type: string
                         trait:
-                          description: 'trait is set if the call tried a lie that
-                            stands for all tools: OrphanHeader, RepeatedHeader or
-                            UnsafeInteger.'
+                          description: 'trait names the probe, if it was one whose
+                            result applies to all tools: OrphanHeader, RepeatedHeader
+                            or UnsafeInteger.'
                           maxLength: 32
                           type: string
                       required:
@@ -1321,8 +1332,8 @@ spec:
                     description: roundOpen is true until that round has finished.
                     type: boolean
                   roundStartTime:
-                    description: roundStartTime is when the last round over all tools
-                      began.
+                    description: roundStartTime is when the last round began. A round
+                      probes every tool that declares a header.
                     format: date-time
                     type: string
                   subject:
@@ -1332,8 +1343,9 @@ spec:
                     maxLength: 64
                     type: string
                   traitsDue:
-                    description: traitsDue is true until that round has tried the
-                      lies that stand for all tools, such as a repeated header.
+                    description: traitsDue is true until that round has sent the probes
+                      whose result applies to all tools, such as the one with a repeated
+                      header.
                     type: boolean
                 type: object
               protocolVersion:
@@ -1382,8 +1394,8 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               replicas:
-                description: replicas tells of the pods behind a Service, or of the
-                  differing lists behind any other URL.
+                description: replicas describes the pods behind a Service. For any
+                  other URL, it is set only if replicas list different tools.
                 properties:
                   checkedBy:
                     description: checkedBy is Pods if each pod is reached at its own
@@ -1398,9 +1410,9 @@ spec:
                     format: int32
                     type: integer
                   gatedTools:
-                    description: gatedTools are the admitted tools that a gated pod
-                      would get excluded, faults first, and then its new tools that
-                      await approval.
+                    description: |-
+                      gatedTools lists the admitted tools that would be excluded if a gated pod got traffic, those with
+                      a fault first. It then lists the pod's new tools that await approval.
                     items:
                       description: GatedTool is a tool as a gated pod serves it, with
                         the rule that would exclude it.
@@ -1460,7 +1472,8 @@ spec:
                     format: int32
                     type: integer
                   revisions:
-                    description: revisions are the sets of like pods, the oldest first.
+                    description: revisions groups the pods by controller revision
+                      and image IDs, the oldest first.
                     items:
                       description: RevisionStatus is a set of pods with the same controller
                         revision and image IDs.
@@ -1475,8 +1488,8 @@ spec:
                           maxLength: 1024
                           type: string
                         name:
-                          description: name is that of the pods' controller, and a
-                            hash of its revision and their image IDs.
+                          description: name is the name of the pods' controller, followed
+                            by a hash of its revision and their image IDs.
                           maxLength: 272
                           type: string
                         pod:
@@ -1545,8 +1558,9 @@ spec:
                       maxLength: 1024
                       type: string
                     reason:
-                      description: reason is Verified if the gateway follows the catalog,
-                        or else why that is not known or not so.
+                      description: reason is Verified if the gateway follows the catalog.
+                        Otherwise it says how the gateway differs, or why that is
+                        unknown.
                       maxLength: 64
                       type: string
                     served:
@@ -1591,11 +1605,11 @@ spec:
                       - missing
                       type: object
                     toolPrefix:
-                      description: toolPrefix is that of the entry in spec.verify.
+                      description: toolPrefix is copied from the entry in spec.verify.
                       maxLength: 128
                       type: string
                     url:
-                      description: url is that of the entry in spec.verify.
+                      description: url is copied from the entry in spec.verify.
                       maxLength: 2048
                       type: string
                   required:

@@ -22,7 +22,7 @@ type Exporter struct {
 	Writer client.Writer
 	Live   client.Reader
 	Grants []Grant
-	// Settle is how long additions must stand before they go to a gateway.
+	// Settle is how long to wait before new tools are added to a gateway object.
 	Settle time.Duration
 	// Watch is called once an object of a gateway is known to exist, so that hand edits are repaired at once.
 	Watch func(*gateway.Gateway) error
@@ -108,9 +108,9 @@ func (e *Exporter) export(ctx context.Context, object *v1alpha1.MCPBackend, entr
 	case objection != nil:
 		return result{objection.Reason, objection.Message}
 	case len(export.Denied) > 0:
-		return result{v1alpha1.ReasonExportIncomplete, fmt.Sprintf("The object denies %d of the admitted tools, first %s. %s", len(export.Denied), safetext.Quote(export.Denied[0]), export.Why)}
+		return result{v1alpha1.ReasonExportIncomplete, fmt.Sprintf("The object denies %d of the admitted tools, such as %s. %s", len(export.Denied), safetext.Quote(export.Denied[0]), export.Why)}
 	case !allOfThem:
-		return result{v1alpha1.ReasonSettling, "Exclusions are in force. New tools follow once they have settled."}
+		return result{v1alpha1.ReasonSettling, "Excluded tools are already denied. New tools are added after a short delay (--export-settle), so that the gateway gets them in one update."}
 	}
 	return result{reason: v1alpha1.ReasonExported}
 }
@@ -126,5 +126,5 @@ func (e *Exporter) tighten(ctx context.Context, object *v1alpha1.MCPBackend, ent
 	if objection := gateway.ObjectionTo(entry, stored); objection != nil {
 		return result{objection.Reason, objection.Message}
 	}
-	return result{v1alpha1.ReasonPending, "Before the first good check, no object is created, and one that exists can only lose tools."}
+	return result{v1alpha1.ReasonPending, "No check has succeeded yet. Until one does, the object is not created. If it already exists, tools can be removed from it but not added."}
 }

@@ -41,7 +41,7 @@ func (e *Exporter) syncFinalizer(ctx context.Context, object *v1alpha1.MCPBacken
 	return nil
 }
 
-// remove applies the deletion policy of the objects that no entry names any more, and returns those that resisted.
+// remove applies the deletion policy of the objects that no entry names any more, and returns those that could not be deleted.
 func (e *Exporter) remove(ctx context.Context, object *v1alpha1.MCPBackend, exported []v1alpha1.GatewayStatus, wanted []v1alpha1.Gateway) []v1alpha1.GatewayStatus {
 	var leftovers []v1alpha1.GatewayStatus
 	for _, s := range exported {
@@ -66,8 +66,8 @@ func wasWritten(exported []v1alpha1.GatewayStatus, ref gateway.Ref) bool {
 	return slices.ContainsFunc(exported, func(s v1alpha1.GatewayStatus) bool { return s.Written && gateway.RefIn(s) == ref })
 }
 
-// Finalize deletes the exports that must not outlive a deleted backend, and returns those that resisted.
-// If none did, it lets the backend go. The garbage collector takes its ConfigMaps.
+// Finalize deletes the exports that must not outlive a deleted backend, and returns those that could not be deleted.
+// If there are none, it removes the finalizer. The garbage collector takes its ConfigMaps.
 func (e *Exporter) Finalize(ctx context.Context, object *v1alpha1.MCPBackend) ([]v1alpha1.GatewayStatus, error) {
 	if !controllerutil.ContainsFinalizer(object, finalizer) {
 		return nil, nil

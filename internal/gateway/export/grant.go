@@ -47,7 +47,7 @@ func (e *Exporter) refusal(object *v1alpha1.MCPBackend, entry v1alpha1.Gateway) 
 	isUnconfined := func(g Grant) bool { return g.covers(object.Namespace, ref.Namespace) && !g.Prefixed }
 	switch {
 	case !e.reaches(object, ref):
-		return fmt.Sprintf("Ask the administrator for --allow-export %s=%s (chart value allowExports).", object.Namespace, ref.Namespace)
+		return fmt.Sprintf("The backend may not write objects in that namespace. Ask the administrator for --allow-export %s=%s (chart value allowExports).", object.Namespace, ref.Namespace)
 	case ref.Namespace == object.Namespace, slices.ContainsFunc(e.Grants, isUnconfined):
 		return ""
 	case !strings.HasPrefix(ref.Name, prefix):

@@ -90,9 +90,9 @@ func explain(ref gateway.Ref, err error) result {
 	case isCRDMissing(err):
 		return result{v1alpha1.ReasonCRDMissing, fmt.Sprintf("The cluster does not serve %s in %s. Install the gateway's CRDs.", ref.Kind, ref.Gateway().Kind.GroupVersion())}
 	case apierrors.IsForbidden(err):
-		return result{v1alpha1.ReasonExportForbidden, fmt.Sprintf("Install the chart with gateways.%s.enabled=true. The API server said: %v", ref.Gateway().ChartValue, err)}
+		return result{v1alpha1.ReasonExportForbidden, fmt.Sprintf("The manager may not write the object. Install the chart with gateways.%s.enabled=true. The API server said: %v", ref.Gateway().ChartValue, err)}
 	}
-	return result{v1alpha1.ReasonWriteFailed, "The API server said: " + err.Error()}
+	return result{v1alpha1.ReasonWriteFailed, "The object could not be written. The API server said: " + err.Error()}
 }
 
 // isCRDMissing also recognises a CRD that was removed, or is being removed, after the client learned of it.

@@ -34,7 +34,7 @@ tests:
         exp_alerts:
           - exp_labels: {job: mcpadmit-metrics, namespace: ops, severity: critical}
             exp_annotations:
-              summary: mcpadmit runs, but no replica leads.
+              summary: mcpadmit is running, but no replica is the leader.
               description: No backend is checked. Look for errors about the Lease in the logs.
 
   - name: not ready across a new reason and a new leader, until it recovers
@@ -73,7 +73,7 @@ tests:
         exp_alerts:
           - exp_labels: *orders
             exp_annotations:
-              summary: shop/orders has had no good listing for 1h 10m 0s.
+              summary: shop/orders has not been listed successfully for 1h 10m 0s.
               description: "Run: kubectl describe mcpbe orders -n shop"
 
   - name: a halt fires at once
@@ -89,7 +89,7 @@ tests:
           - exp_labels: {job: mcpadmit-metrics, namespace: ops, severity: critical, backend_namespace: shop, backend: orders}
             exp_annotations:
               summary: A probe may have run a tool of shop/orders.
-              description: The condition HeadersEnforced names the tool. It is not probed again until the annotation mcpadmit.dev/requested-at has a new value, and unless that happens, evidence expires and tools are excluded.
+              description: The condition HeadersEnforced names the tool. Check the server's logs, then give the annotation mcpadmit.dev/requested-at a new value to probe again. If you do not, the earlier probe results expire and tools are excluded.
 
   - name: faults, held tools and filtered tools are told apart
     interval: 1m
@@ -113,7 +113,7 @@ tests:
         exp_alerts:
           - exp_labels: {job: mcpadmit-metrics, namespace: ops, severity: info, backend_namespace: shop, backend: orders}
             exp_annotations:
-              summary: Approval is due for 3 of the tools of shop/orders.
+              summary: Approval is pending for 3 of the tools of shop/orders.
               description: "Run: kubectl mcpadmit diff orders -n shop"
 
   - name: a rollout stays held, and one that is approved in time does not
@@ -162,7 +162,7 @@ tests:
         exp_alerts:
           - exp_labels: {job: mcpadmit-metrics, namespace: ops, severity: info, backend_namespace: shop}
             exp_annotations:
-              summary: No MCPBackend names 2 of the MCP servers in shop.
+              summary: There is no MCPBackend for 2 of the MCP servers in shop.
               description: "Nothing checks their tools. Run: kubectl mcpadmit discover -n shop"
 
   - name: a policy does not compile, another is unprotected, and an audit is quiet

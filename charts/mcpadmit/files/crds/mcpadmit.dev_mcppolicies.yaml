@@ -125,7 +125,7 @@ spec:
                 x-kubernetes-list-type: atomic
               maxCatalogAge:
                 description: |-
-                  maxCatalogAge empties a catalog whose last good check is older, even if its backend is suspended.
+                  maxCatalogAge empties a catalog whose last successful check is older than this, even if its backend is suspended.
                   It is from 10s to 8760h. Backends are listed at least twice in that time, whatever their interval.
                 maxLength: 32
                 type: string
@@ -135,8 +135,8 @@ spec:
                     && duration(self) >= duration('10s') && duration(self) <= duration('8760h')
               mode:
                 default: Enforce
-                description: mode Audit reports the tools that Enforce would exclude,
-                  and excludes none.
+                description: mode is Enforce or Audit. In Audit mode the policy excludes
+                  nothing, and reports the tools that it would exclude.
                 enum:
                 - Enforce
                 - Audit
@@ -193,13 +193,14 @@ spec:
                   lists its digest.
                 type: boolean
               rules:
-                description: rules gives the weakest action that a rule may have,
-                  whatever its default and a backend's overrides.
+                description: rules sets a minimum action for rules. A backend's spec.rules
+                  can make a rule stricter, but not weaker.
                 items:
                   description: RuleFloor is the weakest action that one rule may have.
                   properties:
                     action:
-                      description: action is the weakest action.
+                      description: action is the minimum action. Exclude is stricter
+                        than Warn.
                       enum:
                       - Exclude
                       - Warn
@@ -235,8 +236,9 @@ spec:
                   description: Validation is a condition on every tool.
                   properties:
                     expression:
-                      description: expression is CEL over tool, hints and backend.
-                        If it is false or fails, the tool is excluded by PolicyViolation.
+                      description: expression is a CEL expression with the variables
+                        tool, hints and backend. If it is false or ends in an error,
+                        the tool is excluded by PolicyViolation.
                       maxLength: 4096
                       minLength: 1
                       type: string
@@ -370,7 +372,7 @@ spec:
                       format: int32
                       type: integer
                     name:
-                      description: name is that of the manager's Lease.
+                      description: name is the name of the manager's Lease.
                       maxLength: 63
                       type: string
                     renewTime:
