@@ -41,7 +41,7 @@ func TestDiscover(t *testing.T) {
 	w.expectIn(columns(w.kubectl("mcpadmit", "discover", "-A")), other.namespace+" far mcp-lifecycle-operator", w.namespace+" orders")
 	w.expectIn(w.kubectl("mcpadmit", "discover", "-l", "app=mcpserver", "-o", "json"), `"backend": "jobs-2"`)
 
-	_, err := w.awaitOutput([]string{"discover", w.viewer("list", "services,mcpbackends")}, "only those in "+w.namespace+" count", "4 of 5 marked Services")
+	_, err := w.awaitOutput([]string{"discover", w.viewer("list", "services,mcpbackends")}, "only those in "+w.namespace+" are considered", "4 of 5 marked Services")
 	w.must(err)
 
 	_, err = w.cluster.Run("", "sh", "-c", "kubectl mcpadmit discover -o yaml -n "+w.namespace+" | kubectl create --validate=strict -f -")
