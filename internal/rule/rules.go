@@ -190,22 +190,22 @@ var (
 	HiddenToolUnchecked = define(Rule{
 		Name: "HiddenToolUnchecked", Kind: Backend, Default: Warn,
 		Explanation: "A hidden tool is one that the server has, but does not list for mcpadmit's credentials. The server did not check the headers of a call to such a tool. Because the probe does not run the tool, it gets the same result if the tool does not exist, or if the server would refuse the call later.",
-		Fix:         "Make the server check the headers of tools that it hides, or refuse calls to them. To confirm the fault, use mcpadmit check --live, which may run the tool.",
+		Fix:         "Make the server check the headers of tools that it hides, or refuse calls to them, as mcpadmit's guard does. To confirm the fault, use mcpadmit check --live, which may run the tool.",
 	})
 	StandardHeadersNotEnforced = define(Rule{
 		Name: "StandardHeadersNotEnforced", Kind: Backend, Default: Warn,
 		Explanation: "The server does not compare `Mcp-Method` or `Mcp-Name` with the body. It accepted `tools/list` with a wrong `Mcp-Method`, or did not notice a wrong `Mcp-Name` on a call to a made-up tool.",
-		Fix:         "Make the server compare Mcp-Method and Mcp-Name with the body. Until then, gateways must read the body.",
+		Fix:         "Make the server compare Mcp-Method and Mcp-Name with the body. Until then, gateways must read the body, as mcpadmit's guard does.",
 	})
 	RepeatedHeaderAccepted = define(Rule{
 		Name: "RepeatedHeaderAccepted", Kind: Backend, Default: Warn,
 		Explanation: "The server accepts a call that has the same `Mcp-Param` header twice, with different values. A gateway may read one value while the server checks the other.",
-		Fix:         "Make the server or the gateway refuse repeated Mcp-Param headers.",
+		Fix:         "Make the server or the gateway refuse repeated Mcp-Param headers, or put mcpadmit's guard in front of the server.",
 	})
 	LegacyProtocolAccepted = define(Rule{
 		Name: "LegacyProtocolAccepted", Kind: Backend, Default: Warn,
 		Explanation: "The server's tools declare headers, but the server also accepts a protocol version before 2026-07-28, on which headers are never checked. A caller can use that version to get around the checks.",
-		Fix:         "Make the gateway refuse an MCP-Protocol-Version before 2026-07-28, or make the server refuse initialize and calls without it.",
+		Fix:         "Put mcpadmit's guard in front of the server, or make the gateway or the server refuse protocols before 2026-07-28. The warning stays behind a guard, since it is about the server.",
 	})
 	FilteredByPolicy = define(Rule{
 		Name: "FilteredByPolicy", Kind: Policy, Default: Exclude, Locked: true,
