@@ -1,0 +1,28 @@
+{{/* Leaves room for the longest suffix within 63 characters. A Service's name may have no dot. */}}
+{{- define "guard.fullname" -}}
+{{- $name := ternary .Release.Name (printf "%s-guard" .Release.Name) (contains "guard" .Release.Name) -}}
+{{- default $name .Values.fullnameOverride | replace "." "-" | trunc 56 | trimSuffix "-" -}}
+{{- end -}}
+
+{{- define "guard.selectorLabels" -}}
+app.kubernetes.io/name: mcpadmit-guard
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end -}}
+
+{{- define "guard.labels" -}}
+{{ include "guard.selectorLabels" . }}
+app.kubernetes.io/version: {{ .Chart.AppVersion | replace "+" "_" | trunc 63 | quote }}
+app.kubernetes.io/managed-by: {{ .Release.Service }}
+{{- end -}}
+
+{{- define "guard.metadata" -}}
+name: {{ include "guard.fullname" . | quote }}
+namespace: {{ .Release.Namespace | quote }}
+labels: {{- include "guard.labels" . | nindent 2 }}
+{{- end -}}
+
+{{- define "guard.image" -}}
+{{- with .Values.image -}}
+{{- if .digest }}{{ .repository }}@{{ .digest }}{{ else }}{{ .repository }}:{{ default $.Chart.AppVersion .tag }}{{ end -}}
+{{- end -}}
+{{- end -}}

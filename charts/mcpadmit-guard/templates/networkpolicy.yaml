@@ -1,0 +1,40 @@
+{{- $settings := .Values.networkPolicy }}
+{{- if $settings.enabled }}
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: {{ include "guard.fullname" . }}-server
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "guard.labels" . | nindent 4 }}
+spec:
+  podSelector:
+    matchLabels: {{- toYaml $settings.serverPodLabels | nindent 6 }}
+  policyTypes: [Ingress]
+  ingress:
+    - from:
+        - podSelector:
+            matchLabels: {{- include "guard.selectorLabels" . | nindent 14 }}
+        - namespaceSelector:
+            matchLabels: {kubernetes.io/metadata.name: {{ $settings.operatorNamespace | quote }}}
+          podSelector:
+            matchLabels: {app.kubernetes.io/name: mcpadmit}
+    {{- with $settings.extraServerIngress }}
+    {{- toYaml . | nindent 4 }}
+    {{- end }}
+---
+# Whoever reaches the guard reaches the server, so the guard is closed too.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata: {{- include "guard.metadata" . | nindent 2 }}
+spec:
+  podSelector:
+    matchLabels: {{- include "guard.selectorLabels" . | nindent 6 }}
+  policyTypes: [Ingress]
+  ingress:
+    - ports: [{port: 8000, protocol: TCP}]
+      from: {{- toYaml $settings.callers | nindent 8 }}
+    - ports: [{port: 9090, protocol: TCP}]
+      {{- with $settings.metricsFrom }}
+      from: {{- toYaml . | nindent 8 }}
+      {{- end }}
+{{- end }}
