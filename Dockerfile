@@ -9,11 +9,11 @@ ARG TARGETARCH
 ARG VERSION
 RUN version="${VERSION:-$(sed -n 's/^appVersion: *//p' charts/mcpadmit/Chart.yaml | tr -d '"')}" && \
     CGO_ENABLED=0 GOOS=linux GOARCH="$TARGETARCH" go build -trimpath -buildvcs=false \
-    -ldflags "-s -w -X github.com/mcpadmit/mcpadmit/internal/version.release=$version" -o /manager ./cmd/manager
+    -ldflags "-s -w -X github.com/mcpadmit/mcpadmit/internal/version.release=$version" -o /out/ ./cmd/manager ./cmd/guard
 
 FROM scratch
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
-COPY --from=build /manager /src/LICENSE /
+COPY --from=build /out/manager /out/guard /src/LICENSE /
 # Numeric, so that the kubelet can verify runAsNonRoot.
 USER 65532:65532
 ENTRYPOINT ["/manager"]

@@ -1,7 +1,7 @@
 # Release files go to dist/. Nothing here publishes them.
 
 VERSION ?= $(shell sed -n 's/^appVersion: *//p' charts/mcpadmit/Chart.yaml | tr -d '"')
-# The image's repository, without a tag. The archive, the packaged chart and install.yaml all name it.
+# The image's repository, without a tag. The archive, the packaged charts and install.yaml all name it.
 IMAGE ?= mcpadmit
 IMAGE_ARCH ?= $(shell go env GOHOSTARCH)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
@@ -12,11 +12,11 @@ RELEASE_BUILD = CGO_ENABLED=0 go build -trimpath -buildvcs=false \
 	-ldflags '-s -w -X github.com/mcpadmit/mcpadmit/internal/version.release=$(VERSION)'
 
 # $(call pack-image,ARCH)
-pack-image = GOOS=linux GOARCH=$1 $(RELEASE_BUILD) -o $(STAGE)/linux_$1/ ./cmd/manager; \
-	$(PACK) image dist/mcpadmit-image_$(VERSION)_linux_$1.tar LICENSE $(STAGE)/linux_$1/manager $1 $(IMAGE):$(VERSION)
+pack-image = GOOS=linux GOARCH=$1 $(RELEASE_BUILD) -o $(STAGE)/linux_$1/ ./cmd/manager ./cmd/guard; \
+	$(PACK) image dist/mcpadmit-image_$(VERSION)_linux_$1.tar LICENSE $1 $(IMAGE):$(VERSION) $(STAGE)/linux_$1/manager $(STAGE)/linux_$1/guard
 
 .PHONY: image
-image: release-setup ## Build the manager's image as an archive in dist/, without Docker.
+image: release-setup ## Build the image, with the manager and the guard, as an archive in dist/, without Docker.
 	for arch in $(IMAGE_ARCH); do $(call pack-image,$${arch}); done
 
 .PHONY: dist
@@ -51,19 +51,23 @@ dist-programs: dist-empty
 		$(PACK) archive dist/mcpadmit_$(VERSION)_$$target.$$format LICENSE $(STAGE)/$$target/$$program kubectl-mcpadmit kubectl_complete-mcpadmit; \
 		if [[ $$os == linux ]]; then \
 			$(call pack-image,$${arch}); \
-			$(PACK) archive dist/mcpadmit-manager_$(VERSION)_$$target.tar.gz LICENSE $(STAGE)/$$target/manager; \
+			for program in manager guard; do \
+				$(PACK) archive dist/mcpadmit-$${program}_$(VERSION)_$$target.tar.gz LICENSE $(STAGE)/$$target/$$program; \
+			done; \
 		fi; \
 	done
 
 .PHONY: dist-manifests
 dist-manifests: dist-empty
-	rm -rf $(STAGE)/chart
-	cp -R charts/mcpadmit $(STAGE)/chart
-	cp LICENSE $(STAGE)/chart/
-	sed 's|^  repository: .*|  repository: $(IMAGE)|' charts/mcpadmit/values.yaml > $(STAGE)/chart/values.yaml
+	rm -rf $(STAGE)/charts
+	cp -R charts $(STAGE)/charts
+	for chart in charts/*; do \
+		cp LICENSE $(STAGE)/$$chart/; \
+		sed 's|^  repository: .*|  repository: $(IMAGE)|' $$chart/values.yaml > $(STAGE)/$$chart/values.yaml; \
+	done
 	echo '{resources: [../../config/default], images: [{name: mcpadmit, newName: "$(IMAGE)", newTag: "$(VERSION)"}]}' > $(STAGE)/kustomization.yaml
 	hack/control-plane.sh | { read -r assets; read -r helm; \
-		"$$helm" package $(STAGE)/chart --version $(VERSION) --app-version $(VERSION) --destination dist; \
+		"$$helm" package $(STAGE)/charts/* --version $(VERSION) --app-version $(VERSION) --destination dist; \
 		"$$assets/kubectl" kustomize $(STAGE) > dist/install.yaml; }
 
 .PHONY: test-alerts

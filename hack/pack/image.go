@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"path/filepath"
 
 	"github.com/distribution/reference"
 )
@@ -13,7 +14,8 @@ type object = map[string]any
 const mediaPrefix = "application/vnd.oci.image."
 
 // image returns an OCI image layout as a tar. It has Docker's manifest.json too, for engines that read only that.
-func image(licensePath, managerPath, arch, name string) ([]byte, error) {
+// The first program is the entrypoint.
+func image(licensePath, arch, name string, programPaths []string) ([]byte, error) {
 	named, err := reference.ParseNormalizedNamed(name)
 	if err != nil {
 		return nil, fmt.Errorf("image name %q: %w", name, err)
@@ -22,7 +24,7 @@ func image(licensePath, managerPath, arch, name string) ([]byte, error) {
 	if !ok {
 		return nil, fmt.Errorf("image name %q has no tag", name)
 	}
-	files, err := layer(licensePath, managerPath)
+	files, err := layer(licensePath, programPaths)
 	if err != nil {
 		return nil, err
 	}
@@ -39,7 +41,7 @@ func image(licensePath, managerPath, arch, name string) ([]byte, error) {
 		return object{"mediaType": mediaPrefix + mediaType, "digest": fmt.Sprintf("sha256:%x", sum), "size": len(content)}, path
 	}
 	layerBlob, layerPath := store("layer.v1.tar+gzip", compressed)
-	config, configPath := store("config.v1+json", encode(imageConfig(arch, tagged.Tag(), files)))
+	config, configPath := store("config.v1+json", encode(imageConfig(arch, tagged.Tag(), "/"+filepath.Base(programPaths[0]), files)))
 	manifest, _ := store("manifest.v1+json", encode(object{
 		"schemaVersion": 2, "mediaType": mediaPrefix + "manifest.v1+json", "config": config, "layers": []object{layerBlob},
 	}))
@@ -58,13 +60,13 @@ func image(licensePath, managerPath, arch, name string) ([]byte, error) {
 	))
 }
 
-func imageConfig(arch, version string, files []byte) object {
+func imageConfig(arch, version, entrypoint string, files []byte) object {
 	return object{
 		"created": epoch, "os": "linux", "architecture": arch,
 		"config": object{
 			// Numeric, so that the kubelet can verify runAsNonRoot.
 			"User":       "65532:65532",
-			"Entrypoint": []string{"/manager"},
+			"Entrypoint": []string{entrypoint},
 			"Labels": object{
 				"org.opencontainers.image.title": "mcpadmit", "org.opencontainers.image.version": version, "org.opencontainers.image.licenses": "Apache-2.0",
 			},

@@ -9,7 +9,7 @@ import (
 
 const usage = `usage:
   pack archive OUT.tar.gz|OUT.zip LICENSE PROGRAM [ALIAS...]
-  pack image OUT.tar LICENSE MANAGER ARCH NAME:TAG
+  pack image OUT.tar LICENSE ARCH NAME:TAG ENTRYPOINT [PROGRAM...]
   pack checksums OUT [FILE...]`
 
 func main() {
@@ -24,8 +24,8 @@ func run(args []string) (err error) {
 	switch {
 	case len(args) >= 4 && args[0] == "archive":
 		packed, err = archive(args[1], args[2], args[3], args[4:])
-	case len(args) == 6 && args[0] == "image":
-		packed, err = image(args[2], args[3], args[4], args[5])
+	case len(args) >= 6 && args[0] == "image":
+		packed, err = image(args[2], args[3], args[4], args[5:])
 	case len(args) >= 2 && args[0] == "checksums":
 		packed, err = checksums(args[2:])
 	default:

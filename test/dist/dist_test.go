@@ -24,7 +24,7 @@ func (r release) file(program, platform, extension string) string {
 	return filepath.Join(r.dir, program+"_"+r.version+"_"+strings.ReplaceAll(platform, "/", "_")+extension)
 }
 
-func (r release) chart() string { return filepath.Join(r.dir, "mcpadmit-"+r.version+".tgz") }
+func (r release) chart(name string) string { return filepath.Join(r.dir, name+"-"+r.version+".tgz") }
 
 func built(t *testing.T) release {
 	t.Helper()
@@ -86,9 +86,15 @@ func clone(t *testing.T) string {
 }
 
 func TestSourcesAgreeOnTheVersion(t *testing.T) {
-	chart := decode[struct{ Version, AppVersion string }](t, read(t, "../../charts/mcpadmit/Chart.yaml"))
+	type versions struct{ Version, AppVersion string }
+	chart := decode[versions](t, read(t, "../../charts/mcpadmit/Chart.yaml"))
 	if chart.Version != chart.AppVersion {
 		t.Errorf("the chart's version is %s, and its appVersion %s", chart.Version, chart.AppVersion)
 	}
-	contains(t, string(read(t, "../../config/manager/manager.yaml")), "image: mcpadmit:"+chart.AppVersion+"\n")
+	if guard := decode[versions](t, read(t, "../../charts/mcpadmit-guard/Chart.yaml")); guard != chart {
+		t.Errorf("the guard's chart has %+v, and the operator's %+v", guard, chart)
+	}
+	for _, manifest := range []string{"manager/manager.yaml", "samples/guard-sidecar.yaml"} {
+		contains(t, string(read(t, "../../config", manifest)), "image: mcpadmit:"+chart.AppVersion+"\n")
+	}
 }

@@ -18,6 +18,9 @@ import (
 	"testing"
 )
 
+// imagePrograms are at the root of the image, and each has an archive of its own for Linux.
+var imagePrograms = []string{"manager", "guard"}
+
 type descriptor struct {
 	Digest      string
 	Size        int
@@ -73,7 +76,10 @@ func verifyImage(t *testing.T, r release, platform string) string {
 	}
 
 	root := unpack(t, filepath.Join(layout, manifest.Layers[0].path()))
-	builtFor(t, filepath.Join(root, "manager"), platform)
+	for _, program := range imagePrograms {
+		builtFor(t, filepath.Join(root, program), platform)
+		isStatic(t, filepath.Join(root, program))
+	}
 	verifyFileSystem(t, root)
 	return root
 }
@@ -81,7 +87,7 @@ func verifyImage(t *testing.T, r release, platform string) string {
 func verifyFileSystem(t *testing.T, root string) {
 	t.Helper()
 	const roots = "etc/ssl/certs/ca-certificates.crt"
-	for path, need := range map[string]os.FileMode{"manager": 0o5, "etc": 0o5, "etc/ssl": 0o5, "etc/ssl/certs": 0o5, roots: 0o4} {
+	for path, need := range map[string]os.FileMode{"manager": 0o5, "guard": 0o5, "etc": 0o5, "etc/ssl": 0o5, "etc/ssl/certs": 0o5, roots: 0o4} {
 		info, err := os.Stat(filepath.Join(root, path))
 		check(t, err)
 		if info.Mode()&0o7 != need {
@@ -92,9 +98,13 @@ func verifyFileSystem(t *testing.T, root string) {
 	if count := bytes.Count(bundle, []byte("BEGIN CERTIFICATE")); count < 50 || !x509.NewCertPool().AppendCertsFromPEM(bundle) {
 		t.Errorf("the %d CA roots are too few or do not parse", count)
 	}
-	program, err := elf.NewFile(bytes.NewReader(read(t, root, "manager")))
+}
+
+func isStatic(t *testing.T, path string) {
+	t.Helper()
+	program, err := elf.NewFile(bytes.NewReader(read(t, path)))
 	check(t, err)
 	if slices.ContainsFunc(program.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_INTERP || p.Type == elf.PT_DYNAMIC }) {
-		t.Error("the manager is not static")
+		t.Errorf("%s is not static", filepath.Base(path))
 	}
 }

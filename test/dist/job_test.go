@@ -58,7 +58,8 @@ func startCluster(t *testing.T) *cluster.Cluster {
 	return c
 }
 
-func publishesACatalog(t *testing.T, c *cluster.Cluster, installed *cluster.Release, program string) {
+// publishesACatalog returns the URL of the server, which is the backend "orders".
+func publishesACatalog(t *testing.T, c *cluster.Cluster, installed *cluster.Release, program string) string {
 	t.Helper()
 	url := serve(t)
 	manager, err := installed.StartManager(program, "--allow-cidr=127.0.0.1/32")
@@ -75,4 +76,5 @@ func publishesACatalog(t *testing.T, c *cluster.Cluster, installed *cluster.Rele
 	if len(catalog.Tools) != 1 || catalog.Tools[0].Name != "get_order" || len(catalog.Excluded) != 1 || catalog.Excluded[0].Name != "move_stock" {
 		t.Errorf("want only get_order admitted: %s", text)
 	}
+	return url
 }

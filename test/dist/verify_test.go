@@ -41,7 +41,7 @@ func verify(t *testing.T, r release) {
 		manager := filepath.Join(unpack(t, r.file("mcpadmit-manager", host, ".tar.gz")), "manager")
 		contains(t, run(t, r.dir, manager, "--version"), " "+r.version+"\n")
 		c := startCluster(t)
-		installed, err := c.Install(r.chart(), "mcpadmit", "mcpadmit-system")
+		installed, err := c.Install(r.chart("mcpadmit"), "mcpadmit", "mcpadmit-system")
 		check(t, err)
 		listed, err := c.Helm("list", "--all-namespaces", "--output=json")
 		check(t, err)
@@ -54,8 +54,9 @@ func verify(t *testing.T, r release) {
 		contains(t, run(t, plugin, "env", append(kubectl, "mcpadmit", "why", "orders")...), "move_stock", "InvalidHeaderName")
 		contains(t, run(t, plugin, "env", append(kubectl, "__complete", "mcpadmit", "app")...), "approve")
 	})
-	t.Run("install.yaml and the image's manager", func(t *testing.T) {
-		manager := filepath.Join(verifyImage(t, r, host), "manager")
+	t.Run("install.yaml, the guard's chart and the image's programs", func(t *testing.T) {
+		root := verifyImage(t, r, host)
+		manager := filepath.Join(root, "manager")
 		contains(t, run(t, r.dir, manager, "--version"), " "+r.version+"\n")
 		c := startCluster(t)
 		output, err := c.Kubectl("apply", "--warnings-as-errors", "--filename="+filepath.Join(r.dir, "install.yaml"))
@@ -64,7 +65,8 @@ func verify(t *testing.T, r release) {
 		installed, err := c.Release("mcpadmit", "mcpadmit-system")
 		check(t, err)
 		deploysTheImage(t, c, r)
-		publishesACatalog(t, c, installed, manager)
+		server := publishesACatalog(t, c, installed, manager)
+		guardsAServer(t, c, r, root, server)
 	})
 }
 
@@ -79,9 +81,11 @@ func verifyArchives(t *testing.T, r release, platform string) {
 		builtFor(t, filepath.Join(cli, name+suffix), platform)
 	}
 	if strings.HasPrefix(platform, "linux/") {
-		manager := unpack(t, r.file("mcpadmit-manager", platform, ".tar.gz"))
-		contains(t, string(read(t, manager, "LICENSE")), "Apache License")
-		builtFor(t, filepath.Join(manager, "manager"), platform)
+		for _, program := range imagePrograms {
+			dir := unpack(t, r.file("mcpadmit-"+program, platform, ".tar.gz"))
+			contains(t, string(read(t, dir, "LICENSE")), "Apache License")
+			builtFor(t, filepath.Join(dir, program), platform)
+		}
 		verifyImage(t, r, platform)
 	}
 }

@@ -1,7 +1,7 @@
 E2E := bin/e2e
 
 .PHONY: e2e
-e2e: e2e-target ## Test the real image and chart on the cluster in KUBECONFIG, pushing images to REGISTRY.
+e2e: e2e-target ## Test the real image and charts on the cluster in KUBECONFIG, pushing images to REGISTRY.
 	$(MAKE) --no-print-directory e2e-build
 	cd test/e2e && ../../$(E2E)/e2e.test -test.v -test.timeout 40m -test.parallel 3 $(E2E_FLAGS) \
 		-manager-image ../../dist/mcpadmit-image_$(VERSION)_linux_$(IMAGE_ARCH).tar
@@ -18,5 +18,5 @@ e2e-build: image
 	go test -tags e2e -c -o $(E2E)/e2e.test ./test/e2e
 	for sdk in go gosdk-1.8; do \
 		CGO_ENABLED=0 GOOS=linux GOARCH=$(IMAGE_ARCH) go build -C $(INTEROP)/go -modfile $$sdk.mod -ldflags '-s -w' -o $(CURDIR)/$(E2E)/$$sdk ./podserver; \
-		$(PACK) image $(E2E)/$$sdk.tar LICENSE $(E2E)/$$sdk $(IMAGE_ARCH) podserver:$$sdk; \
+		$(PACK) image $(E2E)/$$sdk.tar LICENSE $(IMAGE_ARCH) podserver:$$sdk $(E2E)/$$sdk; \
 	done
