@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -89,6 +90,8 @@ type deployment struct {
 	replicas        int
 	tools           []string
 	gated, sessions bool
+	// routes make it a gateway, as "NAME=URL NAME=URL".
+	routes string
 }
 
 const deploymentManifest = `
@@ -107,7 +110,7 @@ spec:
       containers:
       - name: server
         image: %[4]s
-        env: [{name: TOOLS, value: %[5]q}, {name: SESSIONS, value: "%[6]t"}]
+        env: [{name: TOOLS, value: %[5]q}, {name: SESSIONS, value: "%[6]t"}, {name: ROUTES, value: %[7]q}]
         ports: [{name: mcp, containerPort: 8080}]
         readinessProbe: {tcpSocket: {port: mcp}, periodSeconds: 2, timeoutSeconds: 10, failureThreshold: 10}
         securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
@@ -119,7 +122,7 @@ func (a *app) deploy(d deployment) {
 	if d.gated {
 		gate = "{conditionType: " + v1alpha1.ReadinessGate + "}"
 	}
-	a.kubectl(fmt.Sprintf(deploymentManifest, d.name, d.replicas, gate, image(d.image), "["+strings.Join(d.tools, ",")+"]", d.sessions), "apply", "-f", "-")
+	a.kubectl(fmt.Sprintf(deploymentManifest, d.name, d.replicas, gate, image(d.image), "["+strings.Join(d.tools, ",")+"]", d.sessions, d.routes), "apply", "-f", "-")
 }
 
 // awaitRollout also waits until the old pods are gone.
@@ -136,18 +139,38 @@ func (a *app) pods(options ...client.ListOption) []corev1.Pod {
 	return list.Items
 }
 
-func (a *app) proxyPath(pod, path string) string {
-	return "/api/v1/namespaces/" + a.namespace + "/pods/" + pod + ":8080/proxy" + path
+// The ports of the server.
+const mcpPort, controlPort = 8080, 8081
+
+func (a *app) proxyPath(pod string, port int, path string) string {
+	return fmt.Sprintf("/api/v1/namespaces/%s/pods/%s:%d/proxy%s", a.namespace, pod, port, path)
 }
 
-// expectNoRun asks every pod for its counter. Call it before any of them is replaced.
-func (a *app) expectNoRun() {
+// servers returns the names of the server's pods that are not terminating.
+func (a *app) servers() (names []string) {
 	a.Helper()
-	for _, pod := range a.pods() {
+	for _, pod := range a.pods(client.MatchingLabels{"app": "orders"}) {
 		if pod.DeletionTimestamp == nil {
-			a.must(equal("the runs in "+pod.Name, a.kubectl("", "get", "--raw", a.proxyPath(pod.Name, "/runs")), "0"))
+			names = append(names, pod.Name)
 		}
 	}
+	return names
+}
+
+// runs adds up the counters of the server's pods. Call it before any of them is replaced.
+func (a *app) runs() (sum int) {
+	a.Helper()
+	for _, pod := range a.servers() {
+		count, err := strconv.Atoi(a.kubectl("", "get", "--raw", a.proxyPath(pod, controlPort, "/runs")))
+		a.must(err)
+		sum += count
+	}
+	return sum
+}
+
+func (a *app) expectNoRun() {
+	a.Helper()
+	a.must(equal("runs", a.runs(), 0))
 }
 
 // declare creates an MCPBackend. With an interval of a day, no poll can stand in for a check that a pod should bring.

@@ -131,9 +131,9 @@ func TestReadinessGate(t *testing.T) {
 	a.expectNoRun()
 
 	t.Log("The counter does count.")
-	pod = a.pods()[0].Name
+	pod = a.servers()[0]
 	a.callTool(pod, "get")
-	a.must(equal("runs", strings.TrimSpace(a.kubectl("", "get", "--raw", a.proxyPath(pod, "/runs"))), "1"))
+	a.must(equal("runs", a.runs(), 1))
 }
 
 // callTool makes a real call through the API server's proxy, on a protocol that needs no headers.
@@ -142,7 +142,7 @@ func (a *app) callTool(pod, tool string) {
 	httpClient, err := rest.HTTPClientFor(restConfig)
 	a.must(err)
 	call := `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"` + tool + `","arguments":{}}}`
-	request, err := http.NewRequestWithContext(a.Context(), http.MethodPost, restConfig.Host+a.proxyPath(pod, "/mcp"), strings.NewReader(call))
+	request, err := http.NewRequestWithContext(a.Context(), http.MethodPost, restConfig.Host+a.proxyPath(pod, mcpPort, "/mcp"), strings.NewReader(call))
 	a.must(err)
 	request.Header = http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}}
 	response, err := httpClient.Do(request)

@@ -1,6 +1,6 @@
 //go:build e2e
 
-// Package e2e tests the real image and chart on a cluster with real pods. Run it with make e2e.
+// Package e2e tests the real image and charts on a cluster with real pods. Run it with make e2e.
 package e2e
 
 import (

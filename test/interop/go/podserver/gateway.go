@@ -1,0 +1,25 @@
+package main
+
+import (
+	"net/http"
+	"net/http/httputil"
+	"net/url"
+	"strings"
+)
+
+// serveGateway takes routes as "NAME=URL NAME=URL", and forwards /NAME to its URL.
+// Each request has a connection of its own, so that kube-proxy picks a pod every time.
+func serveGateway(routes string) error {
+	for route := range strings.FieldsSeq(routes) {
+		name, address, _ := strings.Cut(route, "=")
+		target, err := url.Parse(address)
+		if err != nil {
+			return err
+		}
+		http.Handle("/"+name, &httputil.ReverseProxy{
+			Transport: &http.Transport{DisableKeepAlives: true},
+			Rewrite:   func(r *httputil.ProxyRequest) { r.Out.URL, r.Out.Host = new(*target), "" },
+		})
+	}
+	return (&http.Server{Addr: ":8080"}).ListenAndServe()
+}
