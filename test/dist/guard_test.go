@@ -34,7 +34,7 @@ func guardsAServer(t *testing.T, c *cluster.Cluster, r release, imageRoot, serve
 	t.Cleanup(guard.Crash)
 	agent, err := guard.Connect()
 	check(t, err)
-	defer agent.Close()
+	defer func() { _ = agent.Close() }()
 	names, err := agent.ToolNames()
 	check(t, err)
 	if !slices.Equal(names, []string{"get_order"}) {

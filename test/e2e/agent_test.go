@@ -30,7 +30,7 @@ func (a agent) inSession(ctx context.Context, use func(*mcp.ClientSession) error
 	if err != nil {
 		return err
 	}
-	defer session.Close()
+	defer func() { _ = session.Close() }()
 	return use(session)
 }
 
