@@ -52,6 +52,10 @@ func (p Port) isAgentgateways() bool {
 
 // MarkedBy names the project whose mark the Service has, or is empty.
 func (s *Service) MarkedBy() string {
+	// A guard's Service is marked so that a gateway finds it. Its MCPBackend must name the server behind it.
+	if s.Labels["app.kubernetes.io/name"] == "mcpadmit-guard" {
+		return ""
+	}
 	for _, m := range marks {
 		if m.isOn(s) {
 			return m.project

@@ -29,6 +29,7 @@ func TestMarks(t *testing.T) {
 		{Service{Ports: []Port{{"mcp", 53, "UDP", ""}, metrics}, Labels: labels{"app": "mcp-server", "mcp-server": "o"}}, "mcp-lifecycle-operator", "http://orders.shop.svc:9090/mcp"},
 		{Service{Labels: kagent}, "kagent", ""},
 		{Service{Ports: with("mcp")}, "", ""},
+		{Service{Ports: with("agentgateway.dev/mcp"), Labels: labels{"app.kubernetes.io/name": "mcpadmit-guard"}}, "", ""},
 		{Service{Labels: labels{"toolhive": "true", "app": "virtualmcpserver"}}, "", ""},
 		{Service{Labels: labels{"app": "mcp-server", "kagent.dev/mcp-service": "false"}}, "", ""},
 	} {
