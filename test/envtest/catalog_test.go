@@ -25,11 +25,13 @@ func TestToolsThatChange(t *testing.T) {
 	b.change(listing(mcptest.Plain("breaks", ""), mcptest.Plain("changes", "new"), mcptest.Plain("new", "")))
 	b.expectAdmitted("breaks changes new")
 
-	var changes []string
-	for _, change := range b.read().Status.RecentChanges {
-		changes = append(changes, change.Name+" "+string(change.Change))
-	}
-	b.must(equal("recent changes", strings.Join(changes, ", "), "breaks Readmitted, breaks Changed, vanishes Removed, new Added, changes Changed, breaks Excluded, breaks Changed"))
+	b.await(func() error { // the status is written after the catalog
+		var changes []string
+		for _, change := range b.read().Status.RecentChanges {
+			changes = append(changes, change.Name+" "+string(change.Change))
+		}
+		return equal("recent changes", strings.Join(changes, ", "), "breaks Readmitted, breaks Changed, vanishes Removed, new Added, changes Changed, breaks Excluded, breaks Changed")
+	})
 	b.expectEvents("ToolAdded Tool new", "ToolChanged Tool changes", "ToolChanged Tool breaks", "ToolExcluded Tool breaks", "ToolReadmitted Tool breaks", "ToolRemoved Tool vanishes")
 	b.expectIn(b.kubectl("mcpadmit", "why", "b", "vanishes"), "vanishes is no longer listed, since 20")
 	b.expectIn(b.manager.Output(), `"msg":"A verdict changed"`, `"tool":"breaks","change":"Excluded","rule":"InvalidHeaderName"`)
