@@ -38,6 +38,8 @@ type Input struct {
 
 	// Reserve, if set, is told of each piece of a reply before it is kept. Its wait does not count against the timeout.
 	Reserve func(ctx context.Context, bytes int) error
+	// OnDecode, if set, is told when a reply is being decoded.
+	OnDecode mcpclient.DecodeHook
 	// Received, if set, is called between the last reply and the static rules.
 	Received func()
 }
@@ -82,13 +84,14 @@ func (l *Listing) inspect(in *inspector, listed [][]byte, hiddenSources ...[][]b
 }
 
 func (input *Input) list(ctx context.Context, client *mcpclient.Client) (*mcpclient.Listing, error) {
-	return fetch(ctx, client, Limits{Timeout: input.Spec.Timeout.Duration, Reserve: input.Reserve}, input.LastVersion)
+	return fetch(ctx, client, Limits{Timeout: input.Spec.Timeout.Duration, Reserve: input.Reserve, OnDecode: input.OnDecode}, input.LastVersion)
 }
 
-// Limits bound one listing. Reserve is as in Input, and may be nil.
+// Limits bound one listing. Reserve and OnDecode are as in Input, and may be nil.
 type Limits struct {
-	Timeout time.Duration
-	Reserve func(ctx context.Context, bytes int) error
+	Timeout  time.Duration
+	Reserve  func(ctx context.Context, bytes int) error
+	OnDecode mcpclient.DecodeHook
 }
 
 // ListNames returns the names that a gateway lists. One that declares no tools lists none. Its errors are failures.
@@ -115,7 +118,7 @@ func fetch(ctx context.Context, client *mcpclient.Client, limits Limits, lastVer
 	clock := time.AfterFunc(time.Until(deadline), func() { cancel(context.DeadlineExceeded) })
 	defer clock.Stop()
 
-	options := mcpclient.ListOptions{LastVersion: lastVersion, Timeout: limits.Timeout}
+	options := mcpclient.ListOptions{LastVersion: lastVersion, Timeout: limits.Timeout, OnDecode: limits.OnDecode}
 	if limits.Reserve != nil {
 		options.OnRead = func(bytes int) error {
 			clock.Stop()

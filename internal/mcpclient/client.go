@@ -148,6 +148,7 @@ type allowance struct {
 	limit, used int
 	// onRead, if set, is told of each piece of a reply. It may block.
 	onRead        func(bytes int) error
+	onDecode      DecodeHook
 	ownConnection bool
 	// streamsStayOpen is set once a response has not ended after its reply.
 	streamsStayOpen bool

@@ -39,7 +39,7 @@ func (c *Client) exchange(ctx context.Context, sent message, header http.Header,
 		return nil, err
 	}
 
-	reply := &Reply{Status: response.StatusCode, Header: response.Header}
+	reply := &Reply{Status: response.StatusCode, Header: response.Header, onDecode: limit.onDecode}
 	usedBefore := limit.used
 	err = c.readResponse(ctx, response, reply, sent, header, limit)
 	if err != nil && reply.Succeeded() { // otherwise the status says more than the broken body

@@ -174,7 +174,7 @@ func (c *Client) deliver(ctx context.Context, endpoint string, sent any, header 
 	}
 	defer response.Body.Close()
 	limit.drain(response.Body)
-	return &Reply{Status: response.StatusCode, Header: response.Header}, limit.chargeCookies(response)
+	return &Reply{Status: response.StatusCode, Header: response.Header, onDecode: limit.onDecode}, limit.chargeCookies(response)
 }
 
 const endSessionTimeout = 2 * time.Second

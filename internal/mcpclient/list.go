@@ -47,6 +47,18 @@ type ListOptions struct {
 	Timeout time.Duration
 	// OnRead, if set, is told of each piece of a reply before it is kept. It may block, and its error ends the listing.
 	OnRead func(bytes int) error
+	// OnDecode, if set, is told when the client is busy with a reply, and so does not wait for the server.
+	OnDecode DecodeHook
+}
+
+// DecodeHook is called before a reply is decoded, and what it returns is called afterwards.
+type DecodeHook func() (done func())
+
+func (hook DecodeHook) begin() (done func()) {
+	if hook == nil {
+		return func() {}
+	}
+	return hook()
 }
 
 // List returns every tool, or a failure. Only ctx bounds its time.
@@ -60,7 +72,7 @@ func (c *Client) List(ctx context.Context, options ListOptions) (*Listing, error
 
 func (c *Client) listOnce(ctx context.Context, options ListOptions) (*Listing, error) {
 	ctx = egress.WithCookies(ctx)
-	limit := &allowance{limit: MaxListingBytes}
+	limit := &allowance{limit: MaxListingBytes, onDecode: options.OnDecode}
 	if options.OnRead != nil {
 		var mutex sync.Mutex // a session's GET stream is read beside its replies
 		limit.onRead = func(bytes int) error {
@@ -108,7 +120,9 @@ func (c *Client) listPages(ctx context.Context, session *session, limit *allowan
 		if reply.Result == nil || !reply.Succeeded() {
 			return nil, c.refusal(reply, "tools/list")
 		}
+		done := limit.onDecode.begin()
 		page, next, err := splitPage(reply.Result)
+		done()
 		if err != nil {
 			return nil, err
 		}

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"go.uber.org/goleak"
@@ -300,5 +301,20 @@ func TestBodyThatInflatesToGigabytes(t *testing.T) {
 			w.Header().Set("Content-Encoding", "gzip")
 			_, _ = w.Write(bytes.Repeat(member.Bytes(), 4096))
 		}), failure.ListingTooLarge, "32 MiB")
+	}
+}
+
+func TestDecodingIsReportedOnEveryTransport(t *testing.T) {
+	sdk := mcptest.NewSDK("s", mcptest.Plain("a", ""))
+	for name, handler := range map[string]http.Handler{"stateless": sdk.Stateless(), "stateful": sdk.Stateful(), "HTTP+SSE": sdk.HTTPSSE()} {
+		client, _ := connect(t, handler)
+		var decodings atomic.Int64
+		_, err := client.List(t.Context(), ListOptions{
+			OnDecode: func() func() { return func() { decodings.Add(1) } },
+		})
+		// At least the greeting, the reply with the list, and its page.
+		if err != nil || decodings.Load() < 3 {
+			t.Errorf("%s: %d decodings, %v", name, decodings.Load(), err)
+		}
 	}
 }

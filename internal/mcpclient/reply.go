@@ -38,6 +38,7 @@ type Reply struct {
 	errorText []byte
 	// hasEndpoint holds for a stream that began as HTTP+SSE does, and hasOtherID for a result that answers another request.
 	hasEndpoint, hasOtherID bool
+	onDecode                DecodeHook
 }
 
 // RPCError is a JSON-RPC error.
@@ -145,6 +146,8 @@ func (r *Reply) await(events *eventReader, id int64, answer func([]byte)) error 
 
 // accept takes data as the reply if it answers id, or is an error that answers nothing in particular.
 func (r *Reply) accept(data []byte, id int64) (bool, error) {
+	done := r.onDecode.begin()
+	defer done()
 	if err := checkDepth(data); err != nil {
 		return false, err
 	}

@@ -44,6 +44,9 @@ type claim struct {
 	read, held, wanted int
 	granted            chan struct{}
 	grewAt             time.Time
+	isDecoding         bool
+	// decoded is the time spent on decoding replies since grewAt.
+	decoded time.Duration
 	// evict is nil once the replies are in.
 	evict   func()
 	evicted bool
@@ -64,6 +67,25 @@ func (c *claim) onEvict(evict func()) {
 }
 
 func (c *claim) stopReading() { c.onEvict(nil) }
+
+// decode stops the claim's clock until done is called. An operator that is short of CPU must not take its own work for a stalled server.
+func (c *claim) decode() (done func()) {
+	c.budget.mutex.Lock()
+	defer c.budget.mutex.Unlock()
+	started := time.Now()
+	c.isDecoding = true
+	return func() {
+		c.budget.mutex.Lock()
+		defer c.budget.mutex.Unlock()
+		c.isDecoding = false
+		c.decoded += time.Since(started)
+	}
+}
+
+func (c *claim) isStalled() bool {
+	waitsForServer := c.evict != nil && c.wanted == 0 && !c.isDecoding
+	return waitsForServer && time.Since(c.grewAt)-c.decoded >= stallPatience
+}
 
 // reserve waits until the claim covers that many more bytes.
 func (c *claim) reserve(ctx context.Context, bytes int) error {
@@ -135,7 +157,8 @@ func (b *budget) dispatch() {
 			blocked = true
 			continue
 		}
-		c.held, c.wanted, c.grewAt = c.held+c.wanted, 0, time.Now()
+		c.held, c.wanted = c.held+c.wanted, 0
+		c.grewAt, c.decoded = time.Now(), 0
 		close(c.granted)
 	}
 	if blocked {
@@ -150,8 +173,7 @@ func (b *budget) evictOne() {
 		if c.evicted {
 			return
 		}
-		stalled := c.evict != nil && c.wanted == 0 && c.held > minEvictable && time.Since(c.grewAt) >= stallPatience
-		if stalled && (largest == nil || c.held > largest.held) {
+		if c.isStalled() && c.held > minEvictable && (largest == nil || c.held > largest.held) {
 			largest = c
 		}
 	}

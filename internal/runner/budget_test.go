@@ -106,3 +106,34 @@ func TestSlowListingIsLeftAloneWhileNobodyWaits(t *testing.T) {
 		}
 	})
 }
+
+func TestSlowDecodingIsNoStall(t *testing.T) {
+	withReaders(t, func(r *readers) {
+		ctx, evict := context.WithCancel(r.Context())
+		c := r.budget.open(backend.PriorityNew)
+		c.onEvict(evict)
+		if err := c.reserve(ctx, listingBudget); err != nil {
+			r.Fatal(err)
+		}
+		// The first overdraws the budget and keeps it, so the second has to wait.
+		other := r.budget.open(backend.PriorityNew)
+		defer other.close()
+		if err := other.reserve(ctx, listingBudget); err != nil {
+			r.Fatal(err)
+		}
+		r.running.Go(func() { r.read(1<<20, 0) })
+
+		done := c.decode()
+		time.Sleep(time.Minute)
+		done()
+		time.Sleep(stallPatience / 2)
+		if ctx.Err() != nil {
+			r.Error("it was evicted for the operator's own work")
+		}
+		time.Sleep(stallPatience)
+		if ctx.Err() == nil {
+			r.Error("it was not evicted when its next page stalled")
+		}
+		c.close()
+	})
+}

@@ -81,7 +81,7 @@ func (w *Worker) listing(spec *v1alpha1.MCPBackendSpec, planned backend.Check) w
 		listing, cancel := context.WithCancelCause(ctx)
 		defer cancel(nil)
 		memory.onEvict(func() { cancel(errEvicted) })
-		input := check.Input{Spec: spec, Cache: planned.Cache, LastVersion: planned.LastVersion, Reserve: memory.reserve, Received: func() {
+		input := check.Input{Spec: spec, Cache: planned.Cache, LastVersion: planned.LastVersion, Reserve: memory.reserve, OnDecode: memory.decode, Received: func() {
 			memory.stopReading()
 			phases.enter("rules")
 			held.countFor(rulesPatience) // a list that is built to be costly must not keep its slot

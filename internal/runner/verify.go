@@ -75,8 +75,9 @@ func (w *Worker) listingGateway(entry *v1alpha1.Verification, timeout time.Durat
 		defer cancel(nil)
 		memory.onEvict(func() { cancel(errEvicted) })
 
+		limits := check.Limits{Timeout: timeout, Reserve: memory.reserve, OnDecode: memory.decode}
 		var err error
-		current.names, err = w.connectAndListNames(listing, entry, check.Limits{Timeout: timeout, Reserve: memory.reserve}, tokens)
+		current.names, err = w.connectAndListNames(listing, entry, limits, tokens)
 		memory.close()
 		if err != nil && ctx.Err() == nil {
 			current.outcome.Failure = failure.From(evictedOr(listing, err))
