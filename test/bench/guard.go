@@ -82,7 +82,7 @@ func reportLoads(work string, loads []load) {
 func measureCalls(guard, bare, vmcp *proxy) error {
 	loads, err := inTurns((*proxy).callSmall, 16, guard, bare, vmcp)
 	if err == nil {
-		reportLoads("Small calls through the guard, from 16 callers (target: 80% of the bare proxy's rate)", loads)
+		reportLoads("Small calls through the guard, from 16 callers", loads)
 	}
 	return err
 }
@@ -143,7 +143,7 @@ func measureOpenStreams(guard, bare, _ *proxy) error {
 	if err := errors.Join(err, bareErr); err != nil {
 		return err
 	}
-	report("The guard's peak memory with 1,000 open streams (aim: 40 MiB)", fmt.Sprintf("%.0f MiB, and %.0f MiB without", open, idle),
+	report("The guard's peak memory with 1,000 open streams", fmt.Sprintf("%.0f MiB, and %.0f MiB without", open, idle),
 		fmt.Sprintf("the bare proxy: %.0f MiB, and %.0f MiB without", bareOpen, bareIdle))
 	return nil
 }
@@ -165,6 +165,6 @@ func (b *testbed) measureCatalogChange(guard, _, _ *proxy) error {
 		}
 		changes = append(changes, time.Since(started))
 	}
-	report("A write of the catalog, until the guard's answer to a call changes (target: 1 s)", spread(changes), spread(writes)+" for the write alone")
+	report("A write of the catalog, until the guard's answer to a call changes", spread(changes), spread(writes)+" for the write alone")
 	return nil
 }

@@ -82,7 +82,7 @@ func measureLargeListings() error {
 		if err != nil {
 			return err
 		}
-		report("Peak memory when "+c.work+", all at once (target: 512 MiB)", fmt.Sprintf("%.0f MiB, and all Ready in %s", peak, brief(took)),
+		report("Peak memory when "+c.work+", all at once", fmt.Sprintf("%.0f MiB, and all Ready in %s", peak, brief(took)),
 			fmt.Sprintf("%.0f MiB of lists", mebibytes(lists)))
 	}
 	return nil
@@ -126,7 +126,7 @@ func measureStalls() error {
 			if err == nil {
 				err = f.awaitReady(healthy)
 			}
-			report("A new backend with a list of 2.4 MiB to Ready, while "+c.work+" (target: 15 s)", brief(time.Since(started)).String(), "their timeout is 30 s")
+			report("A new backend with a list of 2.4 MiB to Ready, while "+c.work+"", brief(time.Since(started)).String(), "their timeout is 30 s")
 			return err
 		}); err != nil {
 			return err

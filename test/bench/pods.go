@@ -104,7 +104,7 @@ func (b *podBench) timeCanaries() error {
 			return err
 		}
 	}
-	report("A new pod of a new revision to the catalog, beside its probes (target: 2 s)",
+	report("A new pod of a new revision to the catalog, beside its probes",
 		fmt.Sprintf("%s at worst, and a median of %s, in %d; %s with the probes", brief(slices.Max(rest)), brief(median(rest)), samples, brief(median(totals))),
 		fmt.Sprintf("the paced probes of its %d tools take %s", len(b.tools), brief(median(probes))))
 	return nil
@@ -123,7 +123,7 @@ func (b *podBench) countScaling(stable *mcptest.Server) error {
 	}
 	lag := time.Since(created)
 	time.Sleep(5 * time.Second) // for any probe that is still to come
-	report("Scaling one revision from 3 to 50 pods (target: no probe)",
+	report("Scaling one revision from 3 to 50 pods",
 		fmt.Sprintf("%d probes and %d listings; all were listed %s after the last, which took %s to create",
 			len(stable.Requests("tools/call"))-calls, len(stable.Requests("server/discover"))-listings, brief(lag), brief(created.Sub(started))),
 		fmt.Sprintf("%d probes for the first 3 pods", calls))
@@ -139,7 +139,7 @@ func measureUnrelatedPods() error {
 	if err := errors.Join(plainErr, crowdedErr); err != nil {
 		return err
 	}
-	report("Peak memory of 100 backends beside 5,000 unrelated pods in 500 Services (target: 20 MiB more)",
+	report("Peak memory of 100 backends beside 5,000 unrelated pods in 500 Services",
 		fmt.Sprintf("%.0f MiB, or %.0f MiB more", crowded, crowded-plain), fmt.Sprintf("%.0f MiB without them", plain))
 	return nil
 }

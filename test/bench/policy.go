@@ -127,7 +127,7 @@ func measurePolicy() error {
 			}
 			floors = append(floors, took)
 		}
-		report("A policy edit that takes one tool from each of 1,000 backends: until every catalog shows it (target: twice the floor, and no listing)",
+		report("A policy edit that takes one tool from each of 1,000 backends: until every catalog shows it",
 			fmt.Sprintf("%s, %.1f times the floor; %d listings; %.0f MiB at the peak", spread(times), float64(median(times))/float64(median(floors)), listings, peak),
 			spread(floors)+" for one ConfigMap update and one status write each")
 		report("The same edit, until every status and review record shows it too",

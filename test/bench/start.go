@@ -89,9 +89,9 @@ func measureStart() error {
 		}
 		times, peaks = append(times, took), append(peaks, peak)
 	}
-	report("1,000 backends of 50 tools beside 200 that hang: start to all Ready (target: 5 times the floor; aim for 2)",
+	report("1,000 backends of 50 tools beside 200 that hang: start to all Ready",
 		fmt.Sprintf("%s, %.1f times the floor", spread(times), float64(median(times))/float64(median(floors))), spread(floors)+" for one ConfigMap and one status write each")
-	report("Peak memory in that run (target: 200 MiB)",
+	report("Peak memory in that run",
 		fmt.Sprintf("%.0f MiB (at most %.0f)", median(peaks), slices.Max(peaks)), fmt.Sprintf("%.0f MiB of tool definitions", mebibytes(lists)))
 	return nil
 }
@@ -115,7 +115,7 @@ func measureMemory() error {
 	if err := errors.Join(smallErr, plainErr, crowdedErr, streamingErr); err != nil {
 		return err
 	}
-	report("Growth of peak memory from 100 to 1,000 backends (target: no faster than the catalogs)",
+	report("Growth of peak memory from 100 to 1,000 backends",
 		fmt.Sprintf("%.0f to %.0f MiB: %.1f times, or %.0f MiB more", small, plain, plain/small, plain-small),
 		fmt.Sprintf("the definitions grow %.1f times, by %.0f MiB", mebibytes(lists)/mebibytes(lists[:100]), mebibytes(lists[100:])))
 	report("Peak memory beside 300 MB of unrelated Secrets and ConfigMaps", fmt.Sprintf("%.0f MiB", crowded), fmt.Sprintf("%.0f MiB without them", plain))

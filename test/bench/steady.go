@@ -86,8 +86,8 @@ func measureSteadyState() error {
 		worst := func(times []time.Duration) string {
 			return fmt.Sprintf("%s at worst, and a median of %s, in %d", brief(slices.Max(times)), brief(median(times)), len(times))
 		}
-		report("A spec edit to Ready, while the fleet starts (target: 2 s)", worst(busyEdits), worst(edits)+" on the quiet fleet")
-		report("An announced change to its catalog, while the fleet starts (target: 2 s)", worst(busyAnnouncements),
+		report("A spec edit to Ready, while the fleet starts", worst(busyEdits), worst(edits)+" on the quiet fleet")
+		report("An announced change to its catalog, while the fleet starts", worst(busyAnnouncements),
 			worst(announcements)+" on the quiet fleet; polling would take up to 5m")
 		return nil
 	})
@@ -187,7 +187,7 @@ func (f *fleet) countQuietWrites() error {
 	if err := errors.Join(beforeErr, err, peakErr); err != nil {
 		return err
 	}
-	report("API writes of a quiet fleet, with one export (target: none)",
+	report("API writes of a quiet fleet, with one export",
 		fmt.Sprintf("%.0f in %.0f checks over a minute; peak memory by then %.0f MiB", writes-writesBefore, checks-checksBefore, peak), fmt.Sprintf("%.0f until it was quiet", writesBefore))
 	return nil
 }
