@@ -23,7 +23,7 @@ func TestApprovalThroughTheGuard(t *testing.T) {
 	b.expect("Ready=False/NoToolsAdmitted")
 	agent, err := b.guard().Connect()
 	w.must(err)
-	defer agent.Close()
+	defer func() { _ = agent.Close() }()
 	expectThroughGuard := func(names ...string) {
 		t.Helper()
 		w.await(func() error {
