@@ -36,7 +36,7 @@ func parseFlags() (*settings, error) {
 	flag.BoolVar(&s.guard.Audit, "audit", false, "Log and count what would be refused, and refuse nothing.")
 	flag.BoolVar(&s.guard.PreserveHost, "preserve-host", false, "Send the caller's Host header, in place of the upstream's host.")
 	flag.Int64Var(&s.guard.MaxBodyBytes, "max-body-bytes", guard.DefaultMaxBodyBytes, "The largest request body.")
-	oauthPaths := flag.String("oauth-paths", "/register,/token,/revoke", "The `paths`, with commas, that also take the forms and JSON of OAuth.")
+	oauthPaths := flag.String("oauth-paths", "/authorize,/register,/token,/revoke", "The `paths`, with commas, that also take the forms and JSON of OAuth.")
 	caFile := flag.String("upstream-ca-file", "", "Trust the PEM certificates in this `file` for an https upstream, in place of the system's.")
 	serverName := flag.String("upstream-server-name", "", "The `name` to expect in the upstream's certificate, in place of its host.")
 	flag.DurationVar(&s.shutdownDelay, "shutdown-delay", 0, "How long to go on serving after SIGTERM, while endpoints are updated.")

@@ -54,7 +54,7 @@ func (w *replyWriter) takesListChanges() bool {
 		return w.events.hasSentData // the server's acknowledgement must come first
 	}
 	r := w.exchange.request
-	isOfSession := r.Header.Get("Mcp-Session-Id") != "" || r.Header.Get(versionHeader) != ""
+	isOfSession := r.Header.Get(sessionHeader) != "" || r.Header.Get(versionHeader) != ""
 	return w.hasEndpoint.Load() || r.Method == http.MethodGet && isOfSession
 }
 

@@ -53,52 +53,53 @@ func TestCallsInDisguiseDoNotReachTheServer(t *testing.T) {
 		headers    []string
 		want       *reason
 	}{
-		"the method twice":            {body: message(`"method":"ping","method":"tools/call","params":{"name":"hidden"}`), want: unreadable},
-		"the name twice, escaped":     {body: params(`"name":"ping","n\u0061me":"hidden"`), want: unreadable},
-		"an argument twice":           {body: call("get", `{"region":"eu","region":"us"}`), want: unreadable},
-		"the method in another case":  {body: message(`"method":"ping","Method":"tools/call","params":{"name":"hidden"}`), want: unreadable},
-		"params with a long s":        {body: message(`"method":"tools/call","params":{"name":"ping"},"paramſ":{"name":"hidden"}`), want: unreadable},
-		"the name in another case":    {body: params(`"name":"ping","NAME":"hidden"`), want: unreadable},
-		"the name before a NUL":       {body: params(`"name":"ping","name\u0000x":"hidden"`), want: unreadable},
-		"arguments in another case":   {body: params(`"name":"get","arguments":{"region":"eu"},"Arguments":{"region":"us"}`), want: unreadable},
-		"an argument in another case": {body: call("get", `{"region":"eu","Region":"us"}`), headers: []string{"Mcp-Param-Region: eu"}, want: headerMismatch},
-		"escapes in the method":       {body: message(`"method":"tools\/c\u0061ll","params":{"name":"hidden"}`), want: notAdmitted},
-		"escapes in the name":         {body: params(`"name":"h\u0069dden"`), want: notAdmitted},
-		"a method in capitals":        {body: message(`"method":"Tools/Call","params":{"name":"hidden"}`), want: unreadable},
-		"a method with a space":       {body: message(`"method":"tools/list ","params":{}`), want: unreadable},
-		"a name in capitals":          {body: call("PING", "{}"), want: notAdmitted},
-		"a lone surrogate":            {body: params(`"name":"ping\ud800"`), want: unreadable},
-		"invalid UTF-8":               {body: params("\"name\":\"ping\",\"x\":\"\xff\""), want: unreadable},
-		"a name in an array":          {body: params(`"name":["hidden"]`), want: unreadable},
-		"params by position":          {body: message(`"method":"tools/call","params":["hidden",{}]`), want: unreadable},
-		"a batch":                     {body: "[" + call("ping", "{}") + "," + hidden + "]", want: notAdmitted},
-		"a batch in a batch":          {body: "[[" + hidden + "]]", want: unreadable},
-		"a second message":            {body: call("ping", "{}") + "\n" + hidden, want: unreadable},
-		"a response with a method":    {body: message(`"result":{},"method":"tools/call","params":{"name":"hidden"}`), want: unreadable},
-		"a notification":              {body: `{"jsonrpc":"2.0","method":"tools/call","params":{"name":"hidden"}}`, want: unreadable},
-		"a byte order mark":           {body: "\uFEFF" + hidden, want: unreadable},
-		"arguments as a string":       {body: call("get", `"{\"region\":\"us\"}"`), want: unreadable},
-		"a compressed body":           {body: gzipped(hidden), headers: []string{"Content-Encoding: gzip"}, want: unsupported},
-		"compressed, and unlabelled":  {body: gzipped(hidden), want: unreadable},
-		"another charset":             {body: call("ping", "{}"), headers: []string{"Content-Type: application/json; charset=utf-7"}, want: unsupported},
-		"a form":                      {body: "jsonrpc=2.0&method=tools/call", headers: []string{"Content-Type: " + formType}, want: unsupported},
-		"a lying Mcp-Name":            {body: hidden, headers: modern("ping"), want: headerMismatch},
-		"the same, in Base64":         {body: call("job", "{}"), headers: []string{"Mcp-Name: =?base64?cGluZw==?="}, want: headerMismatch},
-		"Mcp-Name twice":              {body: call("ping", "{}"), headers: modern("ping", "Mcp-Name: job"), want: headerMismatch},
-		"a lying Mcp-Method":          {body: call("ping", "{}"), headers: []string{"Mcp-Method: tools/list"}, want: headerMismatch},
-		"a version that differs":      {body: params(`"name":"get","_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28"}`), headers: []string{"MCP-Protocol-Version: 2025-11-25"}, want: headerMismatch},
-		"a missing header":            {body: call("get", inEurope), headers: modern("get"), want: headerMismatch},
-		"an orphan header":            {body: call("job", "{}"), headers: []string{"Mcp-Param-Job: 7"}, want: headerMismatch},
-		"a header twice":              {body: call("get", inEurope), headers: []string{"Mcp-Param-Region: eu", "Mcp-Param-Region: us"}, want: headerMismatch},
-		"another path":                {line: "POST /other/../x", body: hidden, want: notAdmitted},
-		"a path of OAuth":             {line: "POST /token", body: hidden, want: notAdmitted},
-		"a form on that path":         {line: "POST /token", body: "method=tools/call&params%5Bname%5D=hidden", headers: []string{"Content-Type: " + formType}, want: unsupported},
-		"the server's other API":      {line: "POST /tools/hidden", body: `{"id":7}`, want: unreadable},
-		"the same, without a body":    {line: "POST /tools/hidden", want: unreadable},
-		"a GET with a body":           {line: "GET /mcp", body: hidden, want: notAdmitted},
-		"a GET with a call's headers": {line: "GET /mcp", headers: modern("hidden"), want: headerMismatch},
-		"a WebSocket":                 {line: "GET /mcp", headers: []string{"Connection: Upgrade", "Upgrade: websocket"}, want: unreadable},
-		"a body past the limit":       {body: call("ping", `{"x":"`+strings.Repeat("x", 1<<20)+`"}`), want: tooLarge},
+		"the method twice":                   {body: message(`"method":"ping","method":"tools/call","params":{"name":"hidden"}`), want: unreadable},
+		"the name twice, escaped":            {body: params(`"name":"ping","n\u0061me":"hidden"`), want: unreadable},
+		"an argument twice":                  {body: call("get", `{"region":"eu","region":"us"}`), want: unreadable},
+		"the method in another case":         {body: message(`"method":"ping","Method":"tools/call","params":{"name":"hidden"}`), want: unreadable},
+		"params with a long s":               {body: message(`"method":"tools/call","params":{"name":"ping"},"paramſ":{"name":"hidden"}`), want: unreadable},
+		"the name in another case":           {body: params(`"name":"ping","NAME":"hidden"`), want: unreadable},
+		"the name before a NUL":              {body: params(`"name":"ping","name\u0000x":"hidden"`), want: unreadable},
+		"arguments in another case":          {body: params(`"name":"get","arguments":{"region":"eu"},"Arguments":{"region":"us"}`), want: unreadable},
+		"an argument in another case":        {body: call("get", `{"region":"eu","Region":"us"}`), headers: []string{"Mcp-Param-Region: eu"}, want: headerMismatch},
+		"escapes in the method":              {body: message(`"method":"tools\/c\u0061ll","params":{"name":"hidden"}`), want: notAdmitted},
+		"escapes in the name":                {body: params(`"name":"h\u0069dden"`), want: notAdmitted},
+		"a method in capitals":               {body: message(`"method":"Tools/Call","params":{"name":"hidden"}`), want: unreadable},
+		"a method with a space":              {body: message(`"method":"tools/list ","params":{}`), want: unreadable},
+		"a name in capitals":                 {body: call("PING", "{}"), want: notAdmitted},
+		"a lone surrogate":                   {body: params(`"name":"ping\ud800"`), want: unreadable},
+		"invalid UTF-8":                      {body: params("\"name\":\"ping\",\"x\":\"\xff\""), want: unreadable},
+		"a name in an array":                 {body: params(`"name":["hidden"]`), want: unreadable},
+		"params by position":                 {body: message(`"method":"tools/call","params":["hidden",{}]`), want: unreadable},
+		"a batch":                            {body: "[" + call("ping", "{}") + "," + hidden + "]", want: notAdmitted},
+		"a batch in a batch":                 {body: "[[" + hidden + "]]", want: unreadable},
+		"a second message":                   {body: call("ping", "{}") + "\n" + hidden, want: unreadable},
+		"a response with a method":           {body: message(`"result":{},"method":"tools/call","params":{"name":"hidden"}`), want: unreadable},
+		"a notification":                     {body: `{"jsonrpc":"2.0","method":"tools/call","params":{"name":"hidden"}}`, want: unreadable},
+		"a byte order mark":                  {body: "\uFEFF" + hidden, want: unreadable},
+		"arguments as a string":              {body: call("get", `"{\"region\":\"us\"}"`), want: unreadable},
+		"a compressed body":                  {body: gzipped(hidden), headers: []string{"Content-Encoding: gzip"}, want: unsupported},
+		"compressed, and unlabelled":         {body: gzipped(hidden), want: unreadable},
+		"another charset":                    {body: call("ping", "{}"), headers: []string{"Content-Type: application/json; charset=utf-7"}, want: unsupported},
+		"a form":                             {body: "jsonrpc=2.0&method=tools/call", headers: []string{"Content-Type: " + formType}, want: unsupported},
+		"a lying Mcp-Name":                   {body: hidden, headers: modern("ping"), want: headerMismatch},
+		"the same, in Base64":                {body: call("job", "{}"), headers: []string{"Mcp-Name: =?base64?cGluZw==?="}, want: headerMismatch},
+		"Mcp-Name twice":                     {body: call("ping", "{}"), headers: modern("ping", "Mcp-Name: job"), want: headerMismatch},
+		"a lying Mcp-Method":                 {body: call("ping", "{}"), headers: []string{"Mcp-Method: tools/list"}, want: headerMismatch},
+		"a version that differs":             {body: params(`"name":"get","_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28"}`), headers: []string{"MCP-Protocol-Version: 2025-11-25"}, want: headerMismatch},
+		"a missing header":                   {body: call("get", inEurope), headers: modern("get"), want: headerMismatch},
+		"an orphan header":                   {body: call("job", "{}"), headers: []string{"Mcp-Param-Job: 7"}, want: headerMismatch},
+		"a header twice":                     {body: call("get", inEurope), headers: []string{"Mcp-Param-Region: eu", "Mcp-Param-Region: us"}, want: headerMismatch},
+		"another path":                       {line: "POST /other/../x", body: hidden, want: notAdmitted},
+		"a path of OAuth":                    {line: "POST /token", body: hidden, want: notAdmitted},
+		"a form on that path":                {line: "POST /token", body: "method=tools/call&params%5Bname%5D=hidden", headers: []string{"Content-Type: " + formType}, want: unsupported},
+		"the server's other API":             {line: "POST /tools/hidden", body: `{"id":7}`, want: unreadable},
+		"the same, without a body":           {line: "POST /tools/hidden", want: unreadable},
+		"a GET with a body":                  {line: "GET /mcp", body: hidden, want: notAdmitted},
+		"a GET with a call's headers":        {line: "GET /mcp", headers: modern("hidden"), want: headerMismatch},
+		"a WebSocket":                        {line: "GET /mcp", headers: []string{"Connection: Upgrade", "Upgrade: websocket"}, want: unreadable},
+		"a header that the proxy would drop": {body: call("get", inEurope), headers: modern("get", "Mcp-Param-Region: eu", "Connection: Mcp-Param-Region"), want: unreadable},
+		"a body past the limit":              {body: call("ping", `{"x":"`+strings.Repeat("x", 1<<20)+`"}`), want: tooLarge},
 	} {
 		t.Run(name, func(t *testing.T) {
 			g := newGuarded(t, careless, nil, usualTools...)
@@ -139,22 +140,12 @@ func TestHonestRequestsPassByteForByte(t *testing.T) {
 		{"POST /token", "grant_type=authorization_code&code=a%2Fb", []string{"Content-Type: " + formType}},
 		{"POST /register", `{"redirect_uris":["http://localhost/cb"],"token_endpoint_auth_method":"none"}`, nil},
 		{"GET /.well-known/oauth-protected-resource", "", nil},
+		{"POST /mcp", call("get", `{"region":"eu","query":"cut \ud83d"}`), modern("get", "Mcp-Param-Region: eu")},
+		{"GET /sse", "", []string{"Connection: Upgrade", "Upgrade: TLS/1.2"}},
 		{"DELETE /mcp", "", []string{"Mcp-Session-Id: s"}},
 	} {
 		if got := g.send(c.line, c.body, c.headers...); got != "200 "+c.body {
 			t.Errorf("%s %.200s: got %.200s", c.line, c.body, got)
-		}
-	}
-}
-
-func TestBodiesOfUnknownLength(t *testing.T) {
-	g := newGuarded(t, careless, nil, usualTools...)
-	for size, want := range map[int]int{10: http.StatusOK, 300_000: http.StatusOK, 1 << 20: http.StatusRequestEntityTooLarge} {
-		for range largeBodies + 1 { // so that memory which is not given back would show
-			body := io.MultiReader(strings.NewReader(call("ping", `{"x":"`+strings.Repeat("x", size)+`"}`)))
-			if got := g.open("POST /mcp", body).StatusCode; got != want { //nolint:bodyclose // open does
-				t.Fatalf("%d bytes: got %d", size, got)
-			}
 		}
 	}
 }
@@ -206,14 +197,14 @@ func TestForwardsAsTheCaller(t *testing.T) {
 		var got *http.Request
 		g := newGuarded(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			got = r
-			answering(http.StatusUnauthorized, "<html>", "WWW-Authenticate: "+challenge, "Location: http://"+r.Host+"/mcp/")(w, r)
+			answering(http.StatusUnauthorized, "<html>", "WWW-Authenticate: "+challenge, "Location: "+r.Header.Get("X-Forwarded-Proto")+"://"+r.Host+"/mcp/")(w, r)
 		}), func(o *Options) { o.PreserveHost = preserveHost })
 		response := g.open("POST /a%2Fb?x=1;y", strings.NewReader(listRequest), //nolint:bodyclose // open does
 			"Authorization: Bearer t", "Origin: https://app.example", "X-Forwarded-Proto: https", "X-Forwarded-For: 192.0.2.1")
 
 		wantHost, wantLocation := g.Upstream.Host, "/mcp/"
 		if preserveHost {
-			wantHost, wantLocation = strings.TrimPrefix(g.url, "http://"), g.url+"/mcp/"
+			wantHost, wantLocation = strings.TrimPrefix(g.url, "http://"), strings.Replace(g.url, "http", "https", 1)+"/mcp/"
 		}
 		sent := strings.Join([]string{got.Host, got.RequestURI, got.Header.Get("Authorization"), got.Header.Get("Origin"), got.Header.Get("X-Forwarded-Proto"), got.Header.Get("X-Forwarded-For")}, " ")
 		g.expectIn(sent, wantHost+" /a%2Fb?x=1;y Bearer t https://app.example https 192.0.2.1, 127.0.0.1")

@@ -4,80 +4,70 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"slices"
 )
 
 // eventFilter passes Server-Sent Events on as their bytes arrive, with the data of each going through a listScanner.
+// Clients differ in how they read an odd stream, so it writes every event in one plain form:
+// lines end in LF, unknown fields are left out, and all data is on one line.
 type eventFilter struct {
 	out     io.Writer
-	scanner listScanner
+	scanner *listScanner
 	// rewriteEndpoint gets the endpoint that an HTTP+SSE server announces, and returns the one to pass on.
 	rewriteEndpoint func(string) string
 
 	hasBegun, hasSentData bool
-	// isBareJSON holds for a server that labels plain JSON as a stream. Some clients read that.
+	// isBareJSON holds for a server that labels plain JSON as a stream.
 	isBareJSON bool
-	// kind is that of the current line, and head is its start, while that does not tell the kind yet.
-	kind lineKind
-	head []byte
-	// value collects that of an event or endpoint line.
-	value []byte
-	// afterCR holds if the last byte ended a line, and an LF may still belong to it. wroteEnd holds if that end was passed on.
-	afterCR, wroteEnd bool
-	inEvent           bool
-	isEndpointEvent   bool
-	// postponed holds the lines, such as id, that stood between the lines of a list.
+	// afterCR holds if the last byte ended a line, and an LF may still belong to it.
+	afterCR bool
+	// line collects the current line, unless isStreaming, which holds for the data of a message.
+	line        []byte
+	isStreaming bool
+	event       event
+}
+
+// event is what has been read of the current event.
+type event struct {
+	hasFields, hasData, isEndpoint bool
+	// postponed holds the fields that came after some data.
 	postponed []byte
 }
 
-type lineKind int
+const dataField = "data:"
 
-const (
-	unknownLine lineKind = iota
-	dataLine
-	endpointLine
-	nameLine
-	otherLine
-)
+// maxLineBytes bounds the lines that are not the data of a message.
+const maxLineBytes = 64 << 10
 
-// Bounds on what is kept of lines that are not data.
-const maxHeadBytes, maxValueBytes = 16, 8 << 10
-
-var errLongLine = errors.New("a line of the server's stream is too long")
-
-func newEventFilter(out io.Writer, filter func([]byte) ([]byte, error), rewriteEndpoint func(string) string) *eventFilter {
-	return &eventFilter{out: out, scanner: listScanner{out: out, filter: filter}, rewriteEndpoint: rewriteEndpoint}
-}
+var errLongLine = errors.New("a field of the server's event stream is over 64 KiB")
 
 func (f *eventFilter) isBetweenEvents() bool {
-	return !f.inEvent && !f.isBareJSON && f.kind == unknownLine && len(f.head) == 0
+	return !f.isBareJSON && !f.event.hasFields && !f.event.hasData
 }
 
 func (f *eventFilter) write(p []byte) error {
-	if text := bytes.TrimLeft(p, " \t\r\n\uFEFF"); !f.hasBegun && len(text) > 0 {
-		f.hasBegun, f.isBareJSON = true, len(f.head) == 0 && (text[0] == '{' || text[0] == '[')
+	if !f.hasBegun {
+		p = bytes.TrimLeft(p, " \t\r\n\uFEFF")
+		f.hasBegun = len(p) > 0
+		f.isBareJSON = f.hasBegun && (p[0] == '{' || p[0] == '[')
 	}
 	if f.isBareJSON {
-		return f.scanner.write(p)
+		return f.scanner.writeAsOneLine(p)
 	}
 	for len(p) > 0 {
-		if f.afterCR && p[0] == '\n' {
-			if f.wroteEnd {
-				if _, err := f.out.Write(p[:1]); err != nil {
-					return err
-				}
-			}
-			f.afterCR, p = false, p[1:]
-			continue
+		if f.afterCR {
+			p = bytes.TrimPrefix(p, []byte{'\n'})
 		}
-		end := lineEnd(p)
 		f.afterCR = false
-		if err := f.writeText(p[:end]); err != nil || end == len(p) {
+		end := lineEnd(p)
+		if err := f.addText(p[:end]); err != nil || end == len(p) {
 			return err
 		}
-		if err := f.endLine(p[end : end+1]); err != nil {
+		if err := f.endLine(); err != nil {
 			return err
 		}
-		f.afterCR, p = p[end] == '\r', p[end+1:]
+		f.afterCR = p[end] == '\r'
+		p = p[end+1:]
 	}
 	return nil
 }
@@ -89,123 +79,96 @@ func lineEnd(p []byte) int {
 	return len(line)
 }
 
-// writeText takes a part of a line.
-func (f *eventFilter) writeText(text []byte) error {
-	if f.kind == unknownLine {
-		length := min(len(text), maxHeadBytes-len(f.head))
-		colon := bytes.IndexByte(text[:length], ':')
-		if colon >= 0 {
-			length = colon + 1
-		}
-		f.head, text = append(f.head, text[:length]...), text[length:]
-		if colon < 0 && len(f.head) < maxHeadBytes {
-			return nil
-		}
-		if err := f.beginLine(); err != nil {
-			return err
-		}
-	}
-
-	switch f.kind {
-	case dataLine:
-		f.hasSentData = f.hasSentData || len(bytes.TrimSpace(text)) > 0
-		return f.scanner.write(text)
-	case endpointLine, nameLine:
-		f.value = append(f.value, text...)
-		if len(f.value) > maxValueBytes {
-			return errLongLine
-		}
-	}
-	if f.kind == endpointLine {
-		return nil
-	}
-	return f.pass(text)
-}
-
-// beginLine tells the kind of a line from its head.
-func (f *eventFilter) beginLine() error {
-	head := f.head
-	f.head, f.value = f.head[:0], nil
-	if err := f.passPostponed(); err != nil {
-		return err
-	}
-	// Some clients take a field's name with spaces around it.
-	field := string(bytes.Trim(head, " \t:\uFEFF"))
-	isComment := head[0] == ':'
-	f.inEvent = f.inEvent || !isComment
-	switch {
-	case field == "data" && f.isEndpointEvent:
-		f.kind = endpointLine
-	case field == "data":
-		f.kind = dataLine
-	case field == "event":
-		f.kind = nameLine
-	default:
-		f.kind = otherLine
-	}
-	if f.kind == dataLine && f.scanner.isHolding {
-		return nil // the filtered list goes out as one line
-	}
-	return f.pass(head)
-}
-
-func (f *eventFilter) endLine(end []byte) error {
-	if f.kind == unknownLine && len(f.head) == 0 {
-		return f.endEvent(end)
-	}
-	if f.kind == unknownLine {
-		if err := f.beginLine(); err != nil {
-			return err
-		}
-	}
-	kind := f.kind
-	f.kind, f.wroteEnd = unknownLine, !f.scanner.isHolding
-	switch {
-	case kind == dataLine && f.scanner.isHolding:
-		return f.scanner.write([]byte{' '})
-	case kind == nameLine:
-		f.isEndpointEvent = string(bytes.TrimSpace(f.value)) == "endpoint"
-	case kind == endpointLine:
-		announced := string(bytes.TrimSpace(f.value))
-		if !bytes.ContainsAny(f.value, "{}") { // a client that ignores the names of events must not find a message here
-			if err := f.pass([]byte(" " + f.rewriteEndpoint(announced))); err != nil {
+// addText takes a part of a line.
+func (f *eventFilter) addText(text []byte) error {
+	if lacking := len(dataField) - len(f.line); !f.isStreaming && lacking > 0 && lacking <= len(text) {
+		f.line = append(f.line, text[:lacking]...)
+		text = text[lacking:]
+		if string(f.line) == dataField && !f.event.isEndpoint {
+			if err := f.beginData(); err != nil {
 				return err
 			}
 		}
 	}
-	return f.pass(end)
-}
-
-func (f *eventFilter) endEvent(end []byte) error {
-	if f.scanner.isHolding { // the list was cut short, and none of it goes out
-		f.postponed = append([]byte{'\n'}, f.postponed...)
+	if f.isStreaming {
+		f.hasSentData = f.hasSentData || len(bytes.TrimSpace(text)) > 0
+		return f.scanner.write(text)
 	}
-	f.scanner.reset()
-	f.inEvent, f.isEndpointEvent, f.wroteEnd = false, false, true
-	if err := f.passPostponed(); err != nil {
-		return err
-	}
-	return f.pass(end)
-}
-
-// pass writes what is not data, or postpones it while the line of a list is open.
-func (f *eventFilter) pass(text []byte) error {
-	if !f.scanner.isHolding {
-		_, err := f.out.Write(text)
-		return err
-	}
-	if len(f.postponed)+len(text) > maxValueBytes {
+	if len(f.line)+len(f.event.postponed)+len(text) > maxLineBytes {
 		return errLongLine
 	}
-	f.postponed = append(f.postponed, bytes.ReplaceAll(text, []byte{'\r'}, []byte{'\n'})...)
+	f.line = append(f.line, text...)
 	return nil
 }
 
-func (f *eventFilter) passPostponed() error {
-	if len(f.postponed) == 0 || f.scanner.isHolding {
+func (f *eventFilter) beginData() error {
+	f.isStreaming = true
+	if f.event.hasData {
+		return f.scanner.write([]byte{' '})
+	}
+	f.event.hasData = true
+	return f.pass([]byte(dataField))
+}
+
+func (f *eventFilter) endLine() error {
+	line := f.line
+	f.line = f.line[:0]
+	if f.isStreaming {
+		f.isStreaming = false
 		return nil
 	}
-	_, err := f.out.Write(f.postponed)
-	f.postponed = nil
+	if len(line) == 0 {
+		return f.endEvent()
+	}
+	switch field, value, _ := bytes.Cut(line, []byte{':'}); string(field) {
+	case "data":
+		return f.passEndpoint(bytes.TrimSpace(value))
+	case "event":
+		if !f.event.hasData {
+			f.event.isEndpoint = string(bytes.TrimSpace(value)) == "endpoint"
+		}
+		f.event.hasFields = true
+	case "id", "retry":
+		f.event.hasFields = true
+	case "": // a comment
+	default:
+		return nil
+	}
+	if f.event.hasData {
+		f.event.postponed = append(append(f.event.postponed, line...), '\n')
+		return nil
+	}
+	return f.pass(append(line, '\n'))
+}
+
+// passEndpoint lets no message through, since some clients ignore the names of events.
+func (f *eventFilter) passEndpoint(endpoint []byte) error {
+	if !f.event.isEndpoint || f.event.hasData || bytes.ContainsAny(endpoint, "{}") {
+		return nil
+	}
+	f.event.hasData = true
+	return f.pass([]byte(dataField + " " + f.rewriteEndpoint(string(endpoint))))
+}
+
+// endEvent drops a list that was cut short, which the scanner still holds.
+func (f *eventFilter) endEvent() error {
+	end := []byte{'\n'}
+	if f.event.hasData {
+		end = slices.Concat(end, f.event.postponed, end)
+	}
+	f.scanner.reset()
+	f.event = event{}
+	return f.pass(end)
+}
+
+// finish ends a last line of data. Some clients take an event that the end of the stream cuts short.
+func (f *eventFilter) finish() {
+	if f.event.hasData && !f.isStreaming {
+		_ = f.pass(append([]byte{'\n'}, f.event.postponed...)) // the caller may have gone
+	}
+}
+
+func (f *eventFilter) pass(text []byte) error {
+	_, err := f.out.Write(text)
 	return err
 }

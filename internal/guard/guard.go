@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net/http"
 	"net/url"
+	"sync"
 	"sync/atomic"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -45,8 +46,10 @@ type Guard struct {
 	Options
 	admitted atomic.Pointer[admitted]
 	memory   *semaphore.Weighted
-	metrics  *metrics
-	sessions sessions
+	// largeParse has large bodies parsed one at a time, since looking for a repeated key can take several times their size.
+	largeParse sync.Mutex
+	metrics    *metrics
+	sessions   sessions
 	// calls is for requests that end, and streams for those that mostly wait.
 	calls, streams route
 
@@ -77,12 +80,17 @@ func (g *Guard) SetCatalog(c *catalog.Catalog) {
 	}
 }
 
-// Drain ends the streams that only wait for notifications, so that a shutdown need not wait for them. Clients open them again.
+// Drain ends the streams that only wait for notifications, so that a shutdown need not wait for them.
+// A subscription gets no final result, since that would tell its client not to subscribe again.
 func (g *Guard) Drain() { g.drain() }
 
 func (g *Guard) ServeHTTP(w http.ResponseWriter, incoming *http.Request) {
 	r := &request{Request: incoming}
-	defer g.release(r)
+	defer func() {
+		if r.isLarge() {
+			r.releaseShare()
+		}
+	}()
 	refused := g.check(w, r)
 	if refused != nil {
 		g.report(r, refused)
@@ -100,11 +108,15 @@ func (g *Guard) check(w http.ResponseWriter, r *request) *refusal {
 	if refused := g.readBody(w, r); refused != nil {
 		return refused
 	}
+	if r.isLarge() {
+		g.largeParse.Lock()
+		defer g.largeParse.Unlock()
+	}
 	if refused := g.parse(r); refused != nil {
 		return refused
 	}
 	c := g.admitted.Load().catalog
-	isOverSSE := g.sessions.has(r.URL)
+	isOverSSE := g.sessions.streamOf(r) != nil
 	for i := range r.messages {
 		if refused := judge(c, r.Header, &r.messages[i], g.RequireHeaders, isOverSSE); refused != nil {
 			return refused

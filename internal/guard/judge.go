@@ -15,6 +15,8 @@ const (
 	nameHeader    = "Mcp-Name"
 )
 
+const sessionHeader = "Mcp-Session-Id"
+
 // modernVersion is the first protocol in which clients must send these headers. Versions are dates, and compare as text.
 const modernVersion = "2026-07-28"
 

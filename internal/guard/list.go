@@ -87,7 +87,7 @@ func hasOtherOutputThanObject(definition []byte) bool {
 func (x *exchange) filterTools(tools []byte) ([]byte, error) {
 	g, r := x.guard, x.request
 	a := g.admitted.Load()
-	isModernCaller := len(r.messages) > 0 && isModern(r.Header, &r.messages[0])
+	isModernCaller := r.Header.Get(versionHeader) >= modernVersion || len(r.messages) > 0 && r.messages[0].Version >= modernVersion
 	filtered, seen := append(make([]byte, 0, len(tools)), '['), map[string]bool{}
 
 	decoder := jsontext.NewDecoder(bytes.NewBuffer(tools), canonical.Lenient...)

@@ -2,17 +2,14 @@ package guard
 
 import (
 	"bufio"
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
-	"reflect"
 	"strings"
 	"testing"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
-	"pgregory.net/rapid"
 
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 	"github.com/mcpadmit/mcpadmit/test/catalogtest"
@@ -32,26 +29,28 @@ var (
 
 func TestListsAreFilteredHoweverTheyCome(t *testing.T) {
 	before, after := listReply(served...), listReply(ping, admittedEdit)
-	event := func(data string) string { return ": hello\r\nevent: message\r\nid: 1\r\ndata: " + data + "\r\n\r\n" }
+	event := func(data string) string { return ": hello\nevent: message\nid: 1\ndata: " + data + "\n\n" }
 	escapeKey := strings.NewReplacer(`"tools"`, ` "T\u006fols" `)
 	for name, c := range map[string]struct {
 		line, request string
 		upstream      http.Handler
 		want          string
 	}{
-		"as JSON":               {"POST /mcp", listRequest, answering(200, before, asJSON), after},
-		"with no type":          {"POST /mcp", listRequest, answering(200, "\uFEFF"+before), after},
-		"compressed, unasked":   {"POST /mcp", listRequest, answering(200, gzipped(before), asJSON, "Content-Encoding: gzip"), after},
-		"under an escaped key":  {"POST /mcp", listRequest, answering(200, escapeKey.Replace(before), asJSON), escapeKey.Replace(after)},
-		"in a batch":            {"POST /mcp", "[" + listRequest + "]", answering(200, `[{"id":2,"result":{}},`+before+"]", asJSON), `[{"id":2,"result":{}},` + after + "]"},
-		"as an event":           {"POST /mcp", listRequest, answering(200, event(before), asStream), event(after)},
-		"labelled as a stream":  {"POST /mcp", listRequest, answering(200, before, asStream), after},
-		"on a resumed stream":   {"GET /mcp", "", answering(200, event(before), asStream), event(after)},
-		"on a call's stream":    {"POST /mcp", call("ping", "{}"), answering(200, event(before), asStream), event(after)},
-		"cut short":             {"GET /mcp", "", answering(200, "data: "+before[:100]+"\n\ndata: {}\n\n", asStream), `data: {"jsonrpc":"2.0","id":1,"result":{"nextCursor":"c","tools":` + "\n\ndata: {}\n\n"},
-		"accepted for later":    {"POST /mcp", listRequest, answering(200, ""), ""},
-		"deeper, in a result":   {"GET /mcp", "", answering(200, event(`{"result":{"structuredContent":{"tools":[1]}}}`), asStream), event(`{"result":{"structuredContent":{"tools":[1]}}}`)},
-		"in a sampling request": {"GET /mcp", "", answering(200, event(`{"method":"m","params":{"tools":[1]}}`), asStream), event(`{"method":"m","params":{"tools":[1]}}`)},
+		"as JSON":                   {"POST /mcp", listRequest, answering(200, before, asJSON), after},
+		"with no type":              {"POST /mcp", listRequest, answering(200, "\uFEFF"+before), after},
+		"compressed, unasked":       {"POST /mcp", listRequest, answering(200, gzipped(before), asJSON, "Content-Encoding: gzip"), after},
+		"under an escaped key":      {"POST /mcp", listRequest, answering(200, escapeKey.Replace(before), asJSON), escapeKey.Replace(after)},
+		"in a batch":                {"POST /mcp", "[" + listRequest + "]", answering(200, `[{"id":2,"result":{}},`+before+"]", asJSON), `[{"id":2,"result":{}},` + after + "]"},
+		"as an event":               {"POST /mcp", listRequest, answering(200, event(before), asStream), event(after)},
+		"labelled as a stream":      {"POST /mcp", listRequest, answering(200, before, asStream), after},
+		"on a resumed stream":       {"GET /mcp", "", answering(200, event(before), asStream), event(after)},
+		"on a call's stream":        {"POST /mcp", call("ping", "{}"), answering(200, event(before), asStream), event(after)},
+		"in reply to a ping":        {"POST /mcp", `{"jsonrpc":"2.0","id":2,"method":"ping"}`, answering(200, before, asJSON), after},
+		"without a last blank line": {"GET /mcp", "", answering(200, "data: "+before+"\n", asStream), "data: " + after + "\n"},
+		"cut short":                 {"GET /mcp", "", answering(200, "data: "+before[:100]+"\n\ndata: {}\n\n", asStream), `data: {"jsonrpc":"2.0","id":1,"result":{"nextCursor":"c","tools":` + "\n\ndata: {}\n\n"},
+		"accepted for later":        {"POST /mcp", listRequest, answering(200, ""), ""},
+		"deeper, in a result":       {"GET /mcp", "", answering(200, event(`{"result":{"structuredContent":{"tools":[1]}}}`), asStream), event(`{"result":{"structuredContent":{"tools":[1]}}}`)},
+		"in a sampling request":     {"GET /mcp", "", answering(200, event(`{"method":"m","params":{"tools":[1]}}`), asStream), event(`{"method":"m","params":{"tools":[1]}}`)},
 	} {
 		t.Run(name, func(t *testing.T) {
 			g := newGuarded(t, c.upstream, nil, ping, mcptest.Plain("edit", "approved"), mcptest.Plain("unlisted", ""))
@@ -75,13 +74,34 @@ func TestAListThatCannotBeReadIsNotPassedOn(t *testing.T) {
 	}
 }
 
-func TestAnAcceptedListRequestKeepsItsStatusAndLosesItsText(t *testing.T) {
-	for _, text := range []string{"", "Accepted", "/* */" + listReply(served...)} {
+func TestAnAcceptedListRequestKeepsItsText(t *testing.T) {
+	for text, want := range map[string]string{"": "", "Accepted": "Accepted", "/* */" + listReply(served...): "/* */" + listReply(ping)} {
 		g := newGuarded(t, answering(http.StatusAccepted, text), nil, ping)
-		if got := g.post(listRequest); got != "202 " {
+		if got := g.post(listRequest); got != "202 "+want {
 			t.Errorf("for %.20q the caller got %q", text, got)
 		}
 	}
+}
+
+func TestAListIsNotCachedForLong(t *testing.T) {
+	for ttl, want := range map[string]string{"0": "0", "9999": "9999", "3600000": "3600", "1e9": "1", "60000.0": "6000", "-1": "-1"} {
+		reply := func(ttl string) string { return `{"result":{"ttlMs": ` + ttl + `,"tools":[],"x":{"ttlMs":123456}}}` }
+		g := newGuarded(t, answering(200, reply(ttl), asJSON), nil)
+		g.expectIn(g.post(listRequest), reply(want))
+		g.expectIn(g.post(`{"jsonrpc":"2.0","id":1,"method":"prompts/list"}`), reply(ttl))
+		g.server.Set(answering(200, "data: "+reply(ttl)+"\n\n", asStream))
+		g.expectIn(g.post(listRequest), reply(want))
+	}
+}
+
+func TestAStreamThatIsCutOffIsLogged(t *testing.T) {
+	g := newGuarded(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		answering(200, ": open\n\n", asStream)(w, r)
+		_ = http.NewResponseController(w).Flush()
+		_, _ = io.WriteString(w, "id: "+strings.Repeat("x", maxLineBytes)+"\n\n")
+	}), nil)
+	_, err := io.ReadAll(g.open("GET /mcp", http.NoBody).Body) //nolint:bodyclose // open does
+	g.expectIn(fmt.Sprint(err, g.logged()), "unexpected EOF", errLongLine.Error())
 }
 
 func TestAChangedToolIsDroppedIfTheCatalogHasNoDefinitions(t *testing.T) {
@@ -100,6 +120,7 @@ func TestOlderCallersDoNotGetAToolThatWouldCostThemTheList(t *testing.T) {
 	g := newGuarded(t, answering(200, listReply(count, ping), asJSON), nil, count, ping)
 	g.expectIn(g.post(listRequest, "MCP-Protocol-Version: "+modernVersion), listReply(count, ping))
 	g.expectIn(g.post(listRequest, "MCP-Protocol-Version: 2025-11-25"), listReply(ping))
+	g.expectIn(g.send("GET /sse", "", "MCP-Protocol-Version: "+modernVersion), listReply(count, ping))
 }
 
 func TestAResultIsPassedOnBeforeItEnds(t *testing.T) {
@@ -158,6 +179,18 @@ func TestAModernCallOverHTTPSSENeedsNoHeaders(t *testing.T) {
 	g.expectIn(g.send("POST /mcp", modernCall), "400 ", "is missing")
 }
 
+func TestAnEndpointWithoutASessionTakesNoOtherCallers(t *testing.T) {
+	g := newGuarded(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		answering(200, "event: endpoint\ndata: /mcp\n\n", asStream)(w, r)
+		_ = http.NewResponseController(w).Flush()
+		mcptest.Hang(w, r)
+	}), nil, usualTools...)
+	_, err := bufio.NewReader(g.open("GET /sse", http.NoBody).Body).ReadString('/') //nolint:bodyclose // open does
+	g.must(err)
+	g.expectIn(g.post(call("get", inEurope), modern("get")...), "400 ", "is missing")
+	g.expectIn(g.post(call("hidden", "{}"), "Mcp-Session-Id: 1"), "200 ", "not admitted")
+}
+
 func TestAnEndpointDoesNotLeadAroundTheGuard(t *testing.T) {
 	g := newGuarded(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		answering(200, "event: endpoint\ndata: http://"+r.Host+"/messages?s=1\n\n", asStream)(w, r)
@@ -178,69 +211,4 @@ func TestDrainEndsAStreamThatOnlyWaits(t *testing.T) {
 	if rest, _ := io.ReadAll(stream); len(rest) > 0 {
 		t.Errorf("got %q", rest)
 	}
-}
-
-// parseEvents reads a stream as the HTML standard does, and returns each event's ID and data.
-func parseEvents(stream string) (events [][2]any) {
-	var id, data string
-	for line := range strings.SplitSeq(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(stream), "\n") {
-		switch field, value, _ := strings.Cut(line, ":"); {
-		case field == "data":
-			data += value + "\n"
-		case field == "id":
-			id = value
-		case line == "" && data != "":
-			var parsed any
-			if err := json.Unmarshal([]byte(data), &parsed); err != nil {
-				parsed = data
-			}
-			events, data = append(events, [2]any{id, parsed}), ""
-		}
-	}
-	return events
-}
-
-func TestEventsMeanTheSameHoweverTheyAreCut(t *testing.T) {
-	texts := rapid.StringOfN(rapid.SampledFrom([]rune(`"\[]{}:,é a`)), 0, 6, -1)
-	rapid.Check(t, func(t *rapid.T) {
-		newline := rapid.SampledFrom([]string{"\n", "\r\n", "\r"}).Draw(t, "newline")
-		var stream string
-		var want [][2]any
-		for i := range rapid.IntRange(1, 3).Draw(t, "events") {
-			text := texts.Draw(t, "text")
-			member := rapid.SampledFrom([]string{"result", "params"}).Draw(t, "member")
-			message := func(tools ...any) map[string]any {
-				return map[string]any{text: text, member: map[string]any{"a": map[string]any{"tools": []any{text}}, "tools": tools, "z": text}}
-			}
-			sent, _ := json.MarshalIndent(message(map[string]any{text: []any{text}}), "", " ")
-			if rapid.Bool().Draw(t, "one line") {
-				sent = bytes.ReplaceAll(sent, []byte("\n"), nil)
-			}
-			lines := strings.Split("data:"+strings.ReplaceAll(string(sent), "\n", "\ndata: "), "\n")
-			at := rapid.IntRange(0, len(lines)).Draw(t, "place of the ID")
-			lines = append(lines[:at:at], append([]string{fmt.Sprint("id:", i), ": a comment"}, lines[at:]...)...)
-			stream += strings.Join(lines, newline) + newline + newline
-
-			want = append(want, [2]any{fmt.Sprint(i), message("filtered")})
-			if member != "result" {
-				want[i][1] = message(map[string]any{text: []any{text}})
-			}
-		}
-
-		var out bytes.Buffer
-		filter := newEventFilter(&out, func([]byte) ([]byte, error) { return []byte(`["filtered"]`), nil }, nil)
-		for rest := []byte(stream); len(rest) > 0; {
-			length := min(len(rest), rapid.IntRange(1, 40).Draw(t, "piece"))
-			if err := filter.write(rest[:length]); err != nil {
-				t.Fatal(err)
-			}
-			rest = rest[length:]
-		}
-		if got := parseEvents(out.String()); !reflect.DeepEqual(got, want) || !filter.isBetweenEvents() {
-			t.Fatalf("got %q\nfrom %q", out.String(), stream)
-		}
-		if !strings.Contains(stream, "result") && out.String() != stream {
-			t.Fatalf("a stream without a list became %q", out.String())
-		}
-	})
 }

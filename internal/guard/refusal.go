@@ -2,7 +2,6 @@ package guard
 
 import (
 	"net/http"
-	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -84,12 +83,13 @@ func (r *refusal) answer(request *request) []byte {
 func (g *Guard) refuse(w http.ResponseWriter, r *request, refused *refusal) {
 	answer, status := refused.answer(r), refused.status
 	// A client of HTTP+SSE reads replies from its stream, and ignores the body of this response.
-	isOnStream := refused.about != nil && g.sessions.send(r.URL, answer)
+	stream := g.sessions.streamOf(r)
+	isOnStream := refused.about != nil && stream != nil && stream.send(answer)
 	if status == http.StatusOK && isOnStream {
 		w.WriteHeader(http.StatusAccepted)
 		return
 	}
-	if status == http.StatusOK && !strings.Contains(strings.Join(r.Header["Accept"], ","), eventStreamType) {
+	if status == http.StatusOK && !mentionsEventStream(r.Header["Accept"]) {
 		status = http.StatusBadRequest // its stream is on another replica, so only the status can reach it
 	}
 	writeJSON(w, status, answer)

@@ -1,14 +1,14 @@
 package guard
 
 import (
+	"errors"
 	"net/http"
-	"net/url"
 	"slices"
 	"sync"
 	"sync/atomic"
 )
 
-// replyWriter passes a reply to the caller, through an event filter if it is a stream.
+// replyWriter passes a reply to the caller, through a filter if it may hold a list.
 type replyWriter struct {
 	http.ResponseWriter
 	exchange *exchange
@@ -20,6 +20,8 @@ type replyWriter struct {
 
 	// mutex orders the server's events and the guard's own.
 	mutex sync.Mutex
+	// filter, if set, writes the reply.
+	filter func([]byte) error
 	// events is nil unless the reply is an open stream.
 	events *eventFilter
 	// endpoint is the key of the stream in sessions, if it is one of HTTP+SSE.
@@ -32,7 +34,8 @@ type replyWriter struct {
 func (w *replyWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 
 func (w *replyWriter) filterEvents() {
-	w.events = newEventFilter(w.ResponseWriter, w.exchange.filterTools, w.announceEndpoint)
+	w.events = &eventFilter{out: w.ResponseWriter, scanner: w.exchange.newScanner(w.ResponseWriter), rewriteEndpoint: w.announceEndpoint}
+	w.filter = w.events.write
 	w.isStream.Store(true)
 	w.exchange.guard.metrics.openStreams.Inc()
 }
@@ -51,10 +54,14 @@ func (w *replyWriter) WriteHeader(status int) {
 func (w *replyWriter) Write(p []byte) (int, error) {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
-	if w.events == nil {
+	if w.filter == nil {
 		return w.ResponseWriter.Write(p)
 	}
-	if err := w.events.write(p); err != nil {
+	err := w.filter(p)
+	if errors.Is(err, errUnreadableList) || errors.Is(err, errLongLine) {
+		w.exchange.guard.reportUnusableReply(err)
+	}
+	if err != nil {
 		return 0, err
 	}
 	return len(p), w.sendWaiting()
@@ -116,6 +123,7 @@ func (w *replyWriter) close() {
 	if w.events == nil {
 		return
 	}
+	w.events.finish()
 	g := w.exchange.guard
 	g.metrics.openStreams.Dec()
 	g.sessions.open.Delete(w)
@@ -131,14 +139,13 @@ type sessions struct {
 	byEndpoint sync.Map
 }
 
-func (s *sessions) has(endpoint *url.URL) bool {
-	_, isOpen := s.byEndpoint.Load(endpoint.RequestURI())
-	return isOpen
-}
-
-// send reports whether the message went to the stream of this endpoint.
-func (s *sessions) send(endpoint *url.URL, message []byte) bool {
-	found, _ := s.byEndpoint.Load(endpoint.RequestURI())
-	stream, ok := found.(*replyWriter)
-	return ok && stream.send(message)
+// streamOf returns the stream that carries the replies to a request of HTTP+SSE, or nil for any other request.
+func (s *sessions) streamOf(r *request) *replyWriter {
+	// An endpoint that names no session may also be that of Streamable HTTP.
+	if r.URL.RawQuery == "" && r.Header.Get(methodHeader)+r.Header.Get(sessionHeader) != "" {
+		return nil
+	}
+	found, _ := s.byEndpoint.Load(r.URL.RequestURI())
+	stream, _ := found.(*replyWriter)
+	return stream
 }

@@ -2,16 +2,12 @@ package guard
 
 import (
 	"bytes"
-	"context"
-	"fmt"
-	"io"
 	"maps"
 	"mime"
 	"net/http"
 	"net/url"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -25,8 +21,8 @@ type request struct {
 	body []byte
 	// isWhole is false if the body is past the limit, or could not be read to its end.
 	isWhole bool
-	// reserved is what the body holds of the guard's memory budget.
-	reserved int64
+	// releaseShare gives a large body's share of the memory budget back, and is nil for a small one. It may be called twice.
+	releaseShare func()
 
 	messages []Message
 	isBatch  bool
@@ -36,98 +32,14 @@ func (r *request) has(method string) bool {
 	return slices.ContainsFunc(r.messages, func(m Message) bool { return m.Method == method })
 }
 
-// Limits on reading requests.
-const (
-	// smallBodyBytes is what a request may hold without a share of the budget, so that large ones cannot hold up usual ones.
-	smallBodyBytes = 64 << 10
-	// largeBodies is how many bodies of the largest size the budget holds.
-	largeBodies = 8
-	bodyTimeout = 30 * time.Second
-)
-
-// readBody leaves the rest of the body unread if it refuses.
-func (g *Guard) readBody(w http.ResponseWriter, r *request) *refusal {
-	if r.ContentLength == 0 {
-		r.isWhole = true
-		return nil
-	}
-	if r.ContentLength > g.MaxBodyBytes {
-		return g.bodyTooLarge()
-	}
-	controller := http.NewResponseController(w)
-	_ = controller.SetReadDeadline(time.Now().Add(bodyTimeout)) // every HTTP server supports it
-
-	refused := r.readUpTo(min(smallBodyBytes, g.MaxBodyBytes))
-	if refused == nil && !r.isWhole {
-		if refused = g.reserve(r); refused == nil {
-			_ = controller.SetReadDeadline(time.Now().Add(bodyTimeout))
-			refused = r.readUpTo(g.MaxBodyBytes)
-		}
-	}
-	if refused == nil && !r.isWhole {
-		refused = g.bodyTooLarge()
-	}
-	if refused == nil || g.Audit {
-		_ = controller.SetReadDeadline(time.Time{}) // it would end the reply's stream
-	}
-	return refused
-}
-
-func (g *Guard) bodyTooLarge() *refusal {
-	return &refusal{reason: tooLarge, message: fmt.Sprintf("the body is over the limit of %d bytes", g.MaxBodyBytes)}
-}
-
-// readUpTo reads until the body ends, or has more than limit bytes.
-func (r *request) readUpTo(limit int64) *refusal {
-	if r.ContentLength > 0 && r.ContentLength <= limit {
-		r.body = slices.Grow(r.body, int(r.ContentLength)-len(r.body))
-		n, err := io.ReadFull(r.Body, r.body[len(r.body):r.ContentLength])
-		r.body = r.body[:len(r.body)+n]
-		return r.endBody(err, true)
-	}
-	buffer := bytes.NewBuffer(r.body)
-	_, err := buffer.ReadFrom(io.LimitReader(r.Body, limit+1-int64(len(r.body))))
-	r.body = buffer.Bytes()
-	return r.endBody(err, int64(len(r.body)) <= limit)
-}
-
-func (r *request) endBody(err error, isWhole bool) *refusal {
-	if err != nil {
-		return &refusal{reason: unreadable, message: "the body was cut short, or took over " + bodyTimeout.String()}
-	}
-	r.isWhole = isWhole
-	return nil
-}
-
-func (g *Guard) reserve(r *request) *refusal {
-	size := r.ContentLength
-	if size < 0 {
-		size = g.MaxBodyBytes
-	}
-	ctx, cancel := context.WithTimeout(r.Context(), bodyTimeout)
-	defer cancel()
-	if g.memory.Acquire(ctx, size) != nil {
-		return &refusal{reason: overloaded, message: "too many large requests are under way"}
-	}
-	r.reserved = size
-	return nil
-}
-
-// release gives the body's memory back. It may be called twice.
-func (g *Guard) release(r *request) {
-	if r.reserved > 0 {
-		g.memory.Release(r.reserved)
-	}
-	r.reserved, r.body = 0, nil
-	for i := range r.messages {
-		r.messages[i].ID, r.messages[i].Arguments = slices.Clone(r.messages[i].ID), nil
-	}
-}
-
 // parse reads the messages of a request. It finds none in one without a body, or in a request of OAuth.
 func (g *Guard) parse(r *request) *refusal {
-	if r.Method == http.MethodConnect || r.Header.Get("Upgrade") != "" && !isH2CUpgrade(r.Header) {
+	if r.Method == http.MethodConnect || isWebSocket(r.Header) {
 		return &refusal{reason: unreadable, message: "tunnels and WebSockets cannot be checked"}
+	}
+	// A proxy removes the headers that Connection names, so the server would not get what was checked.
+	if named := strings.ToLower(strings.Join(r.Header["Connection"], ",")); strings.Contains(named, "mcp-") || strings.Contains(named, "content-") {
+		return &refusal{reason: unreadable, message: "the Connection header must not name an Mcp or Content header"}
 	}
 	if len(r.body) == 0 {
 		return r.checkBodiless()
@@ -139,6 +51,9 @@ func (g *Guard) parse(r *request) *refusal {
 	if slices.Contains(g.OAuthPaths, r.URL.Path) && isOAuthBody(mediaType, r.body) {
 		return nil
 	}
+	if mediaType == formType {
+		return &refusal{reason: unsupported, message: "a form is taken only on the paths in --oauth-paths, and only if it cannot be read as JSON-RPC"}
+	}
 	if mediaType != jsonType {
 		return &refusal{reason: unsupported, message: "the Content-Type must be " + jsonType}
 	}
@@ -149,8 +64,9 @@ func (g *Guard) parse(r *request) *refusal {
 	return nil
 }
 
-// isH2CUpgrade recognises what Java's HTTP client offers on every request. The guard does not pass the offer on.
-func isH2CUpgrade(header http.Header) bool { return slices.Equal(header["Upgrade"], []string{"h2c"}) }
+func isWebSocket(header http.Header) bool {
+	return strings.Contains(strings.ToLower(strings.Join(header["Upgrade"], ",")), "websocket")
+}
 
 func (r *request) checkBodiless() *refusal {
 	if !slices.Contains([]string{http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodDelete}, r.Method) {

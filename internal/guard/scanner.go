@@ -17,6 +17,10 @@ const maxListBytes = 32 << 20
 type listScanner struct {
 	out    io.Writer
 	filter func(tools []byte) ([]byte, error)
+	// limit bounds the array that is held.
+	limit int
+	// shortensTTL keeps result.ttlMs under ten seconds. The server's value says nothing of when the catalog will change.
+	shortensTTL bool
 	position
 }
 
@@ -29,6 +33,10 @@ type position struct {
 	lastString []byte
 	key        string
 	inResult   bool
+
+	// inTTL holds in the number at result.ttlMs, and ttlDigits counts what has been passed on of it.
+	inTTL     bool
+	ttlDigits int
 
 	isHolding bool
 	held      []byte
@@ -44,6 +52,13 @@ func (s *listScanner) write(p []byte) error {
 	for i := 0; i < len(p); i++ {
 		if s.inString {
 			i += s.scanString(p[i:]) - 1
+			continue
+		}
+		if s.shortensTTL && s.isExcessTTL(p[i]) {
+			if _, err := s.out.Write(p[start:i]); err != nil {
+				return err
+			}
+			start = i + 1
 			continue
 		}
 		wasHolding := s.isHolding
@@ -66,6 +81,31 @@ func (s *listScanner) write(p []byte) error {
 	}
 	_, err := s.out.Write(p[start:])
 	return err
+}
+
+// writeAsOneLine is write for JSON that a client may read as an event stream. Without line breaks, it holds no event.
+func (s *listScanner) writeAsOneLine(p []byte) error {
+	p = bytes.ReplaceAll(p, []byte{'\n'}, []byte{' '})
+	return s.write(bytes.ReplaceAll(p, []byte{'\r'}, []byte{' '}))
+}
+
+const maxTTLDigits = 4
+
+// isExcessTTL reports whether a byte of result.ttlMs comes after its first four digits, or after its integer part.
+func (s *listScanner) isExcessTTL(b byte) bool {
+	isDigit := '0' <= b && b <= '9'
+	if isDigit && s.depth == 2 && s.inResult && s.key == "ttlMs" {
+		s.inTTL, s.ttlDigits = true, 0
+	}
+	s.inTTL = s.inTTL && (isDigit || strings.IndexByte(".eE+-", b) >= 0)
+	if !s.inTTL {
+		return false
+	}
+	if !isDigit {
+		s.ttlDigits = maxTTLDigits
+	}
+	s.ttlDigits++
+	return s.ttlDigits > maxTTLDigits
 }
 
 func (s *listScanner) scanStructure(b byte) {
@@ -116,7 +156,7 @@ func (s *listScanner) scanString(p []byte) (length int) {
 }
 
 func (s *listScanner) hold(p []byte) error {
-	if len(s.held)+len(p) > maxListBytes {
+	if len(s.held)+len(p) > s.limit {
 		return errUnreadableList
 	}
 	s.held = append(s.held, p...)

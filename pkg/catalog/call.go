@@ -64,8 +64,8 @@ func (c *Catalog) checkCall(name string, header http.Header, arguments []byte, r
 	if len(arguments) > 0 {
 		var err error
 		// With a key twice, the backend might read the value that was not compared.
-		if parsed, err = canonical.Parse(arguments); err != nil {
-			return fmt.Errorf("%w: the arguments are not valid JSON with unique keys", ErrHeaderMismatch)
+		if parsed, err = parseMirrored(arguments, compared); err != nil {
+			return fmt.Errorf("%w: %w", ErrHeaderMismatch, err)
 		}
 	}
 	for _, declared := range compared {

@@ -1,0 +1,90 @@
+package guard
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"runtime"
+	"strings"
+	"testing"
+	"testing/synctest"
+)
+
+func TestBodiesOfUnknownLength(t *testing.T) {
+	g := newGuarded(t, careless, nil, usualTools...)
+	for size, want := range map[int]int{10: http.StatusOK, 300_000: http.StatusOK, 1 << 20: http.StatusRequestEntityTooLarge} {
+		for range largeBodies + 1 { // so that memory which is not given back would show
+			body := io.MultiReader(strings.NewReader(call("ping", `{"x":"`+strings.Repeat("x", size)+`"}`)))
+			if got := g.open("POST /mcp", body).StatusCode; got != want { //nolint:bodyclose // open does
+				t.Fatalf("%d bytes: got %d", size, got)
+			}
+		}
+	}
+}
+
+func liveMiB() int64 {
+	runtime.GC()
+	runtime.GC() // the second empties the pools
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	return int64(stats.HeapAlloc >> 20)
+}
+
+func TestASlowCallHoldsNeitherItsBodyNorItsShare(t *testing.T) {
+	arrived := make(chan struct{})
+	// A server of mcptest would keep the bodies itself.
+	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body)
+		arrived <- struct{}{}
+		<-r.Context().Done()
+	}))
+	defer server.Close()
+	g := newGuarded(t, careless, func(o *Options) { o.Upstream, _ = url.Parse(server.URL) }, usualTools...)
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+
+	body, before := call("ping", `{"x":"`+strings.Repeat("x", 1<<20-200)+`"}`), liveMiB()
+	for range 4 * largeBodies {
+		answered := make(chan struct{})
+		go func() {
+			defer close(answered)
+			request := httptest.NewRequestWithContext(ctx, http.MethodPost, "/mcp", io.MultiReader(strings.NewReader(body)))
+			request.Header.Set("Content-Type", jsonType)
+			g.ServeHTTP(httptest.NewRecorder(), request)
+		}()
+		select {
+		case <-arrived:
+		case <-answered:
+			t.Fatalf("a call did not reach the server: %s", g.logged())
+		}
+	}
+	if grown := liveMiB() - before; grown > largeBodies {
+		t.Errorf("the waiting calls hold %d MiB", grown)
+	}
+}
+
+func TestOnlyLargeBodiesWaitForMemory(t *testing.T) {
+	g := newGuarded(t, careless, nil, usualTools...)
+	g.must(g.memory.Acquire(t.Context(), largeBodies*g.MaxBodyBytes))
+	g.expectIn(g.post(call("ping", "{}")), "ran")
+	synctest.Test(t, func(t *testing.T) {
+		reply, body := httptest.NewRecorder(), strings.NewReader(call("ping", `{"x":"`+strings.Repeat("x", smallBodyBytes)+`"}`))
+		g.ServeHTTP(reply, httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/mcp", body))
+		if reply.Code != http.StatusServiceUnavailable {
+			t.Errorf("got %d: %s", reply.Code, reply.Body)
+		}
+	})
+}
+
+func TestArgumentsThatNoHeaderMirrorsTakeNoMemory(t *testing.T) {
+	g := newGuarded(t, careless, nil, usualTools...)
+	arguments := []byte(`{"region":"eu","x":[` + strings.Repeat(`{"":0},`, 100_000) + `0]}`)
+	allocations := testing.AllocsPerRun(1, func() {
+		g.must(g.admitted.Load().catalog.CheckCall("get", http.Header{"Mcp-Param-Region": {"eu"}}, arguments))
+	})
+	if allocations > 1000 {
+		t.Errorf("%v allocations", allocations)
+	}
+}
