@@ -79,11 +79,17 @@ const (
 	ReasonAdmittedToolMissing = "AdmittedToolMissing"
 	ReasonCatchingUp          = "CatchingUp"
 	ReasonNothingExcluded     = "NothingExcluded"
+	ReasonNothingAdmitted     = "NothingAdmitted"
 )
 
 // HasFailed reports whether the gateway is known not to follow the catalog.
 func (s VerificationStatus) HasFailed() bool {
 	return s.Reason == ReasonExcludedToolServed || s.Reason == ReasonAdmittedToolMissing
+}
+
+// IsInconclusive reports whether the gateway agrees with a catalog that is too simple to test it.
+func (s VerificationStatus) IsInconclusive() bool {
+	return s.Reason == ReasonNothingExcluded || s.Reason == ReasonNothingAdmitted
 }
 
 // Endpoint returns the URL without its query, which may hold a key.

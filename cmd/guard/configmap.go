@@ -10,6 +10,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
@@ -73,7 +74,11 @@ func (w *configMapWatcher) run(ctx context.Context) {
 	wait.JitterUntilWithContext(ctx, func(ctx context.Context) {
 		err := w.follow(ctx)
 		if err != nil && !isFailing {
-			slog.Error("The catalog cannot be watched, so what is in force stays. The guard needs list and watch on its ConfigMap", "configMap", w.name, "error", err)
+			message := "The catalog's ConfigMap cannot be watched. The guard keeps the last catalog, if it has one, and tries again"
+			if apierrors.IsForbidden(err) {
+				message += ". Give its ServiceAccount list and watch on that ConfigMap"
+			}
+			slog.Error(message, "configMap", w.name, "error", err)
 			w.isWatching.Set(0)
 		}
 		isFailing = err != nil

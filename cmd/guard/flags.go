@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
@@ -9,6 +10,7 @@ import (
 	"fmt"
 	"net/url"
 	"os"
+	"strconv"
 	"strings"
 	"time"
 
@@ -55,8 +57,15 @@ func parseFlags() (*settings, error) {
 		return nil, errors.New("give either --catalog or --backend")
 	case s.guard.MaxBodyBytes < 1 || s.guard.MaxBodyBytes > 1<<30:
 		return nil, fmt.Errorf("--max-body-bytes is %d, and must be from 1 to 1073741824", s.guard.MaxBodyBytes)
+	case s.shutdownDelay < 0 || s.shutdownTimeout < 0:
+		return nil, errors.New("--shutdown-delay and --shutdown-timeout must not be negative")
 	}
 	s.guard.OAuthPaths = strings.FieldsFunc(*oauthPaths, func(r rune) bool { return r == ',' || r == ' ' })
+	for _, path := range s.guard.OAuthPaths {
+		if !strings.HasPrefix(path, "/") {
+			return nil, fmt.Errorf("--oauth-paths has %q, and each path must start with /", path)
+		}
+	}
 	var err error
 	if s.guard.Upstream, err = parseUpstream(*upstream); err != nil {
 		return nil, err
@@ -75,7 +84,10 @@ func parseUpstream(text string) (*url.URL, error) {
 	case err != nil || upstream.Scheme != "http" && upstream.Scheme != "https" || upstream.Hostname() == "":
 		return nil, errors.New("--upstream must be an http:// or https:// URL with a host")
 	case upstream.User != nil || upstream.RawQuery != "":
-		return nil, errors.New("--upstream must have no user and no query, since the guard forwards as the caller")
+		return nil, errors.New("--upstream must have no user and no query. The guard forwards each caller's own credentials and query")
+	}
+	if _, err := strconv.ParseUint(cmp.Or(upstream.Port(), "80"), 10, 16); err != nil {
+		return nil, errors.New("--upstream has a port that is over 65535")
 	}
 	return upstream, nil
 }

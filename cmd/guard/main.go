@@ -50,10 +50,12 @@ func run() error {
 		g.SetCatalog(c)
 		isReady.Store(true)
 		if err != nil {
-			slog.Warn("There is no usable catalog, so every tool is denied", "error", safetext.Line(err.Error(), 512))
-		} else {
-			slog.Info("A catalog is in force", "tools", len(c.Index().Tools), "digest", safetext.Line(c.Index().Digest, 80))
+			slog.Warn("There is no usable catalog, so no tool is admitted", "error", safetext.Line(err.Error(), 512), "audit", s.guard.Audit)
+			return
 		}
+		index := c.Index()
+		backend := safetext.Line(index.Backend.Namespace+"/"+index.Backend.Name, 320)
+		slog.Info("A catalog is in force", "backend", backend, "tools", len(index.Tools), "digest", safetext.Line(index.Digest, 80))
 	}
 	if s.catalogDir != "" {
 		catalog.Watch(context.Background(), s.catalogDir, onChange)
@@ -118,7 +120,7 @@ func adminHandler(isReady func() bool) http.Handler {
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
 		if !isReady() {
-			http.Error(w, "The guard has not looked for its catalog yet, or is shutting down.", http.StatusServiceUnavailable)
+			http.Error(w, "The guard has not been able to look for its catalog, or is shutting down. Its log says which.", http.StatusServiceUnavailable)
 			return
 		}
 		fmt.Fprintln(w, "ok")

@@ -13,7 +13,7 @@ metadata:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
-  name: orders-guard
+  name: orders-catalog-reader
   namespace: shop
 rules:
 - apiGroups: [""]
@@ -24,9 +24,9 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
-  name: orders-guard
+  name: orders-catalog-reader
   namespace: shop
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: orders-guard}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: orders-catalog-reader}
 subjects:
 - {kind: ServiceAccount, name: orders, namespace: shop}
 ---

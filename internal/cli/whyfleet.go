@@ -65,7 +65,7 @@ func (e explanation) print(p *report.Printer, scope string) error {
 			}
 		}
 		for _, verified := range b.Verify {
-			if verified.Reason != v1alpha1.ReasonVerified && verified.Reason != v1alpha1.ReasonNothingExcluded {
+			if verified.Reason != v1alpha1.ReasonVerified && !verified.IsInconclusive() {
 				gateways.add(b.key(), verified.Endpoint(), verified.Reason, verified.Message)
 			}
 		}

@@ -53,6 +53,8 @@ func (s *snapshot) explainServing(p *report.Printer, tool *policy.Tool) {
 		switch differs := slices.Contains(differing, tool.Label()); {
 		case !differs && int(total) > len(differing):
 			p.Line(report.Yellow, "  Gateway %s differs from the catalog on more tools than the status can name.", gateway.Endpoint())
+		case !differs && gateway.Served.Admitted == 0:
+			p.Line(report.Yellow, "  Gateway %s serves no admitted tool, so it may have this one under another prefix.", gateway.Endpoint())
 		case differs && tool.Admitted:
 			p.Line(report.Red, "  Gateway %s does not serve it, although it is admitted.", gateway.Endpoint())
 		case differs:

@@ -189,6 +189,19 @@ func TestAuditRefusesNothing(t *testing.T) {
 	if got := g.post(listRequest); got != "200 "+listed || testutil.ToFloat64(g.metrics.removedTools) != 1 || testutil.ToFloat64(g.metrics.replacedTools) != 1 {
 		t.Errorf("got %s", got)
 	}
+	g.post(listRequest)
+	g.expectIn(g.logged(), `"tool":"hidden","removed":true`, `"tool":"ping","removed":false,"replaced":true`)
+	if lines := strings.Count(g.logged(), "Would change a list"); lines != 2 {
+		t.Errorf("two lists gave %d lines", lines)
+	}
+}
+
+func TestARefusalNamesItsCause(t *testing.T) {
+	g := newGuarded(t, careless, nil, usualTools...)
+	g.expectIn(g.post(call("ping", `"{}"`)), `400 {"jsonrpc":"2.0","id":1,`, "arguments that are an object")
+	g.expectIn(g.post(call("ping", `{"a":1,"a":2}`)), "the same key twice")
+	g.expectIn(g.post("["+strings.Repeat(listRequest+",", maxBatch)+listRequest+"]"), "limit of 1,000 messages")
+	g.expectIn(g.send("POST /oauth/token", "code=1", "Content-Type: "+formType), "--oauth-paths")
 }
 
 func TestForwardsAsTheCaller(t *testing.T) {

@@ -94,17 +94,17 @@ func (x *exchange) rewrite(r *httputil.ProxyRequest) {
 	x.request.moveBodyTo(out)
 }
 
-func (g *Guard) reportUnusableReply(err error) {
-	g.metrics.upstreamErrors.Inc()
-	g.Log.Error("The server gave no usable reply", "error", safetext.Line(err.Error(), maxLoggedBytes))
+func (x *exchange) reportUnusableReply(err error) {
+	x.guard.metrics.upstreamErrors.Inc()
+	x.guard.Log.Error("The server gave no usable reply", "error", safetext.Line(err.Error(), maxLoggedBytes), "path", safetext.Line(x.request.URL.Path, maxLoggedBytes))
 }
 
 func (x *exchange) fail(w http.ResponseWriter, r *http.Request, err error) {
 	if r.Context().Err() != nil {
 		return // the caller has gone
 	}
-	x.guard.reportUnusableReply(err)
-	message := "the server cannot be reached"
+	x.reportUnusableReply(err)
+	message := "the server cannot be reached, or gave no HTTP reply; the guard's log has the cause"
 	if errors.Is(err, errUnreadableList) {
 		message = err.Error()
 	}

@@ -134,7 +134,7 @@ func (g *Guard) report(r *request, refused *refusal) {
 	attributes := []any{"reason", refused.name, "detail", refused.message, "caller", r.RemoteAddr, "path", safetext.Line(r.URL.Path, maxLoggedBytes)}
 	if m := refused.about; m != nil {
 		attributes = append(attributes, "method", safetext.Line(m.Method, maxLoggedBytes))
-		if m.Method == methodCall {
+		if m.Method == methodCall && m.Name != nil {
 			attributes = append(attributes, "tool", safetext.Line(*m.Name, maxLoggedBytes))
 		}
 	}

@@ -4,11 +4,13 @@ import (
 	"bytes"
 	"hash/maphash"
 	"sync"
+	"sync/atomic"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/mcpadmit/mcpadmit/internal/canonical"
+	"github.com/mcpadmit/mcpadmit/internal/safetext"
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 )
 
@@ -29,6 +31,8 @@ type listedTool struct {
 	isReplaced bool
 	// needsModern holds if clients of older protocols would refuse a whole list for it.
 	needsModern bool
+	// isLogged is set once an audit has logged the decision.
+	isLogged atomic.Bool
 }
 
 var definitionSeed = maphash.MakeSeed()
@@ -59,13 +63,13 @@ func (a *admitted) decide(definition []byte) *listedTool {
 		Name string `json:"name"`
 	}
 	if json.Unmarshal(definition, &named, canonical.Lenient...) != nil || !a.catalog.Admits(named.Name) {
-		return &listedTool{}
+		return &listedTool{name: safetext.Bound(named.Name, maxLoggedBytes)}
 	}
 	tool := &listedTool{name: named.Name, isReplaced: !a.catalog.AdmitsDefinition(named.Name, definition)}
 	if tool.isReplaced {
 		var isStored bool
 		if definition, isStored = a.catalog.Definition(tool.name); !isStored {
-			return &listedTool{}
+			return &listedTool{name: tool.name}
 		}
 	}
 	served := jsontext.Value(definition).Clone()
@@ -98,6 +102,9 @@ func (x *exchange) filterTools(tools []byte) ([]byte, error) {
 			return tools, g.unlessAudit(errUnreadableList)
 		}
 		tool := a.lookUp(definition)
+		if g.Audit && (tool.served == nil || tool.isReplaced) && tool.isLogged.CompareAndSwap(false, true) {
+			g.Log.Warn("Would change a list", "tool", safetext.Line(tool.name, maxLoggedBytes), "removed", tool.served == nil, "replaced", tool.isReplaced)
+		}
 		if tool.served == nil || seen[tool.name] || tool.needsModern && !isModernCaller {
 			g.metrics.removedTools.Inc()
 			continue

@@ -99,9 +99,17 @@ func TestAStreamThatIsCutOffIsLogged(t *testing.T) {
 		answering(200, ": open\n\n", asStream)(w, r)
 		_ = http.NewResponseController(w).Flush()
 		_, _ = io.WriteString(w, "id: "+strings.Repeat("x", maxLineBytes)+"\n\n")
-	}), nil)
+	}), nil, ping)
 	_, err := io.ReadAll(g.open("GET /mcp", http.NoBody).Body) //nolint:bodyclose // open does
 	g.expectIn(fmt.Sprint(err, g.logged()), "unexpected EOF", errLongLine.Error())
+
+	g.server.Set(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		answering(200, "data: {", asStream)(w, r)
+		_ = http.NewResponseController(w).Flush()
+		mcptest.Abort(w, r)
+	}))
+	_, _ = io.ReadAll(g.open("POST /dies", strings.NewReader(call("ping", "{}"))).Body) //nolint:bodyclose // open does
+	g.expectIn(g.logged(), `"error":"unexpected EOF","path":"/dies"`)
 }
 
 func TestAChangedToolIsDroppedIfTheCatalogHasNoDefinitions(t *testing.T) {

@@ -36,12 +36,21 @@ type Message struct {
 
 // The errors of ReadMessages are fixed texts, so that none can quote a value.
 var (
-	errNotJSON      = errors.New("the body is not valid UTF-8 JSON, or has a key twice")
+	errNotJSON      = errors.New("the body is not valid JSON in UTF-8")
+	errKeyTwice     = errors.New("an object in the body has the same key twice")
+	errLongBatch    = errors.New("the batch is over the limit of 1,000 messages")
 	errNotJSONRPC   = errors.New("the body is not a JSON-RPC 2.0 message, or a batch of them")
-	errAmbiguousKey = errors.New("a key could be taken for name, arguments, uri or _meta")
+	errAmbiguousKey = errors.New("params has a key that differs from name, arguments, uri or _meta only in case or punctuation")
 	errAmbiguous    = errors.New("the method or the name could be read in more than one way")
 	errInvalidCall  = errors.New("a tools/call needs an id, a name that is a string, and arguments that are an object")
 )
+
+func syntaxError(err error) error {
+	if errors.Is(err, jsontext.ErrDuplicateName) {
+		return errKeyTwice
+	}
+	return errNotJSON
+}
 
 // A lone surrogate is harmless in an argument, and JavaScript sends one whenever it cuts a string short.
 var allowLoneSurrogates = jsontext.AllowInvalidUTF8(true)
@@ -49,6 +58,7 @@ var allowLoneSurrogates = jsontext.AllowInvalidUTF8(true)
 var decoders = sync.Pool{New: func() any { return new(jsontext.Decoder) }}
 
 // ReadMessages reads the body of a request. It refuses whatever another parser could read differently.
+// With errInvalidCall, it returns a single call all the same, so that the refusal can carry its ID.
 func ReadMessages(body []byte) (messages []Message, isBatch bool, err error) {
 	if !utf8.Valid(body) {
 		return nil, false, errNotJSON
@@ -67,6 +77,9 @@ func ReadMessages(body []byte) (messages []Message, isBatch bool, err error) {
 	} else {
 		messages = make([]Message, 1)
 		err = r.message(&messages[0])
+	}
+	if errors.Is(err, errInvalidCall) {
+		return messages, false, err
 	}
 	if err != nil {
 		return nil, false, err
@@ -95,7 +108,7 @@ func (r reader) batch() ([]Message, error) {
 		}
 		messages = append(messages, m)
 		if len(messages) > maxBatch {
-			return nil, errNotJSONRPC
+			return nil, errLongBatch
 		}
 	}
 	if _, err := r.ReadToken(); err != nil || len(messages) == 0 {
@@ -108,7 +121,7 @@ func (r reader) batch() ([]Message, error) {
 func (r reader) value() ([]byte, error) {
 	value, err := r.ReadValue()
 	if err != nil {
-		return nil, errNotJSON
+		return nil, syntaxError(err)
 	}
 	end := int(r.InputOffset())
 	return r.body[end-len(value) : end], nil
@@ -133,7 +146,7 @@ func (r reader) members(read func(key string) error) error {
 	for r.PeekKind() != '}' {
 		key, err := r.ReadToken()
 		if err != nil {
-			return errNotJSON
+			return syntaxError(err)
 		}
 		if err := read(key.String()); err != nil {
 			return err

@@ -59,7 +59,7 @@ func (w *replyWriter) Write(p []byte) (int, error) {
 	}
 	err := w.filter(p)
 	if errors.Is(err, errUnreadableList) || errors.Is(err, errLongLine) {
-		w.exchange.guard.reportUnusableReply(err)
+		w.exchange.reportUnusableReply(err)
 	}
 	if err != nil {
 		return 0, err

@@ -58,10 +58,15 @@ func (g *Guard) parse(r *request) *refusal {
 		return &refusal{reason: unsupported, message: "the Content-Type must be " + jsonType}
 	}
 	var err error
-	if r.messages, r.isBatch, err = ReadMessages(r.body); err != nil {
-		return &refusal{reason: unreadable, message: err.Error()}
+	r.messages, r.isBatch, err = ReadMessages(r.body)
+	if err == nil {
+		return nil
 	}
-	return nil
+	refused = &refusal{reason: unreadable, message: err.Error()}
+	if len(r.messages) == 1 {
+		refused.about = &r.messages[0]
+	}
+	return refused
 }
 
 func isWebSocket(header http.Header) bool {
@@ -85,7 +90,7 @@ func mediaTypeOf(header http.Header) (string, *refusal) {
 	}
 	lines := header["Content-Type"]
 	if len(lines) != 1 {
-		return "", &refusal{reason: unsupported, message: "a body needs one Content-Type"}
+		return "", &refusal{reason: unsupported, message: "a request with a body needs exactly one Content-Type header, which is " + jsonType}
 	}
 	if lines[0] == jsonType {
 		return jsonType, nil

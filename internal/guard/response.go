@@ -3,6 +3,7 @@ package guard
 import (
 	"bytes"
 	"compress/gzip"
+	"context"
 	"errors"
 	"io"
 	"math"
@@ -45,7 +46,23 @@ func (x *exchange) modifyResponse(response *http.Response) error {
 	default:
 		x.reply.filter = x.newScanner(x.reply.ResponseWriter).write
 	}
+	response.Body = watchedBody{response.Body, response.Request.Context(), x}
 	return nil
+}
+
+// watchedBody reports a reply that the server breaks off, which the proxy only passes on as a broken connection.
+type watchedBody struct {
+	io.ReadCloser
+	ctx      context.Context
+	exchange *exchange
+}
+
+func (b watchedBody) Read(p []byte) (int, error) {
+	n, err := b.ReadCloser.Read(p)
+	if err != nil && !errors.Is(err, io.EOF) && b.ctx.Err() == nil {
+		b.exchange.reportUnusableReply(err)
+	}
+	return n, err
 }
 
 func mentionsEventStream(lines []string) bool {

@@ -17,8 +17,9 @@ import (
 // gatewayLister lists one gateway of spec.verify, one listing at a time.
 type gatewayLister struct {
 	// current is nil between listings.
-	current *inflightCheck
-	tokens  egress.TokenCache
+	current   *inflightCheck
+	startedAt time.Time
+	tokens    egress.TokenCache
 }
 
 // TakeGateways returns the outcomes of the gateways' listings that have ended.
@@ -29,7 +30,7 @@ func (w *Worker) TakeGateways(p *policy.Policy) (outcomes []verify.Outcome) {
 			continue
 		}
 		if current.outcome.Request == p.Request {
-			outcomes = append(outcomes, verify.Outcome{Key: key, Names: current.names, Failure: current.outcome.Failure})
+			outcomes = append(outcomes, verify.Outcome{Key: key, StartedAt: lister.startedAt, Names: current.names, Failure: current.outcome.Failure})
 		}
 		current.release()
 		lister.current = nil
@@ -55,6 +56,7 @@ func (w *Worker) ScheduleGateways(p *policy.Policy, checks []verify.Check, now t
 			again = backend.Earliest(again, planned.At)
 		default:
 			asked := backend.Outcome{Request: p.Request, Priority: backend.PriorityRoutine}
+			lister.startedAt = now
 			lister.current = w.start(asked, w.listingGateway(planned.Entry.DeepCopy(), p.Timeout, &lister.tokens))
 		}
 	}

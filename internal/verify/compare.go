@@ -1,15 +1,13 @@
 package verify
 
 import (
-	"fmt"
+	"iter"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
 	"github.com/mcpadmit/mcpadmit/internal/backend"
 	"github.com/mcpadmit/mcpadmit/internal/policy"
-	"github.com/mcpadmit/mcpadmit/internal/safetext"
 )
 
 // difference is one tool on which a gateway and the catalog disagree.
@@ -19,23 +17,57 @@ type difference struct {
 	isServed bool
 }
 
-// compare returns the differences in the order of the catalog. A name that the backend does not have may be another backend's, and is none.
-func (g *gateway) compare(verdict policy.Verdict) (differences []difference) {
-	for _, tool := range slices.Concat(verdict.Tools, verdict.Hidden) {
-		if isServed := g.served[tool.Name]; isServed != tool.Admitted {
-			differences = append(differences, difference{tool.Label(), isServed})
-		}
-	}
-	return slices.Compact(differences)
+// history is how long a difference has stood.
+type history struct {
+	since time.Time
+	// lastSeen is zero for one that only follows from a new catalog and an older listing.
+	lastSeen time.Time
+	// cleanListings counts the listings in a row that did not show it.
+	cleanListings int
 }
 
-// differences does not blame the gateway for lacking the tools of a server that is down.
-func (g *gateway) differences(s backend.State) []difference {
-	return slices.DeleteFunc(g.compare(s.Wanted.Catalog.Verdict), func(d difference) bool { return !d.isServed && s.Report.Failure != nil })
+// cleanListingsToForget is more than one, because the next listing may reach another replica of the gateway.
+const cleanListingsToForget = 5
+
+// eachTool yields how the gateway could differ on each tool, and whether its last listing does.
+// A name that the backend does not have may be another backend's, and is no difference.
+func (g *gateway) eachTool(verdict policy.Verdict) iter.Seq2[difference, bool] {
+	return func(yield func(difference, bool) bool) {
+		for _, tool := range slices.Concat(verdict.Tools, verdict.Hidden) {
+			if !yield(difference{tool.Label(), !tool.Admitted}, g.served[tool.Name] != tool.Admitted) {
+				return
+			}
+		}
+	}
+}
+
+// noteDifferences takes in the catalog, and the last listing if isFresh.
+func (g *gateway) noteDifferences(s backend.State, isFresh bool, now time.Time) {
+	if g.served == nil {
+		return
+	}
+	next := map[difference]history{}
+	for d, differs := range g.eachTool(s.Wanted.Catalog.Verdict) {
+		h := g.differences[d]
+		switch {
+		case !d.isServed && s.Report.Failure != nil:
+			continue // the gateway is not to blame for lacking the tools of a server that is down
+		case differs && isFresh:
+			h = history{since: backend.Earliest(h.since, now), lastSeen: now}
+		case differs:
+			h.since = backend.Earliest(h.since, now)
+		case isFresh:
+			h.cleanListings++
+		}
+		if differs || !h.lastSeen.IsZero() && h.cleanListings < cleanListingsToForget {
+			next[d] = h
+		}
+	}
+	g.differences = next
 }
 
 // lastingDifferences returns those that a stored status has reported, as long past their grace.
-func lastingDifferences(stored v1alpha1.VerificationStatus) map[difference]time.Time {
+func lastingDifferences(stored v1alpha1.VerificationStatus) map[difference]history {
 	if !stored.HasFailed() || stored.Served == nil {
 		return nil
 	}
@@ -43,81 +75,20 @@ func lastingDifferences(stored v1alpha1.VerificationStatus) map[difference]time.
 	if stored.Reason == v1alpha1.ReasonAdmittedToolMissing {
 		isServed, labels = false, stored.Served.MissingNames
 	}
-	since := map[difference]time.Time{}
+	longAgo, differences := time.Unix(0, 0), map[difference]history{}
 	for _, label := range labels {
-		since[difference{label, isServed}] = time.Unix(0, 0)
+		differences[difference{label, isServed}] = history{since: longAgo, lastSeen: longAgo.Add(time.Hour)}
 	}
-	return since
+	return differences
 }
 
-// lasting returns the tools that a listing has shown to differ in one way for longer than the grace.
+// lasting returns the tools that listings have shown to differ in one way for longer than the grace.
 func (g *gateway) lasting(isServed bool, p *policy.Policy) (labels []string) {
-	for d, since := range g.differsSince {
-		if d.isServed == isServed && g.listedAt.Sub(since) >= grace(p) {
+	for d, h := range g.differences {
+		if d.isServed == isServed && h.lastSeen.Sub(h.since) >= grace(p) {
 			labels = append(labels, d.label)
 		}
 	}
 	slices.Sort(labels)
 	return labels
-}
-
-const maxMessageBytes = 1024
-
-func (g *gateway) describe(status *v1alpha1.VerificationStatus, s backend.State, p *policy.Policy) {
-	switch {
-	case g.failure != nil:
-		status.Reason, status.Message = string(g.failure.Reason), "The gateway cannot be listed. "+g.failure.Message
-	case g.served == nil:
-		status.Reason, status.Message = v1alpha1.ReasonPending, "The gateway has not been listed yet."
-	default:
-		verdict := s.Wanted.Catalog.Verdict
-		status.Served = count(verdict, g.compare(verdict))
-		status.Reason, status.Message = g.judge(verdict.Counts(), status.Served, p)
-	}
-	status.Message = safetext.Line(status.Message, maxMessageBytes)
-}
-
-func count(verdict policy.Verdict, differences []difference) *v1alpha1.ServedTools {
-	served := &v1alpha1.ServedTools{}
-	for _, d := range differences {
-		total, names := &served.Missing, &served.MissingNames
-		if d.isServed {
-			total, names = &served.Excluded, &served.ExcludedNames
-		}
-		*total++
-		if len(*names) < v1alpha1.MaxStatusEntries {
-			*names = append(*names, d.label)
-		}
-	}
-	served.Admitted = verdict.Counts().Admitted - served.Missing
-	return served
-}
-
-func (g *gateway) judge(counts v1alpha1.ToolCounts, served *v1alpha1.ServedTools, p *policy.Policy) (reason, message string) {
-	leaked, missing := g.lasting(true, p), g.lasting(false, p)
-	switch {
-	case len(leaked) > 0:
-		return v1alpha1.ReasonExcludedToolServed, fmt.Sprintf(
-			"The gateway serves tools that are not admitted: %s. Check that it uses the export, or that it reaches the server through the guard.", enumerate(leaked))
-	case len(missing) > 0 && served.Admitted == 0:
-		return v1alpha1.ReasonAdmittedToolMissing, "The gateway serves none of the admitted tools. Check toolPrefix, that the gateway routes to this server, and that this identity may see its tools."
-	case len(missing) > 0:
-		return v1alpha1.ReasonAdmittedToolMissing, fmt.Sprintf(
-			"The gateway lacks admitted tools: %s. Check its own filters, and that this identity may see them.", enumerate(missing))
-	case len(g.differsSince) > 0:
-		return v1alpha1.ReasonCatchingUp, fmt.Sprintf("The gateway's list differs from the catalog. It has %s to follow a change.", grace(p))
-	case served.Missing > 0:
-		return v1alpha1.ReasonUnreachable, "The gateway lacks admitted tools, and the server itself cannot be listed."
-	case counts.Excluded == 0:
-		return v1alpha1.ReasonNothingExcluded, "The gateway serves every admitted tool. No tool is excluded, so no filter was seen to work."
-	}
-	return v1alpha1.ReasonVerified, "The gateway serves every admitted tool, and no excluded one."
-}
-
-func enumerate(labels []string) string {
-	const shown = 3
-	if len(labels) > shown {
-		return fmt.Sprintf("%s and %d more", strings.Join(labels[:shown], ", "), len(labels)-shown)
-	}
-	return strings.Join(labels, ", ")
 }

@@ -10,6 +10,8 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/backend"
 	"github.com/mcpadmit/mcpadmit/internal/failure"
 	"github.com/mcpadmit/mcpadmit/internal/policy"
+	"github.com/mcpadmit/mcpadmit/internal/rule"
+	"github.com/mcpadmit/mcpadmit/internal/safetext"
 )
 
 // Key identifies an entry of spec.verify.
@@ -26,9 +28,10 @@ type Check struct {
 
 // Outcome is how such a listing ended. Either Names or Failure counts.
 type Outcome struct {
-	Key     Key
-	Names   []string
-	Failure *failure.Error
+	Key       Key
+	StartedAt time.Time
+	Names     []string
+	Failure   *failure.Error
 }
 
 // State is what is known of one backend's gateways. A copy is a snapshot.
@@ -43,14 +46,16 @@ type gateway struct {
 	request       policy.Request
 	catalogDigest string
 	dueAt         time.Time
+	// changedAt is when either last changed, and isCurrent holds once a listing that started since then has ended.
+	changedAt time.Time
+	isCurrent bool
 
 	// served holds the names that have the prefix, without it. It is nil unless the last listing succeeded.
-	served   map[string]bool
-	listedAt time.Time
-	failure  *failure.Error
-	failures int
-	// differsSince holds, for each difference from the catalog, when it was first seen.
-	differsSince map[difference]time.Time
+	served      map[string]bool
+	listedAt    time.Time
+	failure     *failure.Error
+	failures    int
+	differences map[difference]history
 }
 
 // grace is how long a gateway may take to follow the catalog. A change of an export may restart it.
@@ -77,16 +82,18 @@ func Step(before State, entries []v1alpha1.Verification, s backend.State, p *pol
 		g, isKnown := before.gateways[key]
 		stored := before.statusOf(key)
 		if !isKnown {
-			g.differsSince = lastingDifferences(stored)
+			g.differences = lastingDifferences(stored)
 		}
-		if i := slices.IndexFunc(outcomes, func(o Outcome) bool { return o.Key == key }); i >= 0 {
+		i := slices.IndexFunc(outcomes, func(o Outcome) bool { return o.Key == key })
+		if i >= 0 {
 			g.take(outcomes[i], p, now)
 		}
 		g.follow(s, p, now)
+		g.noteDifferences(s, i >= 0 && outcomes[i].Failure == nil, now)
 		if g.listedAt.IsZero() && stored.Served != nil {
 			status = stored // a restart changes nothing until the gateway has been listed again
 		} else {
-			g.describe(&status, s, p)
+			g.describe(&status, stored.Reason, s, p)
 		}
 		next.gateways[key] = g
 		next.Statuses = append(next.Statuses, status)
@@ -125,41 +132,43 @@ func (g *gateway) take(outcome Outcome, p *policy.Policy, now time.Time) {
 		return
 	}
 	g.served, g.listedAt, g.failure, g.failures = map[string]bool{}, now, nil, 0
-	g.dueAt = now.Add(p.Interval)
+	g.dueAt, g.isCurrent = now.Add(p.Interval), !outcome.StartedAt.Before(g.changedAt)
+	if !g.isCurrent {
+		g.dueAt = now.Add(minPause)
+	}
 	for _, name := range outcome.Names {
 		if own, hasPrefix := strings.CutPrefix(name, outcome.Key.ToolPrefix); hasPrefix {
-			g.served[own] = true
+			g.served[safetext.Bound(own, rule.MaxNameBytes)] = true // as the verdict has it
 		}
 	}
 }
 
-// follow asks for a listing if the spec or the catalog has changed, and notes since when each difference has stood.
+// follow asks for a listing if the spec or the catalog has changed.
 func (g *gateway) follow(s backend.State, p *policy.Policy, now time.Time) {
 	digest := s.Wanted.Catalog.Digest
-	if g.request != p.Request || g.catalogDigest != digest && g.failures == 0 {
+	if g.request == p.Request && g.catalogDigest == digest {
+		return
+	}
+	if g.request != p.Request || g.failures == 0 {
 		g.dueAt = backend.Earliest(g.dueAt, slices.MaxFunc([]time.Time{now, g.listedAt.Add(minPause)}, time.Time.Compare))
 	}
 	g.request, g.catalogDigest = p.Request, digest
-	if g.served == nil {
-		return
-	}
-	since := map[difference]time.Time{}
-	for _, d := range g.differences(s) {
-		since[d] = backend.Earliest(g.differsSince[d], now)
-	}
-	g.differsSince = since
+	g.changedAt, g.isCurrent = now, false
 }
 
-// nextListing looks more often while the gateway differs, so that it is soon seen to catch up.
+// nextListing looks more often while a difference is new or seems to be over, so that the gateway is soon seen to catch up.
 func (g *gateway) nextListing(p *policy.Policy) time.Time {
 	at := g.dueAt
 	if g.failures > 0 {
 		return at
 	}
-	for _, since := range g.differsSince {
-		pause := min(max(g.listedAt.Sub(since)/2, minPause), time.Minute)
+	for _, h := range g.differences {
+		pause := minPause
+		if h.cleanListings == 0 {
+			pause = max(g.listedAt.Sub(h.since)/2, minPause)
+		}
 		at = backend.Earliest(at, g.listedAt.Add(pause))
-		if deadline := since.Add(grace(p)); deadline.After(g.listedAt) {
+		if deadline := h.since.Add(grace(p)); deadline.After(g.listedAt) {
 			at = backend.Earliest(at, deadline)
 		}
 	}

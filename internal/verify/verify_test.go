@@ -28,9 +28,11 @@ type simulation struct {
 	backend backend.State
 	state   verify.State
 	// The gateway answers with failure if it is set, and else with serves.
-	serves   []string
-	failure  *failure.Error
-	listings int
+	serves  []string
+	failure *failure.Error
+	// otherReplica, if set, is what every second listing gets.
+	otherReplica []string
+	listings     int
 	// reasons lists each change of the gateway's reason.
 	reasons []string
 }
@@ -73,9 +75,16 @@ func (s *simulation) run(d time.Duration) {
 		if checks[0].At.After(s.now) {
 			s.now = checks[0].At
 		}
-		checks = s.step(verify.Outcome{Key: checks[0].Key, Names: s.serves, Failure: s.failure})
+		checks = s.step(verify.Outcome{Key: checks[0].Key, StartedAt: s.now, Names: s.listed(), Failure: s.failure})
 	}
 	s.now = end
+}
+
+func (s *simulation) listed() []string {
+	if s.otherReplica != nil && s.listings%2 == 1 {
+		return s.otherReplica
+	}
+	return s.serves
 }
 
 // expect compares the reasons since it was last called.
@@ -115,6 +124,44 @@ func TestNoFilterIsSeenWhileNothingIsExcluded(t *testing.T) {
 	s.expect("Pending NothingExcluded")
 }
 
+func TestNoPrefixIsProvedWhileNothingIsAdmitted(t *testing.T) {
+	s := simulate(t, "orders_get", "orders_drop")
+	s.publish([]string{"get", "drop"}, "*")
+	s.run(time.Hour)
+	s.expect("Pending NothingAdmitted")
+}
+
+func TestAnOlderListingVerifiesNothing(t *testing.T) {
+	s := simulate(t, "o_get")
+	s.publish([]string{"get"})
+	s.run(time.Minute)
+	s.expect("Pending NothingExcluded")
+
+	startedAt := s.now.Add(-time.Second)
+	s.publish([]string{"get", "drop"}, "drop")
+	s.step(verify.Outcome{Key: s.step()[0].Key, StartedAt: startedAt, Names: s.serves})
+	s.serves = []string{"o_get", "o_drop"}
+	s.run(3 * time.Minute)
+	s.expect("Pending CatchingUp ExcludedToolServed")
+}
+
+func TestOneReplicaWithoutTheFilterFailsTheGateway(t *testing.T) {
+	s := simulate(t, "o_get", "o_put", "o_drop")
+	s.otherReplica = []string{"o_get", "o_put"}
+	s.run(24 * time.Hour)
+	if status := s.expect("Pending CatchingUp ExcludedToolServed"); status.Served.Excluded != 1 || s.listings > 2*24*12+50 {
+		t.Errorf("after %d listings the status says %+v", s.listings, status.Served)
+	}
+}
+
+func TestANameOverTheLimitIsRecognised(t *testing.T) {
+	long := strings.Repeat("x", 600)
+	s := simulate(t, "o_get", "o_"+long)
+	s.publish([]string{"get", long})
+	s.run(time.Hour)
+	s.expect("Pending CatchingUp ExcludedToolServed")
+}
+
 func TestAGatewayHasTimeToFollow(t *testing.T) {
 	for interval, grace := range map[time.Duration]time.Duration{5 * time.Minute: 2 * time.Minute, 5 * time.Second: 10 * time.Second} {
 		s := simulate(t, "o_get", "o_put")
@@ -129,7 +176,7 @@ func TestAGatewayHasTimeToFollow(t *testing.T) {
 		s.expect("CatchingUp ExcludedToolServed")
 
 		s.serves = []string{"o_get"}
-		s.run(time.Minute)
+		s.run(time.Minute + 5*time.Second)
 		s.expect("ExcludedToolServed Verified")
 	}
 }

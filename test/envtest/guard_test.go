@@ -146,6 +146,9 @@ func TestGuardRefusesBadFlags(t *testing.T) {
 		usual + "--backend=a/b/c":         "[NAMESPACE/]NAME",
 		usual + "--catalog=x --upstream=127.0.0.1:1":               "http:// or https://",
 		usual + "--catalog=x --upstream=http://u:s3cret@127.0.0.1": "no user and no query",
+		usual + "--catalog=x --upstream=http://127.0.0.1:99999":    "over 65535",
+		usual + "--catalog=x --oauth-paths=token":                  "must start with /",
+		usual + "--catalog=x --shutdown-delay=-1s":                 "must not be negative",
 		usual + "--catalog=x --upstream-ca-file=ca.pem":            "need an https upstream",
 	} {
 		output, err := w.cluster.Run("", guardProgram, strings.Fields(args)...)

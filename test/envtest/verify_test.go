@@ -59,7 +59,7 @@ func TestAGatewayGetsOnlyItsOwnCredential(t *testing.T) {
 	verifyWith := func(auth string) string { return fmt.Sprintf("verify: [{url: %q, %s}]", gateway.Endpoint(), auth) }
 
 	b := w.backendOn("b", server, "tools: {exclude: [drop]}, auth: {bearerToken: {name: server, key: token}}, "+verifyWith(""))
-	b.expect("GatewayVerified=Unknown/Unauthorized", "Ready=True")
+	b.expect("GatewayVerified=Unknown/Unauthorized", "the auth of its entry in spec.verify", "Ready=True")
 	b.edit(verifyWith("auth: {bearerToken: {name: server, key: token}}"))
 	b.expect("GatewayVerified=Unknown/SecretRefused", "Ready=True")
 	for _, request := range gateway.Requests("") {

@@ -129,5 +129,5 @@ func TestToolHiveFollowsTheExport(t *testing.T) {
 	must(t, err)
 	h.restartGateway(h.awaitFilter("mcpadmit-deny-all-"))
 	h.expectServed()
-	h.awaitVerified("True/Verified")
+	h.awaitVerified("Unknown/NothingAdmitted")
 }

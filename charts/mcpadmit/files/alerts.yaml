@@ -96,7 +96,7 @@ groups:
       - alert: MCPAdmitGatewayUnverified
         expr: |-
           max by (backend_namespace, backend) (max_over_time(
-            mcpadmit_backend_gateway_verified{job="mcpadmit",reason!~"ExcludedToolServed|NothingExcluded|CatchingUp|Pending|Suspended|Unreachable"}[5m]
+            mcpadmit_backend_gateway_verified{job="mcpadmit",reason!~"ExcludedToolServed|NothingExcluded|NothingAdmitted|CatchingUp|Pending|Suspended|Unreachable"}[5m]
           )) == 0
         for: 15m
         labels: {severity: warning}

@@ -29,7 +29,7 @@ spec:
         object.?immutable == oldObject.?immutable &&
         object.metadata.?labels[?'app.kubernetes.io/managed-by'] == oldObject.metadata.?labels[?'app.kubernetes.io/managed-by']
   validations:
-    # Whoever may write a backend's status can vouch for any catalog already.
+    # Whoever may write a backend's status can already make the operator trust any catalog.
     - expression: >-
         variables.isUnchanged ||
         authorizer.group('mcpadmit.dev').resource('mcpbackends').subresource('status').namespace(request.namespace).check('update').allowed()

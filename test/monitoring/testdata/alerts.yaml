@@ -204,6 +204,7 @@ tests:
       - {series: 'mcpadmit_backend_gateway_verified{BACKEND="orders",reason="ExcludedToolServed"}', values: 0x20}
       - {series: 'mcpadmit_backend_gateway_verified{BACKEND="jobs",reason="Unauthorized"}', values: 0x20}
       - {series: 'mcpadmit_backend_gateway_verified{BACKEND="quiet",reason="NothingExcluded"}', values: 0x20}
+      - {series: 'mcpadmit_backend_gateway_verified{BACKEND="empty",reason="NothingAdmitted"}', values: 0x20}
       - {series: 'mcpadmit_backend_gateway_verified{BACKEND="good",reason="Verified"}', values: 1x20}
     alert_rule_test:
       - eval_time: 1m
