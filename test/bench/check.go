@@ -81,7 +81,7 @@ func measureChecks() error {
 		}
 	}
 	baseline := median(times[0])
-	for i, work := range []string{"The first static check of %s", "Checking %s again, unchanged (target: half the baseline)"} {
+	for i, work := range []string{"The first static check of %s", "Checking %s again, unchanged"} {
 		took := median(times[i+1])
 		report(fmt.Sprintf(work, name), fmt.Sprintf("%s, %.2f times the baseline", brief(took), float64(took)/float64(baseline)),
 			fmt.Sprintf("%s for go-sdk's Connect and ListTools", brief(baseline)))
