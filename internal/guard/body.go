@@ -110,7 +110,8 @@ func (r *request) moveBodyTo(out *http.Request) {
 		out.Body = nil
 	case r.isLarge():
 		// A MultiReader lets go of a reader that has ended, and the reply may stream for hours after that.
-		out.Body = readCloser{io.MultiReader(bytes.NewReader(body)), closerFunc(r.releaseShare)}
+		end := bodyEnd(r.releaseShare)
+		out.Body = readCloser{io.MultiReader(bytes.NewReader(body), end), end}
 	default:
 		// With GetBody, the transport sends a request again if a closed connection took none of it.
 		out.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
@@ -123,9 +124,15 @@ type readCloser struct {
 	io.Closer
 }
 
-type closerFunc func()
+// bodyEnd is called when a body has been read or is closed. HTTP/2 closes it only once the reply has ended.
+type bodyEnd func()
 
-func (f closerFunc) Close() error {
+func (f bodyEnd) Read([]byte) (int, error) {
+	f()
+	return 0, io.EOF
+}
+
+func (f bodyEnd) Close() error {
 	f()
 	return nil
 }

@@ -2,6 +2,8 @@ package guard
 
 import (
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -33,15 +35,26 @@ func liveMiB() int64 {
 }
 
 func TestASlowCallHoldsNeitherItsBodyNorItsShare(t *testing.T) {
+	t.Run("HTTP/1", func(t *testing.T) { testSlowCalls(t, false) })
+	t.Run("HTTP/2", func(t *testing.T) { testSlowCalls(t, true) })
+}
+
+func testSlowCalls(t *testing.T, isHTTP2 bool) {
 	arrived := make(chan struct{})
 	// A server of mcptest would keep the bodies itself.
-	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		_, _ = io.Copy(io.Discard, r.Body)
 		arrived <- struct{}{}
 		<-r.Context().Done()
 	}))
+	server.EnableHTTP2 = isHTTP2
+	server.StartTLS()
 	defer server.Close()
-	g := newGuarded(t, careless, func(o *Options) { o.Upstream, _ = url.Parse(server.URL) }, usualTools...)
+	g := newGuarded(t, careless, func(o *Options) {
+		o.Upstream, _ = url.Parse(server.URL)
+		o.TLS = &tls.Config{RootCAs: x509.NewCertPool()}
+		o.TLS.RootCAs.AddCert(server.Certificate())
+	}, usualTools...)
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 
