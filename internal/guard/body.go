@@ -77,9 +77,8 @@ func (r *request) readUpTo(limit int64) *refusal {
 		r.body = r.body[:len(r.body)+n]
 		return r.endBody(err, true)
 	}
-	buffer := bytes.NewBuffer(r.body)
-	_, err := buffer.ReadFrom(io.LimitReader(r.Body, limit+1-int64(len(r.body))))
-	r.body = buffer.Bytes()
+	var err error
+	r.body, err = io.ReadAll(io.LimitReader(io.MultiReader(bytes.NewReader(r.body), r.Body), limit+1))
 	return r.endBody(err, int64(len(r.body)) <= limit)
 }
 
@@ -97,8 +96,8 @@ func (r *request) isLarge() bool { return r.releaseShare != nil }
 func (r *request) moveBodyTo(out *http.Request) {
 	body := r.body
 	r.body = nil
-	for i := range r.messages {
-		r.messages[i].ID, r.messages[i].Arguments = slices.Clone(r.messages[i].ID), nil
+	for i, m := range r.messages {
+		r.messages[i] = Message{ID: slices.Clone(m.ID), Method: m.Method, Version: m.Version}
 	}
 	if !r.isWhole { // only in an audit
 		out.Body = io.NopCloser(io.MultiReader(bytes.NewReader(body), r.Body))
@@ -112,6 +111,8 @@ func (r *request) moveBodyTo(out *http.Request) {
 		// A MultiReader lets go of a reader that has ended, and the reply may stream for hours after that.
 		end := bodyEnd(r.releaseShare)
 		out.Body = readCloser{io.MultiReader(bytes.NewReader(body), end), end}
+	case out.Header["Idempotency-Key"] != nil || out.Header["X-Idempotency-Key"] != nil:
+		out.Body = io.NopCloser(bytes.NewReader(body)) // given GetBody, the transport would repeat this call even after it has run
 	default:
 		// With GetBody, the transport sends a request again if a closed connection took none of it.
 		out.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"testing"
 	"testing/synctest"
+
+	"github.com/mcpadmit/mcpadmit/test/mcptest"
 )
 
 func TestBodiesOfUnknownLength(t *testing.T) {
@@ -58,7 +60,7 @@ func testSlowCalls(t *testing.T, isHTTP2 bool) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 
-	body, before := call("ping", `{"x":"`+strings.Repeat("x", 1<<20-200)+`"}`), liveMiB()
+	body, before := `{"jsonrpc":"2.0","id":1,"method":"resources/read","params":{"uri":"`+strings.Repeat("x", 1<<20-200)+`"}}`, liveMiB()
 	for range 4 * largeBodies {
 		answered := make(chan struct{})
 		go func() {
@@ -99,5 +101,18 @@ func TestArgumentsThatNoHeaderMirrorsTakeNoMemory(t *testing.T) {
 	})
 	if allocations > 1000 {
 		t.Errorf("%v allocations", allocations)
+	}
+}
+
+func TestACallThatMayHaveRunIsNotSentAgain(t *testing.T) {
+	g := newGuarded(t, careless, nil, usualTools...)
+	for _, header := range []string{"A: b", "Idempotency-Key: 1", "X-Idempotency-Key: 1"} {
+		g.server.Set(careless)
+		g.post(listRequest) // it leaves a connection to reuse
+		g.server.Set(http.HandlerFunc(mcptest.Abort))
+		g.expectIn(g.post(call("ping", "{}"), header), "502 ")
+	}
+	if calls := g.server.CallsTo("ping"); calls != 3 {
+		t.Errorf("three calls arrived %d times", calls)
 	}
 }

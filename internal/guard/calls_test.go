@@ -200,6 +200,7 @@ func TestARefusalNamesItsCause(t *testing.T) {
 	g := newGuarded(t, careless, nil, usualTools...)
 	g.expectIn(g.post(call("ping", `"{}"`)), `400 {"jsonrpc":"2.0","id":1,`, "arguments that are an object")
 	g.expectIn(g.post(call("ping", `{"a":1,"a":2}`)), "the same key twice")
+	g.expectIn(g.post(`{"jsonrpc":"2.0","method":"ping","id":"`+strings.Repeat("x", maxFieldBytes)+`"}`), `"id":null`, "limit of 1 KiB")
 	g.expectIn(g.post("["+strings.Repeat(listRequest+",", maxBatch)+listRequest+"]"), "limit of 1,000 messages")
 	g.expectIn(g.send("POST /oauth/token", "code=1", "Content-Type: "+formType), "--oauth-paths")
 }

@@ -16,6 +16,8 @@ type eventFilter struct {
 	// rewriteEndpoint gets the endpoint that an HTTP+SSE server announces, and returns the one to pass on.
 	rewriteEndpoint func(string) string
 
+	lineBreaks lineBreakEscaper
+
 	hasBegun, hasSentData bool
 	// isBareJSON holds for a server that labels plain JSON as a stream.
 	isBareJSON bool
@@ -46,6 +48,7 @@ func (f *eventFilter) isBetweenEvents() bool {
 }
 
 func (f *eventFilter) write(p []byte) error {
+	p = f.lineBreaks.escape(p)
 	if !f.hasBegun {
 		p = bytes.TrimLeft(p, " \t\r\n\uFEFF")
 		f.hasBegun = len(p) > 0
@@ -150,15 +153,21 @@ func (f *eventFilter) passEndpoint(endpoint []byte) error {
 	return f.pass([]byte(dataField + " " + f.rewriteEndpoint(string(endpoint))))
 }
 
-// endEvent drops a list that was cut short, which the scanner still holds.
 func (f *eventFilter) endEvent() error {
+	if err := f.scanner.endMessage(); err != nil {
+		return err
+	}
 	end := []byte{'\n'}
 	if f.event.hasData {
 		end = slices.Concat(end, f.event.postponed, end)
 	}
-	f.scanner.reset()
 	f.event = event{}
 	return f.pass(end)
+}
+
+// newFlatFilter returns a filter for text that is not labelled as a stream, but that a client may read as one.
+func newFlatFilter(scanner *listScanner) *eventFilter {
+	return &eventFilter{scanner: scanner, hasBegun: true, isBareJSON: true}
 }
 
 // finish ends a last line of data. Some clients take an event that the end of the stream cuts short.

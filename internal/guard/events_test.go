@@ -14,17 +14,17 @@ import (
 	"pgregory.net/rapid"
 )
 
-func filterInPieces(t *rapid.T, stream string, out io.Writer) *eventFilter {
-	scanner := &listScanner{out: out, limit: maxListBytes, filter: func([]byte) ([]byte, error) { return []byte(`["filtered"]`), nil }}
+func filterInPieces(t *rapid.T, stream string, out io.Writer) (*eventFilter, error) {
+	scanner := &listScanner{out: out, filter: func([]byte) ([]byte, error) { return []byte(`["filtered"]`), nil }}
 	filter := &eventFilter{out: out, scanner: scanner, rewriteEndpoint: strings.Clone}
 	for rest := []byte(stream); len(rest) > 0; {
 		length := min(len(rest), rapid.IntRange(1, 40).Draw(t, "piece"))
 		if err := filter.write(rest[:length]); err != nil {
-			t.Fatal(err)
+			return nil, err
 		}
 		rest = rest[length:]
 	}
-	return filter
+	return filter, nil
 }
 
 // parseEvents reads a stream as the HTML standard does, and returns each event's ID and data.
@@ -48,7 +48,7 @@ func parseEvents(stream string) (events [][2]any) {
 }
 
 func TestEventsMeanTheSameHoweverTheyAreCut(t *testing.T) {
-	texts := rapid.StringOfN(rapid.SampledFrom([]rune(`"\[]{}:,é a`)), 0, 6, -1)
+	texts := rapid.StringOfN(rapid.SampledFrom([]rune(`"\[]{}:,é—£ a`+"\u0085")), 0, 6, -1)
 	rapid.Check(t, func(t *rapid.T) {
 		newline := rapid.SampledFrom([]string{"\n", "\r\n", "\r"}).Draw(t, "newline")
 		var stream string
@@ -75,7 +75,10 @@ func TestEventsMeanTheSameHoweverTheyAreCut(t *testing.T) {
 		}
 
 		var out bytes.Buffer
-		filter := filterInPieces(t, stream, &out)
+		filter, err := filterInPieces(t, stream, &out)
+		if err != nil {
+			t.Fatal(err)
+		}
 		if got := parseEvents(out.String()); !reflect.DeepEqual(got, want) || !filter.isBetweenEvents() {
 			t.Fatalf("got %q\nfrom %q", out.String(), stream)
 		}
@@ -90,6 +93,7 @@ func TestNoStreamHidesAListFromTheFilter(t *testing.T) {
 	lines := rapid.SampledFrom([]string{
 		"", "", "data: " + list, "data: " + list, "data:" + list, " data: " + list, "data : {{{", "data: {{{", `data: "`, "data", list, "{", "\uFEFF",
 		`data: {"id":1,"result":{`, `data: "tools":`, `data: ["evil"]}}`, "event: endpoint", "event: message", "event", "id: 1", ": x", "Data: {",
+		": x\fdata: " + list, "id: \u2028data: " + list, "data: \"\u0085\u2029data: " + list,
 	})
 	rapid.Check(t, func(t *rapid.T) {
 		var stream string
@@ -97,7 +101,13 @@ func TestNoStreamHidesAListFromTheFilter(t *testing.T) {
 			stream += line + rapid.SampledFrom([]string{"\n", "\r\n", "\r"}).Draw(t, "newline")
 		}
 		var out bytes.Buffer
-		if filterInPieces(t, stream+"\n\n", &out).isBareJSON {
+		filter, err := filterInPieces(t, stream+"\n\n", &out)
+		if strings.ContainsAny(out.String(), "\f\u0085\u2028\u2029") {
+			t.Fatalf("some clients see more lines in %q", out.String())
+		}
+		if err != nil {
+			out.WriteString("\n\n") // a client may take what it has got when the stream breaks
+		} else if filter.isBareJSON {
 			if strings.ContainsAny(out.String(), "\r\n") {
 				t.Fatalf("bare JSON may hold an event: %q", out.String())
 			}
@@ -109,15 +119,26 @@ func TestNoStreamHidesAListFromTheFilter(t *testing.T) {
 			}
 		}
 		isSingleData := !regexp.MustCompile(`(?m)^data:.*\n(.+\n)*data:`).Match(out.Bytes())
-		if !plainEvents.Match(out.Bytes()) || !isSingleData || strings.Contains(out.String(), "\r") {
+		if err == nil && !plainEvents.Match(out.Bytes()) || !isSingleData || strings.Contains(out.String(), "\r") {
 			t.Fatalf("clients may differ on %q", out.String())
 		}
 	})
 }
 
+func TestAListThatIsCutShortBreaksTheStream(t *testing.T) {
+	const stream = `data: {"result":{"tools":[{"name":` + "\n\ndata: {}\n\n"
+	for isAudit, want := range map[bool]string{false: `data: {"result":{"tools":`, true: stream} {
+		var out bytes.Buffer
+		filter := &eventFilter{out: &out, scanner: &listScanner{out: &out, isAudit: isAudit}}
+		if err := filter.write([]byte(stream)); (err == nil) != isAudit || out.String() != want {
+			t.Errorf("in an audit: %t, got %q and %v", isAudit, out.String(), err)
+		}
+	}
+}
+
 func TestAMislabelledStreamIsNoWayAround(t *testing.T) {
 	event := "data: " + listReply(served...) + "\n\n"
-	g := newGuarded(t, answering(200, "{\n\n"+event, "Content-Type: text/plain"), nil, ping)
+	g := newGuarded(t, answering(200, "{\n\n"+event, "Content-Type: text/html"), nil, ping)
 	if got := g.send("GET /mcp", "", "Accept: "+eventStreamType); strings.Contains(got, "\n") {
 		t.Errorf("a client may find an event in %q", got)
 	}

@@ -85,7 +85,7 @@ func (x *exchange) rewrite(r *httputil.ProxyRequest) {
 			out.Header[name] = lines
 		}
 	}
-	delete(out.Header, "Accept-Encoding") // any reply may carry a list
+	out.Header["Accept-Encoding"] = []string{"identity"} // any reply may carry a list
 	// Java's HTTP clients offer h2c or TLS on ordinary requests. A WebSocket gets here only in an audit.
 	if !isWebSocket(out.Header) {
 		delete(out.Header, "Upgrade")
@@ -105,7 +105,7 @@ func (x *exchange) fail(w http.ResponseWriter, r *http.Request, err error) {
 	}
 	x.reportUnusableReply(err)
 	message := "the server cannot be reached, or gave no HTTP reply; the guard's log has the cause"
-	if errors.Is(err, errUnreadableList) {
+	if errors.Is(err, errUnreadableList) || errors.Is(err, errCompressed) {
 		message = err.Error()
 	}
 	var id []byte

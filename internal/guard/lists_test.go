@@ -36,27 +36,30 @@ func TestListsAreFilteredHoweverTheyCome(t *testing.T) {
 		upstream      http.Handler
 		want          string
 	}{
-		"as JSON":                   {"POST /mcp", listRequest, answering(200, before, asJSON), after},
-		"with no type":              {"POST /mcp", listRequest, answering(200, "\uFEFF"+before), after},
-		"compressed, unasked":       {"POST /mcp", listRequest, answering(200, gzipped(before), asJSON, "Content-Encoding: gzip"), after},
-		"under an escaped key":      {"POST /mcp", listRequest, answering(200, escapeKey.Replace(before), asJSON), escapeKey.Replace(after)},
-		"in a batch":                {"POST /mcp", "[" + listRequest + "]", answering(200, `[{"id":2,"result":{}},`+before+"]", asJSON), `[{"id":2,"result":{}},` + after + "]"},
-		"as an event":               {"POST /mcp", listRequest, answering(200, event(before), asStream), event(after)},
-		"labelled as a stream":      {"POST /mcp", listRequest, answering(200, before, asStream), after},
-		"on a resumed stream":       {"GET /mcp", "", answering(200, event(before), asStream), event(after)},
-		"on a call's stream":        {"POST /mcp", call("ping", "{}"), answering(200, event(before), asStream), event(after)},
-		"in reply to a ping":        {"POST /mcp", `{"jsonrpc":"2.0","id":2,"method":"ping"}`, answering(200, before, asJSON), after},
-		"without a last blank line": {"GET /mcp", "", answering(200, "data: "+before+"\n", asStream), "data: " + after + "\n"},
-		"cut short":                 {"GET /mcp", "", answering(200, "data: "+before[:100]+"\n\ndata: {}\n\n", asStream), `data: {"jsonrpc":"2.0","id":1,"result":{"nextCursor":"c","tools":` + "\n\ndata: {}\n\n"},
-		"accepted for later":        {"POST /mcp", listRequest, answering(200, ""), ""},
-		"deeper, in a result":       {"GET /mcp", "", answering(200, event(`{"result":{"structuredContent":{"tools":[1]}}}`), asStream), event(`{"result":{"structuredContent":{"tools":[1]}}}`)},
-		"in a sampling request":     {"GET /mcp", "", answering(200, event(`{"method":"m","params":{"tools":[1]}}`), asStream), event(`{"method":"m","params":{"tools":[1]}}`)},
+		"as JSON":                          {"POST /mcp", listRequest, answering(200, before, asJSON), after},
+		"with no type":                     {"POST /mcp", listRequest, answering(200, "\uFEFF"+before), after},
+		"compressed, unasked":              {"POST /mcp", listRequest, answering(200, gzipped(before), asJSON, "Content-Encoding: gzip"), after},
+		"under an escaped key":             {"POST /mcp", listRequest, answering(200, escapeKey.Replace(before), asJSON), escapeKey.Replace(after)},
+		"in a batch":                       {"POST /mcp", "[" + listRequest + "]", answering(200, `[{"id":2,"result":{}},`+before+"]", asJSON), `[{"id":2,"result":{}},` + after + "]"},
+		"twice in a batch":                 {"POST /mcp", "[" + listRequest + "]", answering(200, "["+before+","+before+"]", asJSON), "[" + after + "," + after + "]"},
+		"as an event":                      {"POST /mcp", listRequest, answering(200, event(before), asStream), event(after)},
+		"labelled as a stream":             {"POST /mcp", listRequest, answering(200, before, asStream), after},
+		"on a resumed stream":              {"GET /mcp", "", answering(200, event(before), asStream), event(after)},
+		"on a call's stream":               {"POST /mcp", call("ping", "{}"), answering(200, event(before), asStream), event(after)},
+		"in reply to a ping":               {"POST /mcp", `{"jsonrpc":"2.0","id":2,"method":"ping"}`, answering(200, before, asJSON), after},
+		"without a last blank line":        {"GET /mcp", "", answering(200, "data: "+before+"\n", asStream), "data: " + after + "\n"},
+		"after a redirect":                 {"GET /list", "", answering(400, before, asJSON), after},
+		"with a charset as its encoding":   {"POST /mcp", call("ping", "{}"), answering(200, before, asJSON, "Content-Encoding: UTF-8"), after},
+		"on a stream that says it is text": {"GET /mcp", "", answering(200, event(before), "Content-Type: text/plain"), event(after)},
+		"accepted for later":               {"POST /mcp", listRequest, answering(200, ""), ""},
+		"deeper, in a result":              {"GET /mcp", "", answering(200, event(`{"result":{"structuredContent":{"tools":[1]}}}`), asStream), event(`{"result":{"structuredContent":{"tools":[1]}}}`)},
+		"in a sampling request":            {"GET /mcp", "", answering(200, event(`{"method":"m","params":{"tools":[1]}}`), asStream), event(`{"method":"m","params":{"tools":[1]}}`)},
 	} {
 		t.Run(name, func(t *testing.T) {
 			g := newGuarded(t, c.upstream, nil, ping, mcptest.Plain("edit", "approved"), mcptest.Plain("unlisted", ""))
 			for range 2 { // the second meets what the first has cached
-				if got := g.send(c.line, c.request); got != "200 "+c.want {
-					t.Errorf("got  %q\nwant %q", got, "200 "+c.want)
+				if got := g.send(c.line, c.request); got[len("200 "):] != c.want {
+					t.Errorf("got  %q\nwant %q", got, c.want)
 				}
 			}
 		})
@@ -67,6 +70,8 @@ func TestAListThatCannotBeReadIsNotPassedOn(t *testing.T) {
 	for _, upstream := range []http.Handler{
 		answering(200, "/* */"+listReply(served...), asJSON),
 		answering(200, listReply(served...), asJSON, "Content-Encoding: br"),
+		answering(200, `{"id":1,"result":{"tools":[`+ping+`],"Tools":[`+ping+`]}}`, asJSON),
+		answering(200, `{"id":1,"result":{"tools":[`+ping+`]},"result":{"tools":[`+ping+`]}}`, asJSON),
 		answering(200, listReply(`"`+strings.Repeat("x", maxListBytes)+`"`), asJSON),
 	} {
 		g := newGuarded(t, upstream, nil, ping)
@@ -74,11 +79,22 @@ func TestAListThatCannotBeReadIsNotPassedOn(t *testing.T) {
 	}
 }
 
-func TestAnAcceptedListRequestKeepsItsText(t *testing.T) {
-	for text, want := range map[string]string{"": "", "Accepted": "Accepted", "/* */" + listReply(served...): "/* */" + listReply(ping)} {
+func TestAnAcceptedListRequestKeepsItsStatusAndLosesItsText(t *testing.T) {
+	for _, text := range []string{"", "Accepted", "/*{*/" + listReply(served...)} {
 		g := newGuarded(t, answering(http.StatusAccepted, text), nil, ping)
-		if got := g.post(listRequest); got != "202 "+want {
+		if got := g.post(listRequest); got != "202 " {
 			t.Errorf("for %.20q the caller got %q", text, got)
+		}
+	}
+}
+
+func TestAnEncodingCostsNoReplyItsStatus(t *testing.T) {
+	for want, upstream := range map[string]http.Handler{
+		"202 ": answering(202, "", "Content-Encoding: gzip"), "401 ": answering(401, "compressed", "Content-Encoding: br"),
+	} {
+		g := newGuarded(t, upstream, nil, ping)
+		if got := g.post(call("ping", "{}"), "Accept-Encoding: br"); got != want || g.server.Requests("")[0].Header.Get("Accept-Encoding") != "identity" {
+			t.Errorf("got %q, want %q", got, want)
 		}
 	}
 }

@@ -38,6 +38,7 @@ type Message struct {
 var (
 	errNotJSON      = errors.New("the body is not valid JSON in UTF-8")
 	errKeyTwice     = errors.New("an object in the body has the same key twice")
+	errLongField    = errors.New("the id, the method or the protocol version is over the limit of 1 KiB")
 	errLongBatch    = errors.New("the batch is over the limit of 1,000 messages")
 	errNotJSONRPC   = errors.New("the body is not a JSON-RPC 2.0 message, or a batch of them")
 	errAmbiguousKey = errors.New("params has a key that differs from name, arguments, uri or _meta only in case or punctuation")
@@ -241,7 +242,13 @@ func (r reader) meta(m *Message) error {
 	})
 }
 
+// maxFieldBytes bounds what the guard keeps of a message while it waits for the reply.
+const maxFieldBytes = 1 << 10
+
 func (m *Message) validate() error {
+	if max(len(m.ID), len(m.Method), len(m.Version)) > maxFieldBytes {
+		return errLongField
+	}
 	if m.Method != methodCall {
 		if m.Method != methodList && resembles(m.Method, "toolscall", "toolslist") {
 			return errAmbiguous

@@ -2,6 +2,7 @@ package guard
 
 import (
 	"net/http"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -81,6 +82,7 @@ func (r *refusal) answer(request *request) []byte {
 
 // refuse answers a request in the server's place.
 func (g *Guard) refuse(w http.ResponseWriter, r *request, refused *refusal) {
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(bodyTimeout)) // a caller that does not read must not keep its body's memory
 	answer, status := refused.answer(r), refused.status
 	// A client of HTTP+SSE reads replies from its stream, and ignores the body of this response.
 	stream := g.sessions.streamOf(r)
@@ -89,7 +91,7 @@ func (g *Guard) refuse(w http.ResponseWriter, r *request, refused *refusal) {
 		w.WriteHeader(http.StatusAccepted)
 		return
 	}
-	if status == http.StatusOK && !mentionsEventStream(r.Header["Accept"]) {
+	if status == http.StatusOK && !r.acceptsEventStream() {
 		status = http.StatusBadRequest // its stream is on another replica, so only the status can reach it
 	}
 	writeJSON(w, status, answer)

@@ -32,6 +32,10 @@ func (r *request) has(method string) bool {
 	return slices.ContainsFunc(r.messages, func(m Message) bool { return m.Method == method })
 }
 
+func (r *request) acceptsEventStream() bool {
+	return strings.Contains(strings.ToLower(strings.Join(r.Header["Accept"], ",")), eventStreamType)
+}
+
 // parse reads the messages of a request. It finds none in one without a body, or in a request of OAuth.
 func (g *Guard) parse(r *request) *refusal {
 	if r.Method == http.MethodConnect || isWebSocket(r.Header) {

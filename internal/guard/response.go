@@ -6,8 +6,8 @@ import (
 	"context"
 	"errors"
 	"io"
-	"math"
 	"net/http"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -24,13 +24,14 @@ func (x *exchange) modifyResponse(response *http.Response) error {
 	if location := response.Header.Get("Location"); location != "" {
 		response.Header.Set("Location", x.guard.throughGuard(location))
 	}
-	r := x.request
-	isStream := mentionsEventStream(response.Header["Content-Type"])
-	expectsStream := r.Method == http.MethodGet && mentionsEventStream(r.Header["Accept"]) && response.StatusCode < http.StatusMultipleChoices
-	if !isStream && !expectsStream && len(r.messages) == 0 {
+	r, contentType := x.request, strings.ToLower(strings.Join(response.Header["Content-Type"], ","))
+	isStream := strings.Contains(contentType, eventStreamType)
+	// Some clients read this reply as a stream whatever its type.
+	mayBeStream := r.Method == http.MethodGet && r.acceptsEventStream() && response.StatusCode < http.StatusMultipleChoices && !x.guard.Audit
+	if !isStream && !mayBeStream && len(r.messages) == 0 && !strings.Contains(contentType, "json") {
 		return nil
 	}
-	if err := decompress(response); err != nil {
+	if err := x.decompress(response); err != nil {
 		return x.guard.unlessAudit(err)
 	}
 
@@ -39,8 +40,10 @@ func (x *exchange) modifyResponse(response *http.Response) error {
 	case isStream:
 		response.Header.Set("Content-Type", eventStreamType) // so that no client reads it as something else
 		x.reply.filterEvents()
-	case expectsStream: // some clients read it as a stream whatever its type
-		x.reply.filter = x.newScanner(x.reply.ResponseWriter).writeAsOneLine
+	case mayBeStream && (contentType == "" || strings.HasPrefix(contentType, "text/plain")):
+		x.reply.filterEvents()
+	case mayBeStream:
+		x.reply.filter = newFlatFilter(x.newScanner(x.reply.ResponseWriter)).write
 	case r.has(methodList):
 		return x.filterWholeList(response)
 	default:
@@ -65,32 +68,40 @@ func (b watchedBody) Read(p []byte) (int, error) {
 	return n, err
 }
 
-func mentionsEventStream(lines []string) bool {
-	return strings.Contains(strings.ToLower(strings.Join(lines, ",")), eventStreamType)
+var (
+	errCompressed = errors.New("the server compressed its reply without being asked, so it cannot be filtered")
+	compressions  = regexp.MustCompile(`br|deflate|zstd|gzip|compress`)
+)
+
+// decompress leaves no Content-Encoding on the reply, so that a client reads the same bytes as the filter.
+func (x *exchange) decompress(response *http.Response) error {
+	encoding := strings.ToLower(strings.Join(response.Header["Content-Encoding"], ","))
+	switch {
+	case encoding == "":
+		return nil
+	case response.ContentLength == 0 || !compressions.MatchString(encoding): // such as identity, or a charset by mistake
+	case encoding == "gzip":
+		inflated, err := gzip.NewReader(response.Body)
+		if err == nil {
+			response.Body = readCloser{inflated, response.Body}
+		} else if !errors.Is(err, io.EOF) {
+			return errCompressed
+		}
+	case response.StatusCode >= http.StatusMultipleChoices && !x.guard.Audit:
+		dropBody(response) // its status and headers, such as a challenge, say enough
+	default:
+		return errCompressed
+	}
+	response.Header.Del("Content-Encoding")
+	return nil
 }
 
-// decompress is for a server that compresses without being asked.
-func decompress(response *http.Response) error {
-	switch strings.ToLower(strings.Join(response.Header["Content-Encoding"], ",")) {
-	case "", "identity":
-		return nil
-	case "gzip":
-		inflated, err := gzip.NewReader(response.Body)
-		if err != nil {
-			return errUnreadableList
-		}
-		response.Body = readCloser{inflated, response.Body}
-		response.Header.Del("Content-Encoding")
-		return nil
-	}
-	return errUnreadableList
+func dropBody(response *http.Response) {
+	response.Body, response.ContentLength = readCloser{http.NoBody, response.Body}, 0
 }
 
 func (x *exchange) newScanner(out io.Writer) *listScanner {
-	if x.guard.Audit {
-		return &listScanner{out: out, filter: x.filterTools, limit: math.MaxInt}
-	}
-	return &listScanner{out: out, filter: x.filterTools, limit: maxListBytes, shortensTTL: x.request.has(methodList)}
+	return &listScanner{out: out, filter: x.filterTools, isAudit: x.guard.Audit, shortensTTL: !x.guard.Audit && x.request.has(methodList)}
 }
 
 var byteOrderMark = []byte("\uFEFF")
@@ -104,12 +115,16 @@ func (x *exchange) filterWholeList(response *http.Response) error {
 	text := bytes.TrimPrefix(body, byteOrderMark)
 	if len(body) > maxListBytes || !jsontext.Value(text).IsValid(canonical.Lenient...) {
 		response.Body = readCloser{io.MultiReader(bytes.NewReader(body), response.Body), response.Body}
-		// An HTTP+SSE server says "Accepted" here, and sends the list on its stream. An error may be a login page.
-		if len(body) == 0 || response.StatusCode == http.StatusAccepted || response.StatusCode >= http.StatusMultipleChoices {
+		switch {
+		case len(body) == 0:
+		case response.StatusCode == http.StatusAccepted: // an HTTP+SSE server says "Accepted", and sends the list on its stream
+			dropBody(response)
+		case response.StatusCode >= http.StatusMultipleChoices: // such as a login page
 			x.reply.filter = x.newScanner(x.reply.ResponseWriter).write
-			return nil
+		default:
+			return x.guard.unlessAudit(errUnreadableList)
 		}
-		return x.guard.unlessAudit(errUnreadableList)
+		return nil
 	}
 
 	filtered := bytes.NewBuffer(make([]byte, 0, len(text)))

@@ -17,8 +17,8 @@ const maxListBytes = 32 << 20
 type listScanner struct {
 	out    io.Writer
 	filter func(tools []byte) ([]byte, error)
-	// limit bounds the array that is held.
-	limit int
+	// isAudit passes on what would otherwise be errUnreadableList.
+	isAudit bool
 	// shortensTTL keeps result.ttlMs under ten seconds. The server's value says nothing of when the catalog will change.
 	shortensTTL bool
 	position
@@ -38,6 +38,8 @@ type position struct {
 	inTTL     bool
 	ttlDigits int
 
+	// hasList is set once the message has had a list.
+	hasList   bool
 	isHolding bool
 	held      []byte
 }
@@ -45,7 +47,15 @@ type position struct {
 // maxKeyBytes holds "result" with every letter escaped.
 const maxKeyBytes = 40
 
-func (s *listScanner) reset() { s.position = position{lastString: s.lastString[:0]} }
+// endMessage fails if the message ends in the middle of a list.
+func (s *listScanner) endMessage() error {
+	if s.isHolding && !s.isAudit {
+		return errUnreadableList
+	}
+	_, err := s.out.Write(s.held)
+	s.position = position{lastString: s.lastString[:0]}
+	return err
+}
 
 func (s *listScanner) write(p []byte) error {
 	start := 0 // of the bytes that have been neither passed on nor held
@@ -65,6 +75,11 @@ func (s *listScanner) write(p []byte) error {
 		s.scanStructure(p[i])
 		switch {
 		case s.isHolding && !wasHolding:
+			// Go's JSON decoders lay a second list over the first, which makes new definitions out of admitted ones.
+			if s.hasList && !s.isAudit {
+				return errUnreadableList
+			}
+			s.hasList = true
 			if _, err := s.out.Write(p[start:i]); err != nil {
 				return err
 			}
@@ -133,6 +148,7 @@ func (s *listScanner) scanStructure(b byte) {
 		s.depth = max(s.depth-1, 0)
 		s.isHolding = s.isHolding && s.depth > 2
 		s.inResult = s.inResult && s.depth > 1
+		s.hasList = s.hasList && s.depth > 0
 	}
 	s.key = ""
 }
@@ -156,7 +172,7 @@ func (s *listScanner) scanString(p []byte) (length int) {
 }
 
 func (s *listScanner) hold(p []byte) error {
-	if len(s.held)+len(p) > s.limit {
+	if len(s.held)+len(p) > maxListBytes && !s.isAudit {
 		return errUnreadableList
 	}
 	s.held = append(s.held, p...)

@@ -1,6 +1,7 @@
 package verify
 
 import (
+	"cmp"
 	"iter"
 	"slices"
 	"time"
@@ -24,10 +25,20 @@ type history struct {
 	lastSeen time.Time
 	// cleanListings counts the listings in a row that did not show it.
 	cleanListings int
+	// recurs holds once it has come back after such a listing, as it does when the gateway's replicas differ.
+	recurs bool
 }
 
-// cleanListingsToForget is more than one, because the next listing may reach another replica of the gateway.
-const cleanListingsToForget = 5
+// isOver asks for several clean listings, because each may reach another replica of the gateway.
+func (h history) isOver() bool {
+	if h.recurs {
+		return h.cleanListings >= 30
+	}
+	return h.lastSeen.IsZero() || h.cleanListings >= 5
+}
+
+// leakMemory is for how many intervals an excluded tool that is served again gets no new grace.
+const leakMemory = 24
 
 // eachTool yields how the gateway could differ on each tool, and whether its last listing does.
 // A name that the backend does not have may be another backend's, and is no difference.
@@ -42,28 +53,30 @@ func (g *gateway) eachTool(verdict policy.Verdict) iter.Seq2[difference, bool] {
 }
 
 // noteDifferences takes in the catalog, and the last listing if isFresh.
-func (g *gateway) noteDifferences(s backend.State, isFresh bool, now time.Time) {
+func (g *gateway) noteDifferences(s backend.State, p *policy.Policy, isFresh bool, now time.Time) {
 	if g.served == nil {
 		return
 	}
-	next := map[difference]history{}
+	standing, pastLeaks := map[difference]history{}, map[difference]history{}
 	for d, differs := range g.eachTool(s.Wanted.Catalog.Verdict) {
-		h := g.differences[d]
+		h := cmp.Or(g.differences[d], g.pastLeaks[d])
 		switch {
 		case !d.isServed && s.Report.Failure != nil:
 			continue // the gateway is not to blame for lacking the tools of a server that is down
 		case differs && isFresh:
-			h = history{since: backend.Earliest(h.since, now), lastSeen: now}
+			h = history{since: backend.Earliest(h.since, now), lastSeen: now, recurs: h.recurs || h.cleanListings > 0}
 		case differs:
 			h.since = backend.Earliest(h.since, now)
 		case isFresh:
 			h.cleanListings++
 		}
-		if differs || !h.lastSeen.IsZero() && h.cleanListings < cleanListingsToForget {
-			next[d] = h
+		if differs || !h.isOver() {
+			standing[d] = h
+		} else if d.isServed && now.Sub(h.lastSeen) < leakMemory*p.Interval {
+			pastLeaks[d] = h
 		}
 	}
-	g.differences = next
+	g.differences, g.pastLeaks = standing, pastLeaks
 }
 
 // lastingDifferences returns those that a stored status has reported, as long past their grace.

@@ -56,6 +56,8 @@ type gateway struct {
 	failure     *failure.Error
 	failures    int
 	differences map[difference]history
+	// pastLeaks holds the excluded tools that it served lately, and seems to serve no more.
+	pastLeaks map[difference]history
 }
 
 // grace is how long a gateway may take to follow the catalog. A change of an export may restart it.
@@ -89,7 +91,7 @@ func Step(before State, entries []v1alpha1.Verification, s backend.State, p *pol
 			g.take(outcomes[i], p, now)
 		}
 		g.follow(s, p, now)
-		g.noteDifferences(s, i >= 0 && outcomes[i].Failure == nil, now)
+		g.noteDifferences(s, p, i >= 0 && outcomes[i].Failure == nil, now)
 		if g.listedAt.IsZero() && stored.Served != nil {
 			status = stored // a restart changes nothing until the gateway has been listed again
 		} else {

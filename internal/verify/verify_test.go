@@ -2,6 +2,7 @@ package verify_test
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -30,8 +31,8 @@ type simulation struct {
 	// The gateway answers with failure if it is set, and else with serves.
 	serves  []string
 	failure *failure.Error
-	// otherReplica, if set, is what every second listing gets.
-	otherReplica []string
+	// isUnfiltered, if set, tells whether a listing reaches a replica that also serves drop.
+	isUnfiltered func() bool
 	listings     int
 	// reasons lists each change of the gateway's reason.
 	reasons []string
@@ -81,8 +82,8 @@ func (s *simulation) run(d time.Duration) {
 }
 
 func (s *simulation) listed() []string {
-	if s.otherReplica != nil && s.listings%2 == 1 {
-		return s.otherReplica
+	if s.isUnfiltered != nil && s.isUnfiltered() {
+		return append(slices.Clone(s.serves), "o_drop")
 	}
 	return s.serves
 }
@@ -146,11 +147,25 @@ func TestAnOlderListingVerifiesNothing(t *testing.T) {
 }
 
 func TestOneReplicaWithoutTheFilterFailsTheGateway(t *testing.T) {
-	s := simulate(t, "o_get", "o_put", "o_drop")
-	s.otherReplica = []string{"o_get", "o_put"}
-	s.run(24 * time.Hour)
-	if status := s.expect("Pending CatchingUp ExcludedToolServed"); status.Served.Excluded != 1 || s.listings > 2*24*12+50 {
-		t.Errorf("after %d listings the status says %+v", s.listings, status.Served)
+	random := rand.New(rand.NewPCG(1, 2))
+	for name, isUnfiltered := range map[string]func(listing int) bool{
+		"one of two, in turns": func(listing int) bool { return listing%2 == 0 },
+		"one of six, in turns": func(listing int) bool { return listing%6 == 0 },
+		"one of four, by lot":  func(int) bool { return random.IntN(4) == 0 },
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := simulate(t, "o_get", "o_put")
+			s.isUnfiltered = func() bool { return isUnfiltered(s.listings) }
+			s.run(2 * time.Hour)
+			s.reasons = nil
+			s.run(22 * time.Hour)
+			if status := s.expect("ExcludedToolServed"); status.Served.Excluded != 1 {
+				t.Errorf("the status says %+v", status.Served)
+			}
+			s.isUnfiltered = nil
+			s.run(6 * time.Minute)
+			s.expect("ExcludedToolServed Verified")
+		})
 	}
 }
 
