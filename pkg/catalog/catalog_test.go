@@ -153,6 +153,7 @@ func TestWatchFollowsTheKubelet(t *testing.T) {
 		expect := func(change error, admitted string) {
 			t.Helper()
 			time.Sleep(time.Minute)
+			synctest.Wait() // a poll is due at this very moment, and would see half of the next change
 			c := watcher.Catalog()
 			if change != nil || c.Admits("a") != (admitted == "a") || c.Admits("b") != (admitted == "b") || len(reports) != 1 || (<-reports == nil) != (admitted != "") {
 				t.Fatalf("want %q, got %v (%v)", admitted, c.Index(), change)
