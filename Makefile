@@ -5,8 +5,6 @@ SHELL := bash
 BIN := $(CURDIR)/bin
 GENERATED := api/v1alpha1/zz_generated.deepcopy.go config/crd/bases config/rbac/role.yaml \
 	charts/mcpadmit/files/crds charts/mcpadmit/files/roles.yaml docs/rules.md
-# The race detector needs cgo, and so a C compiler.
-RACE ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
 .PHONY: help
 help: ## List the targets.
@@ -23,7 +21,7 @@ demo: ## Show the operator on a local API server. KEEP=1 leaves it running.
 	go run ./hack/demo $(if $(KEEP),-keep)
 
 .PHONY: test
-test: ## Run the unit and envtest suites.
+test: ## Run the unit and envtest suites. RACE=-race adds the race detector, which needs a C compiler.
 	@hack/control-plane.sh >/dev/null
 	go test $(RACE) -timeout 30m ./...
 
