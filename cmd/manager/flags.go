@@ -12,8 +12,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log/zap"
 
 	"github.com/mcpadmit/mcpadmit/internal/controller"
-	"github.com/mcpadmit/mcpadmit/internal/egress"
-	"github.com/mcpadmit/mcpadmit/internal/gateway/export"
+	"github.com/mcpadmit/mcpadmit/internal/controller/export"
+	"github.com/mcpadmit/mcpadmit/internal/mcp/egress"
 )
 
 type settings struct {

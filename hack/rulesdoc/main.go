@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/mcpadmit/mcpadmit/internal/rule"
+	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
 )
 
-const introduction = `<!-- Generated from internal/rule by "make generate". Do not edit. -->
+const introduction = `<!-- Generated from internal/admission/rule by "make generate". Do not edit. -->
 
 # Rules
 

@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
-	"github.com/mcpadmit/mcpadmit/internal/mcpclient"
-	"github.com/mcpadmit/mcpadmit/internal/rule"
+	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
+	mcpclient "github.com/mcpadmit/mcpadmit/internal/mcp/client"
 )
 
 func TestRealCatalogsLoseNoTool(t *testing.T) {

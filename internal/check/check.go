@@ -8,10 +8,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/mcpadmit/mcpadmit/internal/mcpclient"
-	"github.com/mcpadmit/mcpadmit/internal/policy"
+	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
+	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
+	mcpclient "github.com/mcpadmit/mcpadmit/internal/mcp/client"
 	"github.com/mcpadmit/mcpadmit/internal/probe"
-	"github.com/mcpadmit/mcpadmit/internal/rule"
 	"github.com/mcpadmit/mcpadmit/internal/safetext"
 )
 

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
 	"github.com/mcpadmit/mcpadmit/internal/canonical"
-	"github.com/mcpadmit/mcpadmit/internal/rule"
 	"github.com/mcpadmit/mcpadmit/internal/safetext"
 )
 

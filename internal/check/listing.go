@@ -5,11 +5,11 @@ import (
 	"io"
 	"slices"
 
+	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
+	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
 	"github.com/mcpadmit/mcpadmit/internal/failure"
-	"github.com/mcpadmit/mcpadmit/internal/mcpclient"
-	"github.com/mcpadmit/mcpadmit/internal/policy"
+	mcpclient "github.com/mcpadmit/mcpadmit/internal/mcp/client"
 	"github.com/mcpadmit/mcpadmit/internal/probe"
-	"github.com/mcpadmit/mcpadmit/internal/rule"
 )
 
 // Listing is what the static rules made of a whole list. It keeps no definitions, and is never changed once made.

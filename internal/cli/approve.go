@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/mcpadmit/mcpadmit/internal/manifest"
-	"github.com/mcpadmit/mcpadmit/internal/report"
-	"github.com/mcpadmit/mcpadmit/internal/rule"
+	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
+	"github.com/mcpadmit/mcpadmit/internal/cli/manifest"
+	"github.com/mcpadmit/mcpadmit/internal/cli/report"
 )
 
 type approveOptions struct {

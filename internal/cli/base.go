@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/mcpadmit/mcpadmit/internal/lockfile"
-	"github.com/mcpadmit/mcpadmit/internal/manifest"
+	"github.com/mcpadmit/mcpadmit/internal/cli/lockfile"
+	"github.com/mcpadmit/mcpadmit/internal/cli/manifest"
 )
 
 // base is what the local files below a kustomize patch approve. It is empty for any other manifest.

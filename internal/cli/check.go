@@ -18,13 +18,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
+	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
 	"github.com/mcpadmit/mcpadmit/internal/check"
+	"github.com/mcpadmit/mcpadmit/internal/cli/manifest"
+	"github.com/mcpadmit/mcpadmit/internal/cli/report"
 	"github.com/mcpadmit/mcpadmit/internal/failure"
-	"github.com/mcpadmit/mcpadmit/internal/manifest"
-	"github.com/mcpadmit/mcpadmit/internal/mcpclient"
-	"github.com/mcpadmit/mcpadmit/internal/policy"
-	"github.com/mcpadmit/mcpadmit/internal/report"
-	"github.com/mcpadmit/mcpadmit/internal/rule"
+	mcpclient "github.com/mcpadmit/mcpadmit/internal/mcp/client"
 	"github.com/mcpadmit/mcpadmit/internal/safetext"
 )
 

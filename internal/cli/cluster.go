@@ -19,11 +19,11 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
-	"github.com/mcpadmit/mcpadmit/internal/policy"
-	"github.com/mcpadmit/mcpadmit/internal/review"
-	"github.com/mcpadmit/mcpadmit/internal/rule"
+	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
+	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
+	"github.com/mcpadmit/mcpadmit/internal/format/review"
+	"github.com/mcpadmit/mcpadmit/internal/format/store"
 	"github.com/mcpadmit/mcpadmit/internal/safetext"
-	"github.com/mcpadmit/mcpadmit/internal/store"
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 )
 

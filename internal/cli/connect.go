@@ -16,9 +16,9 @@ import (
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
 	"github.com/mcpadmit/mcpadmit/internal/check"
-	"github.com/mcpadmit/mcpadmit/internal/egress"
-	"github.com/mcpadmit/mcpadmit/internal/mcpclient"
-	"github.com/mcpadmit/mcpadmit/internal/report"
+	"github.com/mcpadmit/mcpadmit/internal/cli/report"
+	mcpclient "github.com/mcpadmit/mcpadmit/internal/mcp/client"
+	"github.com/mcpadmit/mcpadmit/internal/mcp/egress"
 )
 
 type connectOptions struct {

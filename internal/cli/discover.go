@@ -17,8 +17,8 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/internal/cli/report"
 	"github.com/mcpadmit/mcpadmit/internal/mcpservice"
-	"github.com/mcpadmit/mcpadmit/internal/report"
 )
 
 func discoverCommand() *cobra.Command {

@@ -10,9 +10,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
-	"github.com/mcpadmit/mcpadmit/internal/policy"
-	"github.com/mcpadmit/mcpadmit/internal/rule"
-	"github.com/mcpadmit/mcpadmit/internal/store"
+	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
+	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
+	"github.com/mcpadmit/mcpadmit/internal/format/store"
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 )
 

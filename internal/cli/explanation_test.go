@@ -9,10 +9,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
-	"github.com/mcpadmit/mcpadmit/internal/policy"
-	"github.com/mcpadmit/mcpadmit/internal/report"
-	"github.com/mcpadmit/mcpadmit/internal/rule"
-	"github.com/mcpadmit/mcpadmit/internal/store"
+	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
+	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
+	"github.com/mcpadmit/mcpadmit/internal/cli/report"
+	"github.com/mcpadmit/mcpadmit/internal/format/store"
 )
 
 // governedBackend has a tool that a policy excludes, one that an audit would exclude, and one on a gated pod.

@@ -11,9 +11,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
-	"github.com/mcpadmit/mcpadmit/internal/report"
-	"github.com/mcpadmit/mcpadmit/internal/review"
-	"github.com/mcpadmit/mcpadmit/internal/rule"
+	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
+	"github.com/mcpadmit/mcpadmit/internal/cli/report"
+	"github.com/mcpadmit/mcpadmit/internal/format/review"
 )
 
 func historyCommand() *cobra.Command {

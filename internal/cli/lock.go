@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/mcpadmit/mcpadmit/internal/lockfile"
-	"github.com/mcpadmit/mcpadmit/internal/manifest"
+	"github.com/mcpadmit/mcpadmit/internal/cli/lockfile"
+	"github.com/mcpadmit/mcpadmit/internal/cli/manifest"
 	"github.com/mcpadmit/mcpadmit/internal/safetext"
 )
 

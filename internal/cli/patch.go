@@ -14,7 +14,7 @@ import (
 	"k8s.io/client-go/util/retry"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
-	"github.com/mcpadmit/mcpadmit/internal/manifest"
+	"github.com/mcpadmit/mcpadmit/internal/cli/manifest"
 )
 
 // userName returns the caller's name, as the API server and its admission policies see it.

@@ -7,9 +7,9 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
-	"github.com/mcpadmit/mcpadmit/internal/gateway"
-	"github.com/mcpadmit/mcpadmit/internal/policy"
-	"github.com/mcpadmit/mcpadmit/internal/report"
+	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
+	"github.com/mcpadmit/mcpadmit/internal/cli/report"
+	"github.com/mcpadmit/mcpadmit/internal/format/gateway"
 	"github.com/mcpadmit/mcpadmit/internal/safetext"
 )
 

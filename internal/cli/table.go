@@ -6,7 +6,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"github.com/mcpadmit/mcpadmit/internal/report"
+	"github.com/mcpadmit/mcpadmit/internal/cli/report"
 	"github.com/mcpadmit/mcpadmit/internal/safetext"
 )
 

@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
-	"github.com/mcpadmit/mcpadmit/internal/policy"
-	"github.com/mcpadmit/mcpadmit/internal/report"
+	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
+	"github.com/mcpadmit/mcpadmit/internal/cli/report"
 )
 
 func styleOf(gateway v1alpha1.VerificationStatus) report.Style {

@@ -9,12 +9,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
-	"github.com/mcpadmit/mcpadmit/internal/backend"
-	"github.com/mcpadmit/mcpadmit/internal/gateway/export"
-	"github.com/mcpadmit/mcpadmit/internal/policy"
-	"github.com/mcpadmit/mcpadmit/internal/publish"
-	"github.com/mcpadmit/mcpadmit/internal/runner"
-	"github.com/mcpadmit/mcpadmit/internal/verify"
+	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
+	"github.com/mcpadmit/mcpadmit/internal/controller/backend"
+	"github.com/mcpadmit/mcpadmit/internal/controller/export"
+	"github.com/mcpadmit/mcpadmit/internal/controller/publish"
+	"github.com/mcpadmit/mcpadmit/internal/controller/runner"
+	"github.com/mcpadmit/mcpadmit/internal/controller/verify"
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 )
 

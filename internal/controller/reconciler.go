@@ -16,10 +16,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
-	"github.com/mcpadmit/mcpadmit/internal/backend"
-	"github.com/mcpadmit/mcpadmit/internal/policy"
-	"github.com/mcpadmit/mcpadmit/internal/publish"
-	"github.com/mcpadmit/mcpadmit/internal/status"
+	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
+	"github.com/mcpadmit/mcpadmit/internal/controller/backend"
+	"github.com/mcpadmit/mcpadmit/internal/controller/publish"
+	"github.com/mcpadmit/mcpadmit/internal/controller/status"
 )
 
 // reconcile returns when to come back, or zero to wait for an event.

@@ -10,12 +10,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
-	"github.com/mcpadmit/mcpadmit/internal/backend"
-	"github.com/mcpadmit/mcpadmit/internal/gateway"
-	"github.com/mcpadmit/mcpadmit/internal/metrics"
-	"github.com/mcpadmit/mcpadmit/internal/policy"
+	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
+	"github.com/mcpadmit/mcpadmit/internal/controller/backend"
+	"github.com/mcpadmit/mcpadmit/internal/controller/metrics"
+	"github.com/mcpadmit/mcpadmit/internal/controller/status"
+	"github.com/mcpadmit/mcpadmit/internal/format/gateway"
 	"github.com/mcpadmit/mcpadmit/internal/safetext"
-	"github.com/mcpadmit/mcpadmit/internal/status"
 )
 
 // writeStatus writes the status if it differs, and then the Events and the log lines that waited for it.

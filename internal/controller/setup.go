@@ -24,13 +24,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
-	"github.com/mcpadmit/mcpadmit/internal/backend"
-	"github.com/mcpadmit/mcpadmit/internal/clusterpolicy"
-	"github.com/mcpadmit/mcpadmit/internal/discovery"
-	"github.com/mcpadmit/mcpadmit/internal/gate"
-	"github.com/mcpadmit/mcpadmit/internal/gateway/export"
-	"github.com/mcpadmit/mcpadmit/internal/metrics"
-	"github.com/mcpadmit/mcpadmit/internal/runner"
+	"github.com/mcpadmit/mcpadmit/internal/controller/backend"
+	"github.com/mcpadmit/mcpadmit/internal/controller/clusterpolicy"
+	"github.com/mcpadmit/mcpadmit/internal/controller/discovery"
+	"github.com/mcpadmit/mcpadmit/internal/controller/export"
+	"github.com/mcpadmit/mcpadmit/internal/controller/gate"
+	"github.com/mcpadmit/mcpadmit/internal/controller/metrics"
+	"github.com/mcpadmit/mcpadmit/internal/controller/runner"
 )
 
 // +kubebuilder:rbac:groups=mcpadmit.dev,resources=mcpbackends,verbs=get;list;watch

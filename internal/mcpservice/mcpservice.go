@@ -11,7 +11,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/mcpadmit/mcpadmit/internal/egress"
+	"github.com/mcpadmit/mcpadmit/internal/mcp/egress"
 	"github.com/mcpadmit/mcpadmit/internal/safetext"
 )
 

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/mcpadmit/mcpadmit/internal/mcpclient"
+	mcpclient "github.com/mcpadmit/mcpadmit/internal/mcp/client"
 )
 
 // answer is what is kept of a reply to a request that was delivered.

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/mcpadmit/mcpadmit/internal/mcpclient"
-	"github.com/mcpadmit/mcpadmit/internal/policy"
+	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
+	mcpclient "github.com/mcpadmit/mcpadmit/internal/mcp/client"
 )
 
 // Ledger is all that probes have shown of one URL, or of one set of like pods. The zero value knows nothing.

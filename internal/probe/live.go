@@ -3,7 +3,7 @@ package probe
 import (
 	"context"
 
-	"github.com/mcpadmit/mcpadmit/internal/mcpclient"
+	mcpclient "github.com/mcpadmit/mcpadmit/internal/mcp/client"
 )
 
 // SettleLive sends one tool real lying calls, and stops at the first that is not refused, so

@@ -22,8 +22,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mcpadmit/mcpadmit/internal/mcpclient"
-	"github.com/mcpadmit/mcpadmit/internal/rule"
+	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
+	mcpclient "github.com/mcpadmit/mcpadmit/internal/mcp/client"
 )
 
 // Target is a tool that declares headers.

@@ -4,7 +4,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/mcpadmit/mcpadmit/internal/mcpclient"
+	mcpclient "github.com/mcpadmit/mcpadmit/internal/mcp/client"
 )
 
 // askReal sends a call that names a real tool. Its answer is the stop reply or has the code -32020; all else is an error.

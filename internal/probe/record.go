@@ -3,7 +3,7 @@ package probe
 import (
 	"slices"
 
-	"github.com/mcpadmit/mcpadmit/internal/mcpclient"
+	mcpclient "github.com/mcpadmit/mcpadmit/internal/mcp/client"
 )
 
 // record takes in the outcome of a whole probe of one tool.

@@ -12,7 +12,7 @@ import (
 
 	"github.com/mcpadmit/mcpadmit/internal/canonical"
 	"github.com/mcpadmit/mcpadmit/internal/failure"
-	"github.com/mcpadmit/mcpadmit/internal/mcpclient"
+	mcpclient "github.com/mcpadmit/mcpadmit/internal/mcp/client"
 	"github.com/mcpadmit/mcpadmit/internal/safetext"
 )
 

@@ -4,7 +4,7 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/mcpadmit/mcpadmit/internal/mcpclient"
+	mcpclient "github.com/mcpadmit/mcpadmit/internal/mcp/client"
 )
 
 // These are stored, joined, in Memory.StandardPassed.

@@ -4,8 +4,8 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/mcpadmit/mcpadmit/internal/mcpclient"
-	"github.com/mcpadmit/mcpadmit/internal/rule"
+	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
+	mcpclient "github.com/mcpadmit/mcpadmit/internal/mcp/client"
 )
 
 // usualRefusals is how many lies a tool must refuse, so that a lenient replica is likely to be met.

@@ -13,10 +13,10 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
 	"github.com/mcpadmit/mcpadmit/internal/check"
-	"github.com/mcpadmit/mcpadmit/internal/egress"
-	"github.com/mcpadmit/mcpadmit/internal/mcpclient"
-	"github.com/mcpadmit/mcpadmit/internal/policy"
+	mcpclient "github.com/mcpadmit/mcpadmit/internal/mcp/client"
+	"github.com/mcpadmit/mcpadmit/internal/mcp/egress"
 )
 
 // sampleList is GitHub's list if it is at hand, and else a generated one of as many tools.

@@ -4,9 +4,9 @@ package catalogtest
 import (
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
 	"github.com/mcpadmit/mcpadmit/internal/check"
-	"github.com/mcpadmit/mcpadmit/internal/mcpclient"
+	"github.com/mcpadmit/mcpadmit/internal/format/store"
+	mcpclient "github.com/mcpadmit/mcpadmit/internal/mcp/client"
 	"github.com/mcpadmit/mcpadmit/internal/probe"
-	"github.com/mcpadmit/mcpadmit/internal/store"
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 	"github.com/mcpadmit/mcpadmit/test/kubelet"
 )

@@ -11,9 +11,9 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"github.com/mcpadmit/mcpadmit/internal/controller"
-	"github.com/mcpadmit/mcpadmit/internal/egress"
-	"github.com/mcpadmit/mcpadmit/internal/metrics"
-	"github.com/mcpadmit/mcpadmit/internal/runner"
+	"github.com/mcpadmit/mcpadmit/internal/controller/metrics"
+	"github.com/mcpadmit/mcpadmit/internal/controller/runner"
+	"github.com/mcpadmit/mcpadmit/internal/mcp/egress"
 )
 
 // RunInProcess runs the release's controller for one namespace in this process, so that

@@ -17,7 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
-	"github.com/mcpadmit/mcpadmit/internal/egress"
+	"github.com/mcpadmit/mcpadmit/internal/mcp/egress"
 	"github.com/mcpadmit/mcpadmit/test/mcptest"
 )
 

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/mcpadmit/mcpadmit/internal/egress"
+	"github.com/mcpadmit/mcpadmit/internal/mcp/egress"
 )
 
 // clusterDNS gives each Service's first label an address of its own.

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
-	"github.com/mcpadmit/mcpadmit/internal/gateway"
+	"github.com/mcpadmit/mcpadmit/internal/format/gateway"
 	"github.com/mcpadmit/mcpadmit/test/cluster"
 	"github.com/mcpadmit/mcpadmit/test/mcptest"
 )

@@ -10,7 +10,7 @@ import (
 	"github.com/mcpadmit/mcpadmit/test/mcptest"
 )
 
-// The timing of rounds is tested on a simulated clock, in internal/backend. These tests show that it reaches the cluster.
+// The timing of rounds is tested on a simulated clock, in internal/controller/backend. These tests show that it reaches the cluster.
 
 func TestLongRoundIsReconciling(t *testing.T) {
 	w := newWorld(t, "--probe-slice=1ns")

@@ -13,7 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/mcpadmit/mcpadmit/internal/egress"
+	"github.com/mcpadmit/mcpadmit/internal/mcp/egress"
 	"github.com/mcpadmit/mcpadmit/test/cluster"
 	"github.com/mcpadmit/mcpadmit/test/mcptest"
 )

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/mcpadmit/mcpadmit/internal/rule"
+	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
 )
 
 type finding struct{ Rule, Pointer string }

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/mcpadmit/mcpadmit/internal/jsregexp"
+	"github.com/mcpadmit/mcpadmit/internal/admission/jsregexp"
 )
 
 // Inline flags and repeated group names are left out, since versions of Node.js differ on them.

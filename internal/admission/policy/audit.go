@@ -1,0 +1,100 @@
+package policy
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
+)
+
+// audit warns on each tool that a policy in Audit mode would exclude. It changes the findings of decided, whose tools parallel those of facts.
+func (p *Policy) audit(decided, facts Verdict) {
+	for i, tool := range decided.Tools {
+		if tool.Has(rule.PolicyAudit) {
+			decided.Tools[i].Findings = slices.DeleteFunc(slices.Clone(tool.Findings), func(f rule.Finding) bool { return f.Rule == rule.PolicyAudit.Name })
+		}
+	}
+	for _, a := range p.audited {
+		for i, objection := range p.objections(a, facts) {
+			var warnings []rule.Finding
+			if objection != nil {
+				warnings = []rule.Finding{auditFinding(*objection)}
+			} else if _, isComplete := p.validate(a, &facts.Tools[i].Tool); !isComplete {
+				warnings = findingsOf(facts.Tools[i].Findings, rule.PolicyAudit, a.Name)
+			}
+			decided.Tools[i].Findings = slices.Concat(decided.Tools[i].Findings, warnings)
+		}
+	}
+}
+
+func auditFinding(objection rule.Finding) rule.Finding {
+	finding := rule.PolicyAudit.At(objection.Pointer, "In Enforce mode, %s would exclude the tool. %s", objection.Rule, objection.Problem)
+	finding.Policy = objection.Policy
+	if objection.Rule == rule.NotApproved.Name {
+		return finding.WithFix("Approve the tool with kubectl mcpadmit approve, before the policy is enforced.")
+	}
+	return finding.WithFix(objection.Fix())
+}
+
+// objections returns, for each tool, the finding by which one policy would exclude it if it were enforced, or nil.
+// It takes the same path as Enforce mode, so the two cannot differ.
+func (p *Policy) objections(a applied, facts Verdict) []*rule.Finding {
+	alone := *p
+	alone.enforced = []applied{a}
+	var withholding *Withholding
+	if slices.Contains(p.Known.Outdated, a.Name) {
+		withholding = &Withholding{Finding: AgeLimit{a.Name, a.maxCatalogAge}.Finding()}
+	}
+
+	objections := make([]*rule.Finding, len(facts.Tools))
+	for i, tool := range alone.judge(facts, withholding).Tools {
+		j := slices.IndexFunc(tool.Findings, func(f rule.Finding) bool { return excludesFor(f, a.Name) && f.Rule != rule.PolicyNotReady.Name })
+		if j >= 0 {
+			objections[i] = &tool.Findings[j]
+		}
+	}
+	return objections
+}
+
+func excludesFor(f rule.Finding, policy string) bool {
+	return f.Action == rule.Exclude && f.Policy == policy
+}
+
+// Applied lists the cluster policies, each with the count of tools that it excludes, or would. A tool counts for every policy that objects to it.
+func (p *Policy) Applied(v Verdict) []v1alpha1.AppliedPolicy {
+	var all []v1alpha1.AppliedPolicy
+	for _, a := range slices.Concat(p.enforced, p.audited) {
+		if slices.ContainsFunc(all, func(listed v1alpha1.AppliedPolicy) bool { return listed.Name == a.Name }) {
+			continue // a broken generation, behind the last one that compiled
+		}
+		entry := v1alpha1.AppliedPolicy{Name: a.Name, Mode: a.Mode, RequiresApproval: a.requireApproval}
+		for i, objection := range p.objections(a, v) {
+			isNamed := slices.ContainsFunc(v.Tools[i].Findings, func(f rule.Finding) bool {
+				return excludesFor(f, a.Name) || f.Rule == rule.PolicyAudit.Name && f.Policy == a.Name
+			})
+			if objection != nil || isNamed {
+				entry.ExcludedTools++
+			}
+		}
+		all = append(all, entry)
+	}
+	slices.SortFunc(all, func(a, b v1alpha1.AppliedPolicy) int { return strings.Compare(a.Name, b.Name) })
+	return all
+}
+
+// MayRelease reports whether a check could admit a tool that a cluster policy has excluded from a verdict.
+func (p *Policy) MayRelease(v Verdict) bool {
+	facts := v
+	facts.Tools = nil
+	for _, tool := range v.Tools {
+		if !slices.ContainsFunc(tool.Findings, func(f rule.Finding) bool { return f.Action == rule.Exclude && f.Policy != "" }) {
+			continue
+		}
+		// Without them, only a violation that is known under the current validations counts.
+		tool.Findings = slices.DeleteFunc(slices.Clone(tool.Findings), func(f rule.Finding) bool { return f.Rule == rule.PolicyViolation.Name })
+		tool.Admitted = true
+		facts.Tools = append(facts.Tools, tool)
+	}
+	return !p.HasBrokenPolicy() && slices.ContainsFunc(p.judge(facts, nil).Tools, func(tool Tool) bool { return tool.Admitted || tool.Has(rule.PolicyNotReady) })
+}

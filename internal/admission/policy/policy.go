@@ -1,0 +1,140 @@
+// Package policy holds what users ask of a backend, and decides which tools that admits. It does no I/O.
+package policy
+
+import (
+	"slices"
+	"time"
+
+	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
+	"github.com/mcpadmit/mcpadmit/internal/safetext"
+)
+
+// Policy is everything that governs one backend. Nothing that judges reads the spec itself.
+type Policy struct {
+	Request
+	Governance
+
+	Rules    []v1alpha1.RuleOverride
+	Tools    v1alpha1.ToolFilter
+	Approval v1alpha1.Approval
+	// ApprovedBy is the value of the annotation mcpadmit.dev/approved-by.
+	ApprovedBy string
+
+	Suspend, Probes                  bool
+	Interval, Timeout, ProbeInterval time.Duration
+	// StaleAfter is zero if the catalog outlasts any outage.
+	StaleAfter time.Duration
+}
+
+// Revision changes with the backend's spec.
+type Revision struct {
+	Generation int64
+}
+
+// Request is what a check is asked for. A new one brings a check at once.
+type Request struct {
+	Revision    Revision
+	RequestedAt string
+}
+
+// RequestOf returns what a backend asks for.
+func RequestOf(backend *v1alpha1.MCPBackend) Request {
+	return Request{Revision: Revision{Generation: backend.Generation}, RequestedAt: backend.Annotations[v1alpha1.RequestedAtAnnotation]}
+}
+
+// For returns what a backend in the cluster asks for. Under adds the cluster's policies.
+func For(backend *v1alpha1.MCPBackend) *Policy {
+	p := FromSpec(&backend.Spec)
+	p.Request = RequestOf(backend)
+	p.ApprovedBy = backend.Annotations[v1alpha1.ApprovedByAnnotation]
+	return p
+}
+
+// FromSpec returns the policy of a spec that has its defaults.
+func FromSpec(spec *v1alpha1.MCPBackendSpec) *Policy {
+	p := &Policy{
+		Rules: spec.Rules, Tools: spec.Tools, Approval: spec.Approval, Suspend: spec.Suspend, Probes: *spec.Probes.Enabled,
+		Interval: spec.Interval.Duration, Timeout: spec.Timeout.Duration, ProbeInterval: spec.Probes.Interval.Duration,
+	}
+	if spec.StaleAfter != nil {
+		p.StaleAfter = spec.StaleAfter.Duration
+	}
+	return p
+}
+
+// withActions returns a copy of the findings with the policy's actions. For the backend itself, tool is "".
+func (p *Policy) withActions(tool string, findings []rule.Finding) []rule.Finding {
+	findings = slices.Clone(findings)
+	for i := range findings {
+		finding := &findings[i]
+		r := rule.Named(finding.Rule)
+		if r == nil {
+			continue // stored by a later release
+		}
+		if r.Kind == rule.Policy {
+			continue // locked, and it may name its MCPPolicy
+		}
+		finding.Action, finding.Policy = p.action(r, tool)
+		if finding.Presumed && finding.Action == rule.Warn {
+			finding.Action = rule.Ignore
+		}
+	}
+	return findings
+}
+
+// action also returns the MCPPolicy that demands it, or "".
+func (p *Policy) action(r *rule.Rule, tool string) (action rule.Action, policy string) {
+	action = r.Default
+	for _, override := range p.Rules {
+		if string(override.Name) == r.Name && !r.Locked && (len(override.Tools) == 0 || firstMatch(override.Tools, tool) != "") {
+			action = rule.Action(override.Action)
+		}
+	}
+	if floor, demandedBy := p.floorOf(r.Name, tool); strictness[floor] >= strictness[action] {
+		return floor, demandedBy
+	}
+	return action, ""
+}
+
+// RequiresApproval reports whether a tool is held until its digest is approved.
+func (p *Policy) RequiresApproval() bool { return p.Approval.Required || p.approvalPolicy() != "" }
+
+// RefusesName reports whether no definition could be admitted under this name.
+func (p *Policy) RefusesName(name string) bool {
+	return len(p.filter(name)) > 0 || p.RequiresApproval() && len(p.Approval.Digests[name]) == 0
+}
+
+func (p *Policy) filter(name string) []rule.Finding {
+	if pattern := firstMatch(p.Tools.Exclude, name); pattern != "" {
+		return []rule.Finding{rule.FilteredByPolicy.At("/name", "The name matches %s in spec.tools.exclude.", safetext.Quote(string(pattern)))}
+	}
+	if firstMatch(p.Tools.Include, name) == "" {
+		return []rule.Finding{rule.FilteredByPolicy.At("/name", "The name matches nothing in spec.tools.include.")}
+	}
+	return nil
+}
+
+// Refuses reports whether the filter, a validation or the want of approval keeps this very definition out.
+func (p *Policy) Refuses(tool *rule.Tool) bool { return len(p.findings(tool)) > 0 }
+
+// findings returns those of the filter, of validations and of approval.
+func (p *Policy) findings(tool *rule.Tool) []rule.Finding {
+	if filtered := p.filter(tool.Name); len(filtered) > 0 {
+		return filtered
+	}
+	return append(p.violations(tool), p.unapproved(tool)...)
+}
+
+func (p *Policy) unapproved(tool *rule.Tool) []rule.Finding {
+	approved := p.Approval.Digests[tool.Name]
+	if !p.RequiresApproval() || slices.Contains(approved, v1alpha1.Digest(tool.Digest)) {
+		return nil
+	}
+	finding := rule.NotApproved.At("", "The definition is none of those that are approved.")
+	if len(approved) == 0 {
+		finding = rule.NotApproved.At("", "No definition of this tool is approved.")
+	}
+	finding.Policy = p.approvalPolicy()
+	return []rule.Finding{finding}
+}

@@ -1,0 +1,174 @@
+package policy
+
+import (
+	"slices"
+
+	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
+)
+
+// Replica is what one of several servers behind a backend showed.
+type Replica struct {
+	Endpoint
+	// Pod is empty where replicas have no names.
+	Pod string
+	// Unfinished holds while its first probes are under way. What they have not shown yet does not count against a tool.
+	Unfinished bool
+}
+
+// Caution lists the changes that must wait while a replica cannot be listed.
+type Caution struct {
+	// NewTools keeps out the tools that the previous verdict lacks.
+	NewTools bool
+	// Exclusions holds the labels of excluded tools that stay so.
+	Exclusions map[string]bool
+}
+
+// Combined is what the replicas show together.
+type Combined struct {
+	Observation
+	// Waiting holds the names of new tools that are left out, since only some replicas list them.
+	Waiting map[string]bool
+	// Recalls is true if some tool is admitted only because the previous verdict admitted it.
+	Recalls bool
+}
+
+// served is a tool as one replica has it.
+type served struct {
+	Tool
+	pod string
+	// excluded holds if this replica alone would exclude it, and unproven if it may yet be proven there.
+	excluded, unproven bool
+}
+
+// Combine has a tool judged by every definition of it that is served. A new tool waits until every replica
+// lists it. While a replica has yet to prove a tool, and none speaks against it, it keeps its entry in the previous verdict.
+func Combine(p *Policy, previous Verdict, replicas []Replica, caution Caution) Combined {
+	only := replicas[0]
+	if len(replicas) == 1 && only.Pod == "" && !only.Unfinished && !caution.NewTools {
+		return Combined{Observation: Observation{Endpoints: []Endpoint{only.Endpoint}}}
+	}
+	current, recalled := combineServers(p, replicas), Endpoint{Recalled: true}
+	combined, before := Combined{Waiting: map[string]bool{}}, previous.ByLabel()
+	for label, versions := range servedByLabel(p, replicas) {
+		old := before[label]
+		unproven := slices.IndexFunc(versions, func(s served) bool { return s.unproven })
+		switch {
+		case slices.ContainsFunc(versions, func(s served) bool { return s.excluded }):
+			current.Tools = append(current.Tools, combineTool(p, old, versions, len(replicas)))
+		case old == nil && (len(versions) < len(replicas) || caution.NewTools):
+			combined.Waiting[label] = true
+		case old != nil && caution.Exclusions[label]:
+			recalled.Tools = append(recalled.Tools, *old)
+		case unproven < 0:
+			current.Tools = append(current.Tools, combineTool(p, old, versions, len(replicas)))
+		case old != nil && (!old.MerelyUnproven() || versions[unproven].Admitted):
+			recalled.Tools = append(recalled.Tools, *old)
+			combined.Recalls = combined.Recalls || old.Admitted
+		case versions[unproven].Admitted:
+			combined.Waiting[label] = true
+		default:
+			recalled.Tools = append(recalled.Tools, versions[unproven].Tool) // it says what the probes are waiting for
+		}
+	}
+	combined.Endpoints = []Endpoint{current, recalled}
+	return combined
+}
+
+func servedByLabel(p *Policy, replicas []Replica) map[string][]served {
+	byLabel := map[string][]served{}
+	for _, replica := range replicas {
+		alone := Decide(p, Observation{Endpoints: []Endpoint{replica.Endpoint}})
+		for i, judged := range alone.Tools {
+			if i > 0 && judged.Label() == alone.Tools[i-1].Label() {
+				continue // a duplicate name, which excludes the first as well
+			}
+			isUnprobed := judged.Admitted && len(judged.Headers) > 0 && judged.Enforcement == nil
+			version := served{Tool: replica.Tools[i], pod: replica.Pod, unproven: isUnprobed || replica.Unfinished && judged.MerelyUnproven()}
+			version.excluded = !judged.Admitted && !version.unproven
+			if version.unproven {
+				version.Tool = judged
+			}
+			byLabel[judged.Label()] = append(byLabel[judged.Label()], version)
+		}
+	}
+	return byLabel
+}
+
+// combineTool picks the definition with the worst verdict, or else the one that the catalog has.
+func combineTool(p *Policy, old *Tool, versions []served, replicas int) Tool {
+	rank := func(s served) int {
+		switch {
+		case s.excluded && p.hasFault(&s.Tool):
+			return 0
+		case s.excluded:
+			return 1
+		case old != nil && old.Digest == s.Digest:
+			return 2
+		}
+		return 3
+	}
+	slices.SortStableFunc(versions, func(a, b served) int { return rank(a) - rank(b) })
+	tool := versions[0].Tool
+	var all []podFindings
+	for _, version := range versions {
+		if version.unproven {
+			continue
+		}
+		all = append(all, podFindings{version.pod, version.Findings})
+		if version.Digest == tool.Digest {
+			tool.Enforcement = worse(tool.Enforcement, version.Enforcement)
+		}
+	}
+	tool.Findings = p.attribute(tool.Name, all, replicas)
+	return tool
+}
+
+func (p *Policy) hasFault(tool *Tool) bool {
+	return slices.ContainsFunc(p.withActions(tool.Name, tool.Findings), func(f rule.Finding) bool { return f.Action == rule.Exclude })
+}
+
+// combineServers returns the findings about the servers and their hidden tools.
+func combineServers(p *Policy, replicas []Replica) Endpoint {
+	combined := Endpoint{ListsNothing: !slices.ContainsFunc(replicas, func(r Replica) bool { return !r.ListsNothing })}
+	var all []podFindings
+	for _, replica := range replicas {
+		shown := func(findings []rule.Finding) podFindings {
+			return podFindings{replica.Pod, slices.DeleteFunc(slices.Clone(findings), func(f rule.Finding) bool { return replica.Unfinished && f.Presumed })}
+		}
+		all = append(all, shown(replica.Findings))
+		hidden := slices.Clone(replica.Hidden)
+		for i, tool := range hidden {
+			hidden[i].Findings = p.attribute(tool.Name, []podFindings{shown(tool.Findings)}, len(replicas))
+		}
+		combined.Hidden = merge(combined.Hidden, hidden)
+	}
+	combined.Findings = p.attribute("", all, len(replicas))
+	return combined
+}
+
+type podFindings struct {
+	pod      string
+	findings []rule.Finding
+}
+
+// attribute joins the findings of several replicas, and names the pod in each. A mere
+// warning that all replicas share names none, or every new pod would rewrite the catalog.
+func (p *Policy) attribute(tool string, all []podFindings, replicas int) []rule.Finding {
+	fired := map[string]int{}
+	for _, one := range all {
+		for _, finding := range rule.FirstOfEachRule(one.findings) {
+			fired[finding.Rule]++
+		}
+	}
+	var joined []rule.Finding
+	for _, one := range all {
+		findings := p.withActions(tool, one.findings)
+		for i, finding := range findings {
+			if one.pod != "" && (finding.Action == rule.Exclude || fired[finding.Rule] < replicas) {
+				findings[i] = finding.OnPod(one.pod)
+			}
+		}
+		joined = union(joined, findings)
+	}
+	return joined
+}

@@ -1,0 +1,127 @@
+package policy
+
+import (
+	"slices"
+
+	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
+	"github.com/mcpadmit/mcpadmit/pkg/catalog"
+)
+
+// Verdict is the decision on one listing. Its slices are shared between versions, and never changed.
+type Verdict struct {
+	// Tools are sorted by name, then digest.
+	Tools []Tool
+	// Hidden tools are never admitted.
+	Hidden []Tool
+	// Findings are about the backend as a whole.
+	Findings []rule.Finding
+}
+
+// Tool is a tool with all its findings.
+type Tool struct {
+	rule.Tool
+	// Enforcement parallels Headers. It is nil unless the tool was chosen for probing.
+	Enforcement []catalog.Enforcement
+	Admitted    bool
+}
+
+// Cause returns the first finding that excludes the tool, which is a fault if it has any, or nil.
+func (t *Tool) Cause() *rule.Finding {
+	if i := slices.IndexFunc(t.Findings, func(f rule.Finding) bool { return f.Action == rule.Exclude }); i >= 0 {
+		return &t.Findings[i]
+	}
+	return nil
+}
+
+// Faulty reports whether the tool is excluded for a fault, and not just by a filter, a policy or missing approval.
+func (t *Tool) Faulty() bool {
+	cause := t.Cause()
+	return cause != nil && cause.Kind() != rule.Policy
+}
+
+// Denied reports whether a validation of an MCPPolicy excludes the tool.
+func (t *Tool) Denied() bool { return t.Has(rule.PolicyViolation) }
+
+// Held reports whether the tool is excluded only because it is not approved.
+func (t *Tool) Held() bool {
+	cause := t.Cause()
+	return cause != nil && cause.Rule == rule.NotApproved.Name
+}
+
+// MerelyUnproven reports whether the tool is excluded only because probe results are missing.
+func (t *Tool) MerelyUnproven() bool {
+	return !t.Admitted && !slices.ContainsFunc(t.Findings, func(f rule.Finding) bool {
+		return f.Action == rule.Exclude && f.Rule != rule.HeaderUnverified.Name && !f.Presumed
+	})
+}
+
+// Warned reports whether the tool is admitted with a warning.
+func (t *Tool) Warned() bool {
+	return t.Admitted && slices.ContainsFunc(t.Findings, func(f rule.Finding) bool { return f.Action == rule.Warn })
+}
+
+// CatalogHeaders returns the tool's headers as they are published.
+func (t *Tool) CatalogHeaders() []catalog.Header {
+	var headers []catalog.Header
+	for i, header := range t.Headers {
+		enforcement := catalog.Unverified
+		if i < len(t.Enforcement) {
+			enforcement = t.Enforcement[i]
+		}
+		headers = append(headers, catalog.Header{Name: header.Name, Path: header.Path, Type: header.Type, Enforcement: enforcement})
+	}
+	return headers
+}
+
+// WorstEnforcement sums up the tool's headers.
+func (t *Tool) WorstEnforcement() catalog.Enforcement {
+	switch {
+	case slices.Contains(t.Enforcement, catalog.NotEnforced):
+		return catalog.NotEnforced
+	case len(t.Enforcement) == 0, slices.Contains(t.Enforcement, catalog.Unverified):
+		return catalog.Unverified
+	}
+	return catalog.Enforced
+}
+
+// worse returns the worse of two enforcements of each header of one definition.
+func worse(a, b []catalog.Enforcement) []catalog.Enforcement {
+	if len(a) != len(b) {
+		return a
+	}
+	a = slices.Clone(a)
+	for i := range a {
+		if a[i] == catalog.Enforced || b[i] == catalog.NotEnforced {
+			a[i] = b[i]
+		}
+	}
+	return a
+}
+
+// AdmittedNames returns the sorted names of the admitted tools.
+func (v Verdict) AdmittedNames() []string {
+	var names []string
+	for _, tool := range v.Tools {
+		if tool.Admitted {
+			names = append(names, tool.Name)
+		}
+	}
+	return names
+}
+
+// Counts sums up the listing.
+func (v Verdict) Counts() v1alpha1.ToolCounts {
+	var counts v1alpha1.ToolCounts
+	for _, tool := range v.Tools {
+		counts.Listed++
+		if tool.Admitted {
+			counts.Admitted++
+		}
+		if tool.Warned() {
+			counts.Warned++
+		}
+	}
+	counts.Excluded = counts.Listed - counts.Admitted
+	return counts
+}

@@ -1,0 +1,126 @@
+// Package report shows a check as text, JSON or SARIF.
+package report
+
+import (
+	"bytes"
+	"io"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
+	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
+	"github.com/mcpadmit/mcpadmit/internal/failure"
+	mcpclient "github.com/mcpadmit/mcpadmit/internal/mcp/client"
+	"github.com/mcpadmit/mcpadmit/internal/probe"
+	"github.com/mcpadmit/mcpadmit/internal/safetext"
+	"github.com/mcpadmit/mcpadmit/pkg/catalog"
+)
+
+// Check is one run of the check command.
+type Check struct {
+	// Source is the URL or the file.
+	Source string
+	// Server is nil for a file, and Lines for a URL.
+	Server *mcpclient.Server
+	Lines  map[string]int
+	// IsStatic is true where no probe can be sent: for a file or a command.
+	IsStatic bool
+	Verdict  policy.Verdict
+	Signs    *probe.Signs
+	Failure  *failure.Error
+}
+
+// HasFaults reports whether any tool is excluded for a fault.
+func (c *Check) HasFaults() bool {
+	return slices.ContainsFunc(c.Verdict.Tools, func(tool policy.Tool) bool { return tool.Faulty() })
+}
+
+// HasViolations reports whether any tool fails a validation of an enforced MCPPolicy.
+func (c *Check) HasViolations() bool {
+	return slices.ContainsFunc(c.Verdict.Tools, func(tool policy.Tool) bool { return tool.Denied() })
+}
+
+// LinesOf returns the line of a file at which each tool begins, by name.
+func LinesOf(text []byte, tools [][]byte) map[string]int {
+	lines, line := map[string]int{}, 1
+	for _, tool := range tools {
+		before, after, found := bytes.Cut(text, tool)
+		if !found {
+			break // an event stream has cut it into lines
+		}
+		line += bytes.Count(before, []byte("\n"))
+		lines[rule.NameOf(tool)] = line
+		text, line = after, line+bytes.Count(tool, []byte("\n"))
+	}
+	return lines
+}
+
+type jsonReport struct {
+	ProtocolVersion string                    `json:"protocolVersion,omitempty"`
+	Server          *mcpclient.Implementation `json:"server,omitzero"`
+	Tools           []jsonTool                `json:"tools"`
+	HiddenTools     []jsonTool                `json:"hiddenTools"`
+	Findings        []jsonFinding             `json:"findings"`
+	ProbeMayHaveRun string                    `json:"probeMayHaveRun,omitempty"`
+	Quarantined     []string                  `json:"quarantined,omitempty"`
+	Error           *failure.Error            `json:"error,omitzero"`
+}
+
+type jsonTool struct {
+	Name     string           `json:"name"`
+	Admitted *bool            `json:"admitted,omitzero"`
+	Digest   string           `json:"digest,omitempty"`
+	Headers  []catalog.Header `json:"headers,omitempty"`
+	Findings []jsonFinding    `json:"findings"`
+}
+
+type jsonFinding struct {
+	Rule    string      `json:"rule"`
+	Action  rule.Action `json:"action"`
+	Policy  string      `json:"policy,omitempty"`
+	Pointer string      `json:"pointer"`
+	Message string      `json:"message"`
+}
+
+func jsonFindings(findings []rule.Finding) []jsonFinding {
+	var out []jsonFinding
+	for _, f := range rule.Reported(findings) {
+		out = append(out, jsonFinding{Rule: f.Rule, Action: f.Action, Policy: f.Policy, Pointer: f.Pointer, Message: f.Message()})
+	}
+	return out
+}
+
+// WriteJSON writes the report for programs.
+func (c *Check) WriteJSON(out io.Writer) error {
+	report := jsonReport{Findings: jsonFindings(c.Verdict.Findings), Error: c.Failure}
+	if c.Server != nil {
+		report.ProtocolVersion, report.Server = c.Server.ProtocolVersion, &c.Server.Info
+	}
+	if signs := c.Signs.Describe(); len(signs) > 0 {
+		report.ProbeMayHaveRun = signs[0].Tool
+		for _, tool := range c.Signs.Quarantined {
+			report.Quarantined = append(report.Quarantined, tool.Name)
+		}
+	}
+	for _, tool := range c.Verdict.Tools {
+		report.Tools = append(report.Tools, jsonTool{
+			Name: tool.Name, Admitted: &tool.Admitted, Digest: tool.Digest, Headers: tool.CatalogHeaders(), Findings: jsonFindings(tool.Findings),
+		})
+	}
+	for _, tool := range c.Verdict.Hidden {
+		report.HiddenTools = append(report.HiddenTools, jsonTool{Name: tool.Name, Headers: tool.CatalogHeaders(), Findings: jsonFindings(tool.Findings)})
+	}
+	return writeJSON(out, report)
+}
+
+func writeJSON(out io.Writer, value any) error {
+	// A file's name may be any bytes.
+	text, err := json.Marshal(value, jsontext.WithIndent("  "), jsontext.AllowInvalidUTF8(true))
+	if err != nil {
+		return err
+	}
+	_, err = io.WriteString(out, safetext.EscapeJSON(string(text))+"\n")
+	return err
+}

@@ -1,0 +1,187 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
+	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
+	"github.com/mcpadmit/mcpadmit/internal/safetext"
+	"github.com/mcpadmit/mcpadmit/pkg/catalog"
+)
+
+// Style is an ANSI code.
+type Style string
+
+// The styles.
+const (
+	Plain  Style = ""
+	Bold   Style = "1"
+	Faint  Style = "2"
+	Red    Style = "31"
+	Green  Style = "32"
+	Yellow Style = "33"
+)
+
+// Printer writes lines for people. Everything passes through it escaped.
+type Printer struct {
+	Out    io.Writer
+	Colour bool
+	// Width is that of the terminal, or zero.
+	Width int
+	err   error
+}
+
+// Line writes one line.
+func (p *Printer) Line(style Style, format string, args ...any) {
+	text := safetext.Escape(fmt.Sprintf(format, args...))
+	if p.Colour && style != Plain {
+		text = "\x1b[" + string(style) + "m" + text + "\x1b[0m"
+	}
+	_, err := io.WriteString(p.Out, text+"\n")
+	p.err = cmp.Or(p.err, err)
+}
+
+// Err returns the first error of writing.
+func (p *Printer) Err() error { return p.err }
+
+// Count returns "1 tool" or "2 tools".
+func Count[N int | int32](n N, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// Summary sums up a verdict in one line.
+func Summary(v policy.Verdict) string {
+	counts := v.Counts()
+	warned := ""
+	if counts.Warned > 0 {
+		warned = fmt.Sprintf(" (%d with warnings)", counts.Warned)
+	}
+	held := CountHeld(v)
+	summary := fmt.Sprintf("%s: %d admitted%s, %d excluded", Count(counts.Listed, "tool"), counts.Admitted, warned, int(counts.Excluded)-held)
+	if held > 0 {
+		summary += fmt.Sprintf(", %d held", held)
+	}
+	return summary
+}
+
+// CountHeld returns how many tools lack nothing but approval.
+func CountHeld(v policy.Verdict) (held int) {
+	for _, tool := range v.Tools {
+		if tool.Held() {
+			held++
+		}
+	}
+	return held
+}
+
+// Check writes a summary, then each problem with its place and fix, the worst first.
+func (p *Printer) Check(c *Check) error {
+	if c.Server == nil {
+		p.Line(Plain, "%s (static rules only)", c.Source)
+	} else {
+		server := strings.TrimSpace(c.Server.Info.Name + " " + c.Server.Info.Version)
+		p.Line(Plain, "%s (%s, protocol %s)", c.Source, cmp.Or(server, "unnamed server"), c.Server.ProtocolVersion)
+	}
+	p.Line(Bold, "%s", Summary(c.Verdict))
+	p.headerSummary(c)
+	for _, sign := range c.Signs.Describe() {
+		p.Line(Red, "ProbeMayHaveRun: %s", sign.Message)
+	}
+
+	var filtered []string
+	for _, tool := range c.Verdict.Tools {
+		switch {
+		case tool.Admitted:
+		case tool.Cause().Rule == rule.FilteredByPolicy.Name:
+			filtered = append(filtered, tool.Label())
+		case tool.Held():
+			p.Section(Yellow, "HELD "+tool.Label()+" "+tool.Digest, tool.Findings)
+		default:
+			p.Section(Red, "EXCLUDED "+tool.Label(), tool.Findings)
+		}
+	}
+	for _, tool := range c.Verdict.Tools {
+		if tool.Warned() {
+			p.Section(Yellow, "WARNING "+tool.Label(), tool.Findings)
+		}
+	}
+	for _, tool := range c.Verdict.Hidden {
+		p.Section(Yellow, "HIDDEN "+tool.Label(), tool.Findings)
+	}
+	p.Section(Yellow, "SERVER", c.Verdict.Findings)
+	if len(filtered) > 0 {
+		p.Line(Plain, "")
+		p.Line(Faint, "Left out by spec.tools (FilteredByPolicy): %s", strings.Join(filtered, ", "))
+	}
+	return p.err
+}
+
+func (p *Printer) headerSummary(c *Check) {
+	declaring, probed, enforced := 0, 0, 0
+	for _, tool := range slices.Concat(c.Verdict.Tools, c.Verdict.Hidden) {
+		if len(tool.Headers) > 0 {
+			declaring++
+		}
+		if tool.Enforcement != nil {
+			probed++
+		}
+		if tool.WorstEnforcement() == catalog.Enforced {
+			enforced++
+		}
+	}
+	switch {
+	case c.IsStatic && declaring > 0:
+		p.Line(Plain, "Headers: declared by %s; check the server's URL to see if they are enforced", Count(declaring, "tool"))
+	case probed > 0:
+		p.Line(Plain, "Headers: enforced on %d of %s", enforced, Count(probed, "tool"))
+	}
+}
+
+// Section writes a title and findings, or nothing if there are none.
+func (p *Printer) Section(style Style, title string, findings []rule.Finding) {
+	if len(rule.Reported(findings)) > 0 {
+		p.Line(Plain, "")
+		p.Line(style, "%s", title)
+		p.Findings(findings)
+	}
+}
+
+// Findings writes each finding with its place and fix.
+func (p *Printer) Findings(findings []rule.Finding) {
+	for _, f := range rule.Reported(findings) {
+		heading := f.Rule
+		if f.Action == rule.Warn {
+			heading += " (warning)"
+		}
+		if f.Pointer != "" {
+			heading += " at " + f.Pointer
+		}
+		if f.Policy != "" {
+			heading += ", from MCPPolicy " + f.Policy
+		}
+		p.Line(Bold, "  %s", heading)
+		p.paragraph(f.Problem)
+		p.paragraph("Fix: " + f.Fix())
+	}
+}
+
+func (p *Printer) paragraph(text string) {
+	const indent, readable = "   ", 100
+	width := min(cmp.Or(p.Width, readable), readable)
+	line := indent
+	for word := range strings.SplitSeq(text, " ") {
+		if len(line)+1+len(word) > width && line != indent {
+			p.Line(Plain, "%s", line)
+			line = indent
+		}
+		line += " " + word
+	}
+	p.Line(Plain, "%s", line)
+}

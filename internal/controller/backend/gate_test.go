@@ -1,0 +1,231 @@
+package backend_test
+
+import (
+	"net/http"
+	"slices"
+	"testing"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
+	"github.com/mcpadmit/mcpadmit/internal/controller/backend"
+	"github.com/mcpadmit/mcpadmit/internal/format/review"
+	"github.com/mcpadmit/mcpadmit/pkg/catalog"
+	"github.com/mcpadmit/mcpadmit/test/mcptest"
+)
+
+func digestOf(definition string) string {
+	digest, _ := catalog.Digest([]byte(definition))
+	return digest
+}
+
+// approve requires approval, and adds these definitions.
+func (s *simulation) approve(definitions ...string) {
+	s.edit(func(spec *v1alpha1.MCPBackendSpec) {
+		if spec.Approval.Digests == nil {
+			spec.Approval = v1alpha1.Approval{Required: true, Digests: map[string]v1alpha1.DigestList{}}
+		}
+		for _, definition := range definitions {
+			name := rule.NameOf([]byte(definition))
+			spec.Approval.Digests[name] = append(spec.Approval.Digests[name], v1alpha1.Digest(digestOf(definition)))
+		}
+	})
+	s.run(time.Second)
+}
+
+func TestGateHoldsOnlyAPodThatWouldCostATool(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		pod  http.Handler
+		want string
+	}{
+		"the same tools":      {annotated("a", "b"), "open"},
+		"a new, faulty tool":  {openOn("new", "a", "b", "new"), "open"},
+		"an open tool":        {openOn("b", "a", "b"), "HeaderNotEnforced"},
+		"a static fault":      {serving(mcptest.Annotated("a"), mcptest.BadAnnotation("b")), "InvalidHeaderName"},
+		"an older protocol":   {mcptest.NewSDK("s", mcptest.Annotated("a"), mcptest.Annotated("b")).Stateful(), "HeaderUnverified"},
+		"probes that fail":    {mcptest.Divert(mcptest.IsCall, mcptest.Status(503), annotated("a", "b")), "HeaderUnverified"},
+		"a listing that does": {mcptest.Status(500), "ServerError"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			simulatePods(t, annotated("a", "b"), "a b", func(s *simulation) {
+				s.addPod("v2-a", c.pod, true)
+				s.run(10 * time.Second)
+				s.expectGate("v2-a", c.want)
+				s.restart()
+				s.run(time.Hour)
+				s.expectGate("v2-a", c.want)
+				s.expectExports()
+				if c.want != "open" {
+					s.expectNoCatalogWrite()
+					s.expect("gated", s.object.Status.Replicas.Gated, 1)
+					s.expectCondition("ReplicasAgree", "True/AllAgree")
+					s.expectCondition("HeadersEnforced", "True/AllEnforced")
+				}
+			})
+		})
+	}
+}
+
+func TestApprovalLetsARolloutGoOnWithNoGap(t *testing.T) {
+	t.Parallel()
+	before, after := mcptest.Annotated("a"), mcptest.Described(mcptest.Annotated("a"), "new")
+	simulatePods(t, serving(before), "a", func(s *simulation) {
+		s.approve(before)
+		s.addPod("v2-a", serving(after), true)
+		s.run(time.Hour)
+		s.expectGate("v2-a", "NotApproved")
+		gated := s.object.Status.Replicas.GatedTools[0]
+		s.expect("the status", []any{gated.Pod, gated.Name, gated.Digest}, []any{"v2-a", "a", digestOf(after)})
+		record, err := review.Decode(s.state.Wanted.Review.Payload())
+		s.must(err)
+		s.expect("the definition is kept for review", record.PendingOf(&rule.Tool{Digest: digestOf(after)}) != nil, true)
+
+		s.approve(after)
+		s.run(5 * time.Second)
+		s.expectGate("v2-a", "open")
+		s.removePods("v1-a", "v1-b", "v1-c")
+		s.run(time.Second)
+		s.expectExports()
+		s.expect("digest", s.published.Verdict.Tools[0].Digest, digestOf(after))
+		s.expect("gated tools", len(s.object.Status.Replicas.GatedTools), 0)
+	})
+}
+
+func TestGateWaitsForAPodThatMayStillBeStarting(t *testing.T) {
+	t.Parallel()
+	for want, later := range map[string]http.Handler{"open": annotated("a"), "HeaderNotEnforced": openOn("b", "a", "b")} {
+		simulatePods(t, annotated("a", "b"), "a b", func(s *simulation) {
+			s.addPod("v2-a", annotated("a"), true)
+			s.run(20 * time.Second)
+			s.expectGate("v2-a", "Checking")
+			s.pods["v2-a"].Set(later)
+			s.run(15 * time.Second)
+			s.expectGate("v2-a", want)
+		})
+	}
+}
+
+func TestGateCausesNoOutage(t *testing.T) {
+	t.Parallel()
+	lax := openOn("b", "a", "b")
+	for want, arrange := range map[string]func(*simulation){
+		"NoOtherPodReady v2-a to a": func(s *simulation) { s.removePods("v1-a", "v1-b", "v1-c") },
+		"RevisionServes v2-a to a":  func(s *simulation) { s.addPods(lax, "v2-ready") },
+		"Suspended v2-a to a b":     func(s *simulation) { s.edit(func(spec *v1alpha1.MCPBackendSpec) { spec.Suspend = true }) },
+		"NoOtherPodReady v2-a to a b": func(s *simulation) {
+			s.removePods("v1-a", "v1-b", "v1-c")
+			s.pods["v2-a"].Set(mcptest.Status(500))
+		},
+	} {
+		for _, wasHeld := range []bool{false, true} {
+			simulatePods(t, annotated("a", "b"), "a b", func(s *simulation) {
+				s.addPod("v2-a", lax, true)
+				if wasHeld {
+					s.run(time.Minute)
+					s.expectGate("v2-a", "HeaderNotEnforced")
+					s.pod("v2-a").Restarts++
+				}
+				arrange(s)
+				s.run(5 * time.Second)
+				s.expect(want, slices.Contains(s.events, want), true)
+			})
+		}
+	}
+}
+
+func TestFirstPodsOfANewBackendAreLetIn(t *testing.T) {
+	t.Parallel()
+	simulate(t, mcptest.Status(503), func(s *simulation) {
+		s.addPod("v1-a", annotated("a"), true)
+		s.addPod("v1-b", annotated("a"), true)
+		s.run(5 * time.Second)
+		s.expectGate("v1-b", "open")
+		s.expect("both are let in to a catalog that has the tool", s.events, "[NoOtherPodReady v1-a to a NoOtherPodReady v1-b to a]")
+	})
+}
+
+func TestGateHoldsARevisionWhosePodsStartOneByOne(t *testing.T) {
+	t.Parallel()
+	for _, startUp := range []time.Duration{20 * time.Second, 29 * time.Second} {
+		simulatePods(t, annotated("a", "b"), "a b", func(s *simulation) {
+			for _, name := range []string{"v2-a", "v2-b"} {
+				s.addPod(name, mcptest.Divert(until(time.Now().Add(startUp)), annotated("a"), openOn("b", "a", "b")), true)
+				s.run(15 * time.Second)
+			}
+			s.run(10 * time.Minute)
+			s.expectGate("v2-a", "HeaderNotEnforced")
+			s.expectGate("v2-b", "HeaderNotEnforced")
+		})
+	}
+}
+
+func TestGateOpensForARestlessPodThatDropsATool(t *testing.T) {
+	t.Parallel()
+	simulatePods(t, plain("a", "b"), "a b", func(s *simulation) {
+		s.addPod("v2-a", timestamped("a"), true)
+		s.run(35 * time.Second)
+		s.expectGate("v2-a", "open")
+	})
+}
+
+func TestTroubleOfTheOldPodsOpensNoGate(t *testing.T) {
+	t.Parallel()
+	setOld := func(s *simulation, handler http.Handler) {
+		for _, name := range []string{"v1-a", "v1-b", "v1-c"} {
+			s.pods[name].Set(handler)
+		}
+	}
+	for name, trouble := range map[string]func(*simulation){
+		"their catalog expires": func(s *simulation) {
+			s.edit(func(spec *v1alpha1.MCPBackendSpec) { spec.StaleAfter = &metav1.Duration{Duration: time.Minute} })
+			setOld(s, mcptest.Status(503))
+		},
+		"they are unready for a moment": func(s *simulation) {
+			s.pod("v2-a").Restarts++
+			s.removePods("v3-a")
+			for _, isReady := range []bool{false, true} {
+				for _, name := range []string{"v1-a", "v1-b", "v1-c"} {
+					s.pod(name).Ready = isReady
+				}
+				s.step()
+			}
+		},
+		"the URL is the first to answer after an outage": func(s *simulation) {
+			setOld(s, mcptest.Status(503))
+			s.run(7 * time.Minute)
+			setOld(s, annotated("a", "b"))
+			s.server.Set(annotated("a", "b"))
+			for _, pod := range []string{"", "v3-a"} {
+				next := s.step()
+				s.step(s.list(next.Request, next.Listings[slices.IndexFunc(next.Listings, func(c backend.Check) bool { return c.Target.Pod == pod })]))
+			}
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			simulatePods(t, annotated("a", "b"), "a b", func(s *simulation) {
+				s.addPod("v2-a", openOn("b", "a", "b"), true)
+				s.addPod("v3-a", mcptest.Status(500), true)
+				s.run(time.Minute)
+				trouble(s)
+				s.run(20 * time.Minute)
+				s.expectGate("v2-a", "HeaderNotEnforced")
+				s.expect("a pod was let in", slices.ContainsFunc(s.service.Pods[3:], func(pod backend.Pod) bool { return pod.Ready }), false)
+			})
+		})
+	}
+}
+
+func TestSignOnAGatedPodOutlastsARestore(t *testing.T) {
+	t.Parallel()
+	simulatePods(t, annotated("a"), "a", func(s *simulation) {
+		runs := &mcptest.Mock{Tools: annotated("a").Tools, Lenient: true}
+		s.addPod("v2-a", mcptest.Divert(mcptest.CallsTo("a"), runs, annotated("a")), true)
+		s.run(20 * time.Second)
+		s.restoreFromBackup()
+		s.run(time.Minute)
+		s.expect("runs", runs.Runs.Load(), 1)
+	})
+}

@@ -1,0 +1,56 @@
+package publish
+
+import (
+	"context"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
+	"github.com/mcpadmit/mcpadmit/internal/format/store"
+	"github.com/mcpadmit/mcpadmit/internal/probe"
+	"github.com/mcpadmit/mcpadmit/pkg/catalog"
+)
+
+// EmptyOrphan empties a catalog whose backend is gone or is being deleted, since no policy would reach it again.
+// Deleting it would not do: a pod that has mounted a ConfigMap keeps its files.
+func (p *Publisher) EmptyOrphan(ctx context.Context, backend client.ObjectKey) error {
+	key := client.ObjectKey{Namespace: backend.Namespace, Name: catalog.ConfigMapName(backend.Name)}
+	if p.cachedMetadata(ctx, key) == nil {
+		return nil
+	}
+	// The cache may lag, or the backend may be another shard's.
+	object := &v1alpha1.MCPBackend{}
+	err := p.Live.Get(ctx, backend, object)
+	if client.IgnoreNotFound(err) != nil || err == nil && object.DeletionTimestamp.IsZero() {
+		return err
+	}
+	configMap := &corev1.ConfigMap{}
+	if err := p.Live.Get(ctx, key, configMap); err != nil {
+		return err
+	}
+
+	found := payloadOf(configMap)
+	empty := store.Encode(catalog.Backend(backend), policy.Verdict{}, probe.Memory{Signs: signsIn(found)}, nil, nil)
+	if empty == nil { // only forged signs are that large
+		empty = store.Encode(catalog.Backend(backend), policy.Verdict{}, probe.Memory{}, nil, nil)
+	}
+	payload := empty.Payload()
+	if !found.IsCatalog() || found.Equal(payload) {
+		return nil
+	}
+	return save(ctx, p.Cached, configMap, payload)
+}
+
+// signsIn returns the signs that a tool ran, which must outlast a restore that brings the catalog before its backend.
+func signsIn(payload store.Payload) *probe.Signs {
+	if !payload.IsIntact() {
+		return nil
+	}
+	decoded, err := store.Decode(payload)
+	if err != nil {
+		return nil
+	}
+	return decoded.Memory.Signs
+}

@@ -1,0 +1,85 @@
+package status
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
+	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
+	"github.com/mcpadmit/mcpadmit/internal/controller/backend"
+	"github.com/mcpadmit/mcpadmit/internal/probe"
+)
+
+// Event is a Kubernetes Event about a backend.
+type Event struct {
+	Warning      bool
+	Reason, Note string
+	// Tool keeps the recorder from merging the Events of different tools into one series.
+	Tool string
+}
+
+func (b *builder) addNewsEvents() {
+	b.ReportedNews = true
+	news := b.state.News
+	switch news.Recovery {
+	case backend.Adopted:
+		b.Events = append(b.Events, Event{Reason: "CatalogAdopted",
+			Note: "The catalog ConfigMap exists, but the status has no record of it, as happens after a restore from backup. The catalog stays in use. Until a check succeeds, tools can be removed from it but not added."})
+	case backend.Emptied:
+		b.Events = append(b.Events, Event{Warning: true, Reason: "CatalogNotTrusted",
+			Note: "The catalog was edited or deleted while the manager was down. It stays empty until the next successful check."})
+	case backend.Distrusted:
+		b.Events = append(b.Events, Event{Warning: true, Reason: "CatalogNotTrusted",
+			Note: "The catalog ConfigMap exists, but the status has no record of it, as happens after a restore from backup. Because an MCPPolicy is enforced, the catalog was emptied. It stays empty until the next successful check."})
+	}
+	if len(news.Changes) == 0 {
+		return
+	}
+	tools := b.state.Wanted.Catalog.Verdict.ByLabel()
+	reported := news.Changes[:min(len(news.Changes), v1alpha1.MaxRecentChanges)]
+	for _, change := range reported {
+		b.Events = append(b.Events, changeEvent(change, tools[change.Name]))
+	}
+	if more := len(news.Changes) - len(reported); more > 0 {
+		b.Events = append(b.Events, Event{Reason: "ToolsChanged", Note: fmt.Sprintf("%d more changes have no Event of their own. See kubectl mcpadmit why.", more)})
+	}
+}
+
+// changeEvent takes the tool as it is now, which may be nil.
+func changeEvent(change v1alpha1.ToolChange, tool *policy.Tool) Event {
+	e := Event{Reason: "Tool" + string(change.Change), Tool: change.Name}
+	switch change.Change {
+	case v1alpha1.ToolAdded:
+		e.Note = fmt.Sprintf("Tool %s is new on the server. Its digest is %s.", change.Name, change.Digest)
+	case v1alpha1.ToolChanged:
+		e.Note = fmt.Sprintf("Tool %s has a new definition. Its digest is %s.", change.Name, change.Digest)
+	case v1alpha1.ToolExcluded:
+		e.Warning = change.Reason != rule.FilteredByPolicy.Name
+		e.Note = fmt.Sprintf("Tool %s is excluded by %s.", change.Name, change.Reason)
+		if tool != nil && !tool.Admitted && tool.Cause().Rule == change.Reason {
+			e.Note += " " + tool.Cause().Message()
+		}
+	case v1alpha1.ToolReadmitted:
+		e.Note = fmt.Sprintf("Tool %s is admitted.", change.Name)
+	case v1alpha1.ToolRemoved:
+		e.Note = fmt.Sprintf("Tool %s is no longer listed by the server.", change.Name)
+	}
+	return e
+}
+
+const resumeProbesAdvice = "To probe again, give the annotation " + v1alpha1.RequestedAtAnnotation + " a new value."
+
+func signsIn(status v1alpha1.ProbeStatus) []probe.Sign {
+	return (&probe.Signs{Halt: status.Halt, Quarantined: status.Quarantined}).Describe()
+}
+
+// addMayHaveRunEvents adds an Event for each tool that is newly suspected of having run, or suspected again after probes were resumed.
+func (b *builder) addMayHaveRunEvents(stored, current v1alpha1.ProbeStatus) {
+	reported := signsIn(stored)
+	for _, sign := range signsIn(current) {
+		if stored.Request != current.Request || !slices.Contains(reported, sign) {
+			b.Events = append(b.Events, Event{Warning: true, Reason: v1alpha1.ReasonProbeMayHaveRun, Tool: sign.Tool, Note: sign.Message + " " + resumeProbesAdvice})
+		}
+	}
+}

@@ -1,0 +1,116 @@
+package status
+
+import (
+	"errors"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
+	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
+	"github.com/mcpadmit/mcpadmit/internal/format/store"
+	"github.com/mcpadmit/mcpadmit/internal/safetext"
+	"github.com/mcpadmit/mcpadmit/pkg/catalog"
+)
+
+// By the size step that causes them.
+var sizeWarnings = []v1alpha1.ToolFinding{
+	{Reason: "DefinitionsCompressed", Message: "To fit 1 MiB, the catalog holds tools.json.gz in place of tools.json. Fix: Make sure that every program that reads the catalog supports that key, or admit fewer tools."},
+	{Reason: "DefinitionsOmitted", Message: "To fit 1 MiB, the catalog holds names and digests but no definitions. Fix: Admit fewer tools, or split the backend."},
+	{Reason: "ExclusionsOmitted", Message: "To fit 1 MiB, the catalog does not list the excluded tools. Fix: List fewer tools, or split the backend."},
+}
+
+// maxPolicyWarnings leaves room for the warnings about tools.
+const maxPolicyWarnings = 20
+
+// describeTools fills in the counts and the bounded lists of a status.
+func describeTools(status *v1alpha1.MCPBackendStatus, c *store.Catalog, policyWarnings []v1alpha1.ToolFinding, reviewErr error) {
+	status.Tools = new(c.Verdict.Counts())
+	status.ExcludedTools = excludedTools(c.Verdict)
+	status.HiddenTools = hiddenTools(c.Verdict)
+
+	var first []v1alpha1.ToolFinding
+	switch c.Size {
+	case store.Whole:
+	case store.Compressed:
+		first = slices.Clone(sizeWarnings[:1])
+	case store.WithoutDefinitions, store.WithoutExclusions:
+		first = slices.Clone(sizeWarnings[1:c.Size])
+	}
+	if reviewErr != nil {
+		problem := "The review ConfigMap could not be written: " + reviewErr.Error() + ". Fix: Check quotas and admission policies."
+		if errors.Is(reviewErr, store.ErrNotOurs) {
+			problem = "The ConfigMap <name>-review is not owned by this MCPBackend, so held tools cannot be reviewed. Fix: Delete it."
+		}
+		first = append(first, v1alpha1.ToolFinding{Reason: "ReviewUnavailable", Message: safetext.Line(problem, rule.MaxMessageBytes)})
+	}
+	first = append(first, policyWarnings[:min(len(policyWarnings), maxPolicyWarnings)]...)
+	status.Warnings = warnings(first, c.Verdict)
+}
+
+// messageOf escapes again, since the finding may come from an unconfirmed catalog, which anyone could have edited.
+func messageOf(finding rule.Finding) string {
+	return safetext.Line(finding.Message(), rule.MaxMessageBytes)
+}
+
+func entryFor(tool *policy.Tool, finding rule.Finding) v1alpha1.ToolFinding {
+	entry := v1alpha1.ToolFinding{Reason: finding.Rule, Policy: safetext.Line(finding.Policy, validation.DNS1123LabelMaxLength), Pointer: safetext.Line(finding.Pointer, rule.MaxMessageBytes), Message: messageOf(finding)}
+	if tool != nil {
+		entry.Name, entry.Digest = tool.Label(), v1alpha1.Digest(tool.Digest)
+	}
+	return entry
+}
+
+func excludedTools(v policy.Verdict) []v1alpha1.ToolFinding {
+	var entries []v1alpha1.ToolFinding
+	for _, faults := range []bool{true, false} {
+		for i := 0; i < len(v.Tools) && len(entries) < v1alpha1.MaxStatusEntries; i++ {
+			if tool := &v.Tools[i]; !tool.Admitted && tool.Faulty() == faults {
+				entries = append(entries, entryFor(tool, *tool.Cause()))
+			}
+		}
+	}
+	return entries
+}
+
+func warnings(entries []v1alpha1.ToolFinding, v policy.Verdict) []v1alpha1.ToolFinding {
+	add := func(tool *policy.Tool, findings []rule.Finding) {
+		for _, finding := range rule.Reported(findings) {
+			if finding.Action == rule.Warn && len(entries) < v1alpha1.MaxStatusEntries {
+				entries = append(entries, entryFor(tool, finding))
+			}
+		}
+	}
+	add(nil, v.Findings)
+	for i := range v.Hidden {
+		add(&v.Hidden[i], slices.DeleteFunc(slices.Clone(v.Hidden[i].Findings), func(f rule.Finding) bool { return f.Kind() != rule.Backend }))
+	}
+	for i := range v.Tools {
+		if v.Tools[i].Admitted {
+			add(&v.Tools[i], v.Tools[i].Findings)
+		}
+	}
+	return entries
+}
+
+func hiddenTools(v policy.Verdict) []v1alpha1.HiddenToolStatus {
+	var entries []v1alpha1.HiddenToolStatus
+	for _, enforcement := range []catalog.Enforcement{catalog.NotEnforced, catalog.Unverified, catalog.Enforced} {
+		explains := hindersProbe
+		if enforcement == catalog.NotEnforced {
+			explains = firedBy(rule.HiddenToolUnchecked, rule.OrphanHeaderAccepted)
+		}
+		for _, tool := range v.Hidden {
+			if tool.WorstEnforcement() != enforcement || len(entries) == v1alpha1.MaxStatusEntries {
+				continue
+			}
+			entry := v1alpha1.HiddenToolStatus{Name: tool.Label(), Enforcement: string(enforcement)}
+			if i := slices.IndexFunc(tool.Findings, explains); i >= 0 {
+				entry.Reason, entry.Message = tool.Findings[i].Rule, messageOf(tool.Findings[i])
+			}
+			entries = append(entries, entry)
+		}
+	}
+	return entries
+}

@@ -1,0 +1,207 @@
+package review
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
+	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
+	"github.com/mcpadmit/mcpadmit/internal/canonical"
+	"github.com/mcpadmit/mcpadmit/internal/format/store"
+)
+
+// historyKey is beside the record's own key, so that releases without a history still read the record.
+const (
+	historyKey    = "history.json.gz"
+	historyFormat = 1
+)
+
+// The changes that only the history has.
+const (
+	DigestApproved  v1alpha1.ChangeType = "Approved"
+	DigestWithdrawn v1alpha1.ChangeType = "Withdrawn"
+)
+
+// History is a stored format. It holds what happened to each tool, by label.
+type History struct {
+	Format int                    `json:"format"`
+	Tools  map[string]ToolHistory `json:"tools"`
+}
+
+// ToolHistory is that of one tool.
+type ToolHistory struct {
+	// Events are in order of time.
+	Events []Event `json:"events"`
+	// Definitions holds, by digest, those that the events need and the catalog lacks.
+	Definitions map[string]string `json:"definitions,omitempty"`
+}
+
+// Event is one change of a tool's definition, verdict or approvals.
+type Event struct {
+	Time   metav1.Time         `json:"time"`
+	Change v1alpha1.ChangeType `json:"change"`
+	// Reason is the rule, for an exclusion.
+	Reason string `json:"reason,omitempty"`
+	Digest string `json:"digest,omitempty"`
+	// PreviousDigest is that of the definition that this one replaced.
+	PreviousDigest string `json:"previousDigest,omitempty"`
+	ApprovedBy     string `json:"approvedBy,omitempty"`
+}
+
+func eventOf(change v1alpha1.ToolChange) Event {
+	return Event{Time: change.Time, Change: change.Change, Reason: change.Reason, Digest: string(change.Digest)}
+}
+
+// neededDigests returns those whose definitions are worth keeping for the event.
+func (e Event) neededDigests() []string {
+	switch r := rule.Named(e.Reason); {
+	case e.PreviousDigest != "":
+		return []string{e.Digest, e.PreviousDigest}
+	case e.Change == v1alpha1.ToolChanged, e.Change == v1alpha1.ToolRemoved:
+		return []string{e.Digest}
+	case r != nil && r.Kind != rule.Policy: // a fault is often followed by a fix, to be compared with it
+		return []string{e.Digest}
+	}
+	return nil
+}
+
+// Definition returns the definition with this digest, or nil. Others can edit the record, so the digest is checked.
+func (t ToolHistory) Definition(digest string) []byte {
+	return withDigest(digest, []byte(t.Definitions[digest]))
+}
+
+func withDigest(digest string, candidates ...[]byte) []byte {
+	for _, definition := range candidates {
+		if len(definition) > 0 && canonical.Digest(definition) == digest {
+			return definition
+		}
+	}
+	return nil
+}
+
+// lastSeen returns the last event that is about the tool itself, and not about its approvals.
+func (t ToolHistory) lastSeen() Event {
+	for _, event := range slices.Backward(t.Events) {
+		if event.topic() != aboutApproval {
+			return event
+		}
+	}
+	return Event{}
+}
+
+// History unpacks the history. The operator keeps it packed, since it needs it only when a tool changes.
+func (r Record) History() (History, error) {
+	h, err := r.storedHistory()
+	for label := range r.Changes {
+		r.catchUp(h, label)
+	}
+	return h, err
+}
+
+// storedHistory returns an empty history with an error.
+func (r Record) storedHistory() (History, error) {
+	empty := History{Format: historyFormat, Tools: map[string]ToolHistory{}}
+	if r.packedHistory == nil {
+		return empty, nil
+	}
+	var stored History
+	if err := store.Unpack(r.packedHistory, &stored); err != nil {
+		return empty, fmt.Errorf("reading %s: %w", historyKey, err)
+	}
+	if stored.Format != historyFormat {
+		return empty, fmt.Errorf("%s has format %d, and this release knows format %d", historyKey, stored.Format, historyFormat)
+	}
+	if stored.Tools == nil {
+		return empty, nil
+	}
+	return stored, nil
+}
+
+// catchUp adds a last change that the history lacks: one from a first listing, or from a release without a history.
+func (r Record) catchUp(h History, label string) {
+	change, hasChanged := r.Changes[label]
+	last, event := h.Tools[label].lastSeen(), eventOf(change)
+	isSame := last.Change == event.Change && last.Reason == event.Reason && last.Digest == event.Digest
+	if hasChanged && !isSame && !event.Time.Before(&last.Time) {
+		h.add(label, event)
+	}
+}
+
+func (h History) add(label string, event Event) {
+	tool := h.Tools[label]
+	tool.Events = append(tool.Events, event)
+	slices.SortStableFunc(tool.Events, func(a, b Event) int { return a.Time.Compare(b.Time.Time) })
+	h.Tools[label] = tool
+}
+
+// Publication is one catalog replacing another.
+type Publication struct {
+	Previous, Next *store.Catalog
+	Changes        []v1alpha1.ToolChange
+	// Definitions returns those of both catalogs, and of the listing.
+	Definitions store.Definitions
+}
+
+// WithHistory returns the record with more changes in its history. Call it before After, which drops pending definitions.
+func (r Record) WithHistory(published Publication) Record {
+	if len(published.Changes) == 0 {
+		return r
+	}
+	h, _ := r.storedHistory() // one that cannot be read is replaced
+	before, after := published.Previous.Verdict.ByLabel(), published.Next.Verdict.ByLabel()
+	changed := map[string]bool{}
+	for _, change := range published.Changes {
+		label, event := change.Name, eventOf(change)
+		if !changed[label] {
+			r.catchUp(h, label)
+		}
+		switch last := h.Tools[label].lastSeen(); {
+		case change.Change == v1alpha1.ToolChanged:
+			event.PreviousDigest = before[label].Digest
+		case change.Change == v1alpha1.ToolAdded && last.Digest != event.Digest: // it vanished, and has come back changed
+			event.PreviousDigest = last.Digest
+		}
+		h.add(label, event)
+		changed[label] = true
+	}
+
+	for label := range changed {
+		inCatalog := ""
+		if tool := after[label]; tool != nil && tool.Admitted && published.Next.Size < store.WithoutDefinitions {
+			inCatalog = tool.Digest
+		}
+		h.Tools[label] = h.Tools[label].withDefinitions(inCatalog, func(digest string) []byte {
+			for _, tool := range []*policy.Tool{before[label], after[label]} {
+				if tool != nil && tool.Digest == digest {
+					return withDigest(digest, published.Definitions(&tool.Tool), r.PendingOf(&tool.Tool), []byte(r.Definitions[tool.Name].Admitted))
+				}
+			}
+			return nil
+		})
+	}
+	r.packedHistory = h.pack()
+	return r
+}
+
+// withDefinitions adds those that the events need, but for the one that the catalog has.
+func (t ToolHistory) withDefinitions(inCatalog string, find func(digest string) []byte) ToolHistory {
+	definitions := map[string]string{}
+	maps.Copy(definitions, t.Definitions)
+	delete(definitions, inCatalog)
+	for _, event := range t.Events {
+		for _, digest := range event.neededDigests() {
+			if digest == inCatalog || definitions[digest] != "" {
+				continue
+			}
+			if definition := find(digest); definition != nil {
+				definitions[digest] = string(definition)
+			}
+		}
+	}
+	t.Definitions = definitions
+	return t
+}

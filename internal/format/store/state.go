@@ -1,0 +1,127 @@
+package store
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"sync"
+
+	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
+	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
+	"github.com/mcpadmit/mcpadmit/internal/probe"
+	"github.com/mcpadmit/mcpadmit/pkg/catalog"
+)
+
+// stateKey holds what the operator and the CLI need beyond catalog.json. It is absent when there is nothing to hold.
+const stateKey = "state.json.gz"
+
+// state is a stored format, covered by catalog.json's format number.
+type state struct {
+	// Tools are those with findings.
+	Tools    []toolState    `json:"tools,omitempty"`
+	Hidden   []toolState    `json:"hidden,omitempty"`
+	Findings []rule.Finding `json:"findings,omitempty"`
+	Probe    probe.Memory   `json:"probe,omitzero"`
+}
+
+type toolState struct {
+	Name     string         `json:"name"`
+	Digest   string         `json:"digest"`
+	Findings []rule.Finding `json:"findings,omitempty"`
+	// Enforcement is for hidden tools. That of admitted ones is in catalog.json.
+	Enforcement []catalog.Enforcement `json:"enforcement,omitempty"`
+}
+
+func stateOf(tool policy.Tool) toolState {
+	return toolState{Name: tool.Name, Digest: tool.Digest, Findings: tool.Findings}
+}
+
+func (s toolState) tool() policy.Tool {
+	return policy.Tool{Tool: rule.Tool{Name: s.Name, Digest: s.Digest, Findings: s.Findings}, Enforcement: s.Enforcement}
+}
+
+func packState(v policy.Verdict, memory probe.Memory, withExcluded bool) []byte {
+	s := state{Findings: v.Findings, Probe: memory}
+	for _, tool := range v.Tools {
+		if len(tool.Findings) > 0 && (tool.Admitted || withExcluded) {
+			s.Tools = append(s.Tools, stateOf(tool))
+		}
+	}
+	for _, tool := range v.Hidden {
+		stored := stateOf(tool)
+		stored.Enforcement = tool.Enforcement
+		s.Hidden = append(s.Hidden, stored)
+	}
+	if reflect.ValueOf(s).IsZero() {
+		return nil
+	}
+	return Pack(s)
+}
+
+// Decode reads back what Encode wrote. Check the payload first, with MatchesStatus or IsIntact.
+func Decode(payload Payload) (*Catalog, error) {
+	published, err := catalog.FromConfigMap(payload.Data, payload.BinaryData)
+	if err != nil {
+		return nil, err
+	}
+	var s state
+	if packed, ok := payload.BinaryData[stateKey]; ok {
+		if err := Unpack(packed, &s); err != nil {
+			return nil, fmt.Errorf("reading %s: %w", stateKey, err)
+		}
+	}
+
+	index := published.Index()
+	c := &Catalog{Backend: index.Backend, Verdict: policy.Verdict{Findings: s.Findings}, Memory: s.Probe, CompressedPayload: payload.Compress(), Digest: index.Digest, Size: sizeStep(index)}
+	findings := map[string][]rule.Finding{}
+	for _, stored := range s.Tools {
+		if tool := stored.tool(); tool.Cause() != nil {
+			c.Verdict.Tools = append(c.Verdict.Tools, tool)
+		}
+		findings[stored.Digest] = stored.Findings
+	}
+	for _, entry := range index.Tools {
+		tool := policy.Tool{Tool: rule.Tool{Name: entry.Name, Digest: entry.Digest, Findings: findings[entry.Digest]}, Admitted: true}
+		for _, header := range entry.Headers {
+			tool.Headers = append(tool.Headers, rule.Header{Name: header.Name, Path: header.Path, Type: header.Type})
+			tool.Enforcement = append(tool.Enforcement, header.Enforcement)
+		}
+		c.Verdict.Tools = append(c.Verdict.Tools, tool)
+	}
+	slices.SortFunc(c.Verdict.Tools, func(a, b policy.Tool) int { return rule.Compare(&a.Tool, &b.Tool) })
+	for _, stored := range s.Hidden {
+		c.Verdict.Hidden = append(c.Verdict.Hidden, stored.tool())
+	}
+	return c, nil
+}
+
+func sizeStep(index catalog.Index) SizeStep {
+	switch {
+	case index.Excluded == nil:
+		return WithoutExclusions
+	case index.Definitions == "":
+		return WithoutDefinitions
+	case index.Definitions == catalog.CompressedDefinitionsKey:
+		return Compressed
+	}
+	return Whole
+}
+
+// Definitions returns the definitions in the catalog, which it reads at their first use. c may be nil.
+func (c *Catalog) Definitions() Definitions {
+	read := sync.OnceValue(func() *catalog.Catalog {
+		if c == nil {
+			return nil
+		}
+		payload := c.Payload()
+		published, _ := catalog.FromConfigMap(payload.Data, payload.BinaryData) // nil has no definitions
+		return published
+	})
+	return func(tool *rule.Tool) []byte {
+		if entry, ok := read().Tool(tool.Name); !ok || entry.Digest != tool.Digest {
+			return nil
+		}
+		definition, _ := read().Definition(tool.Name)
+		return definition
+	}
+}

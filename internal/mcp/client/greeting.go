@@ -1,0 +1,71 @@
+package client
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/mcpadmit/mcpadmit/internal/canonical"
+	"github.com/mcpadmit/mcpadmit/internal/failure"
+	"github.com/mcpadmit/mcpadmit/internal/safetext"
+)
+
+// greeting holds what is needed of the results of both server/discover and initialize.
+type greeting struct {
+	SupportedVersions []string `json:"supportedVersions"`
+	ProtocolVersion   string   `json:"protocolVersion"`
+	// These are read loosely. PHP writes an empty object as [], and an identity is only informative.
+	Capabilities jsontext.Value `json:"capabilities"`
+	ServerInfo   jsontext.Value `json:"serverInfo"`
+	Meta         jsontext.Value `json:"_meta"`
+}
+
+func parseGreeting(reply *Reply) (g greeting, ok bool) {
+	ok = reply.Succeeded() && json.Unmarshal(reply.Result, &g, canonical.Lenient...) == nil
+	return g, ok
+}
+
+// member returns the value at a path of keys, or nil.
+func member(data []byte, path ...string) []byte {
+	for _, key := range path {
+		fields, _ := members(data, key)
+		data = fields[key]
+	}
+	return data
+}
+
+func (c *Client) describeServer(g greeting, version, method string) (Server, error) {
+	tools := member(g.Capabilities, "tools")
+	if isNull(tools) || string(tools) == "false" {
+		return Server{}, failure.New(failure.NoToolsCapability,
+			"The server answered %s, but does not declare the tools capability. Check that it is the right server, and that it registers its tools before it starts.", method)
+	}
+	var info Implementation
+	for _, raw := range [][]byte{g.ServerInfo, member(g.Meta, "io.modelcontextprotocol/serverInfo")} {
+		_ = json.Unmarshal(raw, &info, canonical.Lenient...)
+	}
+	secrets := c.Secrets()
+	return Server{
+		ProtocolVersion:  version,
+		Info:             Implementation{Name: safetext.Line(secrets.Redact(info.Name), 128), Version: safetext.Line(secrets.Redact(info.Version), 128)},
+		AnnouncesChanges: version == ModernVersion && string(member(tools, "listChanged")) == "true",
+		Withheld:         c.withheld,
+	}, nil
+}
+
+// versionNamedIn returns the newest older version that a reply names and that has not been refused, or "".
+// Servers put the versions that they speak in an error's data, in its message or in a plain body.
+func versionNamedIn(reply *Reply, refused []string) string {
+	if reply == nil {
+		return ""
+	}
+	text := slices.Concat(reply.errorText, member(reply.Result, "supportedVersions"))
+	for _, version := range legacyVersions {
+		if !slices.Contains(refused, version) && bytes.Contains(text, []byte(version)) {
+			return version
+		}
+	}
+	return ""
+}
