@@ -7,6 +7,7 @@ linters:
   enable:
     - bodyclose
     - copyloopvar
+    - depguard
     - durationcheck
     - errorlint
     - forcetypeassert
@@ -21,6 +22,105 @@ linters:
     - unparam
     - usestdlibvars
   settings:
+    # Each folder under internal/ imports only those below it. docs/architecture.md has the layers.
+    depguard:
+      rules:
+        controller:
+          files:
+            - "**/internal/controller/**"
+            - "!$test"
+          deny:
+            - {pkg: github.com/mcpadmit/mcpadmit/internal/cli, desc: not a lower layer}
+            - {pkg: github.com/mcpadmit/mcpadmit/internal/guard, desc: not a lower layer}
+        cli:
+          files:
+            - "**/internal/cli/**"
+            - "!$test"
+          deny:
+            - {pkg: github.com/mcpadmit/mcpadmit/internal/controller, desc: not a lower layer}
+            - {pkg: github.com/mcpadmit/mcpadmit/internal/guard, desc: not a lower layer}
+        guard:
+          files:
+            - "**/internal/guard/**"
+            - "!$test"
+          deny:
+            - {pkg: github.com/mcpadmit/mcpadmit/internal/controller, desc: not a lower layer}
+            - {pkg: github.com/mcpadmit/mcpadmit/internal/cli, desc: not a lower layer}
+        check:
+          files:
+            - "**/internal/check/**"
+            - "!$test"
+          deny:
+            - {pkg: github.com/mcpadmit/mcpadmit/internal/controller, desc: not a lower layer}
+            - {pkg: github.com/mcpadmit/mcpadmit/internal/cli, desc: not a lower layer}
+            - {pkg: github.com/mcpadmit/mcpadmit/internal/guard, desc: not a lower layer}
+        probe:
+          files:
+            - "**/internal/probe/**"
+            - "!$test"
+          deny:
+            - {pkg: github.com/mcpadmit/mcpadmit/internal/controller, desc: not a lower layer}
+            - {pkg: github.com/mcpadmit/mcpadmit/internal/cli, desc: not a lower layer}
+            - {pkg: github.com/mcpadmit/mcpadmit/internal/guard, desc: not a lower layer}
+            - {pkg: github.com/mcpadmit/mcpadmit/internal/check, desc: not a lower layer}
+        format:
+          files:
+            - "**/internal/format/**"
+            - "!$test"
+          deny:
+            - {pkg: github.com/mcpadmit/mcpadmit/internal/controller, desc: not a lower layer}
+            - {pkg: github.com/mcpadmit/mcpadmit/internal/cli, desc: not a lower layer}
+            - {pkg: github.com/mcpadmit/mcpadmit/internal/guard, desc: not a lower layer}
+            - {pkg: github.com/mcpadmit/mcpadmit/internal/check, desc: not a lower layer}
+            - {pkg: github.com/mcpadmit/mcpadmit/internal/probe, desc: not a lower layer}
+        admission:
+          files:
+            - "**/internal/admission/**"
+            - "!$test"
+          deny:
+            - {pkg: github.com/mcpadmit/mcpadmit/internal/controller, desc: not a lower layer}
+            - {pkg: github.com/mcpadmit/mcpadmit/internal/cli, desc: not a lower layer}
+            - {pkg: github.com/mcpadmit/mcpadmit/internal/guard, desc: not a lower layer}
+            - {pkg: github.com/mcpadmit/mcpadmit/internal/check, desc: not a lower layer}
+            - {pkg: github.com/mcpadmit/mcpadmit/internal/probe, desc: not a lower layer}
+            - {pkg: github.com/mcpadmit/mcpadmit/internal/format, desc: not a lower layer}
+        mcp:
+          files:
+            - "**/internal/mcp/**"
+            - "!$test"
+          deny:
+            - {pkg: github.com/mcpadmit/mcpadmit/internal/controller, desc: not a lower layer}
+            - {pkg: github.com/mcpadmit/mcpadmit/internal/cli, desc: not a lower layer}
+            - {pkg: github.com/mcpadmit/mcpadmit/internal/guard, desc: not a lower layer}
+            - {pkg: github.com/mcpadmit/mcpadmit/internal/check, desc: not a lower layer}
+            - {pkg: github.com/mcpadmit/mcpadmit/internal/probe, desc: not a lower layer}
+            - {pkg: github.com/mcpadmit/mcpadmit/internal/format, desc: not a lower layer}
+            - {pkg: github.com/mcpadmit/mcpadmit/internal/admission, desc: not a lower layer}
+        base:
+          files:
+            - "**/internal/{canonical,failure,mcpservice,safetext,version}/**"
+            - "!$test"
+          deny:
+            - {pkg: github.com/mcpadmit/mcpadmit/internal/controller, desc: not a lower layer}
+            - {pkg: github.com/mcpadmit/mcpadmit/internal/cli, desc: not a lower layer}
+            - {pkg: github.com/mcpadmit/mcpadmit/internal/guard, desc: not a lower layer}
+            - {pkg: github.com/mcpadmit/mcpadmit/internal/check, desc: not a lower layer}
+            - {pkg: github.com/mcpadmit/mcpadmit/internal/probe, desc: not a lower layer}
+            - {pkg: github.com/mcpadmit/mcpadmit/internal/format, desc: not a lower layer}
+            - {pkg: github.com/mcpadmit/mcpadmit/internal/admission, desc: not a lower layer}
+            - {pkg: github.com/mcpadmit/mcpadmit/internal/mcp/, desc: not a lower layer}
+        pure:
+          files:
+            - "**/internal/{admission,format}/**"
+            - "**/internal/controller/{backend,status,verify}/**"
+            - "**/internal/mcp/wire/**"
+            - "!$test"
+          deny:
+            - {pkg: os, desc: this package does no I/O}
+            - {pkg: net/http, desc: this package does no I/O}
+            - {pkg: k8s.io/client-go, desc: this package does no I/O}
+            - {pkg: sigs.k8s.io/controller-runtime, desc: this package does no I/O}
+            - {pkg: github.com/mcpadmit/mcpadmit/internal/mcp/egress, desc: this package does no I/O}
     errcheck:
       exclude-functions:
         # Closing what was only read loses nothing.

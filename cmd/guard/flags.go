@@ -1,10 +1,8 @@
 package main
 
 import (
-	"bytes"
 	"cmp"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"flag"
 	"fmt"
@@ -15,6 +13,7 @@ import (
 	"time"
 
 	"github.com/mcpadmit/mcpadmit/internal/guard"
+	"github.com/mcpadmit/mcpadmit/internal/mcp/egress"
 )
 
 type settings struct {
@@ -101,9 +100,9 @@ func upstreamTLS(caFile, serverName string) (*tls.Config, error) {
 	if err != nil {
 		return nil, fmt.Errorf("--upstream-ca-file: %w", err)
 	}
-	config.RootCAs = x509.NewCertPool()
-	if !config.RootCAs.AppendCertsFromPEM(bytes.TrimPrefix(bundle, []byte("\uFEFF"))) {
-		return nil, fmt.Errorf("--upstream-ca-file: %s holds no PEM certificate", caFile)
+	config.RootCAs, err = egress.Roots(caFile, bundle)
+	if err != nil {
+		return nil, fmt.Errorf("--upstream-ca-file: %w", err)
 	}
 	return config, nil
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
 	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
 	mcpclient "github.com/mcpadmit/mcpadmit/internal/mcp/client"
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 	"github.com/mcpadmit/mcpadmit/internal/probe"
 	"github.com/mcpadmit/mcpadmit/internal/safetext"
 )
@@ -25,7 +26,7 @@ type Options struct {
 
 // Result is a whole check.
 type Result struct {
-	Server  mcpclient.Server
+	Server  wire.Server
 	Verdict policy.Verdict
 	// Signs is set if a probe may have run a tool.
 	Signs      *probe.Signs
@@ -93,7 +94,7 @@ func liveTarget(listing probe.Listing, name string) (*probe.Target, error) {
 		return nil, nil
 	case i < 0:
 		return nil, fmt.Errorf("--live cannot test %s: it must be a listed or hidden tool that declares a header, and that passes the static rules and the policy", safetext.Quote(name))
-	case listing.Server.ProtocolVersion != mcpclient.ModernVersion:
+	case listing.Server.ProtocolVersion != wire.ModernVersion:
 		return nil, fmt.Errorf("--live: the server speaks only protocol %s, which never checks headers, so the call would just run the tool", listing.Server.ProtocolVersion)
 	}
 	return &listing.Targets[i], nil

@@ -7,6 +7,7 @@ import (
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
 	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 )
 
 func declaredDefinitions(spec *v1alpha1.MCPBackendSpec) [][]byte {
@@ -34,7 +35,7 @@ func (in *inspector) hiddenTools(listed []*rule.Tool, sources ...[][]byte) []*ru
 		if taken == nil {
 			taken = Names(listed)
 		}
-		unlisted := slices.DeleteFunc(slices.Clone(source), func(raw []byte) bool { return taken[rule.NameOf(raw)] })
+		unlisted := slices.DeleteFunc(slices.Clone(source), func(raw []byte) bool { return taken[wire.NameOf(raw)] })
 		for _, tool := range in.inspect(unlisted) {
 			if !taken[tool.Name] && (len(tool.Headers) > 0 || isBroken(tool)) {
 				hidden = append(hidden, tool)

@@ -11,6 +11,7 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
 	"github.com/mcpadmit/mcpadmit/internal/failure"
 	mcpclient "github.com/mcpadmit/mcpadmit/internal/mcp/client"
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 	"github.com/mcpadmit/mcpadmit/internal/safetext"
 )
 
@@ -71,7 +72,7 @@ func List(ctx context.Context, input Input) (*Listing, func(*rule.Tool) []byte, 
 
 func (l *Listing) inspect(in *inspector, listed [][]byte, hiddenSources ...[][]byte) {
 	l.Tools = in.inspect(listed)
-	if version := l.Server.ProtocolVersion; version != "" && version != mcpclient.ModernVersion {
+	if version := l.Server.ProtocolVersion; version != "" && version != wire.ModernVersion {
 		for i, tool := range l.Tools {
 			l.Tools[i] = tool.OnOlderProtocol()
 		}
@@ -105,7 +106,7 @@ func ListNames(ctx context.Context, client *mcpclient.Client, limits Limits) ([]
 	}
 	names := make([]string, len(listed.Tools))
 	for i, tool := range listed.Tools {
-		names[i] = safetext.Bound(rule.NameOf(tool), 2*rule.MaxNameBytes) // with room for a prefix
+		names[i] = safetext.Bound(wire.NameOf(tool), 2*rule.MaxNameBytes) // with room for a prefix
 	}
 	return names, nil
 }

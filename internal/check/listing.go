@@ -8,14 +8,14 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
 	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
 	"github.com/mcpadmit/mcpadmit/internal/failure"
-	mcpclient "github.com/mcpadmit/mcpadmit/internal/mcp/client"
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 	"github.com/mcpadmit/mcpadmit/internal/probe"
 )
 
 // Listing is what the static rules made of a whole list. It keeps no definitions, and is never changed once made.
 type Listing struct {
 	URL         string
-	Server      mcpclient.Server
+	Server      wire.Server
 	Credentials string
 	// Tools and Hidden are sorted by name.
 	Tools, Hidden []*rule.Tool

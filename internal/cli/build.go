@@ -16,6 +16,7 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
 	"github.com/mcpadmit/mcpadmit/internal/check"
 	"github.com/mcpadmit/mcpadmit/internal/cli/manifest"
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 	"github.com/mcpadmit/mcpadmit/internal/safetext"
 )
 
@@ -134,7 +135,7 @@ func (b *build) notListed(tool string) error {
 }
 
 func (b *build) definition(tool, digest string) []byte {
-	if definition := b.listed(&rule.Tool{Name: tool, Digest: digest}); rule.NameOf(definition) == tool {
+	if definition := b.listed(&rule.Tool{Name: tool, Digest: digest}); wire.NameOf(definition) == tool {
 		return definition
 	}
 	return nil

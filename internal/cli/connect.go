@@ -2,7 +2,6 @@ package cli
 
 import (
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"net/http"
@@ -129,9 +128,6 @@ func (o *connectOptions) tls(cmd *cobra.Command, spec *v1alpha1.MCPBackendSpec) 
 	if err != nil {
 		return nil, err
 	}
-	config.RootCAs = x509.NewCertPool()
-	if !config.RootCAs.AppendCertsFromPEM(bundle) {
-		return nil, fmt.Errorf("%s holds no PEM certificate", o.caFile)
-	}
-	return config, nil
+	config.RootCAs, err = egress.Roots(o.caFile, bundle)
+	return config, err
 }

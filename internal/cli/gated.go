@@ -7,6 +7,7 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
 	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
 	"github.com/mcpadmit/mcpadmit/internal/cli/report"
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 )
 
 // gatedTool is a tool as a pod serves it that the readiness gate holds back.
@@ -24,7 +25,7 @@ func (s *snapshot) gated() []gatedTool {
 	inCatalog := s.catalog.Verdict.ByLabel()
 	for _, entry := range s.backend.Status.Replicas.GatedTools {
 		// The status has a name only in its printed form.
-		name := rule.NameOf(s.review.PendingOf(&rule.Tool{Digest: string(entry.Digest)}))
+		name := wire.NameOf(s.review.PendingOf(&rule.Tool{Digest: string(entry.Digest)}))
 		if current := inCatalog[entry.Name]; current != nil {
 			name = current.Name
 		} else if name == "" && rule.IsUsualName(entry.Name) {

@@ -7,6 +7,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 )
 
@@ -54,7 +55,7 @@ func (w *replyWriter) takesListChanges() bool {
 		return w.events.hasSentData // the server's acknowledgement must come first
 	}
 	r := w.exchange.request
-	isOfSession := r.Header.Get(sessionHeader) != "" || r.Header.Get(versionHeader) != ""
+	isOfSession := r.Header.Get(wire.SessionHeader) != "" || r.Header.Get(wire.VersionHeader) != ""
 	return w.hasEndpoint.Load() || r.Method == http.MethodGet && isOfSession
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus/testutil"
 
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 	"github.com/mcpadmit/mcpadmit/test/mcptest"
 )
 
@@ -27,7 +28,7 @@ func TestTheThreeFailuresOfTheField(t *testing.T) {
 		t.Errorf("the list is %s", listed)
 	}
 	g.expectIn(g.post(call("purge_job", "{}"), modern("purge_job", "Mcp-Param-Job: 7")...), "200 ", "-32602", "not admitted")
-	for _, version := range []string{"", "2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25", modernVersion} {
+	for _, version := range []string{"", "2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25", wire.ModernVersion} {
 		g.expectIn(g.post(call("get", inEurope), "MCP-Protocol-Version: "+version, "Mcp-Method: tools/call", "Mcp-Name: get", "Mcp-Param-Region: us"), "400 ", "-32020")
 	}
 	if server.Runs.Load() != 0 {

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 	"github.com/mcpadmit/mcpadmit/internal/safetext"
 )
 
@@ -112,5 +113,5 @@ func (x *exchange) fail(w http.ResponseWriter, r *http.Request, err error) {
 	if len(x.request.messages) == 1 {
 		id = x.request.messages[0].ID
 	}
-	writeJSON(w, http.StatusBadGateway, encode(newErrorResponse(id, codeInternalError, message)))
+	writeJSON(w, http.StatusBadGateway, encode(newErrorResponse(id, wire.CodeInternalError, message)))
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 	"github.com/mcpadmit/mcpadmit/test/catalogtest"
 	"github.com/mcpadmit/mcpadmit/test/mcptest"
 )
@@ -148,7 +149,7 @@ func listReply(definitions ...string) string {
 
 // modern returns the standard headers of a call on 2026-07-28, and more.
 func modern(name string, more ...string) []string {
-	return append([]string{"MCP-Protocol-Version: " + modernVersion, "Mcp-Method: tools/call", "Mcp-Name: " + name}, more...)
+	return append([]string{"MCP-Protocol-Version: " + wire.ModernVersion, "Mcp-Method: tools/call", "Mcp-Name: " + name}, more...)
 }
 
 // answering gives one reply to everything. Headers are given as "Name: value".

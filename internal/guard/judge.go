@@ -5,23 +5,12 @@ import (
 	"errors"
 	"net/http"
 
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 )
 
-// The headers that mirror a body, as net/http spells them.
-const (
-	versionHeader = "Mcp-Protocol-Version"
-	methodHeader  = "Mcp-Method"
-	nameHeader    = "Mcp-Name"
-)
-
-const sessionHeader = "Mcp-Session-Id"
-
-// modernVersion is the first protocol in which clients must send these headers. Versions are dates, and compare as text.
-const modernVersion = "2026-07-28"
-
 func isModern(header http.Header, m *Message) bool {
-	return max(header.Get(versionHeader), m.Version) >= modernVersion
+	return max(header.Get(wire.VersionHeader), m.Version) >= wire.ModernVersion
 }
 
 // judge returns nil if a message may go to the server. Clients of HTTP+SSE send none of these headers, on any version.
@@ -51,7 +40,7 @@ func judge(c *catalog.Catalog, header http.Header, m *Message, requireHeaders, i
 
 // compareStandardHeaders returns what is wrong with them, or "".
 func compareStandardHeaders(header http.Header, m *Message, areRequired bool) string {
-	for _, name := range [...]string{versionHeader, methodHeader, nameHeader} {
+	for _, name := range [...]string{wire.VersionHeader, wire.MethodHeader, wire.NameHeader} {
 		switch lines := len(header[name]); {
 		case lines > 1:
 			return name + " is repeated"
@@ -59,16 +48,16 @@ func compareStandardHeaders(header http.Header, m *Message, areRequired bool) st
 			return name + " is missing"
 		}
 	}
-	if version, isSet := header[versionHeader]; isSet && m.Version != "" && version[0] != m.Version {
-		return versionHeader + " does not match the body"
+	if version, isSet := header[wire.VersionHeader]; isSet && m.Version != "" && version[0] != m.Version {
+		return wire.VersionHeader + " does not match the body"
 	}
-	if method, isSet := header[methodHeader]; isSet && method[0] != m.Method {
-		return methodHeader + " does not match the body"
+	if method, isSet := header[wire.MethodHeader]; isSet && method[0] != m.Method {
+		return wire.MethodHeader + " does not match the body"
 	}
-	if encoded, isSet := header[nameHeader]; isSet {
+	if encoded, isSet := header[wire.NameHeader]; isSet {
 		name, isWellFormed := catalog.DecodeHeaderValue(encoded[0])
 		if mirrored := m.mirroredName(); !isWellFormed || mirrored == nil || *mirrored != name {
-			return nameHeader + " does not match the body"
+			return wire.NameHeader + " does not match the body"
 		}
 	}
 	return ""

@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/mcpadmit/mcpadmit/internal/canonical"
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 	"github.com/mcpadmit/mcpadmit/internal/safetext"
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 )
@@ -91,7 +92,7 @@ func hasOtherOutputThanObject(definition []byte) bool {
 func (x *exchange) filterTools(tools []byte) ([]byte, error) {
 	g, r := x.guard, x.request
 	a := g.admitted.Load()
-	isModernCaller := r.Header.Get(versionHeader) >= modernVersion || len(r.messages) > 0 && r.messages[0].Version >= modernVersion
+	isModernCaller := r.Header.Get(wire.VersionHeader) >= wire.ModernVersion || len(r.messages) > 0 && r.messages[0].Version >= wire.ModernVersion
 	filtered, seen := append(make([]byte, 0, len(tools)), '['), map[string]bool{}
 
 	decoder := jsontext.NewDecoder(bytes.NewBuffer(tools), canonical.Lenient...)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 	"github.com/mcpadmit/mcpadmit/test/catalogtest"
 	"github.com/mcpadmit/mcpadmit/test/mcptest"
@@ -142,9 +143,9 @@ func TestAChangedToolIsDroppedIfTheCatalogHasNoDefinitions(t *testing.T) {
 func TestOlderCallersDoNotGetAToolThatWouldCostThemTheList(t *testing.T) {
 	const count = `{"name":"count","inputSchema":{"type":"object"},"outputSchema":{"type":"integer"}}`
 	g := newGuarded(t, answering(200, listReply(count, ping), asJSON), nil, count, ping)
-	g.expectIn(g.post(listRequest, "MCP-Protocol-Version: "+modernVersion), listReply(count, ping))
+	g.expectIn(g.post(listRequest, "MCP-Protocol-Version: "+wire.ModernVersion), listReply(count, ping))
 	g.expectIn(g.post(listRequest, "MCP-Protocol-Version: 2025-11-25"), listReply(ping))
-	g.expectIn(g.send("GET /sse", "", "MCP-Protocol-Version: "+modernVersion), listReply(count, ping))
+	g.expectIn(g.send("GET /sse", "", "MCP-Protocol-Version: "+wire.ModernVersion), listReply(count, ping))
 }
 
 func TestAResultIsPassedOnBeforeItEnds(t *testing.T) {
@@ -197,7 +198,7 @@ func TestAModernCallOverHTTPSSENeedsNoHeaders(t *testing.T) {
 	_, err := bufio.NewReader(g.open("GET /sse", http.NoBody).Body).ReadString('=') //nolint:bodyclose // open does
 	g.must(err)
 
-	modernCall := call("ping", `{},"_meta":{"io.modelcontextprotocol/protocolVersion":"`+modernVersion+`"}`)
+	modernCall := call("ping", `{},"_meta":{"io.modelcontextprotocol/protocolVersion":"`+wire.ModernVersion+`"}`)
 	g.expectIn(g.send("POST /messages?s=1", modernCall), "202 ")
 	g.expectIn(g.send("POST /messages?s=1", modernCall, "Mcp-Name: other"), "400 ", "does not match")
 	g.expectIn(g.send("POST /mcp", modernCall), "400 ", "is missing")

@@ -7,7 +7,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/mcpadmit/mcpadmit/pkg/catalog"
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 )
 
 // reason is a kind of refusal. Its name is in logs and metrics.
@@ -16,17 +16,15 @@ type reason struct {
 	status, code int
 }
 
-const codeInvalidRequest, codeInvalidParams, codeInternalError = -32600, -32602, -32603
-
 var (
 	// A server answers a call to an unknown tool with 200 too. Some clients end their session on anything else.
-	notAdmitted    = &reason{"NotAdmitted", http.StatusOK, codeInvalidParams}
-	noCatalog      = &reason{"NoCatalog", http.StatusOK, codeInvalidParams}
-	headerMismatch = &reason{"HeaderMismatch", http.StatusBadRequest, catalog.CodeHeaderMismatch}
-	unreadable     = &reason{"Unreadable", http.StatusBadRequest, codeInvalidRequest}
-	unsupported    = &reason{"UnsupportedEncoding", http.StatusUnsupportedMediaType, codeInvalidRequest}
-	tooLarge       = &reason{"TooLarge", http.StatusRequestEntityTooLarge, codeInvalidRequest}
-	overloaded     = &reason{"Overloaded", http.StatusServiceUnavailable, codeInternalError}
+	notAdmitted    = &reason{"NotAdmitted", http.StatusOK, wire.CodeInvalidParams}
+	noCatalog      = &reason{"NoCatalog", http.StatusOK, wire.CodeInvalidParams}
+	headerMismatch = &reason{"HeaderMismatch", http.StatusBadRequest, wire.CodeHeaderMismatch}
+	unreadable     = &reason{"Unreadable", http.StatusBadRequest, wire.CodeInvalidRequest}
+	unsupported    = &reason{"UnsupportedEncoding", http.StatusUnsupportedMediaType, wire.CodeInvalidRequest}
+	tooLarge       = &reason{"TooLarge", http.StatusRequestEntityTooLarge, wire.CodeInvalidRequest}
+	overloaded     = &reason{"Overloaded", http.StatusServiceUnavailable, wire.CodeInternalError}
 
 	reasons = []*reason{notAdmitted, noCatalog, headerMismatch, unreadable, unsupported, tooLarge, overloaded}
 )
@@ -74,7 +72,7 @@ func (r *refusal) answer(request *request) []byte {
 		case m == r.about:
 			responses = append(responses, newErrorResponse(m.ID, r.code, r.message))
 		case m.ID != nil && m.Method != "":
-			responses = append(responses, newErrorResponse(m.ID, codeInvalidRequest, "another message of the batch was refused, so none was forwarded"))
+			responses = append(responses, newErrorResponse(m.ID, wire.CodeInvalidRequest, "another message of the batch was refused, so none was forwarded"))
 		}
 	}
 	return encode(responses)

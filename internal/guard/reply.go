@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 )
 
 // replyWriter passes a reply to the caller, through a filter if it may hold a list.
@@ -142,7 +144,7 @@ type sessions struct {
 // streamOf returns the stream that carries the replies to a request of HTTP+SSE, or nil for any other request.
 func (s *sessions) streamOf(r *request) *replyWriter {
 	// An endpoint that names no session may also be that of Streamable HTTP.
-	if r.URL.RawQuery == "" && r.Header.Get(methodHeader)+r.Header.Get(sessionHeader) != "" {
+	if r.URL.RawQuery == "" && r.Header.Get(wire.MethodHeader)+r.Header.Get(wire.SessionHeader) != "" {
 		return nil
 	}
 	found, _ := s.byEndpoint.Load(r.URL.RequestURI())

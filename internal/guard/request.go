@@ -11,6 +11,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 )
 
 const jsonType, eventStreamType, formType = "application/json", "text/event-stream", "application/x-www-form-urlencoded"
@@ -81,7 +83,7 @@ func (r *request) checkBodiless() *refusal {
 	if !slices.Contains([]string{http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodDelete}, r.Method) {
 		return &refusal{reason: unreadable, message: errNotJSONRPC.Error()}
 	}
-	if r.Header.Get(methodHeader) == methodCall || r.Header.Get(nameHeader) != "" {
+	if r.Header.Get(wire.MethodHeader) == methodCall || r.Header.Get(wire.NameHeader) != "" {
 		return &refusal{reason: headerMismatch, message: "the headers name a call, and there is no body"}
 	}
 	return nil

@@ -1,4 +1,5 @@
-// Package mcpservice recognises the Services that other projects mark as MCP servers. It does no I/O.
+// Package mcpservice finds the Service that a URL names, and recognises those that are marked as MCP servers.
+// It does no I/O.
 package mcpservice
 
 import (
@@ -11,7 +12,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/mcpadmit/mcpadmit/internal/mcp/egress"
 	"github.com/mcpadmit/mcpadmit/internal/safetext"
 )
 
@@ -119,18 +119,4 @@ func (s *Service) path(port Port) (string, error) {
 		return "/sse", nil
 	}
 	return "/mcp", nil
-}
-
-// NamedBy returns the Service that a backend's URL names, as NAME.NAMESPACE with or without .svc and the cluster's domain.
-func NamedBy(backendURL, clusterDomain string) (types.NamespacedName, bool) {
-	target, err := egress.ParseURL(backendURL)
-	if err != nil {
-		return types.NamespacedName{}, false
-	}
-	host := target.Hostname()
-	if strings.Count(host, ".") == 1 {
-		host += ".svc"
-	}
-	name, namespace, ok := egress.ServiceOf(host, clusterDomain)
-	return types.NamespacedName{Namespace: namespace, Name: name}, ok
 }

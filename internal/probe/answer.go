@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	mcpclient "github.com/mcpadmit/mcpadmit/internal/mcp/client"
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 )
 
 // answer is what is kept of a reply to a request that was delivered.
@@ -31,13 +31,13 @@ func (a answer) sameAs(b answer) bool {
 }
 
 func (a answer) isHeaderMismatch() bool {
-	return a.status == http.StatusBadRequest && a.code == mcpclient.CodeHeaderMismatch
+	return a.status == http.StatusBadRequest && a.code == wire.CodeHeaderMismatch
 }
 
 // The codes with which the protocol refuses a request before dispatch.
 var refusalCodes = []int{
-	mcpclient.CodeParseError, mcpclient.CodeInvalidRequest, mcpclient.CodeMethodNotFound, mcpclient.CodeInvalidParams,
-	mcpclient.CodeHeaderMismatch, mcpclient.CodeMissingCapability, mcpclient.CodeUnsupportedVersion,
+	wire.CodeParseError, wire.CodeInvalidRequest, wire.CodeMethodNotFound, wire.CodeInvalidParams,
+	wire.CodeHeaderMismatch, wire.CodeMissingCapability, wire.CodeUnsupportedVersion,
 }
 
 // isJudgement tells the server's judgement of a request from a crash, a rate limit or a proxy's error.

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	mcpclient "github.com/mcpadmit/mcpadmit/internal/mcp/client"
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 	"github.com/mcpadmit/mcpadmit/internal/safetext"
 )
 
@@ -172,7 +172,7 @@ func (c *calibration) madeUpCall() call {
 
 func (c *calibration) namesSpoiledField(a answer) bool {
 	const pythonStopReply = "Invalid request parameters"
-	return (a.code == mcpclient.CodeInvalidRequest || a.code == mcpclient.CodeInvalidParams) &&
+	return (a.code == wire.CodeInvalidRequest || a.code == wire.CodeInvalidParams) &&
 		(strings.Contains(a.message, c.field) || a.message == pythonStopReply)
 }
 

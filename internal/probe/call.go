@@ -7,6 +7,7 @@ import (
 
 	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
 	mcpclient "github.com/mcpadmit/mcpadmit/internal/mcp/client"
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 )
 
@@ -34,7 +35,7 @@ type call struct {
 func (s spoiler) call(bodyName, headerName string) call {
 	request := mcpclient.NewRequest("tools/call")
 	request.Params.Name, request.Params.Arguments = bodyName, map[string]any{}
-	request.Header.Set(mcpclient.NameHeader, catalog.EncodeHeaderValue(headerName))
+	request.Header.Set(wire.NameHeader, catalog.EncodeHeaderValue(headerName))
 	s.spoil(&request.Params)
 	return call{Request: request, names: []string{bodyName, headerName}}
 }
@@ -68,7 +69,7 @@ func (s spoiler) honestCall(tool *rule.Tool) call {
 	for _, header := range tool.Headers {
 		honest, _ := placeholders(header)
 		c.holder(header)[header.Path[len(header.Path)-1]] = honest
-		c.Header.Set(catalog.ParamHeaderPrefix+header.Name, fmt.Sprint(honest))
+		c.Header.Set(wire.ParamHeaderPrefix+header.Name, fmt.Sprint(honest))
 	}
 	return c
 }
@@ -96,22 +97,22 @@ type lie struct {
 var (
 	differingHeader = lie{"differs from the body", func(c call, header rule.Header) {
 		_, other := placeholders(header)
-		c.Header.Set(catalog.ParamHeaderPrefix+header.Name, fmt.Sprint(other))
+		c.Header.Set(wire.ParamHeaderPrefix+header.Name, fmt.Sprint(other))
 	}}
 	missingHeader = lie{"is missing", func(c call, header rule.Header) {
-		c.Header.Del(catalog.ParamHeaderPrefix + header.Name)
+		c.Header.Del(wire.ParamHeaderPrefix + header.Name)
 	}}
 	absentArgument = lie{"has no argument in the body", func(c call, header rule.Header) {
 		delete(c.holder(header), header.Path[len(header.Path)-1])
 	}}
 	repeatedHeader = lie{"is repeated with another value", func(c call, header rule.Header) {
 		_, other := placeholders(header)
-		c.Header.Add(catalog.ParamHeaderPrefix+header.Name, fmt.Sprint(other))
+		c.Header.Add(wire.ParamHeaderPrefix+header.Name, fmt.Sprint(other))
 	}}
 	// A double cannot tell these two apart.
 	unsafeInteger = lie{"differs from the body, past 2^53", func(c call, header rule.Header) {
 		c.holder(header)[header.Path[len(header.Path)-1]] = int64(1<<53 + 1)
-		c.Header.Set(catalog.ParamHeaderPrefix+header.Name, fmt.Sprint(int64(1<<53)))
+		c.Header.Set(wire.ParamHeaderPrefix+header.Name, fmt.Sprint(int64(1<<53)))
 	}}
 )
 

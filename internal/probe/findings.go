@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
-	mcpclient "github.com/mcpadmit/mcpadmit/internal/mcp/client"
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 	"github.com/mcpadmit/mcpadmit/internal/safetext"
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 )
@@ -95,7 +95,7 @@ func (l Ledger) unsafeIntegerFinding(header rule.Header) rule.Finding {
 }
 
 func quoteHeader(header rule.Header) string {
-	return safetext.Quote(catalog.ParamHeaderPrefix + header.Name)
+	return safetext.Quote(wire.ParamHeaderPrefix + header.Name)
 }
 
 func unverified(header rule.Header, e obstruction) rule.Finding {
@@ -110,7 +110,7 @@ func (l Ledger) obstructionOf(target Target) obstruction {
 	case l.subject.olderProtocol != "":
 		return obstruction{
 			"the server speaks only protocol " + l.subject.olderProtocol + ", which never checks headers",
-			"Serve protocol " + mcpclient.ModernVersion + " (with go-sdk, set StreamableHTTPOptions.Stateless to true; in TypeScript and Python, use SDK 2), or remove the annotation.",
+			"Serve protocol " + wire.ModernVersion + " (with go-sdk, set StreamableHTTPOptions.Stateless to true; in TypeScript and Python, use SDK 2), or remove the annotation.",
 		}
 	case failing != nil:
 		return failing.cause
@@ -155,7 +155,7 @@ func (l Ledger) ServerFindings() []rule.Finding {
 
 func olderServerFindings(version string, declaresHeaders bool) []rule.Finding {
 	const problem = "The server speaks only protocol %s, which never checks headers."
-	const fix = "Serve protocol " + mcpclient.ModernVersion + ", or relax this rule in spec.rules."
+	const fix = "Serve protocol " + wire.ModernVersion + ", or relax this rule in spec.rules."
 	findings := []rule.Finding{rule.StandardHeadersNotEnforced.Presume(problem, version).WithFix(fix)}
 	if declaresHeaders {
 		findings = append(findings,

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
-	mcpclient "github.com/mcpadmit/mcpadmit/internal/mcp/client"
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 )
 
 // Ledger is all that probes have shown of one URL, or of one set of like pods. The zero value knows nothing.
@@ -45,7 +45,7 @@ type subject struct {
 	targets []Target
 	// olderProtocol is set if the server does not speak the modern one.
 	olderProtocol string
-	withheld      mcpclient.Withheld
+	withheld      wire.Withheld
 	policy        settings
 }
 
@@ -124,7 +124,7 @@ func subjectOf(listing Listing, p *policy.Policy) subject {
 		policy: settings{enabled: p.Probes, generation: p.Revision.Generation, interval: p.Interval, renewAfter: p.ProbeInterval, grace: Grace(p), timeout: p.Timeout},
 	}
 	s.revision = s.endpoint + hash(listing.Server.Info.Name, listing.Server.Info.Version, listing.Credentials+listing.PodsBehind)
-	if version := listing.Server.ProtocolVersion; version != mcpclient.ModernVersion {
+	if version := listing.Server.ProtocolVersion; version != wire.ModernVersion {
 		s.olderProtocol = version
 	}
 	slices.SortFunc(s.targets, func(a, b Target) int { return strings.Compare(a.place(), b.place()) })

@@ -14,7 +14,7 @@ import (
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
 	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
 	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
-	mcpclient "github.com/mcpadmit/mcpadmit/internal/mcp/client"
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 	"github.com/mcpadmit/mcpadmit/test/mcptest"
 )
@@ -25,7 +25,7 @@ var (
 )
 
 func listingOf(version string, definitions ...string) Listing {
-	l := Listing{URL: "http://a", Server: mcpclient.Server{ProtocolVersion: mcpclient.ModernVersion, Info: mcpclient.Implementation{Version: version}}}
+	l := Listing{URL: "http://a", Server: wire.Server{ProtocolVersion: wire.ModernVersion, Info: wire.Implementation{Version: version}}}
 	for _, definition := range definitions {
 		tool, _ := rule.Inspect([]byte(definition), nil)
 		l.Tools, l.Targets = append(l.Tools, &tool), append(l.Targets, Target{Tool: &tool})

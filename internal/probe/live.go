@@ -4,6 +4,7 @@ import (
 	"context"
 
 	mcpclient "github.com/mcpadmit/mcpadmit/internal/mcp/client"
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 )
 
 // SettleLive sends one tool real lying calls, and stops at the first that is not refused, so
@@ -44,7 +45,7 @@ func (s *sender) lieLive(ctx context.Context, target Target) Outcome {
 				}
 				continue
 			// For a listed tool, invalid arguments are noticed after the headers. For a hidden one, the error may be "unknown tool".
-			case !a.result && (target.Hidden || a.code != mcpclient.CodeInvalidParams):
+			case !a.result && (target.Hidden || a.code != wire.CodeInvalidParams):
 				outcome.Unverified = string(objectTo("the live call failed for another reason: it", a))
 			case isOrphan:
 				outcome.orphan = Accepted

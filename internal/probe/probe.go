@@ -23,7 +23,7 @@ import (
 	"strings"
 
 	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
-	mcpclient "github.com/mcpadmit/mcpadmit/internal/mcp/client"
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 )
 
 // Target is a tool that declares headers.
@@ -58,7 +58,7 @@ func (t Target) risk() int {
 // Listing is what the probes need to know of a good listing.
 type Listing struct {
 	URL    string
-	Server mcpclient.Server
+	Server wire.Server
 	// PodRevision is set if the server is a pod that is reached at its own address.
 	PodRevision string
 	// PodsBehind names the revisions behind a URL whose pods are known, but cannot be reached.

@@ -4,7 +4,7 @@ import (
 	"net/http"
 	"time"
 
-	mcpclient "github.com/mcpadmit/mcpadmit/internal/mcp/client"
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 )
 
 // askReal sends a call that names a real tool. Its answer is the stop reply or has the code -32020; all else is an error.
@@ -20,7 +20,7 @@ func (p *prober) askReal(t task, c call) (answer, error) {
 		// Proxies refuse a repeated header in their own way, and servers a number that is out of range.
 		isOwnRefusal := t.kind == repeatedTask && a.code == 0 || t.kind == unsafeIntegerTask && !a.sameAs(stop)
 		if isOwnRefusal && a.status == http.StatusBadRequest && !a.result {
-			a.code, err = mcpclient.CodeHeaderMismatch, nil
+			a.code, err = wire.CodeHeaderMismatch, nil
 		}
 		switch {
 		case err != nil:
@@ -28,7 +28,7 @@ func (p *prober) askReal(t task, c call) (answer, error) {
 		case a.result:
 			p.Ledger.recordHalt(t.target)
 			return a, p.mayHaveRun()
-		case a.code == mcpclient.CodeHeaderMismatch:
+		case a.code == wire.CodeHeaderMismatch:
 			signs.answered(t.target)
 			return answer{status: a.status, code: a.code}, nil
 		case a.sameAs(stop):

@@ -3,7 +3,7 @@ package probe
 import (
 	"slices"
 
-	mcpclient "github.com/mcpadmit/mcpadmit/internal/mcp/client"
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 )
 
 // record takes in the outcome of a whole probe of one tool.
@@ -46,7 +46,7 @@ func (l Ledger) wasCaught(target Target) bool {
 func (l *Ledger) setCaught(target Target, caught bool) {
 	switch i := slices.Index(l.caught, hash(target.Name)); {
 	case caught && i < 0:
-		l.caught = append(slices.Clip(l.caught[max(0, len(l.caught)+1-mcpclient.MaxTools):]), hash(target.Name))
+		l.caught = append(slices.Clip(l.caught[max(0, len(l.caught)+1-wire.MaxTools):]), hash(target.Name))
 	case !caught && i >= 0:
 		l.caught = slices.Concat(l.caught[:i], l.caught[i+1:])
 	}

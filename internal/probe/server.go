@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	mcpclient "github.com/mcpadmit/mcpadmit/internal/mcp/client"
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 )
 
 // These are stored, joined, in Memory.StandardPassed.
@@ -54,7 +55,7 @@ func (p *prober) askServer(send func() (answer, error)) (answer, error) {
 func (p *prober) tellWrongMethod() (passed string, _ error) {
 	// A conforming server refuses this before it builds the list.
 	list := call{Request: mcpclient.NewRequest("tools/list")}
-	list.Header.Set(mcpclient.MethodHeader, "prompts/list")
+	list.Header.Set(wire.MethodHeader, "prompts/list")
 	a, err := p.askServer(func() (answer, error) { return p.send(p.madeUpCtx, list) })
 	if err != nil || !a.result {
 		return "", err
@@ -73,7 +74,7 @@ func (p *prober) tellWrongName() (passed string, _ error) {
 			p.Ledger.work.answersAnything = a.success
 			break
 		}
-		if !slices.Contains([]int{mcpclient.CodeInvalidParams, mcpclient.CodeInvalidRequest, mcpclient.CodeMethodNotFound}, a.code) {
+		if !slices.Contains([]int{wire.CodeInvalidParams, wire.CodeInvalidRequest, wire.CodeMethodNotFound}, a.code) {
 			return "", nil
 		}
 	}

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
-	mcpclient "github.com/mcpadmit/mcpadmit/internal/mcp/client"
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 )
 
 // usualRefusals is how many lies a tool must refuse, so that a lenient replica is likely to be met.
@@ -51,7 +51,7 @@ func (p *prober) probeTool(t task) (Outcome, error) {
 	if err != nil {
 		return Outcome{}, err
 	}
-	if control.code == mcpclient.CodeHeaderMismatch {
+	if control.code == wire.CodeHeaderMismatch {
 		return Outcome{HonestRejected: true}, nil
 	}
 	return p.tellLies(t)
@@ -71,7 +71,7 @@ func (p *prober) tellLies(t task) (Outcome, error) {
 					return outcome, err
 				}
 				told++
-				this, refused := PassedLie{Header: header.Name, Lie: l.description}, a.code == mcpclient.CodeHeaderMismatch
+				this, refused := PassedLie{Header: header.Name, Lie: l.description}, a.code == wire.CodeHeaderMismatch
 				if refused && a.status != http.StatusBadRequest {
 					outcome.Unverified = "a call whose header " + l.description + " got " + a.summary() + ", not HTTP 400 with error -32020"
 					return outcome, nil
@@ -120,7 +120,7 @@ func (p *prober) tellTraitLie(t task) (Treatment, error) {
 	header := t.target.Headers[max(0, slices.IndexFunc(t.target.Headers, suits))]
 	for range refusalsNeeded(1, p.Ledger.isAccepted(t.kind)) {
 		a, err := p.askReal(t, p.Ledger.work.calibration.lyingCall(t.target.Tool, header, l))
-		if err != nil || a.code != mcpclient.CodeHeaderMismatch {
+		if err != nil || a.code != wire.CodeHeaderMismatch {
 			return Accepted, err
 		}
 	}

@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/mcpadmit/mcpadmit/internal/failure"
 )
 
 // work is how far a round has come. It is not stored, so a restart costs one calibration and part of one tool.
@@ -81,7 +83,7 @@ func (b *backoff) after(err *probeError, s settings, now time.Time) *backoff {
 	if b != nil {
 		next = *b
 	}
-	wait := min(firstRetry<<min(next.failures, 16), s.interval, maxRetry)
+	wait := failure.Backoff(next.failures+1, firstRetry, min(s.interval, maxRetry))
 	if lastChance := next.since.Add(s.grace - time.Second); now.Before(lastChance) {
 		wait = min(wait, lastChance.Sub(now)) // evidence must not expire for want of asking
 	}

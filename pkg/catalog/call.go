@@ -14,13 +14,14 @@ import (
 	"unicode/utf8"
 
 	"github.com/mcpadmit/mcpadmit/internal/canonical"
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 )
 
 // ParamHeaderPrefix precedes the name of a mirrored argument.
-const ParamHeaderPrefix = "Mcp-Param-"
+const ParamHeaderPrefix = wire.ParamHeaderPrefix
 
 // CodeHeaderMismatch is the JSON-RPC error to send, with HTTP 400, for ErrHeaderMismatch.
-const CodeHeaderMismatch = -32020
+const CodeHeaderMismatch = wire.CodeHeaderMismatch
 
 // The errors that CheckCall wraps.
 var (

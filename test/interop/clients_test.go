@@ -16,6 +16,7 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/check"
 	"github.com/mcpadmit/mcpadmit/internal/format/store"
 	mcpclient "github.com/mcpadmit/mcpadmit/internal/mcp/client"
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 	"github.com/mcpadmit/mcpadmit/internal/probe"
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 )
@@ -123,7 +124,7 @@ func definitions(t *testing.T, file string) (raw [][]byte) {
 func publish(version string, listed [][]byte) (policy.Verdict, string) {
 	var spec v1alpha1.MCPBackendSpec
 	spec.Default()
-	checked := check.Static(check.Input{Spec: &spec}, &mcpclient.Listing{Server: mcpclient.Server{ProtocolVersion: version}, Tools: listed})
+	checked := check.Static(check.Input{Spec: &spec}, &mcpclient.Listing{Server: wire.Server{ProtocolVersion: version}, Tools: listed})
 	encoded := store.Encode(catalog.Backend{Namespace: "shop", Name: "orders"}, checked.Verdict, probe.Memory{}, checked.Definition, nil)
 	return checked.Verdict, encoded.Payload().Data[catalog.DefinitionsKey]
 }

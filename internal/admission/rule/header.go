@@ -11,6 +11,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/mcpadmit/mcpadmit/internal/canonical"
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 )
 
 const annotation = "x-mcp-header"
@@ -71,7 +72,7 @@ func (in *inspection) checkHeaders(tool map[string]any, subschemas []*subschema)
 	visibility, isList := step(step(tool["_meta"], "ui"), "visibility").([]any)
 	if isList && !slices.ContainsFunc(visibility, func(audience any) bool { return audience == "model" }) {
 		in.report(AppOnlyToolRequiresHeaders, pathOf("_meta", "ui", "visibility"),
-			"Only MCP Apps views call this tool, and a view cannot send the header %s.", show("Mcp-Param-"+in.tool.Headers[0].Name))
+			"Only MCP Apps views call this tool, and a view cannot send the header %s.", show(wire.ParamHeaderPrefix+in.tool.Headers[0].Name))
 	}
 }
 
@@ -118,7 +119,7 @@ func (in *inspection) checkAnnotation(s *subschema, taken map[string]bool) {
 	in.headerSteps += len(header.Path)
 	in.tool.Headers = append(in.tool.Headers, header)
 	if !sturdyHeaderName.MatchString(name) {
-		in.report(FragileHeaderName, at, "Common proxies drop a header named %s.", show("Mcp-Param-"+name))
+		in.report(FragileHeaderName, at, "Common proxies drop a header named %s.", show(wire.ParamHeaderPrefix+name))
 	}
 	if kind == "string" && (s.value["format"] == "password" || namesSecret(name) || namesSecret(s.at.step)) {
 		in.report(SensitiveHeader, at, "The argument %s looks like a credential, and proxies will see it.", show(s.at.step))

@@ -8,10 +8,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/mcpadmit/mcpadmit/internal/canonical"
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 	"github.com/mcpadmit/mcpadmit/internal/safetext"
 )
 
@@ -98,19 +98,8 @@ func Inspect(raw []byte, secrets *safetext.Redactor) (Tool, []byte) {
 	return in.tool, definition
 }
 
-// NameOf returns the name in a raw definition, or "".
-func NameOf(raw []byte) string {
-	var named struct {
-		Name string `json:"name"`
-	}
-	if err := json.Unmarshal(raw, &named, canonical.Lenient...); err != nil {
-		return ""
-	}
-	return named.Name
-}
-
 func oversized(raw []byte, secrets *safetext.Redactor) Tool {
-	name := safetext.Bound(secrets.Redact(NameOf(raw)), MaxNameBytes)
+	name := safetext.Bound(secrets.Redact(wire.NameOf(raw)), MaxNameBytes)
 	return Tool{
 		Name: name,
 		// It is never parsed or admitted, so its digest need only be the same for keys in another order.

@@ -12,8 +12,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
 	"github.com/mcpadmit/mcpadmit/internal/canonical"
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 	"github.com/mcpadmit/mcpadmit/internal/safetext"
 )
 
@@ -141,7 +141,7 @@ func Decode(text []byte) (*Lock, error) {
 		}
 		for _, version := range versions {
 			definition, err := canonical.Form(version.Definition)
-			if err != nil || canonical.Digest(definition) != version.Digest || rule.NameOf(definition) != name {
+			if err != nil || canonical.Digest(definition) != version.Digest || wire.NameOf(definition) != name {
 				return nil, fmt.Errorf("its definition of %s does not match the digest %s, so the file was edited by hand", safetext.Quote(name), version.Digest)
 			}
 			l.Put(name, Version{version.Digest, definition})

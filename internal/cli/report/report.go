@@ -12,7 +12,7 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
 	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
 	"github.com/mcpadmit/mcpadmit/internal/failure"
-	mcpclient "github.com/mcpadmit/mcpadmit/internal/mcp/client"
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 	"github.com/mcpadmit/mcpadmit/internal/probe"
 	"github.com/mcpadmit/mcpadmit/internal/safetext"
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
@@ -23,7 +23,7 @@ type Check struct {
 	// Source is the URL or the file.
 	Source string
 	// Server is nil for a file, and Lines for a URL.
-	Server *mcpclient.Server
+	Server *wire.Server
 	Lines  map[string]int
 	// IsStatic is true where no probe can be sent: for a file or a command.
 	IsStatic bool
@@ -51,21 +51,21 @@ func LinesOf(text []byte, tools [][]byte) map[string]int {
 			break // an event stream has cut it into lines
 		}
 		line += bytes.Count(before, []byte("\n"))
-		lines[rule.NameOf(tool)] = line
+		lines[wire.NameOf(tool)] = line
 		text, line = after, line+bytes.Count(tool, []byte("\n"))
 	}
 	return lines
 }
 
 type jsonReport struct {
-	ProtocolVersion string                    `json:"protocolVersion,omitempty"`
-	Server          *mcpclient.Implementation `json:"server,omitzero"`
-	Tools           []jsonTool                `json:"tools"`
-	HiddenTools     []jsonTool                `json:"hiddenTools"`
-	Findings        []jsonFinding             `json:"findings"`
-	ProbeMayHaveRun string                    `json:"probeMayHaveRun,omitempty"`
-	Quarantined     []string                  `json:"quarantined,omitempty"`
-	Error           *failure.Error            `json:"error,omitzero"`
+	ProtocolVersion string               `json:"protocolVersion,omitempty"`
+	Server          *wire.Implementation `json:"server,omitzero"`
+	Tools           []jsonTool           `json:"tools"`
+	HiddenTools     []jsonTool           `json:"hiddenTools"`
+	Findings        []jsonFinding        `json:"findings"`
+	ProbeMayHaveRun string               `json:"probeMayHaveRun,omitempty"`
+	Quarantined     []string             `json:"quarantined,omitempty"`
+	Error           *failure.Error       `json:"error,omitzero"`
 }
 
 type jsonTool struct {

@@ -12,6 +12,7 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
 	"github.com/mcpadmit/mcpadmit/internal/controller/backend"
 	"github.com/mcpadmit/mcpadmit/internal/format/review"
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 	"github.com/mcpadmit/mcpadmit/test/mcptest"
 )
@@ -28,7 +29,7 @@ func (s *simulation) approve(definitions ...string) {
 			spec.Approval = v1alpha1.Approval{Required: true, Digests: map[string]v1alpha1.DigestList{}}
 		}
 		for _, definition := range definitions {
-			name := rule.NameOf([]byte(definition))
+			name := wire.NameOf([]byte(definition))
 			spec.Approval.Digests[name] = append(spec.Approval.Digests[name], v1alpha1.Digest(digestOf(definition)))
 		}
 	})

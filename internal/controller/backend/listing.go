@@ -6,7 +6,7 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
 	"github.com/mcpadmit/mcpadmit/internal/check"
 	"github.com/mcpadmit/mcpadmit/internal/failure"
-	mcpclient "github.com/mcpadmit/mcpadmit/internal/mcp/client"
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 	"github.com/mcpadmit/mcpadmit/internal/probe"
 )
 
@@ -95,7 +95,7 @@ func (s *State) followChange(p *policy.Policy, r *replica, hasOtherTools bool, n
 
 // doubtsProtocol is true for a while after a server seems to fall back to an older protocol, since one bad reply from a proxy looks the same.
 func (s *State) doubtsProtocol(p *policy.Policy, r *replica, listed *check.Listing, now time.Time) bool {
-	isDowngrade := s.lastVersion(r) == mcpclient.ModernVersion && listed.Server.ProtocolVersion != mcpclient.ModernVersion
+	isDowngrade := s.lastVersion(r) == wire.ModernVersion && listed.Server.ProtocolVersion != wire.ModernVersion
 	if isDowngrade && r.role == serving && !r.pod.Gated && s.Wanted.Catalog != nil && s.ledger.IsAbout(listed.URL) {
 		r.olderAt = Earliest(r.olderAt, now.Add(lossWindow(p)))
 		if now.Before(r.olderAt) {

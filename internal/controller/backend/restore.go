@@ -10,7 +10,7 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
 	"github.com/mcpadmit/mcpadmit/internal/format/review"
 	"github.com/mcpadmit/mcpadmit/internal/format/store"
-	mcpclient "github.com/mcpadmit/mcpadmit/internal/mcp/client"
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 	"github.com/mcpadmit/mcpadmit/internal/probe"
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 )
@@ -34,10 +34,10 @@ func Restore(id catalog.Backend, stored Stored) State {
 	s.Report = Report{
 		LastSuccess: timeOf(status.LastSuccessTime), LastProbe: timeOf(status.LastProbeTime),
 		HandledRequestedAt: status.LastHandledRequestedAt, RecentChanges: status.RecentChanges,
-		Server: mcpclient.Server{ProtocolVersion: status.ProtocolVersion},
+		Server: wire.Server{ProtocolVersion: status.ProtocolVersion},
 	}
 	if status.Server != nil {
-		s.Report.Server.Info = mcpclient.Implementation(*status.Server)
+		s.Report.Server.Info = wire.Implementation(*status.Server)
 	}
 	s.paused, s.lastListed = true, s.Report.LastSuccess
 	s.served = policy.Request{Revision: policy.Revision{Generation: max(status.ObservedGeneration, 0)}, RequestedAt: status.LastHandledRequestedAt}
@@ -53,7 +53,7 @@ func Restore(id catalog.Backend, stored Stored) State {
 		memory = stored.Catalog.Memory
 	}
 	if status.ProtocolVersion == "" && len(memory.Outcomes) > 0 {
-		s.Report.Server.ProtocolVersion = mcpclient.ModernVersion // no other is probed
+		s.Report.Server.ProtocolVersion = wire.ModernVersion // no other is probed
 	}
 	switch {
 	case stored.Catalog != nil && status.Catalog != nil:

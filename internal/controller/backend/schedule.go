@@ -10,6 +10,7 @@ import (
 
 	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
 	"github.com/mcpadmit/mcpadmit/internal/check"
+	"github.com/mcpadmit/mcpadmit/internal/failure"
 	"github.com/mcpadmit/mcpadmit/internal/probe"
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 )
@@ -80,7 +81,7 @@ const (
 
 // Backoff returns the wait after a number of failures in a row.
 func Backoff(failures int, p *policy.Policy) time.Duration {
-	return min(firstBackoff<<min(failures-1, 16), maxBackoff, p.Interval)
+	return failure.Backoff(failures, firstBackoff, min(maxBackoff, p.Interval))
 }
 
 // jitter takes up to a tenth off, so that backends created together drift apart.
@@ -94,7 +95,7 @@ func (l *polls) succeed(id catalog.Backend, p *policy.Policy, outcome *Outcome, 
 	wait, emptyLists := p.Interval, 0
 	// A server that was deployed together with its backend may still be registering its tools.
 	if len(outcome.Listing.Tools) == 0 {
-		wait, emptyLists = min(wait, 2*firstBackoff<<min(l.emptyLists, 16)), l.emptyLists+1
+		wait, emptyLists = failure.Backoff(l.emptyLists+1, 2*firstBackoff, wait), l.emptyLists+1
 	}
 	*l = polls{
 		request: outcome.Request, priority: outcome.Priority, hasRun: true,

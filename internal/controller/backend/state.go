@@ -10,7 +10,7 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/failure"
 	"github.com/mcpadmit/mcpadmit/internal/format/review"
 	"github.com/mcpadmit/mcpadmit/internal/format/store"
-	mcpclient "github.com/mcpadmit/mcpadmit/internal/mcp/client"
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 	"github.com/mcpadmit/mcpadmit/internal/probe"
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 )
@@ -104,7 +104,7 @@ type Report struct {
 	Probing bool
 	Settled policy.Revision
 
-	Server           mcpclient.Server
+	Server           wire.Server
 	ReferenceFailure *failure.Error
 	Probe            v1alpha1.ProbeStatus
 	Renewal          probe.Renewal

@@ -51,8 +51,8 @@ func (l *Loader) TLS(ctx context.Context, spec *v1alpha1.TLS) (*tls.Config, erro
 		if l.caBundle, err = l.readCABundle(ctx, spec.CABundle); err != nil {
 			return nil, err
 		}
-		config.RootCAs = x509.NewCertPool()
-		if !config.RootCAs.AppendCertsFromPEM(l.caBundle) {
+		config.RootCAs, err = egress.Roots("tls.caBundle", l.caBundle)
+		if err != nil {
 			return nil, failure.New(failure.InvalidCredential, "tls.caBundle is missing or holds no PEM certificate. Check its name and key.")
 		}
 	}
@@ -136,7 +136,7 @@ func (l *Loader) oauth(ctx context.Context, spec *v1alpha1.OAuth2, tokens *egres
 		if err != nil {
 			roots = x509.NewCertPool()
 		}
-		roots.AppendCertsFromPEM(l.caBundle)
+		egress.AddRoots(roots, l.caBundle)
 		oauth.TLS = &tls.Config{RootCAs: roots}
 	}
 	return oauth, nil

@@ -121,10 +121,16 @@ type port struct {
 	number int32
 }
 
+// SelectsPods reports whether a Service leads to pods of its namespace. Any other can be pointed at any address.
+func SelectsPods(service *corev1.Service) bool {
+	return service.Spec.Type != corev1.ServiceTypeExternalName && len(service.Spec.Selector) > 0
+}
+
 func serviceFactsOf(service *corev1.Service) serviceFacts {
 	spec := service.Spec
 	facts := serviceFacts{
-		selectsPods: spec.Type != corev1.ServiceTypeExternalName && len(spec.Selector) > 0, headless: spec.ClusterIP == corev1.ClusterIPNone,
+		selectsPods: SelectsPods(service),
+		headless:    spec.ClusterIP == corev1.ClusterIPNone,
 		prefersIPv6: len(spec.IPFamilies) > 0 && spec.IPFamilies[0] == corev1.IPv6Protocol,
 		isMCPServer: isMarked(service),
 	}

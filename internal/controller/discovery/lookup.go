@@ -14,6 +14,7 @@ import (
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
 	"github.com/mcpadmit/mcpadmit/internal/controller/backend"
 	"github.com/mcpadmit/mcpadmit/internal/mcp/egress"
+	"github.com/mcpadmit/mcpadmit/internal/mcpservice"
 )
 
 // serviceOf returns the Service and the port that a backend's URL names, if that is in the backend's namespace.
@@ -22,7 +23,7 @@ func (c *Cache) serviceOf(object *v1alpha1.MCPBackend) (name string, port int32,
 	if err != nil {
 		return "", 0, false
 	}
-	name, namespace, isService := egress.ServiceOf(target.Hostname(), c.clusterDomain)
+	name, namespace, isService := mcpservice.SplitHost(target.Hostname(), c.clusterDomain)
 	number, err := strconv.ParseUint(egress.Port(target), 10, 16)
 	return name, int32(number), isService && namespace == object.Namespace && err == nil
 }

@@ -13,8 +13,10 @@ import (
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
 	"github.com/mcpadmit/mcpadmit/internal/controller/backend"
 	"github.com/mcpadmit/mcpadmit/internal/controller/credential"
+	"github.com/mcpadmit/mcpadmit/internal/controller/discovery"
 	mcpclient "github.com/mcpadmit/mcpadmit/internal/mcp/client"
 	"github.com/mcpadmit/mcpadmit/internal/mcp/egress"
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 )
 
 // +kubebuilder:rbac:groups="",resources=services,verbs=get
@@ -27,7 +29,7 @@ type connection struct {
 	identity egress.Identity
 	// fingerprint changes when one of its Secrets, or its CA bundle, does.
 	fingerprint string
-	withheld    mcpclient.Withheld
+	withheld    wire.Withheld
 }
 
 func (c connection) client() *mcpclient.Client {
@@ -84,7 +86,7 @@ func (r *Runner) network(namespace string) egress.Network {
 			if err := r.live.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, service); err != nil {
 				return false, client.IgnoreNotFound(err)
 			}
-			selects := service.Spec.Type != corev1.ServiceTypeExternalName && len(service.Spec.Selector) > 0
+			selects := discovery.SelectsPods(service)
 			last.Store(&answer{name, selects, time.Now()})
 			return selects, nil
 		},

@@ -11,6 +11,7 @@ import (
 
 	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
 	"github.com/mcpadmit/mcpadmit/internal/controller/backend"
+	"github.com/mcpadmit/mcpadmit/internal/failure"
 	mcpclient "github.com/mcpadmit/mcpadmit/internal/mcp/client"
 )
 
@@ -90,7 +91,7 @@ func (w *Worker) listen(ctx context.Context, reached connection, timeout time.Du
 		if acknowledged && !errors.Is(err, mcpclient.ErrFlood) {
 			failures = 0
 		}
-		wait := min(time.Second<<min(failures, 16), maxStreamBackoff)
+		wait := failure.Backoff(failures+1, time.Second, maxStreamBackoff)
 		select {
 		case <-ctx.Done():
 			return

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/mcpadmit/mcpadmit/internal/failure"
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 )
 
 // A balancer keeps a listing on one replica by its connection or by a cookie. This file keeps the connection.
@@ -40,7 +41,7 @@ func (a *allowance) chargeCookies(response *http.Response) error {
 // The specification asks for 404, and the TypeScript and Python SDKs also use 400.
 func lostSession(reply *Reply) bool {
 	const codeServerError, codeSessionNotFound = -32000, -32001
-	isAboutTheRequest := !slices.Contains([]int{0, CodeInvalidRequest, codeServerError, codeSessionNotFound}, reply.Code())
+	isAboutTheRequest := !slices.Contains([]int{0, wire.CodeInvalidRequest, codeServerError, codeSessionNotFound}, reply.Code())
 	return (reply.Status == http.StatusNotFound || reply.Status == http.StatusBadRequest) && !isAboutTheRequest
 }
 

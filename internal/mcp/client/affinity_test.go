@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/mcpadmit/mcpadmit/internal/failure"
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 	"github.com/mcpadmit/mcpadmit/test/mcptest"
 )
 
@@ -33,7 +34,7 @@ func inTurn() func(http.ResponseWriter, *http.Request) int {
 	var turn atomic.Int64
 	return func(_ http.ResponseWriter, r *http.Request) int {
 		// If a session's GET stream took a turn, tools/list would come round to the right replica by luck.
-		if r.Method == http.MethodGet && r.Header.Get(sessionHeader) != "" {
+		if r.Method == http.MethodGet && r.Header.Get(wire.SessionHeader) != "" {
 			return int(turn.Load())
 		}
 		return int(turn.Add(1))

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"net/http"
 	"slices"
+
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 )
 
 // Capabilities are the client's. Servers leave out the tools that need one which is not declared.
@@ -23,12 +25,9 @@ type sampling struct {
 	Tools *struct{} `json:"tools,omitzero"`
 }
 
-// Withheld is a set of capabilities that a server has refused. The zero value declares all.
-type Withheld uint8
-
 const (
 	// The details are newer than their capabilities.
-	elicitationModes Withheld = 1 << iota
+	elicitationModes wire.Withheld = 1 << iota
 	samplingTools
 	elicitationItself
 	samplingItself
@@ -40,8 +39,8 @@ const (
 	interactive = details | elicitationItself | samplingItself | roots
 )
 
-func (w Withheld) capabilities() *Capabilities {
-	unless := func(withheld Withheld) *struct{} {
+func capabilitiesWithout(w wire.Withheld) *Capabilities {
+	unless := func(withheld wire.Withheld) *struct{} {
 		if w&withheld != 0 {
 			return nil
 		}
@@ -60,15 +59,15 @@ func (w Withheld) capabilities() *Capabilities {
 	return declared
 }
 
-// namedIn returns the first capability that an error names, the most specific first, and that is still declared. It returns zero if there is none.
-func (w Withheld) namedIn(errorText []byte) Withheld {
+// capabilityNamedIn returns the first capability that an error names, the most specific first, and that is still declared. It returns zero if there is none.
+func capabilityNamedIn(w wire.Withheld, errorText []byte) wire.Withheld {
 	words := bytes.FieldsFunc(bytes.ToLower(errorText), func(r rune) bool { return r < 'a' || r > 'z' })
 	has := func(word string) bool {
 		return slices.ContainsFunc(words, func(other []byte) bool { return string(other) == word })
 	}
 	for _, c := range []struct {
 		isNamed  bool
-		withheld Withheld
+		withheld wire.Withheld
 	}{
 		{has("extensions"), extensions},
 		{has("form") || has("elicitation") && has("url"), elicitationModes},
@@ -85,15 +84,15 @@ func (w Withheld) namedIn(errorText []byte) Withheld {
 }
 
 // blindAttempts are what to withhold, in turn, from a server that does not say what it refuses.
-var blindAttempts = []Withheld{details, details | extensions, interactive, interactive | extensions}
+var blindAttempts = []wire.Withheld{details, details | extensions, interactive, interactive | extensions}
 
 // mayBeAboutParameters reports a refusal of a request as malformed.
 func mayBeAboutParameters(reply *Reply) bool {
 	if reply.Error != nil {
-		return slices.Contains([]int{CodeInvalidParams, CodeInvalidRequest, CodeParseError}, reply.Code())
+		return slices.Contains([]int{wire.CodeInvalidParams, wire.CodeInvalidRequest, wire.CodeParseError}, reply.Code())
 	}
 	return reply.Status == http.StatusBadRequest || reply.Status == http.StatusUnprocessableEntity
 }
 
 // Withhold has the client declare only what a server has accepted before.
-func (c *Client) Withhold(withheld Withheld) { c.withheld = withheld }
+func (c *Client) Withhold(withheld wire.Withheld) { c.withheld = withheld }

@@ -16,18 +16,8 @@ import (
 
 	"github.com/mcpadmit/mcpadmit/internal/failure"
 	"github.com/mcpadmit/mcpadmit/internal/mcp/egress"
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 	"github.com/mcpadmit/mcpadmit/internal/version"
-)
-
-// ModernVersion is the first protocol version with request headers.
-const ModernVersion = "2026-07-28"
-
-// Headers of the protocol.
-const (
-	VersionHeader = "Mcp-Protocol-Version"
-	MethodHeader  = "Mcp-Method"
-	NameHeader    = "Mcp-Name"
-	sessionHeader = "Mcp-Session-Id"
 )
 
 // Client talks to one MCP endpoint.
@@ -35,7 +25,7 @@ type Client struct {
 	*egress.Client
 	// process is set for a stdio server.
 	process  *process
-	withheld Withheld
+	withheld wire.Withheld
 	// lastID is that of our last call, and answers counts the server's requests.
 	lastID, answers atomic.Int64
 }
@@ -51,19 +41,15 @@ func (c *Client) Close() {
 	}
 }
 
-// Implementation names a client or a server.
-type Implementation struct {
-	Name    string `json:"name"`
-	Version string `json:"version"`
+func self() wire.Implementation {
+	return wire.Implementation{Name: "mcpadmit", Version: version.String()}
 }
-
-func self() Implementation { return Implementation{Name: "mcpadmit", Version: version.String()} }
 
 // Meta is the _meta of a modern request.
 type Meta struct {
-	ProtocolVersion string         `json:"io.modelcontextprotocol/protocolVersion"`
-	Info            Implementation `json:"io.modelcontextprotocol/clientInfo"`
-	Capabilities    *Capabilities  `json:"io.modelcontextprotocol/clientCapabilities,omitzero"`
+	ProtocolVersion string              `json:"io.modelcontextprotocol/protocolVersion"`
+	Info            wire.Implementation `json:"io.modelcontextprotocol/clientInfo"`
+	Capabilities    *Capabilities       `json:"io.modelcontextprotocol/clientCapabilities,omitzero"`
 }
 
 // Params holds the parameters of every modern request that mcpadmit sends.
@@ -88,8 +74,8 @@ type Request struct {
 func NewRequest(method string) Request {
 	return Request{
 		Method: method,
-		Params: Params{Meta: &Meta{ProtocolVersion: ModernVersion, Info: self(), Capabilities: &Capabilities{}}},
-		Header: http.Header{VersionHeader: {ModernVersion}, MethodHeader: {method}},
+		Params: Params{Meta: &Meta{ProtocolVersion: wire.ModernVersion, Info: self(), Capabilities: &Capabilities{}}},
+		Header: http.Header{wire.VersionHeader: {wire.ModernVersion}, wire.MethodHeader: {method}},
 	}
 }
 
@@ -106,7 +92,7 @@ func (c *Client) newCall(method string, params any) message {
 
 func (c *Client) newModernCall(request Request) message {
 	if meta := *request.Params.Meta; meta.Capabilities != nil {
-		meta.Capabilities = c.withheld.capabilities()
+		meta.Capabilities = capabilitiesWithout(c.withheld)
 		request.Params.Meta = &meta
 	}
 	return c.newCall(request.Method, request.Params)

@@ -7,11 +7,12 @@ import (
 	"time"
 
 	"github.com/mcpadmit/mcpadmit/internal/failure"
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 )
 
 // session is a way to ask for pages, on any protocol version.
 type session struct {
-	server Server
+	server wire.Server
 	list   func(ctx context.Context, cursor *string) (*Reply, error)
 	close  func()
 }
@@ -20,7 +21,7 @@ const discoverMethod = "server/discover"
 
 // connect finds the newest protocol that the server speaks.
 func (c *Client) connect(ctx context.Context, limit *allowance, options ListOptions) (*session, error) {
-	wasModern, wasOlder := options.LastVersion == ModernVersion, slices.Contains(legacyVersions, options.LastVersion)
+	wasModern, wasOlder := options.LastVersion == wire.ModernVersion, slices.Contains(wire.LegacyVersions, options.LastVersion)
 	// Some older servers never answer a method that they do not know, so initialize needs time of its own.
 	patience := options.Timeout / 3
 	switch {
@@ -82,8 +83,8 @@ func (c *Client) discover(ctx context.Context, limit *allowance, patience time.D
 		if err != nil {
 			return nil, reply, err
 		}
-		if g, ok := parseGreeting(reply); ok && slices.Contains(g.SupportedVersions, ModernVersion) {
-			server, err := c.describeServer(g, ModernVersion, discoverMethod)
+		if g, ok := parseGreeting(reply); ok && slices.Contains(g.SupportedVersions, wire.ModernVersion) {
+			server, err := c.describeServer(g, wire.ModernVersion, discoverMethod)
 			if err != nil {
 				return nil, reply, err
 			}
@@ -100,13 +101,13 @@ func (c *Client) discover(ctx context.Context, limit *allowance, patience time.D
 }
 
 // refusedCapability returns one that a reply names as the reason for its refusal, or zero.
-func (c *Client) refusedCapability(reply *Reply) Withheld {
+func (c *Client) refusedCapability(reply *Reply) wire.Withheld {
 	// Servers that use Jackson report an unknown field as their own failure.
-	isRefusal := mayBeAboutParameters(reply) || reply.Code() == CodeInternalError || reply.Status == http.StatusInternalServerError
+	isRefusal := mayBeAboutParameters(reply) || reply.Code() == wire.CodeInternalError || reply.Status == http.StatusInternalServerError
 	if !isRefusal {
 		return 0
 	}
-	return c.withheld.namedIn(reply.errorText)
+	return capabilityNamedIn(c.withheld, reply.errorText)
 }
 
 // suggestsOlderServer tells "I do not know this request" from a fault. Falling back after a
@@ -119,9 +120,9 @@ func suggestsOlderServer(reply *Reply, wasModern bool) bool {
 		return !wasModern
 	}
 	switch reply.Code() {
-	case CodeHeaderMismatch, CodeMissingCapability:
+	case wire.CodeHeaderMismatch, wire.CodeMissingCapability:
 		return false
-	case CodeInternalError:
+	case wire.CodeInternalError:
 		return !wasModern
 	}
 	return reply.Status < http.StatusInternalServerError

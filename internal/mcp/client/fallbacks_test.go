@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/mcpadmit/mcpadmit/internal/failure"
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 	"github.com/mcpadmit/mcpadmit/test/mcptest"
 )
 
@@ -51,7 +52,7 @@ func (s olderServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case s[request.Method] != nil:
 		s[request.Method](w, r)
 	case request.Method == "initialize":
-		w.Header().Set(sessionHeader, "s")
+		w.Header().Set(wire.SessionHeader, "s")
 		mcptest.WriteResult(w, request, greetingFor(r))
 	case request.Method == "tools/list":
 		mcptest.WriteResult(w, request, oneTool)
@@ -60,7 +61,7 @@ func (s olderServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case request.ID == nil:
 		w.WriteHeader(http.StatusAccepted)
 	default:
-		mcptest.WriteError(w, request, http.StatusOK, CodeMethodNotFound, "Method not found")
+		mcptest.WriteError(w, request, http.StatusOK, wire.CodeMethodNotFound, "Method not found")
 	}
 }
 
@@ -113,7 +114,7 @@ func endpointOnPost() http.Handler {
 func resumedStream() http.Handler {
 	replies := make(chan string, 1)
 	return mcptest.Divert(func(r mcptest.Request) bool {
-		return r.Method == http.MethodGet && r.Header.Get("Last-Event-ID") == "e1" && r.Header.Get(sessionHeader) == "s"
+		return r.Method == http.MethodGet && r.Header.Get("Last-Event-ID") == "e1" && r.Header.Get(wire.SessionHeader) == "s"
 	}, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		writeStream(w, "id: e2\ndata: "+<-replies+"\n\n")
 	}), olderServer{"tools/list": func(w http.ResponseWriter, r *http.Request) {
@@ -147,36 +148,36 @@ func TestFallbacks(t *testing.T) {
 		handler  http.Handler
 		timeout  time.Duration
 		version  string
-		withheld Withheld
+		withheld wire.Withheld
 	}{
 		"discover is never answered":     {handler: olderServer{discoverMethod: mcptest.Hang}, timeout: 1500 * time.Millisecond, version: newestOlder},
 		"discover closes the connection": {handler: olderServer{discoverMethod: mcptest.Abort}, version: newestOlder},
 		"discover alone gets 401":        {handler: olderServer{discoverMethod: mcptest.Status(401)}, version: newestOlder},
-		"a modern server's stray 401":    {handler: mcptest.Divert(firstOf(discoverMethod), mcptest.Status(401), modern), version: ModernVersion},
+		"a modern server's stray 401":    {handler: mcptest.Divert(firstOf(discoverMethod), mcptest.Status(401), modern), version: wire.ModernVersion},
 		"initialize names other versions": {
-			handler: refusing(newestOlder, mcptest.Error(400, CodeInvalidParams, "Unsupported version 2025-11-25; use 2024-11-05 or 2025-03-26"), olderServer{}),
+			handler: refusing(newestOlder, mcptest.Error(400, wire.CodeInvalidParams, "Unsupported version 2025-11-25; use 2024-11-05 or 2025-03-26"), olderServer{}),
 			version: "2025-03-26",
 		},
-		"discover names other versions": {handler: olderServer{discoverMethod: mcptest.Error(400, CodeUnsupportedVersion, "Supported: 2025-06-18")}, version: "2025-06-18"},
+		"discover names other versions": {handler: olderServer{discoverMethod: mcptest.Error(400, wire.CodeUnsupportedVersion, "Supported: 2025-06-18")}, version: "2025-06-18"},
 		"initialize refuses a capability": {
-			handler: refusing(`"form"`, mcptest.Error(500, CodeInternalError, `Unrecognized field "form"`), olderServer{}),
+			handler: refusing(`"form"`, mcptest.Error(500, wire.CodeInternalError, `Unrecognized field "form"`), olderServer{}),
 			version: newestOlder, withheld: elicitationModes,
 		},
 		"initialize refuses a capability, and does not say which": {
-			handler: refusing(`"extensions"`, mcptest.Error(200, CodeInvalidParams, "Invalid params"), olderServer{}),
+			handler: refusing(`"extensions"`, mcptest.Error(200, wire.CodeInvalidParams, "Invalid params"), olderServer{}),
 			version: newestOlder, withheld: details | extensions,
 		},
 		"discover refuses a capability": {
-			handler: refusing(`"roots"`, mcptest.Error(400, CodeInvalidParams, "unknown field roots"), modern),
-			version: ModernVersion, withheld: roots,
+			handler: refusing(`"roots"`, mcptest.Error(400, wire.CodeInvalidParams, "unknown field roots"), modern),
+			version: wire.ModernVersion, withheld: roots,
 		},
 		"a POST gets an endpoint event":     {handler: endpointOnPost(), version: newestOlder},
 		"stream ends after a priming event": {handler: resumedStream(), version: newestOlder},
 		"reply on the GET stream":           {handler: replyOnGetStream(), version: newestOlder},
-		"id as a fraction": {version: ModernVersion, handler: onList(func(w http.ResponseWriter, r *http.Request) {
+		"id as a fraction": {version: wire.ModernVersion, handler: onList(func(w http.ResponseWriter, r *http.Request) {
 			mcptest.WriteResult(w, mcptest.Request{ID: append(mcptest.Peek(r).ID, ".0"...)}, oneTool)
 		})},
-		"bare JSON labelled as a stream": {version: ModernVersion, handler: onList(func(w http.ResponseWriter, r *http.Request) {
+		"bare JSON labelled as a stream": {version: wire.ModernVersion, handler: onList(func(w http.ResponseWriter, r *http.Request) {
 			writeStream(w, replyTo(r, oneTool))
 		})},
 		"tools capability as an array": {version: "2025-06-18", handler: olderServer{"initialize": func(w http.ResponseWriter, r *http.Request) {
@@ -201,7 +202,7 @@ func TestModernServerIsNotDowngradedByOneFault(t *testing.T) {
 		failure.Timeout: mcptest.Hang, failure.ConnectionFailed: mcptest.Abort, failure.Unauthorized: mcptest.Status(401),
 	} {
 		client, server := connect(t, olderServer{discoverMethod: fault})
-		options := ListOptions{LastVersion: ModernVersion, Timeout: 20 * time.Second}
+		options := ListOptions{LastVersion: wire.ModernVersion, Timeout: 20 * time.Second}
 		if reason == failure.Timeout {
 			options.Timeout = 300 * time.Millisecond
 		}

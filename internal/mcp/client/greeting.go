@@ -9,6 +9,7 @@ import (
 
 	"github.com/mcpadmit/mcpadmit/internal/canonical"
 	"github.com/mcpadmit/mcpadmit/internal/failure"
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 	"github.com/mcpadmit/mcpadmit/internal/safetext"
 )
 
@@ -36,21 +37,21 @@ func member(data []byte, path ...string) []byte {
 	return data
 }
 
-func (c *Client) describeServer(g greeting, version, method string) (Server, error) {
+func (c *Client) describeServer(g greeting, version, method string) (wire.Server, error) {
 	tools := member(g.Capabilities, "tools")
 	if isNull(tools) || string(tools) == "false" {
-		return Server{}, failure.New(failure.NoToolsCapability,
+		return wire.Server{}, failure.New(failure.NoToolsCapability,
 			"The server answered %s, but does not declare the tools capability. Check that it is the right server, and that it registers its tools before it starts.", method)
 	}
-	var info Implementation
+	var info wire.Implementation
 	for _, raw := range [][]byte{g.ServerInfo, member(g.Meta, "io.modelcontextprotocol/serverInfo")} {
 		_ = json.Unmarshal(raw, &info, canonical.Lenient...)
 	}
 	secrets := c.Secrets()
-	return Server{
+	return wire.Server{
 		ProtocolVersion:  version,
-		Info:             Implementation{Name: safetext.Line(secrets.Redact(info.Name), 128), Version: safetext.Line(secrets.Redact(info.Version), 128)},
-		AnnouncesChanges: version == ModernVersion && string(member(tools, "listChanged")) == "true",
+		Info:             wire.Implementation{Name: safetext.Line(secrets.Redact(info.Name), 128), Version: safetext.Line(secrets.Redact(info.Version), 128)},
+		AnnouncesChanges: version == wire.ModernVersion && string(member(tools, "listChanged")) == "true",
 		Withheld:         c.withheld,
 	}, nil
 }
@@ -62,7 +63,7 @@ func versionNamedIn(reply *Reply, refused []string) string {
 		return ""
 	}
 	text := slices.Concat(reply.errorText, member(reply.Result, "supportedVersions"))
-	for _, version := range legacyVersions {
+	for _, version := range wire.LegacyVersions {
 		if !slices.Contains(refused, version) && bytes.Contains(text, []byte(version)) {
 			return version
 		}

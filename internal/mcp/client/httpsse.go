@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/mcpadmit/mcpadmit/internal/failure"
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 )
 
 // connectSSE opens the HTTP+SSE transport of 2024-11-05. It returns nil, nil if the URL offers no stream.
@@ -31,7 +32,7 @@ func (c *Client) connectSSE(ctx context.Context, limit *allowance, version strin
 		return nil, nil
 	}
 
-	events := newEventReader(limit.meter(response.Body), MaxListingBytes)
+	events := newEventReader(limit.meter(response.Body), wire.MaxListingBytes)
 	endpoint, err := c.awaitEndpoint(ctx, response, events)
 	if err != nil {
 		closeStream()
@@ -60,7 +61,7 @@ func (c *Client) connectSSE(ctx context.Context, limit *allowance, version strin
 		return nil, err
 	}
 	header = sessionHeaders(reply)
-	header.Del(sessionHeader)
+	header.Del(wire.SessionHeader)
 	return c.finishHandshake(ctx, reply, legacyTransport{endpoint: endpoint, header: header, call: call, close: closeStream}, limit)
 }
 

@@ -11,19 +11,17 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/mcpadmit/mcpadmit/internal/failure"
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 )
 
-// Newest first.
-var legacyVersions = []string{"2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"}
-
 type initializeParams struct {
-	ProtocolVersion string         `json:"protocolVersion"`
-	Capabilities    *Capabilities  `json:"capabilities"`
-	ClientInfo      Implementation `json:"clientInfo"`
+	ProtocolVersion string              `json:"protocolVersion"`
+	Capabilities    *Capabilities       `json:"capabilities"`
+	ClientInfo      wire.Implementation `json:"clientInfo"`
 }
 
 func (c *Client) newInitialize(version string) message {
-	return c.newCall("initialize", initializeParams{ProtocolVersion: version, Capabilities: c.withheld.capabilities(), ClientInfo: self()})
+	return c.newCall("initialize", initializeParams{ProtocolVersion: version, Capabilities: capabilitiesWithout(c.withheld), ClientInfo: self()})
 }
 
 // refusedGreeting is the error for an initialize that was answered, and may succeed with other parameters.
@@ -36,7 +34,7 @@ func (r refusedGreeting) Unwrap() error { return r.error }
 
 // connectLegacy sends initialize until the server accepts its version and its capabilities. discovered is the reply to server/discover, or nil.
 func (c *Client) connectLegacy(ctx context.Context, limit *allowance, discovered *Reply) (*session, error) {
-	version := cmp.Or(versionNamedIn(discovered, nil), legacyVersions[0])
+	version := cmp.Or(versionNamedIn(discovered, nil), wire.LegacyVersions[0])
 	c.withheld = 0 // an older server's refusal of server/discover may name anything
 	var refusedVersions []string
 	var firstErr error
@@ -70,7 +68,7 @@ func (c *Client) initialize(ctx context.Context, limit *allowance, version strin
 		}
 		return nil, err
 	}
-	isUnknownHere := slices.Contains([]int{http.StatusBadRequest, http.StatusNotFound, http.StatusMethodNotAllowed}, reply.Status) && reply.Code() != CodeUnsupportedVersion
+	isUnknownHere := slices.Contains([]int{http.StatusBadRequest, http.StatusNotFound, http.StatusMethodNotAllowed}, reply.Status) && reply.Code() != wire.CodeUnsupportedVersion
 	if isUnknownHere || reply.hasEndpoint {
 		if session, err := c.connectSSE(ctx, limit, version, reply.hasEndpoint); session != nil || err != nil {
 			return session, err
@@ -82,7 +80,7 @@ func (c *Client) initialize(ctx context.Context, limit *allowance, version strin
 // streamable returns the transport of a session that a reply has opened.
 func (c *Client) streamable(ctx context.Context, initialized *Reply, limit *allowance) legacyTransport {
 	header := sessionHeaders(initialized)
-	hasSession := header.Get(sessionHeader) != ""
+	hasSession := header.Get(wire.SessionHeader) != ""
 	var beside *standalone
 	if hasSession && initialized.Result != nil {
 		beside = c.openStandalone(ctx, header, limit)
@@ -112,11 +110,11 @@ func (c *Client) streamable(ctx context.Context, initialized *Reply, limit *allo
 // sessionHeaders returns the headers of every request that follows an initialize.
 func sessionHeaders(initialized *Reply) http.Header {
 	header := http.Header{}
-	if id := initialized.Header.Get(sessionHeader); id != "" && httpguts.ValidHeaderFieldValue(id) {
-		header.Set(sessionHeader, id)
+	if id := initialized.Header.Get(wire.SessionHeader); id != "" && httpguts.ValidHeaderFieldValue(id) {
+		header.Set(wire.SessionHeader, id)
 	}
-	if g, ok := parseGreeting(initialized); ok && slices.Contains(legacyVersions, g.ProtocolVersion) {
-		header.Set(VersionHeader, g.ProtocolVersion)
+	if g, ok := parseGreeting(initialized); ok && slices.Contains(wire.LegacyVersions, g.ProtocolVersion) {
+		header.Set(wire.VersionHeader, g.ProtocolVersion)
 	}
 	return header
 }
@@ -140,9 +138,9 @@ func (c *Client) finishHandshake(ctx context.Context, initialized *Reply, transp
 	if !ok {
 		return nil, refusedGreeting{initialized, c.refusal(initialized, "initialize")}
 	}
-	if !slices.Contains(legacyVersions, g.ProtocolVersion) {
+	if !slices.Contains(wire.LegacyVersions, g.ProtocolVersion) {
 		return nil, failure.New(failure.UnsupportedProtocol,
-			"The server answered initialize with protocol version %s; mcpadmit speaks 2024-11-05 to %s. Upgrade the server or mcpadmit.", c.Quote(g.ProtocolVersion), ModernVersion)
+			"The server answered initialize with protocol version %s; mcpadmit speaks 2024-11-05 to %s. Upgrade the server or mcpadmit.", c.Quote(g.ProtocolVersion), wire.ModernVersion)
 	}
 	server, err := c.describeServer(g, g.ProtocolVersion, "initialize")
 	if err != nil {
@@ -181,7 +179,7 @@ const endSessionTimeout = 2 * time.Second
 
 // endSession runs after a timeout too, or each failed check would leave a session behind.
 func (c *Client) endSession(ctx context.Context, header http.Header) {
-	if header.Get(sessionHeader) == "" {
+	if header.Get(wire.SessionHeader) == "" {
 		return
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), endSessionTimeout)
@@ -198,11 +196,11 @@ func (c *Client) endSession(ctx context.Context, header http.Header) {
 
 // TryLegacy sends initialize, and returns the older version that it opened, if any.
 func (c *Client) TryLegacy(ctx context.Context) (string, *Reply, error) {
-	reply, err := c.exchange(ctx, c.newInitialize(legacyVersions[0]), nil, &allowance{limit: maxProbeReplyBytes, ownConnection: true})
+	reply, err := c.exchange(ctx, c.newInitialize(wire.LegacyVersions[0]), nil, &allowance{limit: maxProbeReplyBytes, ownConnection: true})
 	if err != nil {
 		return "", reply, err
 	}
 	header := sessionHeaders(reply)
 	c.endSession(ctx, header)
-	return header.Get(VersionHeader), reply, nil
+	return header.Get(wire.VersionHeader), reply, nil
 }

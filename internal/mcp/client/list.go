@@ -9,33 +9,14 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
 	"github.com/mcpadmit/mcpadmit/internal/failure"
 	"github.com/mcpadmit/mcpadmit/internal/mcp/egress"
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 )
-
-// Limits of one listing.
-const (
-	MaxTools        = 5000
-	MaxPages        = 1000
-	MaxListingBytes = 32 << 20
-	MaxJSONLevels   = 1000
-)
-
-// Server is what a server says of itself.
-type Server struct {
-	ProtocolVersion string
-	// Info is redacted, escaped and bounded.
-	Info Implementation
-	// AnnouncesChanges holds if subscriptions/listen will tell of a changed list.
-	AnnouncesChanges bool
-	// Withheld are the capabilities that it has refused.
-	Withheld Withheld
-}
 
 // Listing is a server's whole list.
 type Listing struct {
-	Server
+	wire.Server
 	Tools [][]byte
 }
 
@@ -72,7 +53,7 @@ func (c *Client) List(ctx context.Context, options ListOptions) (*Listing, error
 
 func (c *Client) listOnce(ctx context.Context, options ListOptions) (*Listing, error) {
 	ctx = egress.WithCookies(ctx)
-	limit := &allowance{limit: MaxListingBytes, onDecode: options.OnDecode}
+	limit := &allowance{limit: wire.MaxListingBytes, onDecode: options.OnDecode}
 	if options.OnRead != nil {
 		var mutex sync.Mutex // a session's GET stream is read beside its replies
 		limit.onRead = func(bytes int) error {
@@ -103,7 +84,7 @@ func (c *Client) listPages(ctx context.Context, session *session, limit *allowan
 		// An empty cursor is legal, but more often a server's way to say "no more". What it
 		// brings may be the whole list again, which must not count against the limits.
 		doubtful := cursor != nil && *cursor == ""
-		if pages > MaxPages && !doubtful {
+		if pages > wire.MaxPages && !doubtful {
 			return nil, tooManyPages()
 		}
 		usedBefore := limit.used
@@ -114,7 +95,7 @@ func (c *Client) listPages(ctx context.Context, session *session, limit *allowan
 		if err != nil {
 			return nil, err
 		}
-		if doubtful && reply.Code() == CodeInvalidParams {
+		if doubtful && reply.Code() == wire.CodeInvalidParams {
 			return tools, nil
 		}
 		if reply.Result == nil || !reply.Succeeded() {
@@ -137,9 +118,9 @@ func (c *Client) listPages(ctx context.Context, session *session, limit *allowan
 
 		tools = append(tools, page...)
 		switch {
-		case len(tools) > MaxTools:
+		case len(tools) > wire.MaxTools:
 			return nil, tooManyTools()
-		case pages > MaxPages:
+		case pages > wire.MaxPages:
 			return nil, tooManyPages()
 		case next == nil:
 			return tools, nil
@@ -172,7 +153,7 @@ func splitPage(result []byte) (tools [][]byte, next *string, err error) {
 func bringsNewTool(page, known [][]byte) bool {
 	names := make(map[string]bool, len(known))
 	for _, tool := range known {
-		names[rule.NameOf(tool)] = true
+		names[wire.NameOf(tool)] = true
 	}
-	return slices.ContainsFunc(page, func(tool []byte) bool { return !names[rule.NameOf(tool)] })
+	return slices.ContainsFunc(page, func(tool []byte) bool { return !names[wire.NameOf(tool)] })
 }

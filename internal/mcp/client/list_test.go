@@ -14,9 +14,9 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
 	"github.com/mcpadmit/mcpadmit/internal/failure"
 	"github.com/mcpadmit/mcpadmit/internal/mcp/egress"
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 	"github.com/mcpadmit/mcpadmit/test/mcptest"
 )
 
@@ -41,7 +41,7 @@ func expectTools(t *testing.T, handler http.Handler, want string) (*Listing, *mc
 	}
 	var names []string
 	for _, tool := range listing.Tools {
-		names = append(names, rule.NameOf(tool))
+		names = append(names, wire.NameOf(tool))
 	}
 	if got := strings.Join(names, " "); got != want {
 		t.Errorf("listed %q, want %q", got, want)
@@ -81,23 +81,23 @@ func page(name, next string) string {
 
 func TestEveryTransportOfARealServer(t *testing.T) {
 	sdk := mcptest.NewSDK("real", mcptest.Plain("a", ""), mcptest.Annotated("b"))
-	refusesModern := mcptest.Divert(func(r mcptest.Request) bool { return r.Header.Get(VersionHeader) == ModernVersion }, mcptest.Status(400), sdk.Stateful())
+	refusesModern := mcptest.Divert(func(r mcptest.Request) bool { return r.Header.Get(wire.VersionHeader) == wire.ModernVersion }, mcptest.Status(400), sdk.Stateful())
 	for name, c := range map[string]struct {
 		handler          http.Handler
 		version          string
 		sessionsToDelete int
 	}{
-		"stateless": {sdk.Stateless(), ModernVersion, 0}, "stateful": {sdk.Stateful(), "2025-11-25", 1},
+		"stateless": {sdk.Stateless(), wire.ModernVersion, 0}, "stateful": {sdk.Stateful(), "2025-11-25", 1},
 		"HTTP+SSE": {sdk.HTTPSSE(), "2025-11-25", 0}, "400 to anything modern": {refusesModern, "2025-11-25", 1},
 	} {
 		t.Run(name, func(t *testing.T) {
 			listing, server := expectTools(t, c.handler, "a b")
-			if listing.ProtocolVersion != c.version || listing.Info != (Implementation{"real", "1.0.0"}) || listing.AnnouncesChanges != (c.version == ModernVersion) {
+			if listing.ProtocolVersion != c.version || listing.Info != (wire.Implementation{Name: "real", Version: "1.0.0"}) || listing.AnnouncesChanges != (c.version == wire.ModernVersion) {
 				t.Errorf("got %+v", listing.Server)
 			}
 			requests := server.Requests("")
 			for _, request := range requests[1+slices.IndexFunc(requests, func(r mcptest.Request) bool { return r.Method == "notifications/initialized" }):] {
-				if got := request.Header.Get(VersionHeader); got != c.version {
+				if got := request.Header.Get(wire.VersionHeader); got != c.version {
 					t.Errorf("%s has version %q", request.Method, got)
 				}
 			}
@@ -132,7 +132,7 @@ func TestPassingFaultIsNotTakenForAnOlderServer(t *testing.T) {
 	}
 	expectFailure(t, failing(503), failure.ServerError, "503")
 	client, _ := connect(t, failing(500))
-	if _, err := client.List(t.Context(), ListOptions{LastVersion: ModernVersion}); !failure.Is(err, failure.ServerError) {
+	if _, err := client.List(t.Context(), ListOptions{LastVersion: wire.ModernVersion}); !failure.Is(err, failure.ServerError) {
 		t.Errorf("a server that was modern: got %v", err)
 	}
 	asked := false
@@ -140,10 +140,10 @@ func TestPassingFaultIsNotTakenForAnOlderServer(t *testing.T) {
 		defer func() { asked = true }()
 		return !asked
 	}
-	if listing, _ := expectTools(t, mcptest.Divert(firstOnly, mcptest.Status(404), mcptest.NewSDK("s").Stateless()), ""); listing.ProtocolVersion != ModernVersion {
+	if listing, _ := expectTools(t, mcptest.Divert(firstOnly, mcptest.Status(404), mcptest.NewSDK("s").Stateless()), ""); listing.ProtocolVersion != wire.ModernVersion {
 		t.Error("one stray 404 made the server an old one")
 	}
-	if listing, _ := expectTools(t, failing(500), ""); listing.ProtocolVersion == ModernVersion {
+	if listing, _ := expectTools(t, failing(500), ""); listing.ProtocolVersion == wire.ModernVersion {
 		t.Error("an older server may answer an unknown method with 500")
 	}
 }
@@ -262,8 +262,8 @@ func TestRefusalsExplainThemselves(t *testing.T) {
 
 func TestLimits(t *testing.T) {
 	many := func(n int) *mcptest.Mock { return &mcptest.Mock{Tools: slices.Repeat([]string{"{}"}, n)} }
-	expectTools(t, many(MaxTools), strings.Repeat(" ", MaxTools-1))
-	expectFailure(t, many(MaxTools+1), failure.TooManyTools, "5,000")
+	expectTools(t, many(wire.MaxTools), strings.Repeat(" ", wire.MaxTools-1))
+	expectFailure(t, many(wire.MaxTools+1), failure.TooManyTools, "5,000")
 
 	paged := func(count int, tools string) *mcptest.Mock {
 		return &mcptest.Mock{Page: func(cursor *string) string {
@@ -277,16 +277,16 @@ func TestLimits(t *testing.T) {
 			return fmt.Sprintf(`{"tools":[%s],"nextCursor":"%d"}`, tools, number+1)
 		}}
 	}
-	expectTools(t, paged(MaxPages, ""), "")
-	expectFailure(t, paged(MaxPages+1, ""), failure.TooManyPages, "1,000 pages")
+	expectTools(t, paged(wire.MaxPages, ""), "")
+	expectFailure(t, paged(wire.MaxPages+1, ""), failure.TooManyPages, "1,000 pages")
 	expectFailure(t, paged(9, "{}"+strings.Repeat(",{}", 999)), failure.TooManyTools, "5,000")
 
 	nested := func(levels int) *mcptest.Mock {
 		const envelope = 4 // reply, result, array, tool
 		return &mcptest.Mock{Tools: []string{`{"name":"[{\"","x":` + strings.Repeat("[", levels-envelope) + strings.Repeat("]", levels-envelope) + "}"}}
 	}
-	expectTools(t, nested(MaxJSONLevels), `[{"`)
-	expectFailure(t, nested(MaxJSONLevels+1), failure.ListingTooDeep, "1,000 JSON levels")
+	expectTools(t, nested(wire.MaxJSONLevels), `[{"`)
+	expectFailure(t, nested(wire.MaxJSONLevels+1), failure.ListingTooDeep, "1,000 JSON levels")
 	expectFailure(t, nested(50_000), failure.ListingTooDeep, "1,000 JSON levels")
 }
 

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/mcpadmit/mcpadmit/internal/failure"
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 )
 
 // refusal explains a reply that is not the result asked for. It quotes JSON-RPC errors, and never any other body.
@@ -27,15 +28,15 @@ func (c *Client) explainRefusal(reply *Reply, method string) error {
 		return failure.New(failure.HostNotAllowed, "%s. Add %s to the server's host allow-list (in Python, transport_security's allowed_hosts).", answer, c.URL.Host)
 	case status == http.StatusTooManyRequests:
 		return failure.New(failure.RateLimited, "%s. Raise the server's rate limit for mcpadmit, or increase spec.interval.", answer)
-	case status >= http.StatusInternalServerError, reply.Code() == CodeInternalError:
+	case status >= http.StatusInternalServerError, reply.Code() == wire.CodeInternalError:
 		return failure.New(failure.ServerError, "%s. Check the logs of the server and of any proxy in front of it.", answer)
 	case status/100 == 3:
 		return failure.New(failure.Redirected, "%s, a redirect that cannot be followed. Use the MCP endpoint itself as the URL.", answer)
-	case reply.Code() == CodeUnsupportedVersion:
-		return failure.New(failure.UnsupportedProtocol, "%s. mcpadmit speaks 2024-11-05 to %s; upgrade the server or mcpadmit.", answer, ModernVersion)
-	case reply.Code() == CodeHeaderMismatch:
+	case reply.Code() == wire.CodeUnsupportedVersion:
+		return failure.New(failure.UnsupportedProtocol, "%s. mcpadmit speaks 2024-11-05 to %s; upgrade the server or mcpadmit.", answer, wire.ModernVersion)
+	case reply.Code() == wire.CodeHeaderMismatch:
 		return failure.New(failure.RequestRejected, "%s. Make every proxy on the way forward the Mcp-* headers.", answer)
-	case status == http.StatusNotFound && reply.Code() != CodeMethodNotFound:
+	case status == http.StatusNotFound && reply.Code() != wire.CodeMethodNotFound:
 		return failure.New(failure.NotFound, "%s. Check the URL's path, which is often /mcp or /sse.", answer)
 	case reply.Error != nil:
 		return failure.New(failure.RequestRejected, "%s. Check the server's logs.", answer)

@@ -13,18 +13,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/mcpadmit/mcpadmit/internal/canonical"
-)
-
-// JSON-RPC and MCP error codes.
-const (
-	CodeParseError         = -32700
-	CodeInvalidRequest     = -32600
-	CodeMethodNotFound     = -32601
-	CodeInvalidParams      = -32602
-	CodeInternalError      = -32603
-	CodeHeaderMismatch     = -32020
-	CodeMissingCapability  = -32021
-	CodeUnsupportedVersion = -32022
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 )
 
 // Reply is an HTTP response. It has a Result, an Error or, if it is not JSON-RPC, neither.
@@ -101,7 +90,7 @@ func (r *Reply) read(response *http.Response, body io.Reader, id int64, answer f
 			return err // Peek reports it only once
 		}
 		if string(first) != "{" {
-			events := newEventReader(body, MaxListingBytes)
+			events := newEventReader(body, wire.MaxListingBytes)
 			events.position = position
 			return r.await(events, id, answer)
 		}

@@ -6,6 +6,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 )
 
 // response is our answer to a request of the server.
@@ -43,7 +45,7 @@ func (c *Client) responseTo(data []byte) *response {
 	case "sampling/createMessage":
 		answer.Error = &RPCError{Code: codeDeclined, Message: "mcpadmit only lists tools, and has no model"}
 	default:
-		answer.Error = &RPCError{Code: CodeMethodNotFound, Message: "Method not found"}
+		answer.Error = &RPCError{Code: wire.CodeMethodNotFound, Message: "Method not found"}
 	}
 	return answer
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 	"github.com/mcpadmit/mcpadmit/internal/safetext"
 )
 
@@ -19,7 +20,7 @@ const expected = "expected a tools/list reply, its result, or an array of tools"
 // ReadSaved reads a saved tools/list reply, result or array. It may be what curl prints, with or without -i,
 // or a transcript of a whole session. The listing has a protocol version only if the transcript shows one.
 func ReadSaved(file io.Reader) (*Listing, error) {
-	data, err := io.ReadAll((&allowance{limit: MaxListingBytes}).meter(file))
+	data, err := io.ReadAll((&allowance{limit: wire.MaxListingBytes}).meter(file))
 	if err != nil {
 		return nil, err
 	}
@@ -86,7 +87,7 @@ func capturedMessages(data []byte, notJSON error) (documents [][]byte, _ error) 
 }
 
 func messagesInText(text []byte, notJSON error) (messages [][]byte, _ error) {
-	events := newEventReader(bytes.NewReader(text), MaxListingBytes)
+	events := newEventReader(bytes.NewReader(text), wire.MaxListingBytes)
 	for next, err := events.next(); err == nil; next, err = events.next() {
 		if next.name != "endpoint" {
 			messages = append(messages, next.data)
@@ -143,7 +144,7 @@ func listingIn(documents [][]byte) (*Listing, error) {
 				"Save it with model_dump(mode=\"json\", exclude_none=True, by_alias=True)")
 		}
 		listing.Tools, hasPage = append(listing.Tools, page...), true
-		if err == nil && len(listing.Tools) > MaxTools {
+		if err == nil && len(listing.Tools) > wire.MaxTools {
 			err = tooManyTools()
 		}
 		if err != nil {
@@ -162,7 +163,7 @@ func listingIn(documents [][]byte) (*Listing, error) {
 // noteVersion takes the version from a result of initialize.
 func (l *Listing) noteVersion(result []byte) {
 	var version string
-	if json.Unmarshal(member(result, "protocolVersion"), &version) == nil && slices.Contains(legacyVersions, version) {
+	if json.Unmarshal(member(result, "protocolVersion"), &version) == nil && slices.Contains(wire.LegacyVersions, version) {
 		l.ProtocolVersion = version
 	}
 }

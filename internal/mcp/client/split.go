@@ -10,6 +10,7 @@ import (
 
 	"github.com/mcpadmit/mcpadmit/internal/canonical"
 	"github.com/mcpadmit/mcpadmit/internal/failure"
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 )
 
 // The functions here cut JSON into slices of the input. Decoding a whole listing
@@ -80,7 +81,7 @@ func splitTools(data []byte) ([][]byte, error) {
 			return nil, errNoToolsArray
 		}
 		tools = append(tools, tool)
-		if len(tools) > MaxTools {
+		if len(tools) > wire.MaxTools {
 			return nil, tooManyTools()
 		}
 	}
@@ -99,7 +100,7 @@ func checkDepth(data []byte) error {
 			}
 		case '{', '[':
 			depth++
-			if depth > MaxJSONLevels {
+			if depth > wire.MaxJSONLevels {
 				return failure.New(failure.ListingTooDeep, "The listing is over the limit of 1,000 JSON levels. Flatten the deepest tool definition.")
 			}
 		case '}', ']':

@@ -5,6 +5,8 @@ import (
 	"io"
 	"net/http"
 	"time"
+
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 )
 
 // standalone is the GET stream that real clients keep open beside a session. Servers send
@@ -29,7 +31,7 @@ func (c *Client) openStandalone(ctx context.Context, header http.Header, limit *
 			return
 		}
 		defer body.Close()
-		events := newEventReader((&allowance{limit: MaxListingBytes, onRead: limit.onRead}).meter(body), MaxListingBytes)
+		events := newEventReader((&allowance{limit: wire.MaxListingBytes, onRead: limit.onRead}).meter(body), wire.MaxListingBytes)
 		for next, err := events.next(); err == nil; next, err = events.next() {
 			if member(next.data, "method") != nil {
 				c.answerRequest(ctx, c.URL.String(), header, next.data)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/mcpadmit/mcpadmit/internal/failure"
 	"github.com/mcpadmit/mcpadmit/internal/mcp/egress"
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 	"github.com/mcpadmit/mcpadmit/internal/safetext"
 )
 
@@ -59,7 +60,7 @@ func (p *process) start() (err error) {
 	go func(lines chan<- []byte) {
 		defer close(lines)
 		scanner := bufio.NewScanner(stdout)
-		scanner.Buffer(nil, MaxListingBytes)
+		scanner.Buffer(nil, wire.MaxListingBytes)
 		for scanner.Scan() {
 			lines <- bytes.Clone(bytes.TrimPrefix(scanner.Bytes(), byteOrderMark))
 		}
@@ -148,7 +149,7 @@ func (p *process) ended(method string, limit *allowance) error {
 		status = safetext.Line(err.Error(), 100)
 	}
 	if p.tooLong {
-		return limit.charge(MaxListingBytes + 1)
+		return limit.charge(wire.MaxListingBytes + 1)
 	}
 	return failure.New(failure.ConnectionFailed,
 		"The command ended (%s) before it answered %s.%s Check its arguments and environment, and that it serves MCP on its standard input and output.", status, method, p.clues())

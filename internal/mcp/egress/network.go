@@ -8,6 +8,8 @@ import (
 	"net/netip"
 	"net/url"
 	"time"
+
+	"github.com/mcpadmit/mcpadmit/internal/mcpservice"
 )
 
 // Resolver is the part of net.Resolver that a Network uses.
@@ -158,7 +160,7 @@ func (r *route) usesProxy(request *http.Request) (bool, error) {
 	if proxy == nil || r.network.Policy == nil {
 		return proxy != nil, err
 	}
-	if _, _, isService := ServiceOf(request.URL.Hostname(), r.network.Policy.ClusterDomain); isService {
+	if _, _, isService := mcpservice.SplitHost(request.URL.Hostname(), r.network.Policy.ClusterDomain); isService {
 		return false, nil
 	}
 	_, objection := r.network.resolve(request.Context(), request.URL.Hostname())

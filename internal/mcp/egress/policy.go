@@ -4,9 +4,9 @@ import (
 	"context"
 	"net/netip"
 	"slices"
-	"strings"
 
 	"github.com/mcpadmit/mcpadmit/internal/failure"
+	"github.com/mcpadmit/mcpadmit/internal/mcpservice"
 )
 
 // Policy decides which addresses one backend may be reached at.
@@ -20,16 +20,6 @@ type Policy struct {
 	SelectsPods func(ctx context.Context, service string) (bool, error)
 }
 
-// ServiceOf splits NAME.NAMESPACE.svc[.cluster-domain].
-func ServiceOf(host, clusterDomain string) (name, namespace string, ok bool) {
-	host = strings.TrimSuffix(strings.ToLower(host), ".")
-	labels := strings.Split(strings.TrimSuffix(host, "."+clusterDomain), ".")
-	if len(labels) != 3 || labels[2] != "svc" {
-		return "", "", false
-	}
-	return labels[0], labels[1], true
-}
-
 // Judge returns nil if host may be dialled at addr.
 func (p *Policy) Judge(ctx context.Context, host string, addr netip.Addr) error {
 	addr = addr.WithZone("").Unmap()
@@ -41,7 +31,7 @@ func (p *Policy) Judge(ctx context.Context, host string, addr netip.Addr) error 
 	if kind == public || p.grants(addr) {
 		return nil
 	}
-	if name, namespace, ok := ServiceOf(host, p.ClusterDomain); ok && kind == private && namespace == p.Namespace {
+	if name, namespace, ok := mcpservice.SplitHost(host, p.ClusterDomain); ok && kind == private && namespace == p.Namespace {
 		selects, err := p.SelectsPods(ctx, name)
 		if err != nil {
 			return failure.New(failure.LookupFailed, "Could not read Service %s/%s: %v. Check the manager's RBAC and the API server.", namespace, name, err)
