@@ -1,7 +1,9 @@
 package backend_test
 
 import (
+	"fmt"
 	"net/http"
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -20,7 +22,12 @@ func (s *simulation) addPod(name string, handler http.Handler, gated bool) {
 	}
 	revision, _, _ := strings.Cut(name, "-")
 	s.pods[name] = mcptest.ServeInMemory(handler)
-	s.service.Pods = append(s.service.Pods, backend.Pod{Name: name, UID: types.UID(name), Revision: revision, Running: true, Ready: !gated, Gated: gated})
+	address := netip.MustParseAddrPort(fmt.Sprint("127.0.1.1:", len(s.pods)))
+	s.addresses.Store(address.String(), s.pods[name])
+	s.service.Pods = append(s.service.Pods, backend.Pod{
+		Name: name, UID: types.UID(name), Revision: revision, Addresses: []netip.AddrPort{address},
+		Running: true, Ready: !gated, Gated: gated,
+	})
 }
 
 func (s *simulation) addPods(handler http.Handler, names ...string) {
@@ -43,8 +50,8 @@ func (s *simulation) stopPods() {
 	}
 }
 
-// openGates makes the pods ready that are let in, and reports whether there were any.
-func (s *simulation) openGates() (opened bool) {
+// writeGates makes the pods ready that are let in, and reports whether there were any.
+func (s *simulation) writeGates() (opened bool) {
 	for _, gate := range s.state.Wanted.Gates {
 		if pod := s.pod(gate.Pod); gate.Open {
 			pod.Gated, pod.Ready, opened = false, true, true
@@ -86,4 +93,8 @@ func (s *simulation) expectInMessage(conditionType, text string) {
 func (s *simulation) expectExports(names ...string) {
 	s.Helper()
 	s.expect("exports", strings.Join(s.exports[1:], ", "), strings.Join(names, ", "))
+}
+
+func (s *simulation) isLetIn(pod string) bool {
+	return slices.ContainsFunc(s.state.Wanted.Gates, func(gate backend.Gate) bool { return gate.Pod == pod && gate.Open })
 }

@@ -44,7 +44,7 @@ func TestRoundsHappenOnlyForAReason(t *testing.T) {
 			{"a request", s.requestCheck, "[0]"},
 			{"another tool", func() { s.server.Set(annotated("a", "b")) }, "[2 10]"},
 			{"a version", func() { s.server.Set(version("2", true, "a", "b")) }, "[0 2 10]"},
-			{"a Secret", func() { s.credentials = "rotated" }, "[0 2 10]"},
+			{"a Secret", func() { s.rotateSecret() }, "[0 2 10]"},
 			{"a URL", func() { s.edit(func(spec *v1alpha1.MCPBackendSpec) { spec.URL += "/v2" }) }, "[0 2 10]"},
 		} {
 			c.change()
@@ -244,7 +244,7 @@ func TestEvidenceOfAnotherRevisionIsNotCalledEnforced(t *testing.T) {
 		s.catalogs = nil
 		s.server.Set(version("2", true, names...))
 		s.poll()
-		s.run(time.Second)
+		s.run(11 * time.Second)
 		s.expectCondition("HeadersEnforced", "Unknown/Probing")
 		s.expectCondition("Ready", "True/CatalogPublished")
 		s.run(time.Minute)

@@ -11,7 +11,6 @@ import (
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
 	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
 	"github.com/mcpadmit/mcpadmit/internal/controller/backend"
-	"github.com/mcpadmit/mcpadmit/internal/format/review"
 	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 	"github.com/mcpadmit/mcpadmit/test/mcptest"
@@ -80,8 +79,7 @@ func TestApprovalLetsARolloutGoOnWithNoGap(t *testing.T) {
 		s.expectGate("v2-a", "NotApproved")
 		gated := s.object.Status.Replicas.GatedTools[0]
 		s.expect("the status", []any{gated.Pod, gated.Name, gated.Digest}, []any{"v2-a", "a", digestOf(after)})
-		record, err := review.Decode(s.state.Wanted.Review.Payload())
-		s.must(err)
+		record := s.record()
 		s.expect("the definition is kept for review", record.PendingOf(&rule.Tool{Digest: digestOf(after)}) != nil, true)
 
 		s.approve(after)
@@ -197,12 +195,10 @@ func TestTroubleOfTheOldPodsOpensNoGate(t *testing.T) {
 		"the URL is the first to answer after an outage": func(s *simulation) {
 			setOld(s, mcptest.Status(503))
 			s.run(7 * time.Minute)
-			setOld(s, annotated("a", "b"))
 			s.server.Set(annotated("a", "b"))
-			for _, pod := range []string{"", "v3-a"} {
-				next := s.step()
-				s.step(s.list(next.Request, next.Listings[slices.IndexFunc(next.Listings, func(c backend.Check) bool { return c.Target.Pod == pod })]))
-			}
+			// The pods answer slowly, so that the URL's listing ends first.
+			setOld(s, delayed(10*time.Second, annotated("a", "b")))
+			s.requestCheck()
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -17,8 +17,8 @@ import (
 	"github.com/mcpadmit/mcpadmit/test/mcptest"
 )
 
-// govern replaces the cluster's policies, which are named p0, p1 and so on. Each is given as the members of a flow-style spec.
-func (s *simulation) govern(specs ...string) {
+// setPolicies replaces the cluster's policies, which are named p0, p1 and so on. Each is given as the members of a flow-style spec.
+func (s *simulation) setPolicies(specs ...string) {
 	s.Helper()
 	s.policies = nil
 	for i, spec := range specs {
@@ -26,6 +26,11 @@ func (s *simulation) govern(specs ...string) {
 		s.must(yaml.UnmarshalStrict([]byte("{namespaceSelector: {}, "+spec+"}"), &object.Spec))
 		s.policies = append(s.policies, policy.Compile(object))
 	}
+}
+
+func (s *simulation) govern(specs ...string) {
+	s.Helper()
+	s.setPolicies(specs...)
 	s.run(time.Second)
 }
 
@@ -126,7 +131,7 @@ func TestExceptionExpiresOnTimeInAnOutage(t *testing.T) {
 		s.setSuspend(true)
 		s.run(time.Until(expiry) - time.Second)
 		s.expectAdmitted("get list put")
-		s.expect("the next step", s.step().StepAt.Equal(expiry), true)
+		s.expect("the next step", s.step().Equal(expiry), true)
 		s.run(2 * time.Second)
 		s.expectAdmitted("get list")
 	})
@@ -171,10 +176,10 @@ func TestEditsThatKeepEveryCheckFromEndingDoNotKeepACatalog(t *testing.T) {
 	simulate(t, mixed(), func(s *simulation) {
 		s.govern("maxCatalogAge: 1h")
 		s.settle("get list put")
-		for range 61 {
+		s.server.Set(delayed(20*time.Second, mixed()))
+		for range 61 * 6 {
 			s.edit(func(*v1alpha1.MCPBackendSpec) {})
-			time.Sleep(time.Minute)
-			s.step()
+			s.run(10 * time.Second)
 		}
 		s.expectAdmitted("")
 	})
@@ -322,11 +327,10 @@ func TestPolicyThatArrivesDuringAListing(t *testing.T) {
 	simulate(t, mixed(), func(s *simulation) {
 		s.settle("get list put")
 		s.restoreFromBackup()
-		next := s.step()
-		outcome, before := s.list(next.Request, next.Listings[0]), s.state
+		s.server.Set(delayed(2*time.Second, mixed()))
+		s.run(time.Second)
 		s.govern(readOnlyOnly)
-		s.state = before
-		s.step(outcome)
+		s.server.Set(mixed())
 		s.run(time.Minute)
 		s.expectAdmitted("get list")
 	})

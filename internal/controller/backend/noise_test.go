@@ -222,7 +222,7 @@ func TestLossesAreConfirmed(t *testing.T) {
 					s.poll()
 					s.run(29 * time.Second)
 					s.expectNoCatalogWrite()
-					s.run(2 * time.Second)
+					s.run(3 * time.Second)
 					s.expectAdmitted(c.left)
 				})
 			})
@@ -259,7 +259,7 @@ func TestHiddenToolsOutlastTheReferenceListing(t *testing.T) {
 	narrow := &mcptest.Mock{Tools: []string{mcptest.Plain("public", "")}, Unlisted: []string{mcptest.Optional("purge")}}
 	wide := &mcptest.Mock{Tools: []string{mcptest.Plain("public", ""), mcptest.Optional("purge")}}
 	simulate(t, mcptest.Divert(isWide, wide, narrow), func(s *simulation) {
-		s.reference = http.Header{"X-Role": {"admin"}}
+		s.object.Spec.HiddenTools.ReferenceAuth = headerFromSecret("X-Role", "admin")
 		s.object.Spec.Rules = []v1alpha1.RuleOverride{{Name: "HiddenToolUnchecked", Action: "Exclude"}}
 		s.settle("")
 		for _, call := range s.server.Requests("tools/call") {

@@ -11,7 +11,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
-	"github.com/mcpadmit/mcpadmit/internal/controller/backend"
 	"github.com/mcpadmit/mcpadmit/internal/format/store"
 	"github.com/mcpadmit/mcpadmit/test/mcptest"
 )
@@ -73,7 +72,7 @@ func TestTamperedCatalogIsEmptiedAndExportsStay(t *testing.T) {
 		s.object.Spec.StaleAfter = &metav1.Duration{Duration: time.Hour}
 		s.settle("a b c")
 		s.server.Set(mcptest.Status(503))
-		s.state = backend.Restore(orders, backend.Stored{Status: s.object.Status, Tampered: true})
+		s.loseCatalog()
 		s.step()
 		s.expectAdmitted("")
 		s.expectCondition("Ready", "Unknown/Checking")
@@ -94,7 +93,7 @@ func TestNoiseAfterALostCatalogReachesNoExport(t *testing.T) {
 		simulate(t, whole, func(s *simulation) {
 			s.settle("a b c")
 			s.server.Set(noisy)
-			s.state = backend.Restore(orders, backend.Stored{Status: s.object.Status, Tampered: true})
+			s.loseCatalog()
 			s.run(lasts)
 			s.expect("exported", s.exported(), "a b c")
 			s.server.Set(whole)

@@ -17,9 +17,7 @@ import (
 // history reads it from the stored form.
 func (s *simulation) history() review.History {
 	s.Helper()
-	record, err := review.Decode(s.state.Wanted.Review.Payload())
-	s.must(err)
-	history, err := record.History()
+	history, err := s.record().History()
 	s.must(err)
 	return history
 }
@@ -47,7 +45,7 @@ func TestHistoryCopiesOnlyDefinitionsThatItNeeds(t *testing.T) {
 	v1, v2, steady := mcptest.Plain("a", "v1"), mcptest.Plain("a", "v2"), mcptest.Plain("b", "steady")
 	simulate(t, &mcptest.Mock{Tools: []string{v1, steady}}, func(s *simulation) {
 		s.settle("a b")
-		s.expect("a first listing writes no record", s.state.Wanted.Review == nil, true)
+		s.expect("a first listing writes no record", len(s.api.configMaps) == 1, true)
 
 		s.deploy(v2, steady)
 		s.expectKept("a", v1, true)
@@ -121,6 +119,6 @@ func TestNoisyToolsPushOutNoOthers(t *testing.T) {
 		s.expect("it has some definitions", len(history.Tools["noisy"].Definitions) > 0, true)
 		maps.DeleteFunc(history.Tools, func(_ string, tool review.ToolHistory) bool { return len(tool.Definitions) == 0 })
 		s.expect("tools with definitions, these two and the last to vanish", len(history.Tools), 2+100)
-		s.expect("the history is bounded", len(s.state.Wanted.Review.Payload().BinaryData["history.json.gz"]) <= 96<<10, true)
+		s.expect("the history is bounded", len(s.api.payload(review.ConfigMapName(orders.Name)).BinaryData["history.json.gz"]) <= 96<<10, true)
 	})
 }

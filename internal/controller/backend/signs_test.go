@@ -32,7 +32,7 @@ func (s *simulation) churn() {
 		func() { s.edit(func(spec *v1alpha1.MCPBackendSpec) { spec.Probes.Enabled = new(false) }) },
 		func() { s.edit(func(spec *v1alpha1.MCPBackendSpec) { spec.Probes.Enabled = new(true) }) },
 		func() { s.edit(func(spec *v1alpha1.MCPBackendSpec) { spec.URL += "/moved" }) },
-		func() { s.published = nil; s.restart() },
+		s.loseCatalog,
 		func() { s.object.Annotations = nil },
 	} {
 		event()
@@ -80,7 +80,9 @@ func TestHandlerThatRunsAndFailsIsQuarantined(t *testing.T) {
 				before := s.server.CallsTo("a")
 				s.server.Set(mcptest.Divert(mcptest.CallsTo("a"), handler, http.HandlerFunc(restless)))
 				s.requestCheck()
-				s.run(time.Second)
+				for probe := &s.object.Status.Probe; len(probe.Resting)+len(probe.Quarantined) == 0; {
+					s.run(100 * time.Millisecond)
+				}
 				s.restart()
 				s.run(time.Minute)
 				s.expectCondition("HeadersEnforced", "Unknown/ProbeMayHaveRun")

@@ -17,11 +17,13 @@ import (
 type release struct {
 	*mcptest.Mock
 	admissible []string
+	digests    map[string]v1alpha1.Digest
 }
 
 func randomRelease(random *rand.Rand) release {
 	r := release{Mock: &mcptest.Mock{Version: fmt.Sprint(random.Uint64()), SkipParamHeaders: random.IntN(4) == 0, AcceptOrphans: random.IntN(4) == 0}}
-	for _, name := range []string{"a", "b", "c", "d"} {
+	r.digests = map[string]v1alpha1.Digest{}
+	for _, name := range toolNames {
 		forms := []struct {
 			definition string
 			admissible bool
@@ -31,6 +33,7 @@ func randomRelease(random *rand.Rand) release {
 		}
 		if i := random.IntN(len(forms) + 1); i < len(forms) {
 			r.Tools = append(r.Tools, forms[i].definition)
+			r.digests[name] = v1alpha1.Digest(digestOf(forms[i].definition))
 			if forms[i].admissible {
 				r.admissible = append(r.admissible, name)
 			}
