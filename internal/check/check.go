@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/mcpadmit/mcpadmit/internal/admission/evidence"
 	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
 	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
 	mcpclient "github.com/mcpadmit/mcpadmit/internal/mcp/client"
@@ -28,9 +29,9 @@ type Options struct {
 type Result struct {
 	Server  wire.Server
 	Verdict policy.Verdict
-	// Signs is set if a probe may have run a tool.
-	Signs      *probe.Signs
-	Definition func(*rule.Tool) []byte
+	// SuspectedRuns is set if a probe may have run a tool.
+	SuspectedRuns *evidence.SuspectedRuns
+	Definition    func(*rule.Tool) []byte
 }
 
 // Static judges a saved listing by the static rules, the spec and the cluster policies. It uses no client.
@@ -64,7 +65,7 @@ func Run(ctx context.Context, input Input, options Options) (*Result, error) {
 		return nil, err
 	}
 
-	ledger := probe.Ledger{}.Observe(subject, p, time.Now())
+	ledger := evidence.Ledger{}.Observe(subject, p, time.Now())
 	for ledger.InProgress() && awaitTurn(ctx, ledger) {
 		ledger = probe.Run(ctx, input.Client, ledger, probe.Options{Progress: options.Progress}).Ledger
 	}
@@ -72,10 +73,10 @@ func Run(ctx context.Context, input Input, options Options) (*Result, error) {
 		ledger = probe.SettleLive(ctx, input.Client, ledger, *live)
 	}
 	verdict := policy.Decide(p, policy.Observation{Endpoints: []policy.Endpoint{listing.Facts(ledger)}})
-	return &Result{Server: listing.Server, Verdict: verdict, Signs: ledger.Memory().Signs, Definition: definitions}, ctx.Err()
+	return &Result{Server: listing.Server, Verdict: verdict, SuspectedRuns: ledger.Memory().SuspectedRuns, Definition: definitions}, ctx.Err()
 }
 
-func awaitTurn(ctx context.Context, ledger probe.Ledger) bool {
+func awaitTurn(ctx context.Context, ledger evidence.Ledger) bool {
 	at, _ := ledger.NextProbe(time.Now())
 	if time.Until(at) > maxWait {
 		return false
@@ -87,8 +88,8 @@ func awaitTurn(ctx context.Context, ledger probe.Ledger) bool {
 	return ctx.Err() == nil
 }
 
-func liveTarget(listing probe.Listing, name string) (*probe.Target, error) {
-	i := slices.IndexFunc(listing.Targets, func(target probe.Target) bool { return target.Name == name })
+func liveTarget(listing evidence.Listing, name string) (*evidence.Target, error) {
+	i := slices.IndexFunc(listing.Targets, func(target evidence.Target) bool { return target.Name == name })
 	switch {
 	case name == "":
 		return nil, nil

@@ -5,11 +5,11 @@ import (
 	"io"
 	"slices"
 
+	"github.com/mcpadmit/mcpadmit/internal/admission/evidence"
 	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
 	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
 	"github.com/mcpadmit/mcpadmit/internal/failure"
 	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
-	"github.com/mcpadmit/mcpadmit/internal/probe"
 )
 
 // Listing is what the static rules made of a whole list. It keeps no definitions, and is never changed once made.
@@ -38,7 +38,7 @@ func (l *Listing) Content() [sha256.Size]byte {
 
 // Subject is the same for two listings if the probes of one speak for the other, given like servers.
 func (l *Listing) Subject() string {
-	return probe.Listing{URL: l.URL, Server: l.Server, Credentials: l.Credentials, Tools: l.Tools}.Subject()
+	return evidence.Listing{URL: l.URL, Server: l.Server, Credentials: l.Credentials, Tools: l.Tools}.Subject()
 }
 
 // StaticFacts returns what the listing shows without any probe.
@@ -62,23 +62,23 @@ func (l *Listing) StaticVerdict(p *policy.Policy) policy.Verdict {
 }
 
 // ForProbes picks the tools with headers that the static verdict has not excluded.
-func (l *Listing) ForProbes(static policy.Verdict) probe.Listing {
-	listing := probe.Listing{URL: l.URL, Server: l.Server, Credentials: l.Credentials, Tools: l.Tools}
+func (l *Listing) ForProbes(static policy.Verdict) evidence.Listing {
+	listing := evidence.Listing{URL: l.URL, Server: l.Server, Credentials: l.Credentials, Tools: l.Tools}
 	for i, tool := range l.Tools {
 		if len(tool.Headers) > 0 && static.Tools[i].Admitted {
-			listing.Targets = append(listing.Targets, probe.Target{Tool: tool})
+			listing.Targets = append(listing.Targets, evidence.Target{Tool: tool})
 		}
 	}
 	for _, tool := range l.Hidden {
 		if len(tool.Headers) > 0 && !isBroken(tool) {
-			listing.Targets = append(listing.Targets, probe.Target{Tool: tool, Hidden: true})
+			listing.Targets = append(listing.Targets, evidence.Target{Tool: tool, Hidden: true})
 		}
 	}
 	return listing
 }
 
 // Facts adds the evidence of a ledger that has observed this listing, alone or among others.
-func (l *Listing) Facts(ledger probe.Ledger) policy.Endpoint {
+func (l *Listing) Facts(ledger evidence.Ledger) policy.Endpoint {
 	facts := l.StaticFacts()
 	facts.Findings = ledger.ServerFindings()
 	for _, target := range ledger.Targets() {

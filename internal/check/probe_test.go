@@ -219,7 +219,7 @@ func TestFailureOfOneToolCostsOnlyThatTool(t *testing.T) {
 			b := newBackend(t, handler)
 			b.expect("-first:HeaderUnverified +second")
 			b.expectMessage("first", want)
-			if b.last.Signs != nil {
+			if b.last.SuspectedRuns != nil {
 				t.Errorf("%s is taken for a sign of a run", want)
 			}
 		})

@@ -81,7 +81,7 @@ func (o *connectOptions) checkServer(cmd *cobra.Command, source string, input ch
 	if err != nil {
 		return err
 	}
-	checked.Server, checked.Verdict, checked.Signs = &result.Server, result.Verdict, result.Signs
+	checked.Server, checked.Verdict, checked.SuspectedRuns = &result.Server, result.Verdict, result.SuspectedRuns
 	return nil
 }
 

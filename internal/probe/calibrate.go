@@ -5,24 +5,25 @@ import (
 	"strings"
 	"time"
 
+	"github.com/mcpadmit/mcpadmit/internal/admission/evidence"
 	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 	"github.com/mcpadmit/mcpadmit/internal/safetext"
 )
 
-// calibration is proof, gathered with made-up names, that the backend stops spoiled calls. It is never changed once it has qualified.
+// calibration is one with the spoiler that it is about.
 type calibration struct {
 	spoiler
-	// stop is the reply to a spoiled call whose headers passed.
-	stop answer
-	// wrongName is the reply to one whose Mcp-Name did not.
-	wrongName answer
+	evidence.Calibration
+}
+
+// calibration takes a batch that has one.
+func (p *prober) calibration() *calibration {
+	found := p.Calibration()
+	return &calibration{spoilers[found.Spoiler], *found}
 }
 
 // agreeingCalls makes it likely that every replica is asked before a real tool is named.
 const agreeingCalls = 20
-
-// secondOpinionAfter lets a server that is starting finish, before it costs tools that were admitted.
-const secondOpinionAfter = 5 * time.Second
 
 const answersAnything = "the server answers an invalid call to a made-up tool with a result, so a probe could run a real one"
 
@@ -31,67 +32,46 @@ type objection string
 
 func (o objection) Error() string { return string(o) }
 
-func objectTo(what string, a answer) objection {
-	if a.message == "" {
-		return objection(what + " got " + a.summary())
+func objectTo(what string, a evidence.Answer) objection {
+	if a.Message == "" {
+		return objection(what + " got " + a.Summary())
 	}
-	return objection(what + " got " + a.summary() + " " + safetext.Quote(a.message))
+	return objection(what + " got " + a.Summary() + " " + safetext.Quote(a.Message))
 }
 
 // unusable is the error for a calibration that must start again, and shows nothing.
-type unusable struct{ *probeError }
+type unusable struct{ *evidence.Setback }
 
-// calibrate finds a spoiler. If the server rules that out twice in a round, every tool that is due is unverified.
+// calibrate finds a spoiler that the server stops.
 func (p *prober) calibrate() error {
-	id, work := taskID{kind: calibrationTask}, &p.Ledger.work
-	p.begin(id)
+	p.begin(evidence.Task{Kind: evidence.CalibrationTask})
 	found, err := p.findSpoiler()
 	if again, ok := errors.AsType[unusable](err); ok {
-		work.rewind(id)
-		return again.probeError
+		p.Recalibrate()
+		return again.Setback
 	}
-	why, objected := errors.AsType[objection](err)
-	if !objected {
-		if err == nil {
-			work.finish(id)
-			work.calibration, work.wary, work.disqualified = found, false, 0
-		}
-		return err
+	if why, ok := errors.AsType[objection](err); ok {
+		// A result is no stray reply, and asking again would run the server's handler again.
+		return p.Disqualify(string(why), why == answersAnything)
 	}
-
-	work.rewind(id)
-	work.wary = true
-	work.disqualified++
-	// A result is no stray reply, and asking again would run the server's handler again.
-	if why != answersAnything && work.disqualified < 2 {
-		first := &probeError{obstruction: obstruction{why: string(why)}}
-		if p.Ledger.hasEnforced() {
-			first.retryAfter = secondOpinionAfter
-		}
-		return first
+	if err == nil {
+		p.RecordCalibration(found.Calibration)
 	}
-	for _, t := range p.Ledger.dueTasks() {
-		if t.kind == toolTask {
-			p.record(t.target, Outcome{Unverified: string(why)})
-		} else if t.kind.isTrait() {
-			p.Ledger.recordTrait(t.kind, Unclear)
-		}
-	}
-	return nil
+	return err
 }
 
 func (p *prober) findSpoiler() (*calibration, error) {
-	if p.Ledger.work.answersAnything {
+	if p.AnswersAnything() {
 		return nil, objection(answersAnything)
 	}
 	var firstObjection, crash error
-	for _, candidate := range spoilers {
-		c := &calibration{spoiler: candidate}
+	for i, candidate := range spoilers {
+		c := &calibration{candidate, evidence.Calibration{Spoiler: i}}
 		err := p.qualify(c)
 		why, objected := errors.AsType[objection](err)
 		switch {
 		case errors.Is(err, errCrashes):
-			crash = unusable{noise(c.stop.summary())}
+			crash = unusable{evidence.Noise(c.Stop.Summary())}
 		case !objected:
 			return c, err
 		case why == answersAnything && crash == nil:
@@ -116,14 +96,14 @@ func (p *prober) qualify(c *calibration) error {
 		return err
 	}
 	var err error
-	if c.wrongName, err = p.askMadeUp(c.call(madeUpName(), madeUpName())); err != nil {
+	if c.WrongName, err = p.askMadeUp(c.call(madeUpName(), madeUpName())); err != nil {
 		return err
 	}
-	if !c.wrongName.isHeaderMismatch() {
-		return disqualify("the server must refuse a wrong Mcp-Name with HTTP 400 and error -32020 before it validates the call, but such a call", c.wrongName)
+	if !c.WrongName.IsHeaderMismatch() {
+		return disqualify("the server must refuse a wrong Mcp-Name with HTTP 400 and error -32020 before it validates the call, but such a call", c.WrongName)
 	}
 	// Trying until it succeeds must not let a lenient replica slip through.
-	for range refusalsNeeded(agreeingCalls, p.Ledger.work.wary) {
+	for range p.RefusalsNeeded(p.current, agreeingCalls) {
 		if err := p.agree(c); err != nil {
 			return err
 		}
@@ -134,14 +114,14 @@ func (p *prober) qualify(c *calibration) error {
 func (p *prober) findStopReply(c *calibration) error {
 	for range 2 {
 		var err error
-		if c.stop, err = p.ask(func() (answer, error) { return p.send(p.madeUpCtx, c.madeUpCall()) }); err != nil {
+		if c.Stop, err = p.ask(func() (evidence.Answer, error) { return p.send(p.madeUpCtx, c.madeUpCall()) }); err != nil {
 			return err
 		}
-		if c.namesSpoiledField(c.stop) {
+		if c.namesSpoiledField(c.Stop) {
 			return nil
 		}
-		if c.stop.isJudgement() {
-			return disqualify("a probe might run the tool, because the server was not seen to stop invalid calls before dispatch: an invalid call to a made-up tool", c.stop)
+		if c.Stop.IsJudgement() {
+			return disqualify("a probe might run the tool, because the server was not seen to stop invalid calls before dispatch: an invalid call to a made-up tool", c.Stop)
 		}
 	}
 	return errCrashes
@@ -150,16 +130,16 @@ func (p *prober) findStopReply(c *calibration) error {
 func (p *prober) agree(c *calibration) error {
 	a, err := p.askMadeUp(c.madeUpCall())
 	switch {
-	case err != nil, a.sameAs(c.stop):
+	case err != nil, a.SameAs(c.Stop):
 		return err
 	case c.namesSpoiledField(a): // both replicas stop the call, as in a rollout from one SDK to another
-		return unusable{&probeError{obstruction: obstruction{"the server refused the same invalid call with different messages, probably because its replicas differ", retryFix}}}
+		return unusable{&evidence.Setback{Obstruction: evidence.Obstruction{Why: "the server refused the same invalid call with different messages, probably because its replicas differ", Fix: evidence.RetryFix}}}
 	}
 	return disqualify("the server's replies differ, probably because its replicas do: it refused an invalid call, and then the same call", a)
 }
 
-func disqualify(what string, a answer) objection {
-	if a.success {
+func disqualify(what string, a evidence.Answer) objection {
+	if a.Success {
 		return answersAnything
 	}
 	return objectTo(what, a)
@@ -170,34 +150,33 @@ func (c *calibration) madeUpCall() call {
 	return c.call(name, name)
 }
 
-func (c *calibration) namesSpoiledField(a answer) bool {
+func (c *calibration) namesSpoiledField(a evidence.Answer) bool {
 	const pythonStopReply = "Invalid request parameters"
-	return (a.code == wire.CodeInvalidRequest || a.code == wire.CodeInvalidParams) &&
-		(strings.Contains(a.message, c.field) || a.message == pythonStopReply)
+	return (a.Code == wire.CodeInvalidRequest || a.Code == wire.CodeInvalidParams) &&
+		(strings.Contains(a.Message, c.field) || a.Message == pythonStopReply)
 }
 
-func (p *prober) askMadeUp(c call) (answer, error) {
-	return p.ask(func() (answer, error) { return p.sendMadeUp(c) })
+func (p *prober) askMadeUp(c call) (evidence.Answer, error) {
+	return p.ask(func() (evidence.Answer, error) { return p.sendMadeUp(c) })
 }
 
 // sendMadeUp takes all but the server's judgement as noise, and remembers it as such for real names.
-func (p *prober) sendMadeUp(c call) (answer, error) {
+func (p *prober) sendMadeUp(c call) (evidence.Answer, error) {
 	a, err := p.send(p.madeUpCtx, c)
-	if err != nil || a.isJudgement() {
+	if err != nil || a.IsJudgement() {
 		return a, err
 	}
-	p.Ledger.work.heardNoise(a.summary(), time.Now())
-	return a, noise(a.summary())
+	p.HeardNoise(a.Summary(), time.Now())
+	return a, evidence.Noise(a.Summary())
 }
 
 // confirmCalibration returns nil if a made-up name still gets the stop reply. If the server judges it otherwise, the calibration is dropped.
 func (p *prober) confirmCalibration() error {
-	work := &p.Ledger.work
-	a, err := p.sendMadeUp(work.calibration.madeUpCall())
-	if err != nil || a.sameAs(work.calibration.stop) {
+	a, err := p.sendMadeUp(p.calibration().madeUpCall())
+	if err != nil || a.SameAs(p.calibration().Stop) {
 		return err
 	}
-	work.heardNoise(a.summary(), time.Now())
-	work.recalibrate()
-	return noise(a.summary() + ", unlike the earlier calls to made-up tools")
+	p.HeardNoise(a.Summary(), time.Now())
+	p.Recalibrate()
+	return evidence.Noise(a.Summary() + ", unlike the earlier calls to made-up tools")
 }

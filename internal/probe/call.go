@@ -116,8 +116,6 @@ var (
 	}}
 )
 
-func isUnbounded(header rule.Header) bool { return header.Unbounded }
-
 func (s spoiler) lyingCall(tool *rule.Tool, header rule.Header, l lie) call {
 	c := s.honestCall(tool)
 	l.tell(c, header)

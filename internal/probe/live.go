@@ -3,32 +3,28 @@ package probe
 import (
 	"context"
 
+	"github.com/mcpadmit/mcpadmit/internal/admission/evidence"
 	mcpclient "github.com/mcpadmit/mcpadmit/internal/mcp/client"
 	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 )
 
 // SettleLive sends one tool real lying calls, and stops at the first that is not refused, so
 // the tool runs once at most. Only the CLI does this, at its user's request.
-func SettleLive(ctx context.Context, client *mcpclient.Client, l Ledger, target Target) Ledger {
-	if l.evidence[target.key()].HonestRejected {
-		return l // every lie would be refused, for the wrong reason
+func SettleLive(ctx context.Context, client *mcpclient.Client, l evidence.Ledger, target evidence.Target) evidence.Ledger {
+	if !l.MayCallLive(target) {
+		return l
 	}
-	_, suspected := l.signs.suspects[target.Label()]
-	if suspected || l.signs.quarantineOf(target) != nil || l.signs.halt != nil && l.signs.halt.Name == target.Label() {
-		return l // it may have run already
-	}
-	outcome := Outcome{Unverified: obstacle(target.Tool)}
+	outcome := evidence.Outcome{Unverified: obstacle(target.Tool)}
 	if outcome.Unverified == "" {
-		outcome = newSender(client, l.subject.policy.timeout).lieLive(ctx, target)
+		outcome = newSender(client, l.Timeout()).lieLive(ctx, target)
 	}
-	l = l.clone()
-	delete(l.evidence, target.key()) // a real call outweighs what an inert one suggested
-	l.record(target, outcome)
-	return l
+	batch := l.Begin()
+	batch.RecordLive(target, outcome)
+	return batch.Ledger
 }
 
-func (s *sender) lieLive(ctx context.Context, target Target) Outcome {
-	outcome := Outcome{live: true}
+func (s *sender) lieLive(ctx context.Context, target evidence.Target) evidence.Outcome {
+	outcome := evidence.Outcome{Live: true}
 	for _, l := range []lie{differingHeader, missingHeader, absentArgument} {
 		isOrphan := l.description == absentArgument.description
 		for _, header := range target.Headers {
@@ -39,18 +35,18 @@ func (s *sender) lieLive(ctx context.Context, target Target) Outcome {
 			switch {
 			case err != nil:
 				outcome.Unverified = "the live call was inconclusive: " + err.Error()
-			case a.isHeaderMismatch():
+			case a.IsHeaderMismatch():
 				if isOrphan {
-					outcome.orphan = Refused
+					outcome.Orphan = evidence.Refused
 				}
 				continue
 			// For a listed tool, invalid arguments are noticed after the headers. For a hidden one, the error may be "unknown tool".
-			case !a.result && (target.Hidden || a.code != wire.CodeInvalidParams):
+			case !a.Result && (target.Hidden || a.Code != wire.CodeInvalidParams):
 				outcome.Unverified = string(objectTo("the live call failed for another reason: it", a))
 			case isOrphan:
-				outcome.orphan = Accepted
+				outcome.Orphan = evidence.Accepted
 			default:
-				outcome.Passed = []PassedLie{{Header: header.Name, Lie: l.description}}
+				outcome.Passed = []evidence.PassedLie{{Header: header.Name, Lie: l.description}}
 				outcome.Unverified = "the live test stopped at the first call that the server accepted"
 			}
 			return outcome

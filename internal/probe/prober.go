@@ -1,3 +1,8 @@
+// Package probe tests whether a server enforces the headers that its tools declare, without running them.
+//
+// Every call is spoiled so that the server stops after its header check and before dispatch, and a real
+// tool is named only after the server has refused such calls for made-up names. Package evidence says which
+// probes are due, and explains the terms.
 package probe
 
 import (
@@ -5,65 +10,57 @@ import (
 	"errors"
 	"time"
 
-	"github.com/mcpadmit/mcpadmit/internal/failure"
+	"github.com/mcpadmit/mcpadmit/internal/admission/evidence"
 	mcpclient "github.com/mcpadmit/mcpadmit/internal/mcp/client"
 )
 
-// Options bound one slice of probes.
+// Options bound one batch of probes.
 type Options struct {
-	// Slice, unless zero, ends the run at the first request after that time.
-	Slice time.Duration
-	// Interrupt, if set, ends the run early. A call that names a real tool is still waited for, or a sign that it ran would be lost.
+	// Duration, unless zero, ends the batch at the first request after that time.
+	Duration time.Duration
+	// Interrupt, if set, ends the batch early. A call that names a real tool is still waited for,
+	// since its reply may show that the tool ran.
 	Interrupt context.Context
 	// Progress, if set, is called before each tool.
 	Progress func(done, total int)
 }
 
-// Result is what one slice of probes came to.
-type Result struct {
-	Ledger Ledger
-	// Outcomes counts the probes of tools by how they ended.
-	Outcomes map[string]int
-	// Probed holds if any evidence was recorded.
-	Probed bool
-	// Failure describes the last failure that a quick retry did not cure, if any.
-	Failure string
-}
-
 var (
-	errSliceOver = errors.New("the slice is over")
-	// errMayHaveRun ends a task whose sign is in the ledger.
+	errBatchOver = errors.New("the batch is over")
+	// errMayHaveRun ends a task whose suspected run is in the ledger.
 	errMayHaveRun = errors.New("the tool may have run")
 )
 
-// maxPause is the longest wait for a retry within a slice.
+// maxPause is the longest wait for a retry within a batch.
 const maxPause = 2 * time.Second
 
-// prober does a ledger's tasks, on a copy of it.
+// prober does the tasks of a batch.
 type prober struct {
 	*sender
-	Result
+	*evidence.Batch
 	options Options
 	// ctx ends all requests, and madeUpCtx those that name no real tool.
 	ctx, madeUpCtx context.Context
 	started        time.Time
 	hasSent        bool
 
-	// current is the task under way, and asked counts its requests, those that were answered in an earlier run included.
-	current taskID
-	asked   int
+	// current is the task under way.
+	current evidence.Task
+	// asked counts the task's requests, those that were answered in an earlier batch included.
+	asked int
 }
 
-// Run does what is due, until the slice ends or the next task must wait. It resumes at the very request where the last run stopped.
-func Run(ctx context.Context, client *mcpclient.Client, ledger Ledger, options Options) Result {
-	client.Withhold(ledger.subject.withheld)
+// Run does what is due, until the batch ends or the next task must wait.
+// It resumes at the very request where the last batch stopped.
+func Run(ctx context.Context, client *mcpclient.Client, ledger evidence.Ledger, options Options) *evidence.Batch {
+	client.Withhold(ledger.Withheld())
 	madeUpCtx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	if options.Interrupt != nil {
 		defer context.AfterFunc(options.Interrupt, cancel)()
 	}
 	p := &prober{
-		sender: newSender(client, ledger.subject.policy.timeout), Result: Result{Ledger: ledger.clone(), Outcomes: map[string]int{}},
+		sender: newSender(client, ledger.Timeout()), Batch: ledger.Begin(),
 		options: options, ctx: ctx, madeUpCtx: madeUpCtx, started: time.Now(),
 	}
 	for {
@@ -72,36 +69,26 @@ func Run(ctx context.Context, client *mcpclient.Client, ledger Ledger, options O
 			break
 		}
 		err := p.perform(next)
-		if errors.Is(err, errSliceOver) {
+		if errors.Is(err, errBatchOver) {
 			break
 		}
-		if failed, ok := errors.AsType[*probeError](err); ok {
-			p.recordFailure(next, failed)
+		if setback, ok := errors.AsType[*evidence.Setback](err); ok {
+			p.Fail(next, setback, time.Now(), func() bool { return p.confirmCalibration() == nil })
 		}
 	}
-	p.Ledger.settle(time.Now())
-	return p.Result
-}
-
-// NotRun is the result of a slice that could send nothing, such as for want of a Secret.
-func NotRun(ledger Ledger, reason failure.Reason, now time.Time) Result {
-	cause := noise(answer{broken: string(reason)}.summary())
-	ledger = ledger.clone()
-	next, _, _ := ledger.next(now)
-	ledger.work.fail(next.taskID, cause, ledger.subject.policy, now)
-	ledger.settle(now)
-	return Result{Ledger: ledger, Failure: cause.why}
+	p.End(time.Now())
+	return p.Batch
 }
 
 // awaitNext waits out the backoff after a stray reply. Longer waits are for the caller to schedule.
-func (p *prober) awaitNext() (task, bool) {
+func (p *prober) awaitNext() (evidence.Task, bool) {
 	now := time.Now()
-	next, at, ok := p.Ledger.next(now)
+	next, at, ok := p.NextTask(now)
 	if !ok || !at.After(now) {
 		return next, ok
 	}
-	if at.Sub(now) > maxPause || !p.Ledger.InProgress() {
-		return task{}, false
+	if at.Sub(now) > maxPause || !p.InProgress() {
+		return evidence.Task{}, false
 	}
 	return next, p.pause(at.Sub(now)) == nil
 }
@@ -111,92 +98,56 @@ func (p *prober) pause(d time.Duration) error {
 	case <-time.After(d):
 		return nil
 	case <-p.madeUpCtx.Done():
-		return errSliceOver
+		return errBatchOver
 	}
 }
 
-func (p *prober) begin(id taskID) { p.current, p.asked = id, 0 }
+func (p *prober) begin(t evidence.Task) {
+	p.current = t
+	p.asked = 0
+}
 
 // ask returns the task's next answer: one that it got before it was interrupted, or else a new one.
-func (p *prober) ask(send func() (answer, error)) (answer, error) {
-	if earlier := p.Ledger.work.attempts[p.current].answers; p.asked < len(earlier) {
+func (p *prober) ask(send func() (evidence.Answer, error)) (evidence.Answer, error) {
+	if earlier := p.Answers(p.current); p.asked < len(earlier) {
 		p.asked++
 		return earlier[p.asked-1], nil
 	}
-	if p.madeUpCtx.Err() != nil || p.hasSent && p.options.Slice > 0 && time.Since(p.started) > p.options.Slice {
-		return answer{}, errSliceOver
+	if p.madeUpCtx.Err() != nil || p.hasSent && p.options.Duration > 0 && time.Since(p.started) > p.options.Duration {
+		return evidence.Answer{}, errBatchOver
 	}
 	p.hasSent = true
 	a, err := send()
 	if err == nil {
-		p.Ledger.work.addAnswer(p.current, a)
+		p.AddAnswer(p.current, a)
 		p.asked++
 	}
 	return a, err
 }
 
-func (p *prober) perform(t task) error {
-	p.begin(t.taskID)
-	if t.kind < serverLies {
-		return p.tellServerLie(t.kind)
+func (p *prober) perform(t evidence.Task) error {
+	p.begin(t)
+	if t.Kind.IsServerLie() {
+		return p.tellServerLie(t)
 	}
-	if why := obstacle(t.target.Tool); why != "" {
-		p.record(t.target, Outcome{Unverified: why})
+	if why := obstacle(t.Target.Tool); why != "" {
+		p.Record(t.Target, evidence.Outcome{Unverified: why})
 		return nil
 	}
-	if p.Ledger.work.calibration == nil {
+	if p.Calibration() == nil {
 		return p.calibrate()
 	}
-	if t.kind.isTrait() {
+	if t.Kind.IsTrait() {
 		return p.probeTrait(t)
 	}
-	p.reportProgress()
+	if p.options.Progress != nil {
+		p.options.Progress(p.Progress())
+	}
 	outcome, err := p.probeTool(t)
 	if err != nil {
-		p.Ledger.recordPassed(t.target, outcome.Passed)
+		p.RecordPassed(t.Target, outcome.Passed)
 		return err
 	}
-	p.record(t.target, outcome)
+	p.Record(t.Target, outcome)
 	return nil
-}
-
-func (p *prober) record(target Target, outcome Outcome) {
-	p.Ledger.record(target, outcome)
-	p.Outcomes[outcome.name()]++
-	p.Probed = true
-}
-
-func (p *prober) reportProgress() {
-	if p.options.Progress == nil {
-		return
-	}
-	done := 0
-	for _, target := range p.Ledger.subject.targets {
-		if !p.Ledger.isDue(target) {
-			done++
-		}
-	}
-	p.options.Progress(done, len(p.Ledger.subject.targets))
-}
-
-// recordFailure also finds out whether a lasting failure concerns this task alone. One tool's broken route, scope or rate limit must not cost the others.
-func (p *prober) recordFailure(t task, err *probeError) {
-	work := &p.Ledger.work
-	wasStalled := work.stall.isLasting()
-	work.fail(t.taskID, err, p.Ledger.subject.policy, time.Now())
-	failsAlone := work.attempts[t.taskID].backoff != nil
-	if failsAlone || work.stall.isLasting() {
-		p.Failure = err.why
-		p.Outcomes["lost"]++
-	}
-	switch stall := work.stall; {
-	case failsAlone || !stall.isLasting():
-	case t.kind < serverLies:
-		work.blame(t.taskID)
-		if wasStalled {
-			work.stall = stall // it is older than this failure, and nothing shows that it is over
-		}
-	case work.calibration != nil && p.confirmCalibration() == nil:
-		work.blame(t.taskID)
-	}
 }

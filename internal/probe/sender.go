@@ -10,24 +10,12 @@ import (
 	"github.com/go-json-experiment/json"
 	"golang.org/x/time/rate"
 
+	"github.com/mcpadmit/mcpadmit/internal/admission/evidence"
 	"github.com/mcpadmit/mcpadmit/internal/canonical"
 	"github.com/mcpadmit/mcpadmit/internal/failure"
 	mcpclient "github.com/mcpadmit/mcpadmit/internal/mcp/client"
 	"github.com/mcpadmit/mcpadmit/internal/safetext"
 )
-
-// probeError is a request that showed nothing, and is to be sent again.
-type probeError struct {
-	obstruction
-	retryAfter time.Duration
-}
-
-func (e *probeError) Error() string { return e.why }
-
-// noise is the error for a reply that is no evidence.
-func noise(reply string) *probeError {
-	return &probeError{obstruction: obstruction{"probes get " + reply, retryFix}}
-}
 
 const (
 	requestsPerSecond = 50
@@ -46,24 +34,24 @@ func newSender(client *mcpclient.Client, timeout time.Duration) *sender {
 	return &sender{client: client, pace: rate.NewLimiter(requestsPerSecond, 1), timeout: min(timeout, maxRequestTime)}
 }
 
-func (s *sender) send(ctx context.Context, c call) (answer, error) {
+func (s *sender) send(ctx context.Context, c call) (evidence.Answer, error) {
 	return s.exchange(ctx, c.names, func(ctx context.Context) (*mcpclient.Reply, error) { return s.client.Send(ctx, c.Request) })
 }
 
-func (s *sender) sendInitialize(ctx context.Context) (answer, error) {
+func (s *sender) sendInitialize(ctx context.Context) (evidence.Answer, error) {
 	var opened string
 	a, err := s.exchange(ctx, nil, func(ctx context.Context) (reply *mcpclient.Reply, err error) {
 		opened, reply, err = s.client.TryLegacy(ctx)
 		return reply, err
 	})
-	a.opened = opened
+	a.Opened = opened
 	return a, err
 }
 
-// exchange returns a *probeError if the request cannot have reached a handler.
-func (s *sender) exchange(ctx context.Context, names []string, do func(context.Context) (*mcpclient.Reply, error)) (answer, error) {
+// exchange returns a *evidence.Setback if the request cannot have reached a handler.
+func (s *sender) exchange(ctx context.Context, names []string, do func(context.Context) (*mcpclient.Reply, error)) (evidence.Answer, error) {
 	if err := s.pace.Wait(ctx); err != nil {
-		return answer{}, errSliceOver
+		return evidence.Answer{}, errBatchOver
 	}
 	var written atomic.Bool
 	bounded, cancel := context.WithTimeout(ctx, s.timeout)
@@ -75,35 +63,35 @@ func (s *sender) exchange(ctx context.Context, names []string, do func(context.C
 
 	switch {
 	case ctx.Err() != nil:
-		return answer{}, errSliceOver
+		return evidence.Answer{}, errBatchOver
 	case failure.Is(err, failure.ListingTooLarge, failure.ListingTooDeep):
-		return answer{status: reply.Status, result: true, success: true}, nil // no error is that big
+		return evidence.Answer{Status: reply.Status, Result: true, Success: true}, nil // no error is that big
 	case err != nil && (!written.Load() || failure.Is(err, failure.TokenRequestFailed, failure.TLSFailed, failure.Redirected)):
-		return answer{}, noise(answer{broken: string(failure.From(err).Reason)}.summary())
+		return evidence.Answer{}, evidence.Noise(evidence.Answer{Broken: string(failure.From(err).Reason)}.Summary())
 	case err != nil:
-		return answer{broken: string(failure.From(err).Reason)}, nil
+		return evidence.Answer{Broken: string(failure.From(err).Reason)}, nil
 	}
-	a := answer{status: reply.Status, code: reply.Code(), result: reply.Result != nil, success: succeeded(reply), names: names}
+	a := evidence.Answer{Status: reply.Status, Code: reply.Code(), Result: reply.Result != nil, Success: succeeded(reply), Names: names}
 	if reply.Error != nil {
 		// Redacting comes first, since masking would disguise a credential.
-		a.message = safetext.Bound(mask(s.client.Secrets().Redact(reply.Error.Message), names), maxMessageBytes)
+		a.Message = safetext.Bound(evidence.Mask(s.client.Secrets().Redact(reply.Error.Message), names), maxMessageBytes)
 	}
 	if wasTurnedAway(a) {
-		turnedAway := noise(a.summary())
-		turnedAway.retryAfter = reply.RetryAfter()
+		turnedAway := evidence.Noise(a.Summary())
+		turnedAway.RetryAfter = reply.RetryAfter()
 		return a, turnedAway
 	}
 	return a, nil
 }
 
-func wasTurnedAway(a answer) bool {
+func wasTurnedAway(a evidence.Answer) bool {
 	switch {
-	case a.result:
+	case a.Result:
 		return false
-	case a.status == http.StatusTooManyRequests, a.status == http.StatusServiceUnavailable, a.status == http.StatusUnauthorized:
+	case a.Status == http.StatusTooManyRequests, a.Status == http.StatusServiceUnavailable, a.Status == http.StatusUnauthorized:
 		return true
 	}
-	return a.code == 0 && a.status >= http.StatusMultipleChoices && a.status < http.StatusInternalServerError
+	return a.Code == 0 && a.Status >= http.StatusMultipleChoices && a.Status < http.StatusInternalServerError
 }
 
 // succeeded reports a result without isError: the server did something for a call that it should have refused.

@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/mcpadmit/mcpadmit/internal/admission/evidence"
 	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
 	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 )
@@ -16,24 +17,24 @@ const routedElsewhere = "calls for this tool seem to be routed to another server
 // checkRoute makes sure that calls for this tool reach a server that behaves like the calibrated
 // one, where a router reads Mcp-Name or a prefix of the name. No body names the tool yet.
 func (p *prober) checkRoute(tool *rule.Tool) (same bool, _ error) {
-	c := p.Ledger.work.calibration
+	c := p.calibration()
 	sibling := tool.Name + "_" + madeUpName()
 	for _, step := range []struct {
 		call call
-		want answer
-	}{{c.call(madeUpName(), tool.Name), c.wrongName}, {c.call(sibling, sibling), c.stop}} {
-		a, err := p.ask(func() (answer, error) {
+		want evidence.Answer
+	}{{c.call(madeUpName(), tool.Name), c.WrongName}, {c.call(sibling, sibling), c.Stop}} {
+		a, err := p.ask(func() (evidence.Answer, error) {
 			a, err := p.sendMadeUp(step.call)
 			// A success is final: asking again would run that server's handler again.
-			if err != nil || a.success || a.sameAs(step.want) {
+			if err != nil || a.Success || a.SameAs(step.want) {
 				return a, err
 			}
 			if err := p.confirmCalibration(); err != nil {
 				return a, err
 			}
-			return a, &probeError{obstruction: obstruction{why: routedElsewhere}}
+			return a, &evidence.Setback{Obstruction: evidence.Obstruction{Why: routedElsewhere}}
 		})
-		if err != nil || a.success {
+		if err != nil || a.Success {
 			return false, err
 		}
 	}
@@ -41,28 +42,28 @@ func (p *prober) checkRoute(tool *rule.Tool) (same bool, _ error) {
 }
 
 // probeTool sends the control and the lies. With an error, the outcome holds the lies that passed before it.
-func (p *prober) probeTool(t task) (Outcome, error) {
-	target := t.target
+func (p *prober) probeTool(t evidence.Task) (evidence.Outcome, error) {
+	target := t.Target
 	same, err := p.checkRoute(target.Tool)
 	if !same {
-		return Outcome{Unverified: routedElsewhere}, err
+		return evidence.Outcome{Unverified: routedElsewhere}, err
 	}
-	control, err := p.askReal(t, p.Ledger.work.calibration.honestCall(target.Tool))
+	control, err := p.askReal(t, p.calibration().honestCall(target.Tool))
 	if err != nil {
-		return Outcome{}, err
+		return evidence.Outcome{}, err
 	}
-	if control.code == wire.CodeHeaderMismatch {
-		return Outcome{HonestRejected: true}, nil
+	if control.Code == wire.CodeHeaderMismatch {
+		return evidence.Outcome{HonestRejected: true}, nil
 	}
 	return p.tellLies(t)
 }
 
 // tellLies goes through both lies about every header, as often as it takes.
-func (p *prober) tellLies(t task) (Outcome, error) {
-	target, c := t.target, p.Ledger.work.calibration
-	var outcome Outcome
-	needed := refusalsNeeded(usualRefusals, p.Ledger.wasCaught(target))
-	wasRefused := map[PassedLie]bool{}
+func (p *prober) tellLies(t evidence.Task) (evidence.Outcome, error) {
+	target, c := t.Target, p.calibration()
+	var outcome evidence.Outcome
+	needed := p.RefusalsNeeded(t, usualRefusals)
+	wasRefused := map[evidence.PassedLie]bool{}
 	for told := 0; told < needed; {
 		for _, header := range target.Headers {
 			for _, l := range []lie{differingHeader, missingHeader} {
@@ -71,17 +72,17 @@ func (p *prober) tellLies(t task) (Outcome, error) {
 					return outcome, err
 				}
 				told++
-				this, refused := PassedLie{Header: header.Name, Lie: l.description}, a.code == wire.CodeHeaderMismatch
-				if refused && a.status != http.StatusBadRequest {
-					outcome.Unverified = "a call whose header " + l.description + " got " + a.summary() + ", not HTTP 400 with error -32020"
+				this, refused := evidence.PassedLie{Header: header.Name, Lie: l.description}, a.Code == wire.CodeHeaderMismatch
+				if refused && a.Status != http.StatusBadRequest {
+					outcome.Unverified = "a call whose header " + l.description + " got " + a.Summary() + ", not HTTP 400 with error -32020"
 					return outcome, nil
 				}
 				if before, ok := wasRefused[this]; ok && before != refused {
-					outcome.mixed = true
+					outcome.Mixed = true
 				}
 				wasRefused[this] = refused
 				if !refused {
-					outcome.Passed = withPassed(outcome.Passed, this)
+					outcome.Passed = evidence.WithPassed(outcome.Passed, this)
 					needed = usualRefusals
 				}
 			}
@@ -91,38 +92,34 @@ func (p *prober) tellLies(t task) (Outcome, error) {
 }
 
 // probeTrait tells a lie that a server treats alike for all its tools.
-func (p *prober) probeTrait(t task) error {
+func (p *prober) probeTrait(t evidence.Task) error {
 	treatment, err := p.tellTraitLie(t)
 	if err != nil {
 		return err
 	}
-	p.Ledger.recordTrait(t.kind, treatment)
-	if p.Ledger.signs.suspects[t.target.Label()].unexplained > 0 {
-		p.Ledger.signs.endProbe(t.target)
-	}
-	p.Probed = true
+	p.RecordTrait(t, treatment)
 	return nil
 }
 
-func (p *prober) tellTraitLie(t task) (Treatment, error) {
-	same, err := p.checkRoute(t.target.Tool)
+func (p *prober) tellTraitLie(t evidence.Task) (evidence.Treatment, error) {
+	same, err := p.checkRoute(t.Target.Tool)
 	if !same {
-		return Unclear, err
+		return evidence.Unclear, err
 	}
 	// Leaving out a required argument makes the call invalid once more.
 	l, suits := absentArgument, func(h rule.Header) bool { return h.Required }
-	switch t.kind {
-	case repeatedTask:
+	switch t.Kind {
+	case evidence.RepeatedTask:
 		l = repeatedHeader
-	case unsafeIntegerTask:
-		l, suits = unsafeInteger, isUnbounded
+	case evidence.UnsafeIntegerTask:
+		l, suits = unsafeInteger, evidence.IsUnbounded
 	}
-	header := t.target.Headers[max(0, slices.IndexFunc(t.target.Headers, suits))]
-	for range refusalsNeeded(1, p.Ledger.isAccepted(t.kind)) {
-		a, err := p.askReal(t, p.Ledger.work.calibration.lyingCall(t.target.Tool, header, l))
-		if err != nil || a.code != wire.CodeHeaderMismatch {
-			return Accepted, err
+	header := t.Target.Headers[max(0, slices.IndexFunc(t.Target.Headers, suits))]
+	for range p.RefusalsNeeded(t, 1) {
+		a, err := p.askReal(t, p.calibration().lyingCall(t.Target.Tool, header, l))
+		if err != nil || a.Code != wire.CodeHeaderMismatch {
+			return evidence.Accepted, err
 		}
 	}
-	return Refused, nil
+	return evidence.Refused, nil
 }

@@ -3,10 +3,10 @@ package catalogtest
 
 import (
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/internal/admission/evidence"
 	"github.com/mcpadmit/mcpadmit/internal/check"
 	"github.com/mcpadmit/mcpadmit/internal/format/store"
 	mcpclient "github.com/mcpadmit/mcpadmit/internal/mcp/client"
-	"github.com/mcpadmit/mcpadmit/internal/probe"
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 	"github.com/mcpadmit/mcpadmit/test/kubelet"
 )
@@ -19,7 +19,7 @@ func Payload(definitions ...string) store.Payload {
 		listed.Tools = append(listed.Tools, []byte(definition))
 	}
 	checked := check.Static(check.Input{Spec: spec}, listed)
-	return store.Encode(catalog.Backend{Namespace: "shop", Name: "orders"}, checked.Verdict, probe.Memory{}, checked.Definition, nil).Payload()
+	return store.Encode(catalog.Backend{Namespace: "shop", Name: "orders"}, checked.Verdict, evidence.Memory{}, checked.Definition, nil).Payload()
 }
 
 // Catalog is Payload as a gateway reads it.

@@ -9,11 +9,11 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/mcpadmit/mcpadmit/internal/admission/evidence"
 	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
 	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
 	"github.com/mcpadmit/mcpadmit/internal/failure"
 	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
-	"github.com/mcpadmit/mcpadmit/internal/probe"
 	"github.com/mcpadmit/mcpadmit/internal/safetext"
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 )
@@ -26,10 +26,10 @@ type Check struct {
 	Server *wire.Server
 	Lines  map[string]int
 	// IsStatic is true where no probe can be sent: for a file or a command.
-	IsStatic bool
-	Verdict  policy.Verdict
-	Signs    *probe.Signs
-	Failure  *failure.Error
+	IsStatic      bool
+	Verdict       policy.Verdict
+	SuspectedRuns *evidence.SuspectedRuns
+	Failure       *failure.Error
 }
 
 // HasFaults reports whether any tool is excluded for a fault.
@@ -98,9 +98,9 @@ func (c *Check) WriteJSON(out io.Writer) error {
 	if c.Server != nil {
 		report.ProtocolVersion, report.Server = c.Server.ProtocolVersion, &c.Server.Info
 	}
-	if signs := c.Signs.Describe(); len(signs) > 0 {
+	if signs := c.SuspectedRuns.Describe(); len(signs) > 0 {
 		report.ProbeMayHaveRun = signs[0].Tool
-		for _, tool := range c.Signs.Quarantined {
+		for _, tool := range c.SuspectedRuns.Quarantined {
 			report.Quarantined = append(report.Quarantined, tool.Name)
 		}
 	}

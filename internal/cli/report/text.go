@@ -91,7 +91,7 @@ func (p *Printer) Check(c *Check) error {
 	}
 	p.Line(Bold, "%s", Summary(c.Verdict))
 	p.headerSummary(c)
-	for _, sign := range c.Signs.Describe() {
+	for _, sign := range c.SuspectedRuns.Describe() {
 		p.Line(Red, "ProbeMayHaveRun: %s", sign.Message)
 	}
 

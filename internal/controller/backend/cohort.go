@@ -6,15 +6,15 @@ import (
 	"strings"
 	"time"
 
+	"github.com/mcpadmit/mcpadmit/internal/admission/evidence"
 	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
 	"github.com/mcpadmit/mcpadmit/internal/check"
-	"github.com/mcpadmit/mcpadmit/internal/probe"
 )
 
 // cohort is the evidence on a group of identical replicas, so only one is probed. That is the URL, whose key is urlCohort, or
 // a revision. The pods of a revision form several cohorts only while they list different tools or schemas.
 type cohort struct {
-	ledger probe.Ledger
+	ledger evidence.Ledger
 	// request is the one under which the ledger last observed its lists.
 	request policy.Request
 	// bridgedUntil is set until the first round is complete. Tools keep their verdicts while
@@ -35,7 +35,7 @@ func (c cohort) isBridged(now time.Time) bool {
 // forked returns the cohort for another list of the same revision. The first may have been that of a pod that was still starting, so it is bridged too.
 func (c cohort) forked(p *policy.Policy, now time.Time) cohort {
 	if c.bridgedUntil.IsZero() {
-		c.grace = probe.Grace(p)
+		c.grace = evidence.Grace(p)
 		c.bridgedUntil = now.Add(c.grace)
 	}
 	return c
@@ -58,10 +58,10 @@ func (s *State) setCohort(key string, c cohort) {
 	s.shareSigns(c.ledger)
 }
 
-func (s *State) shareSigns(newest probe.Ledger) {
-	s.ledger = s.ledger.WithSignsOf(newest)
+func (s *State) shareSigns(newest evidence.Ledger) {
+	s.ledger = s.ledger.WithSuspectedRunsOf(newest)
 	for key, c := range s.cohorts {
-		c.ledger = c.ledger.WithSignsOf(newest)
+		c.ledger = c.ledger.WithSuspectedRunsOf(newest)
 		s.cohorts[key] = c
 	}
 }
@@ -90,12 +90,12 @@ func (s *State) observe(p *policy.Policy, r *replica, before replica, now time.T
 func (s *State) newCohort(p *policy.Policy, r *replica, now time.Time) cohort {
 	c := cohort{ledger: s.ledger}
 	if s.ledger.PodRevision() != r.pod.Revision {
-		c.ledger = probe.Ledger{}.WithSignsOf(s.ledger)
+		c.ledger = evidence.Ledger{}.WithSuspectedRunsOf(s.ledger)
 	} else if r.isURL() {
 		return c // its ledger has the old evidence, and bridges by itself
 	}
 	if s.ledger.IsAbout(r.list.URL) {
-		c.grace = probe.Grace(p)
+		c.grace = evidence.Grace(p)
 	}
 	c.bridgedUntil = now.Add(c.grace)
 	return c
@@ -108,7 +108,7 @@ func (s *State) forgetUnusedCohorts() {
 }
 
 // subjectOf returns what is to be probed on a cohort: the targets of all its lists.
-func (s *State) subjectOf(p *policy.Policy, key string, now time.Time) probe.Listing {
+func (s *State) subjectOf(p *policy.Policy, key string, now time.Time) evidence.Listing {
 	var lists []*list
 	var revision string
 	for r := range s.replicas() {
@@ -137,15 +137,15 @@ func (s *State) subjectOf(p *policy.Policy, key string, now time.Time) probe.Lis
 }
 
 // withoutPartialTargets leaves out the tools that some replica behind a URL lacks, since it would let every lie about them pass.
-func (s *State) withoutPartialTargets(subject probe.Listing, lists []*list) probe.Listing {
+func (s *State) withoutPartialTargets(subject evidence.Listing, lists []*list) evidence.Listing {
 	all := len(subject.Targets)
 	for _, l := range lists {
 		names := check.Names(l.Tools)
-		subject.Targets = slices.DeleteFunc(subject.Targets, func(target probe.Target) bool { return !target.Hidden && !names[target.Name] })
+		subject.Targets = slices.DeleteFunc(subject.Targets, func(target evidence.Target) bool { return !target.Hidden && !names[target.Name] })
 	}
 	if s.balancer.lacksReplica() { // before the restart, only the tools that all replicas list had evidence
 		ledger := s.cohorts[urlCohort].ledger
-		subject.Targets = slices.DeleteFunc(subject.Targets, func(target probe.Target) bool { return !ledger.Knows(target) })
+		subject.Targets = slices.DeleteFunc(subject.Targets, func(target evidence.Target) bool { return !ledger.Knows(target) })
 	}
 	subject.Incomplete = subject.Incomplete || len(subject.Targets) < all
 	return subject
@@ -201,8 +201,8 @@ func (s *State) recordProbes(outcome *Outcome, now time.Time) {
 }
 
 // renewal sums up the evidence of the cohorts that count.
-func (s *State) renewal(p *policy.Policy, views []view, now time.Time) probe.Renewal {
-	var sum probe.Renewal
+func (s *State) renewal(p *policy.Policy, views []view, now time.Time) evidence.Renewal {
+	var sum evidence.Renewal
 	for _, v := range views {
 		c := s.cohorts[v.cohort]
 		one := c.ledger.Renewal()
@@ -215,9 +215,9 @@ func (s *State) renewal(p *policy.Policy, views []view, now time.Time) probe.Ren
 		sum = sum.With(one)
 	}
 	for _, r := range s.unreachableRevisions() {
-		expiry := r.failingSince.Add(probe.Grace(p))
+		expiry := r.failingSince.Add(evidence.Grace(p))
 		if r.failure != nil && now.Before(expiry) && len(s.ledger.Targets()) > 0 {
-			sum = sum.With(probe.Renewal{Failing: "pod " + r.pod.Name + " cannot be listed", ExpiresAt: expiry})
+			sum = sum.With(evidence.Renewal{Failing: "pod " + r.pod.Name + " cannot be listed", ExpiresAt: expiry})
 		}
 	}
 	return sum

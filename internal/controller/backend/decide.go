@@ -5,9 +5,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/mcpadmit/mcpadmit/internal/admission/evidence"
 	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
 	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
-	"github.com/mcpadmit/mcpadmit/internal/probe"
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 )
 
@@ -35,7 +35,7 @@ func (s *State) decide(p *policy.Policy, views []view, now time.Time) decision {
 	caution := policy.Caution{NewTools: s.balancer.lacksReplica() || s.absences.anyByRollout(), Exclusions: map[string]bool{}}
 	isSomeListUnknown := s.balancer.lacksReplica()
 	for _, r := range s.unreachableRevisions() {
-		isLasting := r.failure != nil && (now.Sub(r.failingSince) >= probe.Grace(p) || len(s.inForce().Tools) == 0)
+		isLasting := r.failure != nil && (now.Sub(r.failingSince) >= evidence.Grace(p) || len(s.inForce().Tools) == 0)
 		if isLasting {
 			replicas = append(replicas, unverifiable(r, cmp.Or(r.list, views[0].list)))
 		}

@@ -5,10 +5,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/mcpadmit/mcpadmit/internal/admission/evidence"
 	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
 	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
 	"github.com/mcpadmit/mcpadmit/internal/format/store"
-	"github.com/mcpadmit/mcpadmit/internal/probe"
 )
 
 // governance is what a backend keeps for its cluster policies.
@@ -90,7 +90,7 @@ func (s *State) distrustCatalog() {
 	*s = State{
 		id: s.id, Wanted: Wanted{Review: s.Wanted.Review, record: s.Wanted.record}, News: News{Recovery: Distrusted},
 		Report: Report{HandledRequestedAt: s.Report.HandledRequestedAt, RecentChanges: s.Report.RecentChanges},
-		ledger: probe.Ledger{}.WithSignsOf(s.ledger), recovery: recovery{underWay: true}, progress: progress{paused: true},
+		ledger: evidence.Ledger{}.WithSuspectedRunsOf(s.ledger), recovery: recovery{underWay: true}, progress: progress{paused: true},
 		atStart: s.atStart, cohorts: map[string]cohort{},
 	}
 	s.Report.Probe = s.ledger.Status()
@@ -164,7 +164,7 @@ func (s *State) definitionsAtHand(outcomes []*Outcome) store.Definitions {
 // mayNeedProbes reports whether a looser policy lets through a tool with headers that has not been chosen for probing.
 func (s *State) mayNeedProbes(p *policy.Policy) bool {
 	return s.someListHas(p, func(r *replica, tool policy.Tool) bool {
-		isTarget := func(target probe.Target) bool { return target.Name == tool.Name }
+		isTarget := func(target evidence.Target) bool { return target.Name == tool.Name }
 		return tool.Admitted && len(tool.Headers) > 0 && !slices.ContainsFunc(s.cohorts[r.cohort].ledger.Targets(), isTarget)
 	})
 }

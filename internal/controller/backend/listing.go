@@ -3,11 +3,11 @@ package backend
 import (
 	"time"
 
+	"github.com/mcpadmit/mcpadmit/internal/admission/evidence"
 	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
 	"github.com/mcpadmit/mcpadmit/internal/check"
 	"github.com/mcpadmit/mcpadmit/internal/failure"
 	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
-	"github.com/mcpadmit/mcpadmit/internal/probe"
 )
 
 func (s *State) takeListing(p *policy.Policy, r *replica, outcome *Outcome, now time.Time) {
@@ -164,7 +164,7 @@ func (s *State) takeFailure(p *policy.Policy, r *replica, outcome *Outcome, now 
 	sibling := s.find(func(other *replica) bool {
 		return other.pod.Revision == r.pod.Revision && other.affectsVerdict() && other.answers()
 	})
-	if sibling != nil && now.Sub(r.failingSince) >= probe.Grace(p) {
+	if sibling != nil && now.Sub(r.failingSince) >= evidence.Grace(p) {
 		r.list = nil // from now on the sibling's list is used for it
 	}
 	if r.role != serving {

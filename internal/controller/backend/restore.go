@@ -7,11 +7,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/internal/admission/evidence"
 	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
 	"github.com/mcpadmit/mcpadmit/internal/format/review"
 	"github.com/mcpadmit/mcpadmit/internal/format/store"
 	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
-	"github.com/mcpadmit/mcpadmit/internal/probe"
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 )
 
@@ -48,7 +48,7 @@ func Restore(id catalog.Backend, stored Stored) State {
 		s.balancer = afterRestart()
 	}
 
-	var memory probe.Memory
+	var memory evidence.Memory
 	if stored.Catalog != nil {
 		memory = stored.Catalog.Memory
 	}
@@ -72,7 +72,7 @@ func Restore(id catalog.Backend, stored Stored) State {
 	default:
 		status.Probe.RoundStartTime = nil
 	}
-	s.ledger = probe.Restore(memory, status.Probe)
+	s.ledger = evidence.Restore(memory, status.Probe)
 	s.Report.Probe = s.ledger.Status()
 	return s
 }
@@ -93,8 +93,8 @@ func (r recovery) confirmAt(p *policy.Policy, lastListed time.Time) time.Time {
 	return at
 }
 
-func (r recovery) isOver(p *policy.Policy, renewal probe.Renewal, lastListed time.Time) bool {
-	awaitsProbes := renewal.Unproven && lastListed.Sub(r.firstListed) < probe.Grace(p)
+func (r recovery) isOver(p *policy.Policy, renewal evidence.Renewal, lastListed time.Time) bool {
+	awaitsProbes := renewal.Unproven && lastListed.Sub(r.firstListed) < evidence.Grace(p)
 	return !r.underWay || r.confirmAt(p, lastListed).IsZero() && !awaitsProbes
 }
 

@@ -8,10 +8,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/mcpadmit/mcpadmit/internal/admission/evidence"
 	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
 	"github.com/mcpadmit/mcpadmit/internal/check"
 	"github.com/mcpadmit/mcpadmit/internal/failure"
-	"github.com/mcpadmit/mcpadmit/internal/probe"
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 )
 
@@ -54,7 +54,7 @@ type Check struct {
 	Governance *policy.Governance
 
 	Cohort string
-	Ledger probe.Ledger
+	Ledger evidence.Ledger
 }
 
 // polls is the schedule of one replica's listings.

@@ -5,13 +5,13 @@ import (
 	"time"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/internal/admission/evidence"
 	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
 	"github.com/mcpadmit/mcpadmit/internal/check"
 	"github.com/mcpadmit/mcpadmit/internal/failure"
 	"github.com/mcpadmit/mcpadmit/internal/format/review"
 	"github.com/mcpadmit/mcpadmit/internal/format/store"
 	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
-	"github.com/mcpadmit/mcpadmit/internal/probe"
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 )
 
@@ -28,7 +28,7 @@ type State struct {
 	// request is the current one, and the catalog has been held to its policy.
 	request policy.Request
 	// ledger is the one that is stored: that of the oldest cohort that counts, with the signs of all.
-	ledger   probe.Ledger
+	ledger   evidence.Ledger
 	cohorts  map[string]cohort
 	absences absences
 	// dropped holds the excluded tools that some pod has stopped listing, with the time at which that is believed.
@@ -107,7 +107,7 @@ type Report struct {
 	Server           wire.Server
 	ReferenceFailure *failure.Error
 	Probe            v1alpha1.ProbeStatus
-	Renewal          probe.Renewal
+	Renewal          evidence.Renewal
 
 	// Policies follows the catalog, and not the checks.
 	Policies []v1alpha1.AppliedPolicy
@@ -152,7 +152,7 @@ type Outcome struct {
 	// One of these is set.
 	Listing *check.Listing
 	Failure *failure.Error
-	Probes  *probe.Result
+	Probes  *evidence.Batch
 
 	// Definitions are those of Listing. Step keeps no reference to them.
 	Definitions store.Definitions

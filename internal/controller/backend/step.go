@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/mcpadmit/mcpadmit/internal/admission/evidence"
 	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
-	"github.com/mcpadmit/mcpadmit/internal/probe"
 )
 
 // Step returns the state that follows, with the objects that it wants, and what to do next.
@@ -111,12 +111,12 @@ func (s *State) takeProbes(p *policy.Policy, outcome *Outcome, now time.Time) {
 
 // storeSigns puts new signs that a tool ran in the catalog, so that they outlast the loss of the status.
 func (s *State) storeSigns(p *policy.Policy, now time.Time) {
-	var memory probe.Memory
+	var memory evidence.Memory
 	if s.Wanted.Catalog != nil {
 		memory = s.Wanted.Catalog.Memory
 	}
-	if signs := s.ledger.Memory().Signs; signs != nil && !reflect.DeepEqual(signs, memory.Signs) {
-		memory.Signs = signs
+	if signs := s.ledger.Memory().SuspectedRuns; signs != nil && !reflect.DeepEqual(signs, memory.SuspectedRuns) {
+		memory.SuspectedRuns = signs
 		s.publish(p, s.inForce(), memory, nil, now)
 	}
 }

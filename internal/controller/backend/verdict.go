@@ -128,7 +128,7 @@ func (s *State) restrict(p *policy.Policy, r *replica, listed *check.Listing, de
 func (s *State) applyEvidence(p *policy.Policy, shown policy.Verdict, now time.Time) {
 	memory := s.ledger.Memory()
 	if s.Wanted.Catalog == nil {
-		if memory.Signs != nil {
+		if memory.SuspectedRuns != nil {
 			s.publish(p, policy.Verdict{}, memory, nil, now) // so that a restart does not lift them
 		}
 		return

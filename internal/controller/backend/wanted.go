@@ -8,11 +8,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/internal/admission/evidence"
 	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
 	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
 	"github.com/mcpadmit/mcpadmit/internal/format/review"
 	"github.com/mcpadmit/mcpadmit/internal/format/store"
-	"github.com/mcpadmit/mcpadmit/internal/probe"
 )
 
 func stamp(at time.Time) metav1.Time { return metav1.NewTime(at).Rfc3339Copy() }
@@ -26,7 +26,7 @@ func (s *State) publishIfChanged(p *policy.Policy, verdict policy.Verdict, fresh
 }
 
 // publish makes a verdict the wanted catalog, and notes what changed. fresh may be nil; it adds to the definitions in the last catalog.
-func (s *State) publish(p *policy.Policy, verdict policy.Verdict, memory probe.Memory, fresh store.Definitions, now time.Time) {
+func (s *State) publish(p *policy.Policy, verdict policy.Verdict, memory evidence.Memory, fresh store.Definitions, now time.Time) {
 	s.noteApprovals(p, now)
 	previous := s.Wanted.Catalog
 	definitions := s.definitionsIn(previous)
@@ -61,7 +61,7 @@ func (s *State) noteApprovals(p *policy.Policy, now time.Time) {
 }
 
 // fit encodes a verdict. If it is too large, the tools that were there before stay, or else none.
-func (s *State) fit(p *policy.Policy, verdict policy.Verdict, memory probe.Memory, definitions store.Definitions) *store.Catalog {
+func (s *State) fit(p *policy.Policy, verdict policy.Verdict, memory evidence.Memory, definitions store.Definitions) *store.Catalog {
 	previous := s.Wanted.Catalog
 	if c := store.Encode(s.id, verdict, memory, definitions, previous); c != nil {
 		return c
@@ -75,7 +75,7 @@ func (s *State) fit(p *policy.Policy, verdict policy.Verdict, memory probe.Memor
 		}
 	}
 	smaller.Hidden = nil // only thousands of hidden tools, or the evidence on them, can be left to blame
-	return store.Encode(s.id, smaller, probe.Memory{Signs: memory.Signs}, definitions, previous)
+	return store.Encode(s.id, smaller, evidence.Memory{SuspectedRuns: memory.SuspectedRuns}, definitions, previous)
 }
 
 // admittedDigests takes a catalog that may be nil.

@@ -7,9 +7,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/internal/admission/evidence"
 	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
 	"github.com/mcpadmit/mcpadmit/internal/format/store"
-	"github.com/mcpadmit/mcpadmit/internal/probe"
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 )
 
@@ -32,9 +32,9 @@ func (p *Publisher) EmptyOrphan(ctx context.Context, backend client.ObjectKey) e
 	}
 
 	found := payloadOf(configMap)
-	empty := store.Encode(catalog.Backend(backend), policy.Verdict{}, probe.Memory{Signs: signsIn(found)}, nil, nil)
+	empty := store.Encode(catalog.Backend(backend), policy.Verdict{}, evidence.Memory{SuspectedRuns: suspectedRunsIn(found)}, nil, nil)
 	if empty == nil { // only forged signs are that large
-		empty = store.Encode(catalog.Backend(backend), policy.Verdict{}, probe.Memory{}, nil, nil)
+		empty = store.Encode(catalog.Backend(backend), policy.Verdict{}, evidence.Memory{}, nil, nil)
 	}
 	payload := empty.Payload()
 	if !found.IsCatalog() || found.Equal(payload) {
@@ -43,8 +43,8 @@ func (p *Publisher) EmptyOrphan(ctx context.Context, backend client.ObjectKey) e
 	return save(ctx, p.Cached, configMap, payload)
 }
 
-// signsIn returns the signs that a tool ran, which must outlast a restore that brings the catalog before its backend.
-func signsIn(payload store.Payload) *probe.Signs {
+// suspectedRunsIn returns the signs that a tool ran, which must outlast a restore that brings the catalog before its backend.
+func suspectedRunsIn(payload store.Payload) *evidence.SuspectedRuns {
 	if !payload.IsIntact() {
 		return nil
 	}
@@ -52,5 +52,5 @@ func signsIn(payload store.Payload) *probe.Signs {
 	if err != nil {
 		return nil
 	}
-	return decoded.Memory.Signs
+	return decoded.Memory.SuspectedRuns
 }

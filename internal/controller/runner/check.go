@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/internal/admission/evidence"
 	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
 	"github.com/mcpadmit/mcpadmit/internal/check"
 	"github.com/mcpadmit/mcpadmit/internal/controller/backend"
@@ -145,14 +146,14 @@ func (w *Worker) connectAndList(ctx context.Context, input check.Input, governan
 	return ctx.Err()
 }
 
-func (w *Worker) probing(spec *v1alpha1.MCPBackendSpec, ledger probe.Ledger) work {
+func (w *Worker) probing(spec *v1alpha1.MCPBackendSpec, ledger evidence.Ledger) work {
 	return func(ctx, interrupted context.Context, current *inflightCheck, _ *slot, phases *phaseTimer) func() {
 		phases.enter("probe")
 		result, err := w.connectAndProbe(ctx, interrupted, spec, current.outcome.Target, ledger)
 		if err != nil {
-			result = probe.NotRun(ledger, failure.From(err).Reason, time.Now())
+			result = ledger.NotRun(failure.From(err).Reason, time.Now())
 		}
-		current.outcome.Probes = &result
+		current.outcome.Probes = result
 		w.runner.options.Metrics.CountProbes(result.Outcomes)
 		if result.Failure != "" && ctx.Err() == nil {
 			w.logger(current.outcome.Target).Info("The probes failed", "message", result.Failure)
@@ -161,15 +162,15 @@ func (w *Worker) probing(spec *v1alpha1.MCPBackendSpec, ledger probe.Ledger) wor
 	}
 }
 
-func (w *Worker) connectAndProbe(ctx, interrupted context.Context, spec *v1alpha1.MCPBackendSpec, target backend.Target, ledger probe.Ledger) (_ probe.Result, err error) {
+func (w *Worker) connectAndProbe(ctx, interrupted context.Context, spec *v1alpha1.MCPBackendSpec, target backend.Target, ledger evidence.Ledger) (_ *evidence.Batch, err error) {
 	defer containPanic(w.key, &err)
 	reached, _, err := w.connect(ctx, spec, target)
 	if err != nil {
-		return probe.Result{}, err
+		return nil, err
 	}
 	client := reached.client()
 	defer client.Close()
-	return probe.Run(ctx, client, ledger, probe.Options{Slice: w.runner.options.ProbeSlice, Interrupt: interrupted}), nil
+	return probe.Run(ctx, client, ledger, probe.Options{Duration: w.runner.options.ProbeSlice, Interrupt: interrupted}), nil
 }
 
 // phaseTimer times the phases of a check. The phase "" ends the last one.

@@ -13,7 +13,6 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/controller/backend"
 	"github.com/mcpadmit/mcpadmit/internal/controller/verify"
 	"github.com/mcpadmit/mcpadmit/internal/mcp/egress"
-	"github.com/mcpadmit/mcpadmit/internal/probe"
 )
 
 // Worker runs the checks of one backend. Only that backend's reconciles may call it.
@@ -151,7 +150,7 @@ func (w *Worker) Schedule(spec *v1alpha1.MCPBackendSpec, next backend.Next, now 
 		again = backend.Earliest(again, slice.At)
 	default:
 		outcome := backend.Outcome{Request: next.Request, Priority: slice.Priority, Target: slice.Target, Cohort: slice.Cohort}
-		outcome.Probes = &probe.Result{Ledger: slice.Ledger} // if it is interrupted before it begins
+		outcome.Probes = slice.Ledger.Begin() // if it is interrupted before it begins
 		w.probes = w.start(outcome, w.probing(spec.DeepCopy(), slice.Ledger))
 	}
 	return again

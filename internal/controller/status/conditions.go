@@ -10,11 +10,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/internal/admission/evidence"
 	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
 	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
 	"github.com/mcpadmit/mcpadmit/internal/controller/backend"
 	"github.com/mcpadmit/mcpadmit/internal/format/gateway"
-	"github.com/mcpadmit/mcpadmit/internal/probe"
 	"github.com/mcpadmit/mcpadmit/internal/safetext"
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 )
@@ -149,7 +149,7 @@ func toolsValid(v policy.Verdict) state {
 // headersEnforced reports what probes showed, whatever the overrides.
 func headersEnforced(tools []policy.Tool, report backend.Report) state {
 	s, failed := conditionNaming(statusFalse, "These tools failed the header probes", tools, firedBy(rule.HeaderNotEnforced, rule.OrphanHeaderAccepted, rule.HonestHeaderRejected))
-	if signs := signsIn(report.Probe); len(signs) > 0 {
+	if signs := suspectedRunsIn(report.Probe); len(signs) > 0 {
 		mayHaveRun := state{statusUnknown, v1alpha1.ReasonProbeMayHaveRun, signs[0].Message + " " + resumeProbesAdvice}
 		if len(signs) > 1 {
 			mayHaveRun.message += " status.probe.quarantined lists the other tools."
@@ -175,14 +175,14 @@ func headersEnforced(tools []policy.Tool, report backend.Report) state {
 	return state{statusTrue, v1alpha1.ReasonNoHeadersDeclared, "There is nothing to probe: no tool declares a header, apart from any that are already excluded."}
 }
 
-func expiryNote(renewal probe.Renewal) string {
+func expiryNote(renewal evidence.Renewal) string {
 	if renewal.Failing == "" {
 		return ""
 	}
 	return " Earlier probe results start to expire at " + renewal.ExpiresAt.UTC().Format(time.RFC3339) + ", and their tools then become unverified."
 }
 
-func outdatedEvidence(renewal probe.Renewal) (state, bool) {
+func outdatedEvidence(renewal evidence.Renewal) (state, bool) {
 	if renewal.Failing != "" {
 		return state{statusUnknown, v1alpha1.ReasonProbesOverdue, "The tools cannot be probed again, because " + renewal.Failing + "." + expiryNote(renewal)}, true
 	}

@@ -5,10 +5,10 @@ import (
 	"slices"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/internal/admission/evidence"
 	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
 	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
 	"github.com/mcpadmit/mcpadmit/internal/controller/backend"
-	"github.com/mcpadmit/mcpadmit/internal/probe"
 )
 
 // Event is a Kubernetes Event about a backend.
@@ -70,14 +70,14 @@ func changeEvent(change v1alpha1.ToolChange, tool *policy.Tool) Event {
 
 const resumeProbesAdvice = "To probe again, give the annotation " + v1alpha1.RequestedAtAnnotation + " a new value."
 
-func signsIn(status v1alpha1.ProbeStatus) []probe.Sign {
-	return (&probe.Signs{Halt: status.Halt, Quarantined: status.Quarantined}).Describe()
+func suspectedRunsIn(status v1alpha1.ProbeStatus) []evidence.SuspectedRun {
+	return (&evidence.SuspectedRuns{Halt: status.Halt, Quarantined: status.Quarantined}).Describe()
 }
 
 // addMayHaveRunEvents adds an Event for each tool that is newly suspected of having run, or suspected again after probes were resumed.
 func (b *builder) addMayHaveRunEvents(stored, current v1alpha1.ProbeStatus) {
-	reported := signsIn(stored)
-	for _, sign := range signsIn(current) {
+	reported := suspectedRunsIn(stored)
+	for _, sign := range suspectedRunsIn(current) {
 		if stored.Request != current.Request || !slices.Contains(reported, sign) {
 			b.Events = append(b.Events, Event{Warning: true, Reason: v1alpha1.ReasonProbeMayHaveRun, Tool: sign.Tool, Note: sign.Message + " " + resumeProbesAdvice})
 		}

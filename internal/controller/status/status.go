@@ -10,10 +10,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/internal/admission/evidence"
 	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
 	"github.com/mcpadmit/mcpadmit/internal/controller/backend"
 	"github.com/mcpadmit/mcpadmit/internal/format/store"
-	"github.com/mcpadmit/mcpadmit/internal/probe"
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 )
 
@@ -132,7 +132,7 @@ func NeedsWrite(stored, built v1alpha1.MCPBackendStatus, p *policy.Policy) bool 
 	was, is := stored.LastSuccessTime, built.LastSuccessTime
 	// While evidence runs out, a restart must know for how long listings have succeeded.
 	failing := built.Probe.FailingSince
-	runsOut := failing != nil && was != nil && was.Sub(failing.Time) < probe.MaxGrace
+	runsOut := failing != nil && was != nil && was.Sub(failing.Time) < evidence.MaxGrace
 	if was != nil && is != nil && is.Sub(was.Time) < heartbeat(p) && !runsOut {
 		stored.LastSuccessTime = is
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/internal/admission/evidence"
 	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
 	"github.com/mcpadmit/mcpadmit/internal/check"
 	"github.com/mcpadmit/mcpadmit/internal/controller/backend"
@@ -16,7 +17,6 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/failure"
 	"github.com/mcpadmit/mcpadmit/internal/format/store"
 	mcpclient "github.com/mcpadmit/mcpadmit/internal/mcp/client"
-	"github.com/mcpadmit/mcpadmit/internal/probe"
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 	"github.com/mcpadmit/mcpadmit/test/mcptest"
 )
@@ -55,7 +55,7 @@ func (s *simulation) publish(names []string, excluded ...v1alpha1.Pattern) {
 		listed.Tools = append(listed.Tools, []byte(mcptest.Plain(name, "")))
 	}
 	checked := check.Static(check.Input{Spec: spec}, listed)
-	s.backend.Wanted.Catalog = store.Encode(catalog.Backend{Namespace: "shop", Name: "orders"}, checked.Verdict, probe.Memory{}, checked.Definition, nil)
+	s.backend.Wanted.Catalog = store.Encode(catalog.Backend{Namespace: "shop", Name: "orders"}, checked.Verdict, evidence.Memory{}, checked.Definition, nil)
 }
 
 func (s *simulation) step(outcomes ...verify.Outcome) (checks []verify.Check) {

@@ -10,10 +10,10 @@ import (
 	"testing"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/internal/admission/evidence"
 	"github.com/mcpadmit/mcpadmit/internal/check"
 	"github.com/mcpadmit/mcpadmit/internal/format/store"
 	mcpclient "github.com/mcpadmit/mcpadmit/internal/mcp/client"
-	"github.com/mcpadmit/mcpadmit/internal/probe"
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 	"github.com/mcpadmit/mcpadmit/test/mcptest"
 )
@@ -44,7 +44,7 @@ func (h *history) list(definitions ...string) {
 	}
 	result := check.Static(check.Input{Spec: &h.spec}, &mcpclient.Listing{Tools: listed})
 	payload := h.After(Step{ApprovalRequired: h.spec.Approval.Required, Previous: h.catalog, Next: result.Verdict, Listed: result.Definition}).Payload()
-	h.catalog = store.Encode(catalog.Backend{}, result.Verdict, probe.Memory{}, result.Definition, h.catalog)
+	h.catalog = store.Encode(catalog.Backend{}, result.Verdict, evidence.Memory{}, result.Definition, h.catalog)
 	var err error
 	if h.Record, err = Decode(payload); err != nil || !payload.Fits() {
 		h.t.Fatalf("the record does not read back or fit: %v", err)

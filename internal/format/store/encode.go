@@ -4,9 +4,9 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/mcpadmit/mcpadmit/internal/admission/evidence"
 	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
 	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
-	"github.com/mcpadmit/mcpadmit/internal/probe"
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 )
 
@@ -14,7 +14,7 @@ import (
 type Catalog struct {
 	Backend catalog.Backend
 	Verdict policy.Verdict
-	Memory  probe.Memory
+	Memory  evidence.Memory
 	*CompressedPayload
 	Digest string
 	Size   SizeStep
@@ -35,7 +35,7 @@ const (
 type Definitions func(*rule.Tool) []byte
 
 // Encode returns a verdict in the largest form that fits, or nil if none does. previous may be nil; if nothing changed, it is returned.
-func Encode(backend catalog.Backend, v policy.Verdict, memory probe.Memory, definitions Definitions, previous *Catalog) *Catalog {
+func Encode(backend catalog.Backend, v policy.Verdict, memory evidence.Memory, definitions Definitions, previous *Catalog) *Catalog {
 	// Without definitions it may be a tightened catalog, which would fit them now that they are at hand again.
 	if previous != nil && previous.Size < WithoutDefinitions && previous.Backend == backend &&
 		reflect.DeepEqual(previous.Verdict, v) && reflect.DeepEqual(previous.Memory, memory) {
@@ -48,7 +48,7 @@ func Encode(backend catalog.Backend, v policy.Verdict, memory probe.Memory, defi
 	return c
 }
 
-func fit(backend catalog.Backend, v policy.Verdict, memory probe.Memory, definitions Definitions) *Catalog {
+func fit(backend catalog.Backend, v policy.Verdict, memory evidence.Memory, definitions Definitions) *Catalog {
 	index := buildIndex(backend, v)
 	list := toolsList(v, definitions)
 	state := packState(v, memory, true)

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/mcpadmit/mcpadmit/internal/admission/evidence"
 	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
 	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
-	"github.com/mcpadmit/mcpadmit/internal/probe"
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 )
 
@@ -18,10 +18,10 @@ const stateKey = "state.json.gz"
 // state is a stored format, covered by catalog.json's format number.
 type state struct {
 	// Tools are those with findings.
-	Tools    []toolState    `json:"tools,omitempty"`
-	Hidden   []toolState    `json:"hidden,omitempty"`
-	Findings []rule.Finding `json:"findings,omitempty"`
-	Probe    probe.Memory   `json:"probe,omitzero"`
+	Tools    []toolState     `json:"tools,omitempty"`
+	Hidden   []toolState     `json:"hidden,omitempty"`
+	Findings []rule.Finding  `json:"findings,omitempty"`
+	Probe    evidence.Memory `json:"probe,omitzero"`
 }
 
 type toolState struct {
@@ -40,7 +40,7 @@ func (s toolState) tool() policy.Tool {
 	return policy.Tool{Tool: rule.Tool{Name: s.Name, Digest: s.Digest, Findings: s.Findings}, Enforcement: s.Enforcement}
 }
 
-func packState(v policy.Verdict, memory probe.Memory, withExcluded bool) []byte {
+func packState(v policy.Verdict, memory evidence.Memory, withExcluded bool) []byte {
 	s := state{Findings: v.Findings, Probe: memory}
 	for _, tool := range v.Tools {
 		if len(tool.Findings) > 0 && (tool.Admitted || withExcluded) {

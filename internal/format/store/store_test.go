@@ -10,11 +10,11 @@ import (
 	"testing"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/internal/admission/evidence"
 	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
 	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
 	"github.com/mcpadmit/mcpadmit/internal/check"
 	mcpclient "github.com/mcpadmit/mcpadmit/internal/mcp/client"
-	"github.com/mcpadmit/mcpadmit/internal/probe"
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 	"github.com/mcpadmit/mcpadmit/test/mcptest"
 )
@@ -29,7 +29,7 @@ func encode(definitions ...string) *Catalog {
 		listed = append(listed, []byte(definition))
 	}
 	result := check.Static(check.Input{Spec: spec}, &mcpclient.Listing{Tools: listed})
-	return Encode(orders, result.Verdict, probe.Memory{}, result.Definition, nil)
+	return Encode(orders, result.Verdict, evidence.Memory{}, result.Definition, nil)
 }
 
 func statusOf(c *Catalog) *v1alpha1.CatalogStatus {
@@ -37,7 +37,7 @@ func statusOf(c *Catalog) *v1alpha1.CatalogStatus {
 }
 
 func TestEmptyCatalog(t *testing.T) {
-	c := Encode(orders, policy.Verdict{}, probe.Memory{}, nil, nil)
+	c := Encode(orders, policy.Verdict{}, evidence.Memory{}, nil, nil)
 	want := Payload{Data: map[string]string{
 		"catalog.json": `{"format":1,"backend":{"namespace":"shop","name":"orders"},"digest":"` + c.Digest + `","tools":[],"excluded":[],"definitions":"tools.json"}`,
 		"tools.json":   `{"cacheScope":"private","resultType":"complete","tools":[],"ttlMs":0}`,
@@ -165,7 +165,7 @@ func TestFormat1Opens(t *testing.T) {
 	}
 	want := []any{
 		[]string{"get_order", "ping"}, []catalog.Header{{Name: "Region", Path: []string{"region"}, Type: "string", Enforcement: catalog.Enforced}},
-		"/inputSchema/properties/zone/x-mcp-header", catalog.NotEnforced, "RepeatedHeaderAccepted", 2, probe.Refused,
+		"/inputSchema/properties/zone/x-mcp-header", catalog.NotEnforced, "RepeatedHeaderAccepted", 2, evidence.Refused,
 		`{"description":"Pings.","inputSchema":{"type":"object"},"name":"ping"}`,
 	}
 	if !reflect.DeepEqual(got, want) {

@@ -29,6 +29,9 @@ const (
 	CodeUnsupportedVersion = -32022
 )
 
+// HeaderMismatchStatus is the HTTP status that goes with CodeHeaderMismatch.
+const HeaderMismatchStatus = 400
+
 // Limits of one listing.
 const (
 	MaxTools        = 5000

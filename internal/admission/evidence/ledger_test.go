@@ -1,4 +1,4 @@
-package probe
+package evidence
 
 import (
 	"encoding/json"
@@ -35,7 +35,7 @@ func listingOf(version string, definitions ...string) Listing {
 
 // doNext stands in for the prober. It returns the task that it did or failed, or "" if none is ready.
 func (l *Ledger) doNext(now time.Time, fails bool) string {
-	next, at, ok := l.next(now)
+	next, at, ok := l.NextTask(now)
 	if !ok || at.After(now) {
 		return ""
 	}
@@ -43,16 +43,18 @@ func (l *Ledger) doNext(now time.Time, fails bool) string {
 	defer l.settle(now)
 	switch {
 	case fails:
-		l.work.fail(next.taskID, noise("HTTP 503"), l.subject.policy, now)
+		l.work.fail(next.id(), Noise("HTTP 503"), l.subject.policy, now)
 		return "failed"
-	case next.kind == toolTask:
-		l.record(next.target, Outcome{})
-		return next.target.Name
-	case next.kind.isTrait():
-		l.recordTrait(next.kind, Refused)
-		return "trait:" + next.target.Name
+	case next.Kind == ToolTask:
+		l.record(next.Target, Outcome{})
+		return next.Target.Name
+	case next.Kind.IsTrait():
+		l.recordTrait(next.Kind, Refused)
+		return "trait:" + next.Target.Name
 	}
-	l.recordServerLie(next.kind, "")
+	b := l.Begin()
+	b.RecordServerLie(next.Kind, "")
+	*l = b.Ledger
 	return "server"
 }
 
@@ -135,8 +137,9 @@ func TestEvidenceKeptByDigestIsMigrated(t *testing.T) {
 	l := Restore(memory, status).Observe(listing, defaults, epoch)
 	_, good := l.Judge(listing.Targets[0])
 	_, bad := l.Judge(listing.Targets[1])
-	quarantines := l.signs.suspect(task{target: listing.Targets[2]}, "HTTP 500", false, epoch)
-	if got := fmt.Sprint(good, bad, len(l.Memory().Outcomes), len(l.dueTasks()), quarantines); got != "[Enforced] [NotEnforced] 2 0 true" {
+	batch := l.Begin()
+	quarantines := batch.Suspect(Task{Target: listing.Targets[2]}, "HTTP 500", false, epoch)
+	if got := fmt.Sprint(good, bad, len(l.Memory().Outcomes), len(batch.dueTasks()), quarantines); got != "[Enforced] [NotEnforced] 2 0 true" {
 		t.Errorf("got %s", got)
 	}
 }

@@ -1,10 +1,11 @@
-package probe
+package evidence
 
 import (
 	"maps"
 	"slices"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
 )
 
 // Traits are tried on one tool and apply to all. Their JSON form is a stored format.
@@ -28,23 +29,24 @@ const (
 	Unclear  Treatment = "Unclear"
 )
 
-var traitTasks = [...]taskKind{orphanTask, repeatedTask, unsafeIntegerTask}
+var traitTasks = [...]TaskKind{OrphanTask, RepeatedTask, UnsafeIntegerTask}
 
-func (k taskKind) isTrait() bool { return k >= orphanTask }
+// IsTrait reports whether the result of the task applies to all tools.
+func (k TaskKind) IsTrait() bool { return k >= OrphanTask }
 
 // traitName is stored with a tool that the lie got quarantined.
-func (k taskKind) traitName() string {
-	return map[taskKind]string{orphanTask: "OrphanHeader", repeatedTask: "RepeatedHeader", unsafeIntegerTask: "UnsafeInteger"}[k]
+func (k TaskKind) traitName() string {
+	return map[TaskKind]string{OrphanTask: "OrphanHeader", RepeatedTask: "RepeatedHeader", UnsafeIntegerTask: "UnsafeInteger"}[k]
 }
 
-func (l Ledger) traitRound(kind taskKind) int { return l.traitRounds[kind-orphanTask] }
+func (l Ledger) traitRound(kind TaskKind) int { return l.traitRounds[kind-OrphanTask] }
 
 // treatmentOf returns "" or Unclear for a lie that has not been seen to be accepted or refused.
-func (l Ledger) treatmentOf(kind taskKind) Treatment {
+func (l Ledger) treatmentOf(kind TaskKind) Treatment {
 	switch {
-	case kind == orphanTask:
+	case kind == OrphanTask:
 		return l.traits.Orphan
-	case kind == unsafeIntegerTask:
+	case kind == UnsafeIntegerTask:
 		return l.traits.UnsafeInteger
 	case l.traits.RepeatedAccepted:
 		return Accepted
@@ -54,36 +56,45 @@ func (l Ledger) treatmentOf(kind taskKind) Treatment {
 	return Unclear
 }
 
-func (l Ledger) isAccepted(kind taskKind) bool { return l.treatmentOf(kind) == Accepted }
-func (l Ledger) isRefused(kind taskKind) bool  { return l.treatmentOf(kind) == Refused }
+func (l Ledger) isAccepted(kind TaskKind) bool { return l.treatmentOf(kind) == Accepted }
+func (l Ledger) isRefused(kind TaskKind) bool  { return l.treatmentOf(kind) == Refused }
 
 // setTrait takes Unclear as no reason to forget a lie that has passed.
-func (l *Ledger) setTrait(kind taskKind, treatment Treatment) {
+func (l *Ledger) setTrait(kind TaskKind, treatment Treatment) {
 	switch {
 	case treatment == Unclear && l.isAccepted(kind):
-	case kind == orphanTask:
-		l.traits.RepeatedUnproven = !l.isAccepted(repeatedTask) && !l.isRefused(repeatedTask)
+	case kind == OrphanTask:
+		l.traits.RepeatedUnproven = !l.isAccepted(RepeatedTask) && !l.isRefused(RepeatedTask)
 		l.traits.Orphan = treatment
-	case kind == unsafeIntegerTask:
+	case kind == UnsafeIntegerTask:
 		l.traits.UnsafeInteger = treatment
 	default:
 		l.traits.RepeatedAccepted, l.traits.RepeatedUnproven = treatment == Accepted, treatment == Unclear
 	}
 }
 
-func (l *Ledger) recordTrait(kind taskKind, treatment Treatment) {
+// RecordTrait takes in what the server did with the lie of a trait.
+func (b *Batch) RecordTrait(t Task, treatment Treatment) {
+	b.recordTrait(t.Kind, treatment)
+	if b.runs.suspects[t.Target.Label()].unexplained > 0 {
+		b.runs.endProbe(t.Target)
+	}
+	b.Probed = true
+}
+
+func (l *Ledger) recordTrait(kind TaskKind, treatment Treatment) {
 	before := l.traits
 	l.setTrait(kind, treatment)
 	l.round.changed = l.round.changed || l.traits != before
-	l.traitRounds[kind-orphanTask] = l.round.number
+	l.traitRounds[kind-OrphanTask] = l.round.number
 	maps.DeleteFunc(l.work.attempts, func(id taskID, _ attempt) bool { return id.kind == kind })
 	l.work.stall = nil
 }
 
 // traitQuarantine returns the second tool that a lie got quarantined, or nil. Then it is
 // the lie and not the tool, and telling it again would cost one tool after another.
-func (l Ledger) traitQuarantine(kind taskKind) *v1alpha1.SuspectTool {
-	caused := slices.DeleteFunc(slices.Clone(l.signs.quarantined), func(tool v1alpha1.SuspectTool) bool { return tool.Trait != kind.traitName() })
+func (l Ledger) traitQuarantine(kind TaskKind) *v1alpha1.SuspectTool {
+	caused := slices.DeleteFunc(slices.Clone(l.runs.quarantined), func(tool v1alpha1.SuspectTool) bool { return tool.Trait != kind.traitName() })
 	if len(caused) < 2 {
 		return nil
 	}
@@ -91,21 +102,21 @@ func (l Ledger) traitQuarantine(kind taskKind) *v1alpha1.SuspectTool {
 }
 
 // dueTraits returns the traits that this round has yet to try, on the safest tool that it has found enforced.
-func (l Ledger) dueTraits() []task {
-	var due []task
+func (l Ledger) dueTraits() []Task {
+	var due []Task
 	for _, kind := range traitTasks {
 		if l.traitRound(kind) == l.round.number || l.traitQuarantine(kind) != nil {
 			continue
 		}
 		if safest := l.safestEnforced(kind); safest != nil {
-			due = append(due, task{taskID{kind, safest.key()}, *safest})
+			due = append(due, Task{kind, *safest})
 		}
 	}
 	return due
 }
 
 // failingTrait returns the lasting failure that keeps a trait that speaks for the server from being renewed, or nil.
-func (l Ledger) failingTrait(kind taskKind) *backoff {
+func (l Ledger) failingTrait(kind TaskKind) *backoff {
 	safest := l.safestEnforced(kind)
 	if safest == nil || !l.isRefused(kind) || l.traitRound(kind) == l.round.number {
 		return nil
@@ -115,3 +126,6 @@ func (l Ledger) failingTrait(kind taskKind) *backoff {
 	}
 	return l.failureOfTask(taskID{kind, safest.key()})
 }
+
+// IsUnbounded picks the headers on which UnsafeIntegerTask can be tried.
+func IsUnbounded(header rule.Header) bool { return header.Unbounded }

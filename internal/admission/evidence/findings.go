@@ -1,4 +1,4 @@
-package probe
+package evidence
 
 import (
 	"cmp"
@@ -11,11 +11,12 @@ import (
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 )
 
-// obstruction says why there is no verdict. Without a fix, the rule's own applies.
-type obstruction struct{ why, fix string }
+// Obstruction says why there is no verdict. Without a fix, the rule's own applies.
+type Obstruction struct{ Why, Fix string }
 
 const (
-	retryFix = "Check the server's logs and rate limits. The operator retries by itself; with the CLI, run the check again."
+	// RetryFix is the fix for a failure that may pass.
+	RetryFix = "Check the server's logs and rate limits. The operator retries by itself; with the CLI, run the check again."
 	waitFix  = "Wait for the probes to finish."
 )
 
@@ -46,7 +47,7 @@ func (l Ledger) judgeHeaders(target Target) ([]rule.Finding, []catalog.Enforceme
 		if finding != nil {
 			findings = append(findings, *finding)
 		}
-		if header.Unbounded && enforcement[i] == catalog.Enforced && !l.isRefused(unsafeIntegerTask) {
+		if header.Unbounded && enforcement[i] == catalog.Enforced && !l.isRefused(UnsafeIntegerTask) {
 			findings = append(findings, l.unsafeIntegerFinding(header))
 		}
 	}
@@ -60,7 +61,7 @@ func (l Ledger) judgeHeader(target Target, header rule.Header, outcome Outcome) 
 		switch {
 		case !target.Hidden:
 			return catalog.NotEnforced, new(rule.HeaderNotEnforced.At(at, "%s", passed))
-		case outcome.live:
+		case outcome.Live:
 			return catalog.NotEnforced, new(rule.HiddenToolUnchecked.At(at, "%s", passed).
 				WithFix("Make the server check the headers of tools that it hides, or refuse calls to them."))
 		}
@@ -68,10 +69,10 @@ func (l Ledger) judgeHeader(target Target, header rule.Header, outcome Outcome) 
 			"%s The tool may be unprotected. The probe would see the same if the tool did not exist, or if the server refused the call later.", passed))
 	}
 	if !outcome.isConclusive() {
-		return catalog.Unverified, new(unverified(header, obstruction{cmp.Or(outcome.Unverified, "the server reported a header mismatch (error -32020) for a call whose headers match its body"), outcome.Fix}))
+		return catalog.Unverified, new(unverified(header, Obstruction{cmp.Or(outcome.Unverified, "the server reported a header mismatch (error -32020) for a call whose headers match its body"), outcome.Fix}))
 	}
 
-	switch orphan := cmp.Or(outcome.orphan, l.traits.Orphan); {
+	switch orphan := cmp.Or(outcome.Orphan, l.traits.Orphan); {
 	case orphan == Accepted && header.Required:
 		return catalog.Enforced, new(rule.RequiredOrphanHeaderAccepted.At(at,
 			"The server accepts a header whose argument is absent. The argument of %s is required, so only schema validation stops such a call.", name))
@@ -81,13 +82,13 @@ func (l Ledger) judgeHeader(target Target, header rule.Header, outcome Outcome) 
 	case orphan == Refused || header.Required:
 		return catalog.Enforced, nil
 	case orphan == Unclear:
-		return catalog.Unverified, new(unverified(header, obstruction{why: "its argument is optional, and no probe could show what the server does with a header that has no argument"}))
+		return catalog.Unverified, new(unverified(header, Obstruction{Why: "its argument is optional, and no probe could show what the server does with a header that has no argument"}))
 	}
 	return catalog.Unverified, new(unverified(header, l.obstructionOf(target)))
 }
 
 func (l Ledger) unsafeIntegerFinding(header rule.Header) rule.Finding {
-	if l.isAccepted(unsafeIntegerTask) {
+	if l.isAccepted(UnsafeIntegerTask) {
 		return rule.UnsafeIntegerAccepted.At(header.Pointer(),
 			"The server does not notice a differing header if the integer is past 2^53, and the schema of %s allows such values.", quoteHeader(header))
 	}
@@ -98,28 +99,28 @@ func quoteHeader(header rule.Header) string {
 	return safetext.Quote(wire.ParamHeaderPrefix + header.Name)
 }
 
-func unverified(header rule.Header, e obstruction) rule.Finding {
-	return rule.HeaderUnverified.At(header.Pointer(), "The header %s is unverified: %s.", quoteHeader(header), e.why).WithFix(e.fix)
+func unverified(header rule.Header, e Obstruction) rule.Finding {
+	return rule.HeaderUnverified.At(header.Pointer(), "The header %s is unverified: %s.", quoteHeader(header), e.Why).WithFix(e.Fix)
 }
 
-func (l Ledger) obstructionOf(target Target) obstruction {
+func (l Ledger) obstructionOf(target Target) Obstruction {
 	failing := cmp.Or(l.failureOf(target), l.work.stall)
 	switch {
 	case !l.subject.policy.enabled:
-		return obstruction{"probes are disabled", "Set spec.probes.enabled to true (in the CLI, drop --no-probes), or set HeaderUnverified to Warn in spec.rules."}
+		return Obstruction{"probes are disabled", "Set spec.probes.enabled to true (in the CLI, drop --no-probes), or set HeaderUnverified to Warn in spec.rules."}
 	case l.subject.olderProtocol != "":
-		return obstruction{
+		return Obstruction{
 			"the server speaks only protocol " + l.subject.olderProtocol + ", which never checks headers",
 			"Serve protocol " + wire.ModernVersion + " (with go-sdk, set StreamableHTTPOptions.Stateless to true; in TypeScript and Python, use SDK 2), or remove the annotation.",
 		}
 	case failing != nil:
 		return failing.cause
 	}
-	return obstruction{"it has not been probed yet", waitFix}
+	return Obstruction{"it has not been probed yet", waitFix}
 }
 
 func (l Ledger) standardPassed() string {
-	passed := []string{l.server[methodLie].passed, l.server[nameLie].passed}
+	passed := []string{l.server[MethodLie].passed, l.server[NameLie].passed}
 	return strings.Join(slices.DeleteFunc(passed, func(lie string) bool { return lie == "" }), ", and ")
 }
 
@@ -137,17 +138,17 @@ func (l Ledger) ServerFindings() []rule.Finding {
 	var findings []rule.Finding
 	if passed := l.standardPassed(); passed != "" {
 		findings = append(findings, rule.StandardHeadersNotEnforced.At("", "The server does not check the standard headers: %s.", passed))
-	} else if l.server[methodLie].round == 0 || l.server[nameLie].round == 0 {
+	} else if l.server[MethodLie].round == 0 || l.server[NameLie].round == 0 {
 		findings = append(findings, rule.StandardHeadersNotEnforced.Presume("No probe could show that the server checks the standard headers."))
 	}
 	if l.traits.RepeatedAccepted {
 		findings = append(findings, rule.RepeatedHeaderAccepted.At("", "A call with the same Mcp-Param header twice, with different values, got past the server's check."))
-	} else if declaresHeaders && !l.isRefused(repeatedTask) {
+	} else if declaresHeaders && !l.isRefused(RepeatedTask) {
 		findings = append(findings, rule.RepeatedHeaderAccepted.Presume("No probe could show that the server refuses a repeated header."))
 	}
-	if version := l.server[legacyLie].passed; version != "" {
+	if version := l.server[LegacyLie].passed; version != "" {
 		findings = append(findings, rule.LegacyProtocolAccepted.At("", "Tools declare headers, but the server also accepts protocol %s, on which headers are never checked.", version))
-	} else if declaresHeaders && l.server[legacyLie].round == 0 {
+	} else if declaresHeaders && l.server[LegacyLie].round == 0 {
 		findings = append(findings, rule.LegacyProtocolAccepted.Presume("Tools declare headers, and no probe could show that the server refuses older protocols."))
 	}
 	return findings

@@ -1,4 +1,4 @@
-package probe
+package evidence
 
 import (
 	"maps"
@@ -17,14 +17,14 @@ type Ledger struct {
 	round   round
 
 	// evidence is by Target.key.
-	evidence map[string]evidence
+	evidence map[string]dated
 	traits   Traits
 	// traitRounds has the round in which each trait was last tried.
 	traitRounds [len(traitTasks)]int
 	// caught holds hashes of the names of tools about which a lie has passed. It outlasts their absence, and a new schema.
 	caught []string
 	server [serverLies]serverFact
-	signs  signs
+	runs   suspectedRuns
 	// request is a hash of the last requested-at that it has followed.
 	request string
 
@@ -74,10 +74,10 @@ type round struct {
 }
 
 func (l Ledger) clone() Ledger {
-	evidence := make(map[string]evidence, len(l.evidence))
+	evidence := make(map[string]dated, len(l.evidence))
 	maps.Copy(evidence, l.evidence)
 	l.evidence = evidence
-	l.signs = l.signs.clone()
+	l.runs = l.runs.clone()
 	l.work = l.work.clone()
 	return l
 }
@@ -98,7 +98,7 @@ func (l Ledger) Observe(listing Listing, p *policy.Policy, now time.Time) Ledger
 	}
 	forced := l.takeRequest(p.RequestedAt)
 	if !l.canProbe() {
-		return Ledger{subject: l.subject, signs: l.signs, request: l.request, caught: l.caught}
+		return Ledger{subject: l.subject, runs: l.runs, request: l.request, caught: l.caught}
 	}
 
 	l.forgetOtherTools(listing, now)
@@ -175,7 +175,7 @@ func (l *Ledger) forgetOtherTools(listing Listing, now time.Time) {
 	if len(l.evidence) == 0 && len(listing.Targets) == 0 {
 		l.traits = Traits{}
 		clear(l.traitRounds[:])
-		l.server[legacyLie] = serverFact{}
+		l.server[LegacyLie] = serverFact{}
 	}
 }
 

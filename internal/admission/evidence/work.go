@@ -1,4 +1,4 @@
-package probe
+package evidence
 
 import (
 	"maps"
@@ -14,7 +14,7 @@ type work struct {
 	// stall holds up all tasks. A failure counts against the whole round until it is shown to concern one task.
 	stall *backoff
 
-	calibration *calibration
+	calibration *Calibration
 	// answersAnything holds once a made-up tool has "run" in this round.
 	answersAnything bool
 	// disqualified counts this round's calibrations that the server's own answers ended.
@@ -25,35 +25,23 @@ type work struct {
 	noise []oddReply
 }
 
-type oddReply struct {
-	summary string
-	at      time.Time
+// Setback is the error for a request that showed nothing, and is to be sent again.
+type Setback struct {
+	Obstruction
+	RetryAfter time.Duration
 }
 
-const (
-	maxNoise      = 32
-	noiseLastsFor = 24 * time.Hour
-)
+func (s *Setback) Error() string { return s.Why }
 
-func (w *work) heardNoise(summary string, now time.Time) {
-	w.noise = append(slices.Clip(w.noise[max(0, len(w.noise)+1-maxNoise):]), oddReply{summary, now})
-}
-
-// timesHeard counts how often made-up names have got a reply since a time.
-func (w *work) timesHeard(summary string, since time.Time) int {
-	count := 0
-	for _, heard := range w.noise {
-		if heard.summary == summary && !heard.at.Before(since) {
-			count++
-		}
-	}
-	return count
+// Noise returns the error for a reply that is no evidence.
+func Noise(reply string) *Setback {
+	return &Setback{Obstruction: Obstruction{"probes get " + reply, RetryFix}}
 }
 
 // attempt is a task that has begun.
 type attempt struct {
 	// answers are the usable replies so far. An interrupted task starts again, and is given these instead of sending their requests.
-	answers []answer
+	answers []Answer
 	// furthest is the most answers that it ever had. Only going beyond that is progress.
 	furthest int
 	// backoff is set while this task alone keeps failing.
@@ -64,7 +52,7 @@ type attempt struct {
 type backoff struct {
 	since, retryAt time.Time
 	failures       int
-	cause          obstruction
+	cause          Obstruction
 	// lasting holds once retries have shown that it is no stray reply.
 	lasting bool
 	// byHalt holds if nothing is sent, since a tool may have run.
@@ -78,7 +66,7 @@ const (
 )
 
 // after returns the series with one more failure. b may be nil.
-func (b *backoff) after(err *probeError, s settings, now time.Time) *backoff {
+func (b *backoff) after(err *Setback, s settings, now time.Time) *backoff {
 	next := backoff{since: now}
 	if b != nil {
 		next = *b
@@ -87,9 +75,9 @@ func (b *backoff) after(err *probeError, s settings, now time.Time) *backoff {
 	if lastChance := next.since.Add(s.grace - time.Second); now.Before(lastChance) {
 		wait = min(wait, lastChance.Sub(now)) // evidence must not expire for want of asking
 	}
-	next.retryAt = now.Add(max(wait, err.retryAfter))
+	next.retryAt = now.Add(max(wait, err.RetryAfter))
 	next.failures++
-	next.cause = err.obstruction
+	next.cause = err.Obstruction
 	next.lasting = next.lasting || now.Sub(next.since) >= lastingAfter
 	return &next
 }
@@ -144,7 +132,7 @@ func (w *work) startRound() {
 func (w *work) recalibrate() {
 	w.calibration = nil
 	for id := range w.attempts {
-		if id.kind >= calibrationTask {
+		if id.kind >= CalibrationTask {
 			w.rewind(id)
 		}
 	}
@@ -156,7 +144,7 @@ func (w *work) rewind(id taskID) {
 	w.attempts[id] = a
 }
 
-func (w *work) addAnswer(id taskID, got answer) {
+func (w *work) addAnswer(id taskID, got Answer) {
 	a := w.attempts[id]
 	a.answers = append(slices.Clip(a.answers), got)
 	if len(a.answers) > a.furthest {
@@ -174,7 +162,7 @@ func (w *work) finish(id taskID) {
 }
 
 // fail counts a failure against the task, if it is known to fail alone, and otherwise against the round.
-func (w *work) fail(id taskID, err *probeError, s settings, now time.Time) {
+func (w *work) fail(id taskID, err *Setback, s settings, now time.Time) {
 	a := w.attempts[id]
 	if a.backoff == nil {
 		w.stall = w.stall.after(err, s, now)

@@ -1,19 +1,15 @@
-// Package probe tests whether a server enforces the headers that its tools declare, without running them.
-//
-// Every call is spoiled so that the server stops after its header check and before dispatch, and a real
-// tool is named only after the server has refused such calls for made-up names. docs/probe.md has the steps.
-//
-// The Ledger holds the evidence, and derives from it what is due. It is pure. Run does what is due.
+// Package evidence holds what probes have shown of a server, and derives from it which probes are due.
+// It does no I/O, and time is an argument. Package probe sends the probes, and docs/probe.md has the steps.
 //
 // Terms used here:
 //   - A spoiled call is invalid on purpose, so that the server refuses it before it runs the tool.
 //   - The stop reply is the server's refusal of a spoiled call whose headers it accepted. Calibration learns it.
 //   - A lie is a call whose header disagrees with its body. It has passed if it gets the stop reply, not error -32020.
 //   - A trait is a lie that is tried on one tool, and whose result applies to all.
-//   - A round probes every tool once. It runs in slices, and results are published after each.
-//   - A sign is a reply that suggests that a tool ran. It quarantines that tool, or halts all probes.
+//   - A round probes every tool once. It runs in batches, and results are published after each.
+//   - A suspected run is a reply that suggests that a tool ran. It quarantines that tool, or halts all probes.
 //   - Noise is a reply that proves nothing, such as a 503.
-package probe
+package evidence
 
 import (
 	"cmp"

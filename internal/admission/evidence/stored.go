@@ -1,4 +1,4 @@
-package probe
+package evidence
 
 import (
 	"cmp"
@@ -28,19 +28,19 @@ type Memory struct {
 	LegacyVersion string `json:"legacyVersion,omitempty"`
 	// Caught holds hashes of the names of tools about which a lie has passed.
 	Caught []string `json:"caught,omitempty"`
-	// Signs are in the status too, so that they survive the loss of either.
-	Signs *Signs `json:"signs,omitzero"`
+	// SuspectedRuns are in the status too, so that they survive the loss of either.
+	SuspectedRuns *SuspectedRuns `json:"signs,omitzero"`
 }
 
-// Signs are the signs that a probe ran a tool. Their JSON form is a stored format.
-type Signs struct {
+// SuspectedRuns are the tools that a probe may have run. Their JSON form is a stored format.
+type SuspectedRuns struct {
 	Request     string                 `json:"request,omitempty"`
 	Halt        *v1alpha1.ProbeHalt    `json:"halt,omitzero"`
 	Quarantined []v1alpha1.SuspectTool `json:"quarantined,omitempty"`
 }
 
 // fitStatus is false for nil, and for forged signs that would make every write of the status fail.
-func (s *Signs) fitStatus() bool {
+func (s *SuspectedRuns) fitStatus() bool {
 	if s == nil || len(s.Request) > 64 || len(s.Quarantined) > v1alpha1.MaxStatusEntries {
 		return false
 	}
@@ -50,18 +50,26 @@ func (s *Signs) fitStatus() bool {
 	})
 }
 
+// What the lies about the server report when they pass. These are stored, joined, in Memory.StandardPassed.
+//
+//nolint:gosec // no passwords
+const (
+	MethodPassed = "tools/list passed with the header Mcp-Method: prompts/list"
+	NamePassed   = "a call whose Mcp-Name named another tool than its body did not get -32020"
+)
+
 // Memory returns the part of the ledger that goes in the catalog.
 func (l Ledger) Memory() Memory {
-	memory := Memory{Traits: l.traits, StandardPassed: l.standardPassed(), LegacyVersion: l.server[legacyLie].passed, Caught: l.caught}
+	memory := Memory{Traits: l.traits, StandardPassed: l.standardPassed(), LegacyVersion: l.server[LegacyLie].passed, Caught: l.caught}
 	if len(l.evidence) > 0 {
 		memory.Outcomes = make(map[string]Outcome, len(l.evidence))
 	}
 	for key, known := range l.evidence {
-		known.mixed = false
+		known.Mixed = false
 		memory.Outcomes[key] = known.Outcome
 	}
-	if l.signs.halt != nil || len(l.signs.quarantined) > 0 {
-		memory.Signs = &Signs{Request: l.signs.request, Halt: l.signs.halt, Quarantined: l.signs.quarantined}
+	if l.runs.halt != nil || len(l.runs.quarantined) > 0 {
+		memory.SuspectedRuns = &SuspectedRuns{Request: l.runs.request, Halt: l.runs.halt, Quarantined: l.runs.quarantined}
 	}
 	return memory
 }
@@ -74,9 +82,9 @@ const afterAllPlaces = "z"
 
 // Status returns the part of the ledger that goes in the status.
 func (l Ledger) Status() v1alpha1.ProbeStatus {
-	status := v1alpha1.ProbeStatus{Subject: l.subject.revision, Revision: l.subject.podRevision, Request: l.signs.request, Halt: l.signs.halt, Quarantined: l.signs.quarantined}
-	for _, label := range slices.Sorted(maps.Keys(l.signs.suspects)) {
-		if found := l.signs.suspects[label]; found.unexplained > 0 && len(status.Resting) < v1alpha1.MaxStatusEntries {
+	status := v1alpha1.ProbeStatus{Subject: l.subject.revision, Revision: l.subject.podRevision, Request: l.runs.request, Halt: l.runs.halt, Quarantined: l.runs.quarantined}
+	for _, label := range slices.Sorted(maps.Keys(l.runs.suspects)) {
+		if found := l.runs.suspects[label]; found.unexplained > 0 && len(status.Resting) < v1alpha1.MaxStatusEntries {
 			status.Resting = append(status.Resting, found.last)
 		}
 	}
@@ -92,7 +100,7 @@ func (l Ledger) Status() v1alpha1.ProbeStatus {
 	}
 	if b := cmp.Or(l.restored, l.bookmark()); b.open {
 		status.RoundOpen, status.Cursor = true, b.cursor
-		status.TraitsDue = l.traitRound(orphanTask) != l.round.number || l.traitRound(repeatedTask) != l.round.number || len(l.dueTraits()) > 0
+		status.TraitsDue = l.traitRound(OrphanTask) != l.round.number || l.traitRound(RepeatedTask) != l.round.number || len(l.dueTraits()) > 0
 	}
 	return status
 }
@@ -108,7 +116,7 @@ type bookmark struct {
 func (l Ledger) bookmark() *bookmark {
 	b := &bookmark{open: len(l.dueTasks()) > 0, cursor: afterAllPlaces}
 	for _, target := range l.subject.targets {
-		if _, known := l.evidence[target.key()]; known && l.isDue(target) && l.signs.quarantineOf(target) == nil {
+		if _, known := l.evidence[target.key()]; known && l.isDue(target) && l.runs.quarantineOf(target) == nil {
 			b.cursor = target.place()
 			break
 		}
@@ -119,18 +127,18 @@ func (l Ledger) bookmark() *bookmark {
 // Restore rebuilds a ledger. With a status that knows of no round, all evidence is due at the first listing.
 func Restore(memory Memory, status v1alpha1.ProbeStatus) Ledger {
 	const earlier, current = 1, 2
-	l := Ledger{traits: memory.Traits, caught: memory.Caught, round: round{number: current}, signs: restoreSigns(memory.Signs, status)}.clone()
+	l := Ledger{traits: memory.Traits, caught: memory.Caught, round: round{number: current}, runs: restoreSuspectedRuns(memory.SuspectedRuns, status)}.clone()
 	l.restored = &bookmark{open: status.RoundOpen || status.RoundStartTime == nil, cursor: status.Cursor}
 	for key, outcome := range memory.Outcomes {
-		l.evidence[key] = evidence{Outcome: outcome, round: earlier}
+		l.evidence[key] = dated{Outcome: outcome, round: earlier}
 	}
-	for kind, description := range map[taskKind]string{methodLie: methodPassed, nameLie: namePassed} {
+	for kind, description := range map[TaskKind]string{MethodLie: MethodPassed, NameLie: NamePassed} {
 		if strings.Contains(memory.StandardPassed, description) {
 			l.server[kind].passed = description
 		}
 	}
-	l.server[legacyLie].passed = memory.LegacyVersion
-	l.subject.revision, l.subject.podRevision, l.request = status.Subject, status.Revision, l.signs.request
+	l.server[LegacyLie].passed = memory.LegacyVersion
+	l.subject.revision, l.subject.podRevision, l.request = status.Subject, status.Revision, l.runs.request
 	if status.RoundStartTime == nil {
 		l.unconfirmed = true
 		return l
@@ -143,29 +151,29 @@ func Restore(memory Memory, status v1alpha1.ProbeStatus) Ledger {
 	if !status.TraitsDue && memory.Traits.Orphan != "" {
 		l.traitRounds = [len(traitTasks)]int{current, current}
 		if memory.Traits.UnsafeInteger != "" {
-			l.traitRounds[unsafeIntegerTask-orphanTask] = current
+			l.traitRounds[UnsafeIntegerTask-OrphanTask] = current
 		}
 	}
 	// These lies come first in a round, so evidence on a tool shows that they have been told.
 	switch hasEvidence := len(memory.Outcomes) > 0; {
 	case !status.RoundOpen && hasEvidence:
-		l.server[methodLie].round, l.server[nameLie].round, l.server[legacyLie].round = current, current, current
+		l.server[MethodLie].round, l.server[NameLie].round, l.server[LegacyLie].round = current, current, current
 	case !status.RoundOpen:
-		l.server[methodLie].round, l.server[nameLie].round = current, current
+		l.server[MethodLie].round, l.server[NameLie].round = current, current
 	case hasEvidence:
-		l.server[methodLie].round, l.server[nameLie].round, l.server[legacyLie].round = earlier, earlier, earlier
+		l.server[MethodLie].round, l.server[NameLie].round, l.server[LegacyLie].round = earlier, earlier, earlier
 	}
 	if since := status.FailingSince; since != nil {
-		l.work.stall = &backoff{since: since.Time, lasting: true, byHalt: l.signs.stopsAll(), cause: obstruction{"probes have kept failing", retryFix}}
-		for kind := range toolTask { // doing these again is no progress
+		l.work.stall = &backoff{since: since.Time, lasting: true, byHalt: l.runs.stopsAll(), cause: Obstruction{"probes have kept failing", RetryFix}}
+		for kind := range ToolTask { // doing these again is no progress
 			l.work.attempts[taskID{kind: kind}] = attempt{furthest: math.MaxInt}
 		}
 	}
 	return l
 }
 
-func restoreSigns(inCatalog *Signs, status v1alpha1.ProbeStatus) signs {
-	s := signs{request: status.Request, halt: status.Halt, quarantined: status.Quarantined}.clone()
+func restoreSuspectedRuns(inCatalog *SuspectedRuns, status v1alpha1.ProbeStatus) suspectedRuns {
+	s := suspectedRuns{request: status.Request, halt: status.Halt, quarantined: status.Quarantined}.clone()
 	for _, tool := range status.Resting {
 		s.suspects[tool.Name] = suspicion{last: tool, unexplained: 1, inARow: 1}
 	}

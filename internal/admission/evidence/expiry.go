@@ -1,4 +1,4 @@
-package probe
+package evidence
 
 import (
 	"cmp"
@@ -16,12 +16,12 @@ func (l *Ledger) settleStall(now time.Time) {
 	switch {
 	case !l.hasUntroubledTask():
 		l.work.stall = nil
-	case l.signs.stopsAll():
+	case l.runs.stopsAll():
 		since := now
 		if l.work.stall.isLasting() {
 			since = l.work.stall.since
 		}
-		l.work.stall = &backoff{since: since, lasting: true, byHalt: true, cause: l.signs.haltObstruction()}
+		l.work.stall = &backoff{since: since, lasting: true, byHalt: true, cause: l.runs.haltObstruction()}
 	}
 }
 
@@ -39,13 +39,13 @@ func failureByQuarantine(quarantine *v1alpha1.SuspectTool) *backoff {
 
 // failureOf returns the lasting failure that keeps a target from being probed, or nil.
 func (l Ledger) failureOf(target Target) *backoff {
-	if quarantine := l.signs.quarantineOf(target); quarantine != nil {
+	if quarantine := l.runs.quarantineOf(target); quarantine != nil {
 		return failureByQuarantine(quarantine)
 	}
 	if !l.isDue(target) {
 		return nil
 	}
-	return l.failureOfTask(taskID{toolTask, target.key()})
+	return l.failureOfTask(taskID{ToolTask, target.key()})
 }
 
 // failingRenewal is failureOf for a target that has evidence to lose.
@@ -67,9 +67,9 @@ func (l *Ledger) expire(now time.Time) {
 	for _, target := range l.subject.targets {
 		known, failing := l.evidence[target.key()], l.failingRenewal(target)
 		// No probe will confirm it, and the rest of the catalog must not wait for that.
-		isUnconfirmable := l.unconfirmed && known.revision == "" && (l.signs.stopsAll() || l.signs.quarantineOf(target) != nil)
+		isUnconfirmable := l.unconfirmed && known.revision == "" && (l.runs.stopsAll() || l.runs.quarantineOf(target) != nil)
 		if hasExpired(failing) || failing != nil && isUnconfirmable {
-			known.Unverified, known.Fix = "its last probe result has expired, because "+failing.cause.why, failing.cause.fix
+			known.Unverified, known.Fix = "its last probe result has expired, because "+failing.cause.Why, failing.cause.Fix
 			l.evidence[target.key()] = known
 		}
 	}
@@ -115,7 +115,7 @@ func (r Renewal) With(other Renewal) Renewal {
 // Renewal sums up the evidence on the targets.
 func (l Ledger) Renewal() Renewal {
 	var renewal Renewal
-	failing := l.failingTrait(orphanTask)
+	failing := l.failingTrait(OrphanTask)
 	for _, target := range l.subject.targets {
 		if other := l.failingRenewal(target); other != nil && (failing == nil || other.since.Before(failing.since)) {
 			failing = other
@@ -127,7 +127,7 @@ func (l Ledger) Renewal() Renewal {
 		renewal.Unproven = renewal.Unproven || !ok && l.failureOf(target) != nil
 	}
 	if failing != nil {
-		renewal.Failing, renewal.ExpiresAt = failing.cause.why, l.expiryOf(failing)
+		renewal.Failing, renewal.ExpiresAt = failing.cause.Why, l.expiryOf(failing)
 	}
 	return renewal
 }

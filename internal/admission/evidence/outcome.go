@@ -1,4 +1,4 @@
-package probe
+package evidence
 
 import (
 	"slices"
@@ -16,12 +16,12 @@ type Outcome struct {
 	Unverified string `json:"unverified,omitempty"`
 	Fix        string `json:"fix,omitempty"`
 
-	// mixed holds if one lie both passed and was refused, so that replicas differ.
-	mixed bool
-	// live holds for a real call, after which a passed lie is no longer in doubt.
-	live bool
-	// orphan replaces the server's trait after a real call.
-	orphan Treatment
+	// Mixed is true if one lie both passed and was refused, so that replicas differ.
+	Mixed bool `json:"-"`
+	// Live is true for a real call, after which a passed lie is no longer in doubt.
+	Live bool `json:"-"`
+	// Orphan replaces the server's trait after a real call.
+	Orphan Treatment `json:"-"`
 }
 
 func (o Outcome) enforced() bool { return len(o.Passed) == 0 && o.isConclusive() }
@@ -29,7 +29,8 @@ func (o Outcome) enforced() bool { return len(o.Passed) == 0 && o.isConclusive()
 // isConclusive reports whether the headers that are not in Passed were shown to be enforced.
 func (o Outcome) isConclusive() bool { return !o.HonestRejected && o.Unverified == "" }
 
-func (o Outcome) name() string {
+// Name is the label of the outcome in metrics.
+func (o Outcome) Name() string {
 	switch {
 	case len(o.Passed) > 0:
 		return "not_enforced"
@@ -47,8 +48,8 @@ type PassedLie struct {
 	Lie    string `json:"lie"`
 }
 
-// withPassed adds lies about headers that have none yet.
-func withPassed(known []PassedLie, more ...PassedLie) []PassedLie {
+// WithPassed adds lies about headers that have none yet.
+func WithPassed(known []PassedLie, more ...PassedLie) []PassedLie {
 	for _, lie := range more {
 		if !slices.ContainsFunc(known, func(other PassedLie) bool { return other.Header == lie.Header }) {
 			known = append(slices.Clip(known), lie)
@@ -61,8 +62,8 @@ func withPassed(known []PassedLie, more ...PassedLie) []PassedLie {
 // replica in ten that does not enforce escapes that many about once in a thousand rounds.
 const refusalsToForget = 64
 
-// evidence is an outcome, with the round and the revision of the server that it is from.
-type evidence struct {
+// dated is an outcome, with the round and the revision of the server that it is from.
+type dated struct {
 	Outcome
 	round    int
 	revision string
