@@ -68,6 +68,11 @@ type RevisionStatus struct {
 	// +kubebuilder:validation:MaxLength=253
 	Pod string `json:"pod"`
 
+	// probedPod is the pod that was probed last. Rounds of probes take turns, and stay with a pod that fails them.
+	// +optional
+	// +kubebuilder:validation:MaxLength=253
+	ProbedPod string `json:"probedPod,omitempty"`
+
 	// ready counts its pods that get traffic.
 	// +optional
 	Ready int32 `json:"ready"`

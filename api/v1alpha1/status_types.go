@@ -256,18 +256,9 @@ type ProbeStatus struct {
 	// +optional
 	RoundStartTime *metav1.Time `json:"roundStartTime,omitempty"`
 
-	// roundOpen is true until that round has finished.
+	// roundOpen is true until that round has finished. A restart of the manager starts an open round again.
 	// +optional
 	RoundOpen bool `json:"roundOpen,omitempty"`
-
-	// traitsDue is true until that round has sent the probes whose result applies to all tools, such as the one with a repeated header.
-	// +optional
-	TraitsDue bool `json:"traitsDue,omitempty"`
-
-	// cursor marks where an open round resumes.
-	// +optional
-	// +kubebuilder:validation:MaxLength=128
-	Cursor string `json:"cursor,omitempty"`
 
 	// failingSince is set while the round makes no progress.
 	// +optional
@@ -315,6 +306,11 @@ type SuspectTool struct {
 	// +optional
 	// +kubebuilder:validation:MaxLength=32
 	Trait string `json:"trait,omitempty"`
+
+	// revision names the revision of the pod that gave the reply. It is empty for a URL.
+	// +optional
+	// +kubebuilder:validation:MaxLength=272
+	Revision string `json:"revision,omitempty"`
 }
 
 // ProbeHalt stops all probing until the requested-at annotation has a new value.
@@ -325,4 +321,9 @@ type ProbeHalt struct {
 
 	// generation is the backend's metadata.generation when probing stopped.
 	Generation int64 `json:"generation"`
+
+	// revision names the revision of the pod that gave the result. It is empty for a URL.
+	// +optional
+	// +kubebuilder:validation:MaxLength=272
+	Revision string `json:"revision,omitempty"`
 }

@@ -104,11 +104,12 @@ func TestWhatIsSent(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
 		b := newBackend(t, &mcptest.Mock{Tools: []string{mcptest.Annotated("a_write"), mcptest.ReadOnly(mcptest.Annotated("z_read"))}})
 		b.expect("+a_write +z_read")
-		calls := b.Requests("tools/call")
+		calls, connections := b.Requests("tools/call"), map[int64]bool{}
 		for _, call := range calls {
-			if string(call.Params.RequestState) != "1" || call.Header.Get("Connection") != "close" {
-				t.Fatalf("a call is not spoiled, or keeps its connection: %+v", call)
+			if string(call.Params.RequestState) != "1" || connections[call.Connection] {
+				t.Fatalf("a call is not spoiled, or shares its connection: %+v", call)
 			}
+			connections[call.Connection] = true
 		}
 		first := slices.IndexFunc(calls, func(r mcptest.Request) bool { return !strings.Contains(r.Params.Name, "mcpadmit_") })
 		if control := calls[first]; first < 25 || control.Params.Name != "z_read" || string(control.Params.Arguments) != `{"query":[],"region":"mcpadmit-probe"}` {
@@ -127,10 +128,12 @@ func TestProbesThatAreRedirectedStillUseNewConnections(t *testing.T) {
 		mux.Handle("/mcp/", &mcptest.Mock{Tools: usualTools})
 		b := newBackend(t, mux) // which redirects /mcp
 		b.expect("+opt +plain +req")
+		ids := map[int64]string{}
 		for _, call := range b.Requests("tools/call") {
-			if call.Header.Get("Connection") != "close" {
-				t.Fatalf("%+v keeps its connection", call)
+			if id, isUsed := ids[call.Connection]; isUsed && id != string(call.ID) {
+				t.Fatalf("%+v shares its connection", call)
 			}
+			ids[call.Connection] = string(call.ID)
 		}
 	})
 }

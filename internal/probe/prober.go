@@ -23,6 +23,8 @@ type Options struct {
 	Interrupt context.Context
 	// Progress, if set, is called before each tool.
 	Progress func(done, total int)
+	// Reserve, if set, is called before each listing. onRead is told of the bytes as they arrive, and may block.
+	Reserve func(ctx context.Context, cancel func()) (onRead func(bytes int) error, release func())
 }
 
 var (
@@ -43,6 +45,9 @@ type prober struct {
 	ctx, madeUpCtx context.Context
 	started        time.Time
 	hasSent        bool
+
+	// listedEverywhere holds the tools that every replica behind a URL was seen to list.
+	listedEverywhere map[string]bool
 
 	// current is the task under way.
 	current evidence.Task
@@ -74,6 +79,10 @@ func Run(ctx context.Context, client *mcpclient.Client, ledger evidence.Ledger, 
 		}
 		if setback, ok := errors.AsType[*evidence.Setback](err); ok {
 			p.Fail(next, setback, time.Now(), func() bool { return p.confirmCalibration() == nil })
+		}
+		// A restart must not forget it, so it is stored before anything else is sent.
+		if p.HasSuspicion && options.Duration > 0 {
+			break
 		}
 	}
 	p.End(time.Now())

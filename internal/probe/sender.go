@@ -38,6 +38,12 @@ func (s *sender) send(ctx context.Context, c call) (evidence.Answer, error) {
 	return s.exchange(ctx, c.names, func(ctx context.Context) (*mcpclient.Reply, error) { return s.client.Send(ctx, c.Request) })
 }
 
+func (s *sender) sendOn(ctx context.Context, connection *mcpclient.Connection, c call) (evidence.Answer, error) {
+	return s.exchange(ctx, c.names, func(ctx context.Context) (*mcpclient.Reply, error) {
+		return connection.Send(ctx, c.Request)
+	})
+}
+
 func (s *sender) sendInitialize(ctx context.Context) (evidence.Answer, error) {
 	var opened string
 	a, err := s.exchange(ctx, nil, func(ctx context.Context) (reply *mcpclient.Reply, err error) {

@@ -67,7 +67,11 @@ func (p *prober) tellLies(t evidence.Task) (evidence.Outcome, error) {
 	for told := 0; told < needed; {
 		for _, header := range target.Headers {
 			for _, l := range []lie{differingHeader, missingHeader} {
-				a, err := p.askReal(t, c.lyingCall(target.Tool, header, l))
+				ask := p.askLie
+				if outcome.HasPassed(header.Name) {
+					ask = p.askReal // another lie that passes changes no verdict, and needs no listing
+				}
+				a, err := ask(t, c.lyingCall(target.Tool, header, l))
 				if err != nil {
 					return outcome, err
 				}
@@ -116,7 +120,7 @@ func (p *prober) tellTraitLie(t evidence.Task) (evidence.Treatment, error) {
 	}
 	header := t.Target.Headers[max(0, slices.IndexFunc(t.Target.Headers, suits))]
 	for range p.RefusalsNeeded(t, 1) {
-		a, err := p.askReal(t, p.calibration().lyingCall(t.Target.Tool, header, l))
+		a, err := p.askLie(t, p.calibration().lyingCall(t.Target.Tool, header, l))
 		if err != nil || a.Code != wire.CodeHeaderMismatch {
 			return evidence.Accepted, err
 		}

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"sync"
+	"sync/atomic"
 )
 
 // ServeInMemory starts a server that is reached only through its Dial. It is for
@@ -13,6 +14,10 @@ import (
 func ServeInMemory(handler http.Handler) *Server {
 	s := &Server{handler: handler}
 	s.Server = &httptest.Server{Listener: &pipeListener{conns: make(chan net.Conn), closed: make(chan struct{})}, Config: &http.Server{Handler: s}}
+	var connections atomic.Int64
+	s.Config.ConnContext = func(ctx context.Context, _ net.Conn) context.Context {
+		return context.WithValue(ctx, connectionKey{}, connections.Add(1))
+	}
 	s.Start()
 	return s
 }
@@ -31,6 +36,8 @@ func (s *Server) Dial(ctx context.Context, _, _ string) (net.Conn, error) {
 		return nil, net.ErrClosed
 	}
 }
+
+type connectionKey struct{}
 
 type pipeListener struct {
 	conns     chan net.Conn

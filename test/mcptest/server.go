@@ -26,6 +26,8 @@ type Request struct {
 	} `json:"params"`
 
 	Header http.Header `json:"-"`
+	// Connection numbers the connections of a server in memory, from 1.
+	Connection int64 `json:"-"`
 }
 
 // Peek parses a request, and leaves its body to be read again. If it is no JSON-RPC, Method is the HTTP method.
@@ -33,6 +35,7 @@ func Peek(r *http.Request) Request {
 	body, _ := io.ReadAll(r.Body)
 	r.Body = io.NopCloser(bytes.NewReader(body))
 	request := Request{Method: r.Method, Header: r.Header.Clone()}
+	request.Connection, _ = r.Context().Value(connectionKey{}).(int64)
 	_ = json.Unmarshal(body, &request)
 	return request
 }

@@ -14,6 +14,8 @@ type Batch struct {
 	Outcomes map[string]int
 	// Probed is true once any evidence has been recorded.
 	Probed bool
+	// HasSuspicion is true once a reply has suggested that a tool ran.
+	HasSuspicion bool
 	// Failure describes the last failure that a quick retry did not cure, if any.
 	Failure string
 }

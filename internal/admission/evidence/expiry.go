@@ -22,6 +22,9 @@ func (l *Ledger) settleStall(now time.Time) {
 			since = l.work.stall.since
 		}
 		l.work.stall = &backoff{since: since, lasting: true, byHalt: true, cause: l.runs.haltObstruction()}
+		if l.runs.halt != nil {
+			l.work.stall.suspectedOn = l.runs.halt.Revision
+		}
 	}
 }
 
@@ -34,7 +37,10 @@ func (l Ledger) failureOfTask(id taskID) *backoff {
 }
 
 func failureByQuarantine(quarantine *v1alpha1.SuspectTool) *backoff {
-	return &backoff{since: quarantine.Since.Time, lasting: true, cause: quarantineObstruction(quarantine)}
+	return &backoff{
+		since: quarantine.Since.Time, lasting: true,
+		cause: quarantineObstruction(quarantine), suspectedOn: quarantine.Revision,
+	}
 }
 
 // failureOf returns the lasting failure that keeps a target from being probed, or nil.
@@ -51,7 +57,19 @@ func (l Ledger) failureOf(target Target) *backoff {
 // failingRenewal is failureOf for a target that has evidence to lose.
 func (l Ledger) failingRenewal(target Target) *backoff {
 	if known, ok := l.evidence[target.key()]; ok && known.isConclusive() {
-		return l.failureOf(target)
+		return l.unlessExcused(l.failureOf(target))
+	}
+	return nil
+}
+
+// unlessExcused returns nil if probes have stopped because of a pod of another revision.
+// That says nothing against this revision, which keeps what it has proven. failing may be nil.
+func (l Ledger) unlessExcused(failing *backoff) *backoff {
+	if failing == nil || failing.suspectedOn == "" || l.MayMeetReplicas() {
+		return failing
+	}
+	if failing.suspectedOn == l.subject.podRevision {
+		return failing
 	}
 	return nil
 }
@@ -65,16 +83,20 @@ func (l *Ledger) expire(now time.Time) {
 		}
 	}
 	for _, target := range l.subject.targets {
-		known, failing := l.evidence[target.key()], l.failingRenewal(target)
+		known, isKnown := l.evidence[target.key()]
+		failing := l.failureOf(target)
+		if !isKnown || !known.isConclusive() || failing == nil {
+			continue
+		}
 		// No probe will confirm it, and the rest of the catalog must not wait for that.
 		isUnconfirmable := l.unconfirmed && known.revision == "" && (l.runs.stopsAll() || l.runs.quarantineOf(target) != nil)
-		if hasExpired(failing) || failing != nil && isUnconfirmable {
+		if hasExpired(l.unlessExcused(failing)) || isUnconfirmable {
 			known.Unverified, known.Fix = "its last probe result has expired, because "+failing.cause.Why, failing.cause.Fix
 			l.evidence[target.key()] = known
 		}
 	}
 	for kind := range serverLies {
-		if l.server[kind].round != l.round.number && hasExpired(l.failureOfTask(taskID{kind: kind})) {
+		if l.server[kind].round != l.round.number && hasExpired(l.unlessExcused(l.failureOfTask(taskID{kind: kind}))) {
 			l.server[kind].round = 0
 		}
 	}

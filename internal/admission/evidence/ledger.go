@@ -1,6 +1,7 @@
 package evidence
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -29,8 +30,8 @@ type Ledger struct {
 	request string
 
 	work work
-	// restored is set from a restart to the first complete listing, which tells what the stored evidence is about.
-	restored *bookmark
+	// wasOpen is true from a restart to the first listing, if a round was under way.
+	wasOpen bool
 	// unconfirmed holds if the restored evidence came with no record of a round.
 	unconfirmed bool
 }
@@ -85,16 +86,14 @@ func (l Ledger) clone() Ledger {
 // Observe takes in a good listing. It opens a round if one is due, and lets evidence expire.
 func (l Ledger) Observe(listing Listing, p *policy.Policy, now time.Time) Ledger {
 	l = l.clone()
-	before, wasInProgress := l.subject, l.InProgress() || l.restored != nil && l.restored.open
+	before, wasInProgress := l.subject, l.InProgress() || l.wasOpen
 	l.subject = subjectOf(listing, p)
+	l.wasOpen = false
 	if listing.Incomplete {
 		l.subject.fingerprint = before.fingerprint
 	}
-	if l.restored != nil {
-		l.placeRestored(before.revision)
-	}
-	if !listing.Incomplete {
-		l.restored = nil
+	for _, target := range l.subject.targets {
+		l.migrate(target)
 	}
 	forced := l.takeRequest(p.RequestedAt)
 	if !l.canProbe() {
@@ -127,7 +126,9 @@ func subjectOf(listing Listing, p *policy.Policy) subject {
 	if version := listing.Server.ProtocolVersion; version != wire.ModernVersion {
 		s.olderProtocol = version
 	}
-	slices.SortFunc(s.targets, func(a, b Target) int { return strings.Compare(a.place(), b.place()) })
+	slices.SortFunc(s.targets, func(a, b Target) int {
+		return cmp.Or(a.risk()-b.risk(), strings.Compare(a.key(), b.key()))
+	})
 	return s
 }
 
@@ -136,13 +137,20 @@ func (l Ledger) IsAbout(url string) bool {
 	return l.subject.revision == "" || strings.HasPrefix(l.subject.revision, hash(url))
 }
 
+// MayMeetReplicas reports whether each request may be answered by another replica, as behind a load balancer.
+func (l Ledger) MayMeetReplicas() bool { return l.subject.podRevision == "" }
+
 // PodRevision returns the revision of the pods that the ledger is about, or "" for a URL.
 func (l Ledger) PodRevision() string { return l.subject.podRevision }
 
-// Knows reports whether there is evidence on a target.
-func (l Ledger) Knows(target Target) bool {
-	_, ok := l.evidence[target.key()]
-	return ok
+// Round numbers the rounds of this process.
+func (l Ledger) Round() int { return l.round.number }
+
+// WithNewRound returns the ledger with all its evidence due for renewal.
+func (l Ledger) WithNewRound(now time.Time) Ledger {
+	l = l.clone()
+	l.openRound(now)
+	return l
 }
 
 // Targets returns those of the last listing.
@@ -183,9 +191,6 @@ func (l *Ledger) openRound(now time.Time) {
 	l.round.number++
 	l.round.changed = l.round.changed || l.round.started.IsZero()
 	l.round.started, l.round.outdated = now, false
-	if l.restored != nil {
-		l.restored = &bookmark{open: true} // none of it is from this round
-	}
 	l.round.repeats = slices.DeleteFunc(slices.Clone(l.round.repeats), func(at time.Time) bool { return !now.Before(at) })
 	l.work.startRound()
 }
@@ -243,4 +248,10 @@ func (l *Ledger) planRepeats(now time.Time) {
 		r.repeats = []time.Time{late}
 	}
 	r.changed, r.mixed = false, false
+}
+
+// Knows reports whether there is evidence on a target.
+func (l Ledger) Knows(target Target) bool {
+	_, ok := l.evidence[target.key()]
+	return ok
 }

@@ -111,7 +111,7 @@ func TestWhatIsDue(t *testing.T) {
 	}
 }
 
-func TestRestartResumesAnOpenRound(t *testing.T) {
+func TestRestartStartsAnOpenRoundAgainAndKeepsItsEvidence(t *testing.T) {
 	tools := []string{mcptest.ReadOnly(mcptest.Annotated("a")), mcptest.Annotated("b"), mcptest.Optional("c")}
 	l := Ledger{}.Observe(listingOf("1", tools...), defaults, epoch)
 	l.doAll(epoch)
@@ -120,7 +120,10 @@ func TestRestartResumesAnOpenRound(t *testing.T) {
 		task = l.doNext(epoch, false)
 	}
 	l = l.restarted(t).Observe(listingOf("2", tools...), defaults, epoch)
-	if got := l.doAll(epoch); got != "server server server c" {
+	if got := l.WorstEnforcement(); got != catalog.Enforced {
+		t.Errorf("the tools are %s", got)
+	}
+	if got := l.doAll(epoch); got != "server server server a trait:a trait:a b c" {
 		t.Errorf("got %q", got)
 	}
 }

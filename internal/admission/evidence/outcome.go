@@ -29,6 +29,11 @@ func (o Outcome) enforced() bool { return len(o.Passed) == 0 && o.isConclusive()
 // isConclusive reports whether the headers that are not in Passed were shown to be enforced.
 func (o Outcome) isConclusive() bool { return !o.HonestRejected && o.Unverified == "" }
 
+// HasPassed reports whether a lie about a header has passed.
+func (o Outcome) HasPassed(header string) bool {
+	return slices.ContainsFunc(o.Passed, func(lie PassedLie) bool { return lie.Header == header })
+}
+
 // Name is the label of the outcome in metrics.
 func (o Outcome) Name() string {
 	switch {
@@ -51,7 +56,7 @@ type PassedLie struct {
 // WithPassed adds lies about headers that have none yet.
 func WithPassed(known []PassedLie, more ...PassedLie) []PassedLie {
 	for _, lie := range more {
-		if !slices.ContainsFunc(known, func(other PassedLie) bool { return other.Header == lie.Header }) {
+		if !(Outcome{Passed: known}).HasPassed(lie.Header) {
 			known = append(slices.Clip(known), lie)
 		}
 	}

@@ -45,8 +45,13 @@ func (s *SuspectedRuns) fitStatus() bool {
 		return false
 	}
 	isLine := func(text string) bool { return safetext.Line(text, 256) == text }
-	return (s.Halt == nil || isLine(s.Halt.Name)) && !slices.ContainsFunc(s.Quarantined, func(tool v1alpha1.SuspectTool) bool {
-		return !isLine(tool.Name) || !isLine(tool.Reply) || len(tool.Trait) > 32 || tool.Since.IsZero()
+	const maxRevisionBytes = 272
+	if s.Halt != nil && (!isLine(s.Halt.Name) || len(s.Halt.Revision) > maxRevisionBytes) {
+		return false
+	}
+	return !slices.ContainsFunc(s.Quarantined, func(tool v1alpha1.SuspectTool) bool {
+		isTooLong := len(tool.Trait) > 32 || len(tool.Revision) > maxRevisionBytes
+		return isTooLong || !isLine(tool.Name) || !isLine(tool.Reply) || tool.Since.IsZero()
 	})
 }
 
@@ -74,12 +79,6 @@ func (l Ledger) Memory() Memory {
 	return memory
 }
 
-// place orders targets, the safest first. The cursors of earlier releases sort before all places.
-func (t Target) place() string { return "pqrs"[t.risk():t.risk()+1] + t.key() }
-
-// afterAllPlaces is the cursor of a round in which no evidence is due.
-const afterAllPlaces = "z"
-
 // Status returns the part of the ledger that goes in the status.
 func (l Ledger) Status() v1alpha1.ProbeStatus {
 	status := v1alpha1.ProbeStatus{Subject: l.subject.revision, Revision: l.subject.podRevision, Request: l.runs.request, Halt: l.runs.halt, Quarantined: l.runs.quarantined}
@@ -98,39 +97,22 @@ func (l Ledger) Status() v1alpha1.ProbeStatus {
 	if l.work.stall.isLasting() {
 		status.FailingSince = new(stamp(l.work.stall.since))
 	}
-	if b := cmp.Or(l.restored, l.bookmark()); b.open {
-		status.RoundOpen, status.Cursor = true, b.cursor
-		status.TraitsDue = l.traitRound(OrphanTask) != l.round.number || l.traitRound(RepeatedTask) != l.round.number || len(l.dueTraits()) > 0
-	}
+	status.RoundOpen = l.wasOpen || !l.IsComplete()
 	return status
 }
 
 func stamp(at time.Time) metav1.Time { return metav1.NewTime(at).Rfc3339Copy() }
 
-// bookmark tells which evidence a round has renewed: all if it is not open, and otherwise that before the cursor.
-type bookmark struct {
-	open   bool
-	cursor string
-}
-
-func (l Ledger) bookmark() *bookmark {
-	b := &bookmark{open: len(l.dueTasks()) > 0, cursor: afterAllPlaces}
-	for _, target := range l.subject.targets {
-		if _, known := l.evidence[target.key()]; known && l.isDue(target) && l.runs.quarantineOf(target) == nil {
-			b.cursor = target.place()
-			break
-		}
-	}
-	return b
-}
-
-// Restore rebuilds a ledger. With a status that knows of no round, all evidence is due at the first listing.
+// Restore rebuilds a ledger. Unless the status knows of a finished round, all evidence is due at the first listing.
 func Restore(memory Memory, status v1alpha1.ProbeStatus) Ledger {
 	const earlier, current = 1, 2
 	l := Ledger{traits: memory.Traits, caught: memory.Caught, round: round{number: current}, runs: restoreSuspectedRuns(memory.SuspectedRuns, status)}.clone()
-	l.restored = &bookmark{open: status.RoundOpen || status.RoundStartTime == nil, cursor: status.Cursor}
+	l.wasOpen = status.RoundOpen || status.RoundStartTime == nil
 	for key, outcome := range memory.Outcomes {
-		l.evidence[key] = dated{Outcome: outcome, round: earlier}
+		l.evidence[key] = dated{Outcome: outcome, round: current, revision: status.Subject}
+		if l.wasOpen {
+			l.evidence[key] = dated{Outcome: outcome, round: earlier}
+		}
 	}
 	for kind, description := range map[TaskKind]string{MethodLie: MethodPassed, NameLie: NamePassed} {
 		if strings.Contains(memory.StandardPassed, description) {
@@ -148,7 +130,7 @@ func Restore(memory Memory, status v1alpha1.ProbeStatus) Ledger {
 	for _, at := range status.RepeatTimes {
 		l.round.repeats = append(l.round.repeats, at.Time)
 	}
-	if !status.TraitsDue && memory.Traits.Orphan != "" {
+	if !status.RoundOpen && memory.Traits.Orphan != "" {
 		l.traitRounds = [len(traitTasks)]int{current, current}
 		if memory.Traits.UnsafeInteger != "" {
 			l.traitRounds[UnsafeIntegerTask-OrphanTask] = current
@@ -188,18 +170,6 @@ func restoreSuspectedRuns(inCatalog *SuspectedRuns, status v1alpha1.ProbeStatus)
 		}
 	}
 	return s
-}
-
-// placeRestored dates the restored evidence, once a listing has shown what it is about.
-func (l *Ledger) placeRestored(revision string) {
-	for _, target := range l.subject.targets {
-		l.migrate(target)
-		known, ok := l.evidence[target.key()]
-		if ok && (!l.restored.open || target.place() < l.restored.cursor) {
-			known.round, known.revision = l.round.number, revision
-			l.evidence[target.key()] = known
-		}
-	}
 }
 
 // migrate moves the evidence that an earlier release kept by the tool's digest.

@@ -67,7 +67,10 @@ func (b *Batch) Suspect(t Task, reply string, explained bool, now time.Time) boo
 	} else if found.last.Reply == reply {
 		found.unexplained, found.probesInARow = 0, 0 // that explains the earlier ones too
 	}
-	found.last = v1alpha1.SuspectTool{Name: label, Since: stamp(now), Reply: reply, Trait: t.Kind.traitName()}
+	found.last = v1alpha1.SuspectTool{
+		Name: label, Since: stamp(now), Reply: reply, Trait: t.Kind.traitName(), Revision: b.subject.podRevision,
+	}
+	b.HasSuspicion = true
 	if !quarantines {
 		b.runs.suspects[label] = found
 		return false
@@ -81,6 +84,7 @@ func (b *Batch) Suspect(t Task, reply string, explained bool, now time.Time) boo
 
 func (b *Batch) countSuspectedRun() {
 	b.Outcomes["may_have_run"]++
+	b.HasSuspicion = true
 	b.Probed = true
 }
 
@@ -142,7 +146,9 @@ func (l Ledger) WithSuspectedRunsOf(other Ledger) Ledger {
 
 // RecordHalt stops all probes. The tool that gave a result loses its evidence at once.
 func (b *Batch) RecordHalt(target Target) {
-	b.runs.halt = &v1alpha1.ProbeHalt{Name: target.Label(), Generation: b.subject.policy.generation}
+	b.runs.halt = &v1alpha1.ProbeHalt{
+		Name: target.Label(), Generation: b.subject.policy.generation, Revision: b.subject.podRevision,
+	}
 	cause := b.runs.haltObstruction()
 	b.evidence[target.key()] = dated{Outcome: Outcome{
 		Endpoint: b.subject.endpoint, Passed: b.evidence[target.key()].Passed, Unverified: cause.Why, Fix: cause.Fix,

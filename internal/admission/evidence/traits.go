@@ -122,9 +122,9 @@ func (l Ledger) failingTrait(kind TaskKind) *backoff {
 		return nil
 	}
 	if quarantine := l.traitQuarantine(kind); quarantine != nil {
-		return failureByQuarantine(quarantine)
+		return l.unlessExcused(failureByQuarantine(quarantine))
 	}
-	return l.failureOfTask(taskID{kind, safest.key()})
+	return l.unlessExcused(l.failureOfTask(taskID{kind, safest.key()}))
 }
 
 // IsUnbounded picks the headers on which UnsafeIntegerTask can be tried.

@@ -57,6 +57,8 @@ type backoff struct {
 	lasting bool
 	// byHalt holds if nothing is sent, since a tool may have run.
 	byHalt bool
+	// suspectedOn is the revision of the pod on which a tool may have run, if that is why nothing is sent.
+	suspectedOn string
 }
 
 const (

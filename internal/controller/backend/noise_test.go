@@ -186,6 +186,7 @@ func TestSlowServerIsCalibratedOnce(t *testing.T) {
 			s.run(time.Second)
 			s.expect("at most 12 requests a tool", len(s.server.Requests("")) <= 12*len(names), true)
 		}
+		s.run(time.Minute) // the round started again, so the first tools are probed once more
 		s.expectCondition("Ready", "True/CatalogPublished")
 		s.expect("definitions", s.object.Status.Warnings, "[]")
 	})

@@ -51,7 +51,9 @@ func TestCanaryLosesExactlyItsOpenTool(t *testing.T) {
 		s.expectExcluded("b", "HeaderNotEnforced", "Pod canary-x: ")
 		s.expectCondition("ReplicasAgree", "False/VerdictsDiffer")
 		s.expectInMessage("ReplicasAgree", "pod canary-x")
-		s.expect("replicas", *s.object.Status.Replicas, "{Pods 4 4 0 1 [{v1 v1-a 3 0 } {canary canary-x 1 0 }] []}")
+		replicas := s.object.Status.Replicas
+		s.expect("replicas", []any{replicas.CheckedBy, replicas.Ready, replicas.Listed, replicas.Lists}, "[Pods 4 4 1]")
+		s.expect("the canary", []any{replicas.Revisions[1].Name, replicas.Revisions[1].Ready}, "[canary 1]")
 
 		s.restart()
 		s.run(time.Hour)

@@ -60,7 +60,7 @@ func (w *Worker) start(asked backend.Outcome, do work) *inflightCheck {
 			return
 		}
 		priority := asked.Priority
-		current.outcome.Interrupted = interrupted.Err() != nil
+		current.outcome.Interrupted = interrupted.Err() != nil || current.outcome.Probes != nil && current.outcome.Probes.HasSuspicion
 		if current.outcome.Interrupted {
 			priority = backend.PriorityEdit
 		}

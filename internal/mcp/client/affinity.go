@@ -20,7 +20,7 @@ const (
 // drain reads what is left of a response, since net/http reuses a connection only after that.
 // A server that leaves its streams open is waited for once in a listing.
 func (a *allowance) drain(body io.ReadCloser) {
-	if a.ownConnection || a.streamsStayOpen {
+	if a.endsConnection() || a.streamsStayOpen {
 		return
 	}
 	impatience := time.AfterFunc(maxDrainTime, func() { _ = body.Close() })

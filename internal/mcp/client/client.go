@@ -126,19 +126,22 @@ const maxProbeReplyBytes = 1 << 20
 // Send sends a request on a connection of its own. If the reply could not be read to
 // its end, it returns both what is known of it and an error.
 func (c *Client) Send(ctx context.Context, request Request) (*Reply, error) {
-	return c.exchange(ctx, c.newModernCall(request), request.Header, &allowance{limit: maxProbeReplyBytes, ownConnection: true})
+	return c.exchange(ctx, c.newModernCall(request), request.Header, &allowance{limit: maxProbeReplyBytes, isProbe: true})
 }
 
 // allowance bounds the bytes, after decompression, that a series of replies may have.
 type allowance struct {
 	limit, used int
 	// onRead, if set, is told of each piece of a reply. It may block.
-	onRead        func(bytes int) error
-	onDecode      DecodeHook
-	ownConnection bool
+	onRead   func(bytes int) error
+	onDecode DecodeHook
+	// isProbe is true for a single request. It has a connection of its own, which ends unless keepsConnection is set.
+	isProbe, keepsConnection bool
 	// streamsStayOpen is set once a response has not ended after its reply.
 	streamsStayOpen bool
 }
+
+func (a *allowance) endsConnection() bool { return a.isProbe && !a.keepsConnection }
 
 // maxReadBytes bounds what is read before onRead hears of it.
 const maxReadBytes = 64 << 10

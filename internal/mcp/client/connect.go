@@ -73,13 +73,8 @@ func (c *Client) discover(ctx context.Context, limit *allowance, patience time.D
 		ctx, cancel = context.WithTimeout(ctx, patience)
 		defer cancel()
 	}
-	send := func(ctx context.Context, method string, cursor *string) (*Reply, error) {
-		request := NewRequest(method)
-		request.Params.Cursor = cursor
-		return c.exchange(ctx, c.newModernCall(request), request.Header, limit)
-	}
 	for {
-		reply, err := send(ctx, discoverMethod, nil)
+		reply, err := c.sendModern(ctx, discoverMethod, nil, limit)
 		if err != nil {
 			return nil, reply, err
 		}
@@ -88,8 +83,7 @@ func (c *Client) discover(ctx context.Context, limit *allowance, patience time.D
 			if err != nil {
 				return nil, reply, err
 			}
-			list := func(ctx context.Context, cursor *string) (*Reply, error) { return send(ctx, "tools/list", cursor) }
-			return &session{server: server, list: list, close: func() {}}, reply, nil
+			return &session{server: server, list: c.modernPages(limit), close: func() {}}, reply, nil
 		}
 		c.endSession(ctx, sessionHeaders(reply)) // the Python SDK 1 opens one even for a request that it refuses
 		refused := c.refusedCapability(reply)
@@ -97,6 +91,18 @@ func (c *Client) discover(ctx context.Context, limit *allowance, patience time.D
 			return nil, reply, nil
 		}
 		c.withheld |= refused
+	}
+}
+
+func (c *Client) sendModern(ctx context.Context, method string, cursor *string, limit *allowance) (*Reply, error) {
+	request := NewRequest(method)
+	request.Params.Cursor = cursor
+	return c.exchange(ctx, c.newModernCall(request), request.Header, limit)
+}
+
+func (c *Client) modernPages(limit *allowance) func(ctx context.Context, cursor *string) (*Reply, error) {
+	return func(ctx context.Context, cursor *string) (*Reply, error) {
+		return c.sendModern(ctx, "tools/list", cursor, limit)
 	}
 }
 

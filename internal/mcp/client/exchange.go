@@ -30,7 +30,7 @@ func (c *Client) exchange(ctx context.Context, sent message, header http.Header,
 	if err != nil {
 		return nil, err
 	}
-	request.Close = limit.ownConnection
+	request.Close = limit.endsConnection()
 	response, err := c.Do(request)
 	if err != nil && wasSent.Load() && failure.Is(err, failure.Timeout, failure.ConnectionFailed) {
 		return &Reply{}, c.unfinished(ctx, sent, "It had not started a response.", err)
@@ -59,7 +59,7 @@ func (c *Client) readResponse(ctx context.Context, response *http.Response, repl
 	}
 	// Probes are single requests, and a modern server neither asks the client nor resumes.
 	var answer func([]byte)
-	if !limit.ownConnection {
+	if !limit.isProbe {
 		answer = func(data []byte) { c.answerRequest(ctx, c.URL.String(), header, data) }
 	}
 	var position streamPosition

@@ -165,7 +165,7 @@ func (c *Client) deliver(ctx context.Context, endpoint string, sent any, header 
 	if err != nil {
 		return nil, err
 	}
-	request.Close = limit.ownConnection
+	request.Close = limit.endsConnection()
 	response, err := c.Do(request)
 	if err != nil {
 		return nil, err
@@ -196,7 +196,7 @@ func (c *Client) endSession(ctx context.Context, header http.Header) {
 
 // TryLegacy sends initialize, and returns the older version that it opened, if any.
 func (c *Client) TryLegacy(ctx context.Context) (string, *Reply, error) {
-	reply, err := c.exchange(ctx, c.newInitialize(wire.LegacyVersions[0]), nil, &allowance{limit: maxProbeReplyBytes, ownConnection: true})
+	reply, err := c.exchange(ctx, c.newInitialize(wire.LegacyVersions[0]), nil, &allowance{limit: maxProbeReplyBytes, isProbe: true})
 	if err != nil {
 		return "", reply, err
 	}

@@ -18,6 +18,8 @@ import (
 type Listing struct {
 	wire.Server
 	Tools [][]byte
+	// Repeats are the lists that ListOptions.Repeat asked for.
+	Repeats [][][]byte
 }
 
 // ListOptions tune a listing.
@@ -30,6 +32,8 @@ type ListOptions struct {
 	OnRead func(bytes int) error
 	// OnDecode, if set, is told when the client is busy with a reply, and so does not wait for the server.
 	OnDecode DecodeHook
+	// Repeat, if set, says whether to list once more, on the same connection. A repeat that fails is left out.
+	Repeat func(*Listing) bool
 }
 
 // DecodeHook is called before a reply is decoded, and what it returns is called afterwards.
@@ -71,8 +75,19 @@ func (c *Client) listOnce(ctx context.Context, options ListOptions) (*Listing, e
 	if err != nil {
 		return nil, err
 	}
-	return &Listing{Server: session.server, Tools: tools}, nil
+	listing := &Listing{Server: session.server, Tools: tools}
+	for limit.used <= maxRepeatBytes && options.Repeat != nil && options.Repeat(listing) {
+		repeated, err := c.listPages(ctx, session, limit)
+		if err != nil {
+			break
+		}
+		listing.Repeats = append(listing.Repeats, repeated)
+	}
+	return listing, nil
 }
+
+// maxRepeatBytes keeps a large list from being held in memory several times.
+const maxRepeatBytes = 4 << 20
 
 func (c *Client) listPages(ctx context.Context, session *session, limit *allowance) ([][]byte, error) {
 	var (

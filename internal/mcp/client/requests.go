@@ -53,6 +53,6 @@ func (c *Client) responseTo(data []byte) *response {
 // answerRequest posts the answer if data is a request. The listing shows whether a failure of that mattered.
 func (c *Client) answerRequest(ctx context.Context, endpoint string, header http.Header, data []byte) {
 	if answer := c.responseTo(data); answer != nil {
-		_, _ = c.deliver(ctx, endpoint, answer, header, &allowance{limit: maxProbeReplyBytes, ownConnection: true})
+		_, _ = c.deliver(ctx, endpoint, answer, header, &allowance{limit: maxProbeReplyBytes, isProbe: true})
 	}
 }

@@ -47,6 +47,14 @@ func New(network Network, target *url.URL, tlsConfig *tls.Config, identity Ident
 	return c
 }
 
+// Fork returns a client for probes, which shares no connection with this one. Close it after use.
+func (c *Client) Fork() *Client {
+	fork := &Client{URL: c.URL, identity: c.identity, secrets: c.secrets}
+	fork.route = newRoute(c.route.network, c.route.direct.pooled.TLSClientConfig)
+	fork.hasNewToken.Store(true) // so that a 403 sends no probe again
+	return fork
+}
+
 // Close ends the connections that are not in use.
 func (c *Client) Close() { c.route.closeIdleConnections() }
 

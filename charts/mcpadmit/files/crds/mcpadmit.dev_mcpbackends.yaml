@@ -1217,10 +1217,6 @@ spec:
                 description: probe is the operator's record of what it has probed,
                   so that a restart repeats nothing.
                 properties:
-                  cursor:
-                    description: cursor marks where an open round resumes.
-                    maxLength: 128
-                    type: string
                   failingSince:
                     description: failingSince is set while the round makes no progress.
                     format: date-time
@@ -1238,6 +1234,11 @@ spec:
                       name:
                         description: name is the tool that may have run.
                         maxLength: 256
+                        type: string
+                      revision:
+                        description: revision names the revision of the pod that gave
+                          the result. It is empty for a URL.
+                        maxLength: 272
                         type: string
                     required:
                     - generation
@@ -1257,6 +1258,11 @@ spec:
                         reply:
                           description: reply describes the unexpected reply.
                           maxLength: 256
+                          type: string
+                        revision:
+                          description: revision names the revision of the pod that
+                            gave the reply. It is empty for a URL.
+                          maxLength: 272
                           type: string
                         since:
                           description: since is when the reply came.
@@ -1305,6 +1311,11 @@ spec:
                           description: reply describes the unexpected reply.
                           maxLength: 256
                           type: string
+                        revision:
+                          description: revision names the revision of the pod that
+                            gave the reply. It is empty for a URL.
+                          maxLength: 272
+                          type: string
                         since:
                           description: since is when the reply came.
                           format: date-time
@@ -1330,6 +1341,7 @@ spec:
                     type: string
                   roundOpen:
                     description: roundOpen is true until that round has finished.
+                      A restart of the manager starts an open round again.
                     type: boolean
                   roundStartTime:
                     description: roundStartTime is when the last round began. A round
@@ -1342,11 +1354,6 @@ spec:
                       changes, all tools are probed again.
                     maxLength: 64
                     type: string
-                  traitsDue:
-                    description: traitsDue is true until that round has sent the probes
-                      whose result applies to all tools, such as the one with a repeated
-                      header.
-                    type: boolean
                 type: object
               protocolVersion:
                 description: protocolVersion is the MCP version of the last listing.
@@ -1494,6 +1501,12 @@ spec:
                           type: string
                         pod:
                           description: pod is the oldest of the pods.
+                          maxLength: 253
+                          type: string
+                        probedPod:
+                          description: probedPod is the pod that was probed last.
+                            Rounds of probes take turns, and stay with a pod that
+                            fails them.
                           maxLength: 253
                           type: string
                         ready:
