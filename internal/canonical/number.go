@@ -2,6 +2,7 @@ package canonical
 
 import (
 	"math/big"
+	"strconv"
 	"strings"
 )
 
@@ -10,8 +11,17 @@ func Number(literal string) string {
 	return string(appendNumber(nil, literal))
 }
 
+// isSmallNatural reports whether a number is only a few digits, and so its own canonical form.
+func isSmallNatural(literal string) bool {
+	_, err := strconv.ParseUint(literal, 10, 64)
+	return err == nil
+}
+
 // appendNumber lays a number out as ECMAScript does, but from its exact digits instead of the nearest double.
 func appendNumber(dst []byte, literal string) []byte {
+	if isSmallNatural(literal) {
+		return append(dst, literal...)
+	}
 	literal, negative := strings.CutPrefix(literal, "-")
 	mantissa, exponent, hasExponent := strings.Cut(strings.ToLower(literal), "e")
 	whole, fraction, _ := strings.Cut(mantissa, ".")

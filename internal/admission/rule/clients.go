@@ -67,7 +67,7 @@ func findUnparsable(value any, level int, asDoubles bool) *unparsable {
 }
 
 func unparsableNumber(number json.Number, asDoubles bool) *unparsable {
-	if len(number) < 300 && !strings.ContainsAny(string(number), "eE") {
+	if !isOddNumber(number) {
 		return nil
 	}
 	const fix = "Use a number below 1e308."

@@ -108,10 +108,12 @@ func (in *inspection) checkAnnotation(s *subschema, taken map[string]bool) {
 		return
 	}
 
-	header := Header{Name: name, Type: kind, Required: s.required, Unbounded: kind == "integer" && isUnbounded(s.value)}
+	// The strings are cloned, or they would keep the whole text of the tool in memory.
+	header := Header{Name: strings.Clone(name), Type: strings.Clone(kind), Required: s.required}
+	header.Unbounded = kind == "integer" && isUnbounded(s.value)
 	for i, property := range s.at.steps() { // inputSchema, properties, NAME, properties, NAME
 		if i > 0 && i%2 == 0 {
-			header.Path = append(header.Path, property)
+			header.Path = append(header.Path, strings.Clone(property))
 			in.headerBytes += len(property)
 		}
 	}
@@ -165,7 +167,7 @@ func callTraits(tool map[string]any, headers []Header) *CallTraits {
 	for _, name := range sortedKeys(properties) {
 		wrong := wrongValue(step(properties[name], "type"))
 		if wrong != nil && !annotated[name] && len(name) <= MaxNameBytes {
-			traits.Decoy, traits.DecoyValue = name, wrong
+			traits.Decoy, traits.DecoyValue = strings.Clone(name), wrong
 			break
 		}
 	}

@@ -1,7 +1,6 @@
 package rule
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -9,8 +8,6 @@ import (
 // What model APIs are reported to refuse. One such tool fails every request that offers it to the model.
 
 const maxModelNameBytes = 64
-
-var modelPropertyName = regexp.MustCompile(`^[A-Za-z0-9_.-]{1,64}$`)
 
 func (in *inspection) checkModelFields(tool map[string]any) {
 	name := in.tool.Name
@@ -41,7 +38,7 @@ func (in *inspection) checkModelSchema(subschemas []*subschema) {
 	}
 	properties, _ := root.value["properties"].(map[string]any)
 	for _, name := range sortedKeys(properties) {
-		if !modelPropertyName.MatchString(name) {
+		if !IsUsualName(name) || len(name) > maxModelNameBytes {
 			in.reportWithFix(ModelIncompatible, root.at.child("properties", name), "Use at most 64 letters, digits, underscores, dots and hyphens.",
 				"The API of Anthropic refuses the property name %s.", show(name))
 		}

@@ -46,6 +46,9 @@ var (
 // lighten keeps a pattern's syntax, without the Unicode properties and case folding that parsers
 // expand at great cost. It also reports whether RE2 knows all the properties.
 func lighten(pattern string) (light string, knownToRE2 bool) {
+	if !strings.Contains(pattern, `\p`) && !strings.Contains(pattern, `\P`) && !strings.Contains(pattern, "(?") {
+		return pattern, true
+	}
 	knownToRE2 = true
 	tried := map[string]bool{}
 	light = unicodeProperty.ReplaceAllStringFunc(pattern, func(escape string) string {

@@ -11,6 +11,11 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/canonical"
 )
 
+// isOddNumber reports whether a number is long or has an exponent. No other can be too large or too small to work with.
+func isOddNumber(number json.Number) bool {
+	return len(number) > 100 || strings.ContainsAny(string(number), "eE")
+}
+
 // clampNumbers rounds absurd numbers such as 1e999999, on which the validator's exact arithmetic would stall.
 func clampNumbers(value any) any {
 	switch value := value.(type) {
@@ -25,7 +30,7 @@ func clampNumbers(value any) any {
 			value[i] = clampNumbers(element)
 		}
 	case json.Number:
-		if len(value) > 100 || strings.ContainsAny(string(value), "eE") {
+		if isOddNumber(value) {
 			rounded, _ := value.Float64() // infinite when out of range
 			if rounded == 0 && canonical.Number(string(value)) != "0" {
 				rounded = math.Copysign(math.SmallestNonzeroFloat64, rounded)

@@ -17,7 +17,9 @@ func (in *inspection) checkSchema(root map[string]any, at *path) *schemaWalk {
 	if w.overLimit() {
 		return w
 	}
-	clampNumbers(root)
+	if in.hasOddNumber {
+		clampNumbers(root)
+	}
 	w.validate(w.found[0])
 	for i := 0; i < len(w.found); i++ { // references may add subschemas
 		s := w.found[i]

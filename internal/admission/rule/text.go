@@ -11,9 +11,22 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/safetext"
 )
 
-// mayHideText spares most tools the walk over their strings. The canonical form escapes control characters alone.
+// hiddenStarts has the start of each hidden character in the canonical form, which escapes only control characters.
+var hiddenStarts = [][]byte{[]byte(`\u001b`), {0xC2}, {0xE2}, {0xF3}}
+
+// mayHideText spares most tools the walk over their strings.
 func mayHideText(definition []byte) bool {
-	return bytes.Contains(definition, []byte(`\u001b`)) || slices.ContainsFunc(definition, func(b byte) bool { return b > unicode.MaxASCII })
+	return slices.ContainsFunc(hiddenStarts, func(start []byte) bool { return bytes.Contains(definition, start) })
+}
+
+// checkVisibleText checks the fields that a person or a model gets to read.
+func (in *inspection) checkVisibleText(tool map[string]any) {
+	for _, key := range sortedKeys(tool) {
+		if key != "_meta" && key != "icons" {
+			in.checkText(key, pathOf(key))
+			in.checkText(tool[key], pathOf(key))
+		}
+	}
 }
 
 // checkText looks for hidden characters in every key and string below value.

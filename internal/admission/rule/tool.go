@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -57,10 +56,16 @@ func (t *Tool) Has(r *Rule) bool {
 	return slices.ContainsFunc(t.Findings, func(f Finding) bool { return f.Rule == r.Name })
 }
 
-var usualName = regexp.MustCompile(`^[A-Za-z0-9_.-]{1,128}$`)
-
 // IsUsualName reports whether a name is safe in every client, gateway and shell.
-func IsUsualName(name string) bool { return usualName.MatchString(name) }
+func IsUsualName(name string) bool {
+	return name != "" && len(name) <= 128 && !strings.ContainsFunc(name, isUnusualInName)
+}
+
+func isUnusualInName(r rune) bool {
+	isLetter := r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z'
+	isDigit := r >= '0' && r <= '9'
+	return !isLetter && !isDigit && r != '_' && r != '.' && r != '-'
+}
 
 // Inspect runs the static rules on one element of a tools array. It also returns the
 // canonical definition, without the secrets, unless the tool is too large or has none.
@@ -74,11 +79,16 @@ func Inspect(raw []byte, secrets *safetext.Redactor) (Tool, []byte) {
 	}
 
 	in := &inspection{}
-	value, syntaxErr := canonical.Parse(raw)
+	document, syntaxErr := canonical.Borrow(raw)
 	if syntaxErr != nil {
 		in.reportSyntax(syntaxErr, secrets)
-		value, _ = canonical.Parse(raw, canonical.Lenient...) // nil, and so no object, if it is no JSON at all
+		document.Release()
+		document, _ = canonical.Borrow(raw, canonical.Lenient...) // its value is nil if it is no JSON at all
 	}
+	defer document.Release()
+	in.hasOddNumber = slices.ContainsFunc(document.Numbers, isOddNumber)
+	in.levels = document.Levels
+	value := document.Value
 	if secrets != nil {
 		value = in.redact(value, nil, secrets)
 	}
@@ -141,7 +151,11 @@ type inspection struct {
 	subschemas int
 	// headerSteps and headerBytes are the size of tool.Headers.
 	headerSteps, headerBytes int
-	mayHideText              bool
+
+	// These spare most tools a walk over all their values.
+	mayHideText  bool
+	hasOddNumber bool
+	levels       int
 }
 
 func (in *inspection) report(r *Rule, at *path, format string, args ...any) {
@@ -175,7 +189,7 @@ func (in *inspection) reportSyntax(err error, secrets *safetext.Redactor) {
 func (in *inspection) checkTool(tool map[string]any) {
 	in.checkShape(tool)
 	name, _ := tool["name"].(string)
-	in.tool.Name = safetext.Bound(name, MaxNameBytes)
+	in.tool.Name = strings.Clone(safetext.Bound(name, MaxNameBytes)) // or it would keep the whole text in memory
 	if len(name) > MaxNameBytes {
 		in.reportWithFix(ToolTooLarge, pathOf("name"), "Shorten the name.", "The name has %d bytes; the limit is %d.", len(name), MaxNameBytes)
 		return
@@ -183,13 +197,12 @@ func (in *inspection) checkTool(tool map[string]any) {
 	if in.tool.Name != "" && !IsUsualName(in.tool.Name) {
 		in.report(UnusualToolName, pathOf("name"), "The name %s does not match [A-Za-z0-9_.-]{1,128}.", safetext.Quote(in.tool.Name))
 	}
-	for _, key := range sortedKeys(tool) {
-		if in.mayHideText && key != "_meta" && key != "icons" {
-			in.checkText(key, pathOf(key))
-			in.checkText(tool[key], pathOf(key))
-		}
+	if in.mayHideText {
+		in.checkVisibleText(tool)
 	}
-	in.checkParsers(tool)
+	if in.hasOddNumber || in.levels > maxPythonLevels {
+		in.checkParsers(tool)
+	}
 	in.checkModelFields(tool)
 	in.checkAppResource(tool)
 	if input, ok := tool["inputSchema"].(map[string]any); ok {
