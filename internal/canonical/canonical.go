@@ -14,21 +14,26 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
+type member struct {
+	key   string
+	value any
+}
+
 // Append appends the canonical form of a value that Parse returned.
 func Append(dst []byte, value any) []byte {
 	switch value := value.(type) {
 	case map[string]any:
 		dst = append(dst, '{')
-		keys := make([]string, 0, 8) // on the stack for most objects
-		for key := range value {
-			keys = append(keys, key)
+		members := make([]member, 0, 8) // on the stack for most objects
+		for key, held := range value {
+			members = append(members, member{key, held})
 		}
-		slices.SortFunc(keys, compareUTF16)
-		for i, key := range keys {
+		slices.SortFunc(members, func(a, b member) int { return compareUTF16(a.key, b.key) })
+		for i, m := range members {
 			if i > 0 {
 				dst = append(dst, ',')
 			}
-			dst = Append(append(appendString(dst, key), ':'), value[key])
+			dst = Append(append(appendString(dst, m.key), ':'), m.value)
 		}
 		return append(dst, '}')
 	case []any:

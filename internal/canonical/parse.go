@@ -39,6 +39,7 @@ type Document struct {
 	decoder jsontext.Decoder
 	input   bytes.Buffer
 	text    string
+	isUTF8  bool
 	// borrowed holds the maps of Value that Release will empty and move to spare.
 	borrowed, spare []map[string]any
 }
@@ -56,6 +57,7 @@ const (
 func Borrow(raw []byte, options ...jsontext.Options) (*Document, error) {
 	d, _ := documents.Get().(*Document)
 	d.text = string(raw)
+	d.isUTF8 = utf8.Valid(raw)
 	d.input = *bytes.NewBuffer(raw)
 	d.decoder.Reset(&d.input, options...)
 	value, err := d.readValue(1)
@@ -158,7 +160,7 @@ func (d *Document) emptyMap() map[string]any {
 func (d *Document) stringOf(token jsontext.Token, start int64) string {
 	read := d.text[start:d.decoder.InputOffset()]
 	unquoted := read[strings.IndexByte(read, '"')+1 : len(read)-1]
-	if strings.Contains(unquoted, `\`) || !utf8.ValidString(unquoted) {
+	if !d.isUTF8 || strings.IndexByte(unquoted, '\\') >= 0 {
 		return token.String()
 	}
 	return unquoted

@@ -67,7 +67,7 @@ func (w *schemaWalk) checkAjv() {
 		children := []*subschema{s.target}
 		for _, value := range compiledBelow(s.value) {
 			if object, ok := value.(map[string]any); ok {
-				children = append(children, w.seen[identity(object)])
+				children = append(children, w.subschemaOf(object))
 			}
 		}
 		for _, child := range children {
@@ -93,7 +93,7 @@ func compiledBelow(schema map[string]any) (below []any) {
 	for _, keyword := range keywords {
 		if list, isList := schema[keyword].([]any); isList {
 			below = append(below, list...)
-		} else {
+		} else if schema[keyword] != nil {
 			below = append(below, schema[keyword])
 		}
 	}
@@ -117,7 +117,7 @@ func (w *schemaWalk) checkAjvKeywords(s *subschema) {
 	for _, keyword := range sortedKeys(s.value) {
 		value, at := s.value[keyword], s.at.child(keyword)
 		kinds, known := ajvKeywords[keyword]
-		format, _ := s.value["format"].(string)
+		format, _ := s.get("format").(string)
 		switch {
 		case keyword == "$async" && value == true && s.level > 1 && w.found[0].value["$async"] != true:
 			w.breaksAjv(at, "Remove $async.", "a subschema has $async and the root schema does not")
@@ -160,13 +160,13 @@ func (w *schemaWalk) checkAjvPatternProperties(s *subschema) {
 	patterns, _ := s.value["patternProperties"].(map[string]any)
 	if restricts(s.value["additionalProperties"]) || slices.ContainsFunc(slices.Collect(maps.Values(patterns)), restricts) {
 		for _, pattern := range sortedKeys(patterns) {
-			w.checkAjvPattern(pattern, s.at.child("patternProperties", pattern))
+			w.checkAjvPattern(pattern, s.at.below("patternProperties", pattern))
 		}
 	}
 }
 
 func (w *schemaWalk) checkAjvReference(s *subschema) {
-	reference, ok := s.value["$ref"].(string)
+	reference, ok := s.get("$ref").(string)
 	if !ok {
 		return
 	}
@@ -206,7 +206,7 @@ func (w *schemaWalk) checkAjvIdentifiers() {
 	}
 	for _, s := range w.found[1:] {
 		for _, keyword := range []string{"$anchor", "$dynamicAnchor"} {
-			if anchor, ok := s.value[keyword].(string); ok && !ajvAnchor.MatchString(anchor) {
+			if anchor, ok := s.get(keyword).(string); ok && !ajvAnchor.MatchString(anchor) {
 				w.breaksAjv(s.at.child(keyword), "Use letters, digits, dots, hyphens and underscores, and begin with a letter.", "the anchor %s is invalid", show(anchor))
 			}
 		}

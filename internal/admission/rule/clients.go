@@ -23,7 +23,7 @@ func (in *inspection) checkParsers(tool map[string]any) {
 		asDoubles := key == "inputSchema" || key == "outputSchema" || key == "_meta"
 		if found := findUnparsable(tool[key], 2, asDoubles); found != nil {
 			slices.Reverse(found.steps)
-			in.reportWithFix(BreaksClients, pathOf(key).child(found.steps...), found.fix, "%s", found.problem)
+			in.reportWithFix(BreaksClients, pathOf(key).below(found.steps...), found.fix, "%s", found.problem)
 		}
 	}
 }

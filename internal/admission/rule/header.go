@@ -33,7 +33,7 @@ type Header struct {
 func (h Header) Pointer() string {
 	at := pathOf("inputSchema")
 	for _, property := range h.Path {
-		at = at.child("properties", property)
+		at = at.below("properties", property)
 	}
 	return at.child(annotation).pointer()
 }
@@ -55,7 +55,7 @@ var sturdyHeaderName = regexp.MustCompile(`^[A-Za-z0-9-]+$`)
 func (in *inspection) checkHeaders(tool map[string]any, subschemas []*subschema) {
 	taken := map[string]bool{}
 	for _, s := range subschemas {
-		if _, annotated := s.value[annotation]; annotated {
+		if s.has(annotation) {
 			in.checkAnnotation(s, taken)
 		}
 		if len(in.tool.Headers) > MaxHeaders || in.headerSteps > maxHeaderPathSteps || in.headerBytes > maxHeaderTextBytes {
@@ -68,7 +68,7 @@ func (in *inspection) checkHeaders(tool map[string]any, subschemas []*subschema)
 	if len(in.tool.Headers) == 0 {
 		return
 	}
-	in.tool.Call = callTraits(tool, in.tool.Headers)
+	in.tool.Call = callTraits(tool, in.tool.Headers, in.definitionBytes)
 	visibility, isList := step(step(tool["_meta"], "ui"), "visibility").([]any)
 	if isList && !slices.ContainsFunc(visibility, func(audience any) bool { return audience == "model" }) {
 		in.report(AppOnlyToolRequiresHeaders, pathOf("_meta", "ui", "visibility"),
@@ -150,8 +150,8 @@ func namesSecret(name string) bool {
 	return secretName.MatchString(name) && !cursorName.MatchString(name)
 }
 
-func callTraits(tool map[string]any, headers []Header) *CallTraits {
-	key := sha256.Sum256(canonical.Append(nil, []any{tool["name"], tool["inputSchema"]}))
+func callTraits(tool map[string]any, headers []Header, definitionBytes int) *CallTraits {
+	key := sha256.Sum256(canonical.Append(make([]byte, 0, definitionBytes), []any{tool["name"], tool["inputSchema"]}))
 	traits := &CallTraits{Key: hex.EncodeToString(key[:16]), ReadOnly: step(tool["annotations"], "readOnlyHint") == true}
 	annotated := map[string]bool{}
 	for _, header := range headers {

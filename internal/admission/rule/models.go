@@ -27,7 +27,7 @@ func (in *inspection) checkModelFields(tool map[string]any) {
 func (in *inspection) checkModelSchema(subschemas []*subschema) {
 	root := subschemas[0]
 	for _, keyword := range []string{"oneOf", "anyOf", "allOf", "not", "enum"} {
-		if _, isUsed := root.value[keyword]; !isUsed {
+		if !root.has(keyword) {
 			continue
 		}
 		apis := "The APIs of Anthropic, OpenAI and Bedrock refuse"
@@ -39,19 +39,19 @@ func (in *inspection) checkModelSchema(subschemas []*subschema) {
 	properties, _ := root.value["properties"].(map[string]any)
 	for _, name := range sortedKeys(properties) {
 		if !IsUsualName(name) || len(name) > maxModelNameBytes {
-			in.reportWithFix(ModelIncompatible, root.at.child("properties", name), "Use at most 64 letters, digits, underscores, dots and hyphens.",
+			in.reportWithFix(ModelIncompatible, root.at.below("properties", name), "Use at most 64 letters, digits, underscores, dots and hyphens.",
 				"The API of Anthropic refuses the property name %s.", show(name))
 		}
 	}
 
 	for _, s := range subschemas {
-		switch items := s.value["items"]; {
-		case allowsType(s.value, "array") && items == nil:
+		switch items := s.get("items"); {
+		case items == nil && allowsType(s.value, "array"):
 			in.reportWithFix(ModelIncompatible, s.at, "Add items, with the schema of the elements.", "The APIs of OpenAI and Gemini refuse an array without items.")
 		case describe(items) == anArray:
 			in.reportWithFix(ModelIncompatible, s.at.child("items"), "Give items one schema for all elements.", "The API of Anthropic refuses items as an array, even in draft-07.")
 		}
-		if values, _ := s.value["enum"].([]any); slices.ContainsFunc(values, func(v any) bool { return v == "" }) {
+		if values, _ := s.get("enum").([]any); slices.ContainsFunc(values, func(v any) bool { return v == "" }) {
 			in.reportWithFix(ModelIncompatible, s.at.child("enum"), "Remove the empty value, and make the property optional.", "The API of Gemini refuses an empty string in an enum.")
 		}
 	}

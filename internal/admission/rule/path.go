@@ -1,7 +1,6 @@
 package rule
 
 import (
-	"maps"
 	"slices"
 	"strings"
 
@@ -15,11 +14,14 @@ type path struct {
 	step   string
 }
 
-func pathOf(steps ...string) *path { return (*path)(nil).child(steps...) }
+func pathOf(steps ...string) *path { return (*path)(nil).below(steps...) }
 
-func (p *path) child(steps ...string) *path {
+// child has no loop, so that a path that is only there to be reported stays on the stack.
+func (p *path) child(step string) *path { return &path{parent: p, step: step} }
+
+func (p *path) below(steps ...string) *path {
 	for _, step := range steps {
-		p = &path{parent: p, step: step}
+		p = p.child(step)
 	}
 	return p
 }
@@ -46,8 +48,19 @@ func (p *path) pointer() string {
 	return out.String()
 }
 
+// sortedKeys is small enough to be inlined, which leaves the keys of most objects on the caller's stack.
 func sortedKeys(object map[string]any) []string {
-	keys := slices.AppendSeq(make([]string, 0, len(object)), maps.Keys(object))
+	return appendSortedKeys(make([]string, 0, 16), object)
+}
+
+func appendSortedKeys(keys []string, object map[string]any) []string {
+	if len(object) == 0 {
+		return keys
+	}
+	keys = slices.Grow(keys, len(object))
+	for key := range object {
+		keys = append(keys, key)
+	}
 	slices.Sort(keys)
 	return keys
 }

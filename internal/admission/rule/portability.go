@@ -57,16 +57,16 @@ func isExact(number json.Number) bool {
 }
 
 func (w *schemaWalk) checkPortability(s *subschema) {
-	if pattern, ok := s.value["pattern"].(string); ok {
+	if pattern, ok := s.get("pattern").(string); ok {
 		w.checkPattern(pattern, s.at.child("pattern"))
 	}
-	patterns, _ := s.value["patternProperties"].(map[string]any)
+	patterns, _ := s.get("patternProperties").(map[string]any)
 	for _, pattern := range sortedKeys(patterns) {
-		w.checkPattern(pattern, s.at.child("patternProperties", pattern))
+		w.checkPattern(pattern, s.at.below("patternProperties", pattern))
 	}
 	w.checkBooleanProperties(s)
 	for _, keyword := range bounds {
-		if number, ok := s.value[keyword].(json.Number); ok && !isExact(number) {
+		if number, ok := s.get(keyword).(json.Number); ok && !isExact(number) {
 			w.reportWithFix(UnportableSchema, s.at.child(keyword), "Drop the bound, or keep it within 9007199254740991.",
 				"The bound is past 2^53, so JavaScript clients round it.")
 		}
@@ -74,7 +74,7 @@ func (w *schemaWalk) checkPortability(s *subschema) {
 }
 
 func (w *schemaWalk) checkBooleanProperties(s *subschema) {
-	properties, _ := s.value["properties"].(map[string]any)
+	properties, _ := s.get("properties").(map[string]any)
 	var booleans []string
 	for name, schema := range properties {
 		if _, ok := schema.(bool); ok {
@@ -87,6 +87,6 @@ func (w *schemaWalk) checkBooleanProperties(s *subschema) {
 		broken, consequence = BreaksClients, "so the TypeScript 1 client refuses the whole list"
 	}
 	for _, name := range booleans {
-		w.reportWithFix(broken, s.at.child("properties", name), `Write {} for true, and {"not": {}} for false.`, "The property's schema is %v, %s.", properties[name], consequence)
+		w.reportWithFix(broken, s.at.below("properties", name), `Write {} for true, and {"not": {}} for false.`, "The property's schema is %v, %s.", properties[name], consequence)
 	}
 }

@@ -27,7 +27,7 @@ func resolveURI(base *url.URL, reference string) (*url.URL, error) {
 // checkReference resolves a $ref inside the schema. The validator's own resolution would skip
 // unused definitions and stop at the first fault, without saying where it is.
 func (w *schemaWalk) checkReference(from *subschema, keyword string) {
-	reference, ok := from.value[keyword].(string)
+	reference, ok := from.get(keyword).(string)
 	if !ok {
 		return
 	}
@@ -63,13 +63,15 @@ func (w *schemaWalk) checkReference(from *subschema, keyword string) {
 	case bool:
 	case map[string]any:
 		// A reference makes a schema of anything, such as a member of "components".
-		level := max(resource.level+1, len(at.steps())/2)
-		w.visit(target, subschema{at: at, level: level, dialect: resource.dialect, base: resource.base, detour: keyword})
+		if w.subschemaOf(target) == nil {
+			level := max(resource.level+1, len(at.steps())/2)
+			w.visit(target, subschema{at: at, level: level, dialect: resource.dialect, base: resource.base, detour: keyword})
+		}
 		if !w.overLimit() {
-			w.validate(w.seen[identity(target)])
+			w.validate(w.subschemaOf(target))
 		}
 		if isPlain {
-			from.target = w.seen[identity(target)]
+			from.target = w.subschemaOf(target)
 		}
 	default:
 		from.isDangling = from.isDangling || isPlain

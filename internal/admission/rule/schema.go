@@ -12,7 +12,7 @@ import (
 
 // checkSchema applies the schema rules, and returns the walk that has found the subschemas.
 func (in *inspection) checkSchema(root map[string]any, at *path) *schemaWalk {
-	w := &schemaWalk{inspection: in, seen: map[uintptr]*subschema{}, resources: map[string]*subschema{}}
+	w := &schemaWalk{inspection: in, found: make([]*subschema, 0, 16), resources: map[string]*subschema{}}
 	w.visit(root, subschema{at: at, level: 1, dialect: defaultDialect, base: anonymous, required: true})
 	if w.overLimit() {
 		return w
@@ -47,7 +47,7 @@ func (w *schemaWalk) validate(s *subschema) {
 	alone, children := s.withoutChildren()
 	defer func() {
 		for _, child := range children {
-			w.validate(w.seen[identity(child)])
+			w.validate(w.subschemaOf(child))
 		}
 	}()
 	invalid, ok := errors.AsType[*jsonschema.ValidationError](s.dialect.metaschema().Validate(alone))
@@ -63,7 +63,7 @@ func (w *schemaWalk) validate(s *subschema) {
 	})
 	for _, fault := range faults {
 		if w.fired[InvalidSchema] < maxFindingsPerRule {
-			w.report(InvalidSchema, s.at.child(fault.InstanceLocation...), "Invalid in JSON Schema %s: %s.",
+			w.report(InvalidSchema, s.at.below(fault.InstanceLocation...), "Invalid in JSON Schema %s: %s.",
 				s.dialect.name, fault.ErrorKind.LocalizedString(english))
 		}
 	}

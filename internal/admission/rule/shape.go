@@ -67,7 +67,7 @@ func (in *inspection) checkIcon(value any, at *path) {
 	}
 	sizes, _ := icon["sizes"].([]any)
 	for i, size := range sizes {
-		in.expect(size, at.child("sizes", strconv.Itoa(i)), aString)
+		in.expect(size, at.below("sizes", strconv.Itoa(i)), aString)
 	}
 }
 
@@ -83,7 +83,10 @@ func (in *inspection) checkFields(object map[string]any, at *path, kinds map[str
 			continue
 		}
 		for known := range kinds {
-			if _, both := object[known]; both && strings.EqualFold(field, known) {
+			if !strings.EqualFold(field, known) {
+				continue
+			}
+			if _, both := object[known]; both {
 				in.reportWithFix(MalformedTool, at.child(field), "Send each key once.", "This key differs from %s only in letter case, and some parsers confuse the two.", known)
 			}
 		}
@@ -131,6 +134,7 @@ func showMember(object map[string]any, key string) string {
 
 // allowsType reports whether a schema names a type, alone or in a list.
 func allowsType(schema map[string]any, name string) bool {
-	list, _ := schema["type"].([]any)
-	return schema["type"] == name || slices.ContainsFunc(list, func(element any) bool { return element == name })
+	declared := schema["type"]
+	list, _ := declared.([]any)
+	return declared == name || slices.ContainsFunc(list, func(element any) bool { return element == name })
 }

@@ -93,7 +93,9 @@ func Inspect(raw []byte, secrets *safetext.Redactor) (Tool, []byte) {
 		value = in.redact(value, nil, secrets)
 	}
 	definition := canonical.Append(make([]byte, 0, len(raw)), value)
-	in.tool.Digest, in.mayHideText = canonical.Digest(definition), mayHideText(definition)
+	in.tool.Digest = canonical.Digest(definition)
+	in.definitionBytes = len(definition)
+	in.mayHideText = mayHideText(definition)
 	if syntaxErr != nil {
 		// It must not pass for a copy of its well-formed twin.
 		in.tool.Digest, definition = canonical.Digest(append(definition, 0)), nil
@@ -151,6 +153,7 @@ type inspection struct {
 	subschemas int
 	// headerSteps and headerBytes are the size of tool.Headers.
 	headerSteps, headerBytes int
+	definitionBytes          int
 
 	// These spare most tools a walk over all their values.
 	mayHideText  bool

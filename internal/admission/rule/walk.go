@@ -29,11 +29,12 @@ var subschemaKeywords = []subschemaKeyword{
 
 // subschema is an object schema, and how it was reached.
 type subschema struct {
-	value   map[string]any
-	at      *path
-	level   int
-	dialect *dialect
-	base    *url.URL
+	value    map[string]any
+	keywords keywordFilter
+	at       *path
+	level    int
+	dialect  *dialect
+	base     *url.URL
 	// detour is the first keyword on the way here that is not "properties".
 	detour string
 	// required holds if each property on the way here is required.
@@ -51,12 +52,24 @@ type schemaWalk struct {
 	*inspection
 	// found begins with the root.
 	found []*subschema
-	seen  map[uintptr]*subschema
+	// seen indexes found. It is nil until subschemaOf needs it, since only a reference leads anywhere twice.
+	seen map[uintptr]*subschema
 	// resources holds the schemas that have a URI: the root, and those with an $id or an anchor.
 	resources map[string]*subschema
 }
 
 func identity(object map[string]any) uintptr { return reflect.ValueOf(object).Pointer() }
+
+// subschemaOf returns the subschema that an object was visited as, or nil.
+func (w *schemaWalk) subschemaOf(object map[string]any) *subschema {
+	if w.seen == nil {
+		w.seen = make(map[uintptr]*subschema, len(w.found))
+		for _, s := range w.found {
+			w.seen[identity(s.value)] = s
+		}
+	}
+	return w.seen[identity(object)]
+}
 
 func (w *schemaWalk) overLimit() bool { return w.fired[ToolTooLarge] > 0 }
 
@@ -79,26 +92,17 @@ func (w *schemaWalk) visit(value any, s subschema) {
 		return
 	}
 	s.value = object
+	s.keywords = filterOf(object)
 	w.identify(&s)
-	w.found, w.seen[identity(object)] = append(w.found, &s), &s
-	if isLeaf(object) {
-		return
+	w.found = append(w.found, &s)
+	if w.seen != nil {
+		w.seen[identity(object)] = &s
 	}
 	for _, keyword := range subschemaKeywords {
-		if held, ok := object[keyword.name]; ok {
+		if held := s.get(keyword.name); held != nil {
 			w.visitKeyword(&s, keyword, held)
 		}
 	}
-}
-
-// isLeaf spares most schemas a look-up of every keyword.
-func isLeaf(schema map[string]any) bool {
-	for _, value := range schema {
-		if kind := describe(value); kind == anObject || kind == anArray || kind == aBoolean {
-			return false
-		}
-	}
-	return true
 }
 
 func (w *schemaWalk) visitKeyword(parent *subschema, keyword subschemaKeyword, held any) {
@@ -142,7 +146,7 @@ func isRequired(schema map[string]any, property string) bool {
 func (w *schemaWalk) identify(s *subschema) {
 	isRoot := s.level == 1
 	own := s.dialect
-	if declared, ok := s.value["$schema"].(string); ok {
+	if declared, ok := s.get("$schema").(string); ok {
 		if known := dialectOf(declared); known != nil {
 			own = known
 		} else if isRoot {
@@ -150,7 +154,7 @@ func (w *schemaWalk) identify(s *subschema) {
 				"The dialect %s is not supported.", show(declared))
 		}
 	}
-	id, _ := s.value[own.idKeyword].(string)
+	id, _ := s.get(own.idKeyword).(string)
 	location, anchor, _ := strings.Cut(id, "#")
 	if isRoot || location != "" {
 		s.dialect = own
@@ -159,7 +163,7 @@ func (w *schemaWalk) identify(s *subschema) {
 		}
 		w.register(s.base.String(), s)
 	}
-	for _, name := range []any{anchor, s.value["$anchor"], s.value["$dynamicAnchor"]} {
+	for _, name := range []any{anchor, s.get("$anchor"), s.get("$dynamicAnchor")} {
 		if name, ok := name.(string); ok && name != "" {
 			w.register(s.base.String()+"#"+name, s)
 		}
