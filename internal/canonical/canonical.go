@@ -73,8 +73,31 @@ func Digest(form []byte) string {
 }
 
 func appendString(dst []byte, s string) []byte {
+	if isPlainASCII(s) {
+		dst = append(dst, '"')
+		dst = append(dst, s...)
+		return append(dst, '"')
+	}
 	dst, _ = jsontext.AppendQuote(dst, s) // fails only on invalid UTF-8, which Parse has replaced
 	return dst
+}
+
+// needsQuoter is true for the bytes that may not stand for themselves in a string.
+var needsQuoter = func() (table [256]bool) {
+	for b := range table {
+		table[b] = b < ' ' || b == '"' || b == '\\' || b >= utf8.RuneSelf
+	}
+	return table
+}()
+
+// isPlainASCII spares most strings AppendQuote, which takes several times as long.
+func isPlainASCII(s string) bool {
+	for i := range len(s) {
+		if needsQuoter[s[i]] {
+			return false
+		}
+	}
+	return true
 }
 
 // compareUTF16 orders keys by UTF-16 code units, in which U+E000 to U+FFFF follow the surrogate pairs.

@@ -139,6 +139,9 @@ func (d *Document) readArray(level int) (any, error) {
 		if err != nil {
 			return nil, err
 		}
+		if len(array) == 0 {
+			array = make([]any, 0, 4)
+		}
 		array = append(array, element)
 	}
 	_, err := d.decoder.ReadToken()

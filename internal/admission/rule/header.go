@@ -141,13 +141,21 @@ func isUnbounded(schema map[string]any) bool {
 var (
 	separators = strings.NewReplacer("_", "", "-", "", ".", "", " ", "")
 	// The last word decides: secret_name and token_type are no secrets, nor is a page_token.
-	secretName = regexp.MustCompile(`(pass(word|wd|phrase)|secret|credentials?|authorization|bearer|jwt|token|(api|access|secret|private)key)$`)
-	cursorName = regexp.MustCompile(`(page|next|continuation|pagination|cursor|sync|resume|idempotency|client|request|progress)token$`)
+	secretWords = strings.Fields("password passwd passphrase secret credential credentials authorization bearer jwt " +
+		"token apikey accesskey secretkey privatekey")
+	cursorWords = strings.Fields("page next continuation pagination cursor sync resume idempotency client request " +
+		"progress")
 )
 
 func namesSecret(name string) bool {
 	name = separators.Replace(strings.ToLower(name))
-	return secretName.MatchString(name) && !cursorName.MatchString(name)
+	kind, isToken := strings.CutSuffix(name, "token")
+	isCursor := isToken && endsInAny(kind, cursorWords)
+	return endsInAny(name, secretWords) && !isCursor
+}
+
+func endsInAny(name string, words []string) bool {
+	return slices.ContainsFunc(words, func(word string) bool { return strings.HasSuffix(name, word) })
 }
 
 func callTraits(tool map[string]any, headers []Header, definitionBytes int) *CallTraits {

@@ -11,12 +11,13 @@ func filterOf(schema map[string]any) (filter keywordFilter) {
 	return filter
 }
 
-// bitOf need only tell most keywords apart.
+// bitOf gives everyday keywords such as "type" bits that the rare ones do not have. A shared bit costs only time.
 func bitOf(keyword string) keywordFilter {
 	if keyword == "" {
 		return 1
 	}
-	return 1 << ((uint(keyword[0]) + 7*uint(len(keyword))) % 64)
+	first, last := uint(keyword[0]), uint(keyword[len(keyword)-1])
+	return 1 << ((first + 4*last + 13*uint(len(keyword))) % 64)
 }
 
 // get returns s.value[keyword].

@@ -11,8 +11,8 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/safetext"
 )
 
-// hiddenStarts has the start of each hidden character in the canonical form, which escapes only control characters.
-var hiddenStarts = [][]byte{[]byte(`\u001b`), {0xC2}, {0xE2}, {0xF3}}
+// hiddenStarts has the start of each character that hiddenCharacter reports, as the canonical form spells it.
+var hiddenStarts = bytes.Fields([]byte("\\u001b \u009B \u009D \u202B \u202D \u202E \u2067 \xF3\xA0"))
 
 // mayHideText spares most tools the walk over their strings.
 func mayHideText(definition []byte) bool {

@@ -27,6 +27,13 @@ var subschemaKeywords = []subschemaKeyword{
 	{"prefixItems", false, 2020},
 }
 
+var anySubschemaKeyword = func() (filter keywordFilter) {
+	for _, keyword := range subschemaKeywords {
+		filter |= bitOf(keyword.name)
+	}
+	return filter
+}()
+
 // subschema is an object schema, and how it was reached.
 type subschema struct {
 	value    map[string]any
@@ -98,6 +105,9 @@ func (w *schemaWalk) visit(value any, s subschema) {
 	if w.seen != nil {
 		w.seen[identity(object)] = &s
 	}
+	if s.keywords&anySubschemaKeyword == 0 {
+		return
+	}
 	for _, keyword := range subschemaKeywords {
 		if held := s.get(keyword.name); held != nil {
 			w.visitKeyword(&s, keyword, held)
@@ -116,10 +126,11 @@ func (w *schemaWalk) visitKeyword(parent *subschema, keyword subschemaKeyword, h
 	if keyword.byName {
 		members, _ := held.(map[string]any)
 		for _, name := range sortedKeys(members) {
+			member := members[name]
 			child.at = at.child(name)
 			// Only an annotation, on the property or below it, makes the search worth its time.
-			child.required = parent.required && mayHoldAnnotation(members[name]) && isRequired(parent.value, name)
-			w.visit(members[name], child)
+			child.required = parent.required && mayHoldAnnotation(member) && isRequired(parent.value, name)
+			w.visit(member, child)
 		}
 	} else if elements, ok := held.([]any); ok {
 		for i, element := range elements {
