@@ -68,7 +68,7 @@ func (in *inspection) checkHeaders(tool map[string]any, subschemas []*subschema)
 	if len(in.tool.Headers) == 0 {
 		return
 	}
-	in.tool.Call = callTraits(tool, in.tool.Headers, in.definitionBytes)
+	in.tool.Call = callTraits(tool, in.tool.Headers)
 	visibility, isList := step(step(tool["_meta"], "ui"), "visibility").([]any)
 	if isList && !slices.ContainsFunc(visibility, func(audience any) bool { return audience == "model" }) {
 		in.report(AppOnlyToolRequiresHeaders, pathOf("_meta", "ui", "visibility"),
@@ -158,8 +158,9 @@ func endsInAny(name string, words []string) bool {
 	return slices.ContainsFunc(words, func(word string) bool { return strings.HasSuffix(name, word) })
 }
 
-func callTraits(tool map[string]any, headers []Header, definitionBytes int) *CallTraits {
-	key := sha256.Sum256(canonical.Append(make([]byte, 0, definitionBytes), []any{tool["name"], tool["inputSchema"]}))
+func callTraits(tool map[string]any, headers []Header) *CallTraits {
+	buffer := make([]byte, 0, 4<<10) // on the stack
+	key := sha256.Sum256(canonical.Append(buffer, []any{tool["name"], tool["inputSchema"]}))
 	traits := &CallTraits{Key: hex.EncodeToString(key[:16]), ReadOnly: step(tool["annotations"], "readOnlyHint") == true}
 	annotated := map[string]bool{}
 	for _, header := range headers {

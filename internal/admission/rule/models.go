@@ -47,7 +47,7 @@ func (in *inspection) checkModelSchema(subschemas []*subschema) {
 	for _, s := range subschemas {
 		switch items := s.get("items"); {
 		case items == nil && allowsType(s.value, "array"):
-			in.reportWithFix(ModelIncompatible, s.at, "Add items, with the schema of the elements.", "The APIs of OpenAI and Gemini refuse an array without items.")
+			in.reportWithFix(ModelIncompatible, &s.at, "Add items, with the schema of the elements.", "The APIs of OpenAI and Gemini refuse an array without items.")
 		case describe(items) == anArray:
 			in.reportWithFix(ModelIncompatible, s.at.child("items"), "Give items one schema for all elements.", "The API of Anthropic refuses items as an array, even in draft-07.")
 		}

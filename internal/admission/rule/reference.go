@@ -47,7 +47,7 @@ func (w *schemaWalk) checkReference(from *subschema, keyword string) {
 		fragment = decoded
 	}
 
-	target, at := any(resource.value), resource.at
+	target, at := any(resource.value), &resource.at
 	if strings.HasPrefix(fragment, "/") {
 		for token := range jsontext.Pointer(fragment).Tokens() {
 			target, at = step(target, token), at.child(token)
@@ -55,7 +55,7 @@ func (w *schemaWalk) checkReference(from *subschema, keyword string) {
 	} else if fragment != "" {
 		target = nil
 		if anchored := w.resources[resource.base.String()+"#"+fragment]; anchored != nil {
-			target, at = anchored.value, anchored.at
+			target, at = anchored.value, &anchored.at
 		}
 	}
 
@@ -65,7 +65,8 @@ func (w *schemaWalk) checkReference(from *subschema, keyword string) {
 		// A reference makes a schema of anything, such as a member of "components".
 		if w.subschemaOf(target) == nil {
 			level := max(resource.level+1, len(at.steps())/2)
-			w.visit(target, subschema{at: at, level: level, dialect: resource.dialect, base: resource.base, detour: keyword})
+			s := subschema{at: *at, level: level, dialect: resource.dialect, base: resource.base, detour: keyword}
+			w.visit(target, s)
 		}
 		if !w.overLimit() {
 			w.validate(w.subschemaOf(target))

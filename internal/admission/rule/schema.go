@@ -10,10 +10,10 @@ import (
 	"golang.org/x/text/message"
 )
 
-// checkSchema applies the schema rules, and returns the walk that has found the subschemas.
+// checkSchema applies the schema rules, and returns the walk that has found the subschemas, to be released.
 func (in *inspection) checkSchema(root map[string]any, at *path) *schemaWalk {
-	w := &schemaWalk{inspection: in, found: make([]*subschema, 0, 16), resources: map[string]*subschema{}}
-	w.visit(root, subschema{at: at, level: 1, dialect: defaultDialect, base: anonymous, required: true})
+	w := newWalk(in)
+	w.visit(root, subschema{at: *at, level: 1, dialect: defaultDialect, base: anonymous, required: true})
 	if w.overLimit() {
 		return w
 	}

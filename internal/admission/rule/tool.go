@@ -94,7 +94,6 @@ func Inspect(raw []byte, secrets *safetext.Redactor) (Tool, []byte) {
 	}
 	definition := canonical.Append(make([]byte, 0, len(raw)), value)
 	in.tool.Digest = canonical.Digest(definition)
-	in.definitionBytes = len(definition)
 	in.mayHideText = mayHideText(definition)
 	if syntaxErr != nil {
 		// It must not pass for a copy of its well-formed twin.
@@ -153,7 +152,6 @@ type inspection struct {
 	subschemas int
 	// headerSteps and headerBytes are the size of tool.Headers.
 	headerSteps, headerBytes int
-	definitionBytes          int
 
 	// These spare most tools a walk over all their values.
 	mayHideText  bool
@@ -214,12 +212,15 @@ func (in *inspection) checkTool(tool map[string]any) {
 		if !w.overLimit() {
 			in.checkModelSchema(w.found)
 		}
+		w.release()
 	}
 	if output, ok := tool["outputSchema"].(map[string]any); ok {
 		in.checkOutputType(output)
-		if w := in.checkSchema(output, pathOf("outputSchema")); !w.overLimit() {
+		w := in.checkSchema(output, pathOf("outputSchema"))
+		if !w.overLimit() {
 			w.checkAjv()
 		}
+		w.release()
 	}
 }
 

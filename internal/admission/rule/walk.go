@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 )
 
 // subschemaKeyword says how a keyword holds subschemas, and since which dialect.
@@ -38,7 +39,7 @@ var anySubschemaKeyword = func() (filter keywordFilter) {
 type subschema struct {
 	value    map[string]any
 	keywords keywordFilter
-	at       *path
+	at       path
 	level    int
 	dialect  *dialect
 	base     *url.URL
@@ -63,6 +64,45 @@ type schemaWalk struct {
 	seen map[uintptr]*subschema
 	// resources holds the schemas that have a URI: the root, and those with an $id or an anchor.
 	resources map[string]*subschema
+	// room has the memory of the first subschemas, which is enough for most schemas.
+	room [128]subschema
+}
+
+var walks = sync.Pool{New: func() any { return &schemaWalk{resources: map[string]*subschema{}} }}
+
+func newWalk(in *inspection) *schemaWalk {
+	w, _ := walks.Get().(*schemaWalk)
+	w.inspection = in
+	return w
+}
+
+// release ends the use of the walk and its subschemas. It leaves a large one to the collector.
+func (w *schemaWalk) release() {
+	if len(w.found) > len(w.room) {
+		return
+	}
+	clear(w.room[:len(w.found)])
+	clear(w.resources)
+	w.found = w.found[:0]
+	w.seen = nil
+	w.inspection = nil
+	walks.Put(w)
+}
+
+// add records a subschema, and returns its lasting copy.
+func (w *schemaWalk) add(s subschema) *subschema {
+	var added *subschema
+	if len(w.found) < len(w.room) {
+		added = &w.room[len(w.found)]
+	} else {
+		added = new(subschema)
+	}
+	*added = s
+	w.found = append(w.found, added)
+	if w.seen != nil {
+		w.seen[identity(s.value)] = added
+	}
+	return added
 }
 
 func identity(object map[string]any) uintptr { return reflect.ValueOf(object).Pointer() }
@@ -92,7 +132,7 @@ func (w *schemaWalk) visit(value any, s subschema) {
 		return
 	}
 	if s.level > MaxSchemaLevels {
-		w.report(ToolTooLarge, s.at, "The schema is nested more than 64 levels deep.")
+		w.report(ToolTooLarge, &s.at, "The schema is nested more than 64 levels deep.")
 		return
 	}
 	if !isObject {
@@ -100,17 +140,18 @@ func (w *schemaWalk) visit(value any, s subschema) {
 	}
 	s.value = object
 	s.keywords = filterOf(object)
-	w.identify(&s)
-	w.found = append(w.found, &s)
-	if w.seen != nil {
-		w.seen[identity(object)] = &s
-	}
+	added := w.add(s)
+	w.identify(added)
+	w.visitChildren(added)
+}
+
+func (w *schemaWalk) visitChildren(s *subschema) {
 	if s.keywords&anySubschemaKeyword == 0 {
 		return
 	}
 	for _, keyword := range subschemaKeywords {
 		if held := s.get(keyword.name); held != nil {
-			w.visitKeyword(&s, keyword, held)
+			w.visitKeyword(s, keyword, held)
 		}
 	}
 }
@@ -127,18 +168,18 @@ func (w *schemaWalk) visitKeyword(parent *subschema, keyword subschemaKeyword, h
 		members, _ := held.(map[string]any)
 		for _, name := range sortedKeys(members) {
 			member := members[name]
-			child.at = at.child(name)
+			child.at = *at.child(name)
 			// Only an annotation, on the property or below it, makes the search worth its time.
 			child.required = parent.required && mayHoldAnnotation(member) && isRequired(parent.value, name)
 			w.visit(member, child)
 		}
 	} else if elements, ok := held.([]any); ok {
 		for i, element := range elements {
-			child.at = at.child(strconv.Itoa(i))
+			child.at = *at.child(strconv.Itoa(i))
 			w.visit(element, child)
 		}
 	} else {
-		child.at = at
+		child.at = *at
 		w.visit(held, child)
 	}
 }
