@@ -211,7 +211,8 @@ func (w *schemaWalk) checkAjvIdentifiers() {
 			}
 		}
 		if s.twin != nil && !reflect.DeepEqual(s.value, s.twin.value) {
-			w.breaksAjv(&s.at, "Give each subschema its own $id or anchor.", "another subschema has the same $id or anchor")
+			w.breaksAjv(&s.at, "Give each subschema its own $id or anchor.",
+				"another subschema has the same $id or anchor")
 		}
 	}
 }

@@ -39,7 +39,8 @@ func (in *inspection) checkModelSchema(subschemas []*subschema) {
 	properties, _ := root.value["properties"].(map[string]any)
 	for _, name := range sortedKeys(properties) {
 		if !IsUsualName(name) || len(name) > maxModelNameBytes {
-			in.reportWithFix(ModelIncompatible, root.at.below("properties", name), "Use at most 64 letters, digits, underscores, dots and hyphens.",
+			in.reportWithFix(ModelIncompatible, root.at.below("properties", name),
+				"Use at most 64 letters, digits, underscores, dots and hyphens.",
 				"The API of Anthropic refuses the property name %s.", show(name))
 		}
 	}
@@ -47,7 +48,8 @@ func (in *inspection) checkModelSchema(subschemas []*subschema) {
 	for _, s := range subschemas {
 		switch items := s.get("items"); {
 		case items == nil && allowsType(s.value, "array"):
-			in.reportWithFix(ModelIncompatible, &s.at, "Add items, with the schema of the elements.", "The APIs of OpenAI and Gemini refuse an array without items.")
+			in.reportWithFix(ModelIncompatible, &s.at, "Add items, with the schema of the elements.",
+				"The APIs of OpenAI and Gemini refuse an array without items.")
 		case describe(items) == anArray:
 			in.reportWithFix(ModelIncompatible, s.at.child("items"), "Give items one schema for all elements.", "The API of Anthropic refuses items as an array, even in draft-07.")
 		}

@@ -87,6 +87,7 @@ func (w *schemaWalk) checkBooleanProperties(s *subschema) {
 		broken, consequence = BreaksClients, "so the TypeScript 1 client refuses the whole list"
 	}
 	for _, name := range booleans {
-		w.reportWithFix(broken, s.at.below("properties", name), `Write {} for true, and {"not": {}} for false.`, "The property's schema is %v, %s.", properties[name], consequence)
+		w.reportWithFix(broken, s.at.below("properties", name), `Write {} for true, and {"not": {}} for false.`,
+			"The property's schema is %v, %s.", properties[name], consequence)
 	}
 }

@@ -190,7 +190,8 @@ func (in *inspection) reportSyntax(err error, secrets *safetext.Redactor) {
 func (in *inspection) checkTool(tool map[string]any) {
 	in.checkShape(tool)
 	name, _ := tool["name"].(string)
-	in.tool.Name = strings.Clone(safetext.Bound(name, MaxNameBytes)) // or it would keep the whole text in memory
+	// Without the clone, the name would keep the whole text of the tool in memory.
+	in.tool.Name = strings.Clone(safetext.Bound(name, MaxNameBytes))
 	if len(name) > MaxNameBytes {
 		in.reportWithFix(ToolTooLarge, pathOf("name"), "Shorten the name.", "The name has %d bytes; the limit is %d.", len(name), MaxNameBytes)
 		return
