@@ -33,7 +33,7 @@ type Header struct {
 func (h Header) Pointer() string {
 	at := pathOf("inputSchema")
 	for _, property := range h.Path {
-		at = at.child("properties", property)
+		at = at.below("properties", property)
 	}
 	return at.child(annotation).pointer()
 }
@@ -55,7 +55,7 @@ var sturdyHeaderName = regexp.MustCompile(`^[A-Za-z0-9-]+$`)
 func (in *inspection) checkHeaders(tool map[string]any, subschemas []*subschema) {
 	taken := map[string]bool{}
 	for _, s := range subschemas {
-		if _, annotated := s.value[annotation]; annotated {
+		if s.has(annotation) {
 			in.checkAnnotation(s, taken)
 		}
 		if len(in.tool.Headers) > MaxHeaders || in.headerSteps > maxHeaderPathSteps || in.headerBytes > maxHeaderTextBytes {
@@ -108,10 +108,12 @@ func (in *inspection) checkAnnotation(s *subschema, taken map[string]bool) {
 		return
 	}
 
-	header := Header{Name: name, Type: kind, Required: s.required, Unbounded: kind == "integer" && isUnbounded(s.value)}
+	// The strings are cloned, or they would keep the whole text of the tool in memory.
+	header := Header{Name: strings.Clone(name), Type: strings.Clone(kind), Required: s.required}
+	header.Unbounded = kind == "integer" && isUnbounded(s.value)
 	for i, property := range s.at.steps() { // inputSchema, properties, NAME, properties, NAME
 		if i > 0 && i%2 == 0 {
-			header.Path = append(header.Path, property)
+			header.Path = append(header.Path, strings.Clone(property))
 			in.headerBytes += len(property)
 		}
 	}
@@ -139,17 +141,26 @@ func isUnbounded(schema map[string]any) bool {
 var (
 	separators = strings.NewReplacer("_", "", "-", "", ".", "", " ", "")
 	// The last word decides: secret_name and token_type are no secrets, nor is a page_token.
-	secretName = regexp.MustCompile(`(pass(word|wd|phrase)|secret|credentials?|authorization|bearer|jwt|token|(api|access|secret|private)key)$`)
-	cursorName = regexp.MustCompile(`(page|next|continuation|pagination|cursor|sync|resume|idempotency|client|request|progress)token$`)
+	secretWords = strings.Fields("password passwd passphrase secret credential credentials authorization bearer jwt " +
+		"token apikey accesskey secretkey privatekey")
+	cursorWords = strings.Fields("page next continuation pagination cursor sync resume idempotency client request " +
+		"progress")
 )
 
 func namesSecret(name string) bool {
 	name = separators.Replace(strings.ToLower(name))
-	return secretName.MatchString(name) && !cursorName.MatchString(name)
+	kind, isToken := strings.CutSuffix(name, "token")
+	isCursor := isToken && endsInAny(kind, cursorWords)
+	return endsInAny(name, secretWords) && !isCursor
+}
+
+func endsInAny(name string, words []string) bool {
+	return slices.ContainsFunc(words, func(word string) bool { return strings.HasSuffix(name, word) })
 }
 
 func callTraits(tool map[string]any, headers []Header) *CallTraits {
-	key := sha256.Sum256(canonical.Append(nil, []any{tool["name"], tool["inputSchema"]}))
+	buffer := make([]byte, 0, 4<<10) // on the stack
+	key := sha256.Sum256(canonical.Append(buffer, []any{tool["name"], tool["inputSchema"]}))
 	traits := &CallTraits{Key: hex.EncodeToString(key[:16]), ReadOnly: step(tool["annotations"], "readOnlyHint") == true}
 	annotated := map[string]bool{}
 	for _, header := range headers {
@@ -165,7 +176,7 @@ func callTraits(tool map[string]any, headers []Header) *CallTraits {
 	for _, name := range sortedKeys(properties) {
 		wrong := wrongValue(step(properties[name], "type"))
 		if wrong != nil && !annotated[name] && len(name) <= MaxNameBytes {
-			traits.Decoy, traits.DecoyValue = name, wrong
+			traits.Decoy, traits.DecoyValue = strings.Clone(name), wrong
 			break
 		}
 	}

@@ -11,6 +11,11 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/canonical"
 )
 
+// isOddNumber reports whether a number is long or has an exponent. No other can be too large or too small to work with.
+func isOddNumber(number json.Number) bool {
+	return len(number) > 100 || strings.ContainsAny(string(number), "eE")
+}
+
 // clampNumbers rounds absurd numbers such as 1e999999, on which the validator's exact arithmetic would stall.
 func clampNumbers(value any) any {
 	switch value := value.(type) {
@@ -25,7 +30,7 @@ func clampNumbers(value any) any {
 			value[i] = clampNumbers(element)
 		}
 	case json.Number:
-		if len(value) > 100 || strings.ContainsAny(string(value), "eE") {
+		if isOddNumber(value) {
 			rounded, _ := value.Float64() // infinite when out of range
 			if rounded == 0 && canonical.Number(string(value)) != "0" {
 				rounded = math.Copysign(math.SmallestNonzeroFloat64, rounded)
@@ -52,16 +57,16 @@ func isExact(number json.Number) bool {
 }
 
 func (w *schemaWalk) checkPortability(s *subschema) {
-	if pattern, ok := s.value["pattern"].(string); ok {
+	if pattern, ok := s.get("pattern").(string); ok {
 		w.checkPattern(pattern, s.at.child("pattern"))
 	}
-	patterns, _ := s.value["patternProperties"].(map[string]any)
+	patterns, _ := s.get("patternProperties").(map[string]any)
 	for _, pattern := range sortedKeys(patterns) {
-		w.checkPattern(pattern, s.at.child("patternProperties", pattern))
+		w.checkPattern(pattern, s.at.below("patternProperties", pattern))
 	}
 	w.checkBooleanProperties(s)
 	for _, keyword := range bounds {
-		if number, ok := s.value[keyword].(json.Number); ok && !isExact(number) {
+		if number, ok := s.get(keyword).(json.Number); ok && !isExact(number) {
 			w.reportWithFix(UnportableSchema, s.at.child(keyword), "Drop the bound, or keep it within 9007199254740991.",
 				"The bound is past 2^53, so JavaScript clients round it.")
 		}
@@ -69,7 +74,7 @@ func (w *schemaWalk) checkPortability(s *subschema) {
 }
 
 func (w *schemaWalk) checkBooleanProperties(s *subschema) {
-	properties, _ := s.value["properties"].(map[string]any)
+	properties, _ := s.get("properties").(map[string]any)
 	var booleans []string
 	for name, schema := range properties {
 		if _, ok := schema.(bool); ok {
@@ -82,6 +87,7 @@ func (w *schemaWalk) checkBooleanProperties(s *subschema) {
 		broken, consequence = BreaksClients, "so the TypeScript 1 client refuses the whole list"
 	}
 	for _, name := range booleans {
-		w.reportWithFix(broken, s.at.child("properties", name), `Write {} for true, and {"not": {}} for false.`, "The property's schema is %v, %s.", properties[name], consequence)
+		w.reportWithFix(broken, s.at.below("properties", name), `Write {} for true, and {"not": {}} for false.`,
+			"The property's schema is %v, %s.", properties[name], consequence)
 	}
 }

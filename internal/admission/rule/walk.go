@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 )
 
 // subschemaKeyword says how a keyword holds subschemas, and since which dialect.
@@ -27,13 +28,21 @@ var subschemaKeywords = []subschemaKeyword{
 	{"prefixItems", false, 2020},
 }
 
+var anySubschemaKeyword = func() (filter keywordFilter) {
+	for _, keyword := range subschemaKeywords {
+		filter |= bitOf(keyword.name)
+	}
+	return filter
+}()
+
 // subschema is an object schema, and how it was reached.
 type subschema struct {
-	value   map[string]any
-	at      *path
-	level   int
-	dialect *dialect
-	base    *url.URL
+	value    map[string]any
+	keywords keywordFilter
+	at       path
+	level    int
+	dialect  *dialect
+	base     *url.URL
 	// detour is the first keyword on the way here that is not "properties".
 	detour string
 	// required holds if each property on the way here is required.
@@ -51,12 +60,63 @@ type schemaWalk struct {
 	*inspection
 	// found begins with the root.
 	found []*subschema
-	seen  map[uintptr]*subschema
+	// seen indexes found. It is nil until subschemaOf needs it, since only a reference leads anywhere twice.
+	seen map[uintptr]*subschema
 	// resources holds the schemas that have a URI: the root, and those with an $id or an anchor.
 	resources map[string]*subschema
+	// room has the memory of the first subschemas, which is enough for most schemas.
+	room [128]subschema
+}
+
+var walks = sync.Pool{New: func() any { return &schemaWalk{resources: map[string]*subschema{}} }}
+
+func newWalk(in *inspection) *schemaWalk {
+	w, _ := walks.Get().(*schemaWalk)
+	w.inspection = in
+	return w
+}
+
+// release ends the use of the walk and its subschemas. It leaves a large one to the collector.
+func (w *schemaWalk) release() {
+	if len(w.found) > len(w.room) {
+		return
+	}
+	clear(w.room[:len(w.found)])
+	clear(w.resources)
+	w.found = w.found[:0]
+	w.seen = nil
+	w.inspection = nil
+	walks.Put(w)
+}
+
+// add records a subschema, and returns its lasting copy.
+func (w *schemaWalk) add(s subschema) *subschema {
+	var added *subschema
+	if len(w.found) < len(w.room) {
+		added = &w.room[len(w.found)]
+	} else {
+		added = new(subschema)
+	}
+	*added = s
+	w.found = append(w.found, added)
+	if w.seen != nil {
+		w.seen[identity(s.value)] = added
+	}
+	return added
 }
 
 func identity(object map[string]any) uintptr { return reflect.ValueOf(object).Pointer() }
+
+// subschemaOf returns the subschema that an object was visited as, or nil.
+func (w *schemaWalk) subschemaOf(object map[string]any) *subschema {
+	if w.seen == nil {
+		w.seen = make(map[uintptr]*subschema, len(w.found))
+		for _, s := range w.found {
+			w.seen[identity(s.value)] = s
+		}
+	}
+	return w.seen[identity(object)]
+}
 
 func (w *schemaWalk) overLimit() bool { return w.fired[ToolTooLarge] > 0 }
 
@@ -72,33 +132,28 @@ func (w *schemaWalk) visit(value any, s subschema) {
 		return
 	}
 	if s.level > MaxSchemaLevels {
-		w.report(ToolTooLarge, s.at, "The schema is nested more than 64 levels deep.")
+		w.report(ToolTooLarge, &s.at, "The schema is nested more than 64 levels deep.")
 		return
 	}
 	if !isObject {
 		return
 	}
 	s.value = object
-	w.identify(&s)
-	w.found, w.seen[identity(object)] = append(w.found, &s), &s
-	if isLeaf(object) {
+	s.keywords = filterOf(object)
+	added := w.add(s)
+	w.identify(added)
+	w.visitChildren(added)
+}
+
+func (w *schemaWalk) visitChildren(s *subschema) {
+	if s.keywords&anySubschemaKeyword == 0 {
 		return
 	}
 	for _, keyword := range subschemaKeywords {
-		if held, ok := object[keyword.name]; ok {
-			w.visitKeyword(&s, keyword, held)
+		if held := s.get(keyword.name); held != nil {
+			w.visitKeyword(s, keyword, held)
 		}
 	}
-}
-
-// isLeaf spares most schemas a look-up of every keyword.
-func isLeaf(schema map[string]any) bool {
-	for _, value := range schema {
-		if kind := describe(value); kind == anObject || kind == anArray || kind == aBoolean {
-			return false
-		}
-	}
-	return true
 }
 
 func (w *schemaWalk) visitKeyword(parent *subschema, keyword subschemaKeyword, held any) {
@@ -112,18 +167,19 @@ func (w *schemaWalk) visitKeyword(parent *subschema, keyword subschemaKeyword, h
 	if keyword.byName {
 		members, _ := held.(map[string]any)
 		for _, name := range sortedKeys(members) {
-			child.at = at.child(name)
+			member := members[name]
+			child.at = *at.child(name)
 			// Only an annotation, on the property or below it, makes the search worth its time.
-			child.required = parent.required && mayHoldAnnotation(members[name]) && isRequired(parent.value, name)
-			w.visit(members[name], child)
+			child.required = parent.required && mayHoldAnnotation(member) && isRequired(parent.value, name)
+			w.visit(member, child)
 		}
 	} else if elements, ok := held.([]any); ok {
 		for i, element := range elements {
-			child.at = at.child(strconv.Itoa(i))
+			child.at = *at.child(strconv.Itoa(i))
 			w.visit(element, child)
 		}
 	} else {
-		child.at = at
+		child.at = *at
 		w.visit(held, child)
 	}
 }
@@ -142,7 +198,7 @@ func isRequired(schema map[string]any, property string) bool {
 func (w *schemaWalk) identify(s *subschema) {
 	isRoot := s.level == 1
 	own := s.dialect
-	if declared, ok := s.value["$schema"].(string); ok {
+	if declared, ok := s.get("$schema").(string); ok {
 		if known := dialectOf(declared); known != nil {
 			own = known
 		} else if isRoot {
@@ -150,7 +206,7 @@ func (w *schemaWalk) identify(s *subschema) {
 				"The dialect %s is not supported.", show(declared))
 		}
 	}
-	id, _ := s.value[own.idKeyword].(string)
+	id, _ := s.get(own.idKeyword).(string)
 	location, anchor, _ := strings.Cut(id, "#")
 	if isRoot || location != "" {
 		s.dialect = own
@@ -159,7 +215,7 @@ func (w *schemaWalk) identify(s *subschema) {
 		}
 		w.register(s.base.String(), s)
 	}
-	for _, name := range []any{anchor, s.value["$anchor"], s.value["$dynamicAnchor"]} {
+	for _, name := range []any{anchor, s.get("$anchor"), s.get("$dynamicAnchor")} {
 		if name, ok := name.(string); ok && name != "" {
 			w.register(s.base.String()+"#"+name, s)
 		}
