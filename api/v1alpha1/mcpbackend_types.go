@@ -173,7 +173,7 @@ type ToolFilter struct {
 
 // RuleName is the name of a rule that is not locked.
 // +kubebuilder:validation:MaxLength=64
-// +kubebuilder:validation:XValidation:rule="self in ['InvalidSchema', 'BreaksClients', 'HiddenCharacters', 'CredentialEchoed', 'AppOnlyToolRequiresHeaders', 'SensitiveHeader', 'FragileHeaderName', 'UnusualToolName', 'UnportableSchema', 'ModelIncompatible', 'InvalidAppResource', 'HeaderNotEnforced', 'OrphanHeaderAccepted', 'HonestHeaderRejected', 'HeaderUnverified', 'RequiredOrphanHeaderAccepted', 'UnsafeIntegerAccepted', 'NoToolsListed', 'HiddenToolUnchecked', 'StandardHeadersNotEnforced', 'RepeatedHeaderAccepted', 'LegacyProtocolAccepted']",message="this rule is locked or unknown; 'mcpadmit rules' lists the rules that take an override"
+// +kubebuilder:validation:XValidation:rule="self in ['InvalidSchema', 'BreaksClients', 'HiddenCharacters', 'CredentialEchoed', 'AppOnlyToolRequiresHeaders', 'SensitiveHeader', 'FragileHeaderName', 'UnusualToolName', 'UnportableSchema', 'ModelIncompatible', 'InvalidAppResource', 'UnstableDefinition', 'HeaderNotEnforced', 'OrphanHeaderAccepted', 'HonestHeaderRejected', 'HeaderUnverified', 'RequiredOrphanHeaderAccepted', 'UnsafeIntegerAccepted', 'NoToolsListed', 'HiddenToolUnchecked', 'StandardHeadersNotEnforced', 'RepeatedHeaderAccepted', 'LegacyProtocolAccepted']",message="this rule is locked or unknown; 'mcpadmit rules' lists the rules that take an override"
 type RuleName string
 
 // RuleOverride sets the action of one rule.

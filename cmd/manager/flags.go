@@ -49,7 +49,7 @@ func parseFlags() (*settings, error) {
 
 	flag.StringVar(&s.controller.ClusterDomain, "cluster-domain", "cluster.local", "The DNS suffix of Services.")
 	flag.DurationVar(&s.controller.ExportSettle, "export-settle", 15*time.Second, "How long to wait before newly admitted tools are added to a gateway object, so that several go in one update. Exclusions are written at once.")
-	flag.DurationVar(&s.controller.ProbeSlice, "probe-slice", 10*time.Second, "How long a backend is probed before the results so far are published. Probing then continues.")
+	flag.DurationVar(&s.controller.ProbeBatch, "probe-slice", 10*time.Second, "How long a backend is probed before the results so far are published. Probing then continues.")
 	listFlag("allow-cidr", "Allow backend URLs in this private address range, as `[NAMESPACE=]CIDR`.", &s.controller.Grants, egress.ParseGrant)
 	listFlag("allow-export", "Let backends write gateway objects in another namespace, as `FROM=TO[:prefixed]`; FROM may be *. With :prefixed, names must start with the backend's namespace and a dot.", &s.controller.ExportGrants, export.ParseGrant)
 	listFlag("watch-namespaces", "Handle only the backends in these `namespaces`; by default all.", &s.namespaces, func(name string) (string, error) { return name, nil })

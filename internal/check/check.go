@@ -54,6 +54,7 @@ const maxWait = time.Minute
 
 // Run lists a live backend, and makes one round of probes. Its errors are failures, but for a Live tool that cannot be probed.
 func Run(ctx context.Context, input Input, options Options) (*Result, error) {
+	input.alwaysRepeats = true
 	listing, definitions, err := List(ctx, input)
 	if err != nil {
 		return nil, err

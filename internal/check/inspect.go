@@ -36,6 +36,8 @@ func (c Cache) lookUp(key [sha256.Size]byte) *rule.Tool {
 	return nil
 }
 
+func (c Cache) has(raw []byte) bool { return c.lookUp(sha256.Sum256(raw)) != nil }
+
 // inspector runs the static rules, and can produce the definitions of what it has seen.
 type inspector struct {
 	// ctx ends the work early, and the caller then discards it.

@@ -33,6 +33,11 @@ type Input struct {
 	// EveryFinding keeps all findings of a tool, not just the first of each rule.
 	EveryFinding bool
 
+	// ReachesOnePod is true if no balancer can be in the way.
+	ReachesOnePod bool
+	// alwaysRepeats looks for unstable definitions even without a last listing.
+	alwaysRepeats bool
+
 	// Cache and LastVersion are those of the last listing, if any.
 	Cache       Cache
 	LastVersion string
@@ -48,7 +53,7 @@ type Input struct {
 // List lists a live backend, and runs the static rules. Its errors are failures. It also returns
 // a function that gives the definitions of the tools, and so holds on to every reply.
 func List(ctx context.Context, input Input) (*Listing, func(*rule.Tool) []byte, error) {
-	listed, err := input.list(ctx, input.Client)
+	listed, err := input.list(ctx, input.Client, input.shouldRepeat)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -67,16 +72,13 @@ func List(ctx context.Context, input Input) (*Listing, func(*rule.Tool) []byte, 
 
 	in := newInspector(ctx, input.Cache, secrets, input.EveryFinding)
 	listing.inspect(in, listed.Tools, declaredDefinitions(input.Spec), input.Hidden, wider)
+	listing.markUnstable(in, listed.Repeats, input.repeatsNeeded())
 	return listing, in.definition, ctx.Err()
 }
 
 func (l *Listing) inspect(in *inspector, listed [][]byte, hiddenSources ...[][]byte) {
 	l.Tools = in.inspect(listed)
-	if version := l.Server.ProtocolVersion; version != "" && version != wire.ModernVersion {
-		for i, tool := range l.Tools {
-			l.Tools[i] = tool.OnOlderProtocol()
-		}
-	}
+	l.applyProtocol()
 	l.Hidden = in.hiddenTools(l.Tools, hiddenSources...)
 	l.Cache, l.thin = in.next, rule.FirstOfEachRule
 	if in.everyFinding {
@@ -84,8 +86,11 @@ func (l *Listing) inspect(in *inspector, listed [][]byte, hiddenSources ...[][]b
 	}
 }
 
-func (input *Input) list(ctx context.Context, client *mcpclient.Client) (*mcpclient.Listing, error) {
-	return fetch(ctx, client, Limits{Timeout: input.Spec.Timeout.Duration, Reserve: input.Reserve, OnDecode: input.OnDecode}, input.LastVersion)
+func (input *Input) list(
+	ctx context.Context, client *mcpclient.Client, repeat func(*mcpclient.Listing) bool,
+) (*mcpclient.Listing, error) {
+	limits := Limits{Timeout: input.Spec.Timeout.Duration, Reserve: input.Reserve, OnDecode: input.OnDecode}
+	return fetch(ctx, client, limits, mcpclient.ListOptions{LastVersion: input.LastVersion, Repeat: repeat})
 }
 
 // Limits bound one listing. Reserve and OnDecode are as in Input, and may be nil.
@@ -97,7 +102,7 @@ type Limits struct {
 
 // ListNames returns the names that a gateway lists. One that declares no tools lists none. Its errors are failures.
 func ListNames(ctx context.Context, client *mcpclient.Client, limits Limits) ([]string, error) {
-	listed, err := fetch(ctx, client, limits, "")
+	listed, err := fetch(ctx, client, limits, mcpclient.ListOptions{})
 	if failure.Is(err, failure.NoToolsCapability) {
 		return nil, nil
 	}
@@ -111,7 +116,7 @@ func ListNames(ctx context.Context, client *mcpclient.Client, limits Limits) ([]
 	return names, nil
 }
 
-func fetch(ctx context.Context, client *mcpclient.Client, limits Limits, lastVersion string) (*mcpclient.Listing, error) {
+func fetch(ctx context.Context, client *mcpclient.Client, limits Limits, options mcpclient.ListOptions) (*mcpclient.Listing, error) {
 	defer client.Close()
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
@@ -119,7 +124,7 @@ func fetch(ctx context.Context, client *mcpclient.Client, limits Limits, lastVer
 	clock := time.AfterFunc(time.Until(deadline), func() { cancel(context.DeadlineExceeded) })
 	defer clock.Stop()
 
-	options := mcpclient.ListOptions{LastVersion: lastVersion, Timeout: limits.Timeout, OnDecode: limits.OnDecode}
+	options.Timeout, options.OnDecode = limits.Timeout, limits.OnDecode
 	if limits.Reserve != nil {
 		options.OnRead = func(bytes int) error {
 			clock.Stop()
@@ -137,9 +142,9 @@ func (input *Input) listAsReference(ctx context.Context) ([][]byte, error) {
 	if input.Reference == nil {
 		return nil, input.ReferenceFailure
 	}
-	listing, err := input.list(ctx, input.Reference)
+	listing, err := input.list(ctx, input.Reference, nil)
 	if err != nil && failure.From(err).MayBeStray() && failure.From(err).RetryAfter == 0 {
-		listing, err = input.list(ctx, input.Reference)
+		listing, err = input.list(ctx, input.Reference, nil)
 	}
 	if err != nil {
 		return nil, err

@@ -2,6 +2,7 @@ package check
 
 import (
 	"crypto/sha256"
+	"fmt"
 	"io"
 	"slices"
 
@@ -27,13 +28,67 @@ type Listing struct {
 	thin func([]rule.Finding) []rule.Finding
 }
 
-// Content is the same for two listings that have the same definitions.
+// Content is the same for two listings that have the same definitions. Of an unstable tool, only the outline counts.
 func (l *Listing) Content() [sha256.Size]byte {
 	sum := sha256.New()
 	for _, tool := range l.Tools {
-		_, _ = io.WriteString(sum, tool.Digest)
+		if tool.Has(rule.UnstableDefinition) {
+			_, _ = io.WriteString(sum, outline(tool))
+		} else {
+			_, _ = io.WriteString(sum, tool.Digest)
+		}
 	}
 	return [sha256.Size]byte(sum.Sum(nil))
+}
+
+// IsLike reports whether two listings have tools with the same outlines.
+func (l *Listing) IsLike(other *Listing) bool {
+	return slices.EqualFunc(l.Tools, other.Tools, func(a, b *rule.Tool) bool { return outline(a) == outline(b) })
+}
+
+// outline is a tool's name, its headers and the rules that it breaks.
+func outline(tool *rule.Tool) string {
+	parts := []string{tool.Name}
+	for _, header := range tool.Headers {
+		parts = append(parts, header.Name)
+	}
+	for _, finding := range tool.Findings {
+		if finding.Rule != rule.UnstableDefinition.Name {
+			parts = append(parts, finding.Rule)
+		}
+	}
+	return fmt.Sprintf("%q", parts)
+}
+
+// WithDefinitions returns the listing with other definitions of some tools. replacement returns nil to keep a tool.
+func (l *Listing) WithDefinitions(replacement func(*rule.Tool) []byte) *Listing {
+	replaced := *l
+	replaced.Tools, replaced.Hidden = slices.Clone(l.Tools), slices.Clone(l.Hidden)
+	for _, tools := range [][]*rule.Tool{replaced.Tools, replaced.Hidden} {
+		for i, tool := range tools {
+			// Their findings cannot be told from a definition alone.
+			if tool.Has(rule.DuplicateToolName) || tool.Has(rule.CredentialEchoed) || tool.Has(rule.UnstableDefinition) {
+				continue
+			}
+			if definition := replacement(tool); definition != nil {
+				other, _ := inspectInTurn(definition, nil)
+				other.Findings = l.thin(other.Findings)
+				tools[i] = &other
+			}
+		}
+	}
+	replaced.applyProtocol()
+	return &replaced
+}
+
+// applyProtocol adds the findings that depend on the server's protocol version.
+func (l *Listing) applyProtocol() {
+	if version := l.Server.ProtocolVersion; version == "" || version == wire.ModernVersion {
+		return
+	}
+	for i, tool := range l.Tools {
+		l.Tools[i] = tool.OnOlderProtocol()
+	}
 }
 
 // Subject is the same for two listings if the probes of one speak for the other, given like servers.

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
 	"github.com/mcpadmit/mcpadmit/test/mcptest"
 )
 
@@ -271,7 +272,7 @@ func TestWorseServerNeverPassesAStricterPolicy(t *testing.T) {
 				b.expect("-opt:HeaderUnverified +plain -req:HeaderUnverified ?secret:HeaderUnverified")
 				b.input.Spec.Rules = []v1alpha1.RuleOverride{{Name: v1alpha1.RuleName(strict), Action: "Exclude"}}
 				b.check()
-				if cause := b.last.Verdict.ByLabel()["plain"].Cause(); cause == nil || cause.Rule != strict {
+				if cause := b.last.Verdict.ByItem()[rule.ToolNamed("plain")].Cause(); cause == nil || cause.Rule != strict {
 					t.Errorf("%s: got %s", strict, summary(b.last))
 				}
 			}

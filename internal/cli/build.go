@@ -156,10 +156,10 @@ func (b *build) lastApproved(tool *policy.Tool) []byte {
 
 // unlisted returns the labels of the approved tools that the build lacks.
 func (b *build) unlisted() (labels []string) {
-	listed := policy.Verdict{Tools: b.tools}.ByLabel()
+	listed := policy.Verdict{Tools: b.tools}.ByItem()
 	for _, name := range slices.Sorted(maps.Keys(b.Digests)) {
 		label := (&rule.Tool{Name: name}).Label()
-		if len(b.Digests[name]) > 0 && listed[label] == nil {
+		if len(b.Digests[name]) > 0 && listed[rule.ToolNamed(label)] == nil {
 			labels = append(labels, label)
 		}
 	}

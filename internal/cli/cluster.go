@@ -190,7 +190,7 @@ func (c *cluster) decode(ctx context.Context, backend *v1alpha1.MCPBackend, payl
 	if s.catalog, err = store.Decode(payload); err != nil {
 		return nil, err
 	}
-	s.definitions = s.catalog.Definitions()
+	s.definitions = payload.Definitions()
 	if payload, err = c.payload(ctx, backend, review.ConfigMapName(backend.Name)); err == nil && payload.BinaryData != nil {
 		s.review, err = review.Decode(payload)
 	}

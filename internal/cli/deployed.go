@@ -42,7 +42,7 @@ func (s *snapshot) requiresApproval() bool {
 func (d *deployed) definition(name, digest string) []byte {
 	tool := &rule.Tool{Name: name, Digest: digest}
 	for _, definition := range [][]byte{
-		d.definitions(tool), d.review.PendingOf(tool), []byte(d.review.Definitions[name].Admitted), d.history.Tools[tool.Label()].Definition(digest),
+		d.definitions(tool), d.review.PendingOf(tool), []byte(d.review.Definitions[name].Admitted), d.history.Tools[tool.Item()].Definition(digest),
 	} {
 		if len(definition) > 0 && canonical.Digest(definition) == digest {
 			return definition
@@ -76,7 +76,7 @@ func (d *deployed) lastApproved(tool *policy.Tool) []byte {
 
 // previousDigest returns that of the definition that the tool's own replaced, or "".
 func (d *deployed) previousDigest(tool *policy.Tool) string {
-	for _, event := range slices.Backward(d.history.Tools[tool.Label()].Events) {
+	for _, event := range slices.Backward(d.history.Tools[tool.Item()].Events) {
 		if event.Digest == tool.Digest && event.PreviousDigest != "" {
 			return event.PreviousDigest
 		}

@@ -66,6 +66,7 @@ const (
 	verdictAdmitted = "admitted"
 	verdictExcluded = "excluded"
 	verdictHeld     = "held"
+	verdictWaiting  = "waiting"
 	verdictGated    = "gated"
 	verdictHidden   = "hidden"
 	verdictRemoved  = "removed"

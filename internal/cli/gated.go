@@ -22,11 +22,11 @@ func (s *snapshot) gated() []gatedTool {
 		return nil
 	}
 	var tools []gatedTool
-	inCatalog := s.catalog.Verdict.ByLabel()
+	inCatalog := s.catalog.Verdict.ByItem()
 	for _, entry := range s.backend.Status.Replicas.GatedTools {
 		// The status has a name only in its printed form.
 		name := wire.NameOf(s.review.PendingOf(&rule.Tool{Digest: string(entry.Digest)}))
-		if current := inCatalog[entry.Name]; current != nil {
+		if current := inCatalog[rule.ToolNamed(entry.Name)]; current != nil {
 			name = current.Name
 		} else if name == "" && rule.IsUsualName(entry.Name) {
 			name = entry.Name
@@ -44,9 +44,9 @@ func (s *snapshot) gated() []gatedTool {
 // reviewable returns the tools of the catalog, and then the definitions for whose approval a gated pod waits.
 func (s *snapshot) reviewable() []policy.Tool {
 	tools := append([]policy.Tool{}, s.catalog.Verdict.Tools...)
-	inCatalog := s.catalog.Verdict.ByLabel()
+	inCatalog := s.catalog.Verdict.ByItem()
 	for _, gated := range s.gated() {
-		current := inCatalog[gated.Label()]
+		current := inCatalog[gated.Item()]
 		if gated.Held() && (current == nil || current.Digest != gated.Digest) {
 			tools = append(tools, gated.Tool)
 		}
@@ -87,7 +87,7 @@ func (s *snapshot) explainGatedTool(p *report.Printer, name string) (found bool)
 }
 
 func (s *snapshot) isAdmitted(label string) bool {
-	tool := s.catalog.Verdict.ByLabel()[label]
+	tool := s.catalog.Verdict.ByItem()[rule.ToolNamed(label)]
 	return tool != nil && tool.Admitted
 }
 

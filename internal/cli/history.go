@@ -70,23 +70,23 @@ func (d *deployed) historyOf(tool []string) ([]historyEntry, error) {
 	if d.historyErr != nil {
 		return nil, fmt.Errorf("ConfigMap %s: %w", review.ConfigMapName(d.backend.Name), d.historyErr)
 	}
-	labels, listed := slices.Sorted(maps.Keys(d.history.Tools)), d.catalog.Verdict.ByLabel()
+	items, listed := slices.SortedFunc(maps.Keys(d.history.Tools), rule.CompareItems), d.catalog.Verdict.ByItem()
 	if len(tool) > 0 {
-		label := (&rule.Tool{Name: tool[0]}).Label()
-		if listed[label] == nil && !slices.Contains(labels, label) {
+		item := (&rule.Tool{Name: tool[0]}).Item()
+		if listed[item] == nil && !slices.Contains(items, item) {
 			return nil, d.notListed(tool[0])
 		}
-		labels = []string{label}
+		items = []rule.Item{item}
 	}
 
 	var entries []historyEntry
-	for _, label := range labels {
-		name := label
-		if current := listed[label]; current != nil {
+	for _, item := range items {
+		name := item.Name
+		if current := listed[item]; current != nil {
 			name = current.Name
 		}
-		for _, event := range d.history.Tools[label].Events {
-			entry := historyEntry{Tool: label, Event: event}
+		for _, event := range d.history.Tools[item].Events {
+			entry := historyEntry{Tool: item.Name, Event: event}
 			if slices.Contains([]v1alpha1.ChangeType{v1alpha1.ToolAdded, v1alpha1.ToolChanged, v1alpha1.ToolRemoved}, event.Change) {
 				entry.Definition = jsonValue(d.definition(name, event.Digest))
 				entry.PreviousDefinition = jsonValue(d.definition(name, event.PreviousDigest))

@@ -3,7 +3,6 @@ package cli
 import (
 	"fmt"
 	"io"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -106,13 +105,15 @@ func verdictOf(tool *policy.Tool) (string, report.Style) {
 		return verdictAdmitted, report.Green
 	case tool.Held():
 		return verdictHeld, report.Yellow
+	case tool.Waiting():
+		return verdictWaiting, report.Yellow
 	}
 	return verdictExcluded, report.Red
 }
 
 // changedAt returns when the tool's definition or verdict last changed, or zero if that is not known.
 func (s *snapshot) changedAt(label string) time.Time {
-	if change, ok := s.review.Changes[label]; ok {
+	if change, ok := s.review.Changes[rule.ToolNamed(label)]; ok {
 		return change.Time.UTC()
 	}
 	if first := s.backend.Status.FirstSuccessTime; first != nil {
@@ -128,11 +129,15 @@ func (s *snapshot) since(label string) string {
 	return "the first check"
 }
 
-func (s *snapshot) vanished() []string {
-	listed := s.catalog.Verdict.ByLabel()
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.review.Changes)), func(label string) bool {
-		return listed[label] != nil || s.review.Changes[label].Change != v1alpha1.ToolRemoved
-	})
+func (s *snapshot) vanished() (labels []string) {
+	listed := s.catalog.Verdict.ByItem()
+	for item, change := range s.review.Changes {
+		if listed[item] == nil && change.Change == v1alpha1.ToolRemoved {
+			labels = append(labels, item.Name)
+		}
+	}
+	slices.Sort(labels)
+	return labels
 }
 
 func (s *snapshot) explainAll(p *report.Printer) {

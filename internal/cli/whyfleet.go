@@ -53,7 +53,7 @@ func (e explanation) print(p *report.Printer, scope string) error {
 		}
 		for _, tool := range b.Tools {
 			switch tool.Verdict {
-			case verdictExcluded, verdictHeld, verdictGated:
+			case verdictExcluded, verdictHeld, verdictWaiting, verdictGated:
 				addRefused(refused, b.key(), tool)
 			case verdictAdmitted:
 				addAudited(audited, b.key(), tool)
@@ -102,7 +102,7 @@ func (e explanation) printSummary(p *report.Printer, scope string) {
 		}
 	}
 	p.Line(report.Bold, "%s %s, %d Ready. Tools: %d admitted, %d excluded, %d held, %d gated", report.Count(len(e.Backends), "backend"), scope, ready,
-		tools[verdictAdmitted], tools[verdictExcluded], tools[verdictHeld], tools[verdictGated])
+		tools[verdictAdmitted], tools[verdictExcluded]+tools[verdictWaiting], tools[verdictHeld], tools[verdictGated])
 	if unread > 0 {
 		p.Line(report.Red, "The tools of %s are missing here, since they could not be read.", report.Count(unread, "backend"))
 	}

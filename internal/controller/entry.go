@@ -2,6 +2,7 @@ package controller
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -23,9 +24,11 @@ type entry struct {
 	uid          types.UID
 	state        backend.State
 	worker       *runner.Worker
-	publisher    publish.Publisher
+	publisher    *publish.Publisher
 	exports      export.Exports
 	verification verify.State
+	// unstepped are the outcomes of a step that had to be discarded.
+	unstepped []*backend.Outcome
 
 	// version is the newest resource version that a reconcile has read or written, and seenAt is when.
 	version string
@@ -36,12 +39,23 @@ type entry struct {
 	clusterRevision *string
 }
 
-// defersReports holds once after each change of the cluster policies. The review record and the status then wait for a
+// defersStatus is true once after each change of the cluster policies. The status then waits for a
 // reconcile of low priority, so that a change for the whole fleet reaches every catalog first.
-func (e *entry) defersReports(p *policy.Policy) bool {
+func (e *entry) defersStatus(p *policy.Policy) bool {
 	previous := e.clusterRevision
 	e.clusterRevision = new(p.ClusterRevision)
 	return previous != nil && *previous != p.ClusterRevision
+}
+
+// step takes in the outcomes of checks. Those of a step that fails go into the next.
+func (e *entry) step(ctx context.Context, object *v1alpha1.MCPBackend, in backend.Input) (backend.Output, error) {
+	in.Outcomes = slices.Concat(e.unstepped, in.Outcomes)
+	e.unstepped = nil
+	output, err := e.publisher.Step(ctx, object, &e.state, in)
+	if err != nil {
+		e.unstepped = backend.WithoutDefinitions(in.Outcomes)
+	}
+	return output, err
 }
 
 // entryOf returns a backend's entry. For an object that is new to this process, it restores one from the cluster.
@@ -55,9 +69,10 @@ func (r *Reconciler) entryOf(ctx context.Context, object *v1alpha1.MCPBackend) (
 	}
 	r.forget(key)
 
-	e = &entry{uid: object.UID, worker: r.runner.NewWorker(key), publisher: publish.Publisher{Cached: r.cached, Live: r.live}}
+	e = &entry{uid: object.UID, worker: r.runner.NewWorker(key), publisher: r.newPublisher()}
 	stored, err := e.publisher.Restore(ctx, object)
 	if err != nil {
+		e.publisher.Forget()
 		return nil, err
 	}
 	e.state = backend.Restore(catalog.Backend(key), stored)
@@ -69,6 +84,10 @@ func (r *Reconciler) entryOf(ctx context.Context, object *v1alpha1.MCPBackend) (
 	return e, nil
 }
 
+func (r *Reconciler) newPublisher() *publish.Publisher {
+	return &publish.Publisher{Cached: r.cached, Live: r.live, Cache: r.definitions}
+}
+
 // forget ends everything that runs for a backend.
 func (r *Reconciler) forget(key types.NamespacedName) {
 	r.mutex.Lock()
@@ -77,6 +96,7 @@ func (r *Reconciler) forget(key types.NamespacedName) {
 	r.mutex.Unlock()
 	if e != nil {
 		e.worker.Stop()
+		e.publisher.Forget()
 		r.gates.Set(key, nil)
 		r.metrics.Forget(key)
 	}

@@ -28,20 +28,19 @@ func (r *Reconciler) reconcile(ctx context.Context, object *v1alpha1.MCPBackend,
 	p := policy.For(object).Under(policies, policy.BackendOf(object), now)
 	outcomes, release := e.worker.Take(p)
 	defer release()
-	var next backend.Next
-	e.state, next = backend.Step(e.state, p, r.services.Lookup(object), outcomes, now)
-	again := backend.Earliest(next.StepAt, e.worker.Schedule(&object.Spec, next, now))
+	input := backend.Input{Policy: p, Service: r.services.Lookup(object), Outcomes: outcomes, Now: now}
+	output, err := e.step(ctx, object, input)
+	if err != nil {
+		return time.Time{}, err
+	}
+	again := backend.Earliest(output.StepAt, e.worker.Schedule(&object.Spec, output.Next, now))
 	if e.state.Wanted.Catalog == nil {
 		r.exportMetrics(object, e.state, object.Status)
 		return again, nil // the first check is under way
 	}
 
 	// The order matters: the status never tells of an exclusion before the catalog has made it.
-	wanted, defersReports := e.state.Wanted, e.defersReports(p)
-	if defersReports {
-		wanted.Review = nil
-	}
-	published := e.publisher.Publish(ctx, object, wanted)
+	published := e.publisher.Publish(ctx, object, e.state.Wanted, output)
 	if errors.Is(published.Catalog, publish.ErrAppeared) || errors.Is(published.Review, publish.ErrAppeared) {
 		return again, publish.ErrAppeared
 	}
@@ -50,7 +49,7 @@ func (r *Reconciler) reconcile(ctx context.Context, object *v1alpha1.MCPBackend,
 		return again, published.Catalog
 	}
 	r.gates.Set(client.ObjectKeyFromObject(object), e.state.Wanted.Gates) // a catalog that is stuck must not keep pods from starting
-	if defersReports {
+	if e.defersStatus(p) {
 		return now, nil
 	}
 	again = backend.Earliest(again, e.verifyGateways(object, p, now))
@@ -107,8 +106,7 @@ func (r *Reconciler) remove(ctx context.Context, key types.NamespacedName, objec
 	if !slices.ContainsFunc(policies, (*policy.Cluster).IsEnforced) {
 		return r.finalize(ctx, object)
 	}
-	publisher := publish.Publisher{Cached: r.cached, Live: r.live}
-	if err := publisher.EmptyOrphan(ctx, key); client.IgnoreNotFound(err) != nil {
+	if err := r.newPublisher().EmptyOrphan(ctx, key); client.IgnoreNotFound(err) != nil {
 		return err
 	}
 	if err := r.finalize(ctx, object); err != nil || len(object.Finalizers) == 0 {

@@ -2,10 +2,13 @@ package controller
 
 import (
 	"context"
+	"crypto/sha256"
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
+	eventsv1 "k8s.io/api/events/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -18,8 +21,14 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/safetext"
 )
 
-// writeStatus writes the status if it differs, and then the Events and the log lines that waited for it.
-func (r *Reconciler) writeStatus(ctx context.Context, object *v1alpha1.MCPBackend, e *entry, p *policy.Policy, built status.Result) error {
+// writeStatus reports the changes of tools, writes the status if it differs, and records the Events that follow from it.
+func (r *Reconciler) writeStatus(
+	ctx context.Context, object *v1alpha1.MCPBackend, e *entry, p *policy.Policy, built status.Result,
+) error {
+	if built.ReportedNews {
+		r.reportChanges(ctx, object, e.state.News.Changes, built.ChangeEvents)
+		e.state.News.Changes = nil
+	}
 	if status.NeedsWrite(object.Status, built.Status, p) {
 		updated := object.DeepCopy()
 		built.Status.DeepCopyInto(&updated.Status)
@@ -32,29 +41,59 @@ func (r *Reconciler) writeStatus(ctx context.Context, object *v1alpha1.MCPBacken
 		r.record(object, event)
 	}
 	if built.ReportedNews {
-		for _, change := range e.state.News.Changes {
-			log.FromContext(ctx).Info("A verdict changed", "tool", change.Name, "change", change.Change, "rule", change.Reason, "digest", change.Digest)
-		}
 		e.state.News = backend.News{}
 	}
 	return nil
 }
 
-const maxNoteBytes = 1024
+// reportChanges creates the Events before the status is written, under names that follow from the changes.
+// If the manager stops in between, the next one finds the status behind, and creates those that are missing.
+func (r *Reconciler) reportChanges(
+	ctx context.Context, object *v1alpha1.MCPBackend, changes []v1alpha1.ToolChange, events []status.Event,
+) {
+	logger := log.FromContext(ctx)
+	for _, change := range changes {
+		logger.Info("A verdict changed",
+			"tool", change.Name, "change", change.Change, "rule", change.Reason, "digest", change.Digest)
+	}
+	for _, event := range events {
+		id := sha256.Sum256([]byte(string(object.UID) + event.ID))
+		created := &eventsv1.Event{
+			ObjectMeta: metav1.ObjectMeta{Namespace: object.Namespace, Name: fmt.Sprintf("%s.%x", object.Name, id[:8])},
+			EventTime:  metav1.NowMicro(), ReportingController: v1alpha1.ManagedBy, ReportingInstance: r.instance,
+			Regarding: *regarding(object, event), Type: typeOf(event), Action: eventAction,
+			Reason: event.Reason, Note: safetext.Line(event.Note, maxNoteBytes),
+		}
+		if err := r.cached.Create(ctx, created); client.IgnoreAlreadyExists(err) != nil {
+			logger.Error(err, "The Events for changed tools could not be created")
+			return
+		}
+	}
+}
+
+const maxNoteBytes, eventAction = 1024, "Check"
 
 func (r *Reconciler) record(object *v1alpha1.MCPBackend, event status.Event) {
-	regarding := &corev1.ObjectReference{
+	note := safetext.Line(event.Note, maxNoteBytes)
+	r.events.Eventf(regarding(object, event), nil, typeOf(event), event.Reason, eventAction, "%s", note)
+}
+
+func regarding(object *v1alpha1.MCPBackend, event status.Event) *corev1.ObjectReference {
+	reference := &corev1.ObjectReference{
 		APIVersion: v1alpha1.GroupVersion.String(), Kind: v1alpha1.Kind,
 		Namespace: object.Namespace, Name: object.Name, UID: object.UID, ResourceVersion: object.ResourceVersion,
 	}
 	if event.Tool != "" {
-		regarding.FieldPath = "tools{" + event.Tool + "}"
+		reference.FieldPath = "tools{" + event.Tool + "}"
 	}
-	eventType := corev1.EventTypeNormal
+	return reference
+}
+
+func typeOf(event status.Event) string {
 	if event.Warning {
-		eventType = corev1.EventTypeWarning
+		return corev1.EventTypeWarning
 	}
-	r.events.Eventf(regarding, nil, eventType, event.Reason, "Check", "%s", safetext.Line(event.Note, maxNoteBytes))
+	return corev1.EventTypeNormal
 }
 
 // finalize deletes a backend's exports, and records an Event if one of them blocks the backend's deletion.

@@ -3,12 +3,14 @@ package controller
 import (
 	"context"
 	"maps"
+	"os"
 	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
+	eventsv1 "k8s.io/api/events/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
@@ -30,6 +32,7 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/controller/export"
 	"github.com/mcpadmit/mcpadmit/internal/controller/gate"
 	"github.com/mcpadmit/mcpadmit/internal/controller/metrics"
+	"github.com/mcpadmit/mcpadmit/internal/controller/publish"
 	"github.com/mcpadmit/mcpadmit/internal/controller/runner"
 )
 
@@ -55,15 +58,18 @@ type Options struct {
 // Reconciler reconciles MCPBackends.
 type Reconciler struct {
 	// cached also writes. It holds backends, and the metadata of what the operator wrote.
-	cached   client.Client
-	live     client.Reader
-	events   events.EventRecorder
-	metrics  *metrics.Fleet
-	services *discovery.Cache
-	policies *clusterpolicy.Set
-	gates    *gate.Keeper
-	runner   *runner.Runner
-	exporter *export.Exporter
+	cached      client.Client
+	live        client.Reader
+	events      events.EventRecorder
+	metrics     *metrics.Fleet
+	services    *discovery.Cache
+	policies    *clusterpolicy.Set
+	gates       *gate.Keeper
+	runner      *runner.Runner
+	exporter    *export.Exporter
+	definitions *publish.Cache
+	// instance names this process in Events.
+	instance string
 
 	mutex   sync.Mutex
 	entries map[types.NamespacedName]*entry
@@ -75,7 +81,7 @@ const workers = 8
 // NewScheme returns the types that the manager needs.
 func NewScheme() (*runtime.Scheme, error) {
 	scheme := runtime.NewScheme()
-	types := runtime.NewSchemeBuilder(corev1.AddToScheme, admissionv1.AddToScheme, v1alpha1.AddToScheme)
+	types := runtime.NewSchemeBuilder(corev1.AddToScheme, eventsv1.AddToScheme, admissionv1.AddToScheme, v1alpha1.AddToScheme)
 	return scheme, types.AddToScheme(scheme)
 }
 
@@ -126,12 +132,14 @@ func Setup(mgr manager.Manager, options Options) error {
 	if err != nil {
 		return err
 	}
+	hostname, _ := os.Hostname() // as the Event recorder does
 	r := &Reconciler{
 		policies: policies, services: services, gates: gates,
 		cached: mgr.GetClient(), live: mgr.GetAPIReader(), events: mgr.GetEventRecorder(v1alpha1.ManagedBy), metrics: options.Metrics,
-		runner:   runner.New(options.Options, mgr.GetAPIReader(), wake),
-		exporter: &export.Exporter{Writer: mgr.GetClient(), Live: mgr.GetAPIReader(), Grants: options.ExportGrants, Settle: options.ExportSettle},
-		entries:  map[types.NamespacedName]*entry{},
+		runner:      runner.New(options.Options, mgr.GetAPIReader(), wake),
+		exporter:    &export.Exporter{Writer: mgr.GetClient(), Live: mgr.GetAPIReader(), Grants: options.ExportGrants, Settle: options.ExportSettle},
+		definitions: publish.NewCache(publish.CacheBudget), instance: v1alpha1.ManagedBy + "-" + hostname,
+		entries: map[types.NamespacedName]*entry{},
 	}
 	built, err := builder.ControllerManagedBy(mgr).
 		Named("mcpbackend").

@@ -125,8 +125,8 @@ func publish(version string, listed [][]byte) (policy.Verdict, string) {
 	var spec v1alpha1.MCPBackendSpec
 	spec.Default()
 	checked := check.Static(check.Input{Spec: &spec}, &mcpclient.Listing{Server: wire.Server{ProtocolVersion: version}, Tools: listed})
-	encoded := store.Encode(catalog.Backend{Namespace: "shop", Name: "orders"}, checked.Verdict, evidence.Memory{}, checked.Definition, nil)
-	return checked.Verdict, encoded.Payload().Data[catalog.DefinitionsKey]
+	_, payload := store.Encode(catalog.Backend{Namespace: "shop", Name: "orders"}, checked.Verdict, evidence.Memory{}, checked.Definition)
+	return checked.Verdict, payload.Data[catalog.DefinitionsKey]
 }
 
 func toolsList(listed ...[]byte) string {

@@ -215,9 +215,9 @@ spec:
                         rule: self in ['InvalidSchema', 'BreaksClients', 'HiddenCharacters',
                           'CredentialEchoed', 'AppOnlyToolRequiresHeaders', 'SensitiveHeader',
                           'FragileHeaderName', 'UnusualToolName', 'UnportableSchema',
-                          'ModelIncompatible', 'InvalidAppResource', 'HeaderNotEnforced',
-                          'OrphanHeaderAccepted', 'HonestHeaderRejected', 'HeaderUnverified',
-                          'RequiredOrphanHeaderAccepted', 'UnsafeIntegerAccepted',
+                          'ModelIncompatible', 'InvalidAppResource', 'UnstableDefinition',
+                          'HeaderNotEnforced', 'OrphanHeaderAccepted', 'HonestHeaderRejected',
+                          'HeaderUnverified', 'RequiredOrphanHeaderAccepted', 'UnsafeIntegerAccepted',
                           'NoToolsListed', 'HiddenToolUnchecked', 'StandardHeadersNotEnforced',
                           'RepeatedHeaderAccepted', 'LegacyProtocolAccepted']
                   required:

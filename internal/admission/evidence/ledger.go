@@ -249,9 +249,3 @@ func (l *Ledger) planRepeats(now time.Time) {
 	}
 	r.changed, r.mixed = false, false
 }
-
-// Knows reports whether there is evidence on a target.
-func (l Ledger) Knows(target Target) bool {
-	_, ok := l.evidence[target.key()]
-	return ok
-}

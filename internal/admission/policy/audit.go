@@ -82,19 +82,3 @@ func (p *Policy) Applied(v Verdict) []v1alpha1.AppliedPolicy {
 	slices.SortFunc(all, func(a, b v1alpha1.AppliedPolicy) int { return strings.Compare(a.Name, b.Name) })
 	return all
 }
-
-// MayRelease reports whether a check could admit a tool that a cluster policy has excluded from a verdict.
-func (p *Policy) MayRelease(v Verdict) bool {
-	facts := v
-	facts.Tools = nil
-	for _, tool := range v.Tools {
-		if !slices.ContainsFunc(tool.Findings, func(f rule.Finding) bool { return f.Action == rule.Exclude && f.Policy != "" }) {
-			continue
-		}
-		// Without them, only a violation that is known under the current validations counts.
-		tool.Findings = slices.DeleteFunc(slices.Clone(tool.Findings), func(f rule.Finding) bool { return f.Rule == rule.PolicyViolation.Name })
-		tool.Admitted = true
-		facts.Tools = append(facts.Tools, tool)
-	}
-	return !p.HasBrokenPolicy() && slices.ContainsFunc(p.judge(facts, nil).Tools, func(tool Tool) bool { return tool.Admitted || tool.Has(rule.PolicyNotReady) })
-}

@@ -1,13 +1,17 @@
 package policy
 
 import (
+	"maps"
+	"slices"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
 )
 
-// Changes says what happened to each tool between two verdicts. With no previous
-// verdict, only exclusions count: a first listing is no news.
+// Changes says what happened to each tool between two verdicts. With no previous verdict, only
+// exclusions count: a first listing is no news. A tool that is waiting has not been added yet.
 func Changes(previous *Verdict, next Verdict, now metav1.Time) []v1alpha1.ToolChange {
 	var changes []v1alpha1.ToolChange
 	note := func(tool *Tool, change v1alpha1.ChangeType) {
@@ -18,17 +22,17 @@ func Changes(previous *Verdict, next Verdict, now metav1.Time) []v1alpha1.ToolCh
 		changes = append(changes, entry)
 	}
 
-	var before map[string]*Tool
+	var before map[rule.Item]*Tool
 	if previous != nil {
-		before = previous.ByLabel()
+		before = previous.Judged()
 	}
-	after := next.ByLabel()
+	after := next.Judged()
 	for i := range next.Tools {
 		tool := &next.Tools[i]
-		if after[tool.Label()] != tool {
-			continue // a duplicate name
+		if after[tool.Item()] != tool {
+			continue // it is waiting, or has a duplicate name
 		}
-		old := before[tool.Label()]
+		old := before[tool.Item()]
 		switch {
 		case old == nil && previous != nil:
 			note(tool, v1alpha1.ToolAdded)
@@ -42,23 +46,10 @@ func Changes(previous *Verdict, next Verdict, now metav1.Time) []v1alpha1.ToolCh
 			note(tool, v1alpha1.ToolReadmitted)
 		}
 	}
-	if previous != nil {
-		for i := range previous.Tools {
-			if tool := &previous.Tools[i]; before[tool.Label()] == tool && after[tool.Label()] == nil {
-				note(tool, v1alpha1.ToolRemoved)
-			}
+	for _, item := range slices.SortedFunc(maps.Keys(before), rule.CompareItems) {
+		if after[item] == nil {
+			note(before[item], v1alpha1.ToolRemoved)
 		}
 	}
 	return changes
-}
-
-// ByLabel indexes the listed tools. Of several with one name, the first stands for all.
-func (v Verdict) ByLabel() map[string]*Tool {
-	index := make(map[string]*Tool, len(v.Tools))
-	for i := range v.Tools {
-		if label := v.Tools[i].Label(); index[label] == nil {
-			index[label] = &v.Tools[i]
-		}
-	}
-	return index
 }

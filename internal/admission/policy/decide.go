@@ -2,6 +2,7 @@ package policy
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
@@ -13,6 +14,8 @@ type Observation struct {
 	Endpoints []Endpoint
 	// Withholding, if set, keeps out tools that would otherwise be admitted.
 	Withholding *Withholding
+	// Waiting does the same for single tools, and says what each waits for.
+	Waiting map[rule.Item]string
 }
 
 // Endpoint is what one source showed. Its tools are sorted, and have the findings of the static rules and the probes.
@@ -38,6 +41,16 @@ func Decide(p *Policy, observed Observation) Verdict {
 	facts := observed.merged()
 	decided := p.judge(facts, observed.Withholding)
 	p.audit(decided, facts)
+	for i := 0; i < len(decided.Tools) && len(observed.Waiting) > 0; i++ {
+		tool := &decided.Tools[i]
+		if why, isWaiting := observed.Waiting[tool.Item()]; isWaiting && (tool.Admitted || tool.MerelyUnproven()) {
+			tool.Findings = slices.DeleteFunc(slices.Clone(tool.Findings), func(f rule.Finding) bool {
+				return f.Action == rule.Exclude
+			})
+			tool.Findings = append(tool.Findings, rule.AdmissionPending.At("", "%s", why))
+			tool.Admitted = false
+		}
+	}
 	if len(observed.Endpoints) > 1 {
 		sortTools(decided.Tools)
 		sortTools(decided.Hidden)
@@ -114,12 +127,12 @@ func merge(known, more []Tool) []Tool {
 	if len(known) == 0 {
 		return slices.Clone(more)
 	}
-	places := make(map[string]int, len(known))
+	places := make(map[rule.Item]int, len(known))
 	for i, tool := range known {
-		places[tool.Label()] = i
+		places[tool.Item()] = i
 	}
 	for _, tool := range more {
-		i, isKnown := places[tool.Label()]
+		i, isKnown := places[tool.Item()]
 		if !isKnown {
 			known = append(known, tool)
 			continue
@@ -157,10 +170,10 @@ func Tighten(p *Policy, previous Verdict) Verdict {
 
 // Restrict takes from a verdict the tools that a newer one excludes, and adds none.
 func Restrict(p *Policy, previous, newer Verdict) Verdict {
-	listed := newer.ByLabel()
+	listed := newer.Judged()
 	previous.Tools = slices.Clone(previous.Tools)
 	for i, tool := range previous.Tools {
-		now := cmp.Or(listed[tool.Label()], &tool)
+		now := cmp.Or(listed[tool.Item()], &tool)
 		if tool.Admitted && !now.Admitted {
 			previous.Tools[i] = *now
 		}
@@ -172,5 +185,20 @@ func Restrict(p *Policy, previous, newer Verdict) Verdict {
 func Withhold(p *Policy, previous Verdict, why Withholding) Verdict {
 	observed := recall(previous)
 	observed.Withholding = &why
+	return Decide(p, observed)
+}
+
+// Postpone returns a newer verdict in which some tools keep their previous entry. Those that had none wait.
+func Postpone(p *Policy, previous, newer Verdict, items map[rule.Item]string) Verdict {
+	before := previous.Judged()
+	newer.Tools = slices.Clone(newer.Tools)
+	observed := recall(newer)
+	observed.Waiting = maps.Clone(items)
+	for i, tool := range newer.Tools {
+		if old := before[tool.Item()]; old != nil && items[tool.Item()] != "" {
+			newer.Tools[i] = *old
+			delete(observed.Waiting, tool.Item())
+		}
+	}
 	return Decide(p, observed)
 }

@@ -28,6 +28,8 @@ type Governance struct {
 // Knowledge is what has been learned of a backend's tools, for its cluster policies.
 type Knowledge struct {
 	Evaluations Evaluations
+	// Unfinished is true while a costly policy has definitions left to evaluate.
+	Unfinished bool
 	// Admitted holds the digests in the catalog. They stay while a policy cannot judge them.
 	Admitted map[string]bool
 	// Outdated names the audited policies whose maxCatalogAge the catalog is past.

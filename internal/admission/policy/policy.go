@@ -102,8 +102,11 @@ func (p *Policy) RequiresApproval() bool { return p.Approval.Required || p.appro
 
 // RefusesName reports whether no definition could be admitted under this name.
 func (p *Policy) RefusesName(name string) bool {
-	return len(p.filter(name)) > 0 || p.RequiresApproval() && len(p.Approval.Digests[name]) == 0
+	return p.Filters(name) || p.RequiresApproval() && len(p.Approval.Digests[name]) == 0
 }
+
+// Filters reports whether spec.tools keeps a name out.
+func (p *Policy) Filters(name string) bool { return len(p.filter(name)) > 0 }
 
 func (p *Policy) filter(name string) []rule.Finding {
 	if pattern := firstMatch(p.Tools.Exclude, name); pattern != "" {
@@ -126,13 +129,17 @@ func (p *Policy) findings(tool *rule.Tool) []rule.Finding {
 	return append(p.violations(tool), p.unapproved(tool)...)
 }
 
+// Approves reports whether this very definition is approved, whether or not approval is required.
+func (p *Policy) Approves(tool *rule.Tool) bool {
+	return slices.Contains(p.Approval.Digests[tool.Name], v1alpha1.Digest(tool.Digest))
+}
+
 func (p *Policy) unapproved(tool *rule.Tool) []rule.Finding {
-	approved := p.Approval.Digests[tool.Name]
-	if !p.RequiresApproval() || slices.Contains(approved, v1alpha1.Digest(tool.Digest)) {
+	if !p.RequiresApproval() || p.Approves(tool) {
 		return nil
 	}
 	finding := rule.NotApproved.At("", "The definition is none of those that are approved.")
-	if len(approved) == 0 {
+	if len(p.Approval.Digests[tool.Name]) == 0 {
 		finding = rule.NotApproved.At("", "No definition of this tool is approved.")
 	}
 	finding.Policy = p.approvalPolicy()

@@ -88,7 +88,7 @@ func TestAToolMustPassOnEveryEndpointThatHasIt(t *testing.T) {
 		Findings: []rule.Finding{rule.RepeatedHeaderAccepted.At("", "problem")},
 	}
 	v := Decide(defaults, observing(one, other))
-	got := fmt.Sprint(v.AdmittedNames(), v.ByLabel()["both"].Digest, v.ByLabel()["unchecked"].Enforcement, len(v.Findings), one.Tools[1].Enforcement)
+	got := fmt.Sprint(v.AdmittedNames(), v.ByItem()[rule.ToolNamed("both")].Digest, v.ByItem()[rule.ToolNamed("unchecked")].Enforcement, len(v.Findings), one.Tools[1].Enforcement)
 	if want := "[a_second both z_first]new[NotEnforced] 1 [Enforced]"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}

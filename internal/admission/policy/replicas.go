@@ -15,22 +15,27 @@ type Replica struct {
 	Unfinished bool
 }
 
-// Caution lists the changes that must wait while a replica cannot be listed.
+// Caution lists the changes that must wait while what some replica lists is in doubt.
 type Caution struct {
 	// NewTools keeps out the tools that the previous verdict lacks.
 	NewTools bool
-	// Exclusions holds the labels of excluded tools that stay so.
-	Exclusions map[string]bool
+	// Exclusions holds the excluded tools that stay so.
+	Exclusions map[rule.Item]bool
 }
 
 // Combined is what the replicas show together.
 type Combined struct {
 	Observation
-	// Waiting holds the names of new tools that are left out, since only some replicas list them.
-	Waiting map[string]bool
 	// Recalls is true if some tool is admitted only because the previous verdict admitted it.
 	Recalls bool
 }
+
+// What a new tool waits for.
+const (
+	waitsForReplicas = "Only some of the replicas list the tool."
+	waitsForLists    = "The tool is new, and what some replica lists is not confirmed yet."
+	waitsForProbe    = "The tool has not been probed yet."
+)
 
 // served is a tool as one replica has it.
 type served struct {
@@ -40,24 +45,31 @@ type served struct {
 	excluded, unproven bool
 }
 
-// Combine has a tool judged by every definition of it that is served. A new tool waits until every replica
-// lists it. While a replica has yet to prove a tool, and none speaks against it, it keeps its entry in the previous verdict.
+// Combine has a tool judged by every definition of it that is served. A new tool waits until every replica lists it.
+// While a replica has yet to prove a tool, and none speaks against it, it keeps its entry in the previous verdict.
 func Combine(p *Policy, previous Verdict, replicas []Replica, caution Caution) Combined {
 	only := replicas[0]
-	if len(replicas) == 1 && only.Pod == "" && !only.Unfinished && !caution.NewTools {
+	isPlain := only.Pod == "" && !only.Unfinished && !slices.ContainsFunc(only.Tools, isUnprobed)
+	if len(replicas) == 1 && isPlain && !caution.NewTools && len(caution.Exclusions) == 0 {
 		return Combined{Observation: Observation{Endpoints: []Endpoint{only.Endpoint}}}
 	}
 	current, recalled := combineServers(p, replicas), Endpoint{Recalled: true}
-	combined, before := Combined{Waiting: map[string]bool{}}, previous.ByLabel()
-	for label, versions := range servedByLabel(p, replicas) {
-		old := before[label]
+	combined, before := Combined{Observation: Observation{Waiting: map[rule.Item]string{}}}, previous.Judged()
+	for item, versions := range servedByItem(p, replicas) {
+		old := before[item]
 		unproven := slices.IndexFunc(versions, func(s served) bool { return s.unproven })
+		wait := func(why string) {
+			current.Tools = append(current.Tools, versions[0].Tool)
+			combined.Waiting[item] = why
+		}
 		switch {
 		case slices.ContainsFunc(versions, func(s served) bool { return s.excluded }):
 			current.Tools = append(current.Tools, combineTool(p, old, versions, len(replicas)))
-		case old == nil && (len(versions) < len(replicas) || caution.NewTools):
-			combined.Waiting[label] = true
-		case old != nil && caution.Exclusions[label]:
+		case old == nil && len(versions) < len(replicas):
+			wait(waitsForReplicas)
+		case old == nil && caution.NewTools:
+			wait(waitsForLists)
+		case old != nil && caution.Exclusions[item]:
 			recalled.Tools = append(recalled.Tools, *old)
 		case unproven < 0:
 			current.Tools = append(current.Tools, combineTool(p, old, versions, len(replicas)))
@@ -65,7 +77,7 @@ func Combine(p *Policy, previous Verdict, replicas []Replica, caution Caution) C
 			recalled.Tools = append(recalled.Tools, *old)
 			combined.Recalls = combined.Recalls || old.Admitted
 		case versions[unproven].Admitted:
-			combined.Waiting[label] = true
+			wait(waitsForProbe)
 		default:
 			recalled.Tools = append(recalled.Tools, versions[unproven].Tool) // it says what the probes are waiting for
 		}
@@ -74,24 +86,28 @@ func Combine(p *Policy, previous Verdict, replicas []Replica, caution Caution) C
 	return combined
 }
 
-func servedByLabel(p *Policy, replicas []Replica) map[string][]served {
-	byLabel := map[string][]served{}
+// isUnprobed reports whether a tool has headers, and has not been chosen for probing.
+func isUnprobed(tool Tool) bool { return len(tool.Headers) > 0 && tool.Enforcement == nil }
+
+func servedByItem(p *Policy, replicas []Replica) map[rule.Item][]served {
+	byItem := map[rule.Item][]served{}
 	for _, replica := range replicas {
 		alone := Decide(p, Observation{Endpoints: []Endpoint{replica.Endpoint}})
 		for i, judged := range alone.Tools {
-			if i > 0 && judged.Label() == alone.Tools[i-1].Label() {
+			item := judged.Item()
+			if i > 0 && item == alone.Tools[i-1].Item() {
 				continue // a duplicate name, which excludes the first as well
 			}
-			isUnprobed := judged.Admitted && len(judged.Headers) > 0 && judged.Enforcement == nil
-			version := served{Tool: replica.Tools[i], pod: replica.Pod, unproven: isUnprobed || replica.Unfinished && judged.MerelyUnproven()}
+			version := served{Tool: replica.Tools[i], pod: replica.Pod}
+			version.unproven = judged.Admitted && isUnprobed(judged) || replica.Unfinished && judged.MerelyUnproven()
 			version.excluded = !judged.Admitted && !version.unproven
 			if version.unproven {
 				version.Tool = judged
 			}
-			byLabel[judged.Label()] = append(byLabel[judged.Label()], version)
+			byItem[item] = append(byItem[item], version)
 		}
 	}
-	return byLabel
+	return byItem
 }
 
 // combineTool picks the definition with the worst verdict, or else the one that the catalog has.

@@ -1,6 +1,8 @@
 package policy
 
 import (
+	"iter"
+	"maps"
 	"slices"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
@@ -47,6 +49,12 @@ func (t *Tool) Denied() bool { return t.Has(rule.PolicyViolation) }
 func (t *Tool) Held() bool {
 	cause := t.Cause()
 	return cause != nil && cause.Rule == rule.NotApproved.Name
+}
+
+// Waiting reports whether the tool is new, and only waits for other replicas or for its probe.
+func (t *Tool) Waiting() bool {
+	cause := t.Cause()
+	return cause != nil && cause.Rule == rule.AdmissionPending.Name
 }
 
 // MerelyUnproven reports whether the tool is excluded only because probe results are missing.
@@ -97,6 +105,42 @@ func worse(a, b []catalog.Enforcement) []catalog.Enforcement {
 		}
 	}
 	return a
+}
+
+// All yields the listed tools.
+func (v Verdict) All() iter.Seq[*rule.Tool] {
+	return func(yield func(*rule.Tool) bool) {
+		for i := range v.Tools {
+			if !yield(&v.Tools[i].Tool) {
+				return
+			}
+		}
+	}
+}
+
+// ByItem indexes the listed tools. Of several with one name, the first stands for all.
+func (v Verdict) ByItem() map[rule.Item]*Tool {
+	index := make(map[rule.Item]*Tool, len(v.Tools))
+	for i := range slices.Backward(v.Tools) {
+		index[v.Tools[i].Item()] = &v.Tools[i]
+	}
+	return index
+}
+
+// Judged is ByItem without the tools that are waiting.
+func (v Verdict) Judged() map[rule.Item]*Tool {
+	index := v.ByItem()
+	maps.DeleteFunc(index, func(_ rule.Item, tool *Tool) bool { return tool.Waiting() })
+	return index
+}
+
+// AdmittedDigests has an entry for the digest of each listed tool, which is true if it is admitted.
+func (v Verdict) AdmittedDigests() map[string]bool {
+	digests := make(map[string]bool, len(v.Tools))
+	for _, tool := range v.Tools {
+		digests[tool.Digest] = tool.Admitted
+	}
+	return digests
 }
 
 // AdmittedNames returns the sorted names of the admitted tools.

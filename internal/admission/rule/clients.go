@@ -96,9 +96,9 @@ func (t *Tool) OnOlderProtocol() *Tool {
 	if !t.outputIsNoObject {
 		return t
 	}
-	older := *t
-	older.Findings = append(slices.Clone(t.Findings), BreaksClients.At("/outputSchema/type",
-		`The root type is not "object", which this server's protocol version requires. TypeScript clients refuse the whole list.`).WithFix(outputFix))
-	Sort(older.Findings)
-	return &older
+	const problem = `The root type is not "object", which this server's protocol version requires. ` +
+		"TypeScript clients refuse the whole list."
+	older := t.With(BreaksClients.At("/outputSchema/type", problem).WithFix(outputFix))
+	older.outputIsNoObject = false // so that it is reported once
+	return older
 }

@@ -152,6 +152,14 @@ var (
 		Explanation: "`_meta.ui.resourceUri` is not a `ui://` URI, so MCP Apps hosts cannot show the tool's view.",
 		Fix:         "Serve the view as a resource with a ui:// URI, and set resourceUri to that URI.",
 	})
+	UnstableDefinition = define(Rule{
+		Name: "UnstableDefinition", Kind: Static, Default: Warn,
+		Explanation: "The server gave different definitions of the tool in listings on one connection, as it does " +
+			"if a description holds the time. Each check then rewrites the catalog, and no approval lasts. " +
+			"The order of `required`, `enum` and `type` does not count. The operator looks for this when a list " +
+			"has changed, so the warning starts with the second check.",
+		Fix: "Make the server list the same definition each time, without a time, a counter or a random order.",
+	})
 	HeaderNotEnforced = define(Rule{
 		Name: "HeaderNotEnforced", Kind: Probed, Default: Exclude,
 		Explanation: "The server accepts a call whose header is missing, or differs from the argument in the body. So a caller can show one value to a gateway, and pass another to the tool. The specification requires the server to refuse such a call with HTTP 400 and error -32020.",
@@ -231,6 +239,12 @@ var (
 		Name: "NotApproved", Kind: Policy, Default: Exclude, Locked: true,
 		Explanation: "Approval is required, by `spec.approval.required` or by an MCPPolicy, and the tool's digest is not in `spec.approval.digests`. The tool is held until someone approves it.",
 		Fix:         "Review it with kubectl mcpadmit diff, then add its digest with kubectl mcpadmit approve.",
+	})
+	AdmissionPending = define(Rule{
+		Name: "AdmissionPending", Kind: Policy, Default: Exclude, Locked: true,
+		Explanation: "The tool is new, and nothing speaks against it so far. It waits until every replica lists it, " +
+			"and has been probed. The message says what it waits for. It gets no Event and no entry in the history.",
+		Fix: "Wait for the rollout to finish. If the tool keeps waiting, see the condition ReplicasAgree.",
 	})
 	CatalogExpired = define(Rule{
 		Name: "CatalogExpired", Kind: Policy, Default: Exclude, Locked: true,

@@ -119,6 +119,14 @@ func oversized(raw []byte, secrets *safetext.Redactor) Tool {
 	}
 }
 
+// With returns a copy of the tool that has one more finding.
+func (t *Tool) With(finding Finding) *Tool {
+	with := *t
+	with.Findings = append(slices.Clone(t.Findings), finding)
+	Sort(with.Findings)
+	return &with
+}
+
 // Compare orders tools by name, then digest.
 func Compare(a, b *Tool) int {
 	return cmp.Or(strings.Compare(a.Name, b.Name), strings.Compare(a.Digest, b.Digest))
@@ -136,10 +144,7 @@ func Collate(tools []*Tool) []*Tool {
 			continue
 		}
 		for i := start; i < end; i++ {
-			duplicate := *tools[i]
-			duplicate.Findings = append(slices.Clone(duplicate.Findings), DuplicateToolName.At("/name", "%d differing definitions have this name.", end-start))
-			Sort(duplicate.Findings)
-			tools[i] = &duplicate
+			tools[i] = tools[i].With(DuplicateToolName.At("/name", "%d differing definitions have this name.", end-start))
 		}
 	}
 	return tools

@@ -53,7 +53,9 @@ func (s *simulation) stopPods() {
 // writeGates makes the pods ready that are let in, and reports whether there were any.
 func (s *simulation) writeGates() (opened bool) {
 	for _, gate := range s.state.Wanted.Gates {
-		if pod := s.pod(gate.Pod); gate.Open {
+		pod := s.pod(gate.Pod)
+		pod.Held = !gate.Open
+		if gate.Open {
 			pod.Gated, pod.Ready, opened = false, true, true
 			s.events = append(s.events, gate.Reason+" "+gate.Pod+" to "+s.admitted())
 		}

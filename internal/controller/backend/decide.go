@@ -8,66 +8,234 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/admission/evidence"
 	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
 	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
+	"github.com/mcpadmit/mcpadmit/internal/format/store"
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 )
 
-// decision is a verdict, and what policy.Combined says of it.
-type decision struct {
+// verdicts are what has been decided of a backend. Only decide makes them.
+type verdicts struct {
 	policy.Verdict
-	waiting map[string]bool
-	recalls bool
+	// exists is false until there is something to publish.
+	exists bool
+	// unconfirmed is true for a catalog whose digest the status lacks, as after a restore from backup.
+	// Anyone who can edit a ConfigMap may have written it, so it can only lose tools.
+	unconfirmed bool
+	// recovering is true after the catalog was lost. The exports still allow what it had, and with
+	// nothing to compare, a starting server or a few 503s would empty them.
+	recovering bool
+	// firstSuccess is zero until exports may follow the verdict.
+	firstSuccess time.Time
+	// probing is true while a round is under way, or an unconfirmed catalog awaits one.
+	probing bool
+	// expired is true from staleAfter or maxCatalogAge to the next good check.
+	expired bool
+	// lacking holds the digests of the tools that wait because their definitions must be listed again.
+	lacking map[string]bool
+
+	// lapsed holds the tools that were admitted, and whose only fault is that their evidence has expired.
+	lapsed map[rule.Item]bool
+	gates  []Gate
+	// heldFor holds, by the name of a gated pod, the tools for which it was held back.
+	heldFor map[string][]policy.Tool
 }
 
-func (s *State) inForce() policy.Verdict {
-	if s.Wanted.Catalog == nil {
+// decision is one run of the second stage. It reads the facts, and changes none.
+type decision struct {
+	*facts
+	policy *policy.Policy
+	now    time.Time
+	last   verdicts
+	next   verdicts
+}
+
+// decide returns the verdicts that follow the last ones. Unless a check is complete, it only takes tools away.
+func decide(last verdicts, f *facts, p *policy.Policy, definitions store.Definitions, now time.Time) verdicts {
+	d := &decision{facts: f, policy: p, now: now, last: last, next: last}
+	d.next.lacking = nil
+	switch {
+	case f.phase == complete:
+		d.conclude(definitions)
+	case last.exists:
+		d.next.Verdict = policy.Restrict(p, last.Verdict, d.faultsShown())
+	default:
+		// Suspected runs are stored in the catalog, so that a restart does not lift them.
+		hasSuspicion := f.stored.Memory().SuspectedRuns != nil
+		isStuck := p.Suspend || f.phase == failed || last.recovering || isDue(f.firstCatalogAt(p), now)
+		d.next.exists = isStuck || hasSuspicion
+	}
+	if d.next.exists {
+		d.expire()
+		d.fit()
+		d.noteLapsed()
+	}
+	d.decideGates()
+	return d.next
+}
+
+// conclude gives the verdict of a complete check.
+func (d *decision) conclude(definitions store.Definitions) {
+	p, views, next := d.policy, d.views(), &d.next
+	combined := d.combine(views)
+	next.Verdict = d.withDefinitions(policy.Decide(p, combined.Observation), definitions)
+	next.exists = true
+	isFirst := next.firstSuccess.IsZero()
+	next.probing = len(next.lacking) > 0 || slices.ContainsFunc(views, func(v view) bool {
+		ledger := d.cohorts[v.cohort].ledger
+		isUnderWay := ledger.InProgress() || isFirst && ledger.MayResume(doubtWindow(p), d.now)
+		return isUnderWay && d.probeTarget(v.cohort) != nil
+	})
+	if !isFirst {
+		next.expired = false
+		return
+	}
+
+	renewal := d.renewal(p, d.now)
+	restsOnLast := combined.Recalls || renewal.Restored || renewal.Failing != "" || d.isMissing(false)
+	if next.unconfirmed && (next.probing || restsOnLast) {
+		next.Verdict = policy.Restrict(p, d.last.Verdict, next.Verdict)
+		next.probing = true
+		return
+	}
+	next.unconfirmed, next.expired = false, false
+	awaitsProbes := renewal.Unproven && d.ended.lastListed.Sub(d.startup.until) < evidence.Grace(p)
+	mayBeStarting := next.recovering && (d.startup.isOpen(d.ended.lastListed) || awaitsProbes)
+	if !next.probing && !mayBeStarting {
+		next.firstSuccess, next.recovering = d.now, false
+	}
+}
+
+// faultsShown returns a verdict on what is known so far, without the tools that only lack a probe.
+func (d *decision) faultsShown() policy.Verdict {
+	views := slices.Concat(d.views(), d.provisionalViews())
+	if len(views) == 0 {
 		return policy.Verdict{}
 	}
-	return s.Wanted.Catalog.Verdict
+	shown := policy.Decide(d.policy, d.combine(views).Observation)
+	shown.Tools = slices.DeleteFunc(shown.Tools, func(tool policy.Tool) bool { return tool.MerelyUnproven() })
+	return shown
 }
 
-// decide judges the lists that count and their evidence, and the tools whose loss is not yet confirmed.
-func (s *State) decide(p *policy.Policy, views []view, now time.Time) decision {
+// combine joins the lists and their evidence, and the last verdict on the tools whose loss is not believed yet.
+func (d *decision) combine(views []view) policy.Combined {
 	var replicas []policy.Replica
 	for _, v := range views {
-		c := s.cohorts[v.cohort]
-		replicas = append(replicas, policy.Replica{Endpoint: v.Facts(c.ledger), Pod: v.pod, Unfinished: c.isBridged(now)})
+		c := d.cohorts[v.cohort]
+		replica := policy.Replica{Endpoint: v.Facts(c.ledger), Pod: v.pod, Unfinished: c.keepsVerdicts(d.now)}
+		replicas = append(replicas, replica)
 	}
-	caution := policy.Caution{NewTools: s.balancer.lacksReplica() || s.absences.anyByRollout(), Exclusions: map[string]bool{}}
-	isSomeListUnknown := s.balancer.lacksReplica()
-	for _, r := range s.unreachableRevisions() {
-		isLasting := r.failure != nil && (now.Sub(r.failingSince) >= evidence.Grace(p) || len(s.inForce().Tools) == 0)
+	isSomeListUnknown := d.sampling.recount.wasRaised()
+	caution := policy.Caution{NewTools: isSomeListUnknown, Exclusions: map[rule.Item]bool{}}
+	for _, r := range d.unreachableRevisions() {
+		hasFailedLong := d.now.Sub(r.failingSince) >= evidence.Grace(d.policy)
+		isLasting := r.failure != nil && (hasFailedLong || len(d.last.Tools) == 0)
 		if isLasting {
 			replicas = append(replicas, unverifiable(r, cmp.Or(r.list, views[0].list)))
 		}
-		if s.nearest(r) == nil {
-			isSomeListUnknown, caution.NewTools = true, caution.NewTools || !isLasting
-		}
-	}
-	for _, tool := range s.inForce().Tools {
-		// The cause may lie with a pod that cannot be heard, or that has only just stopped listing the tool.
-		_, wasDropped := s.dropped[tool.Name]
-		isStillRefused := (tool.Held() || tool.Denied()) && p.Refuses(&tool.Tool)
-		if (isSomeListUnknown || wasDropped) && (tool.Faulty() || isStillRefused) {
-			caution.Exclusions[tool.Label()] = true
+		if d.nearest(r) == nil {
+			isSomeListUnknown = true
+			caution.NewTools = caution.NewTools || !isLasting
 		}
 	}
 
-	combined := policy.Combine(p, s.inForce(), replicas, caution)
-	if vanished, ok := s.vanished(views); ok {
-		combined.Endpoints = append(combined.Endpoints, vanished)
+	recalled := policy.Endpoint{Recalled: true}
+	for i := 0; i < len(d.last.Tools) && (isSomeListUnknown || len(d.missing) > 0); i++ {
+		tool := d.last.Tools[i]
+		found, isMissing := d.missing[listed{Item: tool.Item()}]
+		if found.everywhere {
+			recalled.Tools = append(recalled.Tools, tool)
+		}
+		// A rollout's new tools wait for its losses, so that gateways get both in one write.
+		caution.NewTools = caution.NewTools || found.byRollout && tool.Admitted
+		// The cause of an exclusion may lie with a pod that cannot be heard, or that is only starting.
+		isStillRefused := (tool.Held() || tool.Denied()) && d.policy.Refuses(&tool.Tool)
+		if (isSomeListUnknown || isMissing) && (tool.Faulty() || isStillRefused) {
+			caution.Exclusions[tool.Item()] = true
+		}
 	}
-	return decision{policy.Decide(p, combined.Observation), combined.Waiting, combined.Recalls}
+	for _, tool := range d.last.Hidden {
+		if d.missing[listed{tool.Item(), true}].everywhere {
+			recalled.Hidden = append(recalled.Hidden, tool)
+		}
+	}
+
+	combined := policy.Combine(d.policy, d.last.Verdict, replicas, caution)
+	if len(recalled.Tools)+len(recalled.Hidden) > 0 {
+		combined.Endpoints = append(combined.Endpoints, recalled)
+	}
+	return combined
 }
 
-// unverifiable returns the facts to assume for a revision that gets traffic and cannot be listed. It is taken to serve its last list, or else that of another.
+// unverifiable returns the facts to assume for a revision that gets traffic and cannot be listed.
+// It is taken to serve its last list, or else that of another.
 func unverifiable(r *replica, like *list) policy.Replica {
-	facts := policy.Endpoint{Tools: like.StaticFacts().Tools}
-	for i, tool := range facts.Tools {
+	const problem = "The pod gets traffic, but no pod of its revision can be listed (%s)."
+	const fix = "Fix the pod or remove it. The condition ReplicasAgree says how its listing fails."
+	assumed := policy.Endpoint{Tools: like.StaticFacts().Tools}
+	for i, tool := range assumed.Tools {
 		if len(tool.Headers) > 0 {
-			finding := rule.HeaderUnverified.At(tool.Headers[0].Pointer(), "The pod gets traffic, but no pod of its revision can be listed (%s).", r.failure.Reason)
-			facts.Tools[i].Enforcement = slices.Repeat([]catalog.Enforcement{catalog.Unverified}, len(tool.Headers))
-			facts.Tools[i].Findings = append(slices.Clone(tool.Findings), finding.WithFix("Fix the pod or remove it. The condition ReplicasAgree says how its listing fails."))
+			finding := rule.HeaderUnverified.At(tool.Headers[0].Pointer(), problem, r.failure.Reason)
+			assumed.Tools[i].Tool = *tool.With(finding.WithFix(fix))
+			assumed.Tools[i].Enforcement = slices.Repeat([]catalog.Enforcement{catalog.Unverified}, len(tool.Headers))
 		}
 	}
-	return policy.Replica{Endpoint: facts, Pod: r.pod.Name}
+	return policy.Replica{Endpoint: assumed, Pod: r.pod.Name}
+}
+
+// withDefinitions puts off the admission of each definition that is not at hand, since the catalog must hold it.
+func (d *decision) withDefinitions(verdict policy.Verdict, definitions store.Definitions) policy.Verdict {
+	wasAdmitted, lacking, waiting := d.last.AdmittedDigests(), map[string]bool{}, map[rule.Item]string{}
+	for i := range verdict.Tools {
+		tool := &verdict.Tools[i]
+		if tool.Admitted && !wasAdmitted[tool.Digest] && definitions(&tool.Tool) == nil {
+			lacking[tool.Digest] = true
+			waiting[tool.Item()] = "The tool's definition is being listed again."
+		}
+	}
+	if len(lacking) == 0 {
+		return verdict
+	}
+	d.next.lacking = lacking
+	return policy.Postpone(d.policy, d.last.Verdict, verdict, waiting)
+}
+
+// fit takes tools away if the verdict is too large for a catalog. Those that were there before stay, or else none.
+func (d *decision) fit() {
+	verdict, memory := d.next.Verdict, d.stored.Memory()
+	if store.Fits(d.id, verdict, memory) {
+		return
+	}
+	tooLarge := rule.CatalogTooLarge.At("",
+		"The %d tools that pass do not fit in a ConfigMap, which is limited to 1 MiB.", verdict.Counts().Admitted)
+	for _, spared := range []map[string]bool{d.last.AdmittedDigests(), nil} {
+		d.next.Verdict = policy.Withhold(d.policy, verdict, policy.Withholding{Finding: tooLarge, Spared: spared})
+		if store.Fits(d.id, d.next.Verdict, memory) {
+			return
+		}
+	}
+	d.next.Hidden = nil // only thousands of hidden tools, or the evidence on them, can be left to blame
+}
+
+// protected returns the tools that are admitted, or that will be once an outage is over.
+func (v *verdicts) protected() map[rule.Item]bool {
+	items := map[rule.Item]bool{}
+	for _, tool := range v.Tools {
+		if tool.Admitted || tool.Cause().Rule == rule.CatalogExpired.Name {
+			items[tool.Item()] = true
+		}
+	}
+	return items
+}
+
+func (d *decision) noteLapsed() {
+	d.next.lapsed = nil
+	if !slices.ContainsFunc(d.next.Tools, func(tool policy.Tool) bool { return tool.MerelyUnproven() }) {
+		return
+	}
+	d.next.lapsed = map[rule.Item]bool{}
+	wasProtected := d.last.protected()
+	for _, tool := range d.next.Tools {
+		if item := tool.Item(); tool.MerelyUnproven() && (wasProtected[item] || d.last.lapsed[item]) {
+			d.next.lapsed[item] = true
+		}
+	}
 }

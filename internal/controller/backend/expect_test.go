@@ -6,6 +6,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
 )
 
 func (s *simulation) must(err error) {
@@ -32,11 +34,11 @@ func (s *simulation) expectAdmitted(names string) {
 }
 
 // expectExcluded takes the rule, and a part of the message.
-func (s *simulation) expectExcluded(tool, rule, text string) {
+func (s *simulation) expectExcluded(tool, ruleName, text string) {
 	s.Helper()
-	cause := s.state.Wanted.Catalog.Verdict.ByLabel()[tool].Cause()
-	if cause == nil || cause.Rule != rule || !strings.Contains(cause.Message(), text) {
-		s.Fatalf("%s: got %+v, want %s with %q", tool, cause, rule, text)
+	cause := s.state.Wanted.Catalog.Verdict.ByItem()[rule.ToolNamed(tool)].Cause()
+	if cause == nil || cause.Rule != ruleName || !strings.Contains(cause.Message(), text) {
+		s.Fatalf("%s: got %+v, want %s with %q", tool, cause, ruleName, text)
 	}
 }
 

@@ -1,8 +1,10 @@
 package backend_test
 
 import (
+	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -129,6 +131,15 @@ func TestGateCausesNoOutage(t *testing.T) {
 				}
 				arrange(s)
 				s.run(5 * time.Second)
+				if wasHeld && strings.HasPrefix(want, "NoOtherPodReady") {
+					s.expect("it waits for the old pods to come back", s.pod("v2-a").Gated, true)
+					s.run(5 * time.Minute)
+				}
+				// What a held pod has shown counts as soon as it is let in, even if it no longer answers.
+				want := want
+				if wasHeld && want == "NoOtherPodReady v2-a to a b" {
+					want = "NoOtherPodReady v2-a to a"
+				}
 				s.expect(want, slices.Contains(s.events, want), true)
 			})
 		}
@@ -225,4 +236,152 @@ func TestSignOnAGatedPodOutlastsARestore(t *testing.T) {
 		s.run(time.Minute)
 		s.expect("runs", runs.Runs.Load(), 1)
 	})
+}
+
+func (s *simulation) setPods(prefix string, handler http.Handler) {
+	for name, server := range s.pods {
+		if strings.HasPrefix(name, prefix) {
+			server.Set(handler)
+		}
+	}
+}
+
+func (s *simulation) exclude(patterns ...v1alpha1.Pattern) {
+	s.edit(func(spec *v1alpha1.MCPBackendSpec) { spec.Tools.Exclude = patterns })
+}
+
+func TestHeldGateOpensOnlyWhenItsOwnFindingIsGone(t *testing.T) {
+	t.Parallel()
+	healthy := annotated("a", "b")
+	for name, takeToolAway := range map[string]func(*simulation){
+		"the old pods fail their probes": func(s *simulation) {
+			s.setPods("v1", mcptest.Divert(mcptest.IsCall, mcptest.Status(503), healthy))
+			s.requestCheck()
+		},
+		"it is filtered":       func(s *simulation) { s.exclude("b") },
+		"a policy bans it":     func(s *simulation) { s.govern(validating("tool.name != 'b'")) },
+		"a canary fails it":    func(s *simulation) { s.addPods(openOn("b", "a", "b"), "canary-x") },
+		"the old pods drop it": func(s *simulation) { s.setPods("v1", annotated("a")) },
+	} {
+		for _, restarts := range []bool{false, true} {
+			t.Run(fmt.Sprint(name, restarts), func(t *testing.T) {
+				simulatePods(t, healthy, "a b", func(s *simulation) {
+					s.addPod("v2-a", openOn("b", "a", "b"), true)
+					s.run(time.Minute)
+					takeToolAway(s)
+					s.run(20 * time.Minute)
+					s.expect("b is admitted", strings.Contains(s.admitted(), "b"), false)
+					if restarts {
+						s.restart()
+						s.pod("v2-a").Restarts++
+					}
+					s.addPod("v2-b", openOn("b", "a", "b"), true)
+					s.run(time.Minute)
+
+					s.setPods("v1", healthy)
+					s.removePods("canary-x")
+					s.exclude()
+					s.govern()
+					s.run(10 * time.Minute)
+					s.expectGate("v2-a", "HeaderNotEnforced")
+					s.expectGate("v2-b", "HeaderNotEnforced")
+					s.expectAdmitted("a b")
+				})
+			})
+		}
+	}
+}
+
+func TestOverrideOpensAHeldGateEvenIfTheToolIsFiltered(t *testing.T) {
+	t.Parallel()
+	simulatePods(t, annotated("a", "b"), "a b", func(s *simulation) {
+		s.addPod("v2-a", openOn("b", "a", "b"), true)
+		s.run(time.Minute)
+		s.exclude("b")
+		s.run(time.Minute)
+		s.edit(func(spec *v1alpha1.MCPBackendSpec) {
+			spec.Rules = []v1alpha1.RuleOverride{{Name: "HeaderNotEnforced", Action: "Warn"}}
+		})
+		s.run(time.Minute)
+		s.expectGate("v2-a", "open")
+	})
+}
+
+func TestPodThatComesWhileAToolIsUnverifiedIsHeldForAFault(t *testing.T) {
+	t.Parallel()
+	simulatePods(t, annotated("a", "b"), "a b", func(s *simulation) {
+		s.setPods("v1", mcptest.Divert(mcptest.IsCall, mcptest.Status(503), annotated("a", "b")))
+		s.requestCheck()
+		s.run(20 * time.Minute)
+		s.addPod("v2-a", openOn("b", "a", "b"), true)
+		s.addPod("v3-a", annotated("a", "b"), true)
+		s.run(time.Minute)
+		s.expectGate("v2-a", "HeaderNotEnforced")
+		s.expectGate("v3-a", "open")
+	})
+}
+
+func TestGateStaysShutWhileTheOnlyOldPodMayComeBack(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct{ goDown, comeBack func(*simulation) }{
+		"a restart": {
+			func(s *simulation) { s.pod("v1-a").Running, s.pod("v1-a").Ready = false, false },
+			func(s *simulation) { s.pod("v1-a").Running, s.pod("v1-a").Ready = true, true },
+		},
+		"an eviction": {
+			func(s *simulation) { s.removePods("v1-a") },
+			func(s *simulation) { s.addPod("v1-d", annotated("a", "b"), true) },
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			simulatePods(t, annotated("a", "b"), "a b", func(s *simulation) {
+				s.removePods("v1-b", "v1-c")
+				s.addPod("v2-a", openOn("b", "a", "b"), true)
+				s.run(time.Minute)
+				c.goDown(s)
+				s.run(time.Minute)
+				s.restart()
+				s.run(3 * time.Minute)
+				c.comeBack(s)
+				s.run(time.Hour)
+				s.expectGate("v2-a", "HeaderNotEnforced")
+				s.expectCondition("Ready", "True/CatalogPublished")
+				s.expectExports()
+			})
+		})
+	}
+}
+
+func TestGateLetsInAFixWhileTheOldPodCrashes(t *testing.T) {
+	t.Parallel()
+	simulatePods(t, annotated("a"), "a", func(s *simulation) {
+		s.removePods("v1-b", "v1-c")
+		s.pod("v1-a").Running, s.pod("v1-a").Ready = false, false
+		s.addPod("v2-a", annotated("a"), true)
+		s.run(5 * time.Second)
+		s.expectGate("v2-a", "open")
+	})
+}
+
+func TestSuspectedRunOnAHeldPodCostsTheProvenRevisionNothing(t *testing.T) {
+	t.Parallel()
+	for name, handler := range map[string]http.Handler{
+		"a result":     &mcptest.Mock{Tools: optional("a").Tools, Lenient: true},
+		"a quarantine": mcptest.Status(500),
+	} {
+		t.Run(name, func(t *testing.T) {
+			simulatePods(t, optional("a", "b"), "a b", func(s *simulation) {
+				s.addPod("v2-a", mcptest.Divert(mcptest.CallsTo("a"), handler, optional("a", "b")), true)
+				s.run(time.Minute)
+				s.removePods("v2-a")
+				calls := s.pods["v1-a"].CallsTo("a") + s.pods["v1-b"].CallsTo("a") + s.pods["v1-c"].CallsTo("a")
+				s.run(7 * time.Hour)
+				s.restart()
+				s.run(24 * time.Hour)
+				s.expectExports()
+				s.expectCondition("HeadersEnforced", "Unknown/ProbeMayHaveRun")
+				s.expect("calls", s.pods["v1-a"].CallsTo("a")+s.pods["v1-b"].CallsTo("a")+s.pods["v1-c"].CallsTo("a"), calls)
+			})
+		})
+	}
 }

@@ -189,7 +189,7 @@ func TestBrokenPolicyNeitherEmptiesNorOpens(t *testing.T) {
 	simulate(t, mixed(), func(s *simulation) {
 		s.govern(readOnlyOnly)
 		s.settle("get list")
-		s.govern(validating("hints.readonly") + ", requireApproval: true, maxCatalogAge: 10s")
+		s.govern(validating("hints.readonly"))
 		s.restart()
 		s.run(time.Hour)
 		s.expectAdmitted("get list")
@@ -294,6 +294,7 @@ func TestCatalogWithoutDefinitionsIsJudgedByAListingOrElseWithheld(t *testing.T)
 		s.expect("catalogs", s.catalogs, []string{all, allButOne})
 
 		s.setSuspend(true)
+		s.restart()
 		s.govern(validating("tool.name != 't010'"))
 		s.expectAdmitted("")
 		s.expectExcluded("t010", "PolicyNotReady", "needs the tool's definition")

@@ -295,9 +295,10 @@ func TestServerThatIsRestlessCostsNoMoreThanItsPolls(t *testing.T) {
 			}), func(s *simulation) {
 				s.run(time.Minute)
 				enforces = false
-				s.run(59 * time.Minute)
+				s.run(19 * time.Minute)
 				s.expectExcluded("b", "HeaderNotEnforced", "")
-				s.expect("a listing every 30 s at most, beside polls and rounds", len(s.server.Requests("server/discover")) < 120+12+30, true)
+				checks := len(s.server.Requests("server/discover")) / 33 // each takes its samples
+				s.expect("a check every 30 s at most, beside polls and rounds", checks < 40+4+10, true)
 				s.expect("old evidence is dropped", len(s.published.Memory.Outcomes) < 16, true)
 			})
 		})

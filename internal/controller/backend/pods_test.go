@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
 	"github.com/mcpadmit/mcpadmit/test/mcptest"
 )
 
@@ -68,12 +69,12 @@ func TestCanaryLosesExactlyItsOpenTool(t *testing.T) {
 func TestStaticFaultOrMissingApprovalOnOnePodExcludes(t *testing.T) {
 	t.Parallel()
 	good := mcptest.Plain("a", "")
-	for rule, definition := range map[string]string{"InvalidHeaderName": mcptest.BadAnnotation("a"), "NotApproved": mcptest.Plain("a", "new")} {
+	for ruleName, definition := range map[string]string{"InvalidHeaderName": mcptest.BadAnnotation("a"), "NotApproved": mcptest.Plain("a", "new")} {
 		simulatePods(t, serving(good), "a", func(s *simulation) {
 			s.approve(good)
 			s.addPods(serving(definition), "v1-odd")
 			s.run(time.Second)
-			s.expectExcluded("a", rule, "")
+			s.expectExcluded("a", ruleName, "")
 			s.expect("digest", s.published.Verdict.Tools[0].Digest, digestOf(definition))
 			s.removePods("v1-odd")
 			s.run(time.Second)
@@ -87,7 +88,7 @@ func TestScalingCostsOneListingAPodAndNoProbe(t *testing.T) {
 	t.Parallel()
 	simulatePods(t, annotated("a"), "a", func(s *simulation) {
 		calls, listings := s.requestsTo("", "tools/call"), s.requestsTo("", "server/discover")
-		s.expect("calls to the other pods", s.requestsTo("v1-b", "tools/call")+s.requestsTo("v1-c", "tools/call"), 0)
+		s.expect("calls to the other pods", s.requestsTo("v1-a", "tools/call")+s.requestsTo("v1-b", "tools/call"), 0)
 		for i := range 47 {
 			s.addPods(annotated("a"), fmt.Sprint("v1-", i))
 		}
@@ -126,9 +127,9 @@ func TestHealthyRolloutWritesTheExportOnce(t *testing.T) {
 			simulatePods(t, before, "dropped kept reshaped reworded", func(s *simulation) {
 				rollOut(s)
 				s.expectExports(want)
-				s.expect("the new tools need not settle", s.state.Allowance(s.policy(), time.Now()).Settled["t059"], true)
+				s.expect("the new tools need not settle", s.settledAtExport["t059"], true)
 				s.expect("exclusions", slices.ContainsFunc(s.events, func(e string) bool { return strings.HasPrefix(e, "ToolExcluded") }), false)
-				s.expect("definition", s.published.Verdict.ByLabel()["reworded"].Digest, digestOf(mcptest.Plain("reworded", "new")))
+				s.expect("definition", s.published.Verdict.ByItem()[rule.ToolNamed("reworded")].Digest, digestOf(mcptest.Plain("reworded", "new")))
 				s.expect("size step", s.published.Size, 0)
 				s.expectCondition("HeadersEnforced", "True/AllEnforced")
 				s.run(10 * time.Minute)
@@ -408,7 +409,74 @@ func TestNothingOfAnUnconfirmedCatalogSurvivesPodsThatDiffer(t *testing.T) {
 			s.restoreFromBackup()
 			s.run(time.Minute)
 			s.expectCondition("Ready", "True/CatalogPublished")
-			s.expect("digest", s.published.Verdict.ByLabel()["x"].Digest, digestOf(mcptest.Plain("x", "")))
+			s.expect("digest", s.published.Verdict.ByItem()[rule.ToolNamed("x")].Digest, digestOf(mcptest.Plain("x", "")))
 		})
 	}
+}
+
+func TestRoundsTakeTurnsAndStayWithAPodThatFails(t *testing.T) {
+	t.Parallel()
+	for _, lax := range []string{"v1-a", "v1-d"} {
+		simulatePods(t, annotated("a", "b"), "a b", func(s *simulation) {
+			s.addPods(annotated("a", "b"), "v1-d")
+			s.pods[lax].Set(openOn("b", "a", "b"))
+			s.run(6 * time.Hour)
+			s.expect("the newest pod has the next round", s.object.Status.Replicas.Revisions[0].ProbedPod, "v1-d")
+			s.run(12 * time.Hour)
+			s.expectExcluded("b", "HeaderNotEnforced", "Pod "+lax+": ")
+			s.addPods(annotated("a", "b"), "v1-e")
+			s.restart()
+			s.run(24 * time.Hour)
+			s.expectExports("a")
+
+			s.removePods(lax)
+			s.run(10 * time.Second)
+			s.expectExports("a", "a b")
+		})
+	}
+}
+
+func TestNewToolSaysWhatItWaitsFor(t *testing.T) {
+	t.Parallel()
+	simulatePods(t, plain("a"), "a", func(s *simulation) {
+		s.addPods(plain("a", "new"), "v2-a")
+		s.run(time.Minute)
+		s.expectExcluded("new", "AdmissionPending", "Only some of the replicas list the tool.")
+		s.restart()
+		s.run(time.Minute)
+		s.expect("Events", s.events, "[]")
+		s.removePods("v1-a", "v1-b", "v1-c")
+		s.run(time.Second)
+		s.expect("its history", s.story("new"), "Added")
+	})
+}
+
+func TestListingThatIsAskedForDuringAnotherFollowsAtOnce(t *testing.T) {
+	t.Parallel()
+	good, bad := plain("a"), serving(mcptest.Plain("a", "changed"))
+	simulatePods(t, good, "a", func(s *simulation) {
+		// v1-b has put its old list together, and is slow to send it. Meanwhile, v1-a shows that the revision has changed.
+		s.pods["v1-b"].Set(delayed(2*time.Second, good))
+		s.pod("v1-b").Restarts++
+		s.run(3 * time.Second)
+		s.pods["v1-a"].Set(bad)
+		s.pods["v1-b"].Set(serving(mcptest.BadAnnotation("a")))
+		s.poll()
+		s.run(2 * time.Second)
+		s.expectExcluded("a", "InvalidHeaderName", "Pod v1-b: ")
+	})
+}
+
+func TestHangingProbeDelaysNoListing(t *testing.T) {
+	t.Parallel()
+	simulatePods(t, annotated("a", "b"), "a b", func(s *simulation) {
+		s.setPods("v1", mcptest.Divert(mcptest.CallsTo("a"), http.HandlerFunc(mcptest.Hang), annotated("a", "b")))
+		for i := range 20 {
+			s.addPods(delayed(time.Second, serving(mcptest.Annotated("a"), mcptest.BadAnnotation("b"))), fmt.Sprint("v2-", i))
+		}
+		s.requestCheck()
+		s.run(3500 * time.Millisecond)
+		s.expect("a probe hangs", s.requestsTo("v1", "tools/call") > 0, true)
+		s.expectExcluded("b", "InvalidHeaderName", "")
+	})
 }

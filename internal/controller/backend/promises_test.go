@@ -11,6 +11,7 @@ import (
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
 	"github.com/mcpadmit/mcpadmit/internal/controller/backend"
+	"github.com/mcpadmit/mcpadmit/internal/format/review"
 	"github.com/mcpadmit/mcpadmit/internal/format/store"
 	"github.com/mcpadmit/mcpadmit/test/mcptest"
 )
@@ -67,6 +68,10 @@ func newHistory(s *simulation, seed uint64) *history {
 	}
 	for range 3 {
 		h.releases = append(h.releases, randomRelease(h.random))
+	}
+	if seed%3 == 0 {
+		s.cacheBudget = 0
+		s.restart()
 	}
 	s.addPods(h.releases[0], "0-first")
 	return h
@@ -202,6 +207,7 @@ func (h *history) checkPromises() {
 		}
 	}
 	h.wasAdmitted = admitted
+	h.expect("the catalog has its definitions", h.published.Size, store.Whole)
 	for _, tool := range h.published.Verdict.Tools {
 		isAllowed := h.allows(tool.Name, v1alpha1.Digest(tool.Digest))
 		h.expect("promise 6: "+tool.Name+" is admitted against a policy", tool.Admitted && !isAllowed, false)
@@ -265,5 +271,10 @@ func (h *history) checkTruth() {
 			h.expect(fmt.Sprint(name, " is admitted on ", ready), isAdmitted, passing == len(ready))
 		}
 	}
-	h.expect("size step", h.published.Size, store.Whole)
+	for item, tool := range h.history().Tools {
+		for i := 1; i < len(tool.Events); i++ {
+			isDouble := tool.Events[i] == tool.Events[i-1] && tool.Events[i].Change != review.DigestApproved
+			h.expect(fmt.Sprint("the history of ", item.Name, " has a double: ", tool.Events), isDouble, false)
+		}
+	}
 }

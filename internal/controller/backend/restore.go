@@ -1,6 +1,9 @@
 package backend
 
 import (
+	"cmp"
+	"maps"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -9,6 +12,8 @@ import (
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
 	"github.com/mcpadmit/mcpadmit/internal/admission/evidence"
 	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
+	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
+	"github.com/mcpadmit/mcpadmit/internal/check"
 	"github.com/mcpadmit/mcpadmit/internal/format/review"
 	"github.com/mcpadmit/mcpadmit/internal/format/store"
 	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
@@ -20,82 +25,134 @@ type Stored struct {
 	Status v1alpha1.MCPBackendStatus
 	// Catalog matches the digest in the status. If the status has no digest, it matches only its own.
 	Catalog *store.Catalog
-	// Tampered holds if there was, or should have been, a catalog that is neither.
+	// Tampered is true if there was, or should have been, a catalog that is neither.
 	Tampered bool
 	Record   review.Record
-	// Review is nil if there is no such ConfigMap.
-	Review *store.CompressedPayload
 }
+
+// Recovery is what became of a catalog that was not found as the operator had left it.
+type Recovery int
+
+// The recoveries.
+const (
+	Adopted Recovery = iota + 1
+	Emptied
+	// Distrusted is a catalog that would have been adopted, but for an enforced MCPPolicy.
+	Distrusted
+)
 
 // Restore returns the state to start from. It is the only reader of what earlier processes have stored.
 func Restore(id catalog.Backend, stored Stored) State {
-	status := stored.Status
-	s := State{id: id, Wanted: Wanted{Catalog: stored.Catalog, Review: stored.Review, record: stored.Record}}
-	s.Report = Report{
-		LastSuccess: timeOf(status.LastSuccessTime), LastProbe: timeOf(status.LastProbeTime),
-		HandledRequestedAt: status.LastHandledRequestedAt, RecentChanges: status.RecentChanges,
-		Server: wire.Server{ProtocolVersion: status.ProtocolVersion},
-	}
+	status, c := stored.Status, stored.Catalog
+	s := State{facts: restoreFacts(id, stored), verdicts: restoreVerdicts(stored)}
+	s.Wanted.Catalog = c
+	s.Wanted.gatedDigests = slices.Collect(maps.Keys(stored.Record.Gated))
+	s.Report.HandledRequestedAt, s.Report.RecentChanges = status.LastHandledRequestedAt, status.RecentChanges
+	s.Report.Server.ProtocolVersion = status.ProtocolVersion
 	if status.Server != nil {
 		s.Report.Server.Info = wire.Implementation(*status.Server)
 	}
-	s.paused, s.lastListed = true, s.Report.LastSuccess
-	s.served = policy.Request{Revision: policy.Revision{Generation: max(status.ObservedGeneration, 0)}, RequestedAt: status.LastHandledRequestedAt}
-	if c := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReachable); c != nil && c.Status == metav1.ConditionFalse {
-		s.outageSince = c.LastTransitionTime.Time
-	}
-	if r := status.Replicas; r != nil && r.CheckedBy == v1alpha1.CheckedByURL && meta.IsStatusConditionFalse(status.Conditions, v1alpha1.ConditionReplicasAgree) {
-		s.balancer = afterRestart()
-	}
-
-	var memory evidence.Memory
-	if stored.Catalog != nil {
-		memory = stored.Catalog.Memory
-	}
-	if status.ProtocolVersion == "" && len(memory.Outcomes) > 0 {
-		s.Report.Server.ProtocolVersion = wire.ModernVersion // no other is probed
-	}
 	switch {
-	case stored.Catalog != nil && status.Catalog != nil:
-		s.Report.FirstSuccess = timeOf(status.FirstSuccessTime)
-		s.recovery.underWay = status.FirstSuccessTime == nil && status.LastSuccessTime != nil
-		ready := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReady)
-		if v1alpha1.IsPublished(ready) {
+	case s.verdicts.unconfirmed:
+		s.News.Recovery = Adopted
+	case stored.Tampered:
+		s.News.Recovery = Emptied
+	case c != nil:
+		if ready := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReady); v1alpha1.IsPublished(ready) {
 			s.Report.Settled = policy.Revision{Generation: ready.ObservedGeneration}
 		}
-	case stored.Catalog != nil:
-		s.Wanted.Unconfirmed, s.News.Recovery = true, Adopted
-		status.Probe.RoundStartTime = nil // so that all is probed again
-	case stored.Tampered:
-		s.News.Recovery, s.recovery.underWay = Emptied, true
-		fallthrough
-	default:
-		status.Probe.RoundStartTime = nil
+		// The last manager has stopped between the catalog and the status.
+		if c.Digest != string(status.Catalog.Digest) && status.FirstSuccessTime != nil {
+			s.report(stored.Record.Unreported(status.RecentChanges))
+		}
 	}
-	s.ledger = evidence.Restore(memory, status.Probe)
-	s.Report.Probe = s.ledger.Status()
 	return s
 }
 
-// recovery puts off the first good check after the catalog was lost. The exports still
-// allow what it had, and with nothing to compare, a starting server or a few 503s would empty them.
-type recovery struct {
-	underWay    bool
-	firstListed time.Time
-}
-
-// confirmAt returns when a second listing would confirm the first, or zero if none is needed.
-func (r recovery) confirmAt(p *policy.Policy, lastListed time.Time) time.Time {
-	at := r.firstListed.Add(lossWindow(p))
-	if r.firstListed.IsZero() || !lastListed.Before(at) {
-		return time.Time{}
+func restoreFacts(id catalog.Backend, stored Stored) facts {
+	status := stored.Status
+	f := facts{id: id, probedPods: map[string]string{}}
+	f.ended = progress{paused: true, lastSuccess: timeOf(status.LastSuccessTime), lastProbe: timeOf(status.LastProbeTime)}
+	f.ended.lastListed = f.ended.lastSuccess
+	f.ended.beforeRestart.Revision.Generation = max(status.ObservedGeneration, 0)
+	f.ended.beforeRestart.RequestedAt = status.LastHandledRequestedAt
+	reachable := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReachable)
+	if reachable != nil && reachable.Status == metav1.ConditionFalse {
+		f.ended.outageSince = reachable.LastTransitionTime.Time
 	}
-	return at
+	if replicas := status.Replicas; replicas != nil {
+		for _, revision := range replicas.Revisions {
+			f.probedPods[revision.Name] = revision.ProbedPod
+		}
+		if replicas.CheckedBy == v1alpha1.CheckedByURL {
+			f.sampling.count = int(replicas.Lists)
+		}
+	}
+
+	var memory evidence.Memory
+	if c := stored.Catalog; c != nil {
+		memory = c.Memory
+		served := &check.Listing{Tools: toolsOf(c.Verdict.Tools), Hidden: toolsOf(c.Verdict.Hidden)}
+		served.Server.ProtocolVersion = status.ProtocolVersion
+		if len(memory.Outcomes) > 0 {
+			served.Server.ProtocolVersion = cmp.Or(status.ProtocolVersion, wire.ModernVersion) // no other is probed
+		}
+		f.served = []*list{{Listing: served}}
+	}
+	if stored.Catalog == nil || status.Catalog == nil {
+		status.Probe.RoundStartTime = nil // so that all is probed again
+	}
+	f.stored = evidence.Restore(memory, status.Probe)
+	return f
 }
 
-func (r recovery) isOver(p *policy.Policy, renewal evidence.Renewal, lastListed time.Time) bool {
-	awaitsProbes := renewal.Unproven && lastListed.Sub(r.firstListed) < evidence.Grace(p)
-	return !r.underWay || r.confirmAt(p, lastListed).IsZero() && !awaitsProbes
+func toolsOf(judged []policy.Tool) []*rule.Tool {
+	tools := make([]*rule.Tool, len(judged))
+	for i := range judged {
+		tools[i] = &judged[i].Tool
+	}
+	return tools
+}
+
+func restoreVerdicts(stored Stored) verdicts {
+	status := stored.Status
+	if stored.Catalog == nil {
+		return verdicts{recovering: stored.Tampered}
+	}
+	v := verdicts{Verdict: stored.Catalog.Verdict, exists: true, unconfirmed: status.Catalog == nil}
+	if !v.unconfirmed {
+		v.firstSuccess = timeOf(status.FirstSuccessTime)
+		v.recovering = status.FirstSuccessTime == nil && status.LastSuccessTime != nil
+	}
+	if status.Replicas == nil {
+		return v
+	}
+	v.heldFor = map[string][]policy.Tool{}
+	inCatalog := v.ByItem()
+	for _, gated := range status.Replicas.GatedTools {
+		name := gated.Name
+		if known := inCatalog[rule.ToolNamed(gated.Name)]; known != nil {
+			name = known.Name
+		} else if gated.Reason == rule.NotApproved.Name {
+			continue // it is new on the pod, and does not hold it back
+		}
+		finding := rule.Finding{Rule: gated.Reason, Action: rule.Exclude, Pointer: gated.Pointer}
+		finding.Problem = "This was found on pod " + gated.Pod + " before the manager restarted."
+		tool := rule.Tool{Name: name, Digest: string(gated.Digest), Findings: []rule.Finding{finding}}
+		v.heldFor[restoredPods] = append(v.heldFor[restoredPods], policy.Tool{Tool: tool})
+	}
+	return v
+}
+
+// distrusted starts afresh, since the backend's author could have forged an unconfirmed catalog and its evidence.
+func (s *State) distrusted() State {
+	fresh := Restore(s.facts.id, Stored{Tampered: true})
+	fresh.News.Recovery = Distrusted
+	fresh.Report.HandledRequestedAt, fresh.Report.RecentChanges = s.Report.HandledRequestedAt, s.Report.RecentChanges
+	fresh.Wanted.gatedDigests = s.Wanted.gatedDigests
+	fresh.facts.step = s.facts.step
+	fresh.facts.stored = evidence.Ledger{}.WithSuspectedRunsOf(s.facts.stored)
+	return fresh
 }
 
 func timeOf(at *metav1.Time) time.Time {

@@ -143,8 +143,11 @@ func TestDefinitionsTooLargeToKeepAreListedAgain(t *testing.T) {
 		mock.Tools = append(mock.Tools, mcptest.Described(mcptest.Annotated(name), strings.Repeat("x", 200_000)))
 	}
 	simulate(t, mcptest.Divert(mcptest.IsCall, annotated(numbered(12)...), mock), func(s *simulation) {
+		s.cacheBudget = 0
+		s.restart()
 		s.run(time.Minute)
-		s.expect("catalogs", s.catalogs, []string{strings.Join(numbered(12), " ")})
+		s.expect("catalogs", s.catalogs, []string{"", strings.Join(numbered(12), " ")})
+		s.expect("Events", s.events, "[]")
 		s.expect("size and listings", []any{s.published.Size, len(s.server.Requests("server/discover"))}, []any{store.Compressed, 2})
 	})
 }

@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -47,6 +48,8 @@ type simulation struct {
 	object *v1alpha1.MCPBackend
 	// policies are the MCPPolicies that select the backend.
 	policies []*policy.Cluster
+	// cacheBudget takes effect at the next restart.
+	cacheBudget int
 	// refuseDial, if set, is asked before each connection.
 	refuseDial func() bool
 	// afterStep, if set, is called at the end of each reconcile.
@@ -64,17 +67,20 @@ type simulation struct {
 	catalogs     []string
 	statusWrites int
 	// exports lists each change of the names that gateways may allow.
-	exports []string
-	events  []string
+	exports          []string
+	settledAtExport  map[string]bool
+	events, eventIDs []string
 }
 
 // manager is what a restart loses.
 type manager struct {
-	state     backend.State
-	runner    *runner.Runner
-	worker    *runner.Worker
-	publisher *publish.Publisher
-	woken     chan struct{}
+	state       backend.State
+	runner      *runner.Runner
+	worker      *runner.Worker
+	publisher   *publish.Publisher
+	unstepped   []*backend.Outcome
+	lastOutcome backend.Planned
+	woken       chan struct{}
 	// pollsAtOnce brings the next listing forward.
 	pollsAtOnce, isPolling bool
 }
@@ -90,6 +96,7 @@ func simulate(t *testing.T, handler http.Handler, test func(s *simulation)) {
 		s.object.ObjectMeta = metav1.ObjectMeta{Namespace: orders.Namespace, Name: orders.Name, UID: "1", Generation: 1}
 		s.object.Spec.URL = "http://127.0.0.1/mcp"
 		s.object.Spec.Default()
+		s.cacheBudget = publish.CacheBudget
 		defer s.server.Stop()
 		defer s.stopPods()
 		defer s.stopManager()
@@ -110,11 +117,11 @@ func (s *simulation) restart() {
 	s.Helper()
 	s.stopManager()
 	s.api.crashAt = 0
-	m := &manager{woken: make(chan struct{}, 1), publisher: &publish.Publisher{Cached: s.api, Live: s.api}}
+	m := &manager{woken: make(chan struct{}, 1), publisher: &publish.Publisher{Cached: s.api, Live: s.api, Cache: publish.NewCache(s.cacheBudget)}}
 	options := runner.Options{
 		Network:    egress.Network{Dial: s.dial},
 		Grants:     []egress.Grant{{Prefix: netip.MustParsePrefix("127.0.0.0/8")}},
-		ProbeSlice: 10 * time.Second,
+		ProbeBatch: 10 * time.Second,
 		Metrics:    metrics.NewFleet(),
 	}
 	m.runner = runner.New(options, s.api, func(types.NamespacedName, backend.Priority) {
@@ -175,7 +182,7 @@ func (s *simulation) run(d time.Duration) {
 			spins = 0
 		}
 		if spins > 1000 {
-			s.Fatal("the backend is checked without pause")
+			s.Fatalf("the backend is checked without pause, last for %+v", s.lastOutcome)
 		}
 	}
 }
@@ -208,9 +215,16 @@ func (s *simulation) reconcile() time.Time {
 	defer release()
 	for _, outcome := range outcomes {
 		outcome.Announced = s.isPolling
+		s.lastOutcome = outcome.Planned
 	}
-	var next backend.Next
-	s.state, next = backend.Step(s.state, p, s.service, outcomes, now)
+	input := backend.Input{Policy: p, Service: s.service, Outcomes: slices.Concat(s.unstepped, outcomes), Now: now}
+	output, err := s.publisher.Step(s.Context(), object, &s.state, input)
+	if err != nil {
+		s.unstepped = backend.WithoutDefinitions(input.Outcomes)
+		return now.Add(time.Second)
+	}
+	s.unstepped = nil
+	next := output.Next
 	if s.pollsAtOnce && len(next.Listings) > 0 {
 		next.Listings[0].At, next.Listings[0].Urgent = now, true
 	}
@@ -219,15 +233,19 @@ func (s *simulation) reconcile() time.Time {
 	if s.state.Wanted.Catalog == nil {
 		return again
 	}
-	published := s.publisher.Publish(s.Context(), object, s.state.Wanted)
+	published := s.publisher.Publish(s.Context(), object, s.state.Wanted, output)
 	if s.api.hasCrashed() {
 		return now
 	}
 	s.must(errors.Join(published.Catalog, published.Review))
 	s.noteExport(p)
 	built := status.Build(s.object.Status, s.state, p, status.Written{}, now)
-	for _, event := range built.Events {
-		s.events = append(s.events, event.Reason+" "+event.Tool)
+	for _, event := range slices.Concat(built.Events, built.ChangeEvents) {
+		// The API server refuses a second Event of one name.
+		if id := string(object.UID) + event.ID; event.ID == "" || !slices.Contains(s.eventIDs, id) {
+			s.eventIDs = append(s.eventIDs, id)
+			s.events = append(s.events, event.Reason+" "+event.Tool)
+		}
 	}
 	s.state.News = backend.News{}
 	if status.NeedsWrite(s.object.Status, built.Status, p) {
@@ -254,6 +272,7 @@ func (s *simulation) noteExport(p *policy.Policy) {
 	names := strings.Join(allowed.Names, " ")
 	if allowed.Confirmed && (len(s.exports) == 0 || s.exports[len(s.exports)-1] != names) {
 		s.exports = append(s.exports, names)
+		s.settledAtExport = allowed.Settled
 	}
 }
 

@@ -1,122 +1,142 @@
+// Package backend holds the state of one backend, and takes it a step further, in three stages:
+//
+//   - observe turns pods and the outcomes of checks into facts. It reads no verdict.
+//   - decide turns the facts into a verdict on each item, and a gate for each pod. It changes no fact.
+//   - render turns the verdicts into the wanted objects and the next checks. It neither admits nor excludes.
+//
+// It does no I/O, and time is an argument. docs/architecture.md explains the terms.
 package backend
 
 import (
-	"maps"
-	"reflect"
+	"iter"
 	"slices"
 	"time"
 
 	"github.com/mcpadmit/mcpadmit/internal/admission/evidence"
 	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
+	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
+	"github.com/mcpadmit/mcpadmit/internal/check"
+	"github.com/mcpadmit/mcpadmit/internal/failure"
+	"github.com/mcpadmit/mcpadmit/internal/format/review"
+	"github.com/mcpadmit/mcpadmit/internal/format/store"
 )
 
-// Step returns the state that follows, with the objects that it wants, and what to do next.
-// service is nil unless the URL names one. outcomes are those of the checks that have ended, probes first.
-func Step(s State, p *policy.Policy, service *Service, outcomes []*Outcome, now time.Time) (State, Next) {
-	s.pods, s.cohorts = slices.Clone(s.pods), maps.Collect(maps.All(s.cohorts))
-	s.atStart = unpackedCatalog{s.Wanted.Catalog, s.Wanted.Catalog.Definitions()}
-	p, outcomes = s.govern(p, outcomes, now)
-	s.takePolicy(p, now)
-	podsChanged := s.takePods(p, service, now)
-	s.fallBackToURL()
-	if podsChanged {
-		s.forgetUnusedCohorts()
-		s.url.polls.again = s.url.polls.again || s.usesURL() // where pods cannot be reached, it alone can show what has changed
-		s.absences = s.absencesAfter(p, false, now)
-		s.assess(p, nil, now)
-	}
-	for _, outcome := range outcomes {
-		s.takeOutcome(p, outcome, now)
-	}
-	if s.Wanted.Catalog == nil && (p.Suspend || s.Report.Failure != nil || s.recovery.underWay || isDue(s.firstCatalogAt(p), now)) {
-		s.publish(p, policy.Verdict{}, s.ledger.Memory(), nil, now)
-	}
-	s.expire(p, now)
-	s.decideGates(p, now)
-	s.reportReplicas(p, now)
-	s.noteGovernance(p, outcomes)
-	s.dropDefinitions(now)
-	s.atStart = unpackedCatalog{}
-	return s, s.next(p, now)
+// State is all that the operator knows of one backend. It runs ahead of the cluster: what differs is written
+// afterwards. A copy is a snapshot, since nothing that it refers to is changed in place.
+type State struct {
+	Wanted Wanted
+	Report Report
+	News   News
+
+	governance governance
+	facts      facts
+	verdicts   verdicts
 }
 
-// takePolicy applies what needs no check: a stricter policy takes tools away at once.
-func (s *State) takePolicy(p *policy.Policy, now time.Time) {
-	if s.request == p.Request {
-		return
-	}
-	s.request, s.Asked = p.Request, now
-	if p.Suspend {
-		s.outageSince, s.paused = time.Time{}, true
-	}
-	s.tighten(p, now)
+// Input is what a step starts from, beside the state.
+type Input struct {
+	Policy *policy.Policy
+	// Service is nil unless the URL names one.
+	Service *Service
+	// Outcomes are those of the checks that have ended.
+	Outcomes []*Outcome
+	Archive  Archive
+	Now      time.Time
 }
 
-// tighten holds the catalog to a policy without a check. The catalog has one definition of each tool, and other replicas may serve one that is refused.
-func (s *State) tighten(p *policy.Policy, now time.Time) {
-	if s.Wanted.Catalog == nil {
-		return
+// Archive holds what is too large for a State. A step asks it only for what it needs.
+type Archive interface {
+	// Definition returns the definition that has a tool's digest, or nil if that must be listed again.
+	Definition(*rule.Tool) []byte
+	// Record returns the review record as the last step has left it.
+	Record() review.Record
+	// HasCatalog reports whether the cluster is known to hold the catalog with this digest.
+	HasCatalog(digest string) bool
+}
+
+// Output is what to do after a step.
+type Output struct {
+	// Catalog and Review are the new contents of those ConfigMaps, or nil if they stay.
+	Catalog, Review *store.Payload
+	Next
+}
+
+// Step returns the state that follows, and what to write and to check.
+func Step(s State, in Input) (State, Output) {
+	if s.verdicts.unconfirmed && in.Policy.IsEnforced() {
+		s = s.distrusted()
 	}
-	verdict := policy.Tighten(p, s.inForce())
-	if views := s.views(); len(views) > 1 {
-		for _, v := range views {
-			served := v.StaticVerdict(p)
-			served.Tools = slices.DeleteFunc(served.Tools, func(tool policy.Tool) bool { return !p.Refuses(&tool.Tool) })
-			verdict = policy.Restrict(p, verdict, served)
+	p := *in.Policy
+	definitions := ListedIn(in.Outcomes).Or(in.Archive.Definition)
+	s.governance, p.Known = s.govern(&p, in.Outcomes, definitions)
+
+	s.facts = observe(s.facts, &p, in.Service, in.Outcomes, definitions, in.Now)
+	p.Known.Outdated = s.facts.outdatedAudits(&p, in.Now)
+	last := s.verdicts
+	s.verdicts = decide(last, &s.facts, &p, definitions, in.Now)
+	return render(s, last, &p, in, definitions)
+}
+
+// Tools yields the tools whose definitions a later step may ask for, those of the verdict first. Some come twice.
+func (s *State) Tools() iter.Seq[*rule.Tool] {
+	return func(yield func(*rule.Tool) bool) {
+		for tool := range s.verdicts.All() {
+			if !yield(tool) {
+				return
+			}
+		}
+		for _, l := range s.facts.lists() {
+			for _, tool := range slices.Concat(l.Tools, l.Hidden) {
+				if !yield(tool) {
+					return
+				}
+			}
 		}
 	}
-	s.publishIfChanged(p, verdict, s.definitions(nil), now)
 }
 
-func (s *State) takeOutcome(p *policy.Policy, outcome *Outcome, now time.Time) {
-	if outcome.Probes != nil { // whatever it was for, since it may hold a sign that a tool ran
-		s.takeProbes(p, outcome, now)
-		return
-	}
-	r := s.find(func(r *replica) bool { return r.isChecked() && r.target.ID == outcome.Target.ID })
-	if r == nil || outcome.Request != p.Request {
-		return
-	}
-	s.served, s.hasRun, s.priority = outcome.Request, true, outcome.Priority
-	if outcome.Failure != nil {
-		s.takeFailure(p, r, outcome, now)
-	} else {
-		s.takeListing(p, r, outcome, now)
-	}
+// Outcome is how a listing, or a batch of probes, ended.
+type Outcome struct {
+	// Planned is the check as it was planned.
+	Planned
+
+	// One of these is set.
+	Listing *check.Listing
+	Failure *failure.Error
+	Probes  *evidence.Batch
+
+	// Definitions are those of Listing. Step keeps no reference to them.
+	Definitions store.Definitions
+	// Evaluations are those of the validations on Listing.
+	Evaluations policy.Evaluations
+	// Interrupted is true for a batch of probes that had to end early.
+	Interrupted bool
+	// Announced is true for a listing that the server has asked for.
+	Announced bool
 }
 
-// maxHold bounds the wait of a verdict whose probes keep being interrupted.
-const maxHold = 10 * time.Second
-
-func (s *State) takeProbes(p *policy.Policy, outcome *Outcome, now time.Time) {
-	s.recordProbes(outcome, now)
-	views := s.views()
-	s.chooseStoredLedger(views)
-	s.Report.Probe = s.ledger.Status()
-	if !slices.ContainsFunc(views, func(v view) bool { return v.cohort == outcome.Cohort }) {
-		s.storeSigns(p, now) // a pod that gets no traffic changes no verdict
-		return
+// ListedIn returns the definitions that some outcomes bring.
+func ListedIn(outcomes []*Outcome) store.Definitions {
+	all := store.Definitions(store.NoDefinitions)
+	for _, outcome := range outcomes {
+		if outcome.Definitions != nil {
+			all = all.Or(outcome.Definitions)
+		}
 	}
-	if outcome.Probes.Probed {
-		s.Report.LastProbe = now
-	}
-
-	staysHeld := outcome.Interrupted && !s.heldSince.IsZero() && now.Sub(s.heldSince) < maxHold && s.awaitsProbes(views, now)
-	if staysHeld || s.awaitsListings(p) || !s.isAnswering() {
-		s.applyEvidence(p, s.decide(p, views, now).Verdict, now)
-		return
-	}
-	s.concludeOrRelist(p, views, nil, now)
+	return all
 }
 
-// storeSigns puts new signs that a tool ran in the catalog, so that they outlast the loss of the status.
-func (s *State) storeSigns(p *policy.Policy, now time.Time) {
-	var memory evidence.Memory
-	if s.Wanted.Catalog != nil {
-		memory = s.Wanted.Catalog.Memory
+// HasListing reports whether some outcome brings definitions.
+func HasListing(outcomes []*Outcome) bool {
+	return slices.ContainsFunc(outcomes, func(outcome *Outcome) bool { return outcome.Definitions != nil })
+}
+
+// WithoutDefinitions returns copies that hold on to no reply, for outcomes that must wait.
+func WithoutDefinitions(outcomes []*Outcome) (copies []*Outcome) {
+	for _, outcome := range outcomes {
+		lean := *outcome
+		lean.Definitions = nil
+		copies = append(copies, &lean)
 	}
-	if signs := s.ledger.Memory().SuspectedRuns; signs != nil && !reflect.DeepEqual(signs, memory.SuspectedRuns) {
-		memory.SuspectedRuns = signs
-		s.publish(p, s.inForce(), memory, nil, now)
-	}
+	return copies
 }

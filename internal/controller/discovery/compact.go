@@ -59,7 +59,7 @@ type podFacts struct {
 	// addresses has one for each IP family.
 	addresses [2]netip.Addr
 	// running holds if its containers are ready, and it is not terminating.
-	running bool
+	running, terminating bool
 	// gate is nil unless the pod has our readiness gate.
 	gate *GateCondition
 }
@@ -72,6 +72,8 @@ type GateCondition struct {
 
 func podFactsOf(pod *corev1.Pod) podFacts {
 	facts := podFacts{uid: pod.UID, created: pod.CreationTimestamp.Unix(), revision: revisionOf(pod)}
+	phase := pod.Status.Phase
+	facts.terminating = pod.DeletionTimestamp != nil || phase == corev1.PodFailed || phase == corev1.PodSucceeded
 	for _, container := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
 		facts.restarts += container.RestartCount
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -107,7 +108,11 @@ func resolve(service serviceFacts, number int32, endpointSlices []sliceFacts, po
 
 func podOf(pod *compact[podFacts]) backend.Pod {
 	facts := pod.facts
-	return backend.Pod{Name: pod.name, UID: facts.uid, Revision: facts.revision, Restarts: facts.restarts, Running: facts.running, Gated: facts.isGated()}
+	return backend.Pod{
+		Name: pod.name, UID: facts.uid, Revision: facts.revision, Restarts: facts.restarts,
+		Running: facts.running, Terminating: facts.terminating,
+		Gated: facts.isGated(), Held: facts.gate != nil && facts.gate.Status == corev1.ConditionFalse,
+	}
 }
 
 func (f podFacts) isGated() bool { return f.gate != nil && f.gate.Status != "True" }

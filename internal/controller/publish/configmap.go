@@ -3,6 +3,7 @@ package publish
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 
@@ -20,11 +21,11 @@ import (
 )
 
 // known is what is known of a ConfigMap in the cluster. The cache holds only metadata,
-// so that a catalog is in memory once; an unchanged version stands for unchanged content.
+// so an unchanged version stands for unchanged content.
 type known struct {
 	version string
-	// holds is the payload at that version.
-	holds *store.CompressedPayload
+	// content identifies the payload at that version.
+	content string
 	// seen holds once a ConfigMap of that name has been read or written, whoever's it was.
 	seen bool
 }
@@ -52,6 +53,17 @@ func (p *Publisher) cachedMetadata(ctx context.Context, key client.ObjectKey) *m
 	return metadata
 }
 
+// untouched returns the metadata of a ConfigMap that has not changed since it was last read or written, or else nil.
+func (p *Publisher) untouched(
+	ctx context.Context, object *v1alpha1.MCPBackend, name string, k known,
+) *metav1.PartialObjectMetadata {
+	cached := p.cachedMetadata(ctx, client.ObjectKey{Namespace: object.Namespace, Name: name})
+	if cached == nil || cached.ResourceVersion != k.version {
+		return nil
+	}
+	return cached
+}
+
 // read returns nil if the ConfigMap does not exist. If it is not the backend's, it comes with store.ErrNotOurs.
 func (p *Publisher) read(ctx context.Context, object *v1alpha1.MCPBackend, name string) (*corev1.ConfigMap, error) {
 	configMap := &corev1.ConfigMap{}
@@ -67,7 +79,8 @@ func (p *Publisher) read(ctx context.Context, object *v1alpha1.MCPBackend, name 
 // target is a ConfigMap as it should be.
 type target struct {
 	name    string
-	payload *store.CompressedPayload
+	payload store.Payload
+	content string
 	labels  map[string]string
 	// replacesCatalogs lets it take the place of another's ConfigMap that gateways would read as a catalog.
 	replacesCatalogs bool
@@ -75,24 +88,23 @@ type target struct {
 
 // ensure makes a ConfigMap hold a payload. It writes only what differs, and keeps others' labels and annotations.
 func (p *Publisher) ensure(ctx context.Context, object *v1alpha1.MCPBackend, k *known, target target) error {
-	name, wanted, labels := target.name, target.payload, target.labels
+	name, payload, labels := target.name, target.payload, target.labels
 	cached := p.cachedMetadata(ctx, client.ObjectKey{Namespace: object.Namespace, Name: name})
 	isUntouched := cached != nil && cached.ResourceVersion == k.version
-	if isUntouched && k.holds == wanted {
+	if isUntouched && k.content == target.content {
 		return nil
 	}
-	payload := wanted.Payload()
 	write := func(configMap *corev1.ConfigMap) error {
 		err := p.write(ctx, object, configMap, payload, labels)
 		if err == nil {
-			*k = known{version: configMap.ResourceVersion, holds: wanted, seen: true}
+			*k = known{version: configMap.ResourceVersion, content: target.content, seen: true}
 		}
 		return err
 	}
 	create := func() error {
 		return write(&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: object.Namespace, Name: name}})
 	}
-	if isUntouched && !k.holds.Equal(wanted) { // its metadata is known, so spare the read
+	if isUntouched { // its metadata is known, so spare the read
 		err := write(&corev1.ConfigMap{ObjectMeta: cached.ObjectMeta})
 		if !apierrors.IsConflict(err) && !apierrors.IsInvalid(err) && !apierrors.IsNotFound(err) {
 			return err
@@ -153,7 +165,8 @@ func save(ctx context.Context, writer client.Writer, configMap *corev1.ConfigMap
 			Namespace: configMap.Namespace, Name: configMap.Name, Labels: configMap.Labels, Annotations: configMap.Annotations, OwnerReferences: configMap.OwnerReferences,
 		}}
 	}
-	configMap.Data, configMap.BinaryData = payload.Data, payload.BinaryData
+	// The client decodes the reply into these maps.
+	configMap.Data, configMap.BinaryData = maps.Clone(payload.Data), maps.Clone(payload.BinaryData)
 	if configMap.ResourceVersion == "" {
 		return writer.Create(ctx, configMap)
 	}

@@ -32,18 +32,18 @@ func (p *Publisher) EmptyOrphan(ctx context.Context, backend client.ObjectKey) e
 	}
 
 	found := payloadOf(configMap)
-	empty := store.Encode(catalog.Backend(backend), policy.Verdict{}, evidence.Memory{SuspectedRuns: suspectedRunsIn(found)}, nil, nil)
-	if empty == nil { // only forged signs are that large
-		empty = store.Encode(catalog.Backend(backend), policy.Verdict{}, evidence.Memory{}, nil, nil)
+	memory := evidence.Memory{SuspectedRuns: suspectedRunsIn(found)}
+	if !store.Fits(catalog.Backend(backend), policy.Verdict{}, memory) { // only forged ones are that large
+		memory = evidence.Memory{}
 	}
-	payload := empty.Payload()
+	_, payload := store.Encode(catalog.Backend(backend), policy.Verdict{}, memory, store.NoDefinitions)
 	if !found.IsCatalog() || found.Equal(payload) {
 		return nil
 	}
 	return save(ctx, p.Cached, configMap, payload)
 }
 
-// suspectedRunsIn returns the signs that a tool ran, which must outlast a restore that brings the catalog before its backend.
+// suspectedRunsIn returns the tools that may have run, which must outlast a restore that brings the catalog before its backend.
 func suspectedRunsIn(payload store.Payload) *evidence.SuspectedRuns {
 	if !payload.IsIntact() {
 		return nil

@@ -2,6 +2,7 @@
 package publish
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
 	"github.com/mcpadmit/mcpadmit/internal/controller/backend"
 	"github.com/mcpadmit/mcpadmit/internal/format/review"
+	"github.com/mcpadmit/mcpadmit/internal/format/store"
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 )
 
@@ -22,8 +24,11 @@ type Publisher struct {
 	// Cached also writes. It holds only the metadata of ConfigMaps.
 	Cached client.Client
 	Live   client.Reader
+	Cache  *Cache
 
 	catalog, review known
+	// unwrittenReview is a record that the cluster lacks, so the cache must not drop it.
+	unwrittenReview *store.Payload
 	// trusted is the digest of the catalog in the cluster, if the operator wrote it or found that digest in the status.
 	trusted v1alpha1.Digest
 }
@@ -37,27 +42,53 @@ type Result struct {
 }
 
 // Publish writes what differs. The handshake may update object's status.
-func (p *Publisher) Publish(ctx context.Context, object *v1alpha1.MCPBackend, wanted backend.Wanted) Result {
+func (p *Publisher) Publish(
+	ctx context.Context, object *v1alpha1.MCPBackend, wanted backend.Wanted, output backend.Output,
+) Result {
 	var result Result
-	// First, since it takes over definitions that the catalog is about to lose.
-	if wanted.Review != nil {
-		labels := map[string]string{v1alpha1.ManagedByLabel: v1alpha1.ManagedBy}
-		result.Review = p.ensure(ctx, object, &p.review, target{name: review.ConfigMapName(object.Name), payload: wanted.Review, labels: labels})
-	}
-	result.Catalog = p.publishCatalog(ctx, object, wanted)
+	// First, since it takes over definitions that the catalog is about to lose, and holds the history of the change.
+	result.Review = p.publishReview(ctx, object, output.Review)
+	result.Catalog = p.publishCatalog(ctx, object, wanted, output.Catalog)
 	return result
 }
 
-func (p *Publisher) publishCatalog(ctx context.Context, object *v1alpha1.MCPBackend, wanted backend.Wanted) error {
+// publishReview writes a changed record, or else repairs the ConfigMap if someone else has touched it.
+func (p *Publisher) publishReview(ctx context.Context, object *v1alpha1.MCPBackend, changed *store.Payload) error {
+	name := review.ConfigMapName(object.Name)
+	p.unwrittenReview = cmp.Or(changed, p.unwrittenReview)
+	if p.unwrittenReview == nil && (!p.review.seen || p.untouched(ctx, object, name, p.review) != nil) {
+		return nil
+	}
+	payload, err := p.reviewPayload(ctx, object)
+	if err != nil || payload.Size() == 0 {
+		return err
+	}
+	labels := map[string]string{v1alpha1.ManagedByLabel: v1alpha1.ManagedBy}
+	err = p.ensure(ctx, object, &p.review, target{name: name, payload: payload, content: payload.Hash(), labels: labels})
+	if err == nil {
+		p.unwrittenReview = nil
+		p.keepReview(payload)
+	}
+	return err
+}
+
+// publishCatalog takes nil for a payload that the cluster holds already.
+func (p *Publisher) publishCatalog(
+	ctx context.Context, object *v1alpha1.MCPBackend, wanted backend.Wanted, payload *store.Payload,
+) error {
 	digest := v1alpha1.Digest(wanted.Catalog.Digest)
 	if err := p.announce(ctx, object, digest); err != nil {
 		return err
 	}
-	name := catalog.ConfigMapName(object.Name)
-	labels := map[string]string{v1alpha1.ManagedByLabel: v1alpha1.ManagedBy, catalog.Label: "true"}
-	configMap := target{name: name, payload: wanted.Catalog.CompressedPayload, labels: labels, replacesCatalogs: wanted.Enforced}
-	if err := p.ensure(ctx, object, &p.catalog, configMap); err != nil {
-		return fmt.Errorf("writing ConfigMap %s: %w", name, err)
+	if payload != nil {
+		configMap := target{
+			name: catalog.ConfigMapName(object.Name), payload: *payload, content: wanted.Catalog.Digest,
+			labels:           map[string]string{v1alpha1.ManagedByLabel: v1alpha1.ManagedBy, catalog.Label: "true"},
+			replacesCatalogs: wanted.Enforced,
+		}
+		if err := p.ensure(ctx, object, &p.catalog, configMap); err != nil {
+			return fmt.Errorf("writing ConfigMap %s: %w", configMap.name, err)
+		}
 	}
 	if !wanted.Unconfirmed {
 		p.trusted = digest

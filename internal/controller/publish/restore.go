@@ -72,7 +72,9 @@ func (p *Publisher) restoreCatalog(ctx context.Context, object *v1alpha1.MCPBack
 		return nil
 	}
 	stored.Catalog, stored.Tampered = found, false
-	p.catalog.holds = found.CompressedPayload
+	p.catalog.content = found.Digest
+	tools, wanted := distinct(found.Verdict.All())
+	p.Cache.set(p, kept{definitions: p.Cache.pack(tools, wanted, payload.Definitions())})
 	if metav1.IsControlledBy(configMap, object) && configMap.Labels[catalog.Label] == "true" {
 		p.catalog.version = configMap.ResourceVersion
 	}
@@ -88,15 +90,15 @@ func (p *Publisher) restoreReview(ctx context.Context, object *v1alpha1.MCPBacke
 		return err
 	}
 	payload := payloadOf(configMap)
-	stored.Review = payload.Compress()
-	p.review = known{seen: true, holds: stored.Review}
+	p.keepReview(payload)
+	p.review = known{seen: true, content: payload.Hash()}
 	if metav1.IsControlledBy(configMap, object) {
 		p.review.version = configMap.ResourceVersion
 	}
 	stored.Record, err = review.Decode(payload)
 	if err != nil {
 		log.FromContext(ctx).Error(err, "The review record cannot be read, and will be replaced")
-		stored.Review = stored.Record.With(nil).Payload().Compress()
+		p.unwrittenReview = new(stored.Record.Payload())
 	}
 	return nil
 }

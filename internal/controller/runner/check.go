@@ -19,7 +19,7 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/probe"
 )
 
-// inflightCheck is a listing, or a slice of probes, in the background.
+// inflightCheck is a listing, or a batch of probes, in the background.
 type inflightCheck struct {
 	// release cancels the check, or frees what it holds once it has ended. interrupt asks it to end early, with an outcome.
 	release, interrupt context.CancelFunc
@@ -60,7 +60,7 @@ func (w *Worker) start(asked backend.Outcome, do work) *inflightCheck {
 			return
 		}
 		priority := asked.Priority
-		current.outcome.Interrupted = interrupted.Err() != nil || current.outcome.Probes != nil && current.outcome.Probes.HasSuspicion
+		current.outcome.Interrupted = interrupted.Err() != nil
 		if current.outcome.Interrupted {
 			priority = backend.PriorityEdit
 		}
@@ -82,11 +82,15 @@ func (w *Worker) listing(spec *v1alpha1.MCPBackendSpec, planned backend.Check) w
 		listing, cancel := context.WithCancelCause(ctx)
 		defer cancel(nil)
 		memory.onEvict(func() { cancel(errEvicted) })
-		input := check.Input{Spec: spec, Cache: planned.Cache, LastVersion: planned.LastVersion, Reserve: memory.reserve, OnDecode: memory.decode, Received: func() {
+		input := check.Input{
+			Spec: spec, ReachesOnePod: planned.Target.Pod != "", Cache: planned.Cache, LastVersion: planned.LastVersion,
+			Reserve: memory.reserve, OnDecode: memory.decode,
+		}
+		input.Received = func() {
 			memory.stopReading()
 			phases.enter("rules")
 			held.countFor(rulesPatience) // a list that is built to be costly must not keep its slot
-		}}
+		}
 
 		err := evictedOr(listing, w.connectAndList(listing, input, planned.Governance, current))
 		switch {
@@ -170,7 +174,15 @@ func (w *Worker) connectAndProbe(ctx, interrupted context.Context, spec *v1alpha
 	}
 	client := reached.client()
 	defer client.Close()
-	return probe.Run(ctx, client, ledger, probe.Options{Duration: w.runner.options.ProbeSlice, Interrupt: interrupted}), nil
+	options := probe.Options{Duration: w.runner.options.ProbeBatch, Interrupt: interrupted, Reserve: w.reserveForProbes}
+	return probe.Run(ctx, client, ledger, options), nil
+}
+
+// reserveForProbes puts the listings that confirm a probe under the memory budget.
+func (w *Worker) reserveForProbes(ctx context.Context, cancel func()) (onRead func(bytes int) error, release func()) {
+	memory := w.runner.memory.open(backend.PriorityRoutine)
+	memory.onEvict(cancel)
+	return func(bytes int) error { return memory.reserve(ctx, bytes) }, memory.close
 }
 
 // phaseTimer times the phases of a check. The phase "" ends the last one.

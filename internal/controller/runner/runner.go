@@ -19,8 +19,8 @@ type Options struct {
 	Network       egress.Network
 	Grants        []egress.Grant
 	ClusterDomain string
-	// ProbeSlice is how long probes run before their verdicts are saved.
-	ProbeSlice time.Duration
+	// ProbeBatch is how long probes run before their verdicts are saved.
+	ProbeBatch time.Duration
 	Metrics    *metrics.Fleet
 }
 

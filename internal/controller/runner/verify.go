@@ -55,7 +55,7 @@ func (w *Worker) ScheduleGateways(p *policy.Policy, checks []verify.Check, now t
 		case now.Before(planned.At):
 			again = backend.Earliest(again, planned.At)
 		default:
-			asked := backend.Outcome{Request: p.Request, Priority: backend.PriorityRoutine}
+			asked := backend.Outcome{Planned: backend.Planned{Request: p.Request, Priority: backend.PriorityRoutine}}
 			lister.startedAt = now
 			lister.current = w.start(asked, w.listingGateway(planned.Entry.DeepCopy(), p.Timeout, &lister.tokens))
 		}

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"maps"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -20,7 +21,7 @@ type Worker struct {
 	runner *Runner
 	key    types.NamespacedName
 
-	// listings are by the ID of their target. There is one slice of probes at most.
+	// listings are by the ID of their target. There is one batch of probes at most.
 	listings map[string]*inflightCheck
 	probes   *inflightCheck
 	stream   *stream
@@ -76,7 +77,7 @@ func (w *Worker) Stop() {
 	}
 }
 
-// Take returns the outcomes of the checks that have ended, probes first. Call release once they are
+// Take returns the outcomes of the checks that have ended. Call release once they are
 // published: until then they keep their slots and their memory, so that a backlog of writes holds up more listings.
 func (w *Worker) Take(p *policy.Policy) (outcomes []*backend.Outcome, release func()) {
 	ended := w.takeEnded()
@@ -95,17 +96,12 @@ func (w *Worker) Take(p *policy.Policy) (outcomes []*backend.Outcome, release fu
 	}
 }
 
-// takeEnded keeps listings back while probes run, since those work on a copy of the ledger that a listing would change.
 func (w *Worker) takeEnded() (ended []*inflightCheck) {
 	if w.probes != nil && w.probes.ended.Load() {
 		ended, w.probes = append(ended, w.probes), nil
 	}
-	for id, listing := range w.listings {
-		switch {
-		case !listing.ended.Load():
-		case w.probes != nil:
-			w.probes.interrupt()
-		default:
+	for _, id := range slices.Sorted(maps.Keys(w.listings)) {
+		if listing := w.listings[id]; listing.ended.Load() {
 			ended = append(ended, listing)
 			delete(w.listings, id)
 		}
@@ -139,19 +135,19 @@ func (w *Worker) Schedule(spec *v1alpha1.MCPBackendSpec, next backend.Next, now 
 			if now.Before(listing.At) {
 				again = backend.Earliest(again, listing.At)
 			} else if w.makeWay(listing, i == announced) {
-				w.startListing(spec, next.Request, listing, i == announced, now)
+				w.startListing(spec, listing, i == announced, now)
 			}
 		}
 	}
 
-	switch slice := next.Probes; {
-	case slice == nil, w.probes != nil, w.listings[slice.Target.ID] != nil:
-	case now.Before(slice.At):
-		again = backend.Earliest(again, slice.At)
+	switch batch := next.Probes; {
+	case batch == nil, w.probes != nil, w.listings[batch.Target.ID] != nil:
+	case now.Before(batch.At):
+		again = backend.Earliest(again, batch.At)
 	default:
-		outcome := backend.Outcome{Request: next.Request, Priority: slice.Priority, Target: slice.Target, Cohort: slice.Cohort}
-		outcome.Probes = slice.Ledger.Begin() // if it is interrupted before it begins
-		w.probes = w.start(outcome, w.probing(spec.DeepCopy(), slice.Ledger))
+		// The empty batch is the outcome if it is interrupted before it begins.
+		outcome := backend.Outcome{Planned: batch.Planned, Probes: batch.Ledger.Begin()}
+		w.probes = w.start(outcome, w.probing(spec.DeepCopy(), batch.Ledger))
 	}
 	return again
 }
@@ -208,29 +204,26 @@ func (w *Worker) withSignals(next backend.Next, now time.Time) (listings []backe
 	return listings, -1, announcedAt
 }
 
-// makeWay reports whether a listing that is due can start now. An urgent one interrupts
-// probes, and an announced change does not wait behind the fleet with a routine listing.
+// makeWay reports whether a listing that is due can start now.
+// An announced change does not wait behind the fleet with a routine listing.
 func (w *Worker) makeWay(listing backend.Check, isAnnounced bool) bool {
 	id := listing.Target.ID
 	if current := w.listings[id]; current != nil && isAnnounced && current.outcome.Priority < backend.PriorityEdit {
 		current.release()
 		delete(w.listings, id)
 	}
-	switch {
-	case w.listings[id] != nil:
-		return false
-	case w.probes != nil:
-		if listing.Urgent {
-			w.probes.interrupt()
-		}
-		return false
-	case listing.Priority == backend.PriorityRetry:
-		return len(w.listings) < maxRetries
+	limit := maxListings
+	if listing.Priority == backend.PriorityRetry {
+		limit = maxRetries
 	}
-	return len(w.listings) < maxListings
+	return w.listings[id] == nil && len(w.listings) < limit
 }
 
-func (w *Worker) startListing(spec *v1alpha1.MCPBackendSpec, request policy.Request, listing backend.Check, isAnnounced bool, now time.Time) {
+func (w *Worker) startListing(spec *v1alpha1.MCPBackendSpec, listing backend.Check, isAnnounced bool, now time.Time) {
+	// What it finds may need probes at once. The listing does not wait for them to end.
+	if listing.Urgent && w.probes != nil {
+		w.probes.interrupt()
+	}
 	if isAnnounced {
 		w.announced.limit.AllowN(now, 1)
 	} else if w.subscribed.dueAt(now).Equal(now) {
@@ -241,6 +234,6 @@ func (w *Worker) startListing(spec *v1alpha1.MCPBackendSpec, request policy.Requ
 		isAnnounced = w.announced.raised.Swap(false) || isAnnounced
 		w.subscribed.raised.Store(false)
 	}
-	outcome := backend.Outcome{Request: request, Priority: listing.Priority, Target: listing.Target, Announced: isAnnounced}
+	outcome := backend.Outcome{Planned: listing.Planned, Announced: isAnnounced}
 	w.listings[listing.Target.ID] = w.start(outcome, w.listing(spec.DeepCopy(), listing))
 }

@@ -17,6 +17,8 @@ type Event struct {
 	Reason, Note string
 	// Tool keeps the recorder from merging the Events of different tools into one series.
 	Tool string
+	// ID is set for the change of a tool. It is the same in every process that reports the change.
+	ID string
 }
 
 func (b *builder) addNewsEvents() {
@@ -36,10 +38,10 @@ func (b *builder) addNewsEvents() {
 	if len(news.Changes) == 0 {
 		return
 	}
-	tools := b.state.Wanted.Catalog.Verdict.ByLabel()
+	tools := b.state.Wanted.Catalog.Verdict.ByItem()
 	reported := news.Changes[:min(len(news.Changes), v1alpha1.MaxRecentChanges)]
 	for _, change := range reported {
-		b.Events = append(b.Events, changeEvent(change, tools[change.Name]))
+		b.ChangeEvents = append(b.ChangeEvents, changeEvent(change, tools[rule.ToolNamed(change.Name)]))
 	}
 	if more := len(news.Changes) - len(reported); more > 0 {
 		b.Events = append(b.Events, Event{Reason: "ToolsChanged", Note: fmt.Sprintf("%d more changes have no Event of their own. See kubectl mcpadmit why.", more)})
@@ -49,6 +51,7 @@ func (b *builder) addNewsEvents() {
 // changeEvent takes the tool as it is now, which may be nil.
 func changeEvent(change v1alpha1.ToolChange, tool *policy.Tool) Event {
 	e := Event{Reason: "Tool" + string(change.Change), Tool: change.Name}
+	e.ID = fmt.Sprintf("%d %q %s %s %s", change.Time.Unix(), change.Name, change.Change, change.Reason, change.Digest)
 	switch change.Change {
 	case v1alpha1.ToolAdded:
 		e.Note = fmt.Sprintf("Tool %s is new on the server. Its digest is %s.", change.Name, change.Digest)

@@ -73,6 +73,8 @@ func (b *builder) readiness(conflict bool) (readiness, bool) {
 			"The tools that pass do not fit in a ConfigMap. Tools that were already in the catalog stay, and no others are added. "+rule.CatalogTooLarge.Fix), true
 	case report.Probing && (report.Settled != b.policy.Revision || counts.Admitted == 0):
 		return inProgress(v1alpha1.ReasonProbing, "The tools are being probed, and are admitted as they pass."), true
+	case counts.Admitted == 0 && slices.ContainsFunc(c.Verdict.Tools, func(tool policy.Tool) bool { return tool.Waiting() }):
+		return inProgress(v1alpha1.ReasonChecking, "New tools wait for other replicas. See status.excludedTools."), true
 	case counts.Listed > 0 && counts.Admitted == 0:
 		return stalled(v1alpha1.ReasonNoToolsAdmitted, "Every listed tool is excluded. See status.excludedTools."), true
 	}
@@ -94,7 +96,7 @@ func (b *builder) awaitingCheck() (readiness, bool) {
 	if b.Status.ObservedGeneration == b.policy.Revision.Generation {
 		return readiness{}, false
 	}
-	if until := b.state.Asked.Add(patience); b.now.Before(until) {
+	if until := b.state.Report.Asked.Add(patience); b.now.Before(until) {
 		b.RebuildAt = until
 		return readiness{}, false
 	}

@@ -30,7 +30,9 @@ type Written struct {
 type Result struct {
 	Status v1alpha1.MCPBackendStatus
 	Events []Event
-	// ReportedNews is true if Events covers State.News, so that the caller can clear it.
+	// ChangeEvents are about the changes of tools. They do not wait for the status.
+	ChangeEvents []Event
+	// ReportedNews is true if the Events cover State.News, so that the caller can clear it.
 	ReportedNews bool
 	// RebuildAt, unless zero, is when the status changes by the passing of time.
 	RebuildAt time.Time

@@ -45,6 +45,9 @@ const leakMemory = 24
 func (g *gateway) eachTool(verdict policy.Verdict) iter.Seq2[difference, bool] {
 	return func(yield func(difference, bool) bool) {
 		for _, tool := range slices.Concat(verdict.Tools, verdict.Hidden) {
+			if tool.Waiting() {
+				continue
+			}
 			if !yield(difference{tool.Label(), !tool.Admitted}, g.served[tool.Name] != tool.Admitted) {
 				return
 			}

@@ -55,7 +55,7 @@ func (s *simulation) publish(names []string, excluded ...v1alpha1.Pattern) {
 		listed.Tools = append(listed.Tools, []byte(mcptest.Plain(name, "")))
 	}
 	checked := check.Static(check.Input{Spec: spec}, listed)
-	s.backend.Wanted.Catalog = store.Encode(catalog.Backend{Namespace: "shop", Name: "orders"}, checked.Verdict, evidence.Memory{}, checked.Definition, nil)
+	s.backend.Wanted.Catalog, _ = store.Encode(catalog.Backend{Namespace: "shop", Name: "orders"}, checked.Verdict, evidence.Memory{}, checked.Definition)
 }
 
 func (s *simulation) step(outcomes ...verify.Outcome) (checks []verify.Check) {

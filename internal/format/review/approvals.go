@@ -1,6 +1,7 @@
 package review
 
 import (
+	"maps"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -18,17 +19,13 @@ type Approvals struct {
 	ApprovedBy string
 }
 
-// WithApprovals returns the record with the digests that were added or withdrawn since the last call in its history.
-// The first call of a process has nothing to compare, so a new backend or a restart writes nothing.
-func (r Record) WithApprovals(next Approvals, now metav1.Time) Record {
-	previous := r.approvals
-	if previous != nil && previous.Generation == next.Generation {
-		return r
-	}
-	r.approvals = &next
-	if previous == nil {
-		return r
-	}
+// Differ reports whether a digest was added or withdrawn.
+func (a Approvals) Differ(other Approvals) bool {
+	return a.Generation != other.Generation && !maps.EqualFunc(a.Digests, other.Digests, slices.Equal)
+}
+
+// WithApprovals returns the record with the digests that were added or withdrawn in its history.
+func (r Record) WithApprovals(previous, next Approvals, now metav1.Time) Record {
 	added, withdrawn := without(next.Digests, previous.Digests), without(previous.Digests, next.Digests)
 	if len(added)+len(withdrawn) == 0 {
 		return r
@@ -41,25 +38,28 @@ func (r Record) WithApprovals(next Approvals, now metav1.Time) Record {
 	}
 	h, _ := r.storedHistory() // one that cannot be read is replaced
 	for _, a := range withdrawn {
-		r.catchUp(h, a.label)
-		h.add(a.label, Event{Time: now, Change: DigestWithdrawn, Digest: a.digest})
+		r.catchUp(h, a.item)
+		h.add(a.item, Event{Time: now, Change: DigestWithdrawn, Digest: a.digest})
 	}
 	for _, a := range added {
-		r.catchUp(h, a.label)
-		h.add(a.label, Event{Time: now, Change: DigestApproved, Digest: a.digest, ApprovedBy: approvedBy})
+		r.catchUp(h, a.item)
+		h.add(a.item, Event{Time: now, Change: DigestApproved, Digest: a.digest, ApprovedBy: approvedBy})
 	}
 	r.packedHistory = h.pack()
 	return r
 }
 
-type approval struct{ label, digest string }
+type approval struct {
+	item   rule.Item
+	digest string
+}
 
 // without returns the approvals that others lacks.
 func without(digests, others map[string]v1alpha1.DigestList) (rest []approval) {
 	for name, list := range digests {
 		for _, digest := range list {
 			if !slices.Contains(others[name], digest) {
-				rest = append(rest, approval{(&rule.Tool{Name: name, Digest: string(digest)}).Label(), string(digest)})
+				rest = append(rest, approval{(&rule.Tool{Name: name, Digest: string(digest)}).Item(), string(digest)})
 			}
 		}
 	}

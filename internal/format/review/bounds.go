@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
 	"github.com/mcpadmit/mcpadmit/internal/format/store"
 )
 
@@ -59,18 +59,18 @@ func (h History) pack() []byte {
 
 // withoutOldVanishedTools keeps a tool that is renamed again and again from pushing out the others.
 func (h History) withoutOldVanishedTools() History {
-	var vanished []string
-	for label, tool := range h.Tools {
+	var vanished []rule.Item
+	for item, tool := range h.Tools {
 		if tool.lastSeen().Change == v1alpha1.ToolRemoved {
-			vanished = append(vanished, label)
+			vanished = append(vanished, item)
 		}
 	}
-	slices.SortFunc(vanished, func(a, b string) int {
-		return cmp.Or(h.Tools[b].lastSeen().Time.Compare(h.Tools[a].lastSeen().Time.Time), strings.Compare(a, b))
+	slices.SortFunc(vanished, func(a, b rule.Item) int {
+		return cmp.Or(h.Tools[b].lastSeen().Time.Compare(h.Tools[a].lastSeen().Time.Time), rule.CompareItems(a, b))
 	})
 	h.Tools = maps.Clone(h.Tools)
-	for _, label := range vanished[min(len(vanished), maxVanishedTools):] {
-		delete(h.Tools, label)
+	for _, item := range vanished[min(len(vanished), maxVanishedTools):] {
+		delete(h.Tools, item)
 	}
 	return h
 }
@@ -79,29 +79,29 @@ func (h History) withoutOldVanishedTools() History {
 func (h History) withinEvents(limit int) History {
 	type place struct {
 		Event
-		label string
+		item rule.Item
 		// newer counts the tool's later events on the same topic.
 		index, newer int
 	}
 	var places []place
-	for label, tool := range h.Tools {
+	for item, tool := range h.Tools {
 		newer := map[topic]int{}
 		for i, event := range slices.Backward(tool.Events) {
 			if newer[event.topic()] < maxEventsPerTopic {
-				places = append(places, place{event, label, i, newer[event.topic()]})
+				places = append(places, place{event, item, i, newer[event.topic()]})
 			}
 			newer[event.topic()]++
 		}
 	}
 	slices.SortFunc(places, func(a, b place) int {
-		return cmp.Or(a.newer-b.newer, cmp.Compare(a.topic(), b.topic()), b.Time.Compare(a.Time.Time), strings.Compare(a.label, b.label))
+		return cmp.Or(a.newer-b.newer, cmp.Compare(a.topic(), b.topic()), b.Time.Compare(a.Time.Time), rule.CompareItems(a.item, b.item))
 	})
 	places = places[:min(len(places), limit)]
 	slices.SortFunc(places, func(a, b place) int { return a.index - b.index })
 
-	kept := History{Format: historyFormat, Tools: map[string]ToolHistory{}}
+	kept := History{Format: historyFormat, Tools: map[rule.Item]ToolHistory{}}
 	for _, p := range places {
-		kept.Tools[p.label] = ToolHistory{Events: append(kept.Tools[p.label].Events, p.Event), Definitions: map[string]string{}}
+		kept.Tools[p.item] = ToolHistory{Events: append(kept.Tools[p.item].Events, p.Event), Definitions: map[string]string{}}
 	}
 	return kept
 }
@@ -109,28 +109,29 @@ func (h History) withinEvents(limit int) History {
 // takeDefinitions copies those that the events need, and returns their size. Each tool gets an equal share of the budget, newest first.
 func (h History) takeDefinitions(from History, budget int) (size int) {
 	type claim struct {
-		label, digest string
+		item   rule.Item
+		digest string
 		// share is the size of this definition and of the tool's newer ones.
 		share int
 	}
 	var claims []claim
-	for label, tool := range h.Tools {
+	for item, tool := range h.Tools {
 		share, claimed := 0, map[string]bool{}
 		for _, event := range slices.Backward(tool.Events) {
 			for _, digest := range event.neededDigests() {
-				if definition := from.Tools[label].Definitions[digest]; definition != "" && !claimed[digest] {
+				if definition := from.Tools[item].Definitions[digest]; definition != "" && !claimed[digest] {
 					share += len(definition)
 					claimed[digest] = true
-					claims = append(claims, claim{label, digest, share})
+					claims = append(claims, claim{item, digest, share})
 				}
 			}
 		}
 	}
-	slices.SortFunc(claims, func(a, b claim) int { return cmp.Or(a.share-b.share, strings.Compare(a.label, b.label)) })
+	slices.SortFunc(claims, func(a, b claim) int { return cmp.Or(a.share-b.share, rule.CompareItems(a.item, b.item)) })
 	for _, c := range claims {
-		definition := from.Tools[c.label].Definitions[c.digest]
+		definition := from.Tools[c.item].Definitions[c.digest]
 		if size+len(definition) <= budget {
-			h.Tools[c.label].Definitions[c.digest] = definition
+			h.Tools[c.item].Definitions[c.digest] = definition
 			size += len(definition)
 		}
 	}

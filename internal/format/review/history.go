@@ -26,10 +26,10 @@ const (
 	DigestWithdrawn v1alpha1.ChangeType = "Withdrawn"
 )
 
-// History is a stored format. It holds what happened to each tool, by label.
+// History is a stored format. It holds what happened to each tool, by item.
 type History struct {
-	Format int                    `json:"format"`
-	Tools  map[string]ToolHistory `json:"tools"`
+	Format int                       `json:"format"`
+	Tools  map[rule.Item]ToolHistory `json:"tools"`
 }
 
 // ToolHistory is that of one tool.
@@ -54,6 +54,10 @@ type Event struct {
 
 func eventOf(change v1alpha1.ToolChange) Event {
 	return Event{Time: change.Time, Change: change.Change, Reason: change.Reason, Digest: string(change.Digest)}
+}
+
+func (e Event) isSameAs(other Event) bool {
+	return e.Change == other.Change && e.Reason == other.Reason && e.Digest == other.Digest
 }
 
 // neededDigests returns those whose definitions are worth keeping for the event.
@@ -96,15 +100,15 @@ func (t ToolHistory) lastSeen() Event {
 // History unpacks the history. The operator keeps it packed, since it needs it only when a tool changes.
 func (r Record) History() (History, error) {
 	h, err := r.storedHistory()
-	for label := range r.Changes {
-		r.catchUp(h, label)
+	for item := range r.Changes {
+		r.catchUp(h, item)
 	}
 	return h, err
 }
 
 // storedHistory returns an empty history with an error.
 func (r Record) storedHistory() (History, error) {
-	empty := History{Format: historyFormat, Tools: map[string]ToolHistory{}}
+	empty := History{Format: historyFormat, Tools: map[rule.Item]ToolHistory{}}
 	if r.packedHistory == nil {
 		return empty, nil
 	}
@@ -122,20 +126,19 @@ func (r Record) storedHistory() (History, error) {
 }
 
 // catchUp adds a last change that the history lacks: one from a first listing, or from a release without a history.
-func (r Record) catchUp(h History, label string) {
-	change, hasChanged := r.Changes[label]
-	last, event := h.Tools[label].lastSeen(), eventOf(change)
-	isSame := last.Change == event.Change && last.Reason == event.Reason && last.Digest == event.Digest
-	if hasChanged && !isSame && !event.Time.Before(&last.Time) {
-		h.add(label, event)
+func (r Record) catchUp(h History, item rule.Item) {
+	change, hasChanged := r.Changes[item]
+	last, event := h.Tools[item].lastSeen(), eventOf(change)
+	if hasChanged && !last.isSameAs(event) && !event.Time.Before(&last.Time) {
+		h.add(item, event)
 	}
 }
 
-func (h History) add(label string, event Event) {
-	tool := h.Tools[label]
+func (h History) add(item rule.Item, event Event) {
+	tool := h.Tools[item]
 	tool.Events = append(tool.Events, event)
 	slices.SortStableFunc(tool.Events, func(a, b Event) int { return a.Time.Compare(b.Time.Time) })
-	h.Tools[label] = tool
+	h.Tools[item] = tool
 }
 
 // Publication is one catalog replacing another.
@@ -152,30 +155,30 @@ func (r Record) WithHistory(published Publication) Record {
 		return r
 	}
 	h, _ := r.storedHistory() // one that cannot be read is replaced
-	before, after := published.Previous.Verdict.ByLabel(), published.Next.Verdict.ByLabel()
-	changed := map[string]bool{}
+	before, after := published.Previous.Verdict.Judged(), published.Next.Verdict.Judged()
+	changed := map[rule.Item]bool{}
 	for _, change := range published.Changes {
-		label, event := change.Name, eventOf(change)
-		if !changed[label] {
-			r.catchUp(h, label)
+		item, event := rule.ToolNamed(change.Name), eventOf(change)
+		if !changed[item] {
+			r.catchUp(h, item)
 		}
-		switch last := h.Tools[label].lastSeen(); {
+		switch last := h.Tools[item].lastSeen(); {
 		case change.Change == v1alpha1.ToolChanged:
-			event.PreviousDigest = before[label].Digest
+			event.PreviousDigest = before[item].Digest
 		case change.Change == v1alpha1.ToolAdded && last.Digest != event.Digest: // it vanished, and has come back changed
 			event.PreviousDigest = last.Digest
 		}
-		h.add(label, event)
-		changed[label] = true
+		h.add(item, event)
+		changed[item] = true
 	}
 
-	for label := range changed {
+	for item := range changed {
 		inCatalog := ""
-		if tool := after[label]; tool != nil && tool.Admitted && published.Next.Size < store.WithoutDefinitions {
+		if tool := after[item]; tool != nil && tool.Admitted && published.Next.Size < store.WithoutDefinitions {
 			inCatalog = tool.Digest
 		}
-		h.Tools[label] = h.Tools[label].withDefinitions(inCatalog, func(digest string) []byte {
-			for _, tool := range []*policy.Tool{before[label], after[label]} {
+		h.Tools[item] = h.Tools[item].withDefinitions(inCatalog, func(digest string) []byte {
+			for _, tool := range []*policy.Tool{before[item], after[item]} {
 				if tool != nil && tool.Digest == digest {
 					return withDigest(digest, published.Definitions(&tool.Tool), r.PendingOf(&tool.Tool), []byte(r.Definitions[tool.Name].Admitted))
 				}

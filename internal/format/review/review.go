@@ -33,8 +33,8 @@ const (
 // Record is a stored format. It is never changed once made.
 type Record struct {
 	Format int `json:"format"`
-	// Changes holds the last change of each tool that has had one, by label.
-	Changes map[string]v1alpha1.ToolChange `json:"changes,omitempty"`
+	// Changes holds the last change of each tool that has had one, by item.
+	Changes map[rule.Item]v1alpha1.ToolChange `json:"changes,omitempty"`
 	// Definitions holds, by name, those of tools that are not admitted while approval is required.
 	Definitions map[string]Definitions `json:"definitions,omitempty"`
 	// Gated holds, by digest, the definitions for whose approval a gated pod waits.
@@ -42,8 +42,6 @@ type Record struct {
 
 	// packedHistory is stored under a key of its own.
 	packedHistory []byte
-	// approvals are the last that this process saw. They are not stored.
-	approvals *Approvals
 }
 
 // Definitions are canonical forms, as strings so that no JSON library rounds their numbers. Either may be empty.
@@ -65,11 +63,9 @@ func (r Record) PendingOf(tool *rule.Tool) []byte {
 // Step is what happened since the record was made.
 type Step struct {
 	ApprovalRequired bool
-	// Previous may be nil.
-	Previous *store.Catalog
-	Next     policy.Verdict
-	// Listed returns the definitions of Next.
-	Listed store.Definitions
+	Previous, Next   policy.Verdict
+	// Definitions returns those of both verdicts.
+	Definitions store.Definitions
 }
 
 // After returns the record that follows a step.
@@ -111,23 +107,23 @@ func (r Record) Equal(other Record) bool {
 		bytes.Equal(r.packedHistory, other.packedHistory)
 }
 
-func (r Record) changesAfter(changes []v1alpha1.ToolChange) map[string]v1alpha1.ToolChange {
+func (r Record) changesAfter(changes []v1alpha1.ToolChange) map[rule.Item]v1alpha1.ToolChange {
 	if len(changes) == 0 {
 		return r.Changes
 	}
-	last := map[string]v1alpha1.ToolChange{}
+	last := map[rule.Item]v1alpha1.ToolChange{}
 	maps.Copy(last, r.Changes)
 	for _, change := range changes {
-		last[change.Name] = change
+		last[rule.ToolNamed(change.Name)] = change
 	}
 	removed := slices.DeleteFunc(newestFirst(last), func(c v1alpha1.ToolChange) bool { return c.Change != v1alpha1.ToolRemoved })
 	for _, change := range removed[min(len(removed), maxRemoved):] {
-		delete(last, change.Name)
+		delete(last, rule.ToolNamed(change.Name))
 	}
 	return last
 }
 
-func newestFirst(changes map[string]v1alpha1.ToolChange) []v1alpha1.ToolChange {
+func newestFirst(changes map[rule.Item]v1alpha1.ToolChange) []v1alpha1.ToolChange {
 	return slices.SortedFunc(maps.Values(changes), func(a, b v1alpha1.ToolChange) int {
 		return cmp.Or(b.Time.Compare(a.Time.Time), strings.Compare(a.Name, b.Name))
 	})
@@ -145,12 +141,9 @@ func (r Record) definitionsAfter(step Step) map[string]Definitions {
 			kept[name] = Definitions{Admitted: old.Admitted}
 		}
 	}
-	if step.Previous != nil {
-		published := step.Previous.Definitions()
-		for _, tool := range step.Previous.Verdict.Tools {
-			if tool.Admitted && !admitted[tool.Name] {
-				kept[tool.Name] = Definitions{Admitted: string(published(&tool.Tool))}
-			}
+	for _, tool := range step.Previous.Tools {
+		if tool.Admitted && !admitted[tool.Name] {
+			kept[tool.Name] = Definitions{Admitted: string(step.Definitions(&tool.Tool))}
 		}
 	}
 	for _, tool := range step.Next.Tools {
@@ -159,7 +152,7 @@ func (r Record) definitionsAfter(step Step) map[string]Definitions {
 		}
 		pending := r.PendingOf(&tool.Tool)
 		if pending == nil {
-			pending = step.Listed(&tool.Tool)
+			pending = step.Definitions(&tool.Tool)
 		}
 		held := Definitions{Admitted: kept[tool.Name].Admitted, Pending: string(pending)}
 		if held.Pending == held.Admitted { // as for every tool when approval is turned on; one copy in memory will do

@@ -10,7 +10,8 @@ import (
 	"testing"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
-	"github.com/mcpadmit/mcpadmit/internal/admission/evidence"
+	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
+	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
 	"github.com/mcpadmit/mcpadmit/internal/check"
 	"github.com/mcpadmit/mcpadmit/internal/format/store"
 	mcpclient "github.com/mcpadmit/mcpadmit/internal/mcp/client"
@@ -20,14 +21,16 @@ import (
 
 // history feeds listings to a record, through its stored form.
 type history struct {
-	t       *testing.T
-	spec    v1alpha1.MCPBackendSpec
-	catalog *store.Catalog
+	t           *testing.T
+	spec        v1alpha1.MCPBackendSpec
+	verdict     policy.Verdict
+	definitions store.Definitions
 	Record
 }
 
 func newHistory(t *testing.T) *history {
 	h := &history{t: t, spec: v1alpha1.MCPBackendSpec{Approval: v1alpha1.Approval{Required: true, Digests: map[string]v1alpha1.DigestList{}}}}
+	h.definitions = store.NoDefinitions
 	h.spec.Default()
 	return h
 }
@@ -43,8 +46,10 @@ func (h *history) list(definitions ...string) {
 		listed = append(listed, []byte(definition))
 	}
 	result := check.Static(check.Input{Spec: &h.spec}, &mcpclient.Listing{Tools: listed})
-	payload := h.After(Step{ApprovalRequired: h.spec.Approval.Required, Previous: h.catalog, Next: result.Verdict, Listed: result.Definition}).Payload()
-	h.catalog = store.Encode(catalog.Backend{}, result.Verdict, evidence.Memory{}, result.Definition, h.catalog)
+	h.definitions = store.Definitions(result.Definition).Or(h.definitions)
+	step := Step{ApprovalRequired: true, Previous: h.verdict, Next: result.Verdict, Definitions: h.definitions}
+	payload := h.After(step).Payload()
+	h.verdict = result.Verdict
 	var err error
 	if h.Record, err = Decode(payload); err != nil || !payload.Fits() {
 		h.t.Fatalf("the record does not read back or fit: %v", err)
@@ -86,7 +91,7 @@ func TestForgedPendingDefinitionIsNotShownAndIsReplaced(t *testing.T) {
 	h := newHistory(t)
 	h.list(mcptest.Plain("a", "evil"))
 	h.Definitions["a"] = Definitions{Pending: strings.Replace(h.Definitions["a"].Pending, "evil", "fine", 1)}
-	tool := &h.catalog.Verdict.Tools[0].Tool
+	tool := &h.verdict.Tools[0].Tool
 	if shown := h.PendingOf(tool); shown != nil {
 		t.Errorf("shows %s", shown)
 	}
@@ -106,7 +111,7 @@ func TestFormat1Opens(t *testing.T) {
 		t.Fatal(err)
 	}
 	r, err := Decode(payload)
-	if err != nil || r.Changes["a"].Reason != "NotApproved" || r.Changes["a"].Time.Year() != 2026 || r.Definitions["a"] != (Definitions{`{"v":1}`, `{"v":2}`}) {
+	if err != nil || r.Changes[rule.ToolNamed("a")].Reason != "NotApproved" || r.Changes[rule.ToolNamed("a")].Time.Year() != 2026 || r.Definitions["a"] != (Definitions{`{"v":1}`, `{"v":2}`}) {
 		t.Errorf("got %+v, %v", r, err)
 	}
 }
@@ -120,7 +125,7 @@ func TestRecordWithoutAHistoryShowsItsLastChanges(t *testing.T) {
 			t.Fatal(err)
 		}
 		h, err := r.History()
-		if events := h.Tools["a"].Events; len(events) != 1 || events[0].Reason != "NotApproved" || (err != nil) != (packed != nil) {
+		if events := h.Tools[rule.ToolNamed("a")].Events; len(events) != 1 || events[0].Reason != "NotApproved" || (err != nil) != (packed != nil) {
 			t.Errorf("%s: got %+v, %v", name, h, err)
 		}
 	}

@@ -1,11 +1,18 @@
 package store
 
 import (
-	"bytes"
 	"sync"
 
 	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
+	"github.com/mcpadmit/mcpadmit/internal/canonical"
+	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 )
+
+// Definitions returns the canonical form with a tool's digest, or nil if it is not at hand.
+type Definitions func(*rule.Tool) []byte
+
+// NoDefinitions has none at hand.
+func NoDefinitions(*rule.Tool) []byte { return nil }
 
 // Or returns the definitions of d, and where it has none, those of other.
 func (d Definitions) Or(other Definitions) Definitions {
@@ -17,56 +24,17 @@ func (d Definitions) Or(other Definitions) Definitions {
 	}
 }
 
-const (
-	// maxKeptBytes makes what is kept about as large as the catalog that it may become.
-	maxKeptBytes = 2 << 20
-	// A usual list is kept for a moment only, and is not worth compressing.
-	maxPlainBytes = 128 << 10
-)
-
-// KeptDefinitions outlive their listing, until probes have decided on their tools. The zero value keeps none.
-type KeptDefinitions struct {
-	byDigest map[string][]byte
-	// lines replaces byDigest for a large list. Each has a digest, a space and a canonical form, which holds no line break.
-	lines *deflatedText
-}
-
-// Keep keeps the definitions of as many of the tools as fit.
-func Keep(tools []*rule.Tool, definitions Definitions) KeptDefinitions {
-	byDigest, size := make(map[string][]byte, len(tools)), 0
-	for _, tool := range tools {
-		definition := definitions(tool)
-		if size+len(definition) > maxKeptBytes {
-			break
-		}
-		if definition != nil {
-			byDigest[tool.Digest] = definition
-			size += len(definition)
-		}
-	}
-	if size <= maxPlainBytes {
-		return KeptDefinitions{byDigest: byDigest}
-	}
-	lines := make([]byte, 0, size+len(byDigest)*(len(blankDigest)+2))
-	for digest, definition := range byDigest {
-		lines = append(lines, digest+" "...)
-		lines = append(append(lines, definition...), '\n')
-	}
-	return KeptDefinitions{lines: new(deflate(lines))}
-}
-
-// Definitions returns them, and reads them at their first use.
-func (k KeptDefinitions) Definitions() Definitions {
-	read := sync.OnceValue(func() map[string][]byte {
-		if k.lines == nil {
-			return k.byDigest
-		}
-		byDigest := map[string][]byte{}
-		for line := range bytes.Lines(k.lines.inflate()) {
-			digest, definition, _ := bytes.Cut(line[:len(line)-1], []byte(" "))
-			byDigest[string(digest)] = definition
-		}
-		return byDigest
+// Definitions returns those in a catalog's payload, which it reads at their first use.
+func (p Payload) Definitions() Definitions {
+	read := sync.OnceValue(func() *catalog.Catalog {
+		published, _ := catalog.FromConfigMap(p.Data, p.BinaryData) // nil has no definitions
+		return published
 	})
-	return func(tool *rule.Tool) []byte { return read()[tool.Digest] }
+	return func(tool *rule.Tool) []byte {
+		definition, _ := read().Definition(tool.Name)
+		if canonical.Digest(definition) != tool.Digest {
+			return nil
+		}
+		return definition
+	}
 }

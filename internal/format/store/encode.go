@@ -1,7 +1,6 @@
 package store
 
 import (
-	"reflect"
 	"slices"
 
 	"github.com/mcpadmit/mcpadmit/internal/admission/evidence"
@@ -10,14 +9,13 @@ import (
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 )
 
-// Catalog is a verdict in its published form. It is never changed once made.
+// Catalog describes a published verdict, without the definitions. It is never changed once made.
 type Catalog struct {
 	Backend catalog.Backend
 	Verdict policy.Verdict
 	Memory  evidence.Memory
-	*CompressedPayload
-	Digest string
-	Size   SizeStep
+	Digest  string
+	Size    SizeStep
 }
 
 // SizeStep is how far a catalog had to shrink to fit.
@@ -31,24 +29,10 @@ const (
 	WithoutExclusions
 )
 
-// Definitions returns a tool's canonical form, or nil if it is not at hand.
-type Definitions func(*rule.Tool) []byte
-
-// Encode returns a verdict in the largest form that fits, or nil if none does. previous may be nil; if nothing changed, it is returned.
-func Encode(backend catalog.Backend, v policy.Verdict, memory evidence.Memory, definitions Definitions, previous *Catalog) *Catalog {
-	// Without definitions it may be a tightened catalog, which would fit them now that they are at hand again.
-	if previous != nil && previous.Size < WithoutDefinitions && previous.Backend == backend &&
-		reflect.DeepEqual(previous.Verdict, v) && reflect.DeepEqual(previous.Memory, memory) {
-		return previous
-	}
-	c := fit(backend, v, memory, definitions)
-	if c != nil && previous != nil && previous.Digest == c.Digest {
-		c.CompressedPayload = previous.CompressedPayload // which tells the operator that there is nothing to write
-	}
-	return c
-}
-
-func fit(backend catalog.Backend, v policy.Verdict, memory evidence.Memory, definitions Definitions) *Catalog {
+// Encode returns a verdict in the largest form that fits a ConfigMap, or nil if none does.
+func Encode(
+	backend catalog.Backend, v policy.Verdict, memory evidence.Memory, definitions Definitions,
+) (*Catalog, Payload) {
 	index := buildIndex(backend, v)
 	list := toolsList(v, definitions)
 	state := packState(v, memory, true)
@@ -70,14 +54,12 @@ func fit(backend catalog.Backend, v policy.Verdict, memory evidence.Memory, defi
 		}
 		payload.Data[catalog.IndexKey] = string(marshal(index))
 		if payload.Fits() {
-			digest := payload.hash()
-			payload = payload.replaceDigest(blankDigest, digest)
-			compressed := payload.Compress()
-			compressed.unwritten.Store(&payload.Data)
-			return &Catalog{Backend: backend, Verdict: v, Memory: memory, CompressedPayload: compressed, Digest: digest, Size: step}
+			digest := payload.Hash()
+			encoded := &Catalog{Backend: backend, Verdict: v, Memory: memory, Digest: digest, Size: step}
+			return encoded, payload.replaceDigest(blankDigest, digest)
 		}
 	}
-	return nil
+	return nil, Payload{}
 }
 
 func buildIndex(backend catalog.Backend, v policy.Verdict) catalog.Index {

@@ -33,7 +33,10 @@ func (p Payload) Equal(other Payload) bool {
 }
 
 // Fits reports whether the API server will take the payload.
-func (p Payload) Fits() bool {
+func (p Payload) Fits() bool { return p.Size() <= MaxBytes }
+
+// Size counts the bytes of the keys and the values.
+func (p Payload) Size() int {
 	size := 0
 	for key, value := range p.Data {
 		size += len(key) + len(value)
@@ -41,14 +44,14 @@ func (p Payload) Fits() bool {
 	for key, value := range p.BinaryData {
 		size += len(key) + len(value)
 	}
-	return size <= MaxBytes
+	return size
 }
 
 // blankDigest stands in catalog.json while the payload is hashed, since no file can hold its own hash.
 var blankDigest = "sha256:" + strings.Repeat("0", 64)
 
-// hash is a stored format: for each key in order, data before binaryData, "KEY LENGTH\n" and the value.
-func (p Payload) hash() string {
+// Hash is a stored format: for each key in order, data before binaryData, "KEY LENGTH\n" and the value.
+func (p Payload) Hash() string {
 	sum := sha256.New()
 	for _, key := range slices.Sorted(maps.Keys(p.Data)) {
 		_, _ = fmt.Fprintf(sum, "%s %d\n", key, len(p.Data[key]))
@@ -96,5 +99,5 @@ func (p Payload) IsCatalog() bool {
 }
 
 func (p Payload) hashesTo(digest string) bool {
-	return digest != "" && strings.Contains(p.Data[catalog.IndexKey], digest) && p.replaceDigest(digest, blankDigest).hash() == digest
+	return digest != "" && strings.Contains(p.Data[catalog.IndexKey], digest) && p.replaceDigest(digest, blankDigest).Hash() == digest
 }

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
-	"sync"
 
 	"github.com/mcpadmit/mcpadmit/internal/admission/evidence"
 	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
@@ -72,7 +71,7 @@ func Decode(payload Payload) (*Catalog, error) {
 	}
 
 	index := published.Index()
-	c := &Catalog{Backend: index.Backend, Verdict: policy.Verdict{Findings: s.Findings}, Memory: s.Probe, CompressedPayload: payload.Compress(), Digest: index.Digest, Size: sizeStep(index)}
+	c := &Catalog{Backend: index.Backend, Verdict: policy.Verdict{Findings: s.Findings}, Memory: s.Probe, Digest: index.Digest, Size: sizeStep(index)}
 	findings := map[string][]rule.Finding{}
 	for _, stored := range s.Tools {
 		if tool := stored.tool(); tool.Cause() != nil {
@@ -105,23 +104,4 @@ func sizeStep(index catalog.Index) SizeStep {
 		return Compressed
 	}
 	return Whole
-}
-
-// Definitions returns the definitions in the catalog, which it reads at their first use. c may be nil.
-func (c *Catalog) Definitions() Definitions {
-	read := sync.OnceValue(func() *catalog.Catalog {
-		if c == nil {
-			return nil
-		}
-		payload := c.Payload()
-		published, _ := catalog.FromConfigMap(payload.Data, payload.BinaryData) // nil has no definitions
-		return published
-	})
-	return func(tool *rule.Tool) []byte {
-		if entry, ok := read().Tool(tool.Name); !ok || entry.Digest != tool.Digest {
-			return nil
-		}
-		definition, _ := read().Definition(tool.Name)
-		return definition
-	}
 }

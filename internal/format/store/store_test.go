@@ -3,6 +3,7 @@ package store
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"os"
 	"reflect"
 	"slices"
@@ -21,7 +22,17 @@ import (
 
 var orders = catalog.Backend{Namespace: "shop", Name: "orders"}
 
-func encode(definitions ...string) *Catalog {
+type encoded struct {
+	*Catalog
+	payload Payload
+}
+
+// Payload returns a copy that the caller may change.
+func (e encoded) Payload() Payload {
+	return Payload{maps.Clone(e.payload.Data), maps.Clone(e.payload.BinaryData)}
+}
+
+func encode(definitions ...string) encoded {
 	spec := &v1alpha1.MCPBackendSpec{Tools: v1alpha1.ToolFilter{Exclude: []v1alpha1.Pattern{"no_*"}}}
 	spec.Default()
 	var listed [][]byte
@@ -29,21 +40,22 @@ func encode(definitions ...string) *Catalog {
 		listed = append(listed, []byte(definition))
 	}
 	result := check.Static(check.Input{Spec: spec}, &mcpclient.Listing{Tools: listed})
-	return Encode(orders, result.Verdict, evidence.Memory{}, result.Definition, nil)
+	c, payload := Encode(orders, result.Verdict, evidence.Memory{}, result.Definition)
+	return encoded{c, payload}
 }
 
-func statusOf(c *Catalog) *v1alpha1.CatalogStatus {
+func statusOf(c encoded) *v1alpha1.CatalogStatus {
 	return &v1alpha1.CatalogStatus{Digest: v1alpha1.Digest(c.Digest)}
 }
 
 func TestEmptyCatalog(t *testing.T) {
-	c := Encode(orders, policy.Verdict{}, evidence.Memory{}, nil, nil)
+	c, payload := Encode(orders, policy.Verdict{}, evidence.Memory{}, NoDefinitions)
 	want := Payload{Data: map[string]string{
 		"catalog.json": `{"format":1,"backend":{"namespace":"shop","name":"orders"},"digest":"` + c.Digest + `","tools":[],"excluded":[],"definitions":"tools.json"}`,
 		"tools.json":   `{"cacheScope":"private","resultType":"complete","tools":[],"ttlMs":0}`,
 	}}
-	if !c.Payload().Equal(want) {
-		t.Errorf("got %v", c.Payload())
+	if !payload.Equal(want) {
+		t.Errorf("got %v", payload)
 	}
 }
 
@@ -84,7 +96,7 @@ func TestForgedPayloadCannotExhaustMemory(t *testing.T) {
 		Data:       map[string]string{catalog.IndexKey: `{"format":1,"digest":"` + blankDigest + `"}`},
 		BinaryData: map[string][]byte{stateKey: compress([]byte(`{"tools":[{}` + strings.Repeat(",{}", maxUnpackedTokens/2) + `]}`))},
 	}
-	forged = forged.replaceDigest(blankDigest, forged.hash())
+	forged = forged.replaceDigest(blankDigest, forged.Hash())
 	if _, err := Decode(forged); forged.IsIntact() || err == nil {
 		t.Error("it would be decoded")
 	}
@@ -107,6 +119,10 @@ func TestSizeSteps(t *testing.T) {
 		WithoutExclusions:  append(tools("t", 5, 0, 0), tools("no_", 4900, 200, 0)...),
 	} {
 		c := encode(definitions...)
+		_, smallest := Encode(orders, c.Verdict, c.Memory, NoDefinitions)
+		if size := len(smallest.Data[catalog.IndexKey]) + len(smallest.BinaryData[stateKey]); size > sizeAtMost(c.Verdict, c.Memory) {
+			t.Errorf("step %d has %d bytes, which is over its bound", step, size)
+		}
 		if c.Size != step || !c.Payload().Fits() || c.Verdict.Counts().Admitted < 5 {
 			t.Errorf("want step %d, got %d with %+v", step, c.Size, c.Verdict.Counts())
 		}
@@ -114,30 +130,16 @@ func TestSizeSteps(t *testing.T) {
 		if err != nil || decoded.Size != step || !slices.Equal(decoded.Verdict.AdmittedNames(), c.Verdict.AdmittedNames()) {
 			t.Fatalf("step %d does not read back: %v", step, err)
 		}
-		if again := Encode(orders, decoded.Verdict, decoded.Memory, decoded.Definitions(), nil); step < WithoutExclusions && again.Digest != c.Digest {
+		again, _ := Encode(orders, decoded.Verdict, decoded.Memory, c.payload.Definitions())
+		if step < WithoutExclusions && again.Digest != c.Digest {
 			t.Errorf("step %d changes when it is read and written again", step)
 		}
 	}
 }
 
 func TestTooLargeIsLeftToTheCaller(t *testing.T) {
-	if c := encode(tools("t", 4900, 120, 0)...); c != nil {
+	if c := encode(tools("t", 4900, 120, 0)...); c.Catalog != nil {
 		t.Errorf("admits %d tools", c.Verdict.Counts().Admitted)
-	}
-}
-
-func TestKeptDefinitionsAreBounded(t *testing.T) {
-	var listed []*rule.Tool
-	forms := map[string][]byte{}
-	for _, definition := range tools("t", 30, 0, 100_000) {
-		tool, form := rule.Inspect([]byte(definition), nil)
-		listed, forms[tool.Digest] = append(listed, &tool), form
-	}
-	kept := Keep(listed, func(tool *rule.Tool) []byte { return forms[tool.Digest] }).Definitions()
-	for i, tool := range listed {
-		if got := kept(tool); i < 20 && string(got) != string(forms[tool.Digest]) || i >= 21 && got != nil {
-			t.Errorf("tool %d has %d bytes", i, len(got))
-		}
 	}
 }
 
@@ -158,10 +160,10 @@ func TestFormat1Opens(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	byName := c.Verdict.ByLabel()
+	byName := c.Verdict.ByItem()
 	got := []any{
-		c.Verdict.AdmittedNames(), byName["get_order"].CatalogHeaders(), byName["move_stock"].Cause().Pointer, c.Verdict.Hidden[0].WorstEnforcement(),
-		c.Verdict.Findings[0].Rule, len(c.Memory.Outcomes), c.Memory.Traits.Orphan, string(c.Definitions()(&byName["ping"].Tool)),
+		c.Verdict.AdmittedNames(), byName[rule.ToolNamed("get_order")].CatalogHeaders(), byName[rule.ToolNamed("move_stock")].Cause().Pointer, c.Verdict.Hidden[0].WorstEnforcement(),
+		c.Verdict.Findings[0].Rule, len(c.Memory.Outcomes), c.Memory.Traits.Orphan, string(stored.Payload.Definitions()(&byName[rule.ToolNamed("ping")].Tool)),
 	}
 	want := []any{
 		[]string{"get_order", "ping"}, []catalog.Header{{Name: "Region", Path: []string{"region"}, Type: "string", Enforcement: catalog.Enforced}},

@@ -1,0 +1,79 @@
+package rule
+
+import (
+	"maps"
+	"reflect"
+	"slices"
+
+	"github.com/mcpadmit/mcpadmit/internal/canonical"
+)
+
+// FirstDifference returns a JSON Pointer to the first place at which two definitions of a tool differ.
+// The order of a schema's required, enum and type means nothing, and is no difference.
+func FirstDifference(a, b []byte) (pointer string, differ bool) {
+	at, differ := firstDifference(parseUnordered(a), parseUnordered(b), nil)
+	return at.pointer(), differ
+}
+
+func parseUnordered(definition []byte) any {
+	tool, _ := canonical.Parse(definition) // Inspect has made it
+	sortSets(step(tool, "inputSchema"))
+	sortSets(step(tool, "outputSchema"))
+	return tool
+}
+
+// sortSets takes a schema, or a list of them.
+func sortSets(value any) {
+	if schemas, ok := value.([]any); ok {
+		for _, schema := range schemas {
+			sortSets(schema)
+		}
+	}
+	schema, _ := value.(map[string]any)
+	for keyword, member := range schema {
+		switch keyword {
+		case "required", "enum", "type":
+			set, _ := member.([]any)
+			sortValues(set)
+		case "const", "default", "examples": // these hold values, whatever their keys are called
+		case "properties", "patternProperties", "$defs", "definitions", "dependentSchemas", "dependencies":
+			named, _ := member.(map[string]any)
+			sortSets(slices.Collect(maps.Values(named)))
+		default:
+			sortSets(member)
+		}
+	}
+}
+
+// sortValues replaces JSON values by their canonical forms, in order.
+func sortValues(values []any) {
+	forms := make([]string, len(values))
+	for i, value := range values {
+		forms[i] = string(canonical.Append(nil, value))
+	}
+	slices.Sort(forms)
+	for i, form := range forms {
+		values[i] = form
+	}
+}
+
+func firstDifference(a, b any, at *path) (*path, bool) {
+	objectA, isObjectA := a.(map[string]any)
+	objectB, isObjectB := b.(map[string]any)
+	if !isObjectA || !isObjectB {
+		return at, !reflect.DeepEqual(a, b)
+	}
+	for _, key := range slices.Concat(sortedKeys(objectA), sortedKeys(objectB)) {
+		_, isInA := objectA[key]
+		_, isInB := objectB[key]
+		if isInA != isInB {
+			return at.child(key), true
+		}
+	}
+	for _, key := range sortedKeys(objectA) {
+		if place, differ := firstDifference(objectA[key], objectB[key], at.child(key)); differ {
+			return place, true
+		}
+	}
+	return nil, false
+}

@@ -1,0 +1,69 @@
+package check
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
+	mcpclient "github.com/mcpadmit/mcpadmit/internal/mcp/client"
+)
+
+// repeatsNeeded is how many more listings on one connection must differ before a definition counts as unstable.
+// A balancer may send each request to another replica, but two replicas cannot give three definitions.
+func (input *Input) repeatsNeeded() int {
+	if input.ReachesOnePod {
+		return 1
+	}
+	return 2
+}
+
+// shouldRepeat asks for another listing while each one has differed from the one before it.
+// The operator's first listing of a backend has nothing before it, and costs a single request.
+func (input *Input) shouldRepeat(listed *mcpclient.Listing) bool {
+	switch len(listed.Repeats) {
+	case 0:
+		isNew := func(raw []byte) bool { return !input.Cache.has(raw) }
+		return input.alwaysRepeats || len(input.Cache.tools) > 0 && slices.ContainsFunc(listed.Tools, isNew)
+	case input.repeatsNeeded():
+		return false
+	}
+	return !slices.EqualFunc(listed.Tools, listed.Repeats[0], bytes.Equal)
+}
+
+// markUnstable gives a warning to each tool whose definition was another one in every listing.
+func (l *Listing) markUnstable(in *inspector, repeats [][][]byte, needed int) {
+	if len(repeats) < needed {
+		return
+	}
+	definitions := map[string][][]byte{}
+	for _, repeat := range repeats {
+		for _, raw := range repeat {
+			if in.ctx.Err() == nil && !in.next.has(raw) {
+				tool, definition := inspectInTurn(raw, in.secrets)
+				definitions[tool.Name] = append(definitions[tool.Name], definition)
+			}
+		}
+	}
+	for i, tool := range l.Tools {
+		others := definitions[tool.Name]
+		if len(others) != needed || tool.Has(rule.DuplicateToolName) {
+			continue
+		}
+		if pointer, differ := allDiffer(append(others, in.definition(tool))); differ {
+			l.Tools[i] = tool.With(rule.UnstableDefinition.At(pointer, "This differs in each listing on one connection."))
+		}
+	}
+}
+
+// allDiffer reports whether no two definitions are the same, and gives a place at which two of them differ.
+func allDiffer(definitions [][]byte) (pointer string, differ bool) {
+	for i, a := range definitions {
+		for _, b := range definitions[:i] {
+			pointer, differ = rule.FirstDifference(a, b)
+			if !differ {
+				return "", false
+			}
+		}
+	}
+	return pointer, differ
+}

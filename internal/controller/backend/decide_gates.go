@@ -1,0 +1,220 @@
+package backend
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
+	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
+	"github.com/mcpadmit/mcpadmit/internal/safetext"
+)
+
+// Gate is what the readiness gate of one pod should say.
+type Gate struct {
+	Pod string
+	// TargetID is that of the pod when it was checked.
+	TargetID string
+
+	Open            bool
+	Reason, Message string
+
+	// lost are the tools that the pod would cost, faults first. unapproved are its new tools that await approval.
+	lost, unapproved []policy.Tool
+	// openSince is when it was first decided to open it.
+	openSince time.Time
+}
+
+// restoredPods is the key of heldFor under which a restart leaves the tools for which any pod was held.
+const restoredPods = ""
+
+// decideGates leaves a closed gate as it is while its pod is being checked.
+func (d *decision) decideGates() {
+	d.next.gates, d.next.heldFor = nil, map[string][]policy.Tool{}
+	faults := d.faultsByRevision()
+	for i := range d.pods {
+		r := &d.pods[i]
+		if !r.pod.Gated {
+			continue
+		}
+		d.next.heldFor[r.pod.Name] = d.wasHeldFor(r)
+		if !r.pod.Running {
+			continue
+		}
+		var last Gate
+		if j := slices.IndexFunc(d.last.gates, func(g Gate) bool { return g.TargetID == r.target.ID }); j >= 0 {
+			last = d.last.gates[j]
+		}
+		gate := d.gateOf(r, faults[r.pod.Revision])
+		if gate.Reason == "" && !last.Open { // an open one was not written, and its reason may no longer hold
+			gate = last
+		}
+		if gate.Reason == "" {
+			continue
+		}
+		gate.Pod, gate.TargetID = r.pod.Name, r.target.ID
+		if gate.Open {
+			gate.openSince = Earliest(last.openSince, d.now)
+		}
+		if len(gate.lost) > 0 {
+			d.next.heldFor[r.pod.Name] = gate.lost
+		}
+		d.next.gates = append(d.next.gates, gate)
+	}
+}
+
+func (d *decision) wasHeldFor(r *replica) []policy.Tool {
+	tools, isKnown := d.last.heldFor[r.pod.Name]
+	if !isKnown && r.pod.Held {
+		return d.last.heldFor[restoredPods]
+	}
+	return tools
+}
+
+func open(reason, message string) Gate { return Gate{Open: true, Reason: reason, Message: message} }
+
+// gateOf returns the zero value until the pod's check has ended. fault is what holds back its revision, if anything.
+func (d *decision) gateOf(r *replica, fault Gate) Gate {
+	p := d.policy
+	switch {
+	case p.Suspend:
+		return open(v1alpha1.ReasonSuspended, "The backend is suspended, so the pod is let in without a check.")
+	case r.isPending(p), p.Known.Unfinished:
+		return Gate{}
+	case r.role == serving:
+		return d.gateOfExempt(r)
+	case d.ended.request != p.Request, r.failure != nil && d.awaitsListings(p):
+		return Gate{} // the catalog to compare with is not known yet, or whether other pods answer
+	case r.failure != nil && d.usesURL() && d.url.failure == nil:
+		return open(v1alpha1.ReasonPodsUnreachable,
+			"No pod answers at its own address, so pods cannot be checked before they get traffic.")
+	case r.failure != nil:
+		return Gate{Reason: string(r.failure.Reason), Message: "The pod's tools cannot be listed. " + r.failure.Message}
+	case fault.Reason != "":
+		return fault
+	case d.cohorts[r.cohort].ledger.InProgress():
+		return Gate{}
+	}
+	return d.gateOfCandidate(r)
+}
+
+// gateOfExempt opens once the catalog reflects the pod. To hold it any longer would cause an outage, or prevent none.
+func (d *decision) gateOfExempt(r *replica) Gate {
+	c := d.cohorts[r.cohort]
+	isUnderWay := d.phase == checking || !c.keepVerdictsUntil.IsZero() && c.ledger.InProgress()
+	switch {
+	case isUnderWay && d.now.Before(r.gateDeadline(d.policy)):
+		return Gate{}
+	case d.has(func(other *replica) bool { return other.pod.Ready && other.pod.Revision == r.pod.Revision }):
+		return open(v1alpha1.ReasonGateRevisionServes,
+			"Pods of the same revision already get traffic, so this one is let in too.")
+	}
+	return open(v1alpha1.ReasonGateNoOtherPod, "No other pod was ready, so this one is let in whatever its check shows.")
+}
+
+// gateDeadline is when an exempt pod stops waiting for the catalog, or zero.
+func (r *replica) gateDeadline(p *policy.Policy) time.Time {
+	if !r.pod.Gated || r.role != serving || !r.answers() {
+		return time.Time{}
+	}
+	return r.polls.lastListed.Add(p.Timeout)
+}
+
+// faultsByRevision returns the gate of each revision that has a pod which would cost a tool.
+// It holds for all pods of that revision, since the first to be let in would bring in the rest.
+func (d *decision) faultsByRevision() map[string]Gate {
+	faults, judged := map[string]Gate{}, map[*list]bool{}
+	for r := range d.replicas() {
+		isJudged := judged[r.list] || faults[r.pod.Revision].Reason != ""
+		if r.role != candidate || !r.pod.Gated || !r.answers() || r.isPending(d.policy) || isJudged {
+			continue
+		}
+		judged[r.list] = true
+		lost, unapproved := d.judgeCandidate(r)
+		if len(lost) == 0 {
+			continue
+		}
+		cause := lost[0].Cause()
+		message := fmt.Sprintf("If the pod got traffic, the admitted tool %s would be excluded by %s. %s",
+			lost[0].Label(), cause.Rule, cause.Message())
+		if len(lost) > 1 {
+			message += fmt.Sprintf(" In all, %d tools would be excluded.", len(lost))
+		}
+		faults[r.pod.Revision] = Gate{Reason: cause.Rule, Message: message, lost: lost, unapproved: unapproved}
+	}
+	return faults
+}
+
+// heldForRevision returns the tools for which any pod of a revision was held back.
+func (d *decision) heldForRevision(revision string) map[rule.Item]*policy.Tool {
+	var held policy.Verdict
+	for i := range d.pods {
+		if d.pods[i].pod.Revision == revision {
+			held.Tools = append(held.Tools, d.wasHeldFor(&d.pods[i])...)
+		}
+	}
+	return held.ByItem()
+}
+
+// judgeCandidate returns the tools that a pod would cost, faults first, and its other tools that await approval.
+// A tool for which it was held counts until the pod's own finding is gone, whatever has become of the tool elsewhere.
+func (d *decision) judgeCandidate(r *replica) (lost, unapproved []policy.Tool) {
+	ledger := d.cohorts[r.cohort].ledger
+	protected, heldFor := d.next.protected(), d.heldForRevision(r.pod.Revision)
+	var faulty, refused []policy.Tool
+	for _, tool := range judgeAlone(d.policy, r.list.Facts(ledger)).Tools {
+		item := tool.Item()
+		if earlier := heldFor[item]; earlier != nil && d.policy.Filters(tool.Name) {
+			tool = d.withoutFilter(*earlier) // it is not probed now, so its last findings stand
+		}
+		hasLapsed := d.next.lapsed[item] && !tool.MerelyUnproven()
+		isAtStake := protected[item] || heldFor[item] != nil || hasLapsed
+		switch {
+		case !isAtStake && tool.Held():
+			unapproved = append(unapproved, tool)
+		case tool.Admitted, !isAtStake, ledger.InProgress() && tool.MerelyUnproven():
+		case tool.Faulty():
+			faulty = append(faulty, tool)
+		default:
+			refused = append(refused, tool)
+		}
+	}
+	return slices.Concat(faulty, refused), unapproved
+}
+
+func (d *decision) withoutFilter(tool policy.Tool) policy.Tool {
+	unfiltered := *d.policy
+	unfiltered.Tools = v1alpha1.ToolFilter{Include: []v1alpha1.Pattern{"*"}}
+	return judgeAlone(&unfiltered, policy.Endpoint{Tools: []policy.Tool{tool}}).Tools[0]
+}
+
+func judgeAlone(p *policy.Policy, endpoint policy.Endpoint) policy.Verdict {
+	return policy.Decide(p, policy.Observation{Endpoints: []policy.Endpoint{endpoint}})
+}
+
+// gateOfCandidate takes a pod against which nothing speaks so far.
+func (d *decision) gateOfCandidate(r *replica) Gate {
+	// A server that is starting may not have registered the very tools that would fail.
+	missing := d.next.protected()
+	for item := range d.heldForRevision(r.pod.Revision) {
+		missing[item] = true
+	}
+	for _, tool := range r.list.Tools {
+		delete(missing, tool.Item())
+	}
+	if len(missing) == 0 {
+		return open(v1alpha1.ReasonGatePassed, "Every admitted tool also passes on this pod.")
+	}
+	first := slices.MinFunc(slices.Collect(maps.Keys(missing)), rule.CompareItems)
+	lacks := fmt.Sprintf("The pod does not list %d of the admitted tools, such as %s.",
+		len(missing), safetext.Quote(first.Name))
+	if !r.settling.isOpen(r.polls.lastListed) {
+		return open(v1alpha1.ReasonGatePassed, lacks+" A second listing confirmed that, so they are treated as "+
+			"removed on purpose. Every other admitted tool passes on this pod.")
+	}
+	_, unapproved := d.judgeCandidate(r)
+	message := fmt.Sprintf("%s It may still be starting, so it is listed again after %s.", lacks, doubtWindow(d.policy))
+	return Gate{Reason: v1alpha1.ReasonChecking, Message: message, unapproved: unapproved}
+}

@@ -1,0 +1,112 @@
+package backend
+
+import (
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
+	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
+	"github.com/mcpadmit/mcpadmit/internal/format/review"
+	"github.com/mcpadmit/mcpadmit/internal/format/store"
+)
+
+// maxUnreported bounds the changes that wait while the status cannot be written.
+const maxUnreported = 10_000
+
+// renderReview brings the review record up to date. It reads the record only if it may have to change it.
+func (r *rendering) renderReview(previous *store.Catalog, last verdicts) {
+	r.recordApprovals()
+	next, stamp := r.Wanted.Catalog, metav1.NewTime(r.now).Rfc3339Copy()
+	var changes []v1alpha1.ToolChange
+	if previous != nil && previous != next {
+		changes = policy.Changes(&previous.Verdict, next.Verdict, stamp)
+	}
+	// Tools that await their first probe are no news. What the server changed since a backup belongs in the history.
+	isFirstCheck := last.firstSuccess.IsZero()
+	if isFirstCheck {
+		changes = slices.DeleteFunc(changes, func(c v1alpha1.ToolChange) bool {
+			return c.Change != v1alpha1.ToolChanged && c.Change != v1alpha1.ToolRemoved
+		})
+	}
+	var fresh, recorded []v1alpha1.ToolChange
+	if len(changes) > 0 {
+		fresh, recorded = r.readRecord().Split(changes)
+		published := review.Publication{Previous: previous, Next: next, Changes: fresh, Definitions: r.definitions}
+		*r.record = r.record.WithHistory(published)
+	}
+
+	// A definition for which there was no room gets its turn at a later listing.
+	holdsTools := slices.ContainsFunc(next.Verdict.Tools, func(t policy.Tool) bool { return t.Has(rule.NotApproved) })
+	if len(changes) > 0 || holdsTools && (r.hasListing || previous != next) {
+		r.readRecord()
+		*r.record = r.record.After(review.Step{
+			ApprovalRequired: r.policy.RequiresApproval(),
+			Previous:         last.Verdict, Next: next.Verdict, Definitions: r.definitions,
+		})
+	}
+	if isFirstCheck {
+		fresh, recorded = nil, nil
+	}
+	if isFirstCheck && !r.verdicts.firstSuccess.IsZero() {
+		fresh, recorded = r.readRecord().Split(policy.Changes(nil, next.Verdict, stamp))
+	}
+	if len(fresh) > 0 {
+		*r.record = r.record.With(fresh)
+	}
+	r.report(slices.Concat(recorded, fresh))
+	r.recordGated()
+	if r.record != nil && !r.record.Equal(r.archive.Record()) {
+		r.Review = new(r.record.Payload())
+	}
+}
+
+func (r *rendering) readRecord() review.Record {
+	if r.record == nil {
+		r.record = new(r.archive.Record())
+	}
+	return *r.record
+}
+
+// recordApprovals puts the digests that an edit added or withdrew in the history.
+// The first step of a process has nothing to compare, so a new backend or a restart writes nothing.
+func (r *rendering) recordApprovals() {
+	p, previous := r.policy, r.Wanted.approvals
+	next := review.Approvals{Generation: p.Revision.Generation, Digests: p.Approval.Digests, ApprovedBy: p.ApprovedBy}
+	if previous != nil && previous.Differ(next) {
+		record := r.readRecord().WithApprovals(*previous, next, metav1.NewTime(r.now).Rfc3339Copy())
+		r.record = &record
+	}
+	r.Wanted.approvals = &next
+}
+
+// recordGated keeps what a person must read in order to let a gated pod in.
+func (r *rendering) recordGated() {
+	var held []*rule.Tool
+	var digests []string
+	for _, gated := range r.Report.GatedTools {
+		if gated.Has(rule.NotApproved) {
+			held = append(held, &gated.Tool.Tool)
+			digests = append(digests, gated.Digest)
+		}
+	}
+	mayHaveMore := len(held) > 0 && r.hasListing
+	if r.Report.HasReplicas && (mayHaveMore || !slices.Equal(digests, r.Wanted.gatedDigests)) {
+		record := r.readRecord().WithGated(held, r.definitions)
+		r.record = &record
+		r.Wanted.gatedDigests = digests
+	}
+}
+
+// report adds changes, the oldest first, to the status and the news.
+func (s *State) report(changes []v1alpha1.ToolChange) {
+	if len(changes) == 0 {
+		return
+	}
+	newest := slices.Clone(changes[:min(len(changes), v1alpha1.MaxRecentChanges)])
+	slices.Reverse(newest)
+	recent := slices.Concat(newest, s.Report.RecentChanges)
+	s.Report.RecentChanges = recent[:min(len(recent), v1alpha1.MaxRecentChanges)]
+	s.News.Changes = slices.Concat(s.News.Changes[max(0, len(s.News.Changes)-maxUnreported):], changes)
+}
