@@ -2,10 +2,8 @@ package safetext
 
 import (
 	"encoding/base64"
-	"net/url"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"unicode"
@@ -16,28 +14,67 @@ const (
 	// pieceLength is the shortest piece of a credential that is recognized.
 	pieceLength    = 12
 	minWordyLength = 24
+	// minEncodedLength keeps the encoding of a tiny credential from matching all over a message.
+	minEncodedLength = 4
 )
 
 // Redactor finds credentials that a backend has echoed: whole or in part, escaped in
 // any style, or inside Base64. A nil Redactor finds none.
 type Redactor struct {
+	// whole holds the spellings of each whole credential.
 	whole []string
 	// pieces holds every run of pieceLength bytes in any spelling of a credential.
-	pieces   func() map[string]bool
+	pieces func() map[string]bool
+	// minMatch is the length of the shortest run of pieces that counts.
 	minMatch int
+	// shortest is the length of the shortest text that can hold a match.
+	shortest int
 }
 
 func (s Secrets) redactor(minMatch int) *Redactor {
 	if len(s) == 0 {
 		return nil
 	}
-	var whole []string
+	isForMessages := minMatch < minTellingLength
+	minSpelling := minTellingLength
+	if isForMessages {
+		minSpelling = minEncodedLength
+	}
+	whole := slices.Clone(s)
 	for _, secret := range s {
-		if len(secret) >= minTellingLength {
-			whole = append(whole, secret, url.QueryEscape(secret), base64.RawStdEncoding.EncodeToString([]byte(secret)))
+		found := slices.Concat(unescapings(secret), inBase64(secret), []string{strings.ReplaceAll(secret, " ", "+")})
+		if isForMessages { // in a definition, this spelling could be ordinary words
+			found = append(found, strings.ReplaceAll(secret, "+", " "))
+		}
+		found = slices.DeleteFunc(found, func(spelling string) bool { return len(spelling) < minSpelling })
+		whole = append(whole, found...)
+	}
+	whole = longestFirst(whole)
+	shortest := min(minMatch, len(whole[len(whole)-1]))
+	return &Redactor{whole: whole, pieces: sync.OnceValue(s.pieces), minMatch: minMatch, shortest: shortest}
+}
+
+// unescapings returns the credential, and what becomes of it when the text around it is unescaped.
+func unescapings(secret string) []string {
+	var found []string
+	for l := range layersOf(secret) {
+		found = append(found, l.text)
+	}
+	return found
+}
+
+// inBase64 returns the credential's own encoding, and the characters that it alone decides inside a longer one.
+func inBase64(secret string) []string {
+	var found []string
+	for _, encoding := range []*base64.Encoding{base64.RawStdEncoding, base64.RawURLEncoding} {
+		found = append(found, encoding.EncodeToString([]byte(secret)))
+		for offset := range 3 {
+			shifted := append(make([]byte, offset), secret...)
+			first, end := encoding.EncodedLen(offset), len(shifted)*8/6
+			found = append(found, encoding.EncodeToString(shifted)[first:end])
 		}
 	}
-	return &Redactor{whole: longestFirst(whole), pieces: sync.OnceValue(s.pieces), minMatch: minMatch}
+	return found
 }
 
 func (s Secrets) pieces() map[string]bool {
@@ -65,7 +102,7 @@ func spellings(secret string) []string {
 	if len(secret) < pieceLength {
 		return nil
 	}
-	found := []string{secret, strings.ReplaceAll(secret, "+", " "), strings.ReplaceAll(secret, " ", "+")}
+	found := append(unescapings(secret), strings.ReplaceAll(secret, "+", " "), strings.ReplaceAll(secret, " ", "+"))
 	// Base64 works on three bytes at a time, so what comes before the credential gives it one of three spellings.
 	for offset := range 3 {
 		shifted := append(make([]byte, offset), secret...)
@@ -74,46 +111,69 @@ func spellings(secret string) []string {
 	return found
 }
 
+// span is the bytes of a text from start up to end.
+type span struct{ start, end int }
+
 // Redact replaces each credential, and each piece of one, in text.
 func (r *Redactor) Redact(text string) string {
-	if r == nil || len(text) < r.minMatch {
+	if r == nil || len(text) < r.shortest {
 		return text
 	}
-	for _, secret := range r.whole {
-		text = strings.ReplaceAll(text, secret, redacted)
+	var echoes []span
+	for l := range layersOf(text) {
+		for _, found := range append(r.findWhole(l.text), r.findPieces(l.text)...) {
+			echoes = append(echoes, span{l.origin(found.start), l.origin(found.end)})
+		}
 	}
-	if strings.ContainsAny(text, `%\&`) {
-		plain, offsets := unescape(text)
-		text = r.redactPieces(text, plain, func(i int) int { return offsets[i] })
+	if len(echoes) == 0 {
+		return text
 	}
-	return r.redactPieces(text, text, func(i int) int { return i })
-}
-
-// redactPieces searches plain, and replaces in text. inText turns an offset in the one into an offset in the other.
-func (r *Redactor) redactPieces(text, plain string, inText func(int) int) string {
-	pieces := r.pieces()
+	slices.SortFunc(echoes, func(a, b span) int { return a.start - b.start })
 	var out strings.Builder
 	copied := 0
-	for start := 0; start+pieceLength <= len(plain); start++ {
-		if !pieces[plain[start:start+pieceLength]] {
+	for i, echo := range echoes {
+		if i == 0 || echo.start >= copied {
+			out.WriteString(text[copied:echo.start] + redacted)
+		}
+		copied = max(copied, echo.end)
+	}
+	return strings.ToValidUTF8(out.String()+text[copied:], "")
+}
+
+func (r *Redactor) findWhole(text string) []span {
+	var found []span
+	for _, spelling := range r.whole {
+		for end := 0; ; {
+			distance := strings.Index(text[end:], spelling)
+			if distance < 0 {
+				break
+			}
+			end += distance + len(spelling)
+			found = append(found, span{end - len(spelling), end})
+		}
+	}
+	return found
+}
+
+func (r *Redactor) findPieces(text string) []span {
+	pieces := r.pieces()
+	var found []span
+	for start := 0; start+pieceLength <= len(text); start++ {
+		if !pieces[text[start:start+pieceLength]] {
 			continue
 		}
 		end := start + pieceLength
-		for next := start + 1; next <= end && next+pieceLength <= len(plain); next++ {
-			if pieces[plain[next:next+pieceLength]] {
+		for next := start + 1; next <= end && next+pieceLength <= len(text); next++ {
+			if pieces[text[next:next+pieceLength]] {
 				end = next + pieceLength
 			}
 		}
-		if r.isTelling(plain[start:end]) {
-			out.WriteString(text[copied:inText(start)] + redacted)
-			copied = inText(end)
+		if r.isTelling(text[start:end]) {
+			found = append(found, span{start, end})
 		}
 		start = end - 1
 	}
-	if copied == 0 {
-		return text
-	}
-	return strings.ToValidUTF8(out.String()+text[copied:], "")
+	return found
 }
 
 // isTelling asks more of a piece that reads like words, such as a domain, where a match excludes a tool. Not every header is a secret.
@@ -122,44 +182,4 @@ func (r *Redactor) isTelling(piece string) bool {
 		return len(piece) >= minWordyLength
 	}
 	return len(piece) >= r.minMatch
-}
-
-// escaped matches one byte as a URL, JSON or HTML escapes it, also twice over.
-var escaped = regexp.MustCompile(`(?i)%(?:25)*([0-9a-f]{2})|\\+(?:u00|x)([0-9a-f]{2})|&#x([0-9a-f]{2});|&#([0-9]{2});|\\+([/"])`)
-
-// unescape also returns where in text each byte of the result, and its end, came from.
-func unescape(text string) (plain string, offsets []int) {
-	var out []byte
-	copied := 0
-	copyUpTo := func(end int) {
-		for ; copied < end; copied++ {
-			out = append(out, text[copied])
-			offsets = append(offsets, copied)
-		}
-	}
-	for {
-		match := escaped.FindStringSubmatchIndex(text[copied:])
-		if match == nil {
-			break
-		}
-		start, end := copied+match[0], copied+match[1]
-		copyUpTo(start)
-		out = append(out, unescapeByte(escaped.FindStringSubmatch(text[start:end])))
-		offsets = append(offsets, start)
-		copied = end
-	}
-	copyUpTo(len(text))
-	return string(out), append(offsets, len(text))
-}
-
-func unescapeByte(groups []string) byte {
-	digits, base := groups[1]+groups[2]+groups[3], 16
-	if digits == "" {
-		digits, base = groups[4], 10
-	}
-	value, err := strconv.ParseUint(digits, base, 8)
-	if err != nil {
-		return groups[5][0]
-	}
-	return byte(value)
 }

@@ -2,7 +2,9 @@ package safetext
 
 import (
 	"encoding/base64"
+	"encoding/json"
 	"fmt"
+	"html"
 	"net/url"
 	"strings"
 	"testing"
@@ -68,6 +70,78 @@ func TestHarmlessTextIsNoEcho(t *testing.T) {
 		"See https://orders.shop.example.com/docs", `100% of a\/b &#47; %zz`,
 	} {
 		if got := redactor.Redact(text); got != text {
+			t.Errorf("%s became %s", text, got)
+		}
+	}
+}
+
+// escapings spell a whole text as one encoder would.
+func escapings() map[string]func(string) string {
+	eachRune := func(format string) func(string) string {
+		return func(text string) string {
+			var out strings.Builder
+			for _, r := range text {
+				fmt.Fprintf(&out, format, r)
+			}
+			return out.String()
+		}
+	}
+	inJSON := func(text string) string {
+		quoted, _ := json.Marshal(text)
+		return string(quoted[1 : len(quoted)-1])
+	}
+	named := strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", `"`, "&quot;", "'", "&apos;", "é", "&eacute;")
+	return map[string]func(string) string{
+		"named entities":       named.Replace,
+		"named entities twice": func(text string) string { return named.Replace(named.Replace(text)) },
+		"Go's entities":        html.EscapeString,
+		"decimal entities":     eachRune("&#%03d;"),
+		"hexadecimal entities": eachRune("&#x%04X;"),
+		"a query":              url.QueryEscape,
+		"a path":               url.PathEscape,
+		"JSON":                 inJSON,
+		"JSON code points":     eachRune(`\u%04x`),
+		"entities in JSON":     func(text string) string { return inJSON(named.Replace(text)) },
+		"Base64":               func(text string) string { return base64.RawStdEncoding.EncodeToString([]byte(text)) },
+		"Base64 for URLs":      func(text string) string { return base64.RawURLEncoding.EncodeToString([]byte(text)) },
+	}
+}
+
+func TestEscapedCredentialsOfAnyLengthAreRedacted(t *testing.T) {
+	for _, secret := range []string{`Zq3&vX9<Lm2"Kp8>Rt'5`, `p&s<w"r?9`, `a\b c/é&9`, `x%41&y<z9`, "hunter2"} {
+		secrets := Secrets{}.With(secret)
+		for name, escape := range escapings() {
+			echo := "(" + escape(secret) + ")"
+			if got := secrets.Redact(echo); got != "([redacted])" {
+				t.Errorf("%s as %s in a message: got %s", secret, name, got)
+			}
+			want := echo
+			if len(secret) >= minTellingLength {
+				want = "([redacted])"
+			}
+			if got := secrets.ForDefinitions().Redact(echo); got != want {
+				t.Errorf("%s as %s in a definition: got %s", secret, name, got)
+			}
+		}
+	}
+}
+
+func TestAShortCredentialInsideBase64IsRedacted(t *testing.T) {
+	const secret = "s3cr3t-pw"
+	for _, before := range []string{"", "a", "a:", "me:"} {
+		echo := base64.StdEncoding.EncodeToString([]byte(before + secret + "!"))
+		if got := (Secrets{secret}).Redact(echo); len(got)-len(redacted) > len(echo)-11 {
+			t.Errorf("after %q: %s became %s", before, echo, got)
+		}
+	}
+}
+
+func TestEscapesInHarmlessTextStay(t *testing.T) {
+	secrets := Secrets{}.With("read+write+admin+all", "terms&conditions=Zq3vX9Lm2Kp8", `Zq3&vX9<Lm2"Kp8>Rt'5`)
+	for _, text := range []string{
+		"Scopes: read write admin all", "See the terms&amp;conditions.", `&lt;b&gt; &nosuch; &#0; &#x110000; \ud83d C:\new`,
+	} {
+		if got := secrets.ForDefinitions().Redact(text); got != text {
 			t.Errorf("%s became %s", text, got)
 		}
 	}

@@ -21,7 +21,7 @@ func (s Secrets) With(credentials ...string) Secrets {
 	return longestFirst(s)
 }
 
-// longestFirst is the order in which to replace, so that a credential inside another leaves no remainder.
+// longestFirst sorts the texts, and drops repeats.
 func longestFirst(texts []string) []string {
 	slices.SortFunc(texts, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
 	return slices.Compact(texts)
@@ -54,13 +54,7 @@ func parts(credential string) []string {
 // Redact removes every trace of the credentials from a message, however short they are.
 // Call it before cutting the text.
 func (s Secrets) Redact(text string) string {
-	text = s.redactor(pieceLength).Redact(text)
-	for _, secret := range s {
-		if len(secret) < minTellingLength {
-			text = strings.ReplaceAll(text, secret, redacted)
-		}
-	}
-	return text
+	return s.redactor(pieceLength).Redact(text)
 }
 
 // ForDefinitions returns a redactor that removes only what is too long to occur by chance,
