@@ -35,7 +35,10 @@ type Program struct {
 }
 
 // multipliesText matches overloads. CEL charges their cost only after it has built the result.
-var multipliesText = regexp.MustCompile(`^(string_replace|list_join)`)
+var multipliesText = regexp.MustCompile(`^(string_replace|string_format|list_join)`)
+
+var errMultipliesText = errors.New(
+	"format, replace and join are not available, since their results can outgrow the manager's memory")
 
 // Compile refuses an expression that is invalid, gives no boolean, or is too costly for an ordinary tool.
 func Compile(source string) (*Program, error) {
@@ -55,10 +58,14 @@ func Compile(source string) (*Program, error) {
 	for _, reference := range checked.NativeRep().ReferenceMap() {
 		compiled.ReadsBackend = compiled.ReadsBackend || reference.Name == "backend"
 		if slices.ContainsFunc(reference.OverloadIDs, multipliesText.MatchString) {
-			return nil, errors.New("replace and join are not available, since their results can outgrow the manager's memory")
+			return nil, errMultipliesText
 		}
 	}
-	compiled.program, err = env.Program(checked, cel.CostLimit(MaxCost), cel.EvalOptions(cel.OptOptimize))
+	if err := addCharges(checked.NativeRep()); err != nil {
+		return nil, err
+	}
+	compiled.program, err = env.Program(checked,
+		cel.CostTracking(sizeCosts{}), cel.CostLimit(MaxCost), cel.EvalOptions(cel.OptOptimize))
 	if err != nil {
 		return nil, err
 	}
