@@ -160,6 +160,11 @@ type ToolFinding struct {
 	// +kubebuilder:validation:MaxLength=512
 	Message string `json:"message"`
 
+	// fix says what to change. The message ends with the same words.
+	// +optional
+	// +kubebuilder:validation:MaxLength=320
+	Fix string `json:"fix,omitempty"`
+
 	// digest identifies the tool's definition.
 	// +optional
 	Digest Digest `json:"digest,omitempty"`
@@ -184,6 +189,11 @@ type HiddenToolStatus struct {
 	// +optional
 	// +kubebuilder:validation:MaxLength=512
 	Message string `json:"message,omitempty"`
+
+	// fix says what to change. The message ends with the same words.
+	// +optional
+	// +kubebuilder:validation:MaxLength=320
+	Fix string `json:"fix,omitempty"`
 }
 
 // ChangeType is what happened to a tool.

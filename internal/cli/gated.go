@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"strings"
-
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
 	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
 	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
@@ -31,9 +29,9 @@ func (s *snapshot) gated() []gatedTool {
 		} else if name == "" && rule.IsUsualName(entry.Name) {
 			name = entry.Name
 		}
-		finding := rule.Finding{Rule: entry.Reason, Action: rule.Exclude, Pointer: entry.Pointer, Problem: entry.Message}
-		if i := strings.LastIndex(entry.Message, rule.FixPrefix); i >= 0 {
-			finding.Problem, finding.Advice = entry.Message[:i], entry.Message[i+len(rule.FixPrefix):]
+		finding := rule.Finding{
+			Rule: entry.Reason, Action: rule.Exclude, Pointer: entry.Pointer,
+			Problem: rule.ProblemIn(entry.Message, entry.Fix), Advice: entry.Fix,
 		}
 		tool := rule.Tool{Name: name, Digest: string(entry.Digest), Findings: []rule.Finding{finding}}
 		tools = append(tools, gatedTool{policy.Tool{Tool: tool}, entry.Pod})
@@ -80,7 +78,8 @@ func (s *snapshot) explainGatedTool(p *report.Printer, name string) (found bool)
 			p.Line(report.Yellow, "Pod %s, which is held back, has a definition of %s that needs approval", gated.pod, gated.Label())
 		}
 		p.Line(report.Plain, "  Digest %s", gated.Digest)
-		p.Findings(gated.Findings)
+		finding := gated.Findings[0]
+		p.Finding(finding, finding.Advice) // an earlier release has left the fix in the message alone
 		found = true
 	}
 	return found

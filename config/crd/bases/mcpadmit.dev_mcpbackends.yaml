@@ -1046,6 +1046,11 @@ spec:
                       maxLength: 71
                       pattern: ^sha256:[0-9a-f]{64}$
                       type: string
+                    fix:
+                      description: fix says what to change. The message ends with
+                        the same words.
+                      maxLength: 320
+                      type: string
                     message:
                       description: message gives the problem and its fix.
                       maxLength: 512
@@ -1141,6 +1146,11 @@ spec:
                       - Enforced
                       - NotEnforced
                       - Unverified
+                      type: string
+                    fix:
+                      description: fix says what to change. The message ends with
+                        the same words.
+                      maxLength: 320
                       type: string
                     message:
                       description: message gives the problem and its fix.
@@ -1422,6 +1432,11 @@ spec:
                           maxLength: 71
                           pattern: ^sha256:[0-9a-f]{64}$
                           type: string
+                        fix:
+                          description: fix says what to change. The message ends with
+                            the same words.
+                          maxLength: 320
+                          type: string
                         message:
                           description: message gives the problem and its fix.
                           maxLength: 512
@@ -1630,6 +1645,11 @@ spec:
                       description: digest identifies the tool's definition.
                       maxLength: 71
                       pattern: ^sha256:[0-9a-f]{64}$
+                      type: string
+                    fix:
+                      description: fix says what to change. The message ends with
+                        the same words.
+                      maxLength: 320
                       type: string
                     message:
                       description: message gives the problem and its fix.

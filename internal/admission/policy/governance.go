@@ -52,7 +52,8 @@ func (p *Policy) Under(policies []*Cluster, backend expression.Backend, now time
 		waivers = append(waivers, a.waivers...)
 		governed.ClusterRevision += fmt.Sprint(c.Name, " ", c.revision, " ", len(a.waivers), ";")
 		if c.Err != nil {
-			governed.warn(v1alpha1.ReasonInvalidPolicy, c.Name, "The policy does not compile. "+c.EffectOfError()+" Fix: Ask its owner to fix what its Ready condition reports.")
+			governed.warn(v1alpha1.ReasonInvalidPolicy, c.Name, "The policy does not compile. "+c.EffectOfError(),
+				"Ask its owner to fix what its Ready condition reports.")
 		}
 		if c.IsEnforced() {
 			governed.enforced = append(governed.enforced, a)
@@ -72,7 +73,8 @@ func (p *Policy) Under(policies []*Cluster, backend expression.Backend, now time
 
 func (p *Policy) capped(field string, asked, limit time.Duration, policy string) time.Duration {
 	if asked > limit {
-		p.overrule(policy, "The policy's maxCatalogAge lowers %s from %s to %s. Fix: Set the field to %[3]s or less.", field, asked, limit)
+		problem := fmt.Sprintf("The policy's maxCatalogAge lowers %s from %s to %s.", field, asked, limit)
+		p.warn(v1alpha1.ReasonOverrideOverruled, policy, problem, fmt.Sprintf("Set the field to %s or less.", limit))
 	}
 	return min(asked, limit)
 }
@@ -87,20 +89,20 @@ func (p *Policy) noteOverruledRules() {
 		for _, pattern := range patterns {
 			floor, policy := p.floorOf(string(override.Name), string(pattern))
 			if strictness[floor] > strictness[rule.Action(override.Action)] {
-				p.overrule(policy, "spec.rules[%d] sets %s to %s, and the policy keeps it at %s. Fix: Remove the override, or ask the owner of the policy for an exception.",
+				problem := fmt.Sprintf("spec.rules[%d] sets %s to %s, and the policy keeps it at %s.",
 					i, override.Name, override.Action, floor)
+				p.warn(v1alpha1.ReasonOverrideOverruled, policy, problem,
+					"Remove the override, or ask the owner of the policy for an exception.")
 				break
 			}
 		}
 	}
 }
 
-func (p *Policy) overrule(policy, format string, args ...any) {
-	p.warn(v1alpha1.ReasonOverrideOverruled, policy, fmt.Sprintf(format, args...))
-}
-
-func (p *Policy) warn(reason, policy, message string) {
-	p.Warnings = append(p.Warnings, v1alpha1.ToolFinding{Reason: reason, Policy: policy, Message: "MCPPolicy " + policy + ": " + message})
+func (p *Policy) warn(reason, policy, problem, fix string) {
+	warning := v1alpha1.ToolFinding{Reason: reason, Policy: policy}
+	warning.Message, warning.Fix = rule.Describe("MCPPolicy "+policy+": "+problem, fix)
+	p.Warnings = append(p.Warnings, warning)
 }
 
 // IsEnforced reports whether a policy in Enforce mode governs the backend.

@@ -72,17 +72,35 @@ func (f Finding) Fix() string {
 	return fix
 }
 
-// FixPrefix separates the problem from the fix in a message.
-const FixPrefix = " Fix: "
+// maxFixBytes leaves room for the problem in a message, and bounds what the field fix adds to a status.
+const maxFixBytes = 320
 
-// Message joins problem and fix. Where they are too long, the fix stays whole.
-func (f Finding) Message() string {
-	fix := FixPrefix + f.Fix()
+const fixPrefix = " Fix: "
+
+// Describe returns a message that joins a problem and its fix, and the fix as that message has it. Both are
+// escaped and bounded. Where they are too long together, the problem is cut.
+func Describe(problem, fix string) (message, shownFix string) {
+	shownFix = safetext.Line(fix, maxFixBytes)
+	ending := fixPrefix + shownFix
+	return safetext.Line(problem, MaxMessageBytes-len(ending)) + ending, shownFix
+}
+
+// ProblemIn undoes Describe. With a fix that the message does not end in, it returns the whole message.
+func ProblemIn(message, fix string) string { return strings.TrimSuffix(message, fixPrefix+fix) }
+
+// Describe returns the finding's message and fix, as a status holds them.
+func (f Finding) Describe() (message, fix string) {
 	problem := f.Problem
 	if f.Policy != "" {
 		problem = "MCPPolicy " + f.Policy + ": " + problem
 	}
-	return safetext.Bound(problem, MaxMessageBytes-len(fix)) + fix
+	return Describe(problem, f.Fix())
+}
+
+// Message joins problem and fix.
+func (f Finding) Message() string {
+	message, _ := f.Describe()
+	return message
 }
 
 // Kind returns the kind of the finding's rule.

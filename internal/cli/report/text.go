@@ -156,19 +156,26 @@ func (p *Printer) Section(style Style, title string, findings []rule.Finding) {
 // Findings writes each finding with its place and fix.
 func (p *Printer) Findings(findings []rule.Finding) {
 	for _, f := range rule.Reported(findings) {
-		heading := f.Rule
-		if f.Action == rule.Warn {
-			heading += " (warning)"
-		}
-		if f.Pointer != "" {
-			heading += " at " + f.Pointer
-		}
-		if f.Policy != "" {
-			heading += ", from MCPPolicy " + f.Policy
-		}
-		p.Line(Bold, "  %s", heading)
-		p.paragraph(f.Problem)
-		p.paragraph("Fix: " + f.Fix())
+		p.Finding(f, f.Fix())
+	}
+}
+
+// Finding writes one finding with its place, and with the fix unless that is empty.
+func (p *Printer) Finding(f rule.Finding, fix string) {
+	heading := f.Rule
+	if f.Action == rule.Warn {
+		heading += " (warning)"
+	}
+	if f.Pointer != "" {
+		heading += " at " + f.Pointer
+	}
+	if f.Policy != "" {
+		heading += ", from MCPPolicy " + f.Policy
+	}
+	p.Line(Bold, "  %s", heading)
+	p.paragraph(f.Problem)
+	if fix != "" {
+		p.paragraph("Fix: " + fix)
 	}
 }
 

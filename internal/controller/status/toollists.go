@@ -16,9 +16,28 @@ import (
 
 // By the size step that causes them.
 var sizeWarnings = []v1alpha1.ToolFinding{
-	{Reason: "DefinitionsCompressed", Message: "To fit 1 MiB, the catalog holds tools.json.gz in place of tools.json. Fix: Make sure that every program that reads the catalog supports that key, or admit fewer tools."},
-	{Reason: "DefinitionsOmitted", Message: "To fit 1 MiB, the catalog holds names and digests but no definitions. Fix: Admit fewer tools, or split the backend."},
-	{Reason: "ExclusionsOmitted", Message: "To fit 1 MiB, the catalog does not list the excluded tools. Fix: List fewer tools, or split the backend."},
+	warning("DefinitionsCompressed", "To fit 1 MiB, the catalog holds tools.json.gz in place of tools.json.",
+		"Make sure that every program that reads the catalog supports that key, or admit fewer tools."),
+	warning("DefinitionsOmitted", "To fit 1 MiB, the catalog holds names and digests but no definitions.",
+		"Admit fewer tools, or split the backend."),
+	warning("ExclusionsOmitted", "To fit 1 MiB, the catalog does not list the excluded tools.",
+		"List fewer tools, or split the backend."),
+}
+
+func warning(reason, problem, fix string) v1alpha1.ToolFinding {
+	entry := v1alpha1.ToolFinding{Reason: reason}
+	entry.Message, entry.Fix = rule.Describe(problem, fix)
+	return entry
+}
+
+func reviewWarning(err error) v1alpha1.ToolFinding {
+	const reason = "ReviewUnavailable"
+	if errors.Is(err, store.ErrNotOurs) {
+		const problem = "The ConfigMap <name>-review is not owned by this MCPBackend, so held tools cannot be reviewed."
+		return warning(reason, problem, "Delete it.")
+	}
+	problem := "The review ConfigMap could not be written: " + err.Error() + "."
+	return warning(reason, problem, "Check quotas and admission policies.")
 }
 
 // maxPolicyWarnings leaves room for the warnings about tools.
@@ -39,23 +58,20 @@ func describeTools(status *v1alpha1.MCPBackendStatus, c *store.Catalog, policyWa
 		first = slices.Clone(sizeWarnings[1:c.Size])
 	}
 	if reviewErr != nil {
-		problem := "The review ConfigMap could not be written: " + reviewErr.Error() + ". Fix: Check quotas and admission policies."
-		if errors.Is(reviewErr, store.ErrNotOurs) {
-			problem = "The ConfigMap <name>-review is not owned by this MCPBackend, so held tools cannot be reviewed. Fix: Delete it."
-		}
-		first = append(first, v1alpha1.ToolFinding{Reason: "ReviewUnavailable", Message: safetext.Line(problem, rule.MaxMessageBytes)})
+		first = append(first, reviewWarning(reviewErr))
 	}
 	first = append(first, policyWarnings[:min(len(policyWarnings), maxPolicyWarnings)]...)
 	status.Warnings = warnings(first, c.Verdict)
 }
 
-// messageOf escapes again, since the finding may come from an unconfirmed catalog, which anyone could have edited.
-func messageOf(finding rule.Finding) string {
-	return safetext.Line(finding.Message(), rule.MaxMessageBytes)
-}
-
+// entryFor escapes again, since the finding may come from an unconfirmed catalog, which anyone could have edited.
 func entryFor(tool *policy.Tool, finding rule.Finding) v1alpha1.ToolFinding {
-	entry := v1alpha1.ToolFinding{Reason: finding.Rule, Policy: safetext.Line(finding.Policy, validation.DNS1123LabelMaxLength), Pointer: safetext.Line(finding.Pointer, rule.MaxMessageBytes), Message: messageOf(finding)}
+	entry := v1alpha1.ToolFinding{
+		Reason:  finding.Rule,
+		Policy:  safetext.Line(finding.Policy, validation.DNS1123LabelMaxLength),
+		Pointer: safetext.Line(finding.Pointer, rule.MaxMessageBytes),
+	}
+	entry.Message, entry.Fix = finding.Describe()
 	if tool != nil {
 		entry.Name, entry.Digest = tool.Label(), v1alpha1.Digest(tool.Digest)
 	}
@@ -107,7 +123,8 @@ func hiddenTools(v policy.Verdict) []v1alpha1.HiddenToolStatus {
 			}
 			entry := v1alpha1.HiddenToolStatus{Name: tool.Label(), Enforcement: string(enforcement)}
 			if i := slices.IndexFunc(tool.Findings, explains); i >= 0 {
-				entry.Reason, entry.Message = tool.Findings[i].Rule, messageOf(tool.Findings[i])
+				entry.Reason = tool.Findings[i].Rule
+				entry.Message, entry.Fix = tool.Findings[i].Describe()
 			}
 			entries = append(entries, entry)
 		}
