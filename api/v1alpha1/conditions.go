@@ -55,6 +55,7 @@ const (
 	ReasonSettling          = "Settling"
 	ReasonExportNotAllowed  = "ExportNotAllowed"
 	ReasonExportForbidden   = "ExportForbidden"
+	ReasonExportFrozen      = "ExportFrozen"
 	ReasonExportConflict    = "ExportConflict"
 	ReasonExportIncomplete  = "ExportIncomplete"
 	ReasonExportNotAccepted = "ExportNotAccepted"

@@ -273,3 +273,63 @@ func TestObjectionShowsBeforeTheFirstGoodCheck(t *testing.T) {
 			`{"type":"Attached","status":"False","reason":"Pending","message":"m","observedGeneration":1,"lastTransitionTime":"2026-01-01T00:00:00Z"}]}]}}`)
 	w.backend("b", down, "gateways: [{name: g, agentgateway: {backendName: shop, target: t}}]").expect("Ready=False", "Exported=False/ExportNotAttached")
 }
+
+func TestAnExportWithoutItsGrantCanOnlyLoseTools(t *testing.T) {
+	for name, grant := range map[string]string{"revoked": "elsewhere=%s", "confined": "*=%s:prefixed"} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := emptyWorld(t, "--export-settle=0")
+			target := *w
+			target.namespace = w.newNamespace()
+			entries := func(backendName, mcpTarget string) string {
+				return fmt.Sprintf("gateways: [{name: g, namespace: %[1]s, toolhive: {}}, "+
+					"{name: g, namespace: %[1]s, agentgateway: {backendName: %s, target: %s}}]",
+					target.namespace, backendName, mcpTarget)
+			}
+			specs := func() string {
+				return target.kubectl("get", "mcptoolconfigs,agentgatewaypolicies", "-o", "jsonpath={.items[*].spec}")
+			}
+			w.start("--allow-export=*=" + target.namespace)
+			b := w.backend("b", plain("a", "b"), entries("shop", "t"))
+			b.expect("Exported=True")
+
+			w.manager.Crash()
+			w.start("--allow-export=" + fmt.Sprintf(grant, target.namespace))
+			b.change(plain("a", "b", "c"))
+			b.edit("tools: {exclude: [b]}, " + entries("theirs", "other"))
+			b.expect("Admitted 2 of 3", "Exported=False/ExportNotAllowed")
+			w.expectIn(specs(), `{"toolsFilter":["a"]}`, `target != \"t\" || mcp.tool.name in [\"a\"]"`, `"name":"shop"`)
+			b.expect("can only lose tools")
+
+			// What is gone or has been handed over is left alone.
+			target.kubectl("delete", "agentgatewaypolicy", "g")
+			target.kubectl("annotate", "--overwrite", "mcptoolconfig", "g", gateway.OwnerAnnotation+"=other/b")
+			b.edit("tools: {exclude: [a]}")
+			b.expect("Admitted 2 of 3", "Exported=False/ExportNotAllowed")
+			w.must(equal("what is left", specs(), `{"toolsFilter":["a"]}`))
+		})
+	}
+}
+
+func TestAnExportThatCannotBeWrittenAnyMoreIsReportedAsFrozen(t *testing.T) {
+	t.Parallel()
+	w := emptyWorld(t)
+	target := w.newNamespace()
+	install := func(grants string) {
+		var err error
+		w.release, err = w.cluster.Install(cluster.Chart, "mcpadmit", w.namespace, cluster.AllowLoopback,
+			"--set=crds.enabled=false,gateways.toolhive.enabled=true,watchNamespaces={"+w.namespace+"}"+grants)
+		w.must(err)
+	}
+	install(",allowExports={*=" + target + "}")
+	w.args = []string{"--leader-elect=false"}
+	w.start()
+	b := w.backend("b", plain("a"), "gateways: [{name: g, namespace: "+target+", toolhive: {}}]")
+	b.expect("Exported=True")
+
+	w.manager.Crash()
+	install("") // the Role in the target goes with the grant
+	w.start()
+	b.edit("tools: {exclude: [a]}")
+	b.expect("Exported=False/ExportFrozen", "excluded tools may stay allowed", "may not write it", "--allow-export")
+}

@@ -57,9 +57,12 @@ func (e *Exporter) Sync(ctx context.Context, object *v1alpha1.MCPBackend, previo
 		next.settlers[ref] = settling
 
 		var r result
+		isExported := wasWritten(previous.Statuses, ref)
 		switch refusal := e.refusal(object, entry); {
 		case refusal != "":
-			r = result{v1alpha1.ReasonExportNotAllowed, refusal}
+			var isOwn bool
+			r, isOwn = e.withoutGrant(ctx, object, ref, allowed, refusal, isExported)
+			isExported = isExported || isOwn
 		case !allowed.Confirmed:
 			r = e.tighten(ctx, object, entry, allowed.Refuses)
 		default:
@@ -70,11 +73,14 @@ func (e *Exporter) Sync(ctx context.Context, object *v1alpha1.MCPBackend, previo
 				next.SettlesAt = backend.Earliest(next.SettlesAt, due)
 			}
 		}
+		if isExported && r.reason == v1alpha1.ReasonExportForbidden {
+			r.message = frozen + r.message
+		}
 		if finalizerErr != nil && entry.DeletionPolicy == v1alpha1.Delete && r.reason == v1alpha1.ReasonExported && !apierrors.IsConflict(finalizerErr) {
 			r = explain(ref, finalizerErr)
 		}
 		status := statusOf(ref, entry.DeletionPolicy, r)
-		status.Written = settling.written || wasWritten(previous.Statuses, ref)
+		status.Written = settling.written || isExported
 		next.Statuses = append(next.Statuses, status)
 	}
 	next.Failed = finalizerErr != nil || slices.ContainsFunc(next.Statuses, func(s v1alpha1.GatewayStatus) bool {
@@ -84,7 +90,10 @@ func (e *Exporter) Sync(ctx context.Context, object *v1alpha1.MCPBackend, previo
 }
 
 func isWriteFailure(reason string) bool {
-	return slices.Contains([]string{v1alpha1.ReasonCRDMissing, v1alpha1.ReasonExportForbidden, v1alpha1.ReasonExportConflict, v1alpha1.ReasonWriteFailed}, reason)
+	return slices.Contains([]string{
+		v1alpha1.ReasonCRDMissing, v1alpha1.ReasonExportForbidden, v1alpha1.ReasonExportFrozen,
+		v1alpha1.ReasonExportConflict, v1alpha1.ReasonWriteFailed,
+	}, reason)
 }
 
 // result is how one object fared.

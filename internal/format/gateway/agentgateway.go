@@ -21,7 +21,7 @@ var agentgatewayKind = schema.GroupVersionKind{Group: "agentgateway.dev", Versio
 // Agentgateway gets a policy with one CEL expression.
 var Agentgateway = &Gateway{
 	Kind: agentgatewayKind, ChartValue: "agentgateway", render: renderAgentgateway, allowed: allowedByAgentgateway,
-	objection: agentgatewayObjection, fieldsOutside: agentgatewayFieldsOutside,
+	objection: agentgatewayObjection, fieldsOutside: agentgatewayFieldsOutside, narrow: narrowAgentgateway,
 	selectedBy: func(entry v1alpha1.Gateway) bool { return entry.Agentgateway != nil },
 }
 
@@ -54,10 +54,7 @@ func renderAgentgateway(_ *v1alpha1.MCPBackend, entry v1alpha1.Gateway, names, a
 			export.Denied = append(export.Denied, name)
 		}
 	}
-	slices.Sort(literals)
-	if len(literals) > 0 {
-		expression += listOpen + strings.Join(literals, separator) + listClose
-	}
+	expression += listOf(literals)
 
 	export.Object = withSpec(map[string]any{
 		"targetRefs": []any{map[string]any{"group": agentgatewayKind.Group, "kind": "AgentgatewayBackend", "name": string(settings.BackendName)}},
@@ -68,6 +65,36 @@ func renderAgentgateway(_ *v1alpha1.MCPBackend, entry v1alpha1.Gateway, names, a
 		}}},
 	})
 	return export
+}
+
+// listOf returns the end of an expression, which allows these names.
+func listOf(literals []string) string {
+	if len(literals) == 0 {
+		return ""
+	}
+	return listOpen + strings.Join(slices.Sorted(slices.Values(literals)), separator) + listClose
+}
+
+var expressionsPath = []string{"spec", "backend", "mcp", "authorization", "policy", "matchExpressions"}
+
+// renderedExpression matches what renderAgentgateway writes. Its first group is the part before the list.
+var renderedExpression = regexp.MustCompile(
+	`^(!has\(mcp\.tool\) \|\| mcp\.tool\.target != "[^"]*")( \|\| mcp\.tool\.name in \["[^"]*"(,"[^"]*")*\])?$`)
+
+// narrowAgentgateway leaves further expressions as they are. They are ANDed, so they allow nothing.
+func narrowAgentgateway(_ *v1alpha1.MCPBackend, object *unstructured.Unstructured, names []string) error {
+	expressions, _, _ := unstructured.NestedStringSlice(object.Object, expressionsPath...)
+	i := slices.IndexFunc(expressions, renderedExpression.MatchString)
+	if i < 0 {
+		return ErrNoList
+	}
+	parts := renderedExpression.FindStringSubmatch(expressions[i])
+	literals := slices.DeleteFunc(celLiteral.FindAllString(parts[2], -1), func(literal string) bool {
+		name, err := strconv.Unquote(literal)
+		return err != nil || !slices.Contains(names, name)
+	})
+	expressions[i] = parts[1] + listOf(literals)
+	return unstructured.SetNestedStringSlice(object.Object, expressions, expressionsPath...)
 }
 
 func allowedFirst(names, allowedNow []string) []string {
@@ -86,7 +113,7 @@ func allowedFirst(names, allowedNow []string) []string {
 var celLiteral = regexp.MustCompile(`"[^"]*"`)
 
 func allowedByAgentgateway(object *unstructured.Unstructured) []string {
-	expressions, _, _ := unstructured.NestedStringSlice(object.Object, "spec", "backend", "mcp", "authorization", "policy", "matchExpressions")
+	expressions, _, _ := unstructured.NestedStringSlice(object.Object, expressionsPath...)
 	_, list, _ := strings.Cut(strings.Join(expressions, ""), `"`+listOpen)
 	var names []string
 	for _, literal := range celLiteral.FindAllString(list, -1) {

@@ -3,6 +3,7 @@ package gateway
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -26,6 +27,8 @@ type Gateway struct {
 	render func(backend *v1alpha1.MCPBackend, entry v1alpha1.Gateway, names, allowedNow []string) Export
 	// allowed reads back the names in an object that render made.
 	allowed func(*unstructured.Unstructured) []string
+	// narrow replaces the names in an object with some of them. It fails if the list is not as render makes it.
+	narrow func(backend *v1alpha1.MCPBackend, object *unstructured.Unstructured, names []string) error
 	// objection reads the gateway's report on a stored object. It is nil for a gateway that makes none.
 	objection func(*unstructured.Unstructured) *Objection
 	// fieldsOutside is nil for a gateway whose objects act only where its own configuration refers to them.
@@ -68,6 +71,17 @@ func Allowed(entry v1alpha1.Gateway, object *unstructured.Unstructured) []string
 		return nil
 	}
 	return gatewayOf(entry).allowed(object)
+}
+
+// ErrNoList is about an object that has been edited, so that no list of names says what it allows.
+var ErrNoList = errors.New("the object has no list of tools")
+
+// Narrow returns a copy of an exported object that lacks the refused names, and is otherwise the same.
+func (g *Gateway) Narrow(
+	backend *v1alpha1.MCPBackend, stored *unstructured.Unstructured, refuses func(name string) bool,
+) (*unstructured.Unstructured, error) {
+	narrowed := stored.DeepCopy()
+	return narrowed, g.narrow(backend, narrowed, slices.DeleteFunc(g.allowed(stored), refuses))
 }
 
 // Objection is a gateway's own report that an exported object is not in force.

@@ -17,7 +17,7 @@ import (
 // ToolHive gets a filter of names.
 var ToolHive = &Gateway{
 	Kind:       schema.GroupVersionKind{Group: "toolhive.stacklok.dev", Version: "v1beta1", Kind: "MCPToolConfig"},
-	ChartValue: "toolhive", render: renderToolHive, allowed: allowedByToolHive,
+	ChartValue: "toolhive", render: renderToolHive, allowed: allowedByToolHive, narrow: narrowToolHive,
 	selectedBy: func(entry v1alpha1.Gateway) bool { return entry.ToolHive != nil },
 }
 
@@ -26,6 +26,15 @@ const denyAllPrefix = "mcpadmit-deny-all-"
 func allowedByToolHive(object *unstructured.Unstructured) []string {
 	names, _, _ := unstructured.NestedStringSlice(object.Object, "spec", "toolsFilter")
 	return slices.DeleteFunc(names, func(name string) bool { return strings.HasPrefix(name, denyAllPrefix) })
+}
+
+func narrowToolHive(backend *v1alpha1.MCPBackend, object *unstructured.Unstructured, names []string) error {
+	if filter, _, _ := unstructured.NestedStringSlice(object.Object, "spec", "toolsFilter"); len(filter) == 0 {
+		return ErrNoList
+	}
+	rendered := renderToolHive(backend, v1alpha1.Gateway{}, names, nil).Object
+	filter, _, _ := unstructured.NestedStringSlice(rendered.Object, "spec", "toolsFilter")
+	return unstructured.SetNestedStringSlice(object.Object, filter, "spec", "toolsFilter")
 }
 
 func renderToolHive(backend *v1alpha1.MCPBackend, _ v1alpha1.Gateway, names, _ []string) Export {
