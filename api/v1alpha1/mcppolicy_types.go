@@ -183,12 +183,31 @@ type MCPPolicyStatus struct {
 	// +optional
 	NextExceptionExpiry *metav1.Time `json:"nextExceptionExpiry,omitempty"`
 
+	// lastCompiled holds the selector and the expressions that are enforced. If an edit breaks one of them,
+	// the one that is recorded here stays in force. It is absent in Audit mode.
+	// +optional
+	LastCompiled *CompiledPolicy `json:"lastCompiled,omitempty"`
+
 	// shards gives the counts of each manager, where several share the fleet.
 	// +optional
 	// +listType=map
 	// +listMapKey=name
 	// +kubebuilder:validation:MaxItems=1024
 	Shards []PolicyShard `json:"shards,omitempty"`
+}
+
+// CompiledPolicy holds the last version that compiled of each part of a policy that can fail to.
+type CompiledPolicy struct {
+	// namespaceSelector is the last valid selector.
+	// +optional
+	NamespaceSelector *metav1.LabelSelector `json:"namespaceSelector,omitempty"`
+
+	// validations holds the last expression that compiled under each name.
+	// +optional
+	// +listType=map
+	// +listMapKey=name
+	// +kubebuilder:validation:MaxItems=32
+	Validations []Validation `json:"validations,omitempty"`
 }
 
 // PolicyCounts sums up what a policy does.

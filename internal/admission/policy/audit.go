@@ -65,9 +65,6 @@ func excludesFor(f rule.Finding, policy string) bool {
 func (p *Policy) Applied(v Verdict) []v1alpha1.AppliedPolicy {
 	var all []v1alpha1.AppliedPolicy
 	for _, a := range slices.Concat(p.enforced, p.audited) {
-		if slices.ContainsFunc(all, func(listed v1alpha1.AppliedPolicy) bool { return listed.Name == a.Name }) {
-			continue // a broken generation, behind the last one that compiled
-		}
 		entry := v1alpha1.AppliedPolicy{Name: a.Name, Mode: a.Mode, RequiresApproval: a.requireApproval}
 		for i, objection := range p.objections(a, v) {
 			isNamed := slices.ContainsFunc(v.Tools[i].Findings, func(f rule.Finding) bool {

@@ -1,6 +1,8 @@
 package policy
 
 import (
+	"cmp"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"slices"
@@ -18,7 +20,7 @@ import (
 type Cluster struct {
 	Name string
 	Mode v1alpha1.PolicyMode
-	// Err is set if the policy does not compile. It then demands nothing of the definitions that are admitted, and admits no other.
+	// Err is set if a part of the policy does not compile. The other parts apply, and no new definition is admitted.
 	Err error
 
 	revision        string
@@ -27,8 +29,15 @@ type Cluster struct {
 	maxCatalogAge   time.Duration
 	floors          []floor
 	validations     []validation
+	// uncompiled names the validations that have no expression that compiles, not even an earlier one.
+	uncompiled []string
 	// exceptions are by NAMESPACE/NAME of their backend.
 	exceptions map[string][]v1alpha1.Exception
+	// inForce holds the sources of selector and validations.
+	inForce v1alpha1.CompiledPolicy
+	// elsewhere is set if the spec's selector is invalid, and so may be meant for any namespace. It applies where
+	// the last valid one does not select, and only keeps new definitions out.
+	elsewhere *Cluster
 }
 
 // floor is the weakest action of a rule.
@@ -44,48 +53,84 @@ type validation struct {
 	program       *expression.Program
 }
 
-// Compile never fails: the result's Err says what is wrong with the policy.
+// Compile never fails: the result's Err says what is wrong with the policy. A part that does not compile is replaced
+// by the one in status.lastCompiled. The result depends on the object alone, so every manager gets the same.
 func Compile(object *v1alpha1.MCPPolicy) *Cluster {
 	spec := &object.Spec
-	c := &Cluster{Name: object.Name, Mode: spec.Mode, revision: fmt.Sprint(object.UID, "/", object.Generation)}
-	if c.Mode == "" {
-		c.Mode = v1alpha1.Enforce
+	c := &Cluster{
+		Name: object.Name, Mode: cmp.Or(spec.Mode, v1alpha1.Enforce),
+		revision:        fmt.Sprint(object.UID, "/", object.Generation),
+		requireApproval: spec.RequireApproval, floors: floorsOf(spec.Rules),
+		exceptions: map[string][]v1alpha1.Exception{},
 	}
-	selector, err := metav1.LabelSelectorAsSelector(spec.NamespaceSelector)
-	if err != nil {
-		c.selector = labels.Everything() // it may be meant for any namespace
-		c.Err = fmt.Errorf("spec.namespaceSelector: %w", err)
-		return c
-	}
-	c.selector = selector
-	validations, err := compileValidations(spec.Validations)
-	if err != nil {
-		c.Err = err
-		return c
-	}
-
-	c.requireApproval, c.floors, c.validations = spec.RequireApproval, floorsOf(spec.Rules), validations
 	if spec.MaxCatalogAge != nil {
 		c.maxCatalogAge = spec.MaxCatalogAge.Duration
 	}
-	c.exceptions = map[string][]v1alpha1.Exception{}
 	for _, exception := range spec.Exceptions {
 		c.exceptions[exception.Backend] = append(c.exceptions[exception.Backend], exception)
+	}
+
+	var earlier v1alpha1.CompiledPolicy
+	if object.Status.LastCompiled != nil && c.IsEnforced() {
+		earlier = *object.Status.LastCompiled
+	}
+	selectorErr := c.setSelector(spec.NamespaceSelector, earlier.NamespaceSelector)
+	c.Err = selectorErr
+	for _, v := range spec.Validations {
+		c.Err = errors.Join(c.Err, c.addValidation(v, earlier.Validations))
+	}
+	if c.Err != nil { // the generation alone does not say what is in force
+		c.revision += fmt.Sprintf("/%x", sha256.Sum256(fmt.Append(nil, c.inForce.Validations)))
+	}
+	if selectorErr != nil {
+		c.elsewhere = &Cluster{Name: c.Name, Mode: c.Mode, Err: c.Err, revision: c.revision + "/elsewhere"}
 	}
 	return c
 }
 
-func compileValidations(specs []v1alpha1.Validation) ([]validation, error) {
-	var validations []validation
-	var errs []error
-	for _, spec := range specs {
-		program, err := expression.Compile(spec.Expression)
-		if err != nil {
-			errs = append(errs, fmt.Errorf("validation %s: %w", spec.Name, err))
+// setSelector selects nothing if neither selector is valid.
+func (c *Cluster) setSelector(current, earlier *metav1.LabelSelector) error {
+	c.selector = labels.Nothing()
+	use := func(source *metav1.LabelSelector) error {
+		selector, err := metav1.LabelSelectorAsSelector(source)
+		if err == nil {
+			c.selector = selector
+			c.inForce.NamespaceSelector = source
 		}
-		validations = append(validations, validation{name: spec.Name, message: spec.Message, program: program})
+		return err
 	}
-	return validations, errors.Join(errs...)
+	if err := use(current); err != nil {
+		_ = use(earlier) // the error to report is that of the spec
+		return fmt.Errorf("spec.namespaceSelector: %w", err)
+	}
+	return nil
+}
+
+func (c *Cluster) addValidation(spec v1alpha1.Validation, earlier []v1alpha1.Validation) error {
+	program, err := expression.Compile(spec.Expression)
+	if err != nil {
+		err = fmt.Errorf("validation %s: %w", spec.Name, err)
+		if i := slices.IndexFunc(earlier, func(v v1alpha1.Validation) bool { return v.Name == spec.Name }); i >= 0 {
+			program, _ = expression.Compile(earlier[i].Expression) // this release may refuse it too
+		}
+	}
+	if program == nil {
+		c.uncompiled = append(c.uncompiled, spec.Name)
+		return err
+	}
+	c.validations = append(c.validations, validation{name: spec.Name, message: spec.Message, program: program})
+	inForce := v1alpha1.Validation{Name: spec.Name, Expression: program.Source}
+	c.inForce.Validations = append(c.inForce.Validations, inForce)
+	return err
+}
+
+// LastCompiled returns the value for status.lastCompiled. It is nil in Audit mode, so that a typo
+// never brings into force what was only audited.
+func (c *Cluster) LastCompiled() *v1alpha1.CompiledPolicy {
+	if !c.IsEnforced() {
+		return nil
+	}
+	return c.inForce.DeepCopy()
 }
 
 // floorsOf extends the floor of a probed rule to HeaderUnverified. Otherwise turning probes off would get around it.
@@ -102,9 +147,12 @@ func floorsOf(rules []v1alpha1.RuleFloor) []floor {
 	return floors
 }
 
-// Selects reports whether the policy governs a namespace with these labels.
-func (c *Cluster) Selects(namespace map[string]string) bool {
-	return c.selector.Matches(labels.Set(namespace))
+// In returns the policy as it applies to a namespace with these labels, or nil if it does not.
+func (c *Cluster) In(namespace map[string]string) *Cluster {
+	if c.selector.Matches(labels.Set(namespace)) {
+		return c
+	}
+	return c.elsewhere
 }
 
 // IsEnforced reports whether the policy is in Enforce mode.
@@ -113,9 +161,9 @@ func (c *Cluster) IsEnforced() bool { return c.Mode != v1alpha1.Audit }
 // EffectOfError says what follows while the policy does not compile.
 func (c *Cluster) EffectOfError() string {
 	if c.IsEnforced() {
-		return "Until it is fixed, admitted tools stay, and no new or changed tool is admitted."
+		return "Until it is fixed, its other parts still apply, and no new or changed tool is admitted."
 	}
-	return "Until it is fixed, it reports nothing."
+	return "Until it is fixed, its audit is incomplete."
 }
 
 // NextExpiry returns when the next of the exceptions expires, or zero.
@@ -134,17 +182,38 @@ type applied struct {
 	*Cluster
 	// waivers are the backend's exceptions that have not expired.
 	waivers []v1alpha1.Exception
+	// expired are its other exceptions.
+	expired []v1alpha1.Exception
 }
 
 func (c *Cluster) appliedTo(backend expression.Backend, now time.Time) applied {
-	exceptions := slices.Clone(c.exceptions[backend.Namespace+"/"+backend.Name])
-	return applied{c, slices.DeleteFunc(exceptions, func(e v1alpha1.Exception) bool { return e.ExpiresAt != nil && !e.ExpiresAt.After(now) })}
+	a := applied{Cluster: c}
+	for _, exception := range c.exceptions[backend.Namespace+"/"+backend.Name] {
+		if exception.ExpiresAt == nil || exception.ExpiresAt.After(now) {
+			a.waivers = append(a.waivers, exception)
+		} else {
+			a.expired = append(a.expired, exception)
+		}
+	}
+	return a
 }
 
-func (a applied) waives(name, tool string) bool {
-	return slices.ContainsFunc(a.waivers, func(e v1alpha1.Exception) bool {
+func (a applied) waives(name, tool string) bool { return anyWaives(a.waivers, name, tool) }
+
+func anyWaives(exceptions []v1alpha1.Exception, name, tool string) bool {
+	return slices.ContainsFunc(exceptions, func(e v1alpha1.Exception) bool {
 		return slices.Contains(e.Waives, name) && (len(e.Tools) == 0 || firstMatch(e.Tools, tool) != "")
 	})
+}
+
+// lapsedWaiver names a validation that cannot judge a tool whose exception from it has expired, or is "".
+func (a applied) lapsedWaiver(tool string) string {
+	for _, name := range a.uncompiled {
+		if anyWaives(a.expired, name, tool) && !a.waives(name, tool) {
+			return name
+		}
+	}
+	return ""
 }
 
 var strictness = map[rule.Action]int{rule.Ignore: 1, rule.Warn: 2, rule.Exclude: 3}

@@ -113,7 +113,78 @@ func TestTheStrictestPolicyWins(t *testing.T) {
 func TestAPolicyWithAnInvalidSelectorSelectsAll(t *testing.T) {
 	selector := &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: "env", Operator: "Is"}}}
 	c := Compile(&v1alpha1.MCPPolicy{Spec: v1alpha1.MCPPolicySpec{NamespaceSelector: selector}})
-	if c.Err == nil || !c.Selects(nil) {
+	if c.Err == nil || c.In(nil) == nil {
 		t.Errorf("got %v", c.Err)
+	}
+}
+
+// afterEdit compiles a spec as it follows an earlier one, of which only the status remains.
+func afterEdit(earlier, spec v1alpha1.MCPPolicySpec) *Cluster {
+	status := v1alpha1.MCPPolicyStatus{LastCompiled: Compile(&v1alpha1.MCPPolicy{Spec: earlier}).LastCompiled()}
+	return Compile(&v1alpha1.MCPPolicy{ObjectMeta: metav1.ObjectMeta{Name: "p"}, Spec: spec, Status: status})
+}
+
+func TestATypoLiftsNothingAndAdmitsNothing(t *testing.T) {
+	now := time.Now()
+	spec := func(mode v1alpha1.PolicyMode, source string, expiry time.Duration) v1alpha1.MCPPolicySpec {
+		return v1alpha1.MCPPolicySpec{
+			NamespaceSelector: &metav1.LabelSelector{}, Mode: mode,
+			MaxCatalogAge: &metav1.Duration{Duration: time.Hour},
+			Rules:         []v1alpha1.RuleFloor{{Name: "SensitiveHeader", Action: "Exclude"}},
+			Validations: []v1alpha1.Validation{
+				{Name: "v", Expression: source}, {Name: "sound", Expression: "tool.name != 'unsound'"},
+			},
+			Exceptions: []v1alpha1.Exception{{
+				Backend: "shop/orders", Tools: patterns{"waived*"}, Waives: []string{"v"},
+				ExpiresAt: &metav1.Time{Time: now.Add(expiry)},
+			}},
+		}
+	}
+	const good = "!tool.name.endsWith('bad')"
+	enforced, audited := spec(v1alpha1.Enforce, good, time.Hour), spec(v1alpha1.Audit, good, time.Hour)
+	typo, expired := spec(v1alpha1.Enforce, "typo", time.Hour), spec(v1alpha1.Enforce, "typo", -time.Hour)
+	approval := typo
+	approval.RequireApproval = true
+	for name, c := range map[string]struct {
+		policy *Cluster
+		want   string
+	}{
+		"a typo":                       {afterEdit(enforced, typo), "[fine waived waived_bad]"},
+		"an exception expires":         {afterEdit(enforced, expired), "[fine waived]"},
+		"approval":                     {afterEdit(enforced, approval), "[]"},
+		"it was only audited":          {afterEdit(audited, typo), "[bad fine waived waived_bad]"},
+		"no expression, and an expiry": {afterEdit(typo, expired), "[bad fine]"},
+	} {
+		p := policyWith(func(*v1alpha1.MCPBackendSpec) {})
+		p = p.Under([]*Cluster{c.policy}, expression.Backend{Namespace: "shop", Name: "orders"}, now)
+		found := Endpoint{Tools: []Tool{tool("floor", "floor", rule.SensitiveHeader)}}
+		p.Known.Admitted = map[string]bool{"floor": true}
+		for _, name := range []string{"bad", "fine", "new", "unsound", "waived", "waived_bad"} {
+			found.Tools = append(found.Tools, tool(name, name))
+			p.Known.Admitted[name] = name != "new"
+		}
+		work := Evaluation{Definitions: func(t *rule.Tool) []byte { return fmt.Appendf(nil, `{"name":%q}`, t.Name) }}
+		for _, tool := range found.Tools {
+			work.Tools = append(work.Tools, &tool.Tool)
+		}
+		p.Known.Evaluations, _ = p.Evaluate(t.Context(), work)
+		_, hasAgeLimit := p.MaxCatalogAge()
+		if got := fmt.Sprint(Decide(p, observing(found)).AdmittedNames()); got != c.want || !hasAgeLimit {
+			t.Errorf("%s: got %s, want %s; it has an age limit: %t", name, got, c.want, hasAgeLimit)
+		}
+	}
+}
+
+func TestAnInvalidSelectorMakesDemandsOnlyWhereTheLastValidOneSelects(t *testing.T) {
+	prod := map[string]string{"env": "prod"}
+	valid := v1alpha1.MCPPolicySpec{NamespaceSelector: &metav1.LabelSelector{MatchLabels: prod}, RequireApproval: true}
+	invalid := valid
+	invalid.NamespaceSelector = &metav1.LabelSelector{MatchLabels: map[string]string{"env": "prod!"}}
+	c := afterEdit(valid, invalid)
+	if !c.In(prod).requireApproval || c.In(nil).requireApproval || c.In(nil).Err == nil {
+		t.Errorf("got %+v, and elsewhere %+v", c.In(prod), c.In(nil))
+	}
+	if never := afterEdit(invalid, invalid).In(prod); never.requireApproval || never.Err == nil {
+		t.Errorf("without a valid selector, got %+v", never)
 	}
 }

@@ -200,8 +200,17 @@ func (g *Governance) validate(a applied, tool *rule.Tool) (failed []rule.Finding
 	return failed, isComplete
 }
 
-// notReady returns a finding if some policy cannot judge a definition that is not in the catalog yet.
+// notReady returns a finding if some policy cannot judge a definition that is not in the catalog yet,
+// or that may be there only by an exception that has expired.
 func (g *Governance) notReady(tool *rule.Tool) []rule.Finding {
+	for _, a := range g.enforced {
+		if name := a.lapsedWaiver(tool.Name); name != "" {
+			const problem = "The tool's exception from the validation %s has expired, and that does not compile."
+			finding := rule.PolicyNotReady.At("", problem, name)
+			finding.Policy = a.Name
+			return []rule.Finding{finding}
+		}
+	}
 	if g.Known.Admitted[tool.Digest] {
 		return nil
 	}

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"sync"
 
+	"k8s.io/apimachinery/pkg/api/equality"
+
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
 	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
 )
@@ -27,32 +29,27 @@ type Set struct {
 type compiled struct {
 	*policy.Cluster
 	object *v1alpha1.MCPPolicy
-	// lastGood is set for an enforced policy that has stopped compiling. That generation stays in force, so that a typo lifts nothing.
-	lastGood *policy.Cluster
 }
 
-// selecting returns the generations that apply to a namespace. c may be nil.
-func (c *compiled) selecting(labels map[string]string) []*policy.Cluster {
+// in returns the policy as it applies to a namespace, or nil. c may be nil.
+func (c *compiled) in(labels map[string]string) *policy.Cluster {
 	if c == nil {
 		return nil
 	}
-	return slices.DeleteFunc([]*policy.Cluster{c.lastGood, c.Cluster}, func(g *policy.Cluster) bool { return g == nil || !g.Selects(labels) })
+	return c.In(labels)
 }
 
-// compile takes the previous generation, which may be nil.
+// compile keeps the previous result, which may be nil, unless the new one would differ.
 func compile(object *v1alpha1.MCPPolicy, before *compiled) *compiled {
-	isSameObject := before != nil && before.object.UID == object.UID
-	if isSameObject && before.object.Generation == object.Generation {
-		return &compiled{before.Cluster, object, before.lastGood}
+	isSameSpec := before != nil && before.object.UID == object.UID && before.object.Generation == object.Generation
+	if isSameSpec && before.Err == nil {
+		return &compiled{before.Cluster, object}
 	}
-	c := &compiled{Cluster: policy.Compile(object), object: object}
-	if c.Err != nil && c.IsEnforced() && isSameObject && before.IsEnforced() {
-		c.lastGood = before.lastGood
-		if before.Err == nil {
-			c.lastGood = before.Cluster
-		}
+	c := policy.Compile(object) // with an error, it depends on the status too
+	if isSameSpec && equality.Semantic.DeepEqual(c.LastCompiled(), before.LastCompiled()) {
+		c = before.Cluster
 	}
-	return c
+	return &compiled{c, object}
 }
 
 // For returns the policies that select a namespace, sorted by name. It returns false while that cannot be told, since the namespace is not known yet.
@@ -64,7 +61,9 @@ func (s *Set) For(namespace string) (selecting []*policy.Cluster, isKnown bool) 
 		return nil, len(s.policies) == 0
 	}
 	for _, c := range s.policies {
-		selecting = append(selecting, c.selecting(labels)...)
+		if applying := c.in(labels); applying != nil {
+			selecting = append(selecting, applying)
+		}
 	}
 	return selecting, true
 }
@@ -105,7 +104,7 @@ func (s *Set) setPolicy(name string, object *v1alpha1.MCPPolicy) (affected map[s
 	}
 	affected = map[string]bool{}
 	for namespace, labels := range s.namespaces {
-		if len(before.selecting(labels))+len(after.selecting(labels)) > 0 {
+		if before.in(labels) != nil || after.in(labels) != nil {
 			affected[namespace] = true
 		}
 	}
@@ -118,7 +117,7 @@ func (s *Set) setNamespace(name string, labels map[string]string) (isAffected bo
 	defer s.mutex.Unlock()
 	before, wasKnown := s.namespaces[name]
 	s.namespaces[name] = maps.Clone(labels)
-	return !wasKnown || slices.ContainsFunc(s.policies, func(c *compiled) bool { return !slices.Equal(c.selecting(before), c.selecting(labels)) })
+	return !wasKnown || slices.ContainsFunc(s.policies, func(c *compiled) bool { return c.in(before) != c.in(labels) })
 }
 
 func (s *Set) deleteNamespace(name string) {

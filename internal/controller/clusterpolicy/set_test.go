@@ -1,7 +1,7 @@
 package clusterpolicy
 
 import (
-	"fmt"
+	"reflect"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -9,30 +9,45 @@ import (
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
 )
 
-func TestLastGoodGenerationStaysInForceBesideATypo(t *testing.T) {
-	set := &Set{namespaces: map[string]map[string]string{"shop": nil}}
-	for generation, edit := range []struct {
-		mode             v1alpha1.PolicyMode
-		expression, want string
+func TestARestartChangesNothingForAPolicyWithATypo(t *testing.T) {
+	inShop := func() *Set {
+		set := &Set{namespaces: map[string]map[string]string{}}
+		set.setNamespace("shop", nil)
+		return set
+	}
+	running, object := inShop(), &v1alpha1.MCPPolicy{ObjectMeta: metav1.ObjectMeta{Name: "p"}}
+	for _, edit := range []struct {
+		mode                v1alpha1.PolicyMode
+		expression, inForce string
 	}{
-		{v1alpha1.Audit, "true", "[good]"},
-		{v1alpha1.Enforce, "typo", "[broken]"}, // what was only audited must not be enforced
-		{v1alpha1.Enforce, "true", "[good]"},
-		{v1alpha1.Enforce, "typo", "[good broken]"},
-		{v1alpha1.Enforce, "other", "[good broken]"},
-		{v1alpha1.Audit, "other", "[broken]"},
+		{v1alpha1.Audit, "true", ""},
+		{v1alpha1.Enforce, "typo", ""}, // what was only audited must not be enforced
+		{v1alpha1.Enforce, "true", "true"},
+		{v1alpha1.Enforce, "typo", "true"},
+		{v1alpha1.Enforce, "other", "true"},
+		{v1alpha1.Audit, "other", ""},
 	} {
-		object := &v1alpha1.MCPPolicy{ObjectMeta: metav1.ObjectMeta{Name: "p", Generation: int64(generation)}, Spec: v1alpha1.MCPPolicySpec{
-			NamespaceSelector: &metav1.LabelSelector{}, Mode: edit.mode, Validations: []v1alpha1.Validation{{Name: "v", Expression: edit.expression}},
-		}}
-		affected := set.setPolicy("p", object)
-		policies, _ := set.For("shop")
-		var got []string
-		for _, c := range policies {
-			got = append(got, map[bool]string{true: "good", false: "broken"}[c.Err == nil])
+		object = object.DeepCopy()
+		object.Generation++
+		object.Spec = v1alpha1.MCPPolicySpec{
+			NamespaceSelector: &metav1.LabelSelector{}, Mode: edit.mode,
+			Validations: []v1alpha1.Validation{{Name: "v", Expression: edit.expression}},
 		}
-		if fmt.Sprint(got) != edit.want || !affected["shop"] || set.setPolicy("p", object) != nil {
-			t.Errorf("generation %d: got %v, and the affected namespaces %v", generation, got, affected)
+		affected := running.setPolicy("p", object)
+		object = object.DeepCopy()
+		object.Status = buildStatus(running.get("p"), observation{})
+
+		restarted := inShop()
+		restarted.setPolicy("p", object)
+		record, inForce := restarted.get("p").LastCompiled(), ""
+		if record != nil && len(record.Validations) > 0 {
+			inForce = record.Validations[0].Expression
+		}
+		if inForce != edit.inForce || !reflect.DeepEqual(record, running.get("p").LastCompiled()) || !affected["shop"] {
+			t.Errorf("generation %d: %q is in force, and it affects %v", object.Generation, inForce, affected)
+		}
+		if again := running.setPolicy("p", object); again != nil {
+			t.Errorf("generation %d: its own status affects %v", object.Generation, again)
 		}
 	}
 }

@@ -42,6 +42,7 @@ const maxMessageBytes = 4096
 func buildStatus(c *compiled, observed observation) v1alpha1.MCPPolicyStatus {
 	status := *c.object.Status.DeepCopy()
 	status.ObservedGeneration = c.object.Generation
+	status.LastCompiled = c.LastCompiled()
 	set := func(conditionType string, state metav1.ConditionStatus, reason, message string) {
 		meta.SetStatusCondition(&status.Conditions, metav1.Condition{
 			Type: conditionType, Status: state, Reason: reason, Message: safetext.Line(message, maxMessageBytes),

@@ -346,6 +346,91 @@ spec:
                   or in Audit mode would exclude.
                 format: int32
                 type: integer
+              lastCompiled:
+                description: |-
+                  lastCompiled holds the selector and the expressions that are enforced. If an edit breaks one of them,
+                  the one that is recorded here stays in force. It is absent in Audit mode.
+                properties:
+                  namespaceSelector:
+                    description: namespaceSelector is the last valid selector.
+                    properties:
+                      matchExpressions:
+                        description: matchExpressions is a list of label selector
+                          requirements. The requirements are ANDed.
+                        items:
+                          description: |-
+                            A label selector requirement is a selector that contains values, a key, and an operator that
+                            relates the key and values.
+                          properties:
+                            key:
+                              description: key is the label key that the selector
+                                applies to.
+                              type: string
+                            operator:
+                              description: |-
+                                operator represents a key's relationship to a set of values.
+                                Valid operators are In, NotIn, Exists and DoesNotExist.
+                              type: string
+                            values:
+                              description: |-
+                                values is an array of string values. If the operator is In or NotIn,
+                                the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                the values array must be empty. This array is replaced during a strategic
+                                merge patch.
+                              items:
+                                type: string
+                              type: array
+                              x-kubernetes-list-type: atomic
+                          required:
+                          - key
+                          - operator
+                          type: object
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      matchLabels:
+                        additionalProperties:
+                          type: string
+                        description: |-
+                          matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                          map is equivalent to an element of matchExpressions, whose key field is "key", the
+                          operator is "In", and the values array contains only "value". The requirements are ANDed.
+                        type: object
+                    type: object
+                    x-kubernetes-map-type: atomic
+                  validations:
+                    description: validations holds the last expression that compiled
+                      under each name.
+                    items:
+                      description: Validation is a condition on every tool.
+                      properties:
+                        expression:
+                          description: expression is a CEL expression with the variables
+                            tool, hints and backend. If it is false or ends in an
+                            error, the tool is excluded by PolicyViolation.
+                          maxLength: 4096
+                          minLength: 1
+                          type: string
+                        message:
+                          description: message tells the backend's author what is
+                            wrong, and what to do.
+                          maxLength: 256
+                          type: string
+                        name:
+                          description: name identifies the validation in findings
+                            and exceptions.
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                      required:
+                      - expression
+                      - name
+                      type: object
+                    maxItems: 32
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
+                type: object
               nextExceptionExpiry:
                 description: nextExceptionExpiry is when the next exception expires.
                 format: date-time
