@@ -18,6 +18,7 @@ import (
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
 	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
 	"github.com/mcpadmit/mcpadmit/internal/controller/backend"
+	"github.com/mcpadmit/mcpadmit/internal/controller/clusterpolicy"
 	"github.com/mcpadmit/mcpadmit/internal/controller/publish"
 	"github.com/mcpadmit/mcpadmit/internal/controller/status"
 )
@@ -72,12 +73,16 @@ func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	if client.IgnoreNotFound(err) != nil {
 		return reconcile.Result{}, err
 	}
-	policies, isKnown := r.policies.For(req.Namespace)
 	if err != nil || !object.DeletionTimestamp.IsZero() {
+		policies, _ := r.policies.For(req.Namespace)
 		return reconcile.Result{}, client.IgnoreNotFound(r.remove(ctx, req.NamespacedName, object, policies))
 	}
+	policies, isKnown, err := r.policies.ForBackend(ctx, object)
+	if err != nil {
+		return reconcile.Result{}, err
+	}
 	if !isKnown {
-		return reconcile.Result{}, nil // the arrival of its namespace brings it back
+		return reconcile.Result{RequeueAfter: clusterpolicy.TargetLifetime}, nil // the watches usually bring it back sooner
 	}
 	e, err := r.entryOf(ctx, object)
 	if err != nil {

@@ -11,6 +11,7 @@ import (
 	"path"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"k8s.io/client-go/rest"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
@@ -24,6 +25,49 @@ type apiProxy struct {
 	writes []string
 	// intercept, if set, decides on a write. It may let it through by calling forward.
 	intercept func(number int, forward func())
+
+	// watchGates holds a *sync.Mutex for each resource. Its watches pass on nothing while that is locked.
+	watchGates sync.Map
+	// lists holds an *atomic.Int64 for each resource.
+	lists sync.Map
+}
+
+func entryOf[T any](entries *sync.Map, resource string) *T {
+	entry, _ := entries.LoadOrStore(resource, new(T))
+	return entry.(*T)
+}
+
+// holdWatch makes the watches of a resource lag until release is called.
+func (p *apiProxy) holdWatch(resource string) (release func()) {
+	gate := entryOf[sync.Mutex](&p.watchGates, resource)
+	gate.Lock()
+	return sync.OnceFunc(gate.Unlock)
+}
+
+func (p *apiProxy) listsOf(resource string) int64 {
+	return entryOf[atomic.Int64](&p.lists, resource).Load()
+}
+
+type gatedBody struct {
+	io.ReadCloser
+	gate *sync.Mutex
+}
+
+func (b gatedBody) Read(buffer []byte) (int, error) {
+	n, err := b.ReadCloser.Read(buffer)
+	b.gate.Lock()
+	defer b.gate.Unlock()
+	return n, err
+}
+
+func (p *apiProxy) noteRead(response *http.Response) error {
+	resource := path.Base(response.Request.URL.Path)
+	if response.Request.URL.Query().Has("watch") {
+		response.Body = gatedBody{response.Body, entryOf[sync.Mutex](&p.watchGates, resource)}
+	} else if response.Request.Method == http.MethodGet {
+		entryOf[atomic.Int64](&p.lists, resource).Add(1)
+	}
+	return nil
 }
 
 func (w *world) useProxy() *apiProxy {
@@ -35,6 +79,7 @@ func (w *world) useProxy() *apiProxy {
 	w.must(err)
 
 	p := &apiProxy{}
+	upstream.ModifyResponse = p.noteRead
 	p.Server = httptest.NewUnstartedServer(http.HandlerFunc(func(response http.ResponseWriter, request *http.Request) {
 		if request.Method == http.MethodGet || strings.Contains(request.URL.Path, "/events") {
 			upstream.ServeHTTP(response, request)

@@ -45,7 +45,7 @@ type reconciler struct {
 
 // Setup returns the set of policies, and adds the controller of their status to a manager. Unless it is enabled, the set stays empty.
 func Setup(mgr manager.Manager, options Options) (*Set, error) {
-	set := &Set{namespaces: map[string]map[string]string{}}
+	set := newSet()
 	if !options.Enabled {
 		return set, nil
 	}
@@ -63,7 +63,10 @@ func Setup(mgr manager.Manager, options Options) (*Set, error) {
 		return nil, err
 	}
 	changes := make(chan event.TypedGenericEvent[string], 1024)
-	set.watcher = &watcher{cache: own, discovery: served, changed: func(name string) { changes <- event.TypedGenericEvent[string]{Object: name} }}
+	set.watcher = &watcher{
+		cache: own, backends: mgr.GetCache(), live: mgr.GetAPIReader(), discovery: served,
+		changed: func(name string) { changes <- event.TypedGenericEvent[string]{Object: name} },
+	}
 
 	return set, builder.ControllerManagedBy(mgr).
 		Named("mcppolicy").

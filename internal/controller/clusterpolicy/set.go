@@ -6,8 +6,11 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
 	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
@@ -18,11 +21,29 @@ type Set struct {
 	// watcher is nil if the manager reads no policies.
 	watcher *watcher
 
+	// isWatching is true once the watches have filled the set.
+	isWatching atomic.Bool
+	// reading is held while the API server is read for new backends.
+	reading sync.Mutex
+
 	mutex sync.RWMutex
 	// policies are sorted by name.
-	policies []*compiled
-	// namespaces holds the labels of each.
-	namespaces map[string]map[string]string
+	policies   []*compiled
+	namespaces map[string]namespace
+	// arrivals holds the backends that may be newer than the set.
+	arrivals map[types.UID]*arrival
+	// caughtUp holds the other backends.
+	caughtUp map[types.UID]bool
+}
+
+func newSet() *Set {
+	return &Set{namespaces: map[string]namespace{}, arrivals: map[types.UID]*arrival{}, caughtUp: map[types.UID]bool{}}
+}
+
+// namespace is what the watch has last told of one.
+type namespace struct {
+	labels  map[string]string
+	version string
 }
 
 // compiled is a policy with the object that it was compiled from. It is never changed once made.
@@ -56,12 +77,12 @@ func compile(object *v1alpha1.MCPPolicy, before *compiled) *compiled {
 func (s *Set) For(namespace string) (selecting []*policy.Cluster, isKnown bool) {
 	s.mutex.RLock()
 	defer s.mutex.RUnlock()
-	labels, isKnown := s.namespaces[namespace]
+	watched, isKnown := s.namespaces[namespace]
 	if !isKnown {
 		return nil, len(s.policies) == 0
 	}
 	for _, c := range s.policies {
-		if applying := c.in(labels); applying != nil {
+		if applying := c.in(watched.labels); applying != nil {
 			selecting = append(selecting, applying)
 		}
 	}
@@ -103,8 +124,8 @@ func (s *Set) setPolicy(name string, object *v1alpha1.MCPPolicy) (affected map[s
 		return nil // only its status or its metadata has changed
 	}
 	affected = map[string]bool{}
-	for namespace, labels := range s.namespaces {
-		if before.in(labels) != nil || after.in(labels) != nil {
+	for namespace, watched := range s.namespaces {
+		if before.in(watched.labels) != nil || after.in(watched.labels) != nil {
 			affected[namespace] = true
 		}
 	}
@@ -112,12 +133,14 @@ func (s *Set) setPolicy(name string, object *v1alpha1.MCPPolicy) (affected map[s
 }
 
 // setNamespace reports whether the backends of the namespace need another look.
-func (s *Set) setNamespace(name string, labels map[string]string) (isAffected bool) {
+func (s *Set) setNamespace(object metav1.Object) (isAffected bool) {
+	name, labels := object.GetName(), object.GetLabels()
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	before, wasKnown := s.namespaces[name]
-	s.namespaces[name] = maps.Clone(labels)
-	return !wasKnown || slices.ContainsFunc(s.policies, func(c *compiled) bool { return c.in(before) != c.in(labels) })
+	s.namespaces[name] = namespace{labels: maps.Clone(labels), version: object.GetResourceVersion()}
+	differs := func(c *compiled) bool { return c.in(before.labels) != c.in(labels) }
+	return !wasKnown || slices.ContainsFunc(s.policies, differs)
 }
 
 func (s *Set) deleteNamespace(name string) {

@@ -11,8 +11,8 @@ import (
 
 func TestARestartChangesNothingForAPolicyWithATypo(t *testing.T) {
 	inShop := func() *Set {
-		set := &Set{namespaces: map[string]map[string]string{}}
-		set.setNamespace("shop", nil)
+		set := newSet()
+		set.setNamespace(&metav1.ObjectMeta{Name: "shop"})
 		return set
 	}
 	running, object := inShop(), &v1alpha1.MCPPolicy{ObjectMeta: metav1.ObjectMeta{Name: "p"}}

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/discovery"
@@ -29,7 +28,10 @@ type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
 
 // watcher fills a Set. It has a cache of its own, since the manager's cannot start without every CRD that it names.
 type watcher struct {
-	cache     cache.Cache
+	cache cache.Cache
+	// backends is the manager's cache.
+	backends  cache.Informers
+	live      client.Reader
 	discovery discovery.ServerResourcesInterface
 	// changed is called with the name of each policy that has changed.
 	changed func(name string)
@@ -109,27 +111,41 @@ func (w *watcher) isServed() (bool, error) {
 // watch returns once the first lists are in the set. Namespaces come first, so that each policy finds those that it affects.
 func (s *setSource) watch(ctx context.Context, q queue) error {
 	namespace := &metav1.PartialObjectMetadata{}
-	namespace.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("Namespace"))
+	namespace.SetGroupVersionKind(namespaceKind)
 	err := s.follow(ctx, namespace, func(name string, object client.Object, isInitial bool) {
 		if object == nil {
 			s.set.deleteNamespace(name)
 			return
 		}
-		if isAffected := s.set.setNamespace(name, object.GetLabels()); isAffected && !isInitial {
-			s.enqueue(ctx, q, func(other string) bool { return other == name })
+		isAffected := s.set.setNamespace(object)
+		if waited := s.set.catchUp(); isAffected && !isInitial || len(waited) > 0 {
+			s.enqueue(ctx, q, func(other string) bool { return other == name || waited[other] })
 		}
 	})
 	if err != nil {
 		return err
 	}
-	return s.follow(ctx, &v1alpha1.MCPPolicy{}, func(name string, object client.Object, _ bool) {
+	err = s.follow(ctx, &v1alpha1.MCPPolicy{}, func(name string, object client.Object, _ bool) {
 		typed, _ := object.(*v1alpha1.MCPPolicy)
 		affected := s.set.setPolicy(name, typed)
-		if len(affected) > 0 && s.isRead() { // the first reconciles cover every backend, in their own order
-			s.enqueue(ctx, q, func(namespace string) bool { return affected[namespace] })
+		waited := s.set.catchUp()
+		if len(affected)+len(waited) > 0 && s.isRead() { // the first reconciles cover every backend, in their own order
+			s.enqueue(ctx, q, func(namespace string) bool { return affected[namespace] || waited[namespace] })
 		}
 		s.set.watcher.changed(name)
 	})
+	if err != nil {
+		return err
+	}
+	backends, err := s.set.watcher.backends.GetInformer(ctx, &v1alpha1.MCPBackend{})
+	if err != nil {
+		return err
+	}
+	if err := handle(ctx, backends, s.set.backendHandler()); err != nil {
+		return err
+	}
+	s.set.isWatching.Store(true)
+	return nil
 }
 
 func (s *setSource) isRead() bool {
@@ -152,7 +168,7 @@ func (s *setSource) follow(ctx context.Context, kind client.Object, changed func
 			changed(typed.GetName(), typed, isInitial)
 		}
 	}
-	registration, err := informer.AddEventHandler(toolscache.ResourceEventHandlerDetailedFuncs{
+	return handle(ctx, informer, toolscache.ResourceEventHandlerDetailedFuncs{
 		AddFunc:    tell,
 		UpdateFunc: func(_, object any) { tell(object, false) },
 		DeleteFunc: func(object any) {
@@ -161,6 +177,11 @@ func (s *setSource) follow(ctx context.Context, kind client.Object, changed func
 			}
 		},
 	})
+}
+
+// handle returns once the handler has had the informer's first list.
+func handle(ctx context.Context, informer cache.Informer, handler toolscache.ResourceEventHandler) error {
+	registration, err := informer.AddEventHandler(handler)
 	if err != nil {
 		return err
 	}
