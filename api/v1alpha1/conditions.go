@@ -16,6 +16,8 @@ const (
 	ConditionStalled            = "Stalled"
 	// ConditionApprovalProtected is on an MCPPolicy that requires approval.
 	ConditionApprovalProtected = "ApprovalProtected"
+	// ConditionUnusedExceptions is on an MCPPolicy while an exception names a backend that it does not govern.
+	ConditionUnusedExceptions = "UnusedExceptions"
 )
 
 // Condition reasons. The names of rules and of listing failures are reasons too.
@@ -76,6 +78,10 @@ const (
 	ReasonApproveVerbRequired = "ApproveVerbRequired"
 	ReasonEditorsCanApprove   = "EditorsCanApprove"
 	ReasonAdmissionUnreadable = "AdmissionPoliciesUnreadable"
+
+	ReasonBackendNotFound      = "BackendNotFound"
+	ReasonNamespaceNotFound    = "NamespaceNotFound"
+	ReasonNamespaceNotSelected = "NamespaceNotSelected"
 )
 
 // ReasonOverrideOverruled is the reason of a warning in status.warnings: an MCPPolicy is stricter than the backend's spec.

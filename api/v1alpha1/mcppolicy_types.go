@@ -170,7 +170,7 @@ type MCPPolicyStatus struct {
 	// +kubebuilder:default=-1
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
-	// conditions are Ready and, where they apply, Stalled and ApprovalProtected.
+	// conditions are Ready and, where they apply, Stalled, ApprovalProtected and UnusedExceptions.
 	// +optional
 	// +listType=map
 	// +listMapKey=type
@@ -183,6 +183,13 @@ type MCPPolicyStatus struct {
 	// +optional
 	NextExceptionExpiry *metav1.Time `json:"nextExceptionExpiry,omitempty"`
 
+	// unusedExceptions lists the backends that exceptions name, and that the policy does not govern.
+	// +optional
+	// +listType=map
+	// +listMapKey=backend
+	// +kubebuilder:validation:MaxItems=256
+	UnusedExceptions []UnusedException `json:"unusedExceptions,omitempty"`
+
 	// lastCompiled holds the selector and the expressions that are enforced. If an edit breaks one of them,
 	// the one that is recorded here stays in force. It is absent in Audit mode.
 	// +optional
@@ -194,6 +201,17 @@ type MCPPolicyStatus struct {
 	// +listMapKey=name
 	// +kubebuilder:validation:MaxItems=1024
 	Shards []PolicyShard `json:"shards,omitempty"`
+}
+
+// UnusedException says why the exceptions for one backend have no effect.
+type UnusedException struct {
+	// backend is what the exceptions name, as NAMESPACE/NAME.
+	// +kubebuilder:validation:MaxLength=317
+	Backend string `json:"backend"`
+
+	// reason is BackendNotFound, NamespaceNotFound or NamespaceNotSelected.
+	// +kubebuilder:validation:MaxLength=64
+	Reason string `json:"reason"`
 }
 
 // CompiledPolicy holds the last version that compiled of each part of a policy that can fail to.

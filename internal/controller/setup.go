@@ -122,6 +122,7 @@ func Setup(mgr manager.Manager, options Options) error {
 	if err != nil {
 		return err
 	}
+	options.Policies.Namespaces = options.Namespaces
 	policies, err := clusterpolicy.Setup(mgr, options.Policies)
 	if err != nil {
 		return err

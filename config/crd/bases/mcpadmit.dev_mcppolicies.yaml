@@ -280,8 +280,8 @@ spec:
                 format: int32
                 type: integer
               conditions:
-                description: conditions are Ready and, where they apply, Stalled and
-                  ApprovalProtected.
+                description: conditions are Ready and, where they apply, Stalled,
+                  ApprovalProtected and UnusedExceptions.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -473,6 +473,31 @@ spec:
                 type: array
                 x-kubernetes-list-map-keys:
                 - name
+                x-kubernetes-list-type: map
+              unusedExceptions:
+                description: unusedExceptions lists the backends that exceptions name,
+                  and that the policy does not govern.
+                items:
+                  description: UnusedException says why the exceptions for one backend
+                    have no effect.
+                  properties:
+                    backend:
+                      description: backend is what the exceptions name, as NAMESPACE/NAME.
+                      maxLength: 317
+                      type: string
+                    reason:
+                      description: reason is BackendNotFound, NamespaceNotFound or
+                        NamespaceNotSelected.
+                      maxLength: 64
+                      type: string
+                  required:
+                  - backend
+                  - reason
+                  type: object
+                maxItems: 256
+                type: array
+                x-kubernetes-list-map-keys:
+                - backend
                 x-kubernetes-list-type: map
             type: object
         required:

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
@@ -30,8 +31,10 @@ import (
 type Options struct {
 	Enabled bool
 	// Shard names this manager, if it handles only part of the fleet.
-	Shard   string
-	Metrics *metrics.Policies
+	Shard string
+	// Namespaces are those in which this manager may read backends; none stands for all.
+	Namespaces []string
+	Metrics    *metrics.Policies
 }
 
 // reconciler writes the status of MCPPolicies.
@@ -121,6 +124,11 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 		return reconcile.Result{}, err
 	}
 	observed := observation{shard: r.Shard, counts: count(c.Name, backends.Items), now: time.Now()}
+	unused, err := r.unusedExceptions(ctx, c, backends.Items)
+	if err != nil { // the rest of the status must not wait for this
+		log.FromContext(ctx).Error(err, "The backends that exceptions name cannot be read")
+	}
+	observed.unusedExceptions = unused
 	if c.object.Spec.RequireApproval {
 		observed.isApprovalProtected, observed.admissionErr = r.isApprovalProtected(ctx)
 	}

@@ -89,6 +89,14 @@ func (s *Set) For(namespace string) (selecting []*policy.Cluster, isKnown bool) 
 	return selecting, true
 }
 
+// selects is false for a namespace that is not known.
+func (s *Set) selects(c *compiled, namespace string) bool {
+	s.mutex.RLock()
+	defer s.mutex.RUnlock()
+	watched, isKnown := s.namespaces[namespace]
+	return isKnown && c.in(watched.labels) != nil
+}
+
 func (s *Set) search(name string) (int, bool) {
 	return slices.BinarySearchFunc(s.policies, name, func(c *compiled, name string) int { return strings.Compare(c.Name, name) })
 }

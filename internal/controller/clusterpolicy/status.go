@@ -21,6 +21,8 @@ type observation struct {
 
 	isApprovalProtected bool
 	admissionErr        error
+
+	unusedExceptions []v1alpha1.UnusedException
 }
 
 // count goes by the stored statuses, so that a restart of the manager changes nothing.
@@ -69,6 +71,13 @@ func buildStatus(c *compiled, observed observation) v1alpha1.MCPPolicyStatus {
 	default:
 		set(v1alpha1.ConditionApprovalProtected, metav1.ConditionFalse, v1alpha1.ReasonEditorsCanApprove,
 			"Whoever may edit an MCPBackend can approve its tools. Install the chart with approval.requireVerb=true.")
+	}
+
+	status.UnusedExceptions = observed.unusedExceptions
+	if unused := status.UnusedExceptions; len(unused) > 0 {
+		set(v1alpha1.ConditionUnusedExceptions, metav1.ConditionTrue, unused[0].Reason, describeUnused(unused))
+	} else {
+		meta.RemoveStatusCondition(&status.Conditions, v1alpha1.ConditionUnusedExceptions)
 	}
 
 	status.NextExceptionExpiry = nil
