@@ -82,7 +82,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 		return reconcile.Result{}, err
 	}
 	if !isKnown {
-		return reconcile.Result{RequeueAfter: clusterpolicy.TargetLifetime}, nil // the watches usually bring it back sooner
+		return reconcile.Result{RequeueAfter: clusterpolicy.TargetLifetime}, nil // a watch usually ends the wait
 	}
 	e, err := r.entryOf(ctx, object)
 	if err != nil {

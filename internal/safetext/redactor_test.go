@@ -139,7 +139,8 @@ func TestAShortCredentialInsideBase64IsRedacted(t *testing.T) {
 func TestEscapesInHarmlessTextStay(t *testing.T) {
 	secrets := Secrets{}.With("read+write+admin+all", "terms&conditions=Zq3vX9Lm2Kp8", `Zq3&vX9<Lm2"Kp8>Rt'5`)
 	for _, text := range []string{
-		"Scopes: read write admin all", "See the terms&amp;conditions.", `&lt;b&gt; &nosuch; &#0; &#x110000; \ud83d C:\new`,
+		"Scopes: read write admin all", "See the terms&amp;conditions.",
+		`&lt;b&gt; &nosuch; &#0; &#x110000; \ud83d C:\new`,
 	} {
 		if got := secrets.ForDefinitions().Redact(text); got != text {
 			t.Errorf("%s became %s", text, got)

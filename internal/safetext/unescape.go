@@ -55,7 +55,7 @@ func (l layer) unescaped() layer {
 	origins := make([]int, 0, len(l.text)+1)
 	for at := 0; at < len(l.text); {
 		read, meant := l.text[at:at+1], l.text[at:at+1]
-		if strings.Contains(`%\&`, read) {
+		if strings.ContainsAny(read, `%\&`) {
 			if sequence := escapeSequence.FindString(l.text[at:]); sequence != "" {
 				read, meant = sequence, meaningOf(sequence)
 			}

@@ -298,7 +298,8 @@ func TestAnExportWithoutItsGrantCanOnlyLoseTools(t *testing.T) {
 			b.change(plain("a", "b", "c"))
 			b.edit("tools: {exclude: [b]}, " + entries("theirs", "other"))
 			b.expect("Admitted 2 of 3", "Exported=False/ExportNotAllowed")
-			w.expectIn(specs(), `{"toolsFilter":["a"]}`, `target != \"t\" || mcp.tool.name in [\"a\"]"`, `"name":"shop"`)
+			w.expectIn(specs(), `{"toolsFilter":["a"]}`)
+			w.expectIn(specs(), `target != \"t\" || mcp.tool.name in [\"a\"]"`, `"name":"shop"`)
 			b.expect("can only lose tools")
 
 			// What is gone or has been handed over is left alone.

@@ -78,7 +78,8 @@ func TestTheBackendsOfAStartShareOneReading(t *testing.T) {
 		b.expectReady()
 	}
 	// One list may be that of the watch itself.
-	if namespaces, policies := proxy.listsOf("namespaces"), proxy.listsOf("mcppolicies"); max(namespaces, policies) > 2 {
+	namespaces, policies := proxy.listsOf("namespaces"), proxy.listsOf("mcppolicies")
+	if max(namespaces, policies) > 2 {
 		t.Errorf("namespaces were listed %d times, and policies %d times", namespaces, policies)
 	}
 }

@@ -137,7 +137,8 @@ func TestBrokenAndCostlyPoliciesHarmNoOther(t *testing.T) {
 	costly := w.policy("costly", `validations: [{name: cubic, expression: "cel.bind(p, tool.inputSchema.?properties.orValue({}), p.all(a, p.all(b, p.all(c, a + b != c))))"}]`)
 	sound := w.policy("sound", readOnlyOnly)
 	other.policy("sound", readOnlyOnly)
-	w.expectPolicy(broken, "backends=1 excluded=0", "Ready=False/InvalidPolicy", "validation typo: line 1, column 7: undefined field 'destructve'", "Stalled=True")
+	w.expectPolicy(broken, "backends=1 excluded=0", "Ready=False/InvalidPolicy",
+		"validation typo: line 1, column 7: undefined field 'destructve'", "Stalled=True")
 	w.expectPolicy(costly, "Ready=True", "excluded=1")
 	w.expectPolicy(sound, "Ready=True", "excluded=1")
 	b.expectAdmitted("get")

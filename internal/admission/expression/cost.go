@@ -23,20 +23,17 @@ const (
 	chargePattern = "@chargePattern"
 )
 
-func chargingFunctions(env *cel.Env) (*cel.Env, error) {
-	anything := []*cel.Type{cel.DynType}
-	same := func(value ref.Val) ref.Val { return value }
-	env, err := cel.Function(chargeValue, cel.Overload(chargeValue, anything, cel.DynType, cel.UnaryBinding(same)))(env)
-	if err != nil {
-		return nil, err
+func chargingFunction(name string, result func(argument ref.Val) ref.Val) cel.EnvOption {
+	return cel.Function(name, cel.Overload(name, []*cel.Type{cel.DynType}, cel.DynType, cel.UnaryBinding(result)))
+}
+
+func unchanged(value ref.Val) ref.Val { return value }
+
+func checkedPattern(pattern ref.Val) ref.Val {
+	if patternSize(pattern) > maxPatternSize {
+		return types.WrapErr(errPatternTooLarge)
 	}
-	checked := func(pattern ref.Val) ref.Val {
-		if patternSize(pattern) > maxPatternSize {
-			return types.WrapErr(errPatternTooLarge)
-		}
-		return pattern
-	}
-	return cel.Function(chargePattern, cel.Overload(chargePattern, anything, cel.DynType, cel.UnaryBinding(checked)))(env)
+	return pattern
 }
 
 // addCharges wraps the lists and maps that an expression builds, and the patterns that it computes.

@@ -1,6 +1,7 @@
 package expression
 
 import (
+	"errors"
 	"fmt"
 	"runtime"
 	"strings"
@@ -20,7 +21,8 @@ func TestNothingMultipliesMemoryWithinTheCostLimit(t *testing.T) {
 		numbers = append(numbers, "1")
 	}
 	definition := fmt.Sprintf(`{"name":"a","title":%q,"description":%q,"_meta":{"text":%[2]q,"map":{%s},"list":[%s]}}`,
-		strings.Repeat("a{1000}", 500), strings.Repeat("x", 50_000), strings.Join(keys, ","), strings.Join(numbers, ","))
+		strings.Repeat("a{1000}", 500), strings.Repeat("x", 50_000),
+		strings.Join(keys, ","), strings.Join(numbers, ","))
 	const text, list = "tool._meta.text", "tool._meta.list"
 	for name, source := range map[string]string{
 		"format":           doubled("tool.description", `"%s%s".format([v, v])`, 11, "v != ''"),
@@ -43,7 +45,7 @@ func TestNothingMultipliesMemoryWithinTheCostLimit(t *testing.T) {
 	} {
 		program, err := Compile(source)
 		if err != nil {
-			if !strings.Contains(err.Error(), "not available") && !strings.Contains(err.Error(), "pattern is too large") {
+			if !errors.Is(err, errMultipliesText) && !errors.Is(err, errPatternTooLarge) {
 				t.Errorf("%s: %v", name, err)
 			}
 			continue

@@ -32,7 +32,8 @@ var environment = sync.OnceValues(func() (*cel.Env, error) {
 	return cel.NewEnv(
 		cel.OptionalTypes(), cel.CrossTypeNumericComparisons(true), cel.ExtendedValidations(),
 		ext.Strings(), ext.Sets(), ext.Bindings(), ext.TwoVarComprehensions(),
-		withObjectTypes, chargingFunctions,
+		chargingFunction(chargeValue, unchanged), chargingFunction(chargePattern, checkedPattern),
+		withObjectTypes,
 		cel.Variable("tool", cel.ObjectType("Tool")),
 		cel.Variable("hints", cel.ObjectType("Hints")),
 		cel.Variable("backend", cel.ObjectType("Backend")),

@@ -72,14 +72,15 @@ func (s *Set) backendHandler() toolscache.ResourceEventHandler {
 			s.leave(backend.GetUID())
 		}
 	}
-	return toolscache.ResourceEventHandlerFuncs{AddFunc: arrive, DeleteFunc: leave, UpdateFunc: func(before, after any) {
+	update := func(before, after any) {
 		was, _ := before.(client.Object)
 		is, _ := after.(client.Object)
 		if was.GetUID() != is.GetUID() {
 			leave(was)
 			arrive(is)
 		}
-	}}
+	}
+	return toolscache.ResourceEventHandlerFuncs{AddFunc: arrive, UpdateFunc: update, DeleteFunc: leave}
 }
 
 func (s *Set) arrive(backend client.Object) {
@@ -120,7 +121,8 @@ func (s *Set) readTargets(ctx context.Context, backend types.UID) error {
 	}
 
 	s.mutex.RLock()
-	batch := slices.DeleteFunc(slices.Collect(maps.Values(s.arrivals)), func(a *arrival) bool { return !a.needsTarget() })
+	batch := slices.Collect(maps.Values(s.arrivals))
+	batch = slices.DeleteFunc(batch, func(a *arrival) bool { return !a.needsTarget() })
 	hasPolicies := len(s.policies) > 0
 	s.mutex.RUnlock()
 	var namespaces []string

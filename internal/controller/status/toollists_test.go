@@ -23,7 +23,8 @@ func TestEveryEntryHasItsFixAsAField(t *testing.T) {
 		Tools:    []policy.Tool{{Tool: rule.Tool{Name: "a", Findings: []rule.Finding{forged}}}},
 		Findings: []rule.Finding{rule.LegacyProtocolAccepted.At("", "It does.")},
 	}}
-	backend := &policy.Policy{Interval: time.Hour, Rules: []v1alpha1.RuleOverride{{Name: "InvalidSchema", Action: "Warn"}}}
+	backend := &policy.Policy{Interval: time.Hour}
+	backend.Rules = []v1alpha1.RuleOverride{{Name: "InvalidSchema", Action: "Warn"}}
 	governed := backend.Under([]*policy.Cluster{
 		policy.Compile(&v1alpha1.MCPPolicy{Spec: v1alpha1.MCPPolicySpec{
 			MaxCatalogAge: &metav1.Duration{Duration: time.Hour},

@@ -27,7 +27,8 @@ func TestNarrowTakesNamesAndKeepsTheRest(t *testing.T) {
 			left    []string
 		}{{"other", []string{"a", `b"`}}, {"a", []string{`b"`}}, {`b"`, nil}, {"a", nil}} {
 			var err error
-			stored, err = gatewayOf(entry).Narrow(backend, stored, func(name string) bool { return name == step.refused })
+			refuses := func(name string) bool { return name == step.refused }
+			stored, err = gatewayOf(entry).Narrow(backend, stored, refuses)
 			if err != nil || !reflect.DeepEqual(stored, allowing(step.left...)) {
 				t.Fatalf("without %s: got %v, and %v", step.refused, stored, err)
 			}
