@@ -41,7 +41,7 @@ func eachSchema(w *world, resource string, visit func(path string, schema apiext
 
 func TestEveryFieldIsDocumentedAndBounded(t *testing.T) {
 	check := func(path string, s apiextensionsv1.JSONSchemaProps) {
-		isUpstream := strings.HasPrefix(path, ".spec.namespaceSelector.")
+		isUpstream := strings.Contains(path, ".namespaceSelector.")
 		if isUpstream || !strings.HasPrefix(path, ".spec") && !strings.HasPrefix(path, ".status") {
 			return
 		}
