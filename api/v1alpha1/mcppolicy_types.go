@@ -170,7 +170,7 @@ type MCPPolicyStatus struct {
 	// +kubebuilder:default=-1
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
-	// conditions are Ready and, where they apply, Stalled and ApprovalProtected.
+	// conditions are Ready and, where they apply, Stalled, ApprovalProtected and UnusedExceptions.
 	// +optional
 	// +listType=map
 	// +listMapKey=type
@@ -183,12 +183,49 @@ type MCPPolicyStatus struct {
 	// +optional
 	NextExceptionExpiry *metav1.Time `json:"nextExceptionExpiry,omitempty"`
 
+	// unusedExceptions lists the backends that exceptions name, and that the policy does not govern.
+	// +optional
+	// +listType=map
+	// +listMapKey=backend
+	// +kubebuilder:validation:MaxItems=256
+	UnusedExceptions []UnusedException `json:"unusedExceptions,omitempty"`
+
+	// lastCompiled holds the selector and the expressions that are enforced. If an edit breaks one of them,
+	// the one that is recorded here stays in force. It is absent in Audit mode.
+	// +optional
+	LastCompiled *CompiledPolicy `json:"lastCompiled,omitempty"`
+
 	// shards gives the counts of each manager, where several share the fleet.
 	// +optional
 	// +listType=map
 	// +listMapKey=name
 	// +kubebuilder:validation:MaxItems=1024
 	Shards []PolicyShard `json:"shards,omitempty"`
+}
+
+// UnusedException says why the exceptions for one backend have no effect.
+type UnusedException struct {
+	// backend is what the exceptions name, as NAMESPACE/NAME.
+	// +kubebuilder:validation:MaxLength=317
+	Backend string `json:"backend"`
+
+	// reason is BackendNotFound, NamespaceNotFound or NamespaceNotSelected.
+	// +kubebuilder:validation:MaxLength=64
+	Reason string `json:"reason"`
+}
+
+// CompiledPolicy holds the last version that compiled of each part of a policy that can fail to.
+type CompiledPolicy struct {
+	// namespaceSelector is the last valid selector.
+	// +optional
+	NamespaceSelector *metav1.LabelSelector `json:"namespaceSelector,omitempty"`
+
+	// validations holds the last expression that compiled under each name.
+	// +optional
+	// +listType=map
+	// +listMapKey=name
+	// +kubebuilder:validation:MaxItems=32
+	Validations []Validation `json:"validations,omitempty"`
 }
 
 // PolicyCounts sums up what a policy does.

@@ -32,6 +32,7 @@ var environment = sync.OnceValues(func() (*cel.Env, error) {
 	return cel.NewEnv(
 		cel.OptionalTypes(), cel.CrossTypeNumericComparisons(true), cel.ExtendedValidations(),
 		ext.Strings(), ext.Sets(), ext.Bindings(), ext.TwoVarComprehensions(),
+		chargingFunction(chargeValue, unchanged), chargingFunction(chargePattern, checkedPattern),
 		withObjectTypes,
 		cel.Variable("tool", cel.ObjectType("Tool")),
 		cel.Variable("hints", cel.ObjectType("Hints")),

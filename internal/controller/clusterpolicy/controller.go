@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
@@ -30,8 +31,10 @@ import (
 type Options struct {
 	Enabled bool
 	// Shard names this manager, if it handles only part of the fleet.
-	Shard   string
-	Metrics *metrics.Policies
+	Shard string
+	// Namespaces are those in which this manager may read backends; none stands for all.
+	Namespaces []string
+	Metrics    *metrics.Policies
 }
 
 // reconciler writes the status of MCPPolicies.
@@ -45,7 +48,7 @@ type reconciler struct {
 
 // Setup returns the set of policies, and adds the controller of their status to a manager. Unless it is enabled, the set stays empty.
 func Setup(mgr manager.Manager, options Options) (*Set, error) {
-	set := &Set{namespaces: map[string]map[string]string{}}
+	set := newSet()
 	if !options.Enabled {
 		return set, nil
 	}
@@ -63,7 +66,10 @@ func Setup(mgr manager.Manager, options Options) (*Set, error) {
 		return nil, err
 	}
 	changes := make(chan event.TypedGenericEvent[string], 1024)
-	set.watcher = &watcher{cache: own, discovery: served, changed: func(name string) { changes <- event.TypedGenericEvent[string]{Object: name} }}
+	set.watcher = &watcher{
+		cache: own, backends: mgr.GetCache(), live: mgr.GetAPIReader(), discovery: served,
+		changed: func(name string) { changes <- event.TypedGenericEvent[string]{Object: name} },
+	}
 
 	return set, builder.ControllerManagedBy(mgr).
 		Named("mcppolicy").
@@ -118,6 +124,11 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 		return reconcile.Result{}, err
 	}
 	observed := observation{shard: r.Shard, counts: count(c.Name, backends.Items), now: time.Now()}
+	unused, err := r.unusedExceptions(ctx, c, backends.Items)
+	if err != nil { // the rest of the status must not wait for this
+		log.FromContext(ctx).Error(err, "The backends that exceptions name cannot be read")
+	}
+	observed.unusedExceptions = unused
 	if c.object.Spec.RequireApproval {
 		observed.isApprovalProtected, observed.admissionErr = r.isApprovalProtected(ctx)
 	}

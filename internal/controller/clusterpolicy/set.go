@@ -6,6 +6,11 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
 	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
@@ -16,57 +21,80 @@ type Set struct {
 	// watcher is nil if the manager reads no policies.
 	watcher *watcher
 
+	// isWatching is true once the watches have filled the set.
+	isWatching atomic.Bool
+	// reading is held while the API server is read for new backends.
+	reading sync.Mutex
+
 	mutex sync.RWMutex
 	// policies are sorted by name.
-	policies []*compiled
-	// namespaces holds the labels of each.
-	namespaces map[string]map[string]string
+	policies   []*compiled
+	namespaces map[string]namespace
+	// arrivals holds the backends that may be newer than the set.
+	arrivals map[types.UID]*arrival
+	// caughtUp holds the other backends.
+	caughtUp map[types.UID]bool
+}
+
+func newSet() *Set {
+	return &Set{namespaces: map[string]namespace{}, arrivals: map[types.UID]*arrival{}, caughtUp: map[types.UID]bool{}}
+}
+
+// namespace is what the watch has last told of one.
+type namespace struct {
+	labels  map[string]string
+	version string
 }
 
 // compiled is a policy with the object that it was compiled from. It is never changed once made.
 type compiled struct {
 	*policy.Cluster
 	object *v1alpha1.MCPPolicy
-	// lastGood is set for an enforced policy that has stopped compiling. That generation stays in force, so that a typo lifts nothing.
-	lastGood *policy.Cluster
 }
 
-// selecting returns the generations that apply to a namespace. c may be nil.
-func (c *compiled) selecting(labels map[string]string) []*policy.Cluster {
+// in returns the policy as it applies to a namespace, or nil. c may be nil.
+func (c *compiled) in(labels map[string]string) *policy.Cluster {
 	if c == nil {
 		return nil
 	}
-	return slices.DeleteFunc([]*policy.Cluster{c.lastGood, c.Cluster}, func(g *policy.Cluster) bool { return g == nil || !g.Selects(labels) })
+	return c.In(labels)
 }
 
-// compile takes the previous generation, which may be nil.
+// compile keeps the previous result, which may be nil, unless the new one would differ.
 func compile(object *v1alpha1.MCPPolicy, before *compiled) *compiled {
-	isSameObject := before != nil && before.object.UID == object.UID
-	if isSameObject && before.object.Generation == object.Generation {
-		return &compiled{before.Cluster, object, before.lastGood}
+	isSameSpec := before != nil && before.object.UID == object.UID && before.object.Generation == object.Generation
+	if isSameSpec && before.Err == nil {
+		return &compiled{before.Cluster, object}
 	}
-	c := &compiled{Cluster: policy.Compile(object), object: object}
-	if c.Err != nil && c.IsEnforced() && isSameObject && before.IsEnforced() {
-		c.lastGood = before.lastGood
-		if before.Err == nil {
-			c.lastGood = before.Cluster
-		}
+	c := policy.Compile(object) // with an error, it depends on the status too
+	if isSameSpec && equality.Semantic.DeepEqual(c.LastCompiled(), before.LastCompiled()) {
+		c = before.Cluster
 	}
-	return c
+	return &compiled{c, object}
 }
 
 // For returns the policies that select a namespace, sorted by name. It returns false while that cannot be told, since the namespace is not known yet.
 func (s *Set) For(namespace string) (selecting []*policy.Cluster, isKnown bool) {
 	s.mutex.RLock()
 	defer s.mutex.RUnlock()
-	labels, isKnown := s.namespaces[namespace]
+	watched, isKnown := s.namespaces[namespace]
 	if !isKnown {
 		return nil, len(s.policies) == 0
 	}
 	for _, c := range s.policies {
-		selecting = append(selecting, c.selecting(labels)...)
+		if applying := c.in(watched.labels); applying != nil {
+			selecting = append(selecting, applying)
+		}
 	}
 	return selecting, true
+}
+
+// selects is false for a namespace that is not known.
+func (s *Set) selects(c *compiled, namespace string) bool {
+	s.mutex.RLock()
+	defer s.mutex.RUnlock()
+	watched, isKnown := s.namespaces[namespace]
+	return isKnown && c.in(watched.labels) != nil
 }
 
 func (s *Set) search(name string) (int, bool) {
@@ -104,8 +132,8 @@ func (s *Set) setPolicy(name string, object *v1alpha1.MCPPolicy) (affected map[s
 		return nil // only its status or its metadata has changed
 	}
 	affected = map[string]bool{}
-	for namespace, labels := range s.namespaces {
-		if len(before.selecting(labels))+len(after.selecting(labels)) > 0 {
+	for namespace, watched := range s.namespaces {
+		if before.in(watched.labels) != nil || after.in(watched.labels) != nil {
 			affected[namespace] = true
 		}
 	}
@@ -113,12 +141,14 @@ func (s *Set) setPolicy(name string, object *v1alpha1.MCPPolicy) (affected map[s
 }
 
 // setNamespace reports whether the backends of the namespace need another look.
-func (s *Set) setNamespace(name string, labels map[string]string) (isAffected bool) {
+func (s *Set) setNamespace(object metav1.Object) (isAffected bool) {
+	name, labels := object.GetName(), object.GetLabels()
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	before, wasKnown := s.namespaces[name]
-	s.namespaces[name] = maps.Clone(labels)
-	return !wasKnown || slices.ContainsFunc(s.policies, func(c *compiled) bool { return !slices.Equal(c.selecting(before), c.selecting(labels)) })
+	s.namespaces[name] = namespace{labels: maps.Clone(labels), version: object.GetResourceVersion()}
+	differs := func(c *compiled) bool { return c.in(before.labels) != c.in(labels) }
+	return !wasKnown || slices.ContainsFunc(s.policies, differs)
 }
 
 func (s *Set) deleteNamespace(name string) {
