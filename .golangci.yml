@@ -120,7 +120,9 @@ linters:
             - {pkg: net/http, desc: this package does no I/O}
             - {pkg: k8s.io/client-go, desc: this package does no I/O}
             - {pkg: sigs.k8s.io/controller-runtime, desc: this package does no I/O}
+            - {pkg: github.com/mcpadmit/mcpadmit/internal/mcp/client, desc: this package does no I/O}
             - {pkg: github.com/mcpadmit/mcpadmit/internal/mcp/egress, desc: this package does no I/O}
+            - {pkg: github.com/mcpadmit/mcpadmit/internal/probe, desc: this package does no I/O}
     errcheck:
       exclude-functions:
         # Closing what was only read loses nothing.
@@ -144,7 +146,12 @@ linters:
       - path: _test\.go
         linters: [forcetypeassert]
 formatters:
-  enable: [gofmt, goimports]
+  enable: [gofmt, goimports, golines]
   settings:
+    golines:
+      max-len: 120
+      tab-len: 4
+      shorten-comments: true
+      reformat-tags: false
     goimports:
       local-prefixes: [github.com/mcpadmit/mcpadmit]

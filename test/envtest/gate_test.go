@@ -92,7 +92,11 @@ func TestPodThatIsLetInDespiteAFaultGetsAWarning(t *testing.T) {
 	s.addPods(openOn("b", "a", "b"), true, "v2-a")
 	s.await(s.gateSays("v2-a", "False/HeaderNotEnforced"))
 	s.must(s.RemovePods(t.Context(), "v1-a"))
-	s.await(s.gateSays("v2-a", "True/NoOtherPodReady"))
+	b.expect("Ready=False/NoReadyPods")
+	s.steady(s.gateSays("v2-a", "False/HeaderNotEnforced")) // its replacement may be on the way
+
+	s.addPods(openOn("b", "a", "b"), false, "v2-ready")
+	s.await(s.gateSays("v2-a", "True/RevisionServes"))
 	s.must(b.admits("a")())
 	s.expectPodEvents("v2-a", "Warning ReadinessGateOpened", "held back because of HeaderNotEnforced")
 }

@@ -25,7 +25,8 @@ func TestLongRoundIsReconciling(t *testing.T) {
 	b.server.Set(mock)
 	w.start()
 	b.expect("Ready=True/CatalogPublished Admitted 2")
-	w.must(equal("calls that name a tool", b.server.CallsTo("a")+b.server.CallsTo("b"), 2*9+2))
+	// The restart starts the round again, so a is probed twice, with the two traits.
+	w.must(equal("calls that name a tool", b.server.CallsTo("a")+b.server.CallsTo("b"), 2*(9+2)+9))
 }
 
 func TestStrayRepliesWriteNoCatalogAndNoExport(t *testing.T) {

@@ -104,14 +104,16 @@ func (d *decision) conclude(definitions store.Definitions) {
 	}
 }
 
-// faultsShown returns a verdict on what is known so far, without the tools that only lack a probe.
+// faultsShown returns a verdict on what is known so far, without the tools that only await a probe or a policy.
 func (d *decision) faultsShown() policy.Verdict {
 	views := slices.Concat(d.views(), d.provisionalViews())
 	if len(views) == 0 {
 		return policy.Verdict{}
 	}
 	shown := policy.Decide(d.policy, d.combine(views).Observation)
-	shown.Tools = slices.DeleteFunc(shown.Tools, func(tool policy.Tool) bool { return tool.MerelyUnproven() })
+	shown.Tools = slices.DeleteFunc(shown.Tools, func(tool policy.Tool) bool {
+		return tool.MerelyUnproven() || tool.Has(rule.PolicyNotReady)
+	})
 	return shown
 }
 

@@ -71,8 +71,9 @@ func (o *observation) sample(fresh *list, isAnnounced bool) (goesOn bool) {
 	isAsKnown := len(s.found) == len(known) && !slices.ContainsFunc(s.found, func(found sample) bool {
 		return !slices.ContainsFunc(known, func(l *list) bool { return l.content == found.content })
 	})
-	isFirst := known == nil && s.count < 2
-	isSettled := (isAsKnown || isFirst) && !s.recount.wasRaised()
+	// A first list has nothing to differ from, and a change that the server announces is no sign of replicas.
+	isAlone := s.count < 2 && (known == nil || isAnnounced)
+	isSettled := (isAsKnown || isAlone) && !s.recount.wasRaised()
 	return !isSettled && s.taken <= maxSamples
 }
 

@@ -2,6 +2,7 @@ package backend
 
 import (
 	"reflect"
+	"slices"
 	"time"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
@@ -48,8 +49,8 @@ type rendering struct {
 	archive     Archive
 	definitions store.Definitions
 	now         time.Time
-	// hasListing is true if the step has brought definitions.
-	hasListing bool
+	// hasListing and hasProbes say what has ended in this step.
+	hasListing, hasProbes bool
 	// record is nil until the step needs the review record.
 	record *review.Record
 }
@@ -58,6 +59,7 @@ type rendering struct {
 func render(s State, last verdicts, p *policy.Policy, in Input, definitions store.Definitions) (State, Output) {
 	r := &rendering{State: s, policy: p, archive: in.Archive, definitions: definitions, now: in.Now}
 	r.hasListing = HasListing(in.Outcomes)
+	r.hasProbes = slices.ContainsFunc(in.Outcomes, func(outcome *Outcome) bool { return outcome.Probes != nil })
 	r.Wanted.Unconfirmed, r.Wanted.Enforced = s.verdicts.unconfirmed, p.IsEnforced()
 	r.Wanted.Gates = s.verdicts.gates
 	if s.verdicts.exists {

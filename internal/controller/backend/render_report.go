@@ -60,7 +60,9 @@ func (r *rendering) renderReport(previous *store.Catalog) {
 	report.Request, report.Failure = f.ended.request, f.ended.failure
 	report.FirstSuccess = r.verdicts.firstSuccess
 	report.LastSuccess, report.LastProbe = f.ended.lastSuccess, f.ended.lastProbe
-	report.Probe = f.stored.Status()
+	if f.phase != checking || r.hasProbes {
+		report.Probe = f.stored.Status()
+	}
 	if f.ended.request.RequestedAt != "" {
 		report.HandledRequestedAt = safetext.Bound(f.ended.request.RequestedAt, 256)
 	}

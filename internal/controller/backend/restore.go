@@ -48,6 +48,7 @@ func Restore(id catalog.Backend, stored Stored) State {
 	s.Wanted.Catalog = c
 	s.Wanted.gatedDigests = slices.Collect(maps.Keys(stored.Record.Gated))
 	s.Report.HandledRequestedAt, s.Report.RecentChanges = status.LastHandledRequestedAt, status.RecentChanges
+	s.Report.Probe = s.facts.stored.Status()
 	s.Report.Server.ProtocolVersion = status.ProtocolVersion
 	if status.Server != nil {
 		s.Report.Server.Info = wire.Implementation(*status.Server)
@@ -152,6 +153,7 @@ func (s *State) distrusted() State {
 	fresh.Wanted.gatedDigests = s.Wanted.gatedDigests
 	fresh.facts.step = s.facts.step
 	fresh.facts.stored = evidence.Ledger{}.WithSuspectedRunsOf(s.facts.stored)
+	fresh.Report.Probe = fresh.facts.stored.Status()
 	return fresh
 }
 

@@ -118,7 +118,6 @@ func TestRateLimitEndsSamplingAndIsNoOutage(t *testing.T) {
 	simulate(t, plain("a"), func(s *simulation) {
 		s.settle("a")
 		s.server.Set(&limited{next: plain("a", "b"), refuse: mcptest.Limited, requests: 10, window: time.Minute})
-		s.poll()
 		s.run(10 * time.Minute)
 		s.expect("Events", s.events, "[ToolAdded b]")
 	})
