@@ -151,7 +151,7 @@ formatters:
     golines:
       max-len: 120
       tab-len: 4
-      shorten-comments: true
+      chain-split-dots: false
       reformat-tags: false
     goimports:
       local-prefixes: [github.com/mcpadmit/mcpadmit]

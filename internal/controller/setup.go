@@ -11,6 +11,7 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	eventsv1 "k8s.io/api/events/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
@@ -81,7 +82,7 @@ const workers = 8
 // NewScheme returns the types that the manager needs.
 func NewScheme() (*runtime.Scheme, error) {
 	scheme := runtime.NewScheme()
-	types := runtime.NewSchemeBuilder(corev1.AddToScheme, eventsv1.AddToScheme, admissionv1.AddToScheme, v1alpha1.AddToScheme)
+	types := runtime.NewSchemeBuilder(corev1.AddToScheme, eventsv1.AddToScheme, metav1.AddMetaToScheme, admissionv1.AddToScheme, v1alpha1.AddToScheme)
 	return scheme, types.AddToScheme(scheme)
 }
 
@@ -133,10 +134,14 @@ func Setup(mgr manager.Manager, options Options) error {
 	if err != nil {
 		return err
 	}
+	lean, err := newLeanClient(mgr)
+	if err != nil {
+		return err
+	}
 	hostname, _ := os.Hostname() // as the Event recorder does
 	r := &Reconciler{
 		policies: policies, services: services, gates: gates,
-		cached: mgr.GetClient(), live: mgr.GetAPIReader(), events: mgr.GetEventRecorder(v1alpha1.ManagedBy), metrics: options.Metrics,
+		cached: lean, live: mgr.GetAPIReader(), events: mgr.GetEventRecorder(v1alpha1.ManagedBy), metrics: options.Metrics,
 		runner:      runner.New(options.Options, mgr.GetAPIReader(), wake),
 		exporter:    &export.Exporter{Writer: mgr.GetClient(), Live: mgr.GetAPIReader(), Grants: options.ExportGrants, Settle: options.ExportSettle},
 		definitions: publish.NewCache(publish.CacheBudget), instance: v1alpha1.ManagedBy + "-" + hostname,

@@ -32,22 +32,40 @@ func (f *fleet) floor() error {
 	})
 }
 
+// started is how a manager's start went.
+type started struct {
+	took time.Duration
+	peak float64
+	// cost is that of one backend.
+	cost string
+}
+
 // start measures a manager's start on a fresh cluster. prepare may be nil.
-func start(server *fleetServer, prepare func(*fleet) error) (took time.Duration, peak float64, err error) {
+func start(server *fleetServer, prepare func(*fleet) error) (time.Duration, float64, error) {
+	s, err := startInDetail(server, prepare)
+	return s.took, s.peak, err
+}
+
+func startInDetail(server *fleetServer, prepare func(*fleet) error) (s started, err error) {
 	err = withFleet(server, len(server.lists)/5, defaults, func(f *fleet) (err error) {
 		if prepare != nil {
 			if err := prepare(f); err != nil {
 				return err
 			}
 		}
-		if took, err = f.timeUntilReady(func() error { return errors.Join(f.startManager(), f.saveProfile("profile?seconds=10", "cpu")) }); err != nil {
+		s.took, s.cost, err = f.timeAndCost(func() error {
+			return errors.Join(f.startManager(), f.saveProfile("profile?seconds=8", "cpu"))
+		})
+		if err != nil {
 			return err
 		}
+		cpu, cpuErr := cpuTime(f.manager)
+		s.cost += fmt.Sprintf(", %s of the operator's", brief(cpu/time.Duration(len(f.healthy))))
 		time.Sleep(3 * time.Second) // streams open, and bring one more check
-		peak, err = peakMiB(f.manager)
-		return errors.Join(err, f.saveProfile("heap?gc=1", "heap"))
+		s.peak, err = peakMiB(f.manager)
+		return errors.Join(cpuErr, err, f.saveProfile("heap?gc=1", "heap"))
 	})
-	return took, peak, err
+	return s, err
 }
 
 func get(url string) (body []byte, err error) {
@@ -75,22 +93,25 @@ func measureStart() error {
 	lists := realisticLists(1000)
 	var floors, times []time.Duration
 	var peaks []float64
+	var cost, floorCost string
 	for range *rounds {
 		if err := withFleet(newFleetServer(lists, false), 200, defaults, func(f *fleet) error {
-			took, err := f.timeUntilReady(f.floor)
-			floors = append(floors, took)
+			took, cost, err := f.timeAndCost(f.floor)
+			floors, floorCost = append(floors, took), cost
 			return err
 		}); err != nil {
 			return err
 		}
-		took, peak, err := start(newFleetServer(lists, false), nil)
+		s, err := startInDetail(newFleetServer(lists, false), nil)
 		if err != nil {
 			return err
 		}
-		times, peaks = append(times, took), append(peaks, peak)
+		times, peaks = append(times, s.took), append(peaks, s.peak)
+		cost = s.cost
 	}
 	report("1,000 backends of 50 tools beside 200 that hang: start to all Ready",
 		fmt.Sprintf("%s, %.1f times the floor", spread(times), float64(median(times))/float64(median(floors))), spread(floors)+" for one ConfigMap and one status write each")
+	report("The cost of each backend in the last such run", cost, floorCost)
 	report("Peak memory in that run",
 		fmt.Sprintf("%.0f MiB (at most %.0f)", median(peaks), slices.Max(peaks)), fmt.Sprintf("%.0f MiB of tool definitions", mebibytes(lists)))
 	return nil

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -168,14 +167,7 @@ var (
 // counters returns how many writes and checks the manager has made.
 func (f *fleet) counters() (writes, checks float64, err error) {
 	metrics, err := get("http://" + f.metrics + "/metrics")
-	sum := func(counter *regexp.Regexp) (total float64) {
-		for _, match := range counter.FindAllSubmatch(metrics, -1) {
-			value, _ := strconv.ParseFloat(string(match[1]), 64)
-			total += value
-		}
-		return total
-	}
-	return sum(writeCounter), sum(checkCounter), err
+	return sumOf(writeCounter, string(metrics)), sumOf(checkCounter, string(metrics)), err
 }
 
 func (f *fleet) countQuietWrites() error {

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"hash/maphash"
 	"iter"
-	"slices"
 	"sync"
 
 	"github.com/klauspost/compress/zstd"
@@ -98,23 +97,28 @@ func distinct(all iter.Seq[*rule.Tool]) (tools []*rule.Tool, wanted uint64) {
 	return tools, wanted
 }
 
+// scratch holds the buffers of pack. Its result is a fraction of their size.
+var scratch = sync.Pool{New: func() any { return new([]byte) }}
+
 func (c *Cache) pack(tools []*rule.Tool, wanted uint64, definitions store.Definitions) packedDefinitions {
-	packed, size := packedDefinitions{wanted: wanted}, 0
-	var parts [][]byte
+	buffer, _ := scratch.Get().(*[]byte)
+	defer scratch.Put(buffer)
+	packed, lines := packedDefinitions{wanted: wanted}, (*buffer)[:0]
 	for _, tool := range tools {
 		definition := definitions(tool)
-		size += len(definition)
-		if size > maxPackedBytes {
+		if len(lines)+len(definition) > maxPackedBytes {
 			break
 		}
 		if definition == nil {
 			packed.isPartial = true
 			continue
 		}
-		parts = append(parts, []byte(tool.Digest+" "), definition, []byte("\n"))
+		lines = append(append(lines, tool.Digest...), ' ')
+		lines = append(append(lines, definition...), '\n')
 	}
-	if len(parts) > 0 {
-		packed.content = bytes.Clone(c.encoder.EncodeAll(slices.Concat(parts...), nil))
+	if len(lines) > 0 {
+		*buffer = c.encoder.EncodeAll(lines, lines) // the compressed form goes behind the lines
+		packed.content = bytes.Clone((*buffer)[len(lines):])
 	}
 	return packed
 }

@@ -165,7 +165,7 @@ func save(ctx context.Context, writer client.Writer, configMap *corev1.ConfigMap
 			Namespace: configMap.Namespace, Name: configMap.Name, Labels: configMap.Labels, Annotations: configMap.Annotations, OwnerReferences: configMap.OwnerReferences,
 		}}
 	}
-	// The client decodes the reply into these maps.
+	// A client may decode the reply into these maps.
 	configMap.Data, configMap.BinaryData = maps.Clone(payload.Data), maps.Clone(payload.BinaryData)
 	if configMap.ResourceVersion == "" {
 		return writer.Create(ctx, configMap)

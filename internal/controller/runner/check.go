@@ -3,6 +3,7 @@ package runner
 import (
 	"context"
 	"errors"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -49,7 +50,7 @@ func (w *Worker) start(asked backend.Outcome, do work) *inflightCheck {
 		phases := &phaseTimer{metrics: r.options.Metrics, phase: "queue", since: time.Now()}
 		if held, err := slots.acquire(interrupted, asked.Priority); err == nil {
 			defer held.release()
-			held.countFor(backendPatience)
+			held.countFor(firstBytePatience)
 			if cleanUp := do(ctx, interrupted, current, held, phases); cleanUp != nil {
 				defer cleanUp()
 			}
@@ -84,7 +85,12 @@ func (w *Worker) listing(spec *v1alpha1.MCPBackendSpec, planned backend.Check) w
 		memory.onEvict(func() { cancel(errEvicted) })
 		input := check.Input{
 			Spec: spec, ReachesOnePod: planned.Target.Pod != "", Cache: planned.Cache, LastVersion: planned.LastVersion,
-			Reserve: memory.reserve, OnDecode: memory.decode,
+			OnDecode: memory.decode,
+		}
+		hasAnswered := sync.OnceFunc(func() { held.countFor(backendPatience) })
+		input.Reserve = func(ctx context.Context, bytes int) error {
+			hasAnswered()
+			return memory.reserve(ctx, bytes)
 		}
 		input.Received = func() {
 			memory.stopReading()
@@ -151,8 +157,9 @@ func (w *Worker) connectAndList(ctx context.Context, input check.Input, governan
 }
 
 func (w *Worker) probing(spec *v1alpha1.MCPBackendSpec, ledger evidence.Ledger) work {
-	return func(ctx, interrupted context.Context, current *inflightCheck, _ *slot, phases *phaseTimer) func() {
+	return func(ctx, interrupted context.Context, current *inflightCheck, held *slot, phases *phaseTimer) func() {
 		phases.enter("probe")
+		held.countFor(backendPatience)
 		result, err := w.connectAndProbe(ctx, interrupted, spec, current.outcome.Target, ledger)
 		if err != nil {
 			result = ledger.NotRun(failure.From(err).Reason, time.Now())

@@ -27,8 +27,11 @@ type Options struct {
 const (
 	// Enough to keep the CPUs busy.
 	checkSlots, editSlots = 12, 8
-	backendPatience       = 100 * time.Millisecond
-	rulesPatience         = 2 * time.Second
+	// A check gives up its slot if its backend has not begun to answer after firstBytePatience,
+	// or not finished after backendPatience.
+	firstBytePatience = 10 * time.Millisecond
+	backendPatience   = 100 * time.Millisecond
+	rulesPatience     = 2 * time.Second
 )
 
 // Runner is shared by all backends.

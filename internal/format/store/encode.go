@@ -2,6 +2,7 @@ package store
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/mcpadmit/mcpadmit/internal/admission/evidence"
 	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
@@ -40,12 +41,12 @@ func Encode(
 		payload := Payload{Data: map[string]string{}, BinaryData: map[string][]byte{}}
 		index.Definitions = ""
 		switch {
-		case step < WithoutDefinitions && list == nil, step == Whole && len(list) > MaxBytes:
+		case step < WithoutDefinitions && list == "", step == Whole && len(list) > MaxBytes:
 			continue
 		case step == Whole:
-			index.Definitions, payload.Data[catalog.DefinitionsKey] = catalog.DefinitionsKey, string(list)
+			index.Definitions, payload.Data[catalog.DefinitionsKey] = catalog.DefinitionsKey, list
 		case step == Compressed:
-			index.Definitions, payload.BinaryData[catalog.CompressedDefinitionsKey] = catalog.CompressedDefinitionsKey, compress(list)
+			index.Definitions, payload.BinaryData[catalog.CompressedDefinitionsKey] = catalog.CompressedDefinitionsKey, compress([]byte(list))
 		case step == WithoutExclusions:
 			index.Excluded, state = nil, packState(v, memory, false)
 		}
@@ -79,22 +80,32 @@ func buildIndex(backend catalog.Backend, v policy.Verdict) catalog.Index {
 	return index
 }
 
-// toolsList returns a tools/list result, or nil if a definition is not at hand.
-func toolsList(v policy.Verdict, definitions Definitions) []byte {
+// toolsList returns a tools/list result, or "" if a definition is not at hand.
+func toolsList(v policy.Verdict, definitions Definitions) string {
 	// The TypeScript and Python clients refuse a result without these fields.
-	parts := [][]byte{[]byte(`{"cacheScope":"private","resultType":"complete","tools":[`)}
+	const start, end = `{"cacheScope":"private","resultType":"complete","tools":[`, `],"ttlMs":0}`
+	var admitted [][]byte
+	size := len(start) + len(end)
 	for i := range v.Tools {
 		if !v.Tools[i].Admitted {
 			continue
 		}
 		definition := definitions(&v.Tools[i].Tool)
 		if definition == nil {
-			return nil
+			return ""
 		}
-		if len(parts) > 1 {
-			parts = append(parts, []byte(","))
-		}
-		parts = append(parts, definition)
+		admitted = append(admitted, definition)
+		size += len(definition) + 1
 	}
-	return slices.Concat(append(parts, []byte(`],"ttlMs":0}`))...)
+	var list strings.Builder
+	list.Grow(size)
+	list.WriteString(start)
+	for i, definition := range admitted {
+		if i > 0 {
+			list.WriteByte(',')
+		}
+		list.Write(definition)
+	}
+	list.WriteString(end)
+	return list.String()
 }

@@ -2,12 +2,12 @@
 package store
 
 import (
+	"bufio"
 	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
 	lenientjson "encoding/json"
 	"fmt"
-	"io"
 	"maps"
 	"slices"
 	"strings"
@@ -53,14 +53,17 @@ var blankDigest = "sha256:" + strings.Repeat("0", 64)
 // Hash is a stored format: for each key in order, data before binaryData, "KEY LENGTH\n" and the value.
 func (p Payload) Hash() string {
 	sum := sha256.New()
+	// The buffer spares a copy of each string. Writing to a hash cannot fail.
+	buffered := bufio.NewWriterSize(sum, 1<<10)
 	for _, key := range slices.Sorted(maps.Keys(p.Data)) {
-		_, _ = fmt.Fprintf(sum, "%s %d\n", key, len(p.Data[key]))
-		_, _ = io.WriteString(sum, p.Data[key])
+		fmt.Fprintf(buffered, "%s %d\n", key, len(p.Data[key]))
+		_, _ = buffered.WriteString(p.Data[key])
 	}
 	for _, key := range slices.Sorted(maps.Keys(p.BinaryData)) {
-		_, _ = fmt.Fprintf(sum, "%s %d\n", key, len(p.BinaryData[key]))
-		sum.Write(p.BinaryData[key])
+		fmt.Fprintf(buffered, "%s %d\n", key, len(p.BinaryData[key]))
+		_, _ = buffered.Write(p.BinaryData[key])
 	}
+	_ = buffered.Flush()
 	return "sha256:" + hex.EncodeToString(sum.Sum(nil))
 }
 
