@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -46,6 +47,9 @@ func run() error {
 		return nil
 	}
 	tuneGarbageCollector()
+	if s.pprofAddress == "" || s.pprofAddress == "0" {
+		runtime.MemProfileRate = 0 // nobody could read the profile
+	}
 	logger := zap.New(zap.UseFlagOptions(&s.log))
 	ctrl.SetLogger(logger)
 	klog.SetLogger(logger)

@@ -144,7 +144,7 @@ func Setup(mgr manager.Manager, options Options) error {
 		cached: lean, live: mgr.GetAPIReader(), events: mgr.GetEventRecorder(v1alpha1.ManagedBy), metrics: options.Metrics,
 		runner:      runner.New(options.Options, mgr.GetAPIReader(), wake),
 		exporter:    &export.Exporter{Writer: mgr.GetClient(), Live: mgr.GetAPIReader(), Grants: options.ExportGrants, Settle: options.ExportSettle},
-		definitions: publish.NewCache(publish.CacheBudget), instance: v1alpha1.ManagedBy + "-" + hostname,
+		definitions: publish.NewCache(publish.DefaultBudget), instance: v1alpha1.ManagedBy + "-" + hostname,
 		entries: map[types.NamespacedName]*entry{},
 	}
 	built, err := builder.ControllerManagedBy(mgr).

@@ -113,8 +113,11 @@ func (f *fleet) startManager() (err error) {
 	if f.profile, err = mcptest.ReservedAddress(); err != nil {
 		return err
 	}
-	f.manager, err = f.release.StartManager(f.program,
-		"--leader-elect=false", "--metrics-secure=false", "--metrics-bind-address="+f.metrics, "--pprof-bind-address="+f.profile)
+	args := []string{"--leader-elect=false", "--metrics-secure=false", "--metrics-bind-address=" + f.metrics}
+	if *profiles != "" {
+		args = append(args, "--pprof-bind-address="+f.profile)
+	}
+	f.manager, err = f.release.StartManager(f.program, args...)
 	return err
 }
 

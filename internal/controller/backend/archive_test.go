@@ -13,7 +13,7 @@ import (
 func TestDefinitionsThatAreNotKeptAreReadBack(t *testing.T) {
 	t.Parallel()
 	simulate(t, mixed(), func(s *simulation) {
-		s.cacheBudget = 0
+		s.cacheBudget = publish.Budget{}
 		s.restart()
 		s.settle("get list put")
 		reads := s.api.reads
@@ -37,7 +37,7 @@ func TestDefinitionsThatAreNotKeptAreReadBack(t *testing.T) {
 
 func TestDefinitionsThatAreLostAreListedAgain(t *testing.T) {
 	t.Parallel()
-	for budget, listings := range map[int]int{publish.CacheBudget: 0, 0: 1} {
+	for budget, listings := range map[publish.Budget]int{publish.DefaultBudget: 0, {}: 1} {
 		simulate(t, plain("a", "b"), func(s *simulation) {
 			s.cacheBudget = budget
 			s.restart()

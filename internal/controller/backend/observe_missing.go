@@ -138,6 +138,9 @@ func (f *facts) lastAbsence() (last doubt) {
 
 // withoutMissing keeps a tool that has only just left the list from being taken for a hidden one.
 func (o *observation) withoutMissing(listing *check.Listing) *check.Listing {
+	if len(listing.Hidden) == 0 {
+		return listing
+	}
 	trimmed := *listing
 	trimmed.Hidden = slices.DeleteFunc(slices.Clone(listing.Hidden), func(tool *rule.Tool) bool {
 		return o.missing[listed{Item: tool.Item()}].everywhere

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/mcpadmit/mcpadmit/internal/controller/publish"
 	"github.com/mcpadmit/mcpadmit/test/mcptest"
 )
 
@@ -41,7 +42,7 @@ func TestOrderOfSetsCostsNothing(t *testing.T) {
 		simulate(t, handler, func(s *simulation) {
 			s.run(14 * time.Minute)
 			s.restart()
-			s.cacheBudget = 0
+			s.cacheBudget = publish.Budget{}
 			s.run(14 * time.Minute)
 			s.restart()
 			s.run(14 * time.Minute)

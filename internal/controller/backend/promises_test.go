@@ -11,6 +11,7 @@ import (
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
 	"github.com/mcpadmit/mcpadmit/internal/controller/backend"
+	"github.com/mcpadmit/mcpadmit/internal/controller/publish"
 	"github.com/mcpadmit/mcpadmit/internal/format/review"
 	"github.com/mcpadmit/mcpadmit/internal/format/store"
 	"github.com/mcpadmit/mcpadmit/test/mcptest"
@@ -70,7 +71,7 @@ func newHistory(s *simulation, seed uint64) *history {
 		h.releases = append(h.releases, randomRelease(h.random))
 	}
 	if seed%3 == 0 {
-		s.cacheBudget = 0
+		s.cacheBudget = publish.Budget{}
 		s.restart()
 	}
 	s.addPods(h.releases[0], "0-first")

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/internal/controller/publish"
 	"github.com/mcpadmit/mcpadmit/internal/format/store"
 	"github.com/mcpadmit/mcpadmit/test/mcptest"
 )
@@ -143,7 +144,7 @@ func TestDefinitionsTooLargeToKeepAreListedAgain(t *testing.T) {
 		mock.Tools = append(mock.Tools, mcptest.Described(mcptest.Annotated(name), strings.Repeat("x", 200_000)))
 	}
 	simulate(t, mcptest.Divert(mcptest.IsCall, annotated(numbered(12)...), mock), func(s *simulation) {
-		s.cacheBudget = 0
+		s.cacheBudget = publish.Budget{}
 		s.restart()
 		s.run(time.Minute)
 		s.expect("catalogs", s.catalogs, []string{"", strings.Join(numbered(12), " ")})

@@ -49,7 +49,7 @@ type simulation struct {
 	// policies are the MCPPolicies that select the backend.
 	policies []*policy.Cluster
 	// cacheBudget takes effect at the next restart.
-	cacheBudget int
+	cacheBudget publish.Budget
 	// refuseDial, if set, is asked before each connection.
 	refuseDial func() bool
 	// afterStep, if set, is called at the end of each reconcile.
@@ -96,7 +96,7 @@ func simulate(t *testing.T, handler http.Handler, test func(s *simulation)) {
 		s.object.ObjectMeta = metav1.ObjectMeta{Namespace: orders.Namespace, Name: orders.Name, UID: "1", Generation: 1}
 		s.object.Spec.URL = "http://127.0.0.1/mcp"
 		s.object.Spec.Default()
-		s.cacheBudget = publish.CacheBudget
+		s.cacheBudget = publish.DefaultBudget
 		defer s.server.Stop()
 		defer s.stopPods()
 		defer s.stopManager()

@@ -94,8 +94,10 @@ func (a *archive) keep(s *backend.State, outcomes []*backend.Outcome) {
 	hasMore := backend.HasListing(outcomes) || len(a.readBack) > 0
 	if k.definitions.wanted != wanted || k.definitions.isPartial && hasMore {
 		k.definitions = p.Cache.pack(tools, wanted, backend.ListedIn(outcomes).Or(a.atHand))
-		p.Cache.set(p, k)
 	}
+	c := s.Wanted.Catalog
+	k.hasOriginals = c == nil || c.Size >= store.WithoutDefinitions || int(c.Verdict.Counts().Admitted) < len(tools)
+	p.Cache.set(p, k)
 }
 
 // readPayload returns an empty payload if the backend has no such ConfigMap.
