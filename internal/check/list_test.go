@@ -2,8 +2,10 @@ package check
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -50,6 +52,22 @@ func TestCachedToolIsJudgedAgainForNewCredentials(t *testing.T) {
 		b.expect("+a:CredentialEchoed")
 		if definition := string(b.last.Definition(&b.last.Verdict.Tools[0].Tool)); !strings.Contains(definition, "uses [redacted]") {
 			t.Errorf("would publish %s", definition)
+		}
+	})
+}
+
+func TestUnstableDefinitionNamesItsPlace(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		var listings atomic.Int64
+		b := newBackend(t, &mcptest.Mock{Page: func(*string) string {
+			n := listings.Add(1)
+			required := []string{`["a","b"]`, `["b","a"]`}[n%2]
+			return `{"tools":[` + mcptest.Plain("counts", fmt.Sprint(n)) + "," + mcptest.Plain("two_replicas", fmt.Sprint(n%2)) +
+				`,{"name":"shuffles","inputSchema":{"type":"object","required":` + required + `}}]}`
+		}})
+		b.expect("+counts:UnstableDefinition +shuffles +two_replicas")
+		if got := b.last.Verdict.Tools[0].Findings[0].Pointer; got != "/description" {
+			t.Errorf("the place is %s", got)
 		}
 	})
 }

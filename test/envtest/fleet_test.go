@@ -167,7 +167,8 @@ func TestStreamOfChanges(t *testing.T) {
 	// A change while the stream is down is not announced, and must be found all the same.
 	server.CloseClientConnections()
 	sdk.Put(mcptest.Plain("a", "hides \u202e"))
-	b.expectAdmitted("b")
+	sdk.Put(mcptest.Plain("c", ""))
+	b.expectAdmitted("b c") // an admission shows that the check has taken all its samples
 
 	listings, started := len(server.Requests("server/discover")), time.Now()
 	for i := range 300 {
@@ -175,7 +176,7 @@ func TestStreamOfChanges(t *testing.T) {
 		time.Sleep(20 * time.Millisecond)
 	}
 	sdk.Put(mcptest.Plain("last", ""))
-	b.expectAdmitted("b last")
+	b.expectAdmitted("b c last")
 	if made, allowed := len(server.Requests("server/discover"))-listings, 7+int(time.Since(started)/(5*time.Second)); made > allowed {
 		t.Errorf("a flood brought %d listings, and the rate limit allows %d", made, allowed)
 	}
@@ -188,7 +189,7 @@ func TestStreamOfChanges(t *testing.T) {
 	b.edit(fmt.Sprintf("url: %q", w.serve(plain("z")).Endpoint()))
 	w.await(connections(0))
 	b.edit(fmt.Sprintf("url: %q", server.Endpoint()))
-	b.expectAdmitted("b last")
+	b.expectAdmitted("b c last")
 	w.must(w.manager.Stop())
 	w.await(connections(0))
 }

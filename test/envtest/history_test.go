@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -97,4 +98,42 @@ func TestApprovalThatAPolicyRequires(t *testing.T) {
 		contains(output, "Approved get"), equal("put is approved", strings.Contains(output, "Approved put"), false),
 		equal("it says that approval is optional", strings.Contains(output, "required is not set"), false)))
 	b.expectAdmitted("get")
+}
+
+func TestFailoverInAPolicyEditReportsEachExclusionOnce(t *testing.T) {
+	t.Parallel()
+	w := emptyWorld(t, "--cluster-policies")
+	w.kubectl("label", "namespace", w.namespace, "team="+w.namespace)
+	proxy, leader := w.useProxy(), w.start()
+	var backends []*backend
+	for i := range 12 {
+		backends = append(backends, w.backend(fmt.Sprint("b", i), plain("banned", "good"), ""))
+	}
+	for _, b := range backends {
+		b.expectReady()
+	}
+	// By then, some catalogs have been written, some only announced, and no status shows an exclusion.
+	var crashed atomic.Bool
+	proxy.reset(func(number int, forward func()) {
+		forward()
+		if number == 2*len(backends) {
+			leader.Crash()
+			crashed.Store(true)
+		}
+	})
+	w.policy("p", `validations: [{name: v, expression: "tool.name != 'banned'"}]`)
+	w.await(func() error { return equal("the leader has crashed", crashed.Load(), true) })
+	proxy.reset(nil)
+	w.start()
+
+	for _, b := range backends {
+		b.expect("Admitted 1 of 2")
+		history := w.kubectl("mcpadmit", "history", b.name)
+		events := w.kubectl("get", "events", "--field-selector", "reason=ToolExcluded,involvedObject.name="+b.name, "-o", "name")
+		w.must(errors.Join(
+			equal("entries in\n"+history, strings.Count(history, "PolicyViolation"), 1),
+			equal("Events", strings.Count(events, "event/"), 1),
+			equal("recent changes", len(b.read().Status.RecentChanges), 1),
+		))
+	}
 }

@@ -3,7 +3,9 @@ package envtest
 import (
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
+	"sync"
 	"testing"
 
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
@@ -11,26 +13,44 @@ import (
 	"github.com/mcpadmit/mcpadmit/test/mcptest"
 )
 
-// released is the commit whose stored formats every later one must open.
-const released = "a7b50de"
+// The commits whose stored formats every later one must open.
+const firstRelease, releaseWithPolicies = "a7b50de", "de67ddd"
 
-// buildReleased returns that commit's chart and manager.
-func (w *world) buildReleased() (chart, manager string) {
-	if _, err := w.cluster.Run("", "git", "cat-file", "-e", released); err != nil {
-		w.Skipf("this checkout lacks the history up to %s", released)
+var buildingRelease sync.Mutex
+
+// buildRelease returns a commit's chart and manager. They stay under bin/, since a commit never changes.
+func (w *world) buildRelease(commit string) (chart, manager string) {
+	if _, err := w.cluster.Run("", "git", "cat-file", "-e", commit); err != nil {
+		w.Skipf("this checkout lacks the history up to %s", commit)
 	}
-	source, archive := w.TempDir(), filepath.Join(w.TempDir(), "source.tar")
-	manager = filepath.Join(source, "manager")
+	buildingRelease.Lock()
+	defer buildingRelease.Unlock()
+	source := filepath.Join(w.cluster.Root, "bin", "releases", commit)
+	chart, manager = filepath.Join(source, cluster.Chart), filepath.Join(source, "manager")
+	if _, err := os.Stat(manager); err == nil {
+		return chart, manager
+	}
+	w.must(os.MkdirAll(source, 0o755))
+	archive := filepath.Join(w.TempDir(), "source.tar")
 	for _, command := range [][]string{
-		{"git", "archive", "-o", archive, released}, {"tar", "-xf", archive, "-C", source}, {"go", "build", "-C", source, "-o", manager, "./cmd/manager"},
+		{"git", "archive", "-o", archive, commit},
+		{"tar", "-xf", archive, "-C", source},
+		{"go", "build", "-C", source, "-o", manager, "./cmd/manager"},
 	} {
 		_, err := w.cluster.Run("", command[0], command[1:]...)
 		w.must(err)
 	}
-	return filepath.Join(source, cluster.Chart), manager
+	return chart, manager
 }
 
 func TestUpgradeDuringAnOutage(t *testing.T) {
+	t.Parallel()
+	for _, commit := range []string{firstRelease, releaseWithPolicies} {
+		t.Run(commit, func(t *testing.T) { upgradeDuringAnOutage(t, commit) })
+	}
+}
+
+func upgradeDuringAnOutage(t *testing.T, commit string) {
 	w := ownCluster(t)
 	w.kubectl("apply", "-f", "test/envtest/testdata/stand-in-crds.yaml")
 	w.args = []string{"--leader-elect=false"}
@@ -39,11 +59,26 @@ func TestUpgradeDuringAnOutage(t *testing.T) {
 		w.release, err = w.cluster.Install(chart, "mcpadmit", "mcpadmit-system", cluster.AllowLoopback, "--set=gateways.toolhive.enabled=true,gateways.agentgateway.enabled=true")
 		w.must(err)
 	}
-	chart, program := w.buildReleased()
+	chart, program := w.buildRelease(commit)
 	install(chart)
 	old, err := w.release.StartManager(program, w.args...)
 	w.must(err)
 	t.Cleanup(old.Crash)
+
+	hasPolicies := commit != firstRelease
+	if hasPolicies {
+		w.apply(`{apiVersion: mcpadmit.dev/v1alpha1, kind: MCPPolicy, metadata: {name: p}, spec: {namespaceSelector: {},
+			validations: [{name: v, expression: "tool.name != 'banned'"}]}}`)
+	}
+	// The old manager stops in the middle of this backend's first round of probes.
+	probed := listing(mcptest.ReadOnly(mcptest.Annotated("a")), mcptest.Annotated("b"), mcptest.Plain("banned", ""))
+	reachesB := func(r mcptest.Request) bool { return r.Header.Get("Mcp-Name") == "b" }
+	open := w.backend("open", mcptest.Divert(reachesB, mcptest.Limited(300), probed), "")
+	before, after := "a banned", "a b banned"
+	if hasPolicies {
+		before, after = "a", "a b"
+	}
+	open.expectAdmitted(before)
 
 	get, _ := catalog.Digest([]byte(mcptest.Annotated("get")))
 	edits, _ := catalog.Digest([]byte(mcptest.Plain("edits", "approved")))
@@ -59,7 +94,7 @@ func TestUpgradeDuringAnOutage(t *testing.T) {
 	halted := w.backend("halted", running, "")
 	halted.expect("Ready=True", "ProbeMayHaveRun")
 
-	for _, b := range []*backend{orders, halted} {
+	for _, b := range []*backend{orders, halted, open} {
 		b.server.Set(down)
 	}
 	orders.edit("timeout: 20s")
@@ -68,22 +103,31 @@ func TestUpgradeDuringAnOutage(t *testing.T) {
 	stored := func() string {
 		return fmt.Sprintln(orders.exportVersions(), orders.reviewMap().ResourceVersion, orders.read().Spec.Approval, orders.server.CallsTo("get"), lenient.Runs.Load())
 	}
-	before, catalogBefore := stored(), orders.configMap().ResourceVersion
+	storedBefore, catalogBefore := stored(), orders.configMap().ResourceVersion
 
 	install(cluster.Chart)
 	w.start()
 	halted.expect("Ready=False/ServerError The last catalog stays")
 	orders.awaitListings(2)
 	orders.expect("Ready=False/ServerError The last catalog stays", "Exported=True")
-	w.must(errors.Join(equal("what is stored", stored(), before), equal("the catalog", orders.configMap().ResourceVersion, catalogBefore), halted.admits("ping")()))
+	w.must(errors.Join(equal("what is stored", stored(), storedBefore), equal("the catalog", orders.configMap().ResourceVersion, catalogBefore), halted.admits("ping")()))
 	diff, err := w.cluster.Run("", filepath.Join(shared.Dir, "kubectl-mcpadmit"), "diff", "orders")
 	w.must(err)
 	w.expectIn(diff, `-  "description": "approved"`, `+  "description": "changed"`)
 
+	open.expect("Reachable=False")
+	w.must(open.admits(before)())
+	history, err := w.cluster.Run("", filepath.Join(shared.Dir, "kubectl-mcpadmit"), "history", "orders", "edits")
+	w.must(err)
+	w.expectIn(history, "edits was held for approval")
+
+	open.server.Set(probed)
+	open.edit("interval: 5s")
+	open.expectAdmitted(after)
 	orders.server.Set(changed)
 	halted.server.Set(running)
 	halted.edit("interval: 5s")
 	orders.expect("Ready=True/CatalogPublished Admitted 1 of 2", "HeadersEnforced=True", "Exported=True")
 	halted.expect("Ready=True", "HeadersEnforced=Unknown/ProbeMayHaveRun")
-	w.must(errors.Join(equal("what is stored", stored(), before), orders.exports("get")()))
+	w.must(errors.Join(equal("what is stored", stored(), storedBefore), orders.exports("get")()))
 }
