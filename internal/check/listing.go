@@ -20,7 +20,7 @@ type Listing struct {
 	Credentials string
 	// Tools and Hidden are sorted by name.
 	Tools, Hidden []*rule.Tool
-	// HasReference holds if hidden tools may come from hiddenTools.referenceAuth. ReferenceFailure is set if that could not list.
+	// HasReference is true if hidden tools may come from hiddenTools.referenceAuth. ReferenceFailure is set if that could not list.
 	HasReference     bool
 	ReferenceFailure *failure.Error
 	Cache            Cache

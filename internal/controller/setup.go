@@ -50,7 +50,7 @@ type Options struct {
 	// ExportSettle is how long to wait before new tools are added to a gateway object.
 	ExportSettle time.Duration
 	Policies     clusterpolicy.Options
-	// Sharded holds if a label selector leaves some backends to other managers.
+	// Sharded is true if a label selector leaves some backends to other managers.
 	Sharded bool
 	// Registry, if set, gets the metric of Services that have no backend.
 	Registry prometheus.Registerer

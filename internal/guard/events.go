@@ -21,7 +21,7 @@ type eventFilter struct {
 	hasBegun, hasSentData bool
 	// isBareJSON holds for a server that labels plain JSON as a stream.
 	isBareJSON bool
-	// afterCR holds if the last byte ended a line, and an LF may still belong to it.
+	// afterCR is true if the last byte ended a line, and an LF may still belong to it.
 	afterCR bool
 	// line collects the current line, unless isStreaming, which holds for the data of a message.
 	line        []byte

@@ -30,7 +30,7 @@ type listedTool struct {
 	// served is nil for a tool that is removed. Otherwise it is the server's definition or, if isReplaced, the admitted one.
 	served     []byte
 	isReplaced bool
-	// needsModern holds if clients of older protocols would refuse a whole list for it.
+	// needsModern is true if clients of older protocols would refuse a whole list for it.
 	needsModern bool
 	// isLogged is set once an audit has logged the decision.
 	isLogged atomic.Bool

@@ -11,7 +11,7 @@ import (
 type setup struct {
 	sdk
 	mode, note string
-	// legacy holds if the server does not speak 2026-07-28.
+	// legacy is true if the server does not speak 2026-07-28.
 	legacy, nginx bool
 }
 

@@ -11,9 +11,9 @@ import (
 // truth is what real calls showed of one tool, as the findings that a check owes.
 type truth struct {
 	findings []finding
-	// lieRuns holds if a differing or missing header, or one for an absent optional argument, ran the handler.
+	// lieRuns is true if a differing or missing header, or one for an absent optional argument, ran the handler.
 	lieRuns bool
-	// repeatRuns holds if a second line ran the handler, though the header is otherwise checked.
+	// repeatRuns is true if a second line ran the handler, though the header is otherwise checked.
 	repeatRuns bool
 }
 

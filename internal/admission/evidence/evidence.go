@@ -64,7 +64,7 @@ type Listing struct {
 	// Tools are all that are listed, and Targets those to probe.
 	Tools   []*rule.Tool
 	Targets []Target
-	// Incomplete holds if tools have vanished that may be back in a moment. Their evidence is kept.
+	// Incomplete is true if tools have vanished that may be back in a moment. Their evidence is kept.
 	Incomplete bool
 	// HiddenIncomplete is the same for hidden tools.
 	HiddenIncomplete bool

@@ -117,9 +117,9 @@ type Renewal struct {
 	// Failing says why some of it cannot be renewed, if so, and ExpiresAt when the first of that ends.
 	Failing   string
 	ExpiresAt time.Time
-	// Borrowed holds if some of it is from another revision of the server, and Restored if that is from before a restart.
+	// Borrowed is true if some of it is from another revision of the server, and Restored if that is from before a restart.
 	Borrowed, Restored bool
-	// Unproven holds if some target has none, because its probes fail.
+	// Unproven is true if some target has none, because its probes fail.
 	Unproven bool
 }
 

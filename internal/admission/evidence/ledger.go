@@ -32,7 +32,7 @@ type Ledger struct {
 	work work
 	// wasOpen is true from a restart to the first listing, if a round was under way.
 	wasOpen bool
-	// unconfirmed holds if the restored evidence came with no record of a round.
+	// unconfirmed is true if the restored evidence came with no record of a round.
 	unconfirmed bool
 }
 
@@ -67,10 +67,10 @@ func Grace(p *policy.Policy) time.Duration { return min(MaxGrace, p.ProbeInterva
 type round struct {
 	number  int
 	started time.Time
-	// changed holds if it must be repeated once it has ended, and mixed if that must go on.
+	// changed is true if it must be repeated once it has ended, and mixed if that must go on.
 	changed, mixed bool
 	repeats        []time.Time
-	// outdated holds if the revision has changed since it began.
+	// outdated is true if the revision has changed since it began.
 	outdated bool
 }
 

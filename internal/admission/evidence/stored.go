@@ -39,7 +39,7 @@ type SuspectedRuns struct {
 	Quarantined []v1alpha1.SuspectTool `json:"quarantined,omitempty"`
 }
 
-// fitStatus is false for nil, and for forged signs that would make every write of the status fail.
+// fitStatus is false for nil, and for forged suspected runs that would make every write of the status fail.
 func (s *SuspectedRuns) fitStatus() bool {
 	if s == nil || len(s.Request) > 64 || len(s.Quarantined) > v1alpha1.MaxStatusEntries {
 		return false

@@ -13,7 +13,7 @@ type Traits struct {
 	// Orphan is how a header for an absent argument is treated; empty until tried.
 	Orphan           Treatment `json:"orphan,omitempty"`
 	RepeatedAccepted bool      `json:"repeatedAccepted,omitzero"`
-	// RepeatedUnproven holds if a repeated header was neither accepted nor seen to be refused.
+	// RepeatedUnproven is true if a repeated header was neither accepted nor seen to be refused.
 	RepeatedUnproven bool `json:"repeatedUnproven,omitzero"`
 	// UnsafeInteger is how a lie about an integer past 2^53 is treated; empty until tried.
 	UnsafeInteger Treatment `json:"unsafeInteger,omitempty"`

@@ -15,11 +15,11 @@ type work struct {
 	stall *backoff
 
 	calibration *Calibration
-	// answersAnything holds once a made-up tool has "run" in this round.
+	// answersAnything is true once a made-up tool has "run" in this round.
 	answersAnything bool
 	// disqualified counts this round's calibrations that the server's own answers ended.
 	disqualified int
-	// wary holds from such a calibration to the next that succeeds.
+	// wary is true from such a calibration to the next that succeeds.
 	wary bool
 	// noise holds the last odd replies that made-up names have got, the oldest first.
 	noise []oddReply
@@ -53,9 +53,9 @@ type backoff struct {
 	since, retryAt time.Time
 	failures       int
 	cause          Obstruction
-	// lasting holds once retries have shown that it is no stray reply.
+	// lasting is true once retries have shown that it is no stray reply.
 	lasting bool
-	// byHalt holds if nothing is sent, since a tool may have run.
+	// byHalt is true if nothing is sent, since a tool may have run.
 	byHalt bool
 	// suspectedOn is the revision of the pod on which a tool may have run, if that is why nothing is sent.
 	suspectedOn string

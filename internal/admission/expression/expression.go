@@ -29,7 +29,7 @@ var (
 // Program is a compiled expression. It is safe for concurrent use.
 type Program struct {
 	Source string
-	// ReadsBackend holds if its result may change with the backend's URL.
+	// ReadsBackend is true if its result may change with the backend's URL.
 	ReadsBackend bool
 	program      cel.Program
 }

@@ -11,7 +11,7 @@ type Replica struct {
 	Endpoint
 	// Pod is empty where replicas have no names.
 	Pod string
-	// Unfinished holds while its first probes are under way. What they have not shown yet does not count against a tool.
+	// Unfinished is true while its first probes are under way. What they have not shown yet does not count against a tool.
 	Unfinished bool
 }
 
@@ -41,7 +41,7 @@ const (
 type served struct {
 	Tool
 	pod string
-	// excluded holds if this replica alone would exclude it, and unproven if it may yet be proven there.
+	// excluded is true if this replica alone would exclude it, and unproven if it may yet be proven there.
 	excluded, unproven bool
 }
 

@@ -21,7 +21,7 @@ type Finding struct {
 	Problem string `json:"problem"`
 	// Advice replaces the rule's general fix.
 	Advice string `json:"advice,omitempty"`
-	// Presumed holds if the server could not be shown to pass the rule. That is
+	// Presumed is true if the server could not be shown to pass the rule. That is
 	// enough to exclude where a policy asks for it, and is not worth a warning.
 	Presumed bool `json:"presumed,omitzero"`
 	// Policy names the MCPPolicy that the finding, or its action, comes from.

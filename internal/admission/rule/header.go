@@ -23,7 +23,7 @@ type Header struct {
 	// Path is the chain of property names that leads to the argument.
 	Path []string
 	Type string
-	// Required holds if every property on the path is required.
+	// Required is true if every property on the path is required.
 	Required bool
 	// Unbounded holds for an integer whose schema allows values past 2^53.
 	Unbounded bool
@@ -43,7 +43,7 @@ type CallTraits struct {
 	// Key is a hash of the tool's name and input schema, which is all that a probe depends on. It is stored with evidence.
 	Key      string
 	ReadOnly bool
-	// NeedsMore holds if the annotated arguments alone lack a required one.
+	// NeedsMore is true if the annotated arguments alone lack a required one.
 	NeedsMore bool
 	// Decoy is a property without annotations, if there is one with a type, and DecoyValue is not of that type.
 	Decoy      string

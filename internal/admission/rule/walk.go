@@ -45,10 +45,10 @@ type subschema struct {
 	base     *url.URL
 	// detour is the first keyword on the way here that is not "properties".
 	detour string
-	// required holds if each property on the way here is required.
+	// required is true if each property on the way here is required.
 	required  bool
 	validated bool
-	// target is where its $ref leads, if that is an object, and isDangling holds if it leads to no schema.
+	// target is where its $ref leads, if that is an object, and isDangling is true if it leads to no schema.
 	target     *subschema
 	isDangling bool
 	// twin is an earlier subschema with the same $id or anchor.

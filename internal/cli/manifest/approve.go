@@ -30,7 +30,7 @@ type Approvals struct {
 	Namespace string
 	Required  bool
 	Digests   map[string][]string
-	// IsPartial holds if the object lacks spec.url, and so can only be a patch.
+	// IsPartial is true if the object lacks spec.url, and so can only be a patch.
 	IsPartial bool `yaml:"-"`
 }
 
@@ -139,7 +139,7 @@ func digestsAt(node *yaml.Node, path []string) (digests []string, err error) {
 type editor struct {
 	lines   []string
 	newline string
-	// addedNewline holds if the file had none at its end, where one would become part of a block scalar.
+	// addedNewline is true if the file had none at its end, where one would become part of a block scalar.
 	addedNewline bool
 }
 

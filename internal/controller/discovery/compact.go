@@ -58,7 +58,7 @@ type podFacts struct {
 	restarts int32
 	// addresses has one for each IP family.
 	addresses [2]netip.Addr
-	// running holds if its containers are ready, and it is not terminating.
+	// running is true if its containers are ready, and it is not terminating.
 	running, terminating bool
 	// gate is nil unless the pod has our readiness gate.
 	gate *GateCondition

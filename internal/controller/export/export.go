@@ -31,7 +31,7 @@ type Exporter struct {
 // Exports is what is known of one backend's objects.
 type Exports struct {
 	Statuses []v1alpha1.GatewayStatus
-	// Failed holds if a retry may help, and SettlesAt, unless zero, is when additions are due.
+	// Failed is true if a retry may help, and SettlesAt, unless zero, is when additions are due.
 	Failed    bool
 	SettlesAt time.Time
 

@@ -26,7 +26,7 @@ type known struct {
 	version string
 	// content identifies the payload at that version.
 	content string
-	// seen holds once a ConfigMap of that name has been read or written, whoever's it was.
+	// seen is true once a ConfigMap of that name has been read or written, whoever's it was.
 	seen bool
 }
 

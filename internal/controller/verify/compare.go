@@ -25,7 +25,7 @@ type history struct {
 	lastSeen time.Time
 	// cleanListings counts the listings in a row that did not show it.
 	cleanListings int
-	// recurs holds once it has come back after such a listing, as it does when the gateway's replicas differ.
+	// recurs is true once it has come back after such a listing, as it does when the gateway's replicas differ.
 	recurs bool
 }
 

@@ -46,7 +46,7 @@ type gateway struct {
 	request       policy.Request
 	catalogDigest string
 	dueAt         time.Time
-	// changedAt is when either last changed, and isCurrent holds once a listing that started since then has ended.
+	// changedAt is when either last changed, and isCurrent is true once a listing that started since then has ended.
 	changedAt time.Time
 	isCurrent bool
 

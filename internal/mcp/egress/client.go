@@ -31,7 +31,7 @@ type Client struct {
 	identity Identity
 	route    *route
 	secrets  safetext.Secrets
-	// hasNewToken holds once this client has been issued one.
+	// hasNewToken is true once this client has been issued one.
 	hasNewToken atomic.Bool
 }
 

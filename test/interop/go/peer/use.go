@@ -40,7 +40,7 @@ func (j Job) Release() {
 // Outcome is what the client saw of a Job.
 type Outcome struct {
 	Version string
-	// HasSession holds if the client was given an Mcp-Session-Id.
+	// HasSession is true if the client was given an Mcp-Session-Id.
 	HasSession bool
 	Tools      []Described
 	Results    []Result
