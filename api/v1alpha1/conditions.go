@@ -84,5 +84,6 @@ const (
 	ReasonNamespaceNotSelected = "NamespaceNotSelected"
 )
 
-// ReasonOverrideOverruled is the reason of a warning in status.warnings: an MCPPolicy is stricter than the backend's spec.
+// ReasonOverrideOverruled is the reason of a warning in status.warnings:
+// an MCPPolicy is stricter than the backend's spec.
 const ReasonOverrideOverruled = "OverrideOverruled"

@@ -31,5 +31,6 @@ const (
 	ManagedBy      = "mcpadmit"
 )
 
-// ApproveVerbLabel marks the ValidatingAdmissionPolicy that guards approvals, and its binding. It is "true" if they cover all namespaces.
+// ApproveVerbLabel marks the ValidatingAdmissionPolicy that guards approvals, and its binding.
+// It is "true" if they cover all namespaces.
 const ApproveVerbLabel = "mcpadmit.dev/approve-verb"

@@ -7,7 +7,8 @@ import (
 
 // Annotations that users set.
 const (
-	// RequestedAtAnnotation on an MCPBackend forces a full check each time it has a new value. That also resumes probes that were stopped because a tool may have run.
+	// RequestedAtAnnotation on an MCPBackend forces a full check each time it has a new value.
+	// That also resumes probes that were stopped because a tool may have run.
 	RequestedAtAnnotation = "mcpadmit.dev/requested-at"
 	// ApprovedByAnnotation on an MCPBackend names who last added a digest to spec.approval.digests.
 	ApprovedByAnnotation = "mcpadmit.dev/approved-by"
@@ -197,7 +198,8 @@ type RuleOverride struct {
 
 // Probes configures the calls that test header enforcement.
 type Probes struct {
-	// enabled turns probes on. If it is false, no tools/call is sent, and the rule HeaderUnverified fires for every tool that declares a header.
+	// enabled turns probes on. If it is false, no tools/call is sent,
+	// and the rule HeaderUnverified fires for every tool that declares a header.
 	// +optional
 	// +kubebuilder:default=true
 	Enabled *bool `json:"enabled,omitempty"`

@@ -114,7 +114,8 @@ type Validation struct {
 	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
 	Name string `json:"name"`
 
-	// expression is a CEL expression with the variables tool, hints and backend. If it is false or ends in an error, the tool is excluded by PolicyViolation.
+	// expression is a CEL expression with the variables tool, hints and backend.
+	// If it is false or ends in an error, the tool is excluded by PolicyViolation.
 	// +required
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=4096

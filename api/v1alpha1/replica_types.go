@@ -1,6 +1,7 @@
 package v1alpha1
 
-// ReadinessGate is the condition type that a pod lists in spec.readinessGates, in order to be checked before it gets traffic.
+// ReadinessGate is the condition type that a pod lists in spec.readinessGates,
+// in order to be checked before it gets traffic.
 const ReadinessGate = "mcpadmit.dev/admitted"
 
 // Reasons of the condition ReadinessGate on a pod. The names of rules and of listing failures are reasons too.

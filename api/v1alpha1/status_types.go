@@ -247,7 +247,8 @@ type CatalogStatus struct {
 
 // ProbeStatus records the progress of probing. Where pods are checked one by one, it covers the oldest revision.
 type ProbeStatus struct {
-	// subject is a hash of the URL, the server's identity, the pods' revision and the versions of the Secrets. When it changes, all tools are probed again.
+	// subject is a hash of the URL, the server's identity, the pods' revision and the versions of the Secrets.
+	// When it changes, all tools are probed again.
 	// +optional
 	// +kubebuilder:validation:MaxLength=64
 	Subject string `json:"subject,omitempty"`
@@ -280,7 +281,8 @@ type ProbeStatus struct {
 	// +kubebuilder:validation:MaxItems=2
 	RepeatTimes []metav1.Time `json:"repeatTimes,omitempty"`
 
-	// resting lists the tools whose probe got one unexpected reply, which may mean that the tool ran. Each is tried once more.
+	// resting lists the tools whose probe got one unexpected reply, which may mean that the tool ran.
+	// Each is tried once more.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=100
@@ -312,7 +314,8 @@ type SuspectTool struct {
 	// +kubebuilder:validation:MaxLength=256
 	Reply string `json:"reply"`
 
-	// trait names the probe, if it was one whose result applies to all tools: OrphanHeader, RepeatedHeader or UnsafeInteger.
+	// trait names the probe, if it was one whose result applies to all tools: OrphanHeader,
+	// RepeatedHeader or UnsafeInteger.
 	// +optional
 	// +kubebuilder:validation:MaxLength=32
 	Trait string `json:"trait,omitempty"`

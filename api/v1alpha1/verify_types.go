@@ -33,7 +33,8 @@ type VerificationStatus struct {
 	// +kubebuilder:validation:MaxLength=128
 	ToolPrefix string `json:"toolPrefix,omitempty"`
 
-	// reason is Verified if the gateway follows the catalog. Otherwise it says how the gateway differs, or why that is unknown.
+	// reason is Verified if the gateway follows the catalog.
+	// Otherwise it says how the gateway differs, or why that is unknown.
 	// +kubebuilder:validation:MaxLength=64
 	Reason string `json:"reason"`
 
@@ -72,7 +73,8 @@ type ServedTools struct {
 	MissingNames []string `json:"missingNames,omitempty"`
 }
 
-// Reasons of the condition GatewayVerified, and of an entry in status.verify. The names of listing failures are reasons too.
+// Reasons of the condition GatewayVerified, and of an entry in status.verify.
+// The names of listing failures are reasons too.
 const (
 	ReasonVerified            = "Verified"
 	ReasonExcludedToolServed  = "ExcludedToolServed"

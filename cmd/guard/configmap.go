@@ -37,9 +37,11 @@ type configMapWatcher struct {
 	version string
 }
 
-// watchConfigMap calls onChange with each catalog of a backend. While the API server is away it calls nothing, so the last catalog stays.
+// watchConfigMap calls onChange with each catalog of a backend.
+// While the API server is away it calls nothing, so the last catalog stays.
 func watchConfigMap(ctx context.Context, backend string, onChange func(*catalog.Catalog, error)) error {
-	loaded := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(clientcmd.NewDefaultClientConfigLoadingRules(), nil)
+	loaded := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(
+		clientcmd.NewDefaultClientConfigLoadingRules(), nil)
 	config, err := loaded.ClientConfig()
 	if err != nil {
 		return fmt.Errorf("--backend needs a ServiceAccount token, or KUBECONFIG: %w", err)
@@ -61,9 +63,12 @@ func watchConfigMap(ctx context.Context, backend string, onChange func(*catalog.
 	}
 
 	w := &configMapWatcher{
-		configMaps: client.Resource(schema.GroupVersionResource{Version: "v1", Resource: "configmaps"}).Namespace(namespace),
-		name:       catalog.ConfigMapName(name), onChange: onChange,
-		isWatching: promauto.NewGauge(prometheus.GaugeOpts{Name: "mcpadmit_guard_catalog_watching", Help: "1 while the watch of the catalog's ConfigMap is open."}),
+		configMaps: client.Resource(schema.GroupVersionResource{Version: "v1", Resource: "configmaps"}).
+			Namespace(namespace),
+		name: catalog.ConfigMapName(name), onChange: onChange,
+		isWatching: promauto.NewGauge(prometheus.GaugeOpts{
+			Name: "mcpadmit_guard_catalog_watching", Help: "1 while the watch of the catalog's ConfigMap is open.",
+		}),
 	}
 	go w.run(ctx)
 	return nil
@@ -74,7 +79,8 @@ func (w *configMapWatcher) run(ctx context.Context) {
 	wait.JitterUntilWithContext(ctx, func(ctx context.Context) {
 		err := w.follow(ctx)
 		if err != nil && !isFailing {
-			message := "The catalog's ConfigMap cannot be watched. The guard keeps the last catalog, if it has one, and tries again"
+			message := "The catalog's ConfigMap cannot be watched. " +
+				"The guard keeps the last catalog, if it has one, and tries again"
 			if apierrors.IsForbidden(err) {
 				message += ". Give its ServiceAccount list and watch on that ConfigMap"
 			}
@@ -92,7 +98,10 @@ const watchTime = 5 * time.Minute
 func (w *configMapWatcher) follow(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, watchTime+30*time.Second)
 	defer cancel()
-	options := metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("metadata.name", w.name).String(), TimeoutSeconds: new(int64(watchTime.Seconds()))}
+	options := metav1.ListOptions{
+		FieldSelector:  fields.OneTermEqualSelector("metadata.name", w.name).String(),
+		TimeoutSeconds: new(int64(watchTime.Seconds())),
+	}
 	list, err := w.configMaps.List(ctx, options)
 	if err != nil {
 		return err

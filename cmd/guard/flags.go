@@ -27,21 +27,31 @@ type settings struct {
 
 func parseFlags() (*settings, error) {
 	s := &settings{}
-	upstream := flag.String("upstream", "", "The server's `URL`, such as http://127.0.0.1:8080. Requests keep their own paths.")
+	upstream := flag.String("upstream", "",
+		"The server's `URL`, such as http://127.0.0.1:8080. Requests keep their own paths.")
 	flag.StringVar(&s.listen, "listen", "", "The `address` on which to serve callers, such as :8000.")
 	flag.StringVar(&s.catalogDir, "catalog", "", "The `folder` at which the catalog ConfigMap is mounted.")
 	flag.StringVar(&s.backend, "backend", "", "Watch the catalog of this MCPBackend, as `[NAMESPACE/]NAME`.")
-	flag.StringVar(&s.adminListen, "admin-listen", "", "The `address` on which to serve /healthz, /readyz and /metrics; by default none.")
-	flag.StringVar(&s.pprofListen, "pprof-listen", "", "The `address` on which to serve profiles, without authentication; by default none.")
-	flag.BoolVar(&s.guard.RequireHeaders, "require-headers", false, "Ask callers of older protocols, too, for the headers that a tool declares.")
+	flag.StringVar(&s.adminListen, "admin-listen", "",
+		"The `address` on which to serve /healthz, /readyz and /metrics; by default none.")
+	flag.StringVar(&s.pprofListen, "pprof-listen", "",
+		"The `address` on which to serve profiles, without authentication; by default none.")
+	flag.BoolVar(&s.guard.RequireHeaders, "require-headers", false,
+		"Ask callers of older protocols, too, for the headers that a tool declares.")
 	flag.BoolVar(&s.guard.Audit, "audit", false, "Log and count what would be refused, and refuse nothing.")
-	flag.BoolVar(&s.guard.PreserveHost, "preserve-host", false, "Send the caller's Host header, in place of the upstream's host.")
+	flag.BoolVar(&s.guard.PreserveHost, "preserve-host", false,
+		"Send the caller's Host header, in place of the upstream's host.")
 	flag.Int64Var(&s.guard.MaxBodyBytes, "max-body-bytes", guard.DefaultMaxBodyBytes, "The largest request body.")
-	oauthPaths := flag.String("oauth-paths", "/authorize,/register,/token,/revoke", "The `paths`, with commas, that also take the forms and JSON of OAuth.")
-	caFile := flag.String("upstream-ca-file", "", "Trust the PEM certificates in this `file` for an https upstream, in place of the system's.")
-	serverName := flag.String("upstream-server-name", "", "The `name` to expect in the upstream's certificate, in place of its host.")
-	flag.DurationVar(&s.shutdownDelay, "shutdown-delay", 0, "How long to go on serving after SIGTERM, while endpoints are updated.")
-	flag.DurationVar(&s.shutdownTimeout, "shutdown-timeout", 20*time.Second, "How long to wait after that for the calls that are under way.")
+	oauthPaths := flag.String("oauth-paths", "/authorize,/register,/token,/revoke",
+		"The `paths`, with commas, that also take the forms and JSON of OAuth.")
+	caFile := flag.String("upstream-ca-file", "",
+		"Trust the PEM certificates in this `file` for an https upstream, in place of the system's.")
+	serverName := flag.String("upstream-server-name", "",
+		"The `name` to expect in the upstream's certificate, in place of its host.")
+	flag.DurationVar(&s.shutdownDelay, "shutdown-delay", 0,
+		"How long to go on serving after SIGTERM, while endpoints are updated.")
+	flag.DurationVar(&s.shutdownTimeout, "shutdown-timeout", 20*time.Second,
+		"How long to wait after that for the calls that are under way.")
 	flag.BoolVar(&s.printVersion, "version", false, "Print the version and exit.")
 	flag.Parse()
 
@@ -83,7 +93,8 @@ func parseUpstream(text string) (*url.URL, error) {
 	case err != nil || upstream.Scheme != "http" && upstream.Scheme != "https" || upstream.Hostname() == "":
 		return nil, errors.New("--upstream must be an http:// or https:// URL with a host")
 	case upstream.User != nil || upstream.RawQuery != "":
-		return nil, errors.New("--upstream must have no user and no query. The guard forwards each caller's own credentials and query")
+		return nil, errors.New(
+			"--upstream must have no user and no query. The guard forwards each caller's own credentials and query")
 	}
 	if _, err := strconv.ParseUint(cmp.Or(upstream.Port(), "80"), 10, 16); err != nil {
 		return nil, errors.New("--upstream has a port that is over 65535")

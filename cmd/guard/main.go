@@ -44,18 +44,21 @@ func run() error {
 	s.guard.Log, s.guard.Metrics = slog.Default(), prometheus.DefaultRegisterer
 	g := guard.New(s.guard)
 
-	// A missing catalog does not keep the guard from being ready. As a sidecar it would keep the pod from being listed, and so from ever getting one.
+	// A missing catalog does not keep the guard from being ready.
+	// As a sidecar it would keep the pod from being listed, and so from ever getting one.
 	var isReady atomic.Bool
 	onChange := func(c *catalog.Catalog, err error) {
 		g.SetCatalog(c)
 		isReady.Store(true)
 		if err != nil {
-			slog.Warn("There is no usable catalog, so no tool is admitted", "error", safetext.Line(err.Error(), 512), "audit", s.guard.Audit)
+			slog.Warn("There is no usable catalog, so no tool is admitted", "error", safetext.Line(err.Error(), 512),
+				"audit", s.guard.Audit)
 			return
 		}
 		index := c.Index()
 		backend := safetext.Line(index.Backend.Namespace+"/"+index.Backend.Name, 320)
-		slog.Info("A catalog is in force", "backend", backend, "tools", len(index.Tools), "digest", safetext.Line(index.Digest, 80))
+		slog.Info("A catalog is in force", "backend", backend, "tools", len(index.Tools), "digest",
+			safetext.Line(index.Digest, 80))
 	}
 	if s.catalogDir != "" {
 		catalog.Watch(context.Background(), s.catalogDir, onChange)
@@ -80,7 +83,8 @@ func serve(s *settings, g *guard.Guard, isReady *atomic.Bool) error {
 	if err := errors.Join(adminErr, pprofErr); err != nil {
 		return err
 	}
-	slog.Info("Serving", "version", version.String(), "listen", s.listen, "upstream", s.guard.Upstream.Host, "audit", s.guard.Audit)
+	slog.Info("Serving", "version", version.String(), "listen", s.listen, "upstream", s.guard.Upstream.Host,
+		"audit", s.guard.Audit)
 
 	select {
 	case err := <-failed:
@@ -108,8 +112,11 @@ func start(address string, handler http.Handler, failed chan<- error) (*http.Ser
 	if err != nil {
 		return nil, err
 	}
-	// A reply may stream for hours, so there is no timeout for writing. The idle timeout outlasts those of common gateways.
-	server := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 75 * time.Minute, MaxHeaderBytes: 128 << 10}
+	// A reply may stream for hours, so there is no timeout for writing.
+	// The idle timeout outlasts those of common gateways.
+	server := &http.Server{
+		Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 75 * time.Minute, MaxHeaderBytes: 128 << 10,
+	}
 	go func() { failed <- server.Serve(listener) }()
 	return server, nil
 }
@@ -120,7 +127,9 @@ func adminHandler(isReady func() bool) http.Handler {
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
 		if !isReady() {
-			http.Error(w, "The guard has not been able to look for its catalog, or is shutting down. Its log says which.", http.StatusServiceUnavailable)
+			http.Error(w,
+				"The guard has not been able to look for its catalog, or is shutting down. Its log says which.",
+				http.StatusServiceUnavailable)
 			return
 		}
 		fmt.Fprintln(w, "ok")

@@ -34,31 +34,48 @@ type settings struct {
 
 func parseFlags() (*settings, error) {
 	s := &settings{selector: labels.Everything()}
-	flag.StringVar(&s.metricsAddress, "metrics-bind-address", "0", "Where to serve metrics, such as :8443; 0 turns them off.")
-	flag.BoolVar(&s.metricsSecure, "metrics-secure", true, "Serve metrics over HTTPS, to callers that the API server authorizes.")
-	flag.StringVar(&s.metricsCertPath, "metrics-cert-path", "", "A folder with the certificate for metrics; by default it is self-signed.")
+	flag.StringVar(&s.metricsAddress, "metrics-bind-address", "0",
+		"Where to serve metrics, such as :8443; 0 turns them off.")
+	flag.BoolVar(&s.metricsSecure, "metrics-secure", true,
+		"Serve metrics over HTTPS, to callers that the API server authorizes.")
+	flag.StringVar(&s.metricsCertPath, "metrics-cert-path", "",
+		"A folder with the certificate for metrics; by default it is self-signed.")
 	flag.StringVar(&s.metricsCert, "metrics-cert-name", "tls.crt", "The certificate's file in that folder.")
 	flag.StringVar(&s.metricsKey, "metrics-cert-key", "tls.key", "The key's file in that folder.")
 	flag.BoolVar(&s.enableHTTP2, "enable-http2", false, "Offer HTTP/2 for metrics.")
-	flag.StringVar(&s.probeAddress, "health-probe-bind-address", ":8081", "Where to serve /healthz and /readyz; 0 turns them off.")
-	flag.StringVar(&s.pprofAddress, "pprof-bind-address", "0", "Where to serve profiles, without authentication; 0 turns them off.")
+	flag.StringVar(&s.probeAddress, "health-probe-bind-address", ":8081",
+		"Where to serve /healthz and /readyz; 0 turns them off.")
+	flag.StringVar(&s.pprofAddress, "pprof-bind-address", "0",
+		"Where to serve profiles, without authentication; 0 turns them off.")
 	flag.BoolVar(&s.leaderElect, "leader-elect", false, "Elect a leader, so that only one replica is active at a time.")
-	flag.StringVar(&s.leaseNamespace, "leader-election-namespace", "", "The namespace of the Lease; by default the pod's.")
-	flag.DurationVar(&s.leaseDuration, "leader-election-lease-duration", 15*time.Second, "How long standby replicas wait before they replace a leader that has stopped responding.")
+	flag.StringVar(&s.leaseNamespace, "leader-election-namespace", "",
+		"The namespace of the Lease; by default the pod's.")
+	flag.DurationVar(&s.leaseDuration, "leader-election-lease-duration", 15*time.Second,
+		"How long standby replicas wait before they replace a leader that has stopped responding.")
 	flag.BoolVar(&s.printVersion, "version", false, "Print the version and exit.")
 
 	flag.StringVar(&s.controller.ClusterDomain, "cluster-domain", "cluster.local", "The DNS suffix of Services.")
-	flag.DurationVar(&s.controller.ExportSettle, "export-settle", 15*time.Second, "How long to wait before newly admitted tools are added to a gateway object, so that several go in one update. Exclusions are written at once.")
-	flag.DurationVar(&s.controller.ProbeBatch, "probe-slice", 10*time.Second, "How long a backend is probed before the results so far are published. Probing then continues.")
-	listFlag("allow-cidr", "Allow backend URLs in this private address range, as `[NAMESPACE=]CIDR`.", &s.controller.Grants, egress.ParseGrant)
-	listFlag("allow-export", "Let backends write gateway objects in another namespace, as `FROM=TO[:prefixed]`; FROM may be *. With :prefixed, names must start with the backend's namespace and a dot.", &s.controller.ExportGrants, export.ParseGrant)
-	listFlag("watch-namespaces", "Handle only the backends in these `namespaces`; by default all.", &s.namespaces, func(name string) (string, error) { return name, nil })
-	flag.Func("watch-label-selector", "Handle only the backends that match this `selector`, to shard a fleet.", func(text string) (err error) {
-		s.selector, err = labels.Parse(text)
-		return err
-	})
+	flag.DurationVar(&s.controller.ExportSettle, "export-settle", 15*time.Second,
+		"How long to wait before newly admitted tools are added to a gateway object, "+
+			"so that several go in one update. Exclusions are written at once.")
+	flag.DurationVar(&s.controller.ProbeBatch, "probe-slice", 10*time.Second,
+		"How long a backend is probed before the results so far are published. Probing then continues.")
+	listFlag("allow-cidr", "Allow backend URLs in this private address range, as `[NAMESPACE=]CIDR`.",
+		&s.controller.Grants, egress.ParseGrant)
+	listFlag("allow-export",
+		"Let backends write gateway objects in another namespace, as `FROM=TO[:prefixed]`; FROM may be *. "+
+			"With :prefixed, names must start with the backend's namespace and a dot.", &s.controller.ExportGrants,
+		export.ParseGrant)
+	listFlag("watch-namespaces", "Handle only the backends in these `namespaces`; by default all.", &s.namespaces,
+		func(name string) (string, error) { return name, nil })
+	flag.Func("watch-label-selector",
+		"Handle only the backends that match this `selector`, to shard a fleet.", func(text string) (err error) {
+			s.selector, err = labels.Parse(text)
+			return err
+		})
 	var readsPolicies *bool
-	flag.BoolFunc("cluster-policies", "Apply MCPPolicies. This is on by default. With --watch-namespaces it is off by default, because a namespaced Role cannot read MCPPolicies.", func(text string) error {
+	flag.BoolFunc("cluster-policies", "Apply MCPPolicies. This is on by default. With --watch-namespaces it is off "+
+		"by default, because a namespaced Role cannot read MCPPolicies.", func(text string) error {
 		value, err := strconv.ParseBool(text)
 		readsPolicies = &value
 		return err

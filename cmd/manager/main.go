@@ -64,10 +64,13 @@ func run() error {
 		return err
 	}
 	mgr, err := ctrl.NewManager(config, ctrl.Options{
-		Scheme: scheme, Cache: controller.CacheOptions(s.namespaces, s.selector, s.controller.ExportGrants), Metrics: s.metricsServer(),
+		Scheme: scheme, Cache: controller.CacheOptions(s.namespaces, s.selector, s.controller.ExportGrants),
+		Metrics:                s.metricsServer(),
 		HealthProbeBindAddress: s.probeAddress, PprofBindAddress: s.pprofAddress,
-		LeaderElection: s.leaderElect, LeaderElectionID: s.leaseName(), LeaderElectionNamespace: s.leaseNamespace, LeaderElectionReleaseOnCancel: true,
-		LeaseDuration: &s.leaseDuration, RenewDeadline: new(s.leaseDuration * 2 / 3), RetryPeriod: new(s.leaseDuration * 2 / 15),
+		LeaderElection: s.leaderElect, LeaderElectionID: s.leaseName(), LeaderElectionNamespace: s.leaseNamespace,
+		LeaderElectionReleaseOnCancel: true,
+		LeaseDuration:                 &s.leaseDuration, RenewDeadline: new(s.leaseDuration * 2 / 3),
+		RetryPeriod: new(s.leaseDuration * 2 / 15),
 	})
 	if meta.IsNoMatchError(err) {
 		return fmt.Errorf("the MCPBackend CRD is not installed: %w", err)

@@ -15,7 +15,8 @@ import (
 func (t *tour) withGuard(b *backend, steps func(*cluster.Guard, cluster.Agent)) {
 	t.step(func() error {
 		program, environment := filepath.Join(t.cluster.Dir, "guard"), []string{"KUBECONFIG=" + t.cluster.Kubeconfig}
-		guard, err := cluster.StartGuard(program, environment, b.server.Endpoint().String(), "--backend", "default/"+b.name)
+		guard, err := cluster.StartGuard(program, environment, b.server.Endpoint().String(), "--backend",
+			"default/"+b.name)
 		if err != nil {
 			return err
 		}
@@ -37,7 +38,8 @@ func (t *tour) showGuard(jobs *backend) {
 		t.call(agent, "purge_job", false)
 
 		heading("The operator lists the guard, to see that it follows the catalog")
-		t.kubectl(`patch mcpbe jobs --type merge -p '{"spec":{"tools":{"exclude":["cancel_*"]},"verify":[{"url":"` + guard.URL + `"}]}}'`)
+		t.kubectl(`patch mcpbe jobs --type merge -p '{"spec":{"tools":{"exclude":["cancel_*"]},"verify":[{"url":"` +
+			guard.URL + `"}]}}'`)
 		t.kubectl("wait --for=condition=GatewayVerified mcpbe/jobs")
 		t.kubectl("mcpadmit why jobs cancel_job", "does not serve it")
 		t.kubectl(`patch mcpbe jobs --type merge -p '{"spec":{"tools":{"exclude":null},"verify":null}}'`)

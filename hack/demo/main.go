@@ -36,7 +36,10 @@ func run(keep bool) (err error) {
 	defer func() { err = errors.Join(err, c.Stop()) }()
 
 	heading("Building the manager, the kubectl plugin and the guard")
-	for name, pkg := range map[string]string{"manager": "./cmd/manager", "mcpadmit": "./cmd/mcpadmit", "kubectl-mcpadmit": "./cmd/mcpadmit", "guard": "./cmd/guard"} {
+	for name, pkg := range map[string]string{
+		"manager": "./cmd/manager", "mcpadmit": "./cmd/mcpadmit", "kubectl-mcpadmit": "./cmd/mcpadmit",
+		"guard": "./cmd/guard",
+	} {
 		if _, err := c.Build(name, pkg); err != nil {
 			return err
 		}
@@ -68,7 +71,8 @@ func run(keep bool) (err error) {
 
 	if keep {
 		heading("Still running; Ctrl-C cleans up. In another terminal")
-		fmt.Printf("export KUBECONFIG=%s\nexport PATH=%s:%s:$PATH\nkubectl get mcpbe -o wide\n", c.Kubeconfig, c.Dir, filepath.Dir(c.KubectlPath()))
+		fmt.Printf("export KUBECONFIG=%s\nexport PATH=%s:%s:$PATH\nkubectl get mcpbe -o wide\n", c.Kubeconfig, c.Dir,
+			filepath.Dir(c.KubectlPath()))
 		<-ctx.Done()
 	}
 	heading("Cleaning up")

@@ -59,7 +59,8 @@ func (t *tour) showVerdicts(backends []*backend) {
 	heading("A bad annotation costs that tool alone")
 	t.kubectl("mcpadmit why inventory move_stock", "is excluded", "InvalidHeaderName")
 	heading("The header check is off for a hidden tool")
-	t.kubectl(`get mcpbe jobs -o jsonpath='{range .status.conditions[*]}{.type}={.status} ({.reason}){"\n"}{end}'`, "HiddenToolsGuarded=False")
+	t.kubectl(`get mcpbe jobs -o jsonpath='{range .status.conditions[*]}{.type}={.status} ({.reason}){"\n"}{end}'`,
+		"HiddenToolsGuarded=False")
 	t.kubectl("mcpadmit why jobs purge_job", "HiddenToolUnchecked")
 	heading("A header that the only caller cannot send")
 	t.kubectl("mcpadmit why repos ui_get", "is admitted", "AppOnlyToolRequiresHeaders")
@@ -71,7 +72,8 @@ func (t *tour) showVerdicts(backends []*backend) {
 		for _, b := range backends {
 			probes, runs = probes+len(b.server.Requests("tools/call")), runs+b.sdk.Runs.Load()
 		}
-		if fmt.Printf("\nThe probes sent %d tools/call requests, and the servers' handlers ran %d times.\n", probes, runs); runs > 0 {
+		if fmt.Printf("\nThe probes sent %d tools/call requests, and the servers' handlers ran %d times.\n",
+			probes, runs); runs > 0 {
 			return errors.New("a probe ran a tool")
 		}
 		return nil

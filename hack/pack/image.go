@@ -38,16 +38,22 @@ func image(licensePath, arch, name string, programPaths []string) ([]byte, error
 		sum := sha256.Sum256(content)
 		path = fmt.Sprintf("blobs/sha256/%x", sum)
 		entries = append(entries, entry{name: path, mode: 0o644, content: content})
-		return object{"mediaType": mediaPrefix + mediaType, "digest": fmt.Sprintf("sha256:%x", sum), "size": len(content)}, path
+		return object{
+			"mediaType": mediaPrefix + mediaType, "digest": fmt.Sprintf("sha256:%x", sum), "size": len(content),
+		}, path
 	}
 	layerBlob, layerPath := store("layer.v1.tar+gzip", compressed)
-	config, configPath := store("config.v1+json", encode(imageConfig(arch, tagged.Tag(), "/"+filepath.Base(programPaths[0]), files)))
+	config, configPath := store("config.v1+json",
+		encode(imageConfig(arch, tagged.Tag(), "/"+filepath.Base(programPaths[0]), files)))
 	manifest, _ := store("manifest.v1+json", encode(object{
-		"schemaVersion": 2, "mediaType": mediaPrefix + "manifest.v1+json", "config": config, "layers": []object{layerBlob},
+		"schemaVersion": 2, "mediaType": mediaPrefix + "manifest.v1+json", "config": config,
+		"layers": []object{layerBlob},
 	}))
 	manifest["platform"] = object{"os": "linux", "architecture": arch}
 	// containerd stores the name as given, and the kubelet asks for it in its long form.
-	manifest["annotations"] = object{"io.containerd.image.name": tagged.String(), "org.opencontainers.image.ref.name": tagged.Tag()}
+	manifest["annotations"] = object{
+		"io.containerd.image.name": tagged.String(), "org.opencontainers.image.ref.name": tagged.Tag(),
+	}
 
 	return asTar(append(entries,
 		entry{name: "oci-layout", mode: 0o644, content: encode(object{"imageLayoutVersion": "1.0.0"})},
@@ -68,7 +74,8 @@ func imageConfig(arch, version, entrypoint string, files []byte) object {
 			"User":       "65532:65532",
 			"Entrypoint": []string{entrypoint},
 			"Labels": object{
-				"org.opencontainers.image.title": "mcpadmit", "org.opencontainers.image.version": version, "org.opencontainers.image.licenses": "Apache-2.0",
+				"org.opencontainers.image.title": "mcpadmit", "org.opencontainers.image.version": version,
+				"org.opencontainers.image.licenses": "Apache-2.0",
 			},
 		},
 		"rootfs":  object{"type": "layers", "diff_ids": []string{fmt.Sprintf("sha256:%x", sha256.Sum256(files))}},

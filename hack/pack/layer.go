@@ -31,7 +31,8 @@ func layer(licensePath string, programPaths []string) ([]byte, error) {
 	return asTar(entries)
 }
 
-// roots returns Mozilla's CA roots as go.mod pins them. The host's would differ between builds, and may hold private CAs.
+// roots returns Mozilla's CA roots as go.mod pins them.
+// The host's would differ between builds, and may hold private CAs.
 func roots() []byte {
 	var out []byte
 	for root := range bundle.Roots() {

@@ -15,14 +15,29 @@ import (
 // Users commit digests. These vectors must never change.
 func TestStoredDigests(t *testing.T) {
 	for _, vector := range []struct{ input, form, digest string }{
-		{`{ "name": "a", "inputSchema": { "type": "object" } }`, `{"inputSchema":{"type":"object"},"name":"a"}`, "sha256:60d4353e9a5499b483d09f13d9e28060e70f34edf787bb7040ba30bd390f85af"},
-		{`{"b":[1.0,1e2,-0,0.000001,1e-7,1e21],"a":"\u00e9\/\u001f<"}`, `{"a":"é/\u001f<","b":[1,100,0,0.000001,1e-7,1e+21]}`, "sha256:6a5ddb854dd8bf349f4c1b91ad92268253aea87eccd7c8a162fdf34b4dadc273"},
-		{`[9007199254740993,9223372036854775807,0.10000000000000000001]`, `[9007199254740993,9223372036854775807,0.10000000000000000001]`, "sha256:7076a8cf116591c464622a567f0baad58aa48508b0d708201cedd618b63929e8"},
-		{`{"\ufb33":1,"\ud83d\ude00":2,"z":3}`, "{\"z\":3,\"\U0001F600\":2,\"\ufb33\":1}", "sha256:a34fd6e2e19777fb7f019bb3676127d2706e5a10fcf64d15f890127258c3a94a"},
+		{
+			`{ "name": "a", "inputSchema": { "type": "object" } }`, `{"inputSchema":{"type":"object"},"name":"a"}`,
+			"sha256:60d4353e9a5499b483d09f13d9e28060e70f34edf787bb7040ba30bd390f85af",
+		},
+		{
+			`{"b":[1.0,1e2,-0,0.000001,1e-7,1e21],"a":"\u00e9\/\u001f<"}`,
+			`{"a":"é/\u001f<","b":[1,100,0,0.000001,1e-7,1e+21]}`,
+			"sha256:6a5ddb854dd8bf349f4c1b91ad92268253aea87eccd7c8a162fdf34b4dadc273",
+		},
+		{
+			`[9007199254740993,9223372036854775807,0.10000000000000000001]`,
+			`[9007199254740993,9223372036854775807,0.10000000000000000001]`,
+			"sha256:7076a8cf116591c464622a567f0baad58aa48508b0d708201cedd618b63929e8",
+		},
+		{
+			`{"\ufb33":1,"\ud83d\ude00":2,"z":3}`, "{\"z\":3,\"\U0001F600\":2,\"\ufb33\":1}",
+			"sha256:a34fd6e2e19777fb7f019bb3676127d2706e5a10fcf64d15f890127258c3a94a",
+		},
 	} {
 		form, err := Form([]byte(vector.input))
 		if err != nil || string(form) != vector.form || Digest(form) != vector.digest {
-			t.Errorf("%s: got %s, %s, %v; want %s, %s", vector.input, form, Digest(form), err, vector.form, vector.digest)
+			t.Errorf("%s: got %s, %s, %v; want %s, %s", vector.input, form, Digest(form), err,
+				vector.form, vector.digest)
 		}
 	}
 }
@@ -66,7 +81,9 @@ func TestAmbiguousJSONHasNoForm(t *testing.T) {
 }
 
 func FuzzForm(f *testing.F) {
-	for _, seed := range []string{`{"b":1.50,"a":[true,null,"\u2028"]}`, `-0.0e-0`, `1E+400`, `{"":{"":[]}}`, `"\ud83d\ude00"`, `{"a":1,"a":2}`} {
+	for _, seed := range []string{
+		`{"b":1.50,"a":[true,null,"\u2028"]}`, `-0.0e-0`, `1E+400`, `{"":{"":[]}}`, `"\ud83d\ude00"`, `{"a":1,"a":2}`,
+	} {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, input []byte) {
@@ -81,7 +98,8 @@ func FuzzForm(f *testing.F) {
 			t.Fatalf("%s became %s (%v)", form, again, err)
 		}
 		var before, after any
-		if json.Unmarshal(input, &before) == nil && (json.Unmarshal(form, &after) != nil || !reflect.DeepEqual(before, after)) {
+		if json.Unmarshal(input, &before) == nil &&
+			(json.Unmarshal(form, &after) != nil || !reflect.DeepEqual(before, after)) {
 			t.Fatalf("%s has another value than %s", form, input)
 		}
 	})

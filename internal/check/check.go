@@ -39,11 +39,16 @@ func Static(input Input, listed *mcpclient.Listing) *Result {
 	ctx := context.Background()
 	in, listing := newInspector(ctx, Cache{}, nil, true), &Listing{Server: listed.Server}
 	listing.inspect(in, listed.Tools, declaredDefinitions(input.Spec), input.Hidden)
-	return &Result{Server: listed.Server, Verdict: listing.StaticVerdict(input.policyFor(ctx, listing, in.definition)), Definition: in.definition}
+	return &Result{
+		Server: listed.Server, Verdict: listing.StaticVerdict(input.policyFor(ctx, listing, in.definition)),
+		Definition: in.definition,
+	}
 }
 
 // policyFor returns the policy, with its validations evaluated on a listing.
-func (input *Input) policyFor(ctx context.Context, listing *Listing, definitions func(*rule.Tool) []byte) *policy.Policy {
+func (input *Input) policyFor(
+	ctx context.Context, listing *Listing, definitions func(*rule.Tool) []byte,
+) *policy.Policy {
 	p := policy.FromSpec(input.Spec).Under(input.Policies, input.Backend, time.Now())
 	p.Known.Evaluations, _ = p.Evaluate(ctx, policy.Evaluation{Tools: listing.Tools, Definitions: definitions})
 	return p
@@ -52,7 +57,8 @@ func (input *Input) policyFor(ctx context.Context, listing *Listing, definitions
 // maxWait is the longest Retry-After that a person is made to sit through.
 const maxWait = time.Minute
 
-// Run lists a live backend, and makes one round of probes. Its errors are failures, but for a Live tool that cannot be probed.
+// Run lists a live backend, and makes one round of probes.
+// Its errors are failures, but for a Live tool that cannot be probed.
 func Run(ctx context.Context, input Input, options Options) (*Result, error) {
 	input.alwaysRepeats = true
 	listing, definitions, err := List(ctx, input)
@@ -74,7 +80,9 @@ func Run(ctx context.Context, input Input, options Options) (*Result, error) {
 		ledger = probe.SettleLive(ctx, input.Client, ledger, *live)
 	}
 	verdict := policy.Decide(p, policy.Observation{Endpoints: []policy.Endpoint{listing.Facts(ledger)}})
-	return &Result{Server: listing.Server, Verdict: verdict, SuspectedRuns: ledger.Memory().SuspectedRuns, Definition: definitions}, ctx.Err()
+	return &Result{
+		Server: listing.Server, Verdict: verdict, SuspectedRuns: ledger.Memory().SuspectedRuns, Definition: definitions,
+	}, ctx.Err()
 }
 
 func awaitTurn(ctx context.Context, ledger evidence.Ledger) bool {
@@ -95,9 +103,13 @@ func liveTarget(listing evidence.Listing, name string) (*evidence.Target, error)
 	case name == "":
 		return nil, nil
 	case i < 0:
-		return nil, fmt.Errorf("--live cannot test %s: it must be a listed or hidden tool that declares a header, and that passes the static rules and the policy", safetext.Quote(name))
+		return nil,
+			fmt.Errorf("--live cannot test %s: it must be a listed or hidden tool that declares a header, "+
+				"and that passes the static rules and the policy", safetext.Quote(name))
 	case listing.Server.ProtocolVersion != wire.ModernVersion:
-		return nil, fmt.Errorf("--live: the server speaks only protocol %s, which never checks headers, so the call would just run the tool", listing.Server.ProtocolVersion)
+		return nil,
+			fmt.Errorf("--live: the server speaks only protocol %s, which never checks headers, "+
+				"so the call would just run the tool", listing.Server.ProtocolVersion)
 	}
 	return &listing.Targets[i], nil
 }

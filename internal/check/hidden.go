@@ -18,7 +18,8 @@ func declaredDefinitions(spec *v1alpha1.MCPBackendSpec) [][]byte {
 		if schema == nil {
 			schema = []byte("null")
 		}
-		definitions = append(definitions, slices.Concat([]byte(`{"name":`), name, []byte(`,"inputSchema":`), schema, []byte("}")))
+		definitions = append(definitions,
+			slices.Concat([]byte(`{"name":`), name, []byte(`,"inputSchema":`), schema, []byte("}")))
 	}
 	return definitions
 }

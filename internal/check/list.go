@@ -57,7 +57,10 @@ func List(ctx context.Context, input Input) (*Listing, func(*rule.Tool) []byte, 
 	if err != nil {
 		return nil, nil, err
 	}
-	listing := &Listing{URL: input.Client.URL.String(), Server: listed.Server, Credentials: input.Credentials, HasReference: input.Reference != nil}
+	listing := &Listing{
+		URL: input.Client.URL.String(), Server: listed.Server, Credentials: input.Credentials,
+		HasReference: input.Reference != nil,
+	}
 	wider, err := input.listAsReference(ctx)
 	if err != nil {
 		listing.ReferenceFailure = failure.From(err)
@@ -116,7 +119,9 @@ func ListNames(ctx context.Context, client *mcpclient.Client, limits Limits) ([]
 	return names, nil
 }
 
-func fetch(ctx context.Context, client *mcpclient.Client, limits Limits, options mcpclient.ListOptions) (*mcpclient.Listing, error) {
+func fetch(
+	ctx context.Context, client *mcpclient.Client, limits Limits, options mcpclient.ListOptions,
+) (*mcpclient.Listing, error) {
 	defer client.Close()
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)

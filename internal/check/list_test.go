@@ -50,7 +50,8 @@ func TestCachedToolIsJudgedAgainForNewCredentials(t *testing.T) {
 		b.input.Cache, b.input.Client = listing.Cache, b.client(http.Header{"X-Key": {secret}})
 		b.input.Spec.Rules = []v1alpha1.RuleOverride{{Name: "CredentialEchoed", Action: "Warn"}}
 		b.expect("+a:CredentialEchoed")
-		if definition := string(b.last.Definition(&b.last.Verdict.Tools[0].Tool)); !strings.Contains(definition, "uses [redacted]") {
+		if definition := string(b.last.Definition(&b.last.Verdict.Tools[0].Tool)); !strings.Contains(definition,
+			"uses [redacted]") {
 			t.Errorf("would publish %s", definition)
 		}
 	})
@@ -62,7 +63,8 @@ func TestUnstableDefinitionNamesItsPlace(t *testing.T) {
 		b := newBackend(t, &mcptest.Mock{Page: func(*string) string {
 			n := listings.Add(1)
 			required := []string{`["a","b"]`, `["b","a"]`}[n%2]
-			return `{"tools":[` + mcptest.Plain("counts", fmt.Sprint(n)) + "," + mcptest.Plain("two_replicas", fmt.Sprint(n%2)) +
+			return `{"tools":[` + mcptest.Plain("counts", fmt.Sprint(n)) + "," +
+				mcptest.Plain("two_replicas", fmt.Sprint(n%2)) +
 				`,{"name":"shuffles","inputSchema":{"type":"object","required":` + required + `}}]}`
 		}})
 		b.expect("+counts:UnstableDefinition +shuffles +two_replicas")

@@ -20,7 +20,8 @@ type Listing struct {
 	Credentials string
 	// Tools and Hidden are sorted by name.
 	Tools, Hidden []*rule.Tool
-	// HasReference is true if hidden tools may come from hiddenTools.referenceAuth. ReferenceFailure is set if that could not list.
+	// HasReference is true if hidden tools may come from hiddenTools.referenceAuth.
+	// ReferenceFailure is set if that could not list.
 	HasReference     bool
 	ReferenceFailure *failure.Error
 	Cache            Cache
@@ -67,7 +68,8 @@ func (l *Listing) WithDefinitions(replacement func(*rule.Tool) []byte) *Listing 
 	for _, tools := range [][]*rule.Tool{replaced.Tools, replaced.Hidden} {
 		for i, tool := range tools {
 			// Their findings cannot be told from a definition alone.
-			if tool.Has(rule.DuplicateToolName) || tool.Has(rule.CredentialEchoed) || tool.Has(rule.UnstableDefinition) {
+			if tool.Has(rule.DuplicateToolName) || tool.Has(rule.CredentialEchoed) ||
+				tool.Has(rule.UnstableDefinition) {
 				continue
 			}
 			if definition := replacement(tool); definition != nil {

@@ -19,16 +19,24 @@ var usualTools = []string{mcptest.Optional("opt"), mcptest.Plain("plain", ""), m
 
 func TestRealServer(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
-		nested := `{"name":"nested","inputSchema":{"type":"object","properties":{"list":{"type":["array","null"],"items":{}},"in":{"type":"object","properties":{` +
+		nested := `{"name":"nested","inputSchema":{"type":"object","properties":{"list":{"type":["array","null"],` +
+			`"items":{}},"in":{"type":"object","properties":{` +
 			`"n":{"type":"integer","x-mcp-header":"N"},"b":{"type":"boolean","x-mcp-header":"B"}}}}}}`
 		// "field" is a word of go-sdk's stop reply.
-		sdk := mcptest.NewSDK("real", append([]string{nested, mcptest.Annotated("field"), mcptest.Annotated("née 1"), mcptest.Optional("guarded")}, usualTools...)...)
+		sdk := mcptest.NewSDK("real",
+			append([]string{
+				nested, mcptest.Annotated("field"), mcptest.Annotated("née 1"), mcptest.Optional("guarded"),
+			}, usualTools...)...)
 		sdk.ListAlso(mcptest.BadAnnotation("bad"))
 		sdk.Hide("guarded")
 		sdk.DispatchUnlisted("unguarded")
 		b := newBackend(t, sdk.Stateless())
-		b.input.Hidden = [][]byte{[]byte(mcptest.Optional("guarded")), []byte(mcptest.Optional("unguarded")), []byte(mcptest.Plain("headerless", "")), []byte(mcptest.Optional("opt"))}
-		b.expect("-bad:InvalidHeaderName +field +nested +née 1:UnusualToolName +opt +plain +req ?guarded ?unguarded:HiddenToolUnchecked !LegacyProtocolAccepted")
+		b.input.Hidden = [][]byte{
+			[]byte(mcptest.Optional("guarded")), []byte(mcptest.Optional("unguarded")),
+			[]byte(mcptest.Plain("headerless", "")), []byte(mcptest.Optional("opt")),
+		}
+		b.expect("-bad:InvalidHeaderName +field +nested +née 1:UnusualToolName +opt +plain +req ?guarded " +
+			"?unguarded:HiddenToolUnchecked !LegacyProtocolAccepted")
 		if sdk.Runs.Load() != 0 || b.CallsTo("bad")+b.CallsTo("plain")+b.CallsTo("headerless") > 0 {
 			t.Errorf("%d handlers ran, or a tool was named that need not be", sdk.Runs.Load())
 		}
@@ -37,7 +45,9 @@ func TestRealServer(t *testing.T) {
 
 func TestUnsafeIntegers(t *testing.T) {
 	integer := func(name, bounds string) string {
-		return `{"name":"` + name + `","inputSchema":{"type":"object","required":["n"],"properties":{"n":{"type":"integer",` + bounds + `"x-mcp-header":"N"}}}}`
+		return `{"name":"` + name +
+			`","inputSchema":{"type":"object","required":["n"],"properties":{"n":{"type":"integer",` + bounds +
+			`"x-mcp-header":"N"}}}}`
 	}
 	tools := []string{integer("bounded", `"minimum":0,"maximum":100,`), integer("unbounded", "")}
 	isUnsafe := func(r mcptest.Request) bool { return len(r.Header.Get("Mcp-Param-N")) > 15 }
@@ -67,13 +77,20 @@ func TestMisbehavingServers(t *testing.T) {
 		mock *mcptest.Mock
 		want string
 	}{
-		"strict":                {&mcptest.Mock{}, "+opt +plain +req"},
-		"ignores param headers": {&mcptest.Mock{SkipParamHeaders: true}, "-opt:HeaderNotEnforced +plain -req:HeaderNotEnforced"},
-		"accepts orphans":       {&mcptest.Mock{AcceptOrphans: true}, "-opt:OrphanHeaderAccepted +plain +req:RequiredOrphanHeaderAccepted"},
-		"accepts repeats":       {&mcptest.Mock{AcceptRepeats: true}, "+opt +plain +req !RepeatedHeaderAccepted"},
-		"lenient":               {&mcptest.Mock{Lenient: true}, unverified},
-		"lenient and unchecked": {&mcptest.Mock{Lenient: true, SkipParamHeaders: true, SkipStandardHeaders: true}, unverified + " !StandardHeadersNotEnforced"},
-		"ignores Mcp-Name":      {&mcptest.Mock{SkipStandardHeaders: true}, unverified + " !StandardHeadersNotEnforced"},
+		"strict": {&mcptest.Mock{}, "+opt +plain +req"},
+		"ignores param headers": {
+			&mcptest.Mock{SkipParamHeaders: true}, "-opt:HeaderNotEnforced +plain -req:HeaderNotEnforced",
+		},
+		"accepts orphans": {
+			&mcptest.Mock{AcceptOrphans: true}, "-opt:OrphanHeaderAccepted +plain +req:RequiredOrphanHeaderAccepted",
+		},
+		"accepts repeats": {&mcptest.Mock{AcceptRepeats: true}, "+opt +plain +req !RepeatedHeaderAccepted"},
+		"lenient":         {&mcptest.Mock{Lenient: true}, unverified},
+		"lenient and unchecked": {
+			&mcptest.Mock{Lenient: true, SkipParamHeaders: true, SkipStandardHeaders: true},
+			unverified + " !StandardHeadersNotEnforced",
+		},
+		"ignores Mcp-Name": {&mcptest.Mock{SkipStandardHeaders: true}, unverified + " !StandardHeadersNotEnforced"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			inBubble(t, func(t *testing.T) {
@@ -103,7 +120,9 @@ func TestCatchAllServerEndsCalibrationAtOnce(t *testing.T) {
 
 func TestWhatIsSent(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
-		b := newBackend(t, &mcptest.Mock{Tools: []string{mcptest.Annotated("a_write"), mcptest.ReadOnly(mcptest.Annotated("z_read"))}})
+		b := newBackend(t, &mcptest.Mock{
+			Tools: []string{mcptest.Annotated("a_write"), mcptest.ReadOnly(mcptest.Annotated("z_read"))},
+		})
 		b.expect("+a_write +z_read")
 		calls, connections := b.Requests("tools/call"), map[int64]bool{}
 		for _, call := range calls {
@@ -112,9 +131,13 @@ func TestWhatIsSent(t *testing.T) {
 			}
 			connections[call.Connection] = true
 		}
-		first := slices.IndexFunc(calls, func(r mcptest.Request) bool { return !strings.Contains(r.Params.Name, "mcpadmit_") })
-		if control := calls[first]; first < 25 || control.Params.Name != "z_read" || string(control.Params.Arguments) != `{"query":[],"region":"mcpadmit-probe"}` {
-			t.Errorf("call %d is the first to name a tool: %s with %s", first, control.Params.Name, control.Params.Arguments)
+		first := slices.IndexFunc(calls, func(r mcptest.Request) bool {
+			return !strings.Contains(r.Params.Name, "mcpadmit_")
+		})
+		if control := calls[first]; first < 25 || control.Params.Name != "z_read" ||
+			string(control.Params.Arguments) != `{"query":[],"region":"mcpadmit-probe"}` {
+			t.Errorf("call %d is the first to name a tool: %s with %s", first, control.Params.Name,
+				control.Params.Arguments)
 		}
 		// A control and eight lies each, and the two traits on the read-only tool alone.
 		if b.CallsTo("a_write") != 9 || b.CallsTo("z_read") != 11 {
@@ -142,15 +165,21 @@ func TestProbesThatAreRedirectedStillUseNewConnections(t *testing.T) {
 func TestServerThatCrashesOnAWrongMethodIsStillProbed(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
 		wrongMethod := func(r mcptest.Request) bool { return r.Header.Get("Mcp-Method") != r.Method }
-		newBackend(t, mcptest.Divert(wrongMethod, mcptest.Status(500), &mcptest.Mock{Tools: usualTools})).expect("+opt +plain +req")
+		newBackend(t, mcptest.Divert(wrongMethod, mcptest.Status(500), &mcptest.Mock{Tools: usualTools})).
+			expect("+opt +plain +req")
 	})
 }
 
 func TestEachHeaderHasItsOwnVerdict(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
-		const two = `{"name":"two","inputSchema":{"type":"object","properties":{"a":{"type":"string","x-mcp-header":"A"},"b":{"type":"string","x-mcp-header":"B"}}}}`
-		checksOnlyA := &mcptest.Mock{Tools: []string{strings.Replace(two, `,"x-mcp-header":"B"`, "", 1), mcptest.Annotated("one")}}
-		b := newBackend(t, mcptest.Divert(mcptest.IsCall, checksOnlyA, &mcptest.Mock{Tools: []string{two, mcptest.Annotated("one")}}))
+		const two = `{"name":"two","inputSchema":{"type":"object","properties":{"a":{"type":"string",` +
+			`"x-mcp-header":"A"},"b":{"type":"string","x-mcp-header":"B"}}}}`
+		checksOnlyA := &mcptest.Mock{
+			Tools: []string{strings.Replace(two, `,"x-mcp-header":"B"`, "", 1), mcptest.Annotated("one")},
+		}
+		b := newBackend(t, mcptest.Divert(mcptest.IsCall, checksOnlyA, &mcptest.Mock{
+			Tools: []string{two, mcptest.Annotated("one")},
+		}))
 		b.expect("+one -two:HeaderNotEnforced")
 		if got, _ := json.Marshal(b.last.Verdict.Tools[1].Enforcement); string(got) != `["Enforced","NotEnforced"]` {
 			t.Errorf("got %s", got)
@@ -181,7 +210,9 @@ func TestToolRoutedElsewhere(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			inBubble(t, func(t *testing.T) {
-				strict, lenient := &mcptest.Mock{Tools: usualTools}, &mcptest.Mock{Tools: usualTools, Lenient: true, SkipStandardHeaders: true, SkipParamHeaders: true}
+				strict, lenient := &mcptest.Mock{Tools: usualTools}, &mcptest.Mock{
+					Tools: usualTools, Lenient: true, SkipStandardHeaders: true, SkipParamHeaders: true,
+				}
 				b := newBackend(t, mcptest.Divert(routed, lenient, strict))
 				b.expect("+opt +plain -req:HeaderUnverified")
 				b.expectMessage("req", "routed")
@@ -199,13 +230,17 @@ func everyNth(n int64) func(mcptest.Request) bool {
 func TestMixedReplicas(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
 		for _, n := range []int64{2, 3, 10} {
-			strict, lenient := &mcptest.Mock{Tools: usualTools}, &mcptest.Mock{Tools: usualTools, Lenient: true, SkipParamHeaders: true}
-			newBackend(t, mcptest.Divert(everyNth(n), lenient, strict)).expect("-opt:HeaderUnverified +plain -req:HeaderUnverified")
+			strict, lenient := &mcptest.Mock{Tools: usualTools}, &mcptest.Mock{
+				Tools: usualTools, Lenient: true, SkipParamHeaders: true,
+			}
+			newBackend(t, mcptest.Divert(everyNth(n), lenient, strict)).
+				expect("-opt:HeaderUnverified +plain -req:HeaderUnverified")
 			expectRuns(t, 0, strict, lenient)
 		}
 		// This replica stops spoiled calls like the others, so only the lies can find it.
 		unchecked := &mcptest.Mock{Tools: usualTools, SkipParamHeaders: true}
-		newBackend(t, mcptest.Divert(everyNth(7), unchecked, &mcptest.Mock{Tools: usualTools})).expect("-opt:HeaderNotEnforced +plain -req:HeaderNotEnforced")
+		newBackend(t, mcptest.Divert(everyNth(7), unchecked, &mcptest.Mock{Tools: usualTools})).
+			expect("-opt:HeaderNotEnforced +plain -req:HeaderNotEnforced")
 		expectRuns(t, 0, unchecked)
 	})
 }
@@ -231,7 +266,10 @@ func TestFailureOfOneToolCostsOnlyThatTool(t *testing.T) {
 }
 
 func TestRoundThatKeepsFailingEnds(t *testing.T) {
-	for want, trouble := range map[string]http.HandlerFunc{"HTTP 503": mcptest.Status(503), "HTTP 429": mcptest.Limited(3600), "HTTP 500": mcptest.Status(500), "Timeout": mcptest.Hang} {
+	for want, trouble := range map[string]http.HandlerFunc{
+		"HTTP 503": mcptest.Status(503), "HTTP 429": mcptest.Limited(3600), "HTTP 500": mcptest.Status(500),
+		"Timeout": mcptest.Hang,
+	} {
 		synctest.Test(t, func(t *testing.T) {
 			b := newBackend(t, mcptest.Divert(mcptest.IsCall, trouble, &mcptest.Mock{Tools: usualTools}))
 			started := time.Now()
@@ -248,7 +286,8 @@ func TestSpoilerThatCrashesTheServerGivesWayToTheOther(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
 		spoiledState := func(r mcptest.Request) bool { return r.Params.RequestState != nil }
 		sdk := mcptest.NewSDK("s", usualTools...)
-		newBackend(t, mcptest.Divert(spoiledState, mcptest.Status(500), sdk.Stateless())).expect("+opt +plain +req !LegacyProtocolAccepted")
+		newBackend(t, mcptest.Divert(spoiledState, mcptest.Status(500), sdk.Stateless())).
+			expect("+opt +plain +req !LegacyProtocolAccepted")
 	})
 }
 
@@ -261,18 +300,22 @@ func TestCalibrationSaysWhatTheServerAnswered(t *testing.T) {
 }
 
 func TestWorseServerNeverPassesAStricterPolicy(t *testing.T) {
-	for _, strict := range []string{"StandardHeadersNotEnforced", "LegacyProtocolAccepted", "RepeatedHeaderAccepted", "HiddenToolUnchecked"} {
+	for _, strict := range []string{
+		"StandardHeadersNotEnforced", "LegacyProtocolAccepted", "RepeatedHeaderAccepted", "HiddenToolUnchecked",
+	} {
 		synctest.Test(t, func(t *testing.T) {
 			unprobeable := func(r mcptest.Request) bool { return mcptest.IsCall(r) || r.Method == "initialize" }
 			for _, worse := range []http.Handler{
-				mcptest.NewSDK("old", usualTools...).Stateful(), mcptest.Divert(unprobeable, mcptest.Status(503), &mcptest.Mock{Tools: usualTools}),
+				mcptest.NewSDK("old", usualTools...).Stateful(),
+				mcptest.Divert(unprobeable, mcptest.Status(503), &mcptest.Mock{Tools: usualTools}),
 			} {
 				b := newBackend(t, worse)
 				b.input.Hidden = [][]byte{[]byte(mcptest.Optional("secret"))}
 				b.expect("-opt:HeaderUnverified +plain -req:HeaderUnverified ?secret:HeaderUnverified")
 				b.input.Spec.Rules = []v1alpha1.RuleOverride{{Name: v1alpha1.RuleName(strict), Action: "Exclude"}}
 				b.check()
-				if cause := b.last.Verdict.ByItem()[rule.ToolNamed("plain")].Cause(); cause == nil || cause.Rule != strict {
+				if cause := b.last.Verdict.ByItem()[rule.ToolNamed("plain")].Cause(); cause == nil ||
+					cause.Rule != strict {
 					t.Errorf("%s: got %s", strict, summary(b.last))
 				}
 			}
@@ -296,7 +339,9 @@ func TestDisabledProbesSendNoCall(t *testing.T) {
 		b := newBackend(t, &mcptest.Mock{Tools: usualTools})
 		b.expect("+opt +plain +req")
 		b.input.Spec.Probes.Enabled = new(false)
-		b.input.Spec.Rules = []v1alpha1.RuleOverride{{Name: "HeaderUnverified", Action: "Warn", Tools: []v1alpha1.Pattern{"r*"}}}
+		b.input.Spec.Rules = []v1alpha1.RuleOverride{
+			{Name: "HeaderUnverified", Action: "Warn", Tools: []v1alpha1.Pattern{"r*"}},
+		}
 		if calls := b.expect("-opt:HeaderUnverified +plain +req:HeaderUnverified"); calls > 0 {
 			t.Errorf("sent %d calls", calls)
 		}
@@ -307,7 +352,8 @@ func TestPolicyKeepsToolsFromBeingProbed(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
 		b := newBackend(t, &mcptest.Mock{Tools: usualTools})
 		b.input.Spec.Tools.Exclude, b.input.Spec.Approval.Required = []v1alpha1.Pattern{"opt"}, true
-		if b.expect("-opt:FilteredByPolicy -plain:NotApproved -req:NotApproved"); b.CallsTo("opt")+b.CallsTo("req") > 0 {
+		if b.expect("-opt:FilteredByPolicy -plain:NotApproved -req:NotApproved"); b.CallsTo("opt")+
+			b.CallsTo("req") > 0 {
 			t.Error("an excluded tool was named")
 		}
 	})
@@ -320,10 +366,21 @@ func TestLive(t *testing.T) {
 		live, want string
 		runs       int64
 	}{
-		"enforced":      {&mcptest.Mock{Lenient: true}, "opt", "+opt +plain -req:HeaderUnverified ?secret:HeaderUnverified", 0},
-		"not enforced":  {&mcptest.Mock{Lenient: true, SkipParamHeaders: true}, "req", "-opt:HeaderUnverified +plain -req:HeaderNotEnforced ?secret:HeaderUnverified", 1},
-		"orphan":        {&mcptest.Mock{Lenient: true, AcceptOrphans: true}, "opt", "-opt:OrphanHeaderAccepted +plain -req:HeaderUnverified ?secret:HeaderUnverified", 1},
-		"hidden":        {&mcptest.Mock{Unlisted: []string{mcptest.Optional("secret")}}, "secret", "+opt +plain +req ?secret:HiddenToolUnchecked", 1},
+		"enforced": {
+			&mcptest.Mock{Lenient: true}, "opt", "+opt +plain -req:HeaderUnverified ?secret:HeaderUnverified", 0,
+		},
+		"not enforced": {
+			&mcptest.Mock{Lenient: true, SkipParamHeaders: true}, "req",
+			"-opt:HeaderUnverified +plain -req:HeaderNotEnforced ?secret:HeaderUnverified", 1,
+		},
+		"orphan": {
+			&mcptest.Mock{Lenient: true, AcceptOrphans: true}, "opt",
+			"-opt:OrphanHeaderAccepted +plain -req:HeaderUnverified ?secret:HeaderUnverified", 1,
+		},
+		"hidden": {
+			&mcptest.Mock{Unlisted: []string{mcptest.Optional("secret")}}, "secret",
+			"+opt +plain +req ?secret:HiddenToolUnchecked", 1,
+		},
 		"hidden absent": {&mcptest.Mock{}, "secret", "+opt +plain +req ?secret:HeaderUnverified", 0},
 	} {
 		t.Run(name, func(t *testing.T) {

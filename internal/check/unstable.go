@@ -50,7 +50,8 @@ func (l *Listing) markUnstable(in *inspector, repeats [][][]byte, needed int) {
 			continue
 		}
 		if pointer, differ := allDiffer(append(others, in.definition(tool))); differ {
-			l.Tools[i] = tool.With(rule.UnstableDefinition.At(pointer, "This differs in each listing on one connection."))
+			l.Tools[i] = tool.With(rule.UnstableDefinition.At(pointer,
+				"This differs in each listing on one connection."))
 		}
 	}
 }

@@ -41,8 +41,11 @@ With --from, no cluster is needed, and naming no tool means --all.`,
 	o.addFlags(cmd, "update this `manifest` and its lock file, for a pull request, and leave the cluster alone")
 	cmd.Flags().BoolVar(&o.all, "all", false, "approve every tool that is held, or admitted without approval")
 	cmd.Flags().BoolVarP(&o.yes, "yes", "y", false, "do not ask for confirmation")
-	cmd.Flags().BoolVar(&o.force, "force", false, "approve even if Flux, Argo CD or Helm manages the backend, or if a kustomize patch would replace the digests of its base")
-	cmd.Flags().BoolVar(&o.lockOnly, "lock-only", false, "with -f, approve nothing, and bring the lock file in line with the manifest")
+	cmd.Flags().BoolVar(&o.force, "force", false,
+		"approve even if Flux, Argo CD or Helm manages the backend, "+
+			"or if a kustomize patch would replace the digests of its base")
+	cmd.Flags().BoolVar(&o.lockOnly, "lock-only", false,
+		"with -f, approve nothing, and bring the lock file in line with the manifest")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error { return o.run(cmd, args[0], args[1:]) }
 	return cmd
 }
@@ -77,7 +80,8 @@ func (o *approveOptions) checkedBackend(ctx context.Context, name string) (*depl
 		return nil, err
 	}
 	if !s.isConfirmed() {
-		return nil, fmt.Errorf("wait for a successful check of %s before you approve its tools. %s", name, unconfirmedNote)
+		return nil,
+			fmt.Errorf("wait for a successful check of %s before you approve its tools. %s", name, unconfirmedNote)
 	}
 	return deployedFrom(s), nil
 }
@@ -89,7 +93,8 @@ func (o *approveOptions) approveInCluster(cmd *cobra.Command, p *report.Printer,
 	}
 	deployer := manifest.ManagedBy(d.backend)
 	if deployer != "" && !o.force {
-		return fmt.Errorf("%s manages %s, and may revert an approval that is not in its manifest. Approve there with -f FILE, or use --force to patch the cluster anyway", deployer, name)
+		return fmt.Errorf("%s manages %s, and may revert an approval that is not in its manifest. "+
+			"Approve there with -f FILE, or use --force to patch the cluster anyway", deployer, name)
 	}
 	if wanted, err = o.choose(cmd, p, d, wanted); err != nil {
 		return err
@@ -103,7 +108,8 @@ func (o *approveOptions) approveInCluster(cmd *cobra.Command, p *report.Printer,
 
 	printApprovals(p, wanted, d.requiresApproval())
 	if deployer != "" && len(wanted) > 0 {
-		p.Line(report.Yellow, "%s may revert this at its next sync. Approve in the manifest too, with -f FILE.", deployer)
+		p.Line(report.Yellow,
+			"%s may revert this at its next sync. Approve in the manifest too, with -f FILE.", deployer)
 	}
 	d.warnOfGatedFaults(p)
 	return nil
@@ -141,7 +147,8 @@ func (o *approveOptions) approveInFile(cmd *cobra.Command, p *report.Printer, na
 	incomplete := file.missingFromLock()
 	if !o.lockOnly || incomplete == nil {
 		// A patch leaves required to its base.
-		printApprovals(p, wanted, file.Required || file.isPatch() || inCluster != nil && inCluster.policyRequiresApproval())
+		printApprovals(p, wanted, file.Required || file.isPatch() ||
+			inCluster != nil && inCluster.policyRequiresApproval())
 	}
 	if len(changed) > 0 {
 		p.Line(report.Plain, "Updated %s. The cluster is unchanged.", strings.Join(changed, " and "))
@@ -159,12 +166,14 @@ func (o *approveOptions) approveInFile(cmd *cobra.Command, p *report.Printer, na
 	return nil
 }
 
-// sourceFor returns nil where no definition is needed: for whole digests and a manifest without a lock, and to prune a lock.
+// sourceFor returns nil where no definition is needed: for whole digests and a manifest without a lock,
+// and to prune a lock.
 func (o *approveOptions) sourceFor(cmd *cobra.Command, file *manifestFile, wanted []approval) (toolSource, error) {
 	if o.from != "" {
 		return o.listBuild(cmd, file)
 	}
-	arePinned := len(wanted) > 0 && !slices.ContainsFunc(wanted, func(a approval) bool { return a.tool == "" || a.digest == "" })
+	arePinned := len(wanted) > 0 &&
+		!slices.ContainsFunc(wanted, func(a approval) bool { return a.tool == "" || a.digest == "" })
 	if file.lock == nil && arePinned || file.lock != nil && o.lockOnly {
 		return nil, nil
 	}
@@ -195,7 +204,8 @@ func printApprovals(p *report.Printer, approvals []approval, isRequired bool) {
 		p.Line(report.Green, "Approved %s %s", (&rule.Tool{Name: a.tool}).Label(), a.digest)
 	}
 	if !isRequired {
-		p.Line(report.Yellow, "spec.approval.required is not set, so other definitions are admitted too, unless an MCPPolicy requires approval.")
+		p.Line(report.Yellow, "spec.approval.required is not set, so other definitions are admitted too, "+
+			"unless an MCPPolicy requires approval.")
 	}
 }
 
@@ -204,7 +214,10 @@ func warnOfDroppedDigests(p *report.Printer, added []approval, inCluster *deploy
 	for _, a := range added {
 		for _, digest := range inCluster.backend.Spec.Approval.Digests[a.tool] {
 			if !file.isApproved(a.tool, string(digest)) {
-				p.Line(report.Yellow, "The digest %s of %s is approved in the cluster, but not in the file. Applying the file withdraws that approval. To keep a rollback possible, add the digest to the file.",
+				p.Line(report.Yellow,
+					"The digest %s of %s is approved in the cluster, but not in the file. "+
+						"Applying the file withdraws that approval. "+
+						"To keep a rollback possible, add the digest to the file.",
 					digest, (&rule.Tool{Name: a.tool}).Label())
 			}
 		}

@@ -28,7 +28,8 @@ type fileOptions struct {
 
 func (o *fileOptions) addFlags(cmd *cobra.Command, fileUsage string) {
 	cmd.Flags().StringVarP(&o.file, "filename", "f", "", fileUsage)
-	cmd.Flags().StringVar(&o.from, "from", "", "with -f, take the tools from this `URL or file` (a saved tools/list), and use no cluster")
+	cmd.Flags().StringVar(&o.from, "from", "",
+		"with -f, take the tools from this `URL or file` (a saved tools/list), and use no cluster")
 	o.connectOptions.addFlags(cmd)
 }
 
@@ -89,7 +90,8 @@ func (f *manifestFile) backend() (*v1alpha1.MCPBackend, error) {
 }
 
 func (f *manifestFile) patchNote() string {
-	note := "note: " + f.path + " is a patch, so the tools are judged without the spec.tools and spec.rules of its base."
+	note := "note: " + f.path +
+		" is a patch, so the tools are judged without the spec.tools and spec.rules of its base."
 	if len(f.base.digests) == 0 {
 		note += " No approval of the base was found, so a tool that shows as new may be approved there."
 	}

@@ -80,20 +80,29 @@ Exit status:
 		RunE: o.run,
 	}
 	flags := cmd.Flags()
-	flags.StringVarP(&o.manifest, "filename", "f", "", "use the tool filter, rules, approvals and default URL of the MCPBackend in this `manifest`")
-	flags.StringVar(&o.name, "name", "", "the MCPBackend as `[NAMESPACE/]NAME`, if the manifest has several, or if an MCPPolicy depends on the name")
-	flags.StringArrayVar(&o.policyFiles, "policy", nil, "apply the MCPPolicies in this `file`, whatever their selectors; may be repeated")
-	flags.StringArrayVar(&o.lockFiles, "lock", nil, "compare the manifest with this lock `file` (default NAME.lock beside it, if there is one); for a kustomize overlay, give the base's lock file and then the overlay's")
-	flags.StringVar(&o.failOn, "fail-on", failOnChoices[0], "which tools give exit status 1: `faults` means tools with a fault, and held adds tools that are not approved, even if the manifest does not require approval")
+	flags.StringVarP(&o.manifest, "filename", "f", "",
+		"use the tool filter, rules, approvals and default URL of the MCPBackend in this `manifest`")
+	flags.StringVar(&o.name, "name", "",
+		"the MCPBackend as `[NAMESPACE/]NAME`, if the manifest has several, or if an MCPPolicy depends on the name")
+	flags.StringArrayVar(&o.policyFiles, "policy", nil,
+		"apply the MCPPolicies in this `file`, whatever their selectors; may be repeated")
+	flags.StringArrayVar(&o.lockFiles, "lock", nil,
+		"compare the manifest with this lock `file` (default NAME.lock beside it, "+
+			"if there is one); for a kustomize overlay, give the base's lock file and then the overlay's")
+	flags.StringVar(&o.failOn, "fail-on", failOnChoices[0],
+		"which tools give exit status 1: `faults` means tools with a fault, "+
+			"and held adds tools that are not approved, even if the manifest does not require approval")
 	o.addFlags(cmd)
 	flags.StringVar(&o.hidden, "hidden", "", "also probe the tools in this `file` that the server does not list")
-	flags.StringVar(&o.live, "live", "", "test this `tool` with real calls whose headers are wrong; this MAY RUN IT once, with placeholder arguments")
+	flags.StringVar(&o.live, "live", "",
+		"test this `tool` with real calls whose headers are wrong; this MAY RUN IT once, with placeholder arguments")
 	flags.BoolVar(&o.noProbes, "no-probes", false, "send no tools/call; declared headers are then unverified")
 	flags.DurationVar(&o.timeout, "timeout", 0, "the time limit for listing the tools (default 30s, or the manifest's)")
 	flags.StringVarP(&o.output, "output", "o", outputs[0], "text, json or sarif")
 	cmd.MarkFlagsMutuallyExclusive("live", "no-probes")
 	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(outputs, cobra.ShellCompDirectiveNoFileComp))
-	_ = cmd.RegisterFlagCompletionFunc("fail-on", cobra.FixedCompletions(failOnChoices, cobra.ShellCompDirectiveNoFileComp))
+	_ = cmd.RegisterFlagCompletionFunc("fail-on",
+		cobra.FixedCompletions(failOnChoices, cobra.ShellCompDirectiveNoFileComp))
 	return cmd
 }
 
@@ -110,7 +119,9 @@ func (o *checkOptions) run(cmd *cobra.Command, args []string) error {
 	if err := o.check(cmd, args, &checked); err != nil {
 		checked.Failure = failure.From(err)
 	}
-	adviseOnHeld(checked.Verdict, fmt.Sprintf("Review it with %[1]s diff %[2]s, then add its digest with %[1]s approve %[2]s", cmd.Root().DisplayName(), o.reviewArgs))
+	adviseOnHeld(checked.Verdict,
+		fmt.Sprintf("Review it with %[1]s diff %[2]s, then add its digest with %[1]s approve %[2]s",
+			cmd.Root().DisplayName(), o.reviewArgs))
 
 	var err error
 	switch {
@@ -147,7 +158,8 @@ func (o *checkOptions) reviewProblems(verdict policy.Verdict) []string {
 	if o.failOn != "held" || held == 0 {
 		return o.lock.problems
 	}
-	return append(o.lock.problems, fmt.Sprintf("Approval is missing for %s. Fix: Run approve with -f and --from.", report.Count(held, "tool")))
+	return append(o.lock.problems,
+		fmt.Sprintf("Approval is missing for %s. Fix: Run approve with -f and --from.", report.Count(held, "tool")))
 }
 
 // adviseOnHeld replaces the rule's own fix, whose commands need a cluster.
@@ -221,7 +233,8 @@ func checkCommandLine(cmd *cobra.Command, command []string, input check.Input, c
 	checked.Source = filepath.Base(command[0]) // its arguments may hold a key
 	client := mcpclient.NewStdio(command)
 	defer client.Close()
-	interruptible, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM) // so that the server is ended
+	// So that the server is ended.
+	interruptible, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	ctx, cancel := context.WithTimeout(interruptible, timeout)
 	defer cancel()

@@ -37,7 +37,9 @@ func parseApprovals(args []string) (wanted []approval, err error) {
 var errNotApproved = errors.New("nothing was approved")
 
 // choose fills in names and digests from one listing, and shows what was not pinned.
-func (o *approveOptions) choose(cmd *cobra.Command, p *report.Printer, source toolSource, wanted []approval) ([]approval, error) {
+func (o *approveOptions) choose(
+	cmd *cobra.Command, p *report.Printer, source toolSource, wanted []approval,
+) ([]approval, error) {
 	chosen, unseen, err := resolve(p, source, wanted)
 	if err != nil {
 		return nil, err
@@ -82,7 +84,9 @@ func (o *approveOptions) choose(cmd *cobra.Command, p *report.Printer, source to
 }
 
 // resolve returns the approvals that have a digest, and the tools that were only named.
-func resolve(p *report.Printer, source toolSource, wanted []approval) (chosen []approval, unseen []policy.Tool, err error) {
+func resolve(
+	p *report.Printer, source toolSource, wanted []approval,
+) (chosen []approval, unseen []policy.Tool, err error) {
 	listed := source.reviewable()
 	for _, a := range wanted {
 		current := slices.IndexFunc(listed, func(tool policy.Tool) bool { return tool.Digest == a.digest })
@@ -99,7 +103,9 @@ func resolve(p *report.Printer, source toolSource, wanted []approval) (chosen []
 		case current >= 0 || a.tool == "":
 			return nil, nil, fmt.Errorf("%s is not the digest of that tool; run diff again", a.digest)
 		default:
-			p.Line(report.Yellow, "The server does not list %s with this digest now, so the approval admits nothing until it does.", a.tool)
+			p.Line(report.Yellow,
+				"The server does not list %s with this digest now, so the approval admits nothing until it does.",
+				a.tool)
 			chosen = append(chosen, a)
 		}
 	}
@@ -108,7 +114,8 @@ func resolve(p *report.Printer, source toolSource, wanted []approval) (chosen []
 
 func confirm(cmd *cobra.Command, shown int) error {
 	if !isTerminal(cmd.OutOrStdout()) {
-		return errors.New("the output is redirected, so you could not review the definitions, and nothing was approved; use --yes, or TOOL@DIGEST")
+		return errors.New("the output is redirected, so you could not review the definitions, " +
+			"and nothing was approved; use --yes, or TOOL@DIGEST")
 	}
 	fmt.Fprintf(cmd.ErrOrStderr(), "Approve %s as shown? [y/N] ", report.Count(shown, "tool"))
 	answer, _ := bufio.NewReader(cmd.InOrStdin()).ReadString('\n')

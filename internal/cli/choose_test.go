@@ -13,11 +13,14 @@ import (
 
 // Only a cluster gives approve a PolicyViolation, so no script can.
 func TestAllExplainsAToolThatAPolicyExcludes(t *testing.T) {
-	findings := []rule.Finding{{Rule: rule.PolicyViolation.Name, Action: rule.Exclude}, {Rule: rule.NotApproved.Name, Action: rule.Exclude}}
+	findings := []rule.Finding{
+		{Rule: rule.PolicyViolation.Name, Action: rule.Exclude}, {Rule: rule.NotApproved.Name, Action: rule.Exclude},
+	}
 	source := &build{tools: []policy.Tool{{Tool: rule.Tool{Name: "drop", Findings: findings}}}}
 	var out strings.Builder
 	chosen, err := (&approveOptions{all: true}).choose(&cobra.Command{}, &report.Printer{Out: &out}, source, nil)
-	if want := "drop is excluded by PolicyViolation, which approval does not change.\n"; err != nil || len(chosen) > 0 || out.String() != want {
+	if want := "drop is excluded by PolicyViolation, which approval does not change.\n"; err != nil ||
+		len(chosen) > 0 || out.String() != want {
 		t.Errorf("got %v, %v and %q, want only %q", chosen, err, out.String(), want)
 	}
 }

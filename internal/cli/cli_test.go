@@ -25,7 +25,9 @@ import (
 
 func TestMain(m *testing.M) {
 	run := func() { os.Exit(Main()) }
-	testscript.Main(m, map[string]func(){"mcpadmit": run, "kubectl-mcpadmit": run, "kubectl_complete-mcpadmit": run, "stdio-server": serveStdio})
+	testscript.Main(m, map[string]func(){
+		"mcpadmit": run, "kubectl-mcpadmit": run, "kubectl_complete-mcpadmit": run, "stdio-server": serveStdio,
+	})
 }
 
 // serveStdio is a real go-sdk server with one tool, which is named by the first argument.
@@ -36,9 +38,10 @@ func serveStdio() {
 }
 
 func TestScripts(t *testing.T) {
-	testscript.Run(t, testscript.Params{Dir: "testdata", Setup: startServers, Cmds: map[string]func(*testscript.TestScript, bool, []string){
-		"exits": exits, "resave": resave, "validsarif": validSARIF,
-	}})
+	testscript.Run(t, testscript.Params{
+		Dir: "testdata", Setup: startServers, Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			"exits": exits, "resave": resave, "validsarif": validSARIF,
+		}})
 }
 
 // startServers sets $HEALTHY, $BROKEN, $LENIENT and $SECURE, whose CA is in ca.pem.
@@ -47,7 +50,9 @@ func startServers(env *testscript.Env) error {
 	broken := mcptest.NewSDK("broken \x1b[2J", tools...)
 	broken.ListAlso(mcptest.BadAnnotation("move"))
 	for name, handler := range map[string]http.Handler{
-		"HEALTHY": &mcptest.Mock{Tools: tools}, "BROKEN": broken.Stateless(), "LENIENT": &mcptest.Mock{Tools: tools, Lenient: true, SkipParamHeaders: true},
+		"HEALTHY": &mcptest.Mock{Tools: tools}, "BROKEN": broken.Stateless(), "LENIENT": &mcptest.Mock{
+			Tools: tools, Lenient: true, SkipParamHeaders: true,
+		},
 	} {
 		server := mcptest.Serve(handler)
 		env.Defer(server.Stop)
@@ -61,7 +66,8 @@ func startServers(env *testscript.Env) error {
 	secure.StartTLS()
 	env.Defer(secure.Stop)
 	env.Setenv("SECURE", secure.Endpoint().String())
-	return os.WriteFile(filepath.Join(env.WorkDir, "ca.pem"), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: secure.Certificate().Raw}), 0o600)
+	return os.WriteFile(filepath.Join(env.WorkDir, "ca.pem"),
+		pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: secure.Certificate().Raw}), 0o600)
 }
 
 // exits STATUS ARG... runs mcpadmit, and expects that status.

@@ -49,20 +49,22 @@ func onCluster(cmd *cobra.Command) *cluster {
 	cmd.Flags().StringVar(&c.rules.ExplicitPath, clientcmd.RecommendedConfigPathFlag, "", "Path to the kubeconfig file")
 	clientcmd.BindOverrideFlags(&c.overrides, cmd.Flags(), clientcmd.RecommendedConfigOverrideFlags(""))
 	cmd.ValidArgsFunction = c.complete
-	_ = cmd.RegisterFlagCompletionFunc(clientcmd.FlagContext, func(*cobra.Command, []string, string) (names []string, _ cobra.ShellCompDirective) {
-		if config, err := c.rules.Load(); err == nil {
-			for name := range config.Contexts {
-				names = append(names, name)
+	_ = cmd.RegisterFlagCompletionFunc(clientcmd.FlagContext,
+		func(*cobra.Command, []string, string) (names []string, _ cobra.ShellCompDirective) {
+			if config, err := c.rules.Load(); err == nil {
+				for name := range config.Contexts {
+					names = append(names, name)
+				}
 			}
-		}
-		return names, cobra.ShellCompDirectiveNoFileComp
-	})
-	_ = cmd.RegisterFlagCompletionFunc(clientcmd.FlagNamespace, func(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
-		if c.connect() != nil {
-			return nil, cobra.ShellCompDirectiveNoFileComp
-		}
-		return listNames(cmd.Context(), c.namespaces), cobra.ShellCompDirectiveNoFileComp
-	})
+			return names, cobra.ShellCompDirectiveNoFileComp
+		})
+	_ = cmd.RegisterFlagCompletionFunc(clientcmd.FlagNamespace,
+		func(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
+			if c.connect() != nil {
+				return nil, cobra.ShellCompDirectiveNoFileComp
+			}
+			return listNames(cmd.Context(), c.namespaces), cobra.ShellCompDirectiveNoFileComp
+		})
 	return c
 }
 
@@ -162,7 +164,8 @@ var (
 	errNoCatalog = errors.New("the operator has not published a catalog")
 )
 
-// snapshotOf reads the backend again if its status does not match the catalog, since the operator may write between the reads.
+// snapshotOf reads the backend again if its status does not match the catalog,
+// since the operator may write between the reads.
 func (c *cluster) snapshotOf(ctx context.Context, backend *v1alpha1.MCPBackend) (*snapshot, error) {
 	const attempts = 3
 	name := backend.Name
@@ -174,9 +177,12 @@ func (c *cluster) snapshotOf(ctx context.Context, backend *v1alpha1.MCPBackend) 
 		case payload.MatchesStatus(backend.Status.Catalog), backend.Status.Catalog == nil && payload.IsIntact():
 			return c.decode(ctx, backend, payload)
 		case backend.Status.Catalog == nil:
-			return nil, fmt.Errorf("%w for %s, so gateways keep the tools that they already allow. %s", errNoCatalog, name, readiness(backend))
+			return nil, fmt.Errorf("%w for %s, so gateways keep the tools that they already allow. %s", errNoCatalog,
+				name, readiness(backend))
 		case attempt == attempts:
-			return nil, fmt.Errorf("ConfigMap %s is missing, or is not what the operator wrote. The operator repairs it; check that it is running", catalog.ConfigMapName(name))
+			return nil,
+				fmt.Errorf("ConfigMap %s is missing, or is not what the operator wrote. "+
+					"The operator repairs it; check that it is running", catalog.ConfigMapName(name))
 		}
 		time.Sleep(200 * time.Millisecond)
 		if backend, err = c.readBackend(ctx, backend.Namespace, name); err != nil {
@@ -185,20 +191,24 @@ func (c *cluster) snapshotOf(ctx context.Context, backend *v1alpha1.MCPBackend) 
 	}
 }
 
-func (c *cluster) decode(ctx context.Context, backend *v1alpha1.MCPBackend, payload store.Payload) (_ *snapshot, err error) {
+func (c *cluster) decode(
+	ctx context.Context, backend *v1alpha1.MCPBackend, payload store.Payload,
+) (_ *snapshot, err error) {
 	s := &snapshot{backend: backend}
 	if s.catalog, err = store.Decode(payload); err != nil {
 		return nil, err
 	}
 	s.definitions = payload.Definitions()
-	if payload, err = c.payload(ctx, backend, review.ConfigMapName(backend.Name)); err == nil && payload.BinaryData != nil {
+	if payload, err = c.payload(ctx, backend, review.ConfigMapName(backend.Name)); err == nil &&
+		payload.BinaryData != nil {
 		s.review, err = review.Decode(payload)
 	}
 	return s, err
 }
 
 // unconfirmedNote is shown while the status lacks the catalog's digest.
-const unconfirmedNote = "The operator has not confirmed this catalog yet, as happens after a restore from backup. Gateways already use it."
+const unconfirmedNote = "The operator has not confirmed this catalog yet, as happens after a restore from backup. " +
+	"Gateways already use it."
 
 func (s *snapshot) isConfirmed() bool { return s.backend.Status.Catalog != nil }
 

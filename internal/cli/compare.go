@@ -52,10 +52,12 @@ func (c comparison) print(p *report.Printer) {
 	cause := obstacle(c.tool)
 	switch {
 	case c.after == nil && cause != nil:
-		p.Line(report.Yellow, "%s cannot be shown: it is excluded by %s, which approval does not change.", c.tool.Label(), cause.Rule)
+		p.Line(report.Yellow,
+			"%s cannot be shown: it is excluded by %s, which approval does not change.", c.tool.Label(), cause.Rule)
 		return
 	case c.after == nil:
-		p.Line(report.Yellow, "%s cannot be shown: there was no room to store its definition. Approve other tools first, or read it at the server and approve @%s.",
+		p.Line(report.Yellow, "%s cannot be shown: there was no room to store its definition. "+
+			"Approve other tools first, or read it at the server and approve @%s.",
 			c.tool.Label(), c.tool.Digest)
 		return
 	}
@@ -71,7 +73,9 @@ func (c comparison) print(p *report.Printer) {
 	}
 	p.Line(report.Bold, "%s", c.tool.Label())
 	p.Diff(beforeLabel, c.before, afterLabel, c.after)
-	p.Findings(slices.DeleteFunc(slices.Clone(c.tool.Findings), func(f rule.Finding) bool { return f.Rule == rule.NotApproved.Name }))
+	p.Findings(slices.DeleteFunc(slices.Clone(c.tool.Findings), func(f rule.Finding) bool {
+		return f.Rule == rule.NotApproved.Name
+	}))
 	if cause != nil {
 		p.Line(report.Yellow, "%s", notHelpedByApproval(c.tool, cause))
 	}

@@ -27,12 +27,16 @@ type connectOptions struct {
 
 func (o *connectOptions) addFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringArrayVarP(&o.headers, "header", "H", nil, "send this `'Name: value'` with every request to the MCP server; may be repeated")
+	flags.StringArrayVarP(&o.headers, "header", "H", nil,
+		"send this `'Name: value'` with every request to the MCP server; may be repeated")
 	flags.StringVar(&o.tokenEnv, "token-env", "", "send the MCP server the bearer token in this environment `variable`")
-	flags.StringVar(&o.caFile, "ca-file", "", "for the MCP server, trust the PEM certificates in this `file`, in place of the system's")
+	flags.StringVar(&o.caFile, "ca-file", "",
+		"for the MCP server, trust the PEM certificates in this `file`, in place of the system's")
 }
 
-func (o *connectOptions) newClient(cmd *cobra.Command, source string, spec *v1alpha1.MCPBackendSpec) (*mcpclient.Client, error) {
+func (o *connectOptions) newClient(
+	cmd *cobra.Command, source string, spec *v1alpha1.MCPBackendSpec,
+) (*mcpclient.Client, error) {
 	target, err := egress.ParseURL(source)
 	if err != nil {
 		return nil, err
@@ -46,12 +50,15 @@ func (o *connectOptions) newClient(cmd *cobra.Command, source string, spec *v1al
 		return nil, err
 	}
 	if spec.Auth != nil && len(header) == 0 {
-		fmt.Fprintln(cmd.ErrOrStderr(), "note: the Secrets in spec.auth are not read here; give credentials with --token-env or --header")
+		fmt.Fprintln(cmd.ErrOrStderr(),
+			"note: the Secrets in spec.auth are not read here; give credentials with --token-env or --header")
 	}
 	return mcpclient.New(egress.New(egress.SystemNetwork(), target, tlsConfig, egress.Identity{Header: header})), nil
 }
 
-func (o *connectOptions) checkServer(cmd *cobra.Command, source string, input check.Input, options check.Options, checked *report.Check) error {
+func (o *connectOptions) checkServer(
+	cmd *cobra.Command, source string, input check.Input, options check.Options, checked *report.Check,
+) error {
 	target, err := egress.ParseURL(source)
 	if err != nil {
 		return err
@@ -63,13 +70,16 @@ func (o *connectOptions) checkServer(cmd *cobra.Command, source string, input ch
 	defer input.Client.Close()
 	stderr := cmd.ErrOrStderr()
 	if input.Spec.HiddenTools.ReferenceAuth != nil && input.Hidden == nil {
-		fmt.Fprintln(stderr, "note: hiddenTools.referenceAuth is not used here; give that identity's list with --hidden")
+		fmt.Fprintln(stderr,
+			"note: hiddenTools.referenceAuth is not used here; give that identity's list with --hidden")
 	}
 	if isTerminal(stderr) {
 		const clearLine = "\r\x1b[K"
 		fmt.Fprint(stderr, "Listing tools...")
 		defer fmt.Fprint(stderr, clearLine)
-		options.Progress = func(done, total int) { fmt.Fprintf(stderr, "%sProbing tool %d of %d...", clearLine, done+1, total) }
+		options.Progress = func(done, total int) {
+			fmt.Fprintf(stderr, "%sProbing tool %d of %d...", clearLine, done+1, total)
+		}
 	}
 
 	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt) // so that a session is closed

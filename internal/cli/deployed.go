@@ -42,7 +42,8 @@ func (s *snapshot) requiresApproval() bool {
 func (d *deployed) definition(name, digest string) []byte {
 	tool := &rule.Tool{Name: name, Digest: digest}
 	for _, definition := range [][]byte{
-		d.definitions(tool), d.review.PendingOf(tool), []byte(d.review.Definitions[name].Admitted), d.history.Tools[tool.Item()].Definition(digest),
+		d.definitions(tool), d.review.PendingOf(tool), []byte(d.review.Definitions[name].Admitted),
+		d.history.Tools[tool.Item()].Definition(digest),
 	} {
 		if len(definition) > 0 && canonical.Digest(definition) == digest {
 			return definition
@@ -51,7 +52,8 @@ func (d *deployed) definition(name, digest string) []byte {
 	return nil
 }
 
-// lastApproved prefers the one that was admitted last. Others can edit the review record, so a definition counts only if the spec approves it.
+// lastApproved prefers the one that was admitted last.
+// Others can edit the review record, so a definition counts only if the spec approves it.
 func (d *deployed) lastApproved(tool *policy.Tool) []byte {
 	var digests []string
 	for _, digest := range d.backend.Spec.Approval.Digests[tool.Name] {

@@ -23,7 +23,8 @@ type diffOptions struct {
 
 func diffCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "diff [BACKEND [TOOL]]", Short: "Compare the old and the new definition of held or changed tools", Args: cobra.MaximumNArgs(2),
+		Use: "diff [BACKEND [TOOL]]", Short: "Compare the old and the new definition of held or changed tools",
+		Args: cobra.MaximumNArgs(2),
 		Example: `  kubectl mcpadmit diff orders
   kubectl mcpadmit diff -A -l team=shop
   mcpadmit diff orders -f backends/orders.yaml --from http://localhost:8080/mcp`,
@@ -38,7 +39,8 @@ func diffCommand() *cobra.Command {
 type backendDiff struct {
 	namespace, name string
 	comparisons     []comparison
-	// approved are tools that were asked for or held, and need nothing. unlisted are the labels of approved tools that a build lacks.
+	// approved are tools that were asked for or held, and need nothing.
+	// unlisted are the labels of approved tools that a build lacks.
 	approved []*policy.Tool
 	unlisted []string
 	// command approves a tool that is appended to it.
@@ -92,7 +94,8 @@ func (o *diffOptions) runOnFleet(cmd *cobra.Command) error {
 		d.print(p)
 		p.Line(report.Plain, "")
 	}
-	p.Line(report.Plain, "Held or changed tools were found in %d of %s %s.", len(diffs), report.Count(len(members), "backend"), o.flags.scope(o.cluster))
+	p.Line(report.Plain, "Held or changed tools were found in %d of %s %s.", len(diffs),
+		report.Count(len(members), "backend"), o.flags.scope(o.cluster))
 	return errors.Join(p.Err(), unreadable(members))
 }
 
@@ -120,7 +123,10 @@ func (o *diffOptions) diffBuild(cmd *cobra.Command, file *manifestFile, tool []s
 	if err != nil {
 		return nil, err
 	}
-	d := &backendDiff{namespace: file.Namespace, name: file.name, command: cmd.Root().DisplayName() + " approve " + shellWord(file.name, "BACKEND")}
+	d := &backendDiff{
+		namespace: file.Namespace, name: file.name,
+		command: cmd.Root().DisplayName() + " approve " + shellWord(file.name, "BACKEND"),
+	}
 	if file.namespace != "" {
 		d.command += " -n " + shellWord(file.namespace, "NAMESPACE")
 	}
@@ -142,7 +148,8 @@ func (o *diffOptions) diffDeployed(cmd *cobra.Command, s *snapshot, tool []strin
 		hasChanged := source.previousDigest(tool) != "" && !s.isApproved(tool.Name, tool.Digest)
 		return tool.Has(rule.NotApproved) || hasChanged && !s.requiresApproval()
 	})
-	// A tool that can be approved is compared with an approved definition or shown whole, so that a forged record hides none of it.
+	// A tool that can be approved is compared with an approved definition or shown whole,
+	// so that a forged record hides none of it.
 	for i, c := range d.comparisons {
 		if c.before == nil && (!s.requiresApproval() || obstacle(c.tool) != nil) {
 			c.before = source.definition(c.tool.Name, source.previousDigest(c.tool))
@@ -210,7 +217,8 @@ func shellSafe(name string) string {
 
 var plainWord = regexp.MustCompile(`^[\w./][\w./:-]*$`)
 
-// shellWord puts a placeholder for a word that could do something when pasted, and so for a URL whose query may hold a key.
+// shellWord puts a placeholder for a word that could do something when pasted,
+// and so for a URL whose query may hold a key.
 func shellWord(word, placeholder string) string {
 	if plainWord.MatchString(word) {
 		return word

@@ -49,7 +49,9 @@ func printDiffsAsJSON(out io.Writer, diffs []*backendDiff, members []fleetMember
 	for _, d := range diffs {
 		backend := jsonBackendDiff{Namespace: d.namespace, Name: d.name, Unlisted: d.unlisted}
 		for _, tool := range d.approved {
-			backend.Tools = append(backend.Tools, jsonToolDiff{Name: tool.Name, Admitted: tool.Admitted, Approved: true, Digest: tool.Digest})
+			backend.Tools = append(backend.Tools, jsonToolDiff{
+				Name: tool.Name, Admitted: tool.Admitted, Approved: true, Digest: tool.Digest,
+			})
 		}
 		for _, c := range d.comparisons {
 			backend.Tools = append(backend.Tools, d.asJSON(c))
@@ -58,21 +60,27 @@ func printDiffsAsJSON(out io.Writer, diffs []*backendDiff, members []fleetMember
 	}
 	for _, m := range members {
 		if m.err != nil {
-			report.Backends = append(report.Backends, jsonBackendDiff{Namespace: m.backend.Namespace, Name: m.backend.Name, Error: m.err.Error()})
+			report.Backends = append(report.Backends, jsonBackendDiff{
+				Namespace: m.backend.Namespace, Name: m.backend.Name, Error: m.err.Error(),
+			})
 		}
 	}
 	return printJSON(out, report)
 }
 
 func (d *backendDiff) asJSON(c comparison) jsonToolDiff {
-	tool := jsonToolDiff{Name: c.tool.Name, Admitted: c.tool.Admitted, Digest: c.tool.Digest, Definition: jsonValue(c.after)}
+	tool := jsonToolDiff{
+		Name: c.tool.Name, Admitted: c.tool.Admitted, Digest: c.tool.Digest, Definition: jsonValue(c.after),
+	}
 	if cause := obstacle(c.tool); cause != nil {
 		tool.ExcludedBy = cause.Rule
 	} else if cause := c.tool.Cause(); cause != nil {
 		tool.ExcludedBy = cause.Rule
 	}
 	if c.before != nil {
-		tool.Previous = &jsonPrevious{Approved: !c.isBeforeUnapproved, Digest: canonical.Digest(c.before), Definition: jsonValue(c.before)}
+		tool.Previous = &jsonPrevious{
+			Approved: !c.isBeforeUnapproved, Digest: canonical.Digest(c.before), Definition: jsonValue(c.before),
+		}
 	}
 	if c.mayBeApproved() {
 		tool.Command = d.commandFor(c.tool)

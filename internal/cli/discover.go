@@ -23,8 +23,10 @@ import (
 
 func discoverCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "discover", Short: "List the Services that are marked as MCP servers and have no MCPBackend", Args: cobra.NoArgs,
-		Long: "List the Services that are marked as MCP servers and have no MCPBackend, or print manifests for them with -o yaml.\nNo request is sent to the Services.",
+		Use: "discover", Short: "List the Services that are marked as MCP servers and have no MCPBackend",
+		Args: cobra.NoArgs,
+		Long: "List the Services that are marked as MCP servers and have no MCPBackend, " +
+			"or print manifests for them with -o yaml.\nNo request is sent to the Services.",
 	}
 	c := onCluster(cmd)
 	cmd.ValidArgsFunction = cobra.NoFileCompletions
@@ -49,7 +51,8 @@ func discoverCommand() *cobra.Command {
 		found := undeclared(marked, backends, strings.ToLower(strings.Trim(*clusterDomain, ".")))
 		for _, service := range found {
 			if service.Problem != "" {
-				warnings.Line(report.Plain, "warning: Service %s/%s gets no URL and no manifest, since %s.", service.Namespace, service.Name, service.Problem)
+				warnings.Line(report.Plain, "warning: Service %s/%s gets no URL and no manifest, since %s.",
+					service.Namespace, service.Name, service.Problem)
 			}
 		}
 		switch flags.output {
@@ -59,7 +62,8 @@ func discoverCommand() *cobra.Command {
 			return printManifests(cmd.OutOrStdout(), found)
 		}
 		p := printerFor(cmd)
-		p.Line(report.Bold, "MCP servers without an MCPBackend %s: %d of %s", flags.scope(c), len(found), report.Count(len(marked), "marked Service"))
+		p.Line(report.Bold, "MCP servers without an MCPBackend %s: %d of %s", flags.scope(c), len(found),
+			report.Count(len(marked), "marked Service"))
 		services := newTable("NAMESPACE", "SERVICE", "MARKED BY", "URL")
 		for _, service := range found {
 			services.add(service.Namespace, service.Name, service.MarkedBy, service.URL)
@@ -80,7 +84,8 @@ type serviceObject struct {
 
 // markedServices returns them sorted by namespace and name.
 func (c *cluster) markedServices(ctx context.Context, flags *fleetFlags) ([]mcpservice.Service, error) {
-	objects, err := list[serviceObject](ctx, c, schema.GroupVersionResource{Version: "v1", Resource: "services"}, flags.namespaceOf(c), flags.selector)
+	objects, err := list[serviceObject](ctx, c, schema.GroupVersionResource{Version: "v1", Resource: "services"},
+		flags.namespaceOf(c), flags.selector)
 	if err != nil {
 		return nil, err
 	}
@@ -101,14 +106,18 @@ func (c *cluster) markedServices(ctx context.Context, flags *fleetFlags) ([]mcps
 }
 
 // visibleBackends looks in all namespaces if it may, since a backend can name a Service of another.
-func (c *cluster) visibleBackends(ctx context.Context, flags *fleetFlags, warnings *report.Printer) ([]*v1alpha1.MCPBackend, error) {
+func (c *cluster) visibleBackends(
+	ctx context.Context, flags *fleetFlags, warnings *report.Printer,
+) ([]*v1alpha1.MCPBackend, error) {
 	backends, err := list[v1alpha1.MCPBackend](ctx, c, backendResource, metav1.NamespaceAll, "")
 	if apierrors.IsForbidden(err) && !flags.allNamespaces {
-		warnings.Line(report.Plain, "warning: You may not list MCPBackends in all namespaces, so only those in %s are considered.", c.namespace)
+		warnings.Line(report.Plain,
+			"warning: You may not list MCPBackends in all namespaces, so only those in %s are considered.", c.namespace)
 		backends, err = list[v1alpha1.MCPBackend](ctx, c, backendResource, c.namespace, "")
 	}
 	if errors.Is(err, errNotServed) {
-		warnings.Line(report.Plain, "warning: The cluster does not serve MCPBackends. Install mcpadmit before you apply any.")
+		warnings.Line(report.Plain,
+			"warning: The cluster does not serve MCPBackends. Install mcpadmit before you apply any.")
 		return nil, nil
 	}
 	return backends, err
@@ -129,7 +138,9 @@ type undeclaredService struct {
 	Problem   string `json:"problem,omitempty"`
 }
 
-func undeclared(marked []mcpservice.Service, backends []*v1alpha1.MCPBackend, clusterDomain string) []undeclaredService {
+func undeclared(
+	marked []mcpservice.Service, backends []*v1alpha1.MCPBackend, clusterDomain string,
+) []undeclaredService {
 	declared, taken := map[types.NamespacedName]bool{}, map[types.NamespacedName]bool{}
 	for _, backend := range backends {
 		taken[types.NamespacedName{Namespace: backend.Namespace, Name: backend.Name}] = true

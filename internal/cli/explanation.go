@@ -126,15 +126,18 @@ func explainFleet(members []fleetMember) explanation {
 func explainBackend(m fleetMember) explainedBackend {
 	status := &m.backend.Status
 	b := explainedBackend{
-		Namespace: m.backend.Namespace, Name: m.backend.Name, Policies: status.Policies, Warnings: warningsOf(status), Exports: exportsOf(status),
-		Verify: status.Verify,
-		Ready:  readyState{metav1.ConditionUnknown, v1alpha1.ReasonPending, "It has not been checked."},
+		Namespace: m.backend.Namespace, Name: m.backend.Name, Policies: status.Policies, Warnings: warningsOf(status),
+		Exports: exportsOf(status),
+		Verify:  status.Verify,
+		Ready:   readyState{metav1.ConditionUnknown, v1alpha1.ReasonPending, "It has not been checked."},
 	}
 	if ready := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReady); ready != nil {
 		b.Ready = readyState{ready.Status, ready.Reason, ready.Message}
 	}
 	if m.backend.Spec.Suspend {
-		b.Warnings = append(b.Warnings, backendWarning{Reason: v1alpha1.ReasonSuspended, Message: "spec.suspend is set, so the server is not checked."})
+		b.Warnings = append(b.Warnings, backendWarning{
+			Reason: v1alpha1.ReasonSuspended, Message: "spec.suspend is set, so the server is not checked.",
+		})
 	}
 	if status.Replicas != nil {
 		for _, revision := range status.Replicas.Revisions {
@@ -157,7 +160,8 @@ func explainBackend(m fleetMember) explainedBackend {
 // warningsOf returns the problems that exclude no tool, and so appear in no tool's verdict.
 func warningsOf(status *v1alpha1.MCPBackendStatus) (warnings []backendWarning) {
 	for _, c := range status.Conditions {
-		probesStopped := c.Type == v1alpha1.ConditionHeadersEnforced && (c.Reason == v1alpha1.ReasonProbeMayHaveRun || c.Reason == v1alpha1.ReasonProbesOverdue)
+		probesStopped := c.Type == v1alpha1.ConditionHeadersEnforced &&
+			(c.Reason == v1alpha1.ReasonProbeMayHaveRun || c.Reason == v1alpha1.ReasonProbesOverdue)
 		replicasDiffer := c.Type == v1alpha1.ConditionReplicasAgree && c.Status == metav1.ConditionFalse
 		if probesStopped || replicasDiffer {
 			warnings = append(warnings, backendWarning{Reason: c.Reason, Message: c.Message})
@@ -183,8 +187,11 @@ func (s *snapshot) catalogWarnings() (warnings []backendWarning) {
 
 func exportsOf(status *v1alpha1.MCPBackendStatus) (exports []explainedExport) {
 	for _, e := range status.Gateways {
-		failed := e.Reason != v1alpha1.ReasonExported && e.Reason != v1alpha1.ReasonPending && e.Reason != v1alpha1.ReasonSettling
-		exports = append(exports, explainedExport{Kind: e.Kind, Namespace: e.Namespace, Name: e.Name, Failed: failed, Reason: e.Reason, Message: e.Message})
+		failed := e.Reason != v1alpha1.ReasonExported && e.Reason != v1alpha1.ReasonPending &&
+			e.Reason != v1alpha1.ReasonSettling
+		exports = append(exports, explainedExport{
+			Kind: e.Kind, Namespace: e.Namespace, Name: e.Name, Failed: failed, Reason: e.Reason, Message: e.Message,
+		})
 	}
 	return exports
 }
@@ -200,27 +207,38 @@ func (s *snapshot) explainTools() (tools []explainedTool) {
 		entry := s.backend.Status.Replicas.GatedTools[i]
 		explained := explainTool(&tool.Tool, verdictGated)
 		explained.Pod = entry.Pod
-		explained.Findings = []explainedFinding{{Rule: entry.Reason, Action: rule.Exclude, Policy: entry.Policy, Pointer: entry.Pointer, Message: entry.Message}}
+		explained.Findings = []explainedFinding{
+			{
+				Rule: entry.Reason, Action: rule.Exclude, Policy: entry.Policy, Pointer: entry.Pointer,
+				Message: entry.Message,
+			},
+		}
 		tools = append(tools, explained)
 	}
 	for _, tool := range s.catalog.Verdict.Hidden {
 		tools = append(tools, explainTool(&tool, verdictHidden))
 	}
 	for _, label := range s.vanished() {
-		tools = append(tools, explainedTool{Name: label, label: label, Verdict: verdictRemoved, Since: s.changedAt(label)})
+		tools = append(tools, explainedTool{
+			Name: label, label: label, Verdict: verdictRemoved, Since: s.changedAt(label),
+		})
 	}
 	return tools
 }
 
 func explainTool(tool *policy.Tool, verdict string) explainedTool {
 	return explainedTool{
-		Name: tool.Name, label: tool.Label(), Verdict: verdict, Digest: tool.Digest, Headers: tool.CatalogHeaders(), Findings: explainFindings(tool.Findings),
+		Name: tool.Name, label: tool.Label(), Verdict: verdict, Digest: tool.Digest, Headers: tool.CatalogHeaders(),
+		Findings: explainFindings(tool.Findings),
 	}
 }
 
 func explainFindings(findings []rule.Finding) (explained []explainedFinding) {
 	for _, f := range rule.Reported(findings) {
-		explained = append(explained, explainedFinding{Rule: f.Rule, Action: f.Action, Policy: f.Policy, Pointer: f.Pointer, Message: f.Message(), problem: f.Problem})
+		explained = append(explained, explainedFinding{
+			Rule: f.Rule, Action: f.Action, Policy: f.Policy, Pointer: f.Pointer, Message: f.Message(),
+			problem: f.Problem,
+		})
 	}
 	return explained
 }
@@ -228,5 +246,7 @@ func explainFindings(findings []rule.Finding) (explained []explainedFinding) {
 // toolsNamed returns the entries that have this name, or show it.
 func toolsNamed(tools []explainedTool, name string) []explainedTool {
 	label := (&rule.Tool{Name: name}).Label()
-	return slices.DeleteFunc(slices.Clone(tools), func(tool explainedTool) bool { return tool.label != label && tool.label != name })
+	return slices.DeleteFunc(slices.Clone(tools), func(tool explainedTool) bool {
+		return tool.label != label && tool.label != name
+	})
 }

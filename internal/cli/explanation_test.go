@@ -20,19 +20,41 @@ func governedBackend() *snapshot {
 	tool := func(name string, r *rule.Rule, from string) policy.Tool {
 		finding := r.At("", "It is destructive.").WithFix("Ask.")
 		finding.Policy = from
-		return policy.Tool{Tool: rule.Tool{Name: name, Digest: "sha256:1", Findings: []rule.Finding{finding}}, Admitted: finding.Action != rule.Exclude}
+		return policy.Tool{
+			Tool:     rule.Tool{Name: name, Digest: "sha256:1", Findings: []rule.Finding{finding}},
+			Admitted: finding.Action != rule.Exclude,
+		}
 	}
-	backend := &v1alpha1.MCPBackend{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "orders"}, Status: v1alpha1.MCPBackendStatus{
-		Conditions:       []metav1.Condition{{Type: v1alpha1.ConditionReady, Status: metav1.ConditionTrue, Reason: v1alpha1.ReasonPublished, Message: "Fine."}},
-		Catalog:          &v1alpha1.CatalogStatus{},
-		FirstSuccessTime: &metav1.Time{Time: time.Unix(0, 0)},
-		Policies:         []v1alpha1.AppliedPolicy{{Name: "next", Mode: v1alpha1.Audit, ExcludedTools: 1}, {Name: "prod", Mode: v1alpha1.Enforce, ExcludedTools: 1}},
-		Warnings:         []v1alpha1.ToolFinding{{Reason: v1alpha1.ReasonOverrideOverruled, Policy: "prod", Message: "It stays Exclude."}, {Reason: "Other"}},
-		Replicas: &v1alpha1.ReplicasStatus{GatedTools: []v1alpha1.GatedTool{
-			{Pod: "p1", ToolFinding: v1alpha1.ToolFinding{Name: "refund", Reason: rule.PolicyViolation.Name, Policy: "prod", Message: "No."}},
-		}},
-	}}
-	tools := []policy.Tool{tool("drop\t\x1b[2J", rule.PolicyViolation, "prod"), tool("refund", rule.PolicyAudit, "next")}
+	backend := &v1alpha1.MCPBackend{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "orders"}, Status: v1alpha1.MCPBackendStatus{
+			Conditions: []metav1.Condition{
+				{
+					Type: v1alpha1.ConditionReady, Status: metav1.ConditionTrue,
+					Reason: v1alpha1.ReasonPublished, Message: "Fine.",
+				},
+			},
+			Catalog:          &v1alpha1.CatalogStatus{},
+			FirstSuccessTime: &metav1.Time{Time: time.Unix(0, 0)},
+			Policies: []v1alpha1.AppliedPolicy{
+				{Name: "next", Mode: v1alpha1.Audit, ExcludedTools: 1}, {
+					Name: "prod", Mode: v1alpha1.Enforce, ExcludedTools: 1,
+				},
+			},
+			Warnings: []v1alpha1.ToolFinding{
+				{Reason: v1alpha1.ReasonOverrideOverruled, Policy: "prod", Message: "It stays Exclude."},
+				{Reason: "Other"},
+			},
+			Replicas: &v1alpha1.ReplicasStatus{GatedTools: []v1alpha1.GatedTool{
+				{
+					Pod: "p1", ToolFinding: v1alpha1.ToolFinding{
+						Name: "refund", Reason: rule.PolicyViolation.Name, Policy: "prod", Message: "No.",
+					},
+				},
+			}},
+		}}
+	tools := []policy.Tool{
+		tool("drop\t\x1b[2J", rule.PolicyViolation, "prod"), tool("refund", rule.PolicyAudit, "next"),
+	}
 	return &snapshot{backend: backend, catalog: &store.Catalog{Verdict: policy.Verdict{Tools: tools}}}
 }
 
@@ -53,7 +75,8 @@ func expectLines(t *testing.T, write func(*report.Printer) error, lines ...strin
 func TestWhyNamesPolicies(t *testing.T) {
 	s := governedBackend()
 	expectLines(t, func(p *report.Printer) error { return s.why(p, nil) },
-		"MCPPolicy next applies in Audit mode, and would exclude 1 tool.", "MCPPolicy prod applies in Enforce mode, and excludes 1 tool.",
+		"MCPPolicy next applies in Audit mode, and would exclude 1 tool.",
+		"MCPPolicy prod applies in Enforce mode, and excludes 1 tool.",
 		"OverrideOverruled: It stays Exclude.", "refund admitted PolicyAudit(next) 1970-01-01T00:00:00Z")
 	expectLines(t, func(p *report.Printer) error { return s.why(p, []string{"refund"}) }, " from MCPPolicy next")
 	fleet := explainFleet([]fleetMember{{backend: s.backend, snapshot: s}})

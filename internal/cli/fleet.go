@@ -37,13 +37,15 @@ func onFleet(cmd *cobra.Command) *fleetFlags { return addFleetFlags(cmd, "backen
 func addFleetFlags(cmd *cobra.Command, objects string, formats ...string) *fleetFlags {
 	f := &fleetFlags{formats: formats}
 	cmd.Flags().BoolVarP(&f.allNamespaces, "all-namespaces", "A", false, "look at the "+objects+" of all namespaces")
-	cmd.Flags().StringVarP(&f.selector, "selector", "l", "", "look only at the "+objects+" whose labels match this `selector`, such as team=shop")
+	cmd.Flags().StringVarP(&f.selector, "selector", "l", "",
+		"look only at the "+objects+" whose labels match this `selector`, such as team=shop")
 	cmd.Flags().StringVarP(&f.output, "output", "o", formats[0], "the `format`: "+strings.Join(formats, ", "))
 	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp))
 	return f
 }
 
-// validate checks the flags against the command's arguments. Without arguments, a command is about all selected backends.
+// validate checks the flags against the command's arguments.
+// Without arguments, a command is about all selected backends.
 func (f *fleetFlags) validate(args []string) error {
 	if !slices.Contains(f.formats, f.output) {
 		return fmt.Errorf("the output format %q is unknown; use one of %s", f.output, strings.Join(f.formats, ", "))
@@ -112,7 +114,8 @@ func (c *cluster) fleet(ctx context.Context, flags *fleetFlags) ([]fleetMember, 
 	_ = readers.Wait() // each member has its own error
 	members = slices.DeleteFunc(members, func(m fleetMember) bool { return errors.Is(m.err, errNoBackend) })
 	slices.SortFunc(members, func(a, b fleetMember) int {
-		return cmp.Or(strings.Compare(a.backend.Namespace, b.backend.Namespace), strings.Compare(a.backend.Name, b.backend.Name))
+		return cmp.Or(strings.Compare(a.backend.Namespace, b.backend.Namespace),
+			strings.Compare(a.backend.Name, b.backend.Name))
 	})
 	return members, nil
 }
@@ -142,7 +145,9 @@ func unreadable(members []fleetMember) error {
 var errNotServed = errors.New("the cluster does not serve")
 
 // list reads a resource page by page. The namespace "" stands for all.
-func list[T any](ctx context.Context, c *cluster, resource schema.GroupVersionResource, namespace, selector string) ([]*T, error) {
+func list[T any](
+	ctx context.Context, c *cluster, resource schema.GroupVersionResource, namespace, selector string,
+) ([]*T, error) {
 	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		return c.client.Resource(resource).Namespace(namespace).List(ctx, options)
 	})
@@ -164,7 +169,8 @@ func list[T any](ctx context.Context, c *cluster, resource schema.GroupVersionRe
 
 // printJSON writes a value for programs. Invisible characters are spelled out, since it may also reach a terminal.
 func printJSON(out io.Writer, value any) error {
-	text, err := json.Marshal(value, jsontext.WithIndent("  "), jsontext.AllowInvalidUTF8(true), json.Deterministic(true))
+	text, err := json.Marshal(value, jsontext.WithIndent("  "), jsontext.AllowInvalidUTF8(true),
+		json.Deterministic(true))
 	if err != nil {
 		return err
 	}

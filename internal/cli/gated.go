@@ -73,9 +73,11 @@ func (s *snapshot) explainGatedTool(p *report.Printer, name string) (found bool)
 			continue
 		}
 		if s.isAdmitted(gated.Label()) {
-			p.Line(report.Yellow, "Pod %s is held back, because %s would be excluded if the pod got traffic", gated.pod, gated.Label())
+			p.Line(report.Yellow,
+				"Pod %s is held back, because %s would be excluded if the pod got traffic", gated.pod, gated.Label())
 		} else {
-			p.Line(report.Yellow, "Pod %s, which is held back, has a definition of %s that needs approval", gated.pod, gated.Label())
+			p.Line(report.Yellow,
+				"Pod %s, which is held back, has a definition of %s that needs approval", gated.pod, gated.Label())
 		}
 		p.Line(report.Plain, "  Digest %s", gated.Digest)
 		finding := gated.Findings[0]
@@ -94,7 +96,8 @@ func (s *snapshot) isAdmitted(label string) bool {
 func (s *snapshot) warnOfGatedFaults(p *report.Printer) {
 	for _, gated := range s.gated() {
 		if gated.Faulty() {
-			p.Line(report.Yellow, "Pod %s stays held back by %s on %s, which approval does not change.", gated.pod, gated.Cause().Rule, gated.Label())
+			p.Line(report.Yellow, "Pod %s stays held back by %s on %s, which approval does not change.", gated.pod,
+				gated.Cause().Rule, gated.Label())
 			return
 		}
 	}

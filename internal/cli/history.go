@@ -18,7 +18,8 @@ import (
 
 func historyCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "history BACKEND [TOOL]", Short: "Show how tools changed and when, old against new, and who approved them", Args: cobra.RangeArgs(1, 2),
+		Use: "history BACKEND [TOOL]", Short: "Show how tools changed and when, old against new, and who approved them",
+		Args: cobra.RangeArgs(1, 2),
 	}
 	c := onCluster(cmd)
 	formats := []string{"text", "json"}
@@ -87,7 +88,8 @@ func (d *deployed) historyOf(tool []string) ([]historyEntry, error) {
 		}
 		for _, event := range d.history.Tools[item].Events {
 			entry := historyEntry{Tool: item.Name, Event: event}
-			if slices.Contains([]v1alpha1.ChangeType{v1alpha1.ToolAdded, v1alpha1.ToolChanged, v1alpha1.ToolRemoved}, event.Change) {
+			if slices.Contains(
+				[]v1alpha1.ChangeType{v1alpha1.ToolAdded, v1alpha1.ToolChanged, v1alpha1.ToolRemoved}, event.Change) {
 				entry.Definition = jsonValue(d.definition(name, event.Digest))
 				entry.PreviousDefinition = jsonValue(d.definition(name, event.PreviousDigest))
 			}

@@ -46,20 +46,23 @@ func findLock(cmd *cobra.Command, manifestPath, namespace, name string) (string,
 	}
 	if owner := otherOwner(lock, manifestPath, namespace, name); owner != "" {
 		fmt.Fprintln(cmd.ErrOrStderr(), safetext.Escape(fmt.Sprintf(
-			"note: %s belongs to another MCPBackend of this name, in %s. To give this one a lock file, move it to a folder of its own.", path, owner)))
+			"note: %s belongs to another MCPBackend of this name, in %s. "+
+				"To give this one a lock file, move it to a folder of its own.", path, owner)))
 		return "", nil, nil
 	}
 	return path, lock, nil
 }
 
-// otherOwner returns the manifest of another backend that the lock was written for, if that still exists. So a lock follows a renamed manifest.
+// otherOwner returns the manifest of another backend that the lock was written for, if that still exists.
+// So a lock follows a renamed manifest.
 func otherOwner(lock *lockfile.Lock, manifestPath, namespace, name string) string {
 	owner := filepath.Join(filepath.Dir(manifestPath), filepath.Base(lock.Manifest))
 	if owner == filepath.Clean(manifestPath) && lock.Namespace == namespace {
 		return ""
 	}
 	text, _ := os.ReadFile(owner) //nolint:gosec // beside a file that the user names
-	if approvals, err := manifest.ReadApprovals(text, lock.Namespace, name); err != nil || approvals.Namespace != lock.Namespace {
+	if approvals, err := manifest.ReadApprovals(text, lock.Namespace, name); err != nil ||
+		approvals.Namespace != lock.Namespace {
 		return ""
 	}
 	return owner
@@ -90,8 +93,10 @@ func (f *manifestFile) updateLock(added []approval, source toolSource) (isChange
 	}
 	for _, a := range added {
 		if !f.lock.Has(a.tool, a.digest) {
-			return false, fmt.Errorf("%s needs the definition of %s with %s, which is not available. Nothing was changed; use --from to name a server or a saved list that has it",
-				f.lockPath, safetext.Quote(a.tool), a.digest)
+			return false,
+				fmt.Errorf("%s needs the definition of %s with %s, which is not available. "+
+					"Nothing was changed; use --from to name a server or a saved list that has it",
+					f.lockPath, safetext.Quote(a.tool), a.digest)
 		}
 	}
 
@@ -109,7 +114,8 @@ func (f *manifestFile) updateLock(added []approval, source toolSource) (isChange
 	return true, replaceFile(f.lockPath, text)
 }
 
-const missingDefinitionFix = "Run approve with -f and --lock-only, and use --from to name a server or a saved list that has that definition. If there is none, remove the digest from the manifest."
+const missingDefinitionFix = "Run approve with -f and --lock-only, and use --from to name a server or a saved list " +
+	"that has that definition. If there is none, remove the digest from the manifest."
 
 // missingFromLock returns an error that names the digests for which check would fail.
 func (f *manifestFile) missingFromLock() error {
@@ -123,5 +129,6 @@ func (f *manifestFile) missingFromLock() error {
 	if len(missing) == 0 {
 		return nil
 	}
-	return fmt.Errorf("%s still lacks %s, because no such definition is available. Fix: %s", f.lockPath, strings.Join(missing, " and "), missingDefinitionFix)
+	return fmt.Errorf("%s still lacks %s, because no such definition is available. Fix: %s", f.lockPath,
+		strings.Join(missing, " and "), missingDefinitionFix)
 }

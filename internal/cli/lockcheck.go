@@ -23,7 +23,9 @@ type lockCheck struct {
 }
 
 // checkLocks takes the locks that the flags name, or else the one beside the manifest, if there is any.
-func checkLocks(cmd *cobra.Command, paths []string, manifestFile string, backend *v1alpha1.MCPBackend) (lockCheck, error) {
+func checkLocks(
+	cmd *cobra.Command, paths []string, manifestFile string, backend *v1alpha1.MCPBackend,
+) (lockCheck, error) {
 	paths, locks, err := readLocks(cmd, paths, manifestFile, backend)
 	if errors.Is(err, errBadLock) {
 		return lockCheck{problems: []string{err.Error()}}, nil
@@ -43,9 +45,13 @@ func checkLocks(cmd *cobra.Command, paths []string, manifestFile string, backend
 		c.union.Add(lock)
 		for _, a := range lock.Surplus(approved) {
 			// An overlay's list of a tool replaces that of its base.
-			isReplaced := slices.ContainsFunc(locks[i+1:], func(later *lockfile.Lock) bool { return len(later.Tools[a.Tool]) > 0 })
+			isReplaced := slices.ContainsFunc(locks[i+1:], func(later *lockfile.Lock) bool {
+				return len(later.Tools[a.Tool]) > 0
+			})
 			if !isReplaced {
-				c.problems = append(c.problems, fmt.Sprintf("%s: The lock file has %s, and the manifest does not approve it. Fix: Run approve with -f and --lock-only.", paths[i], a))
+				c.problems = append(c.problems,
+					fmt.Sprintf("%s: The lock file has %s, and the manifest does not approve it. "+
+						"Fix: Run approve with -f and --lock-only.", paths[i], a))
 			}
 		}
 	}
@@ -55,7 +61,9 @@ func checkLocks(cmd *cobra.Command, paths []string, manifestFile string, backend
 	return c, nil
 }
 
-func readLocks(cmd *cobra.Command, paths []string, manifestFile string, backend *v1alpha1.MCPBackend) (_ []string, locks []*lockfile.Lock, _ error) {
+func readLocks(
+	cmd *cobra.Command, paths []string, manifestFile string, backend *v1alpha1.MCPBackend,
+) (_ []string, locks []*lockfile.Lock, _ error) {
 	for _, path := range paths {
 		lock, err := readLock(cmd, path)
 		if err != nil {
@@ -83,7 +91,8 @@ func (c *lockCheck) note(problem string) {
 func (c *lockCheck) requireDefinitions(listed []policy.Tool) {
 	for _, tool := range listed {
 		if c.union.Has(tool.Name, tool.Digest) && c.union.Definition(tool.Name, tool.Digest) == nil {
-			c.note(fmt.Sprintf("The lock file has only the digest of %s, and the server lists its definition. Fix: Run approve with -f, --from and --lock-only.", safetext.Quote(tool.Name)))
+			c.note(fmt.Sprintf("The lock file has only the digest of %s, and the server lists its definition. "+
+				"Fix: Run approve with -f, --from and --lock-only.", safetext.Quote(tool.Name)))
 		}
 	}
 }

@@ -55,8 +55,8 @@ func (f *manifestFile) isApproved(tool, digest string) bool {
 	return slices.Contains(f.Digests[tool], digest)
 }
 
-// refuseToHideBase stops the first digest of a tool from going into a kustomize patch, whose list would replace that of the base.
-// inCluster may be nil.
+// refuseToHideBase stops the first digest of a tool from going into a kustomize patch,
+// whose list would replace that of the base. inCluster may be nil.
 func (f *manifestFile) refuseToHideBase(approvals []approval, inCluster *deployed) error {
 	if !f.isPatch() {
 		return nil
@@ -69,14 +69,17 @@ func (f *manifestFile) refuseToHideBase(approvals []approval, inCluster *deploye
 		_, hasList := f.Digests[a.tool]
 		isNewTool := inCluster != nil && len(inCluster.backend.Spec.Approval.Digests[a.tool]) == 0
 		if !hasList && !isNewTool {
-			return fmt.Errorf("%s %s. A list for %s there would replace the base's list, and so withdraw its digests. Nothing was changed.\n"+
-				"Approve in the base, or first copy the base's digests of this tool into the patch. If the base has none, use --force", f.path, why, safetext.Quote(a.tool))
+			return fmt.Errorf("%s %s. A list for %s there would replace the base's list, "+
+				"and so withdraw its digests. Nothing was changed.\n"+
+				"Approve in the base, or first copy the base's digests of this tool into the patch. "+
+				"If the base has none, use --force", f.path, why, safetext.Quote(a.tool))
 		}
 	}
 	return nil
 }
 
-// approve adds the digests to the manifest, and brings the lock in line with it. It returns the files that it changed. source may be nil.
+// approve adds the digests to the manifest, and brings the lock in line with it. It returns the files that it changed.
+// source may be nil.
 func (f *manifestFile) approve(approvals []approval, source toolSource) (changed []string, err error) {
 	text := f.text
 	for _, a := range approvals {

@@ -21,7 +21,8 @@ import (
 func (c *cluster) userName(ctx context.Context) (string, error) {
 	review := &unstructured.Unstructured{}
 	review.SetGroupVersionKind(authenticationv1.SchemeGroupVersion.WithKind("SelfSubjectReview"))
-	review, err := c.client.Resource(authenticationv1.SchemeGroupVersion.WithResource("selfsubjectreviews")).Create(ctx, review, metav1.CreateOptions{})
+	review, err := c.client.Resource(authenticationv1.SchemeGroupVersion.WithResource("selfsubjectreviews")).
+		Create(ctx, review, metav1.CreateOptions{})
 	if err != nil {
 		return "", fmt.Errorf("asking the API server for your user name, to record who approves: %w", err)
 	}
@@ -67,7 +68,8 @@ func (c *cluster) addDigests(ctx context.Context, shown *v1alpha1.MCPBackend, ap
 		if err != nil {
 			return err
 		}
-		_, err = c.backends.Patch(ctx, backend.Name, types.MergePatchType, body, metav1.PatchOptions{FieldManager: "mcpadmit-approve"})
+		_, err = c.backends.Patch(ctx, backend.Name, types.MergePatchType, body,
+			metav1.PatchOptions{FieldManager: "mcpadmit-approve"})
 		return err
 	})
 }

@@ -46,10 +46,14 @@ func readPolicies(cmd *cobra.Command, files []string, backend expression.Backend
 				return nil, fmt.Errorf("%s: MCPPolicy %q is given twice", displayName(file), c.Name)
 			}
 			if backend.Namespace == "" && needsNamespace(object) {
-				fmt.Fprintf(cmd.ErrOrStderr(), "note: MCPPolicy %q depends on the backend's namespace and name; give them with --name NAMESPACE/NAME\n", c.Name)
+				fmt.Fprintf(cmd.ErrOrStderr(),
+					"note: MCPPolicy %q depends on the backend's namespace and name; give them with "+
+						"--name NAMESPACE/NAME\n", c.Name)
 			}
 			if backend.URL == "" && mentions(object, "backend.url") {
-				fmt.Fprintf(cmd.ErrOrStderr(), "note: MCPPolicy %q reads backend.url, which is empty here; give the backend's manifest with -f to supply the URL\n", c.Name)
+				fmt.Fprintf(cmd.ErrOrStderr(),
+					"note: MCPPolicy %q reads backend.url, which is empty here; give the backend's manifest with -f "+
+						"to supply the URL\n", c.Name)
 			}
 			compiled = append(compiled, c)
 		}
@@ -63,5 +67,7 @@ func needsNamespace(object *v1alpha1.MCPPolicy) bool {
 }
 
 func mentions(object *v1alpha1.MCPPolicy, field string) bool {
-	return slices.ContainsFunc(object.Spec.Validations, func(v v1alpha1.Validation) bool { return strings.Contains(v.Expression, field) })
+	return slices.ContainsFunc(object.Spec.Validations, func(v v1alpha1.Validation) bool {
+		return strings.Contains(v.Expression, field)
+	})
 }

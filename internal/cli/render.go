@@ -15,10 +15,12 @@ import (
 
 func renderCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "render BACKEND", Short: "Print the gateway objects for the current catalog, without writing them", Args: cobra.ExactArgs(1),
+		Use: "render BACKEND", Short: "Print the gateway objects for the current catalog, without writing them",
+		Args: cobra.ExactArgs(1),
 	}
 	c := onCluster(cmd)
-	file := cmd.Flags().StringP("filename", "f", "", "preview the gateways of this `manifest`, without the tools that it would exclude")
+	file := cmd.Flags().
+		StringP("filename", "f", "", "preview the gateways of this `manifest`, without the tools that it would exclude")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		var planned *v1alpha1.MCPBackend
 		if *file != "" {
@@ -48,7 +50,8 @@ func renderCommand() *cobra.Command {
 			export := gateway.Render(s.backend, entry, admitted.AdmittedNames(), nil)
 			if len(export.Denied) > 0 {
 				fmt.Fprintf(cmd.ErrOrStderr(), "warning: %s denies %s, such as %s. %s\n",
-					gateway.RefOf(s.backend, entry), report.Count(len(export.Denied), "admitted tool"), safetext.Quote(export.Denied[0]), export.Why)
+					gateway.RefOf(s.backend, entry), report.Count(len(export.Denied), "admitted tool"),
+					safetext.Quote(export.Denied[0]), export.Why)
 			}
 			document, err := yaml.Marshal(export.Object.Object)
 			if err != nil {

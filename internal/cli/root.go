@@ -35,7 +35,8 @@ func Main() int {
 		Use: "mcpadmit", Short: "Admission control for MCP tools", Version: version.String(),
 		SilenceErrors: true, SilenceUsage: true,
 	}
-	root.AddCommand(checkCommand(), whyCommand(), diffCommand(), approveCommand(), historyCommand(), renderCommand(), discoverCommand(), rulesCommand(), versionCommand())
+	root.AddCommand(checkCommand(), whyCommand(), diffCommand(), approveCommand(), historyCommand(), renderCommand(),
+		discoverCommand(), rulesCommand(), versionCommand())
 	switch strings.TrimSuffix(filepath.Base(os.Args[0]), ".exe") {
 	case "kubectl-mcpadmit":
 		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl mcpadmit"}
@@ -72,7 +73,9 @@ func isTerminal(stream any) bool {
 
 func printerFor(cmd *cobra.Command) *report.Printer {
 	out := cmd.OutOrStdout()
-	p := &report.Printer{Out: out, Colour: isTerminal(out) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
+	p := &report.Printer{
+		Out: out, Colour: isTerminal(out) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb",
+	}
 	if file, ok := out.(*os.File); ok {
 		p.Width, _, _ = term.GetSize(int(file.Fd())) // zero off a terminal
 	}

@@ -18,7 +18,8 @@ func rulesCommand() *cobra.Command {
 				if r == nil {
 					return fmt.Errorf("there is no rule %q; without a name, this command lists them", args[0])
 				}
-				_, err := fmt.Fprintf(cmd.OutOrStdout(), "%s (%s)\n\n%s\n\nFix: %s\n", r.Name, r.Standing(), r.Explanation, r.Fix)
+				_, err := fmt.Fprintf(cmd.OutOrStdout(),
+					"%s (%s)\n\n%s\n\nFix: %s\n", r.Name, r.Standing(), r.Explanation, r.Fix)
 				return err
 			}
 			table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 3, ' ', 0)

@@ -20,8 +20,10 @@ import (
 
 func whyCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "why [BACKEND [TOOL]]", Short: "Say whether a tool is admitted, since when, and why not", Args: cobra.MaximumNArgs(2),
-		Long: "Say whether a tool is admitted, since when, and why not.\nWithout a backend, list what needs attention in the namespace, or with -A in the cluster.",
+		Use: "why [BACKEND [TOOL]]", Short: "Say whether a tool is admitted, since when, and why not",
+		Args: cobra.MaximumNArgs(2),
+		Long: "Say whether a tool is admitted, since when, and why not.\n" +
+			"Without a backend, list what needs attention in the namespace, or with -A in the cluster.",
 	}
 	c, flags := onCluster(cmd), onFleet(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -82,14 +84,16 @@ func (s *snapshot) explainStatus(p *report.Printer) {
 		if applied.Mode == v1alpha1.Audit {
 			effect = "would exclude"
 		}
-		p.Line(report.Plain, "MCPPolicy %s applies in %s mode, and %s %s.", applied.Name, applied.Mode, effect, report.Count(applied.ExcludedTools, "tool"))
+		p.Line(report.Plain, "MCPPolicy %s applies in %s mode, and %s %s.", applied.Name, applied.Mode, effect,
+			report.Count(applied.ExcludedTools, "tool"))
 	}
 	for _, warning := range warningsOf(status) {
 		p.Line(report.Yellow, "%s: %s", warning.Reason, warning.Message)
 	}
 	for _, export := range exportsOf(status) {
 		if export.Failed {
-			p.Line(report.Red, "%s does not follow the catalog (%s): %s", export.object(), export.Reason, export.Message)
+			p.Line(report.Red,
+				"%s does not follow the catalog (%s): %s", export.object(), export.Reason, export.Message)
 		}
 	}
 }
@@ -201,7 +205,9 @@ func (s *snapshot) explain(p *report.Printer, name string) error {
 		return nil
 	}
 	if hidden := named(s.catalog.Verdict.Hidden, name); len(hidden) > 0 {
-		p.Line(report.Yellow, "%s is not listed for the backend's credentials, so it is never admitted. Its headers are %s.", hidden[0].Label(), hidden[0].WorstEnforcement())
+		p.Line(report.Yellow,
+			"%s is not listed for the backend's credentials, so it is never admitted. Its headers are %s.",
+			hidden[0].Label(), hidden[0].WorstEnforcement())
 		s.explainServing(p, &hidden[0])
 		p.Findings(hidden[0].Findings)
 		return nil
@@ -215,7 +221,8 @@ func (s *snapshot) explain(p *report.Printer, name string) error {
 
 func (s *snapshot) unknownTool(name string) error {
 	if s.catalog.Size == store.WithoutExclusions {
-		return fmt.Errorf("%s is not admitted, and the catalog had no room for the excluded tools; see status.excludedTools, or run mcpadmit check", safetext.Quote(name))
+		return fmt.Errorf("%s is not admitted, and the catalog had no room for the excluded tools; see "+
+			"status.excludedTools, or run mcpadmit check", safetext.Quote(name))
 	}
 	return s.notListed(name)
 }

@@ -101,10 +101,12 @@ func (e explanation) printSummary(p *report.Printer, scope string) {
 			tools[tool.Verdict]++
 		}
 	}
-	p.Line(report.Bold, "%s %s, %d Ready. Tools: %d admitted, %d excluded, %d held, %d gated", report.Count(len(e.Backends), "backend"), scope, ready,
+	p.Line(report.Bold, "%s %s, %d Ready. Tools: %d admitted, %d excluded, %d held, %d gated",
+		report.Count(len(e.Backends), "backend"), scope, ready,
 		tools[verdictAdmitted], tools[verdictExcluded]+tools[verdictWaiting], tools[verdictHeld], tools[verdictGated])
 	if unread > 0 {
-		p.Line(report.Red, "The tools of %s are missing here, since they could not be read.", report.Count(unread, "backend"))
+		p.Line(report.Red,
+			"The tools of %s are missing here, since they could not be read.", report.Count(unread, "backend"))
 	}
 }
 

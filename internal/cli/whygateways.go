@@ -29,7 +29,8 @@ func (s *snapshot) explainGateways(p *report.Printer) {
 		if served == nil {
 			continue
 		}
-		p.Line(report.Plain, "  It serves %d of %s, and %s.", served.Admitted, report.Count(served.Admitted+served.Missing, "admitted tool"), report.Count(served.Excluded, "excluded tool"))
+		p.Line(report.Plain, "  It serves %d of %s, and %s.", served.Admitted, report.Count(served.Admitted+
+			served.Missing, "admitted tool"), report.Count(served.Excluded, "excluded tool"))
 		if served.Excluded > 0 {
 			p.Line(report.Plain, "  Served, and not admitted: %s", strings.Join(served.ExcludedNames, ", "))
 		}
@@ -52,9 +53,11 @@ func (s *snapshot) explainServing(p *report.Printer, tool *policy.Tool) {
 		}
 		switch differs := slices.Contains(differing, tool.Label()); {
 		case !differs && int(total) > len(differing):
-			p.Line(report.Yellow, "  Gateway %s differs from the catalog on more tools than the status can name.", gateway.Endpoint())
+			p.Line(report.Yellow,
+				"  Gateway %s differs from the catalog on more tools than the status can name.", gateway.Endpoint())
 		case !differs && gateway.Served.Admitted == 0:
-			p.Line(report.Yellow, "  Gateway %s serves no admitted tool, so it may have this one under another prefix.", gateway.Endpoint())
+			p.Line(report.Yellow, "  Gateway %s serves no admitted tool, so it may have this one under another prefix.",
+				gateway.Endpoint())
 		case differs && tool.Admitted:
 			p.Line(report.Red, "  Gateway %s does not serve it, although it is admitted.", gateway.Endpoint())
 		case differs:

@@ -125,7 +125,8 @@ func (e *entry) retryAt(failed bool, p *policy.Policy, now time.Time) time.Time 
 	return now.Add(backend.Backoff(e.failedWrites, p))
 }
 
-// verifyGateways takes in what gateways have listed, and has those listed that are due. It returns when to come back, or zero.
+// verifyGateways takes in what gateways have listed, and has those listed that are due.
+// It returns when to come back, or zero.
 func (e *entry) verifyGateways(object *v1alpha1.MCPBackend, p *policy.Policy, now time.Time) time.Time {
 	var checks []verify.Check
 	e.verification, checks = verify.Step(e.verification, object.Spec.Verify, e.state, p, e.worker.TakeGateways(p), now)

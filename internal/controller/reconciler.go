@@ -24,7 +24,9 @@ import (
 )
 
 // reconcile returns when to come back, or zero to wait for an event.
-func (r *Reconciler) reconcile(ctx context.Context, object *v1alpha1.MCPBackend, policies []*policy.Cluster, e *entry) (time.Time, error) {
+func (r *Reconciler) reconcile(
+	ctx context.Context, object *v1alpha1.MCPBackend, policies []*policy.Cluster, e *entry,
+) (time.Time, error) {
 	now := time.Now()
 	p := policy.For(object).Under(policies, policy.BackendOf(object), now)
 	outcomes, release := e.worker.Take(p)
@@ -49,12 +51,16 @@ func (r *Reconciler) reconcile(ctx context.Context, object *v1alpha1.MCPBackend,
 	if isRace(published.Catalog) {
 		return again, published.Catalog
 	}
-	r.gates.Set(client.ObjectKeyFromObject(object), e.state.Wanted.Gates) // a catalog that is stuck must not keep pods from starting
+	// A catalog that is stuck must not keep pods from starting.
+	r.gates.Set(client.ObjectKeyFromObject(object), e.state.Wanted.Gates)
 	if e.defersStatus(p) {
 		return now, nil
 	}
 	again = backend.Earliest(again, e.verifyGateways(object, p, now))
-	written := status.Written{Catalog: published.Catalog, Review: published.Review, Gateways: e.exports.Statuses, Verify: e.verification.Statuses}
+	written := status.Written{
+		Catalog: published.Catalog, Review: published.Review, Gateways: e.exports.Statuses,
+		Verify: e.verification.Statuses,
+	}
 	built := status.Build(object.Status, e.state, p, written, now)
 	r.exportMetrics(object, e.state, built.Status)
 	if err := r.writeStatus(ctx, object, e, p, built); err != nil {
@@ -102,11 +108,15 @@ func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	case err != nil || again.IsZero():
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
-	return reconcile.Result{RequeueAfter: max(time.Until(again), time.Millisecond), Priority: new(int(backend.PriorityRoutine))}, nil
+	return reconcile.Result{
+		RequeueAfter: max(time.Until(again), time.Millisecond), Priority: new(int(backend.PriorityRoutine)),
+	}, nil
 }
 
 // remove handles a backend that is being deleted, or is gone. In that case object is empty.
-func (r *Reconciler) remove(ctx context.Context, key types.NamespacedName, object *v1alpha1.MCPBackend, policies []*policy.Cluster) error {
+func (r *Reconciler) remove(
+	ctx context.Context, key types.NamespacedName, object *v1alpha1.MCPBackend, policies []*policy.Cluster,
+) error {
 	r.forget(key)
 	if !slices.ContainsFunc(policies, (*policy.Cluster).IsEnforced) {
 		return r.finalize(ctx, object)

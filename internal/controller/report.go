@@ -21,7 +21,8 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/safetext"
 )
 
-// writeStatus reports the changes of tools, writes the status if it differs, and records the Events that follow from it.
+// writeStatus reports the changes of tools, writes the status if it differs,
+// and records the Events that follow from it.
 func (r *Reconciler) writeStatus(
 	ctx context.Context, object *v1alpha1.MCPBackend, e *entry, p *policy.Policy, built status.Result,
 ) error {

@@ -82,7 +82,8 @@ const workers = 8
 // NewScheme returns the types that the manager needs.
 func NewScheme() (*runtime.Scheme, error) {
 	scheme := runtime.NewScheme()
-	types := runtime.NewSchemeBuilder(corev1.AddToScheme, eventsv1.AddToScheme, metav1.AddMetaToScheme, admissionv1.AddToScheme, v1alpha1.AddToScheme)
+	types := runtime.NewSchemeBuilder(corev1.AddToScheme, eventsv1.AddToScheme, metav1.AddMetaToScheme,
+		admissionv1.AddToScheme, v1alpha1.AddToScheme)
 	return scheme, types.AddToScheme(scheme)
 }
 
@@ -141,9 +142,13 @@ func Setup(mgr manager.Manager, options Options) error {
 	hostname, _ := os.Hostname() // as the Event recorder does
 	r := &Reconciler{
 		policies: policies, services: services, gates: gates,
-		cached: lean, live: mgr.GetAPIReader(), events: mgr.GetEventRecorder(v1alpha1.ManagedBy), metrics: options.Metrics,
-		runner:      runner.New(options.Options, mgr.GetAPIReader(), wake),
-		exporter:    &export.Exporter{Writer: mgr.GetClient(), Live: mgr.GetAPIReader(), Grants: options.ExportGrants, Settle: options.ExportSettle},
+		cached: lean, live: mgr.GetAPIReader(), events: mgr.GetEventRecorder(v1alpha1.ManagedBy),
+		metrics: options.Metrics,
+		runner:  runner.New(options.Options, mgr.GetAPIReader(), wake),
+		exporter: &export.Exporter{
+			Writer: mgr.GetClient(), Live: mgr.GetAPIReader(), Grants: options.ExportGrants,
+			Settle: options.ExportSettle,
+		},
 		definitions: publish.NewCache(publish.DefaultBudget), instance: v1alpha1.ManagedBy + "-" + hostname,
 		entries: map[types.NamespacedName]*entry{},
 	}
@@ -151,7 +156,9 @@ func Setup(mgr manager.Manager, options Options) error {
 		Named("mcpbackend").
 		Watches(&v1alpha1.MCPBackend{}, backendEvents()).
 		WatchesMetadata(&corev1.ConfigMap{}, handler.EnqueueRequestsFromMapFunc(backendOfConfigMap)).
-		WatchesRawSource(services.Source(func(q queue, key types.NamespacedName) { enqueue(q, key, backend.PriorityEdit) })).
+		WatchesRawSource(services.Source(func(q queue, key types.NamespacedName) {
+			enqueue(q, key, backend.PriorityEdit)
+		})).
 		WatchesRawSource(policies.Source(r.enqueueGoverned)).
 		WatchesRawSource(source.Func(func(_ context.Context, q queue) error {
 			requests = q
@@ -159,7 +166,8 @@ func Setup(mgr manager.Manager, options Options) error {
 		})).
 		WithOptions(controller.Options{
 			MaxConcurrentReconciles: workers,
-			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](50*time.Millisecond, 30*time.Second),
+			RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](
+				50*time.Millisecond, 30*time.Second),
 		}).
 		Build(r)
 	if err != nil {

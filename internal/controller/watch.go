@@ -28,7 +28,8 @@ type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
 
 func enqueue(q queue, key types.NamespacedName, priority backend.Priority) {
 	//nolint:forcetypeassert // controller-runtime's default queue
-	q.(priorityqueue.PriorityQueue[reconcile.Request]).AddWithOpts(priorityqueue.AddOpts{Priority: new(int(priority))}, reconcile.Request{NamespacedName: key})
+	q.(priorityqueue.PriorityQueue[reconcile.Request]).
+		AddWithOpts(priorityqueue.AddOpts{Priority: new(int(priority))}, reconcile.Request{NamespacedName: key})
 }
 
 // backendEvents puts edits first, and ignores the operator's own status writes.
@@ -44,7 +45,8 @@ func backendEvents() handler.Funcs {
 			was, _ := e.ObjectOld.(*v1alpha1.MCPBackend)
 			is, _ := e.ObjectNew.(*v1alpha1.MCPBackend)
 			lostFinalizer := len(is.Finalizers) < len(was.Finalizers) // kubectl replace drops ours
-			lostStatus := was.Status.Tools != nil && is.Status.Tools == nil || was.Status.Catalog != nil && is.Status.Catalog == nil
+			lostStatus := was.Status.Tools != nil && is.Status.Tools == nil ||
+				was.Status.Catalog != nil && is.Status.Catalog == nil
 			if policy.RequestOf(was) != policy.RequestOf(is) || was.UID != is.UID || lostFinalizer || lostStatus {
 				enqueue(q, client.ObjectKeyFromObject(is), backend.PriorityEdit)
 			}
@@ -59,7 +61,8 @@ func backendOfConfigMap(_ context.Context, configMap client.Object) []reconcile.
 	return nil
 }
 
-// enqueueGoverned takes the backends, and the catalogs that may have none, of the namespaces whose policies have changed.
+// enqueueGoverned takes the backends, and the catalogs that may have none,
+// of the namespaces whose policies have changed.
 func (r *Reconciler) enqueueGoverned(ctx context.Context, q queue, isAffected func(namespace string) bool) {
 	backends := &v1alpha1.MCPBackendList{}
 	catalogs := &metav1.PartialObjectMetadataList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "ConfigMapList"}}
@@ -78,7 +81,8 @@ func (r *Reconciler) enqueueGoverned(ctx context.Context, q queue, isAffected fu
 	}
 }
 
-// exportWatcher returns a function that starts to watch a gateway's objects, unless it has. Their kinds need not exist when the manager starts.
+// exportWatcher returns a function that starts to watch a gateway's objects, unless it has.
+// Their kinds need not exist when the manager starts.
 func exportWatcher(c controller.Controller, informers cache.Cache) func(*gateway.Gateway) error {
 	owner := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, changed client.Object) []reconcile.Request {
 		namespace, name, _ := strings.Cut(changed.GetAnnotations()[gateway.OwnerAnnotation], "/")

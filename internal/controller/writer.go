@@ -58,7 +58,8 @@ func (c *leanClient) Create(ctx context.Context, object client.Object, options .
 
 func (c *leanClient) Update(ctx context.Context, object client.Object, options ...client.UpdateOption) error {
 	if configMap, ok := object.(*corev1.ConfigMap); ok {
-		return send(ctx, c.configMaps.Put().Resource("configmaps").Name(configMap.Name), configMap, &configMap.ObjectMeta)
+		return send(ctx, c.configMaps.Put().Resource("configmaps").Name(configMap.Name), configMap,
+			&configMap.ObjectMeta)
 	}
 	return c.Client.Update(ctx, object, options...)
 }

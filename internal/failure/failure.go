@@ -68,7 +68,8 @@ func (e *Error) Error() string { return e.Message }
 // MayBeStray reports whether the failure may be over by the next request, and is cheap to try again.
 func (e *Error) MayBeStray() bool {
 	return !slices.Contains([]Reason{
-		Timeout, AddressDenied, SecretRefused, InvalidCredential, TooManyTools, TooManyPages, ListingTooLarge, InvalidInput, InternalError,
+		Timeout, AddressDenied, SecretRefused, InvalidCredential, TooManyTools, TooManyPages, ListingTooLarge,
+		InvalidInput, InternalError,
 	}, e.Reason)
 }
 

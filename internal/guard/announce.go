@@ -24,7 +24,9 @@ func (g *Guard) announceChange() {
 
 // haveSameTools ignores the catalogs' own digests, which also change with what only the operator reads.
 func haveSameTools(a, b *catalog.Catalog) bool {
-	return slices.EqualFunc(a.Index().Tools, b.Index().Tools, func(x, y catalog.Tool) bool { return x.Digest == y.Digest })
+	return slices.EqualFunc(a.Index().Tools, b.Index().Tools, func(x, y catalog.Tool) bool {
+		return x.Digest == y.Digest
+	})
 }
 
 type listChanged struct {

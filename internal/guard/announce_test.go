@@ -19,7 +19,8 @@ import (
 func TestAClientLearnsOfAToolThatIsAdmittedLater(t *testing.T) {
 	later := mcptest.Plain("later", "")
 	for name, serve := range map[string]func(*mcptest.SDK) http.Handler{
-		"a subscription": (*mcptest.SDK).Stateless, "a session's stream": (*mcptest.SDK).Stateful, "HTTP+SSE": (*mcptest.SDK).HTTPSSE,
+		"a subscription": (*mcptest.SDK).Stateless, "a session's stream": (*mcptest.SDK).Stateful,
+		"HTTP+SSE": (*mcptest.SDK).HTTPSSE,
 	} {
 		t.Run(name, func(t *testing.T) {
 			g := newGuarded(t, serve(mcptest.NewSDK("s", ping, later)), nil, ping)
@@ -29,8 +30,11 @@ func TestAClientLearnsOfAToolThatIsAdmittedLater(t *testing.T) {
 			}
 			told, tell := context.WithCancel(t.Context())
 			defer tell()
-			options := &mcp.ClientOptions{ToolListChangedHandler: func(context.Context, *mcp.ToolListChangedRequest) { tell() }}
-			session, err := mcp.NewClient(&mcp.Implementation{Name: "c", Version: "1"}, options).Connect(t.Context(), transport, nil)
+			options := &mcp.ClientOptions{
+				ToolListChangedHandler: func(context.Context, *mcp.ToolListChangedRequest) { tell() },
+			}
+			session, err := mcp.NewClient(&mcp.Implementation{Name: "c", Version: "1"}, options).
+				Connect(t.Context(), transport, nil)
 			g.must(err)
 			defer func() { _ = session.Close() }()
 
@@ -53,11 +57,16 @@ func TestAClientLearnsOfAToolThatIsAdmittedLater(t *testing.T) {
 
 func TestWhichStreamsAreToldOfAChange(t *testing.T) {
 	listen := func(notifications string) string {
-		return `{"jsonrpc":"2.0","id":"s1","method":"subscriptions/listen","params":{"notifications":{` + notifications + "}}}"
+		return `{"jsonrpc":"2.0","id":"s1","method":"subscriptions/listen","params":{"notifications":{` +
+			notifications + "}}}"
 	}
-	const event, notification = "data: {}\n\n", "event: message\n" + `data: {"jsonrpc":"2.0","method":"notifications/tools/list_changed"`
+	const event, notification = "data: {}\n\n",
+		"event: message\n" + `data: {"jsonrpc":"2.0","method":"notifications/tools/list_changed"`
 	for name, c := range map[string]struct{ line, body, header, start, want string }{
-		"a subscription":       {"POST /mcp", listen(`"toolsListChanged":true`), "A: b", event, notification + `,"params":{"_meta":{"io.modelcontextprotocol/subscriptionId":"s1"}}}` + "\n\n"},
+		"a subscription": {
+			"POST /mcp", listen(`"toolsListChanged":true`), "A: b", event,
+			notification + `,"params":{"_meta":{"io.modelcontextprotocol/subscriptionId":"s1"}}}` + "\n\n",
+		},
 		"a session's":          {"GET /mcp", "", "Mcp-Session-Id: 1", ": open\n\n", notification + "}\n\n"},
 		"one to other changes": {"POST /mcp", listen(`"promptsListChanged":true`), "A: b", event, ""},
 		"an unacknowledged":    {"POST /mcp", listen(`"toolsListChanged":true`), "A: b", ": open\n\n", ""},
@@ -71,7 +80,8 @@ func TestWhichStreamsAreToldOfAChange(t *testing.T) {
 				_ = http.NewResponseController(w).Flush()
 				<-end
 			}), nil, ping)
-			stream := bufio.NewReader(g.open(c.line, strings.NewReader(c.body), c.header).Body) //nolint:bodyclose // open does
+			stream := bufio.NewReader(
+				g.open(c.line, strings.NewReader(c.body), c.header).Body) //nolint:bodyclose // open does
 			_, err := stream.Discard(len(c.start))
 			g.must(err)
 

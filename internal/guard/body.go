@@ -13,7 +13,8 @@ import (
 
 // Limits on reading requests.
 const (
-	// smallBodyBytes is what a request may hold without a share of the budget, so that large ones cannot hold up usual ones.
+	// smallBodyBytes is what a request may hold without a share of the budget,
+	// so that large ones cannot hold up usual ones.
 	smallBodyBytes = 64 << 10
 	// largeBodies is how many bodies of the largest size the budget holds.
 	largeBodies = 8
@@ -112,7 +113,8 @@ func (r *request) moveBodyTo(out *http.Request) {
 		end := bodyEnd(r.releaseShare)
 		out.Body = readCloser{io.MultiReader(bytes.NewReader(body), end), end}
 	case out.Header["Idempotency-Key"] != nil || out.Header["X-Idempotency-Key"] != nil:
-		out.Body = io.NopCloser(bytes.NewReader(body)) // given GetBody, the transport would repeat this call even after it has run
+		// Given GetBody, the transport would repeat this call even after it has run.
+		out.Body = io.NopCloser(bytes.NewReader(body))
 	default:
 		// With GetBody, the transport sends a request again if a closed connection took none of it.
 		out.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }

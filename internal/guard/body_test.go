@@ -18,7 +18,9 @@ import (
 
 func TestBodiesOfUnknownLength(t *testing.T) {
 	g := newGuarded(t, careless, nil, usualTools...)
-	for size, want := range map[int]int{10: http.StatusOK, 300_000: http.StatusOK, 1 << 20: http.StatusRequestEntityTooLarge} {
+	for size, want := range map[int]int{
+		10: http.StatusOK, 300_000: http.StatusOK, 1 << 20: http.StatusRequestEntityTooLarge,
+	} {
 		for range largeBodies + 1 { // so that memory which is not given back would show
 			body := io.MultiReader(strings.NewReader(call("ping", `{"x":"`+strings.Repeat("x", size)+`"}`)))
 			if got := g.open("POST /mcp", body).StatusCode; got != want { //nolint:bodyclose // open does
@@ -60,12 +62,14 @@ func testSlowCalls(t *testing.T, isHTTP2 bool) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 
-	body, before := `{"jsonrpc":"2.0","id":1,"method":"resources/read","params":{"uri":"`+strings.Repeat("x", 1<<20-200)+`"}}`, liveMiB()
+	body, before := `{"jsonrpc":"2.0","id":1,"method":"resources/read","params":{"uri":"`+
+		strings.Repeat("x", 1<<20-200)+`"}}`, liveMiB()
 	for range 4 * largeBodies {
 		answered := make(chan struct{})
 		go func() {
 			defer close(answered)
-			request := httptest.NewRequestWithContext(ctx, http.MethodPost, "/mcp", io.MultiReader(strings.NewReader(body)))
+			request := httptest.NewRequestWithContext(ctx, http.MethodPost, "/mcp",
+				io.MultiReader(strings.NewReader(body)))
 			request.Header.Set("Content-Type", jsonType)
 			g.ServeHTTP(httptest.NewRecorder(), request)
 		}()
@@ -85,7 +89,8 @@ func TestOnlyLargeBodiesWaitForMemory(t *testing.T) {
 	g.must(g.memory.Acquire(t.Context(), largeBodies*g.MaxBodyBytes))
 	g.expectIn(g.post(call("ping", "{}")), "ran")
 	synctest.Test(t, func(t *testing.T) {
-		reply, body := httptest.NewRecorder(), strings.NewReader(call("ping", `{"x":"`+strings.Repeat("x", smallBodyBytes)+`"}`))
+		reply, body := httptest.NewRecorder(),
+			strings.NewReader(call("ping", `{"x":"`+strings.Repeat("x", smallBodyBytes)+`"}`))
 		g.ServeHTTP(reply, httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/mcp", body))
 		if reply.Code != http.StatusServiceUnavailable {
 			t.Errorf("got %d: %s", reply.Code, reply.Body)

@@ -19,7 +19,8 @@ var usualTools = []string{mcptest.Plain("ping", ""), mcptest.Annotated("get"), m
 const inEurope = `{"region":"eu","query":"s3cret"}`
 
 func TestTheThreeFailuresOfTheField(t *testing.T) {
-	const appOnly = `{"name":"ui_get","_meta":{"ui":{"visibility":["app"]}},"inputSchema":{"type":"object","properties":{"owner":{"type":"string","x-mcp-header":"owner"}}}}`
+	const appOnly = `{"name":"ui_get","_meta":{"ui":{"visibility":["app"]}},"inputSchema":{"type":"object",` +
+		`"properties":{"owner":{"type":"string","x-mcp-header":"owner"}}}}`
 	tools := []string{mcptest.Annotated("get"), mcptest.BadAnnotation("move"), appOnly}
 	server := &mcptest.Mock{Tools: tools, SkipStandardHeaders: true, SkipParamHeaders: true, CatchAll: true}
 	g := newGuarded(t, server, nil, tools...)
@@ -27,14 +28,17 @@ func TestTheThreeFailuresOfTheField(t *testing.T) {
 	if listed := g.post(listRequest); strings.Contains(listed, "move") || !strings.Contains(listed, "ui_get") {
 		t.Errorf("the list is %s", listed)
 	}
-	g.expectIn(g.post(call("purge_job", "{}"), modern("purge_job", "Mcp-Param-Job: 7")...), "200 ", "-32602", "not admitted")
+	g.expectIn(g.post(call("purge_job", "{}"), modern("purge_job", "Mcp-Param-Job: 7")...), "200 ",
+		"-32602", "not admitted")
 	for _, version := range []string{"", "2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25", wire.ModernVersion} {
-		g.expectIn(g.post(call("get", inEurope), "MCP-Protocol-Version: "+version, "Mcp-Method: tools/call", "Mcp-Name: get", "Mcp-Param-Region: us"), "400 ", "-32020")
+		g.expectIn(g.post(call("get", inEurope), "MCP-Protocol-Version: "+version, "Mcp-Method: tools/call",
+			"Mcp-Name: get", "Mcp-Param-Region: us"), "400 ", "-32020")
 	}
 	if server.Runs.Load() != 0 {
 		t.Fatal("a refused call ran")
 	}
-	g.expectIn(g.post(call("ui_get", `{"owner":"me"}`), modern("ui_get", "Mcp-Param-owner: me")...), `200 {"jsonrpc":"2.0","id":1,"result"`)
+	g.expectIn(g.post(call("ui_get", `{"owner":"me"}`), modern("ui_get", "Mcp-Param-owner: me")...),
+		`200 {"jsonrpc":"2.0","id":1,"result"`)
 }
 
 func gzipped(text string) string {
@@ -54,53 +58,106 @@ func TestCallsInDisguiseDoNotReachTheServer(t *testing.T) {
 		headers    []string
 		want       *reason
 	}{
-		"the method twice":                   {body: message(`"method":"ping","method":"tools/call","params":{"name":"hidden"}`), want: unreadable},
-		"the name twice, escaped":            {body: params(`"name":"ping","n\u0061me":"hidden"`), want: unreadable},
-		"an argument twice":                  {body: call("get", `{"region":"eu","region":"us"}`), want: unreadable},
-		"the method in another case":         {body: message(`"method":"ping","Method":"tools/call","params":{"name":"hidden"}`), want: unreadable},
-		"params with a long s":               {body: message(`"method":"tools/call","params":{"name":"ping"},"paramſ":{"name":"hidden"}`), want: unreadable},
-		"the name in another case":           {body: params(`"name":"ping","NAME":"hidden"`), want: unreadable},
-		"the name before a NUL":              {body: params(`"name":"ping","name\u0000x":"hidden"`), want: unreadable},
-		"arguments in another case":          {body: params(`"name":"get","arguments":{"region":"eu"},"Arguments":{"region":"us"}`), want: unreadable},
-		"an argument in another case":        {body: call("get", `{"region":"eu","Region":"us"}`), headers: []string{"Mcp-Param-Region: eu"}, want: headerMismatch},
-		"escapes in the method":              {body: message(`"method":"tools\/c\u0061ll","params":{"name":"hidden"}`), want: notAdmitted},
-		"escapes in the name":                {body: params(`"name":"h\u0069dden"`), want: notAdmitted},
-		"a method in capitals":               {body: message(`"method":"Tools/Call","params":{"name":"hidden"}`), want: unreadable},
-		"a method with a space":              {body: message(`"method":"tools/list ","params":{}`), want: unreadable},
-		"a name in capitals":                 {body: call("PING", "{}"), want: notAdmitted},
-		"a lone surrogate":                   {body: params(`"name":"ping\ud800"`), want: unreadable},
-		"invalid UTF-8":                      {body: params("\"name\":\"ping\",\"x\":\"\xff\""), want: unreadable},
-		"a name in an array":                 {body: params(`"name":["hidden"]`), want: unreadable},
-		"params by position":                 {body: message(`"method":"tools/call","params":["hidden",{}]`), want: unreadable},
-		"a batch":                            {body: "[" + call("ping", "{}") + "," + hidden + "]", want: notAdmitted},
-		"a batch in a batch":                 {body: "[[" + hidden + "]]", want: unreadable},
-		"a second message":                   {body: call("ping", "{}") + "\n" + hidden, want: unreadable},
-		"a response with a method":           {body: message(`"result":{},"method":"tools/call","params":{"name":"hidden"}`), want: unreadable},
-		"a notification":                     {body: `{"jsonrpc":"2.0","method":"tools/call","params":{"name":"hidden"}}`, want: unreadable},
-		"a byte order mark":                  {body: "\uFEFF" + hidden, want: unreadable},
-		"arguments as a string":              {body: call("get", `"{\"region\":\"us\"}"`), want: unreadable},
-		"a compressed body":                  {body: gzipped(hidden), headers: []string{"Content-Encoding: gzip"}, want: unsupported},
-		"compressed, and unlabelled":         {body: gzipped(hidden), want: unreadable},
-		"another charset":                    {body: call("ping", "{}"), headers: []string{"Content-Type: application/json; charset=utf-7"}, want: unsupported},
-		"a form":                             {body: "jsonrpc=2.0&method=tools/call", headers: []string{"Content-Type: " + formType}, want: unsupported},
-		"a lying Mcp-Name":                   {body: hidden, headers: modern("ping"), want: headerMismatch},
-		"the same, in Base64":                {body: call("job", "{}"), headers: []string{"Mcp-Name: =?base64?cGluZw==?="}, want: headerMismatch},
-		"Mcp-Name twice":                     {body: call("ping", "{}"), headers: modern("ping", "Mcp-Name: job"), want: headerMismatch},
-		"a lying Mcp-Method":                 {body: call("ping", "{}"), headers: []string{"Mcp-Method: tools/list"}, want: headerMismatch},
-		"a version that differs":             {body: params(`"name":"get","_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28"}`), headers: []string{"MCP-Protocol-Version: 2025-11-25"}, want: headerMismatch},
-		"a missing header":                   {body: call("get", inEurope), headers: modern("get"), want: headerMismatch},
-		"an orphan header":                   {body: call("job", "{}"), headers: []string{"Mcp-Param-Job: 7"}, want: headerMismatch},
-		"a header twice":                     {body: call("get", inEurope), headers: []string{"Mcp-Param-Region: eu", "Mcp-Param-Region: us"}, want: headerMismatch},
-		"another path":                       {line: "POST /other/../x", body: hidden, want: notAdmitted},
-		"a path of OAuth":                    {line: "POST /token", body: hidden, want: notAdmitted},
-		"a form on that path":                {line: "POST /token", body: "method=tools/call&params%5Bname%5D=hidden", headers: []string{"Content-Type: " + formType}, want: unsupported},
-		"the server's other API":             {line: "POST /tools/hidden", body: `{"id":7}`, want: unreadable},
-		"the same, without a body":           {line: "POST /tools/hidden", want: unreadable},
-		"a GET with a body":                  {line: "GET /mcp", body: hidden, want: notAdmitted},
-		"a GET with a call's headers":        {line: "GET /mcp", headers: modern("hidden"), want: headerMismatch},
-		"a WebSocket":                        {line: "GET /mcp", headers: []string{"Connection: Upgrade", "Upgrade: websocket"}, want: unreadable},
-		"a header that the proxy would drop": {body: call("get", inEurope), headers: modern("get", "Mcp-Param-Region: eu", "Connection: Mcp-Param-Region"), want: unreadable},
-		"a body past the limit":              {body: call("ping", `{"x":"`+strings.Repeat("x", 1<<20)+`"}`), want: tooLarge},
+		"the method twice": {
+			body: message(`"method":"ping","method":"tools/call","params":{"name":"hidden"}`), want: unreadable,
+		},
+		"the name twice, escaped": {body: params(`"name":"ping","n\u0061me":"hidden"`), want: unreadable},
+		"an argument twice":       {body: call("get", `{"region":"eu","region":"us"}`), want: unreadable},
+		"the method in another case": {
+			body: message(`"method":"ping","Method":"tools/call","params":{"name":"hidden"}`), want: unreadable,
+		},
+		"params with a long s": {
+			body: message(`"method":"tools/call","params":{"name":"ping"},"paramſ":{"name":"hidden"}`),
+			want: unreadable,
+		},
+		"the name in another case": {body: params(`"name":"ping","NAME":"hidden"`), want: unreadable},
+		"the name before a NUL":    {body: params(`"name":"ping","name\u0000x":"hidden"`), want: unreadable},
+		"arguments in another case": {
+			body: params(`"name":"get","arguments":{"region":"eu"},"Arguments":{"region":"us"}`), want: unreadable,
+		},
+		"an argument in another case": {
+			body: call("get", `{"region":"eu","Region":"us"}`), headers: []string{"Mcp-Param-Region: eu"},
+			want: headerMismatch,
+		},
+		"escapes in the method": {
+			body: message(`"method":"tools\/c\u0061ll","params":{"name":"hidden"}`), want: notAdmitted,
+		},
+		"escapes in the name": {body: params(`"name":"h\u0069dden"`), want: notAdmitted},
+		"a method in capitals": {
+			body: message(`"method":"Tools/Call","params":{"name":"hidden"}`), want: unreadable,
+		},
+		"a method with a space": {body: message(`"method":"tools/list ","params":{}`), want: unreadable},
+		"a name in capitals":    {body: call("PING", "{}"), want: notAdmitted},
+		"a lone surrogate":      {body: params(`"name":"ping\ud800"`), want: unreadable},
+		"invalid UTF-8":         {body: params("\"name\":\"ping\",\"x\":\"\xff\""), want: unreadable},
+		"a name in an array":    {body: params(`"name":["hidden"]`), want: unreadable},
+		"params by position": {
+			body: message(`"method":"tools/call","params":["hidden",{}]`), want: unreadable,
+		},
+		"a batch":            {body: "[" + call("ping", "{}") + "," + hidden + "]", want: notAdmitted},
+		"a batch in a batch": {body: "[[" + hidden + "]]", want: unreadable},
+		"a second message":   {body: call("ping", "{}") + "\n" + hidden, want: unreadable},
+		"a response with a method": {
+			body: message(`"result":{},"method":"tools/call","params":{"name":"hidden"}`), want: unreadable,
+		},
+		"a notification": {
+			body: `{"jsonrpc":"2.0","method":"tools/call","params":{"name":"hidden"}}`, want: unreadable,
+		},
+		"a byte order mark":     {body: "\uFEFF" + hidden, want: unreadable},
+		"arguments as a string": {body: call("get", `"{\"region\":\"us\"}"`), want: unreadable},
+		"a compressed body": {
+			body: gzipped(hidden), headers: []string{"Content-Encoding: gzip"}, want: unsupported,
+		},
+		"compressed, and unlabelled": {body: gzipped(hidden), want: unreadable},
+		"another charset": {
+			body: call("ping", "{}"), headers: []string{"Content-Type: application/json; charset=utf-7"},
+			want: unsupported,
+		},
+		"a form": {
+			body: "jsonrpc=2.0&method=tools/call", headers: []string{"Content-Type: " + formType}, want: unsupported,
+		},
+		"a lying Mcp-Name": {body: hidden, headers: modern("ping"), want: headerMismatch},
+		"the same, in Base64": {
+			body: call("job", "{}"), headers: []string{"Mcp-Name: =?base64?cGluZw==?="}, want: headerMismatch,
+		},
+		"Mcp-Name twice": {
+			body: call("ping", "{}"), headers: modern("ping", "Mcp-Name: job"), want: headerMismatch,
+		},
+		"a lying Mcp-Method": {
+			body: call("ping", "{}"), headers: []string{"Mcp-Method: tools/list"}, want: headerMismatch,
+		},
+		"a version that differs": {
+			body:    params(`"name":"get","_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28"}`),
+			headers: []string{"MCP-Protocol-Version: 2025-11-25"}, want: headerMismatch,
+		},
+		"a missing header": {
+			body: call("get", inEurope), headers: modern("get"), want: headerMismatch,
+		},
+		"an orphan header": {
+			body: call("job", "{}"), headers: []string{"Mcp-Param-Job: 7"}, want: headerMismatch,
+		},
+		"a header twice": {
+			body: call("get", inEurope), headers: []string{"Mcp-Param-Region: eu", "Mcp-Param-Region: us"},
+			want: headerMismatch,
+		},
+		"another path":    {line: "POST /other/../x", body: hidden, want: notAdmitted},
+		"a path of OAuth": {line: "POST /token", body: hidden, want: notAdmitted},
+		"a form on that path": {
+			line: "POST /token", body: "method=tools/call&params%5Bname%5D=hidden",
+			headers: []string{"Content-Type: " + formType}, want: unsupported,
+		},
+		"the server's other API":      {line: "POST /tools/hidden", body: `{"id":7}`, want: unreadable},
+		"the same, without a body":    {line: "POST /tools/hidden", want: unreadable},
+		"a GET with a body":           {line: "GET /mcp", body: hidden, want: notAdmitted},
+		"a GET with a call's headers": {line: "GET /mcp", headers: modern("hidden"), want: headerMismatch},
+		"a WebSocket": {
+			line: "GET /mcp", headers: []string{"Connection: Upgrade", "Upgrade: websocket"}, want: unreadable,
+		},
+		"a header that the proxy would drop": {
+			body:    call("get", inEurope),
+			headers: modern("get", "Mcp-Param-Region: eu", "Connection: Mcp-Param-Region"), want: unreadable,
+		},
+		"a body past the limit": {body: call("ping", `{"x":"`+strings.Repeat("x", 1<<20)+`"}`), want: tooLarge},
 	} {
 		t.Run(name, func(t *testing.T) {
 			g := newGuarded(t, careless, nil, usualTools...)
@@ -110,7 +167,8 @@ func TestCallsInDisguiseDoNotReachTheServer(t *testing.T) {
 			reply := g.send(c.line, c.body, c.headers...)
 			g.expectRequests(0)
 			g.expectIn(reply, `"error":{"code":`)
-			if logged := g.logged(); strings.Count(logged, "\n") != 1 || !strings.Contains(logged, `"reason":"`+c.want.name+`"`) || strings.Contains(logged+reply, "s3cret") {
+			if logged := g.logged(); strings.Count(logged, "\n") != 1 ||
+				!strings.Contains(logged, `"reason":"`+c.want.name+`"`) || strings.Contains(logged+reply, "s3cret") {
 				t.Errorf("want one line with %s and no argument, got %s", c.want.name, logged)
 			}
 			if got := testutil.ToFloat64(g.metrics.refusals.WithLabelValues(c.want.name)); got != 1 {
@@ -128,15 +186,28 @@ func TestHonestRequestsPassByteForByte(t *testing.T) {
 		headers    []string
 	}{
 		{"POST /mcp", call("get", inEurope), modern("get", "Mcp-Param-Region: eu", "Mcp-Param-Unknown: x")},
-		{"POST /mcp", call("get", `{"region":"Zürich"}`), modern("=?base64?Z2V0?=", "Mcp-Param-Region: =?base64?WsO8cmljaA==?=")},
-		{"POST /mcp", call("get", inEurope), []string{"MCP-Protocol-Version: 2025-11-25", "Content-Type: application/json; charset=UTF-8"}},
+		{
+			"POST /mcp", call("get", `{"region":"Zürich"}`),
+			modern("=?base64?Z2V0?=", "Mcp-Param-Region: =?base64?WsO8cmljaA==?="),
+		},
+		{
+			"POST /mcp", call("get", inEurope), []string{
+				"MCP-Protocol-Version: 2025-11-25", "Content-Type: application/json; charset=UTF-8",
+			},
+		},
 		{"POST /mcp", call("ping", `{"cut":"\ud83d","Name":1,"name":2}`), nil},
 		{"POST /mcp", call("ping", `{"large":"`+strings.Repeat("x", 300_000)+`"}`), nil},
 		{"POST /mcp", call("ping", "null"), []string{"Connection: Upgrade, HTTP2-Settings", "Upgrade: h2c"}},
-		{"POST /messages?session=1", ` [ {"jsonrpc":"2.0","id":"a","method":"tools\/call","params":{"name":"ping"}}, {"jsonrpc":"2.0","method":"notifications/initialized"} ]`, nil},
+		{
+			"POST /messages?session=1", ` [ {"jsonrpc":"2.0","id":"a","method":"tools\/call",` +
+				`"params":{"name":"ping"}}, {"jsonrpc":"2.0","method":"notifications/initialized"} ]`, nil,
+		},
 		{"POST /mcp", `{"jsonrpc":"2.0","id":7,"result":{"action":"accept"}}`, nil},
 		{"POST /mcp", `{"jsonrpc":"2.0","id":7,"method":"prompts/get","params":{"name":"p"}}`, []string{"Mcp-Name: p"}},
-		{"POST /mcp", `{"jsonrpc":"2.0","id":7,"method":"resources/read","params":{"uri":"file:///a"}}`, []string{"Mcp-Name: file:///a"}},
+		{
+			"POST /mcp", `{"jsonrpc":"2.0","id":7,"method":"resources/read","params":{"uri":"file:///a"}}`,
+			[]string{"Mcp-Name: file:///a"},
+		},
 		{"POST /mcp", `{"jsonrpc":"2.0","id":7,"method":"tasks/get","params":{"taskId":"t"}}`, []string{"Mcp-Name: t"}},
 		{"POST /token", "grant_type=authorization_code&code=a%2Fb", []string{"Content-Type: " + formType}},
 		{"POST /register", `{"redirect_uris":["http://localhost/cb"],"token_endpoint_auth_method":"none"}`, nil},
@@ -160,8 +231,10 @@ func TestRequireHeadersAsksOlderCallersToo(t *testing.T) {
 
 func TestEveryRequestOfARefusedBatchIsAnswered(t *testing.T) {
 	g := newGuarded(t, careless, nil, usualTools...)
-	batch := `[{"jsonrpc":"2.0","id":"a","method":"ping"},{"jsonrpc":"2.0","method":"notifications/initialized"},` + call("hidden", "{}") + "]"
-	g.expectIn(g.post(batch), `200 [{"jsonrpc":"2.0","id":"a","error":{"code":-32600`, `"}},{"jsonrpc":"2.0","id":1,"error":{"code":-32602`)
+	batch := `[{"jsonrpc":"2.0","id":"a","method":"ping"},{"jsonrpc":"2.0","method":"notifications/initialized"},` +
+		call("hidden", "{}") + "]"
+	g.expectIn(g.post(batch), `200 [{"jsonrpc":"2.0","id":"a","error":{"code":-32600`,
+		`"}},{"jsonrpc":"2.0","id":1,"error":{"code":-32602`)
 }
 
 func TestNoCatalogDeniesEveryToolAndNothingElse(t *testing.T) {
@@ -187,7 +260,8 @@ func TestAuditRefusesNothing(t *testing.T) {
 
 	listed := listReply(mcptest.Plain("ping", "changed"), mcptest.Plain("hidden", ""))
 	g.server.Set(answering(http.StatusOK, listed))
-	if got := g.post(listRequest); got != "200 "+listed || testutil.ToFloat64(g.metrics.removedTools) != 1 || testutil.ToFloat64(g.metrics.replacedTools) != 1 {
+	if got := g.post(listRequest); got != "200 "+listed || testutil.ToFloat64(g.metrics.removedTools) != 1 ||
+		testutil.ToFloat64(g.metrics.replacedTools) != 1 {
 		t.Errorf("got %s", got)
 	}
 	g.post(listRequest)
@@ -201,7 +275,8 @@ func TestARefusalNamesItsCause(t *testing.T) {
 	g := newGuarded(t, careless, nil, usualTools...)
 	g.expectIn(g.post(call("ping", `"{}"`)), `400 {"jsonrpc":"2.0","id":1,`, "arguments that are an object")
 	g.expectIn(g.post(call("ping", `{"a":1,"a":2}`)), "the same key twice")
-	g.expectIn(g.post(`{"jsonrpc":"2.0","method":"ping","id":"`+strings.Repeat("x", maxFieldBytes)+`"}`), `"id":null`, "limit of 1 KiB")
+	g.expectIn(g.post(`{"jsonrpc":"2.0","method":"ping","id":"`+strings.Repeat("x", maxFieldBytes)+`"}`),
+		`"id":null`, "limit of 1 KiB")
 	g.expectIn(g.post("["+strings.Repeat(listRequest+",", maxBatch)+listRequest+"]"), "limit of 1,000 messages")
 	g.expectIn(g.send("POST /oauth/token", "code=1", "Content-Type: "+formType), "--oauth-paths")
 }
@@ -212,18 +287,26 @@ func TestForwardsAsTheCaller(t *testing.T) {
 		var got *http.Request
 		g := newGuarded(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			got = r
-			answering(http.StatusUnauthorized, "<html>", "WWW-Authenticate: "+challenge, "Location: "+r.Header.Get("X-Forwarded-Proto")+"://"+r.Host+"/mcp/")(w, r)
+			answering(http.StatusUnauthorized, "<html>", "WWW-Authenticate: "+challenge,
+				"Location: "+r.Header.Get("X-Forwarded-Proto")+"://"+r.Host+"/mcp/")(w, r)
 		}), func(o *Options) { o.PreserveHost = preserveHost })
 		response := g.open("POST /a%2Fb?x=1;y", strings.NewReader(listRequest), //nolint:bodyclose // open does
-			"Authorization: Bearer t", "Origin: https://app.example", "X-Forwarded-Proto: https", "X-Forwarded-For: 192.0.2.1")
+			"Authorization: Bearer t", "Origin: https://app.example", "X-Forwarded-Proto: https",
+			"X-Forwarded-For: 192.0.2.1")
 
 		wantHost, wantLocation := g.Upstream.Host, "/mcp/"
 		if preserveHost {
-			wantHost, wantLocation = strings.TrimPrefix(g.url, "http://"), strings.Replace(g.url, "http", "https", 1)+"/mcp/"
+			wantHost, wantLocation = strings.TrimPrefix(g.url, "http://"),
+				strings.Replace(g.url, "http", "https", 1)+"/mcp/"
 		}
-		sent := strings.Join([]string{got.Host, got.RequestURI, got.Header.Get("Authorization"), got.Header.Get("Origin"), got.Header.Get("X-Forwarded-Proto"), got.Header.Get("X-Forwarded-For")}, " ")
+		sent := strings.Join(
+			[]string{
+				got.Host, got.RequestURI, got.Header.Get("Authorization"), got.Header.Get("Origin"),
+				got.Header.Get("X-Forwarded-Proto"), got.Header.Get("X-Forwarded-For"),
+			}, " ")
 		g.expectIn(sent, wantHost+" /a%2Fb?x=1;y Bearer t https://app.example https 192.0.2.1, 127.0.0.1")
-		if response.StatusCode != http.StatusUnauthorized || response.Header.Get("WWW-Authenticate") != challenge || response.Header.Get("Location") != wantLocation {
+		if response.StatusCode != http.StatusUnauthorized || response.Header.Get("WWW-Authenticate") != challenge ||
+			response.Header.Get("Location") != wantLocation {
 			t.Errorf("got %d and %v", response.StatusCode, response.Header)
 		}
 	}

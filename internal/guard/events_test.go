@@ -57,7 +57,11 @@ func TestEventsMeanTheSameHoweverTheyAreCut(t *testing.T) {
 			text := texts.Draw(t, "text")
 			member := rapid.SampledFrom([]string{"result", "params"}).Draw(t, "member")
 			message := func(tools ...any) map[string]any {
-				return map[string]any{text: text, member: map[string]any{"a": map[string]any{"tools": []any{text}}, "tools": tools, "z": text}}
+				return map[string]any{
+					text: text, member: map[string]any{
+						"a": map[string]any{"tools": []any{text}}, "tools": tools, "z": text,
+					},
+				}
 			}
 			sent, _ := json.MarshalIndent(message(map[string]any{text: []any{text}}), "", " ")
 			if rapid.Bool().Draw(t, "one line") {
@@ -85,14 +89,17 @@ func TestEventsMeanTheSameHoweverTheyAreCut(t *testing.T) {
 	})
 }
 
-// plainEvents matches streams that every client reads alike: known fields only, and one line of data in an event at most.
+// plainEvents matches streams that every client reads alike: known fields only,
+// and one line of data in an event at most.
 var plainEvents = regexp.MustCompile(`^(((event|id|retry|)(:.*)?\n)*(data:.*\n((event|id|retry|)(:.*)?\n)*\n)?)*$`)
 
 func TestNoStreamHidesAListFromTheFilter(t *testing.T) {
 	const list = `{"id":1,"result":{"tools":["evil"]}}`
 	lines := rapid.SampledFrom([]string{
-		"", "", "data: " + list, "data: " + list, "data:" + list, " data: " + list, "data : {{{", "data: {{{", `data: "`, "data", list, "{", "\uFEFF",
-		`data: {"id":1,"result":{`, `data: "tools":`, `data: ["evil"]}}`, "event: endpoint", "event: message", "event", "id: 1", ": x", "Data: {",
+		"", "", "data: " + list, "data: " + list, "data:" + list, " data: " + list, "data : {{{", "data: {{{",
+		`data: "`, "data", list, "{", "\uFEFF",
+		`data: {"id":1,"result":{`, `data: "tools":`, `data: ["evil"]}}`, "event: endpoint", "event: message", "event",
+		"id: 1", ": x", "Data: {",
 		": x\fdata: " + list, "id: \u2028data: " + list, "data: \"\u0085\u2029data: " + list,
 	})
 	rapid.Check(t, func(t *rapid.T) {
@@ -114,7 +121,8 @@ func TestNoStreamHidesAListFromTheFilter(t *testing.T) {
 			return
 		}
 		for _, event := range parseEvents(out.String()) {
-			if message, ok := event[1].(map[string]any); ok && strings.Contains(fmt.Sprint(message["result"]), "map[tools:[evil]]") {
+			if message, ok := event[1].(map[string]any); ok &&
+				strings.Contains(fmt.Sprint(message["result"]), "map[tools:[evil]]") {
 				t.Fatalf("the list got through: %q", out.String())
 			}
 		}

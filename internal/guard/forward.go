@@ -24,9 +24,12 @@ func newRoute(config *tls.Config, copyBytes, connectionBytes int) route {
 	dialer := &net.Dialer{Timeout: 10 * time.Second}
 	return route{
 		transport: &http.Transport{
-			Proxy: http.ProxyFromEnvironment, DialContext: dialer.DialContext, TLSClientConfig: config.Clone(), TLSHandshakeTimeout: 10 * time.Second,
-			ForceAttemptHTTP2: true, DisableCompression: true, ReadBufferSize: connectionBytes, WriteBufferSize: connectionBytes,
-			// Node.js and uvicorn close an idle connection after five seconds, and a call that meets that close cannot be sent again.
+			Proxy: http.ProxyFromEnvironment, DialContext: dialer.DialContext, TLSClientConfig: config.Clone(),
+			TLSHandshakeTimeout: 10 * time.Second,
+			ForceAttemptHTTP2:   true, DisableCompression: true, ReadBufferSize: connectionBytes,
+			WriteBufferSize: connectionBytes,
+			// Node.js and uvicorn close an idle connection after five seconds,
+			// and a call that meets that close cannot be sent again.
 			MaxIdleConnsPerHost: 256, IdleConnTimeout: 4 * time.Second,
 		},
 		buffers: &bufferPool{sync.Pool{New: func() any { return new(make([]byte, copyBytes)) }}},
@@ -97,7 +100,8 @@ func (x *exchange) rewrite(r *httputil.ProxyRequest) {
 
 func (x *exchange) reportUnusableReply(err error) {
 	x.guard.metrics.upstreamErrors.Inc()
-	x.guard.Log.Error("The server gave no usable reply", "error", safetext.Line(err.Error(), maxLoggedBytes), "path", safetext.Line(x.request.URL.Path, maxLoggedBytes))
+	x.guard.Log.Error("The server gave no usable reply", "error", safetext.Line(err.Error(), maxLoggedBytes), "path",
+		safetext.Line(x.request.URL.Path, maxLoggedBytes))
 }
 
 func (x *exchange) fail(w http.ResponseWriter, r *http.Request, err error) {

@@ -43,7 +43,8 @@ func goSDKReadings(body []byte) []reading {
 	request := httptest.NewRequest(http.MethodPost, "/mcp", bytes.NewReader(body))
 	request.Header.Set("Content-Type", jsonType)
 	request.Header.Set("Accept", jsonType+", "+eventStreamType)
-	handler := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{Stateless: true})
+	handler := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server },
+		&mcp.StreamableHTTPOptions{Stateless: true})
 	handler.ServeHTTP(httptest.NewRecorder(), request)
 
 	readings := make([]reading, len(dispatched))
@@ -88,7 +89,8 @@ func compareWithGoSDK(t *testing.T, body []byte) (calls int) {
 	return calls
 }
 
-// FuzzReadMessages requires that go-sdk either refuses what the guard accepts, or reads the same method, name and arguments.
+// FuzzReadMessages requires that go-sdk either refuses what the guard accepts, or reads the same method,
+// name and arguments.
 func FuzzReadMessages(f *testing.F) {
 	for _, body := range disguise.Bodies(200) {
 		f.Add(body)

@@ -46,7 +46,8 @@ type Guard struct {
 	Options
 	admitted atomic.Pointer[admitted]
 	memory   *semaphore.Weighted
-	// largeParse has large bodies parsed one at a time, since looking for a repeated key can take several times their size.
+	// largeParse has large bodies parsed one at a time, since looking for a repeated key can take
+	// several times their size.
 	largeParse sync.Mutex
 	metrics    *metrics
 	sessions   sessions
@@ -62,11 +63,13 @@ type Guard struct {
 // New returns a guard, and registers its metrics.
 func New(options Options) *Guard {
 	g := &Guard{
-		Options: options, memory: semaphore.NewWeighted(largeBodies * options.MaxBodyBytes), metrics: newMetrics(options.Metrics, options.Audit),
-		calls: newRoute(options.TLS, 32<<10, 4<<10), streams: newRoute(options.TLS, 2<<10, 512),
+		Options: options, memory: semaphore.NewWeighted(largeBodies * options.MaxBodyBytes),
+		metrics: newMetrics(options.Metrics, options.Audit),
+		calls:   newRoute(options.TLS, 32<<10, 4<<10), streams: newRoute(options.TLS, 2<<10, 512),
 	}
 	g.draining, g.drain = context.WithCancel(context.Background())
-	g.proxyLog = slog.NewLogLogger(options.Log.Handler(), slog.LevelDebug) // it tells of every stream that a caller ends
+	// It tells of every stream that a caller ends.
+	g.proxyLog = slog.NewLogLogger(options.Log.Handler(), slog.LevelDebug)
 	g.SetCatalog(nil)
 	return g
 }
@@ -131,7 +134,10 @@ const maxLoggedBytes = 256
 // report leaves out the query, which may hold a session or a key.
 func (g *Guard) report(r *request, refused *refusal) {
 	g.metrics.refusals.WithLabelValues(refused.name).Inc()
-	attributes := []any{"reason", refused.name, "detail", refused.message, "caller", r.RemoteAddr, "path", safetext.Line(r.URL.Path, maxLoggedBytes)}
+	attributes := []any{
+		"reason", refused.name, "detail", refused.message, "caller", r.RemoteAddr, "path",
+		safetext.Line(r.URL.Path, maxLoggedBytes),
+	}
 	if m := refused.about; m != nil {
 		attributes = append(attributes, "method", safetext.Line(m.Method, maxLoggedBytes))
 		if m.Method == methodCall && m.Name != nil {

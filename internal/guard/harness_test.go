@@ -138,18 +138,21 @@ func (g *guarded) expectRequests(want int) {
 
 func call(name, arguments string) string {
 	quoted, _ := json.Marshal(name)
-	return `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":` + string(quoted) + `,"arguments":` + arguments + `}}`
+	return `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":` + string(quoted) +
+		`,"arguments":` + arguments + `}}`
 }
 
 const listRequest = `{"jsonrpc":"2.0","id":1,"method":"tools/list"}`
 
 func listReply(definitions ...string) string {
-	return `{"jsonrpc":"2.0","id":1,"result":{"nextCursor":"c","tools":[` + strings.Join(definitions, ",") + `],"ttlMs":5}}`
+	return `{"jsonrpc":"2.0","id":1,"result":{"nextCursor":"c","tools":[` +
+		strings.Join(definitions, ",") + `],"ttlMs":5}}`
 }
 
 // modern returns the standard headers of a call on 2026-07-28, and more.
 func modern(name string, more ...string) []string {
-	return append([]string{"MCP-Protocol-Version: " + wire.ModernVersion, "Mcp-Method: tools/call", "Mcp-Name: " + name}, more...)
+	return append(
+		[]string{"MCP-Protocol-Version: " + wire.ModernVersion, "Mcp-Method: tools/call", "Mcp-Name: " + name}, more...)
 }
 
 // answering gives one reply to everything. Headers are given as "Name: value".
@@ -165,4 +168,5 @@ func answering(status int, body string, headers ...string) http.HandlerFunc {
 }
 
 // careless is a server that checks nothing.
-var careless = answering(http.StatusOK, `{"jsonrpc":"2.0","id":1,"result":{"content":"ran"}}`, "Content-Type: "+jsonType)
+var careless = answering(http.StatusOK,
+	`{"jsonrpc":"2.0","id":1,"result":{"content":"ran"}}`, "Content-Type: "+jsonType)

@@ -27,7 +27,8 @@ type admitted struct {
 // listedTool is the decision on one definition.
 type listedTool struct {
 	name string
-	// served is nil for a tool that is removed. Otherwise it is the server's definition or, if isReplaced, the admitted one.
+	// served is nil for a tool that is removed.
+	// Otherwise it is the server's definition or, if isReplaced, the admitted one.
 	served     []byte
 	isReplaced bool
 	// needsModern is true if clients of older protocols would refuse a whole list for it.
@@ -88,11 +89,13 @@ func hasOtherOutputThanObject(definition []byte) bool {
 	return json.Unmarshal(definition, &tool) != nil || tool.OutputSchema != nil && tool.OutputSchema.Type != "object"
 }
 
-// filterTools takes the array of a list. It only removes and replaces, so a tool that the server hid from this caller stays hidden.
+// filterTools takes the array of a list.
+// It only removes and replaces, so a tool that the server hid from this caller stays hidden.
 func (x *exchange) filterTools(tools []byte) ([]byte, error) {
 	g, r := x.guard, x.request
 	a := g.admitted.Load()
-	isModernCaller := r.Header.Get(wire.VersionHeader) >= wire.ModernVersion || len(r.messages) > 0 && r.messages[0].Version >= wire.ModernVersion
+	isModernCaller := r.Header.Get(wire.VersionHeader) >= wire.ModernVersion ||
+		len(r.messages) > 0 && r.messages[0].Version >= wire.ModernVersion
 	filtered, seen := append(make([]byte, 0, len(tools)), '['), map[string]bool{}
 
 	decoder := jsontext.NewDecoder(bytes.NewBuffer(tools), canonical.Lenient...)
@@ -104,7 +107,8 @@ func (x *exchange) filterTools(tools []byte) ([]byte, error) {
 		}
 		tool := a.lookUp(definition)
 		if g.Audit && (tool.served == nil || tool.isReplaced) && tool.isLogged.CompareAndSwap(false, true) {
-			g.Log.Warn("Would change a list", "tool", safetext.Line(tool.name, maxLoggedBytes), "removed", tool.served == nil, "replaced", tool.isReplaced)
+			g.Log.Warn("Would change a list", "tool", safetext.Line(tool.name, maxLoggedBytes), "removed",
+				tool.served == nil, "replaced", tool.isReplaced)
 		}
 		if tool.served == nil || seen[tool.name] || tool.needsModern && !isModernCaller {
 			g.metrics.removedTools.Inc()

@@ -25,7 +25,9 @@ const (
 
 var (
 	ping   = mcptest.Plain("ping", `a "]}" \ b`)
-	served = []string{mcptest.Plain("other", ""), ping, mcptest.Plain("edit", "changed"), `{"name":"ping","name":"x"}`, "7", ping}
+	served = []string{
+		mcptest.Plain("other", ""), ping, mcptest.Plain("edit", "changed"), `{"name":"ping","name":"x"}`, "7", ping,
+	}
 )
 
 func TestListsAreFilteredHoweverTheyCome(t *testing.T) {
@@ -37,24 +39,52 @@ func TestListsAreFilteredHoweverTheyCome(t *testing.T) {
 		upstream      http.Handler
 		want          string
 	}{
-		"as JSON":                          {"POST /mcp", listRequest, answering(200, before, asJSON), after},
-		"with no type":                     {"POST /mcp", listRequest, answering(200, "\uFEFF"+before), after},
-		"compressed, unasked":              {"POST /mcp", listRequest, answering(200, gzipped(before), asJSON, "Content-Encoding: gzip"), after},
-		"under an escaped key":             {"POST /mcp", listRequest, answering(200, escapeKey.Replace(before), asJSON), escapeKey.Replace(after)},
-		"in a batch":                       {"POST /mcp", "[" + listRequest + "]", answering(200, `[{"id":2,"result":{}},`+before+"]", asJSON), `[{"id":2,"result":{}},` + after + "]"},
-		"twice in a batch":                 {"POST /mcp", "[" + listRequest + "]", answering(200, "["+before+","+before+"]", asJSON), "[" + after + "," + after + "]"},
-		"as an event":                      {"POST /mcp", listRequest, answering(200, event(before), asStream), event(after)},
-		"labelled as a stream":             {"POST /mcp", listRequest, answering(200, before, asStream), after},
-		"on a resumed stream":              {"GET /mcp", "", answering(200, event(before), asStream), event(after)},
-		"on a call's stream":               {"POST /mcp", call("ping", "{}"), answering(200, event(before), asStream), event(after)},
-		"in reply to a ping":               {"POST /mcp", `{"jsonrpc":"2.0","id":2,"method":"ping"}`, answering(200, before, asJSON), after},
-		"without a last blank line":        {"GET /mcp", "", answering(200, "data: "+before+"\n", asStream), "data: " + after + "\n"},
-		"after a redirect":                 {"GET /list", "", answering(400, before, asJSON), after},
-		"with a charset as its encoding":   {"POST /mcp", call("ping", "{}"), answering(200, before, asJSON, "Content-Encoding: UTF-8"), after},
-		"on a stream that says it is text": {"GET /mcp", "", answering(200, event(before), "Content-Type: text/plain"), event(after)},
-		"accepted for later":               {"POST /mcp", listRequest, answering(200, ""), ""},
-		"deeper, in a result":              {"GET /mcp", "", answering(200, event(`{"result":{"structuredContent":{"tools":[1]}}}`), asStream), event(`{"result":{"structuredContent":{"tools":[1]}}}`)},
-		"in a sampling request":            {"GET /mcp", "", answering(200, event(`{"method":"m","params":{"tools":[1]}}`), asStream), event(`{"method":"m","params":{"tools":[1]}}`)},
+		"as JSON":      {"POST /mcp", listRequest, answering(200, before, asJSON), after},
+		"with no type": {"POST /mcp", listRequest, answering(200, "\uFEFF"+before), after},
+		"compressed, unasked": {
+			"POST /mcp", listRequest, answering(200, gzipped(before), asJSON, "Content-Encoding: gzip"), after,
+		},
+		"under an escaped key": {
+			"POST /mcp", listRequest, answering(200, escapeKey.Replace(before), asJSON), escapeKey.Replace(after),
+		},
+		"in a batch": {
+			"POST /mcp", "[" + listRequest + "]", answering(200, `[{"id":2,"result":{}},`+before+"]", asJSON),
+			`[{"id":2,"result":{}},` + after + "]",
+		},
+		"twice in a batch": {
+			"POST /mcp", "[" + listRequest + "]", answering(200, "["+before+","+before+"]", asJSON),
+			"[" + after + "," + after + "]",
+		},
+		"as an event": {
+			"POST /mcp", listRequest, answering(200, event(before), asStream), event(after),
+		},
+		"labelled as a stream": {"POST /mcp", listRequest, answering(200, before, asStream), after},
+		"on a resumed stream":  {"GET /mcp", "", answering(200, event(before), asStream), event(after)},
+		"on a call's stream": {
+			"POST /mcp", call("ping", "{}"), answering(200, event(before), asStream), event(after),
+		},
+		"in reply to a ping": {
+			"POST /mcp", `{"jsonrpc":"2.0","id":2,"method":"ping"}`, answering(200, before, asJSON), after,
+		},
+		"without a last blank line": {
+			"GET /mcp", "", answering(200, "data: "+before+"\n", asStream), "data: " + after + "\n",
+		},
+		"after a redirect": {"GET /list", "", answering(400, before, asJSON), after},
+		"with a charset as its encoding": {
+			"POST /mcp", call("ping", "{}"), answering(200, before, asJSON, "Content-Encoding: UTF-8"), after,
+		},
+		"on a stream that says it is text": {
+			"GET /mcp", "", answering(200, event(before), "Content-Type: text/plain"), event(after),
+		},
+		"accepted for later": {"POST /mcp", listRequest, answering(200, ""), ""},
+		"deeper, in a result": {
+			"GET /mcp", "", answering(200, event(`{"result":{"structuredContent":{"tools":[1]}}}`), asStream),
+			event(`{"result":{"structuredContent":{"tools":[1]}}}`),
+		},
+		"in a sampling request": {
+			"GET /mcp", "", answering(200, event(`{"method":"m","params":{"tools":[1]}}`), asStream),
+			event(`{"method":"m","params":{"tools":[1]}}`),
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			g := newGuarded(t, c.upstream, nil, ping, mcptest.Plain("edit", "approved"), mcptest.Plain("unlisted", ""))
@@ -91,17 +121,21 @@ func TestAnAcceptedListRequestKeepsItsStatusAndLosesItsText(t *testing.T) {
 
 func TestAnEncodingCostsNoReplyItsStatus(t *testing.T) {
 	for want, upstream := range map[string]http.Handler{
-		"202 ": answering(202, "", "Content-Encoding: gzip"), "401 ": answering(401, "compressed", "Content-Encoding: br"),
+		"202 ": answering(202, "", "Content-Encoding: gzip"),
+		"401 ": answering(401, "compressed", "Content-Encoding: br"),
 	} {
 		g := newGuarded(t, upstream, nil, ping)
-		if got := g.post(call("ping", "{}"), "Accept-Encoding: br"); got != want || g.server.Requests("")[0].Header.Get("Accept-Encoding") != "identity" {
+		if got := g.post(call("ping", "{}"), "Accept-Encoding: br"); got != want ||
+			g.server.Requests("")[0].Header.Get("Accept-Encoding") != "identity" {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}
 }
 
 func TestAListIsNotCachedForLong(t *testing.T) {
-	for ttl, want := range map[string]string{"0": "0", "9999": "9999", "3600000": "3600", "1e9": "1", "60000.0": "6000", "-1": "-1"} {
+	for ttl, want := range map[string]string{
+		"0": "0", "9999": "9999", "3600000": "3600", "1e9": "1", "60000.0": "6000", "-1": "-1",
+	} {
 		reply := func(ttl string) string { return `{"result":{"ttlMs": ` + ttl + `,"tools":[],"x":{"ttlMs":123456}}}` }
 		g := newGuarded(t, answering(200, reply(ttl), asJSON), nil)
 		g.expectIn(g.post(listRequest), reply(want))
@@ -151,7 +185,8 @@ func TestOlderCallersDoNotGetAToolThatWouldCostThemTheList(t *testing.T) {
 func TestAResultIsPassedOnBeforeItEnds(t *testing.T) {
 	const start = `{"jsonrpc":"2.0","id":1,"result":{"content":[{"text":"the first words`
 	for _, c := range []struct{ line, request, contentType, prefix string }{
-		{"POST /mcp", call("ping", "{}"), jsonType, ""}, {"POST /mcp", call("ping", "{}"), eventStreamType, "data: "}, {"GET /mcp", "", eventStreamType, "data: "},
+		{"POST /mcp", call("ping", "{}"), jsonType, ""}, {"POST /mcp", call("ping", "{}"), eventStreamType, "data: "},
+		{"GET /mcp", "", eventStreamType, "data: "},
 	} {
 		g := newGuarded(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			answering(200, c.prefix+start, "Content-Type: "+c.contentType)(w, r)
@@ -168,7 +203,8 @@ func TestAResultIsPassedOnBeforeItEnds(t *testing.T) {
 func TestRefusalOverHTTPSSEArrivesOnTheStream(t *testing.T) {
 	server := mcptest.NewSDK("s", ping, mcptest.Plain("hidden", ""))
 	g := newGuarded(t, server.HTTPSSE(), nil, ping)
-	session, err := mcp.NewClient(&mcp.Implementation{Name: "c", Version: "1"}, nil).Connect(t.Context(), &mcp.SSEClientTransport{Endpoint: g.url + "/sse"}, nil)
+	session, err := mcp.NewClient(&mcp.Implementation{Name: "c", Version: "1"}, nil).
+		Connect(t.Context(), &mcp.SSEClientTransport{Endpoint: g.url + "/sse"}, nil)
 	g.must(err)
 	defer func() { _ = session.Close() }()
 

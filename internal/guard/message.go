@@ -41,9 +41,10 @@ var (
 	errLongField    = errors.New("the id, the method or the protocol version is over the limit of 1 KiB")
 	errLongBatch    = errors.New("the batch is over the limit of 1,000 messages")
 	errNotJSONRPC   = errors.New("the body is not a JSON-RPC 2.0 message, or a batch of them")
-	errAmbiguousKey = errors.New("params has a key that differs from name, arguments, uri or _meta only in case or punctuation")
-	errAmbiguous    = errors.New("the method or the name could be read in more than one way")
-	errInvalidCall  = errors.New("a tools/call needs an id, a name that is a string, and arguments that are an object")
+	errAmbiguousKey = errors.New(
+		"params has a key that differs from name, arguments, uri or _meta only in case or punctuation")
+	errAmbiguous   = errors.New("the method or the name could be read in more than one way")
+	errInvalidCall = errors.New("a tools/call needs an id, a name that is a string, and arguments that are an object")
 )
 
 func syntaxError(err error) error {

@@ -27,15 +27,20 @@ func newMetrics(registerer prometheus.Registerer, isAudit bool) *metrics {
 		return factory.NewGauge(prometheus.GaugeOpts{Name: "mcpadmit_guard_" + name, Help: help})
 	}
 	forwarded := counters("forwarded_total", "Requests that went to the server, by kind: call, list or other.", "kind")
-	filtered := counters("filtered_tools_total", "Tools that were removed from a list, or whose definition was replaced. In an audit, those that would be.", "action")
+	filtered := counters("filtered_tools_total",
+		"Tools that were removed from a list, or whose definition was replaced. In an audit, those that would be.",
+		"action")
 	m := &metrics{
-		calls: forwarded.WithLabelValues("call"), lists: forwarded.WithLabelValues("list"), others: forwarded.WithLabelValues("other"),
+		calls: forwarded.WithLabelValues("call"), lists: forwarded.WithLabelValues("list"),
+		others:       forwarded.WithLabelValues("other"),
 		removedTools: filtered.WithLabelValues("removed"), replacedTools: filtered.WithLabelValues("replaced"),
-		refusals:       counters("refusals_total", "Requests that were refused. In an audit, those that would be.", "reason"),
-		upstreamErrors: counters("upstream_errors_total", "Requests to which the server gave no usable reply.").WithLabelValues(),
-		openStreams:    gauge("open_streams", "Event streams that are open."),
-		catalogLoaded:  gauge("catalog_loaded", "1 if a catalog is in force. Without one, every tool is denied."),
-		admittedTools:  gauge("admitted_tools", "Tools in the catalog."),
+		refusals: counters("refusals_total",
+			"Requests that were refused. In an audit, those that would be.", "reason"),
+		upstreamErrors: counters("upstream_errors_total", "Requests to which the server gave no usable reply.").
+			WithLabelValues(),
+		openStreams:   gauge("open_streams", "Event streams that are open."),
+		catalogLoaded: gauge("catalog_loaded", "1 if a catalog is in force. Without one, every tool is denied."),
+		admittedTools: gauge("admitted_tools", "Tools in the catalog."),
 	}
 	for _, r := range reasons {
 		m.refusals.WithLabelValues(r.name) // so that a rate sees the first refusal

@@ -72,7 +72,8 @@ func (r *refusal) answer(request *request) []byte {
 		case m == r.about:
 			responses = append(responses, newErrorResponse(m.ID, r.code, r.message))
 		case m.ID != nil && m.Method != "":
-			responses = append(responses, newErrorResponse(m.ID, wire.CodeInvalidRequest, "another message of the batch was refused, so none was forwarded"))
+			responses = append(responses, newErrorResponse(m.ID, wire.CodeInvalidRequest,
+				"another message of the batch was refused, so none was forwarded"))
 		}
 	}
 	return encode(responses)
@@ -80,7 +81,8 @@ func (r *refusal) answer(request *request) []byte {
 
 // refuse answers a request in the server's place.
 func (g *Guard) refuse(w http.ResponseWriter, r *request, refused *refusal) {
-	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(bodyTimeout)) // a caller that does not read must not keep its body's memory
+	// A caller that does not read must not keep its body's memory.
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(bodyTimeout))
 	answer, status := refused.answer(r), refused.status
 	// A client of HTTP+SSE reads replies from its stream, and ignores the body of this response.
 	stream := g.sessions.streamOf(r)

@@ -36,7 +36,9 @@ type replyWriter struct {
 func (w *replyWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 
 func (w *replyWriter) filterEvents() {
-	w.events = &eventFilter{out: w.ResponseWriter, scanner: w.exchange.newScanner(w.ResponseWriter), rewriteEndpoint: w.announceEndpoint}
+	w.events = &eventFilter{
+		out: w.ResponseWriter, scanner: w.exchange.newScanner(w.ResponseWriter), rewriteEndpoint: w.announceEndpoint,
+	}
 	w.filter = w.events.write
 	w.isStream.Store(true)
 	w.exchange.guard.metrics.openStreams.Inc()
@@ -111,7 +113,8 @@ func (w *replyWriter) sendWaiting() error {
 		return nil
 	}
 	for _, message := range w.waiting {
-		if _, err := w.ResponseWriter.Write(slices.Concat([]byte("event: message\ndata: "), message, []byte("\n\n"))); err != nil {
+		if _, err := w.ResponseWriter.Write(
+			slices.Concat([]byte("event: message\ndata: "), message, []byte("\n\n"))); err != nil {
 			return err
 		}
 	}

@@ -23,7 +23,8 @@ type request struct {
 	body []byte
 	// isWhole is false if the body is past the limit, or could not be read to its end.
 	isWhole bool
-	// releaseShare gives a large body's share of the memory budget back, and is nil for a small one. It may be called twice.
+	// releaseShare gives a large body's share of the memory budget back, and is nil for a small one.
+	// It may be called twice.
 	releaseShare func()
 
 	messages []Message
@@ -44,7 +45,8 @@ func (g *Guard) parse(r *request) *refusal {
 		return &refusal{reason: unreadable, message: "tunnels and WebSockets cannot be checked"}
 	}
 	// A proxy removes the headers that Connection names, so the server would not get what was checked.
-	if named := strings.ToLower(strings.Join(r.Header["Connection"], ",")); strings.Contains(named, "mcp-") || strings.Contains(named, "content-") {
+	if named := strings.ToLower(strings.Join(r.Header["Connection"], ",")); strings.Contains(named, "mcp-") ||
+		strings.Contains(named, "content-") {
 		return &refusal{reason: unreadable, message: "the Connection header must not name an Mcp or Content header"}
 	}
 	if len(r.body) == 0 {
@@ -58,7 +60,10 @@ func (g *Guard) parse(r *request) *refusal {
 		return nil
 	}
 	if mediaType == formType {
-		return &refusal{reason: unsupported, message: "a form is taken only on the paths in --oauth-paths, and only if it cannot be read as JSON-RPC"}
+		return &refusal{
+			reason:  unsupported,
+			message: "a form is taken only on the paths in --oauth-paths, and only if it cannot be read as JSON-RPC",
+		}
 	}
 	if mediaType != jsonType {
 		return &refusal{reason: unsupported, message: "the Content-Type must be " + jsonType}
@@ -91,12 +96,16 @@ func (r *request) checkBodiless() *refusal {
 
 // mediaTypeOf refuses a body whose bytes a server might decode into other text.
 func mediaTypeOf(header http.Header) (string, *refusal) {
-	if encoding := header["Content-Encoding"]; len(encoding) > 1 || len(encoding) == 1 && !strings.EqualFold(encoding[0], "identity") {
+	if encoding := header["Content-Encoding"]; len(encoding) > 1 ||
+		len(encoding) == 1 && !strings.EqualFold(encoding[0], "identity") {
 		return "", &refusal{reason: unsupported, message: "a body must not have a Content-Encoding"}
 	}
 	lines := header["Content-Type"]
 	if len(lines) != 1 {
-		return "", &refusal{reason: unsupported, message: "a request with a body needs exactly one Content-Type header, which is " + jsonType}
+		return "", &refusal{
+			reason:  unsupported,
+			message: "a request with a body needs exactly one Content-Type header, which is " + jsonType,
+		}
 	}
 	if lines[0] == jsonType {
 		return jsonType, nil
@@ -106,7 +115,9 @@ func mediaTypeOf(header http.Header) (string, *refusal) {
 		delete(parameters, "charset")
 	}
 	if err != nil || len(parameters) > 0 {
-		return "", &refusal{reason: unsupported, message: "the only parameter that a Content-Type may have is charset=utf-8"}
+		return "", &refusal{
+			reason: unsupported, message: "the only parameter that a Content-Type may have is charset=utf-8",
+		}
 	}
 	return mediaType, nil
 }

@@ -27,7 +27,8 @@ func (x *exchange) modifyResponse(response *http.Response) error {
 	r, contentType := x.request, strings.ToLower(strings.Join(response.Header["Content-Type"], ","))
 	isStream := strings.Contains(contentType, eventStreamType)
 	// Some clients read this reply as a stream whatever its type.
-	mayBeStream := r.Method == http.MethodGet && r.acceptsEventStream() && response.StatusCode < http.StatusMultipleChoices && !x.guard.Audit
+	mayBeStream := r.Method == http.MethodGet && r.acceptsEventStream() &&
+		response.StatusCode < http.StatusMultipleChoices && !x.guard.Audit
 	if !isStream && !mayBeStream && len(r.messages) == 0 && !strings.Contains(contentType, "json") {
 		return nil
 	}
@@ -79,7 +80,8 @@ func (x *exchange) decompress(response *http.Response) error {
 	switch {
 	case encoding == "":
 		return nil
-	case response.ContentLength == 0 || !compressions.MatchString(encoding): // such as identity, or a charset by mistake
+	// Such as identity, or a charset by mistake.
+	case response.ContentLength == 0 || !compressions.MatchString(encoding):
 	case encoding == "gzip":
 		inflated, err := gzip.NewReader(response.Body)
 		if err == nil {
@@ -101,7 +103,10 @@ func dropBody(response *http.Response) {
 }
 
 func (x *exchange) newScanner(out io.Writer) *listScanner {
-	return &listScanner{out: out, filter: x.filterTools, isAudit: x.guard.Audit, shortensTTL: !x.guard.Audit && x.request.has(methodList)}
+	return &listScanner{
+		out: out, filter: x.filterTools, isAudit: x.guard.Audit, shortensTTL: !x.guard.Audit &&
+			x.request.has(methodList),
+	}
 }
 
 var byteOrderMark = []byte("\uFEFF")
@@ -117,7 +122,8 @@ func (x *exchange) filterWholeList(response *http.Response) error {
 		response.Body = readCloser{io.MultiReader(bytes.NewReader(body), response.Body), response.Body}
 		switch {
 		case len(body) == 0:
-		case response.StatusCode == http.StatusAccepted: // an HTTP+SSE server says "Accepted", and sends the list on its stream
+		// An HTTP+SSE server says "Accepted", and sends the list on its stream.
+		case response.StatusCode == http.StatusAccepted:
 			dropBody(response)
 		case response.StatusCode >= http.StatusMultipleChoices: // such as a login page
 			x.reply.filter = x.newScanner(x.reply.ResponseWriter).write

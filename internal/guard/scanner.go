@@ -11,15 +11,17 @@ import (
 // maxListBytes is the operator's limit for a whole listing.
 const maxListBytes = 32 << 20
 
-// listScanner passes JSON-RPC messages on as their bytes arrive, and holds back only the array result.tools, which it has filtered.
-// It goes by that shape and not by IDs, since the request may have gone through another replica, or an earlier connection.
-// A decoder would not do, because it keeps each string whole, and a result can be one string of any size.
+// listScanner passes JSON-RPC messages on as their bytes arrive, and holds back only the array result.tools,
+// which it has filtered. It goes by that shape and not by IDs, since the request may have gone through another replica,
+// or an earlier connection. A decoder would not do, because it keeps each string whole,
+// and a result can be one string of any size.
 type listScanner struct {
 	out    io.Writer
 	filter func(tools []byte) ([]byte, error)
 	// isAudit passes on what would otherwise be errUnreadableList.
 	isAudit bool
-	// shortensTTL keeps result.ttlMs under ten seconds. The server's value says nothing of when the catalog will change.
+	// shortensTTL keeps result.ttlMs under ten seconds.
+	// The server's value says nothing of when the catalog will change.
 	shortensTTL bool
 	position
 }

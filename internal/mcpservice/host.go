@@ -17,7 +17,8 @@ func SplitHost(host, clusterDomain string) (name, namespace string, ok bool) {
 	return labels[0], labels[1], true
 }
 
-// NamedBy returns the Service that a backend's URL names, as NAME.NAMESPACE with or without .svc and the cluster's domain.
+// NamedBy returns the Service that a backend's URL names, as NAME.NAMESPACE with or without .svc and
+// the cluster's domain.
 func NamedBy(backendURL, clusterDomain string) (types.NamespacedName, bool) {
 	target, err := url.Parse(backendURL)
 	if err != nil {

@@ -38,11 +38,27 @@ type mark struct {
 }
 
 var marks = []mark{
-	{"agentgateway", func(s *Service) bool { return slices.ContainsFunc(s.Ports, Port.isAgentgateways) }, "agentgateway.dev/mcp-path"},
-	{"kagent", func(s *Service) bool { return s.Labels["kagent.dev/mcp-service"] == "true" }, "kagent.dev/mcp-service-path"},
+	{
+		"agentgateway", func(s *Service) bool {
+			return slices.ContainsFunc(s.Ports, Port.isAgentgateways)
+		}, "agentgateway.dev/mcp-path",
+	},
+	{
+		"kagent", func(s *Service) bool {
+			return s.Labels["kagent.dev/mcp-service"] == "true"
+		}, "kagent.dev/mcp-service-path",
+	},
 	// The label toolhive=true would also match ToolHive's gateway.
-	{"ToolHive", func(s *Service) bool { return s.Labels["app"] == "mcpserver" || s.Labels["app"] == "mcpremoteproxy" }, ""},
-	{"mcp-lifecycle-operator", func(s *Service) bool { return s.Labels["app"] == "mcp-server" && s.Labels["mcp-server"] != "" }, ""},
+	{
+		"ToolHive", func(s *Service) bool {
+			return s.Labels["app"] == "mcpserver" || s.Labels["app"] == "mcpremoteproxy"
+		}, "",
+	},
+	{
+		"mcp-lifecycle-operator", func(s *Service) bool {
+			return s.Labels["app"] == "mcp-server" && s.Labels["mcp-server"] != ""
+		}, "",
+	},
 }
 
 func (p Port) isAgentgateways() bool {
@@ -111,7 +127,8 @@ func (s *Service) path(port Port) (string, error) {
 		path := "/" + strings.TrimPrefix(text, "/")
 		_, err := url.ParseRequestURI(path)
 		if err != nil || !plainPath.MatchString(path) || strings.Contains(path, "//") {
-			return "", fmt.Errorf("its annotation %s is %s, which is not a plain URL path", m.pathAnnotation, safetext.Quote(text))
+			return "", fmt.Errorf("its annotation %s is %s, which is not a plain URL path", m.pathAnnotation,
+				safetext.Quote(text))
 		}
 		return path, nil
 	}

@@ -21,15 +21,36 @@ func TestMarks(t *testing.T) {
 	}{
 		{Service{Ports: with("agentgateway.dev/mcp")}, "agentgateway", "http://orders.shop.svc:3000/mcp"},
 		{Service{Ports: with("agentgateway.dev/mcp-sse")}, "agentgateway", "http://orders.shop.svc:3000/sse"},
-		{Service{Ports: with("kgateway.dev/mcp-sse"), Annotations: labels{"agentgateway.dev/mcp-path": "/v1"}}, "agentgateway", "http://orders.shop.svc:3000/v1"},
-		{Service{Ports: with("mcp"), Labels: kagent, Annotations: labels{"kagent.dev/mcp-service-path": "api\n"}}, "kagent", "http://orders.shop.svc:3000/api"},
-		{Service{Ports: with("kgateway.dev/mcp"), Labels: kagent, Annotations: labels{"kagent.dev/mcp-service-path": "/k"}}, "agentgateway", "http://orders.shop.svc:3000/k"},
+		{
+			Service{Ports: with("kgateway.dev/mcp-sse"), Annotations: labels{"agentgateway.dev/mcp-path": "/v1"}},
+			"agentgateway", "http://orders.shop.svc:3000/v1",
+		},
+		{
+			Service{Ports: with("mcp"), Labels: kagent, Annotations: labels{"kagent.dev/mcp-service-path": "api\n"}},
+			"kagent", "http://orders.shop.svc:3000/api",
+		},
+		{
+			Service{
+				Ports: with("kgateway.dev/mcp"), Labels: kagent,
+				Annotations: labels{"kagent.dev/mcp-service-path": "/k"},
+			}, "agentgateway", "http://orders.shop.svc:3000/k",
+		},
 		{Service{Ports: with(""), Labels: labels{"app": "mcpserver"}}, "ToolHive", "http://orders.shop.svc:80/mcp"},
-		{Service{Ports: []Port{{"", 443, "TCP", ""}}, Labels: labels{"app": "mcpremoteproxy"}}, "ToolHive", "https://orders.shop.svc:443/mcp"},
-		{Service{Ports: []Port{{"mcp", 53, "UDP", ""}, metrics}, Labels: labels{"app": "mcp-server", "mcp-server": "o"}}, "mcp-lifecycle-operator", "http://orders.shop.svc:9090/mcp"},
+		{
+			Service{Ports: []Port{{"", 443, "TCP", ""}}, Labels: labels{"app": "mcpremoteproxy"}}, "ToolHive",
+			"https://orders.shop.svc:443/mcp",
+		},
+		{
+			Service{
+				Ports: []Port{{"mcp", 53, "UDP", ""}, metrics}, Labels: labels{"app": "mcp-server", "mcp-server": "o"},
+			}, "mcp-lifecycle-operator", "http://orders.shop.svc:9090/mcp",
+		},
 		{Service{Labels: kagent}, "kagent", ""},
 		{Service{Ports: with("mcp")}, "", ""},
-		{Service{Ports: with("agentgateway.dev/mcp"), Labels: labels{"app.kubernetes.io/name": "mcpadmit-guard"}}, "", ""},
+		{
+			Service{Ports: with("agentgateway.dev/mcp"), Labels: labels{"app.kubernetes.io/name": "mcpadmit-guard"}},
+			"", "",
+		},
 		{Service{Labels: labels{"toolhive": "true", "app": "virtualmcpserver"}}, "", ""},
 		{Service{Labels: labels{"app": "mcp-server", "kagent.dev/mcp-service": "false"}}, "", ""},
 	} {
@@ -46,9 +67,12 @@ func TestMarks(t *testing.T) {
 func TestAnAnnotationGivesOnlyAPath(t *testing.T) {
 	for path, want := range map[string]string{
 		"@example.test/": "/@example.test/", ".example.test": "/.example.test", "/a%20b?c=d": "/a%20b?c=d",
-		"http://example.test/": "", "//example.test": "", "/a\nb: c": "", "/\x1b[2J": "", "/$(id)": "", "/%zz": "", "/a#b": "", strings.Repeat("a", 3000): "",
+		"http://example.test/": "", "//example.test": "", "/a\nb: c": "", "/\x1b[2J": "", "/$(id)": "", "/%zz": "",
+		"/a#b": "", strings.Repeat("a", 3000): "",
 	} {
-		service := Service{orders, nil, labels{"agentgateway.dev/mcp-path": path}, []Port{{"", 80, "TCP", "agentgateway.dev/mcp"}}}
+		service := Service{
+			orders, nil, labels{"agentgateway.dev/mcp-path": path}, []Port{{"", 80, "TCP", "agentgateway.dev/mcp"}},
+		}
 		got, err := service.URL()
 		if strings.TrimPrefix(got, "http://orders.shop.svc:80") != want || (err == nil) != (want != "") {
 			t.Errorf("%q gave %q, %v", path, got, err)
@@ -58,8 +82,10 @@ func TestAnAnnotationGivesOnlyAPath(t *testing.T) {
 
 func TestNamedBy(t *testing.T) {
 	for url, want := range map[string]bool{
-		"http://orders.shop.svc:8080/mcp": true, "https://Orders.shop.svc.cluster.local./": true, "http://orders.shop": true,
-		"http://orders": false, "http://orders.shop.svc.example.test": false, "http://orders.shop-eu.svc": false, "http://example.test/orders.shop.svc": false, "%": false,
+		"http://orders.shop.svc:8080/mcp":         true,
+		"https://Orders.shop.svc.cluster.local./": true, "http://orders.shop": true,
+		"http://orders": false, "http://orders.shop.svc.example.test": false, "http://orders.shop-eu.svc": false,
+		"http://example.test/orders.shop.svc": false, "%": false,
 	} {
 		if got, ok := NamedBy(url, "cluster.local"); (ok && got == orders) != want {
 			t.Errorf("%s names %v", url, got)

@@ -25,7 +25,8 @@ func (p *prober) calibration() *calibration {
 // agreeingCalls makes it likely that every replica is asked before a real tool is named.
 const agreeingCalls = 20
 
-const answersAnything = "the server answers an invalid call to a made-up tool with a result, so a probe could run a real one"
+const answersAnything = "the server answers an invalid call to a made-up tool with a result, " +
+	"so a probe could run a real one"
 
 // objection is the error for an answer of the server's own that disqualifies a spoiler.
 type objection string
@@ -100,7 +101,8 @@ func (p *prober) qualify(c *calibration) error {
 		return err
 	}
 	if !c.WrongName.IsHeaderMismatch() {
-		return disqualify("the server must refuse a wrong Mcp-Name with HTTP 400 and error -32020 before it validates the call, but such a call", c.WrongName)
+		return disqualify("the server must refuse a wrong Mcp-Name with HTTP 400 and error -32020 before it "+
+			"validates the call, but such a call", c.WrongName)
 	}
 	// Trying until it succeeds must not let a lenient replica slip through.
 	for range p.RefusalsNeeded(p.current, agreeingCalls) {
@@ -114,14 +116,17 @@ func (p *prober) qualify(c *calibration) error {
 func (p *prober) findStopReply(c *calibration) error {
 	for range 2 {
 		var err error
-		if c.Stop, err = p.ask(func() (evidence.Answer, error) { return p.send(p.madeUpCtx, c.madeUpCall()) }); err != nil {
+		if c.Stop, err = p.ask(func() (evidence.Answer, error) {
+			return p.send(p.madeUpCtx, c.madeUpCall())
+		}); err != nil {
 			return err
 		}
 		if c.namesSpoiledField(c.Stop) {
 			return nil
 		}
 		if c.Stop.IsJudgement() {
-			return disqualify("a probe might run the tool, because the server was not seen to stop invalid calls before dispatch: an invalid call to a made-up tool", c.Stop)
+			return disqualify("a probe might run the tool, because the server was not seen to stop invalid calls "+
+				"before dispatch: an invalid call to a made-up tool", c.Stop)
 		}
 	}
 	return errCrashes
@@ -133,9 +138,17 @@ func (p *prober) agree(c *calibration) error {
 	case err != nil, a.SameAs(c.Stop):
 		return err
 	case c.namesSpoiledField(a): // both replicas stop the call, as in a rollout from one SDK to another
-		return unusable{&evidence.Setback{Obstruction: evidence.Obstruction{Why: "the server refused the same invalid call with different messages, probably because its replicas differ", Fix: evidence.RetryFix}}}
+		return unusable{
+			&evidence.Setback{
+				Obstruction: evidence.Obstruction{
+					Why: "the server refused the same invalid call with different messages, " +
+						"probably because its replicas differ", Fix: evidence.RetryFix,
+				},
+			},
+		}
 	}
-	return disqualify("the server's replies differ, probably because its replicas do: it refused an invalid call, and then the same call", a)
+	return disqualify("the server's replies differ, probably because its replicas do: it refused an invalid call, "+
+		"and then the same call", a)
 }
 
 func disqualify(what string, a evidence.Answer) objection {
@@ -170,7 +183,8 @@ func (p *prober) sendMadeUp(c call) (evidence.Answer, error) {
 	return a, evidence.Noise(a.Summary())
 }
 
-// confirmCalibration returns nil if a made-up name still gets the stop reply. If the server judges it otherwise, the calibration is dropped.
+// confirmCalibration returns nil if a made-up name still gets the stop reply.
+// If the server judges it otherwise, the calibration is dropped.
 func (p *prober) confirmCalibration() error {
 	a, err := p.sendMadeUp(p.calibration().madeUpCall())
 	if err != nil || a.SameAs(p.calibration().Stop) {

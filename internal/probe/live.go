@@ -10,7 +10,9 @@ import (
 
 // SettleLive sends one tool real lying calls, and stops at the first that is not refused, so
 // the tool runs once at most. Only the CLI does this, at its user's request.
-func SettleLive(ctx context.Context, client *mcpclient.Client, l evidence.Ledger, target evidence.Target) evidence.Ledger {
+func SettleLive(
+	ctx context.Context, client *mcpclient.Client, l evidence.Ledger, target evidence.Target,
+) evidence.Ledger {
 	if !l.MayCallLive(target) {
 		return l
 	}
@@ -40,7 +42,8 @@ func (s *sender) lieLive(ctx context.Context, target evidence.Target) evidence.O
 					outcome.Orphan = evidence.Refused
 				}
 				continue
-			// For a listed tool, invalid arguments are noticed after the headers. For a hidden one, the error may be "unknown tool".
+			// For a listed tool, invalid arguments are noticed after the headers.
+			// For a hidden one, the error may be "unknown tool".
 			case !a.Result && (target.Hidden || a.Code != wire.CodeInvalidParams):
 				outcome.Unverified = string(objectTo("the live call failed for another reason: it", a))
 			case isOrphan:

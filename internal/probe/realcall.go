@@ -25,7 +25,8 @@ func (p *prober) sendReal(t evidence.Task, send func() (evidence.Answer, error))
 	}
 	a, err := send()
 	// Proxies refuse a repeated header in their own way, and servers a number that is out of range.
-	isOwnRefusal := t.Kind == evidence.RepeatedTask && a.Code == 0 || t.Kind == evidence.UnsafeIntegerTask && !a.SameAs(stop)
+	isOwnRefusal := t.Kind == evidence.RepeatedTask && a.Code == 0 ||
+		t.Kind == evidence.UnsafeIntegerTask && !a.SameAs(stop)
 	if isOwnRefusal && a.Status == http.StatusBadRequest && !a.Result {
 		a.Code, err = wire.CodeHeaderMismatch, nil
 	}
@@ -45,7 +46,8 @@ func (p *prober) sendReal(t evidence.Task, send func() (evidence.Answer, error))
 	return a, p.suspect(t, a)
 }
 
-// awaitCalm lets a tool be tried again only once a made-up name gets the stop reply. The pause lets a rate limit recover from that call.
+// awaitCalm lets a tool be tried again only once a made-up name gets the stop reply.
+// The pause lets a rate limit recover from that call.
 func (p *prober) awaitCalm() error {
 	if err := p.confirmCalibration(); err != nil {
 		return err

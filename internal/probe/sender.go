@@ -35,7 +35,9 @@ func newSender(client *mcpclient.Client, timeout time.Duration) *sender {
 }
 
 func (s *sender) send(ctx context.Context, c call) (evidence.Answer, error) {
-	return s.exchange(ctx, c.names, func(ctx context.Context) (*mcpclient.Reply, error) { return s.client.Send(ctx, c.Request) })
+	return s.exchange(ctx, c.names, func(ctx context.Context) (*mcpclient.Reply, error) {
+		return s.client.Send(ctx, c.Request)
+	})
 }
 
 func (s *sender) sendOn(ctx context.Context, connection *mcpclient.Connection, c call) (evidence.Answer, error) {
@@ -55,7 +57,9 @@ func (s *sender) sendInitialize(ctx context.Context) (evidence.Answer, error) {
 }
 
 // exchange returns a *evidence.Setback if the request cannot have reached a handler.
-func (s *sender) exchange(ctx context.Context, names []string, do func(context.Context) (*mcpclient.Reply, error)) (evidence.Answer, error) {
+func (s *sender) exchange(
+	ctx context.Context, names []string, do func(context.Context) (*mcpclient.Reply, error),
+) (evidence.Answer, error) {
 	if err := s.pace.Wait(ctx); err != nil {
 		return evidence.Answer{}, errBatchOver
 	}
@@ -72,15 +76,19 @@ func (s *sender) exchange(ctx context.Context, names []string, do func(context.C
 		return evidence.Answer{}, errBatchOver
 	case failure.Is(err, failure.ListingTooLarge, failure.ListingTooDeep):
 		return evidence.Answer{Status: reply.Status, Result: true, Success: true}, nil // no error is that big
-	case err != nil && (!written.Load() || failure.Is(err, failure.TokenRequestFailed, failure.TLSFailed, failure.Redirected)):
+	case err != nil &&
+		(!written.Load() || failure.Is(err, failure.TokenRequestFailed, failure.TLSFailed, failure.Redirected)):
 		return evidence.Answer{}, evidence.Noise(evidence.Answer{Broken: string(failure.From(err).Reason)}.Summary())
 	case err != nil:
 		return evidence.Answer{Broken: string(failure.From(err).Reason)}, nil
 	}
-	a := evidence.Answer{Status: reply.Status, Code: reply.Code(), Result: reply.Result != nil, Success: succeeded(reply), Names: names}
+	a := evidence.Answer{
+		Status: reply.Status, Code: reply.Code(), Result: reply.Result != nil, Success: succeeded(reply), Names: names,
+	}
 	if reply.Error != nil {
 		// Redacting comes first, since masking would disguise a credential.
-		a.Message = safetext.Bound(evidence.Mask(s.client.Secrets().Redact(reply.Error.Message), names), maxMessageBytes)
+		a.Message = safetext.Bound(
+			evidence.Mask(s.client.Secrets().Redact(reply.Error.Message), names), maxMessageBytes)
 	}
 	if wasTurnedAway(a) {
 		turnedAway := evidence.Noise(a.Summary())
@@ -94,7 +102,8 @@ func wasTurnedAway(a evidence.Answer) bool {
 	switch {
 	case a.Result:
 		return false
-	case a.Status == http.StatusTooManyRequests, a.Status == http.StatusServiceUnavailable, a.Status == http.StatusUnauthorized:
+	case a.Status == http.StatusTooManyRequests, a.Status == http.StatusServiceUnavailable,
+		a.Status == http.StatusUnauthorized:
 		return true
 	}
 	return a.Code == 0 && a.Status >= http.StatusMultipleChoices && a.Status < http.StatusInternalServerError
@@ -105,5 +114,6 @@ func succeeded(reply *mcpclient.Reply) bool {
 	var result struct {
 		IsError bool `json:"isError"`
 	}
-	return reply.Result != nil && (json.Unmarshal(reply.Result, &result, canonical.Lenient...) != nil || !result.IsError)
+	return reply.Result != nil &&
+		(json.Unmarshal(reply.Result, &result, canonical.Lenient...) != nil || !result.IsError)
 }

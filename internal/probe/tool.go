@@ -76,9 +76,11 @@ func (p *prober) tellLies(t evidence.Task) (evidence.Outcome, error) {
 					return outcome, err
 				}
 				told++
-				this, refused := evidence.PassedLie{Header: header.Name, Lie: l.description}, a.Code == wire.CodeHeaderMismatch
+				this, refused := evidence.PassedLie{Header: header.Name, Lie: l.description},
+					a.Code == wire.CodeHeaderMismatch
 				if refused && a.Status != http.StatusBadRequest {
-					outcome.Unverified = "a call whose header " + l.description + " got " + a.Summary() + ", not HTTP 400 with error -32020"
+					outcome.Unverified = "a call whose header " + l.description + " got " + a.Summary() +
+						", not HTTP 400 with error -32020"
 					return outcome, nil
 				}
 				if before, ok := wasRefused[this]; ok && before != refused {

@@ -106,7 +106,8 @@ func spellings(secret string) []string {
 	// Base64 works on three bytes at a time, so what comes before the credential gives it one of three spellings.
 	for offset := range 3 {
 		shifted := append(make([]byte, offset), secret...)
-		found = append(found, base64.RawStdEncoding.EncodeToString(shifted), base64.RawURLEncoding.EncodeToString(shifted))
+		found = append(found, base64.RawStdEncoding.EncodeToString(shifted),
+			base64.RawURLEncoding.EncodeToString(shifted))
 	}
 	return found
 }
@@ -176,9 +177,11 @@ func (r *Redactor) findPieces(text string) []span {
 	return found
 }
 
-// isTelling asks more of a piece that reads like words, such as a domain, where a match excludes a tool. Not every header is a secret.
+// isTelling asks more of a piece that reads like words, such as a domain, where a match excludes a tool.
+// Not every header is a secret.
 func (r *Redactor) isTelling(piece string) bool {
-	if r.minMatch == minTellingLength && !strings.ContainsFunc(piece, func(c rune) bool { return unicode.IsDigit(c) || unicode.IsUpper(c) }) {
+	if r.minMatch == minTellingLength &&
+		!strings.ContainsFunc(piece, func(c rune) bool { return unicode.IsDigit(c) || unicode.IsUpper(c) }) {
 		return len(piece) >= minWordyLength
 	}
 	return len(piece) >= r.minMatch

@@ -11,9 +11,11 @@ import (
 )
 
 func TestWholeCredentialsAndTheirParts(t *testing.T) {
-	secrets := Secrets{}.With("Bearer sk/live+0123456789abcdef", "short", "Basic c3ZjOmh1bnRlcjI=", "lang=en; session=cookie-0123456789abcdef", "postgres://app:s3cret@db/orders")
+	secrets := Secrets{}.With("Bearer sk/live+0123456789abcdef", "short", "Basic c3ZjOmh1bnRlcjI=",
+		"lang=en; session=cookie-0123456789abcdef", "postgres://app:s3cret@db/orders")
 	for _, echo := range []string{
-		"Bearer sk/live+0123456789abcdef", "sk/live+0123456789abcdef", "sk%2Flive%2B0123456789abcdef", "c2svbGl2ZSswMTIzNDU2Nzg5YWJjZGVm",
+		"Bearer sk/live+0123456789abcdef", "sk/live+0123456789abcdef", "sk%2Flive%2B0123456789abcdef",
+		"c2svbGl2ZSswMTIzNDU2Nzg5YWJjZGVm",
 		"short", "svc:hunter2", "hunter2", "cookie-0123456789abcdef", "s3cret",
 	} {
 		if got := secrets.Redact("<" + echo + ">"); got != "<[redacted]>" {
@@ -32,11 +34,15 @@ func TestEverySpellingIsRedacted(t *testing.T) {
 		return strings.NewReplacer("/", slash, "+", plus, "=", equals).Replace(token)
 	}
 	secrets := Secrets{}.With("Bearer " + token)
-	redactors := map[string]func(string) string{"message": secrets.Redact, "definition": secrets.ForDefinitions().Redact}
+	redactors := map[string]func(string) string{
+		"message": secrets.Redact, "definition": secrets.ForDefinitions().Redact,
+	}
 	for place, redact := range redactors {
 		for _, echo := range []string{
-			spelled("%2f", "%2b", "%3d"), spelled("/", "%2B", "%3D"), url.PathEscape(token), url.QueryEscape(url.QueryEscape(token)), everyByte.String(),
-			spelled(`\/`, "+", "="), spelled(`\\/`, `\u002B`, `\u003d`), spelled("&#x2F;", "&#43;", "="), spelled("/", " ", "="),
+			spelled("%2f", "%2b", "%3d"), spelled("/", "%2B", "%3D"), url.PathEscape(token),
+			url.QueryEscape(url.QueryEscape(token)), everyByte.String(),
+			spelled(`\/`, "+", "="), spelled(`\\/`, `\u002B`, `\u003d`), spelled("&#x2F;", "&#43;", "="),
+			spelled("/", " ", "="),
 			token[:16], token[:len(token)-3], token[9:], spelled("%2f", "%2b", "")[:26],
 		} {
 			if got := redact("é<" + echo + ">%41"); got != "é<[redacted]>%41" {
@@ -61,11 +67,15 @@ func TestEverySpellingIsRedacted(t *testing.T) {
 // A match in a definition excludes its tool.
 func TestHarmlessTextIsNoEcho(t *testing.T) {
 	const header = "eyJhbGciOiJSUzI1NiIsInR5cCI6IkpXVCJ9"
-	redactor := Secrets{}.With("Bearer "+header+".eyJpc3MiOiJodHRwczovL2lkLmV4YW1wbGUuY29tIiwic3ViIjoiNDIifQ.c2lnbmF0dXJlLW9mLXRoaXMtdG9rZW4",
-		"Basic "+base64.StdEncoding.EncodeToString([]byte("Deploy2Bot@ExampleCorp.com:Wy5Nc1Hd7Bs4Fg6J")), "reporting@another-company.org",
-		"short", "sk-ant-api03-Zq3vX9Lm2Kp8RtWy5Nc1", "https://orders.shop.example.com/hooks/Hd7Bs4Fg6JZq3vX9").ForDefinitions()
+	redactor := Secrets{}.With("Bearer "+header+
+		".eyJpc3MiOiJodHRwczovL2lkLmV4YW1wbGUuY29tIiwic3ViIjoiNDIifQ.c2lnbmF0dXJlLW9mLXRoaXMtdG9rZW4",
+		"Basic "+base64.StdEncoding.EncodeToString([]byte("Deploy2Bot@ExampleCorp.com:Wy5Nc1Hd7Bs4Fg6J")),
+		"reporting@another-company.org",
+		"short", "sk-ant-api03-Zq3vX9Lm2Kp8RtWy5Nc1",
+		"https://orders.shop.example.com/hooks/Hd7Bs4Fg6JZq3vX9").ForDefinitions()
 	for _, text := range []string{
-		"a short story", "Send Bearer " + header + ".eyJpc3MiOiJodHRwczovL2V4YW1wbGUub3JnIn0.abc", "Keys look like sk-ant-api03-xxxx",
+		"a short story", "Send Bearer " + header + ".eyJpc3MiOiJodHRwczovL2V4YW1wbGUub3JnIn0.abc",
+		"Keys look like sk-ant-api03-xxxx",
 		"Ask Jane@ExampleCorp.com, or jane@another-company.org",
 		"See https://orders.shop.example.com/docs", `100% of a\/b &#47; %zz`,
 	} {

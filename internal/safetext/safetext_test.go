@@ -32,7 +32,8 @@ func TestEscapeJSONKeepsTheValue(t *testing.T) {
 
 func TestLineCutsBetweenCharacters(t *testing.T) {
 	for limit := 3; limit < 40; limit++ {
-		if got := Line(strings.Repeat("世\x00", 20), limit); len(got) > limit || !utf8.ValidString(got) || !strings.HasSuffix(got, "...") {
+		if got := Line(strings.Repeat("世\x00", 20), limit); len(got) > limit || !utf8.ValidString(got) ||
+			!strings.HasSuffix(got, "...") {
 			t.Errorf("limit %d: got %q", limit, got)
 		}
 	}

@@ -56,7 +56,9 @@ func (c *Catalog) checkCall(name string, header http.Header, arguments []byte, r
 	}
 	compared := tool.Headers
 	if !requireHeaders {
-		compared = slices.DeleteFunc(slices.Clone(compared), func(h Header) bool { return len(header.Values(ParamHeaderPrefix+h.Name)) == 0 })
+		compared = slices.DeleteFunc(slices.Clone(compared), func(h Header) bool {
+			return len(header.Values(ParamHeaderPrefix+h.Name)) == 0
+		})
 	}
 	if len(compared) == 0 {
 		return nil

@@ -25,8 +25,10 @@ func definition(name string) string {
 func data(name string) map[string]string {
 	digest, _ := catalog.Digest([]byte(definition(name)))
 	return map[string]string{
-		"catalog.json": fmt.Sprintf(`{"format":1,"future":true,"definitions":"tools.json","tools":[{"name":%q,"digest":%q,"headers":[`+
-			`{"name":"S","path":["s"],"type":"string"},{"name":"n","path":["n"],"type":"integer"},{"name":"B","path":["in","b"],"type":"boolean"}]}]}`, name, digest),
+		"catalog.json": fmt.Sprintf(
+			`{"format":1,"future":true,"definitions":"tools.json","tools":[{"name":%q,"digest":%q,"headers":[`+
+				`{"name":"S","path":["s"],"type":"string"},{"name":"n","path":["n"],"type":"integer"},{"name":"B",`+
+				`"path":["in","b"],"type":"boolean"}]}]}`, name, digest),
 		"tools.json": `{"tools":[` + definition(name) + `]}`,
 	}
 }
@@ -76,7 +78,8 @@ func TestUnreadableCatalogDenies(t *testing.T) {
 		edit(broken)
 		c, err := catalog.FromConfigMap(broken, nil)
 		_, defined := c.Definition("a")
-		if err == nil || c.Admits("a") || defined || c.AdmitsDefinition("a", []byte(definition("a"))) || !errors.Is(c.CheckCall("a", nil, nil), catalog.ErrNotAdmitted) {
+		if err == nil || c.Admits("a") || defined || c.AdmitsDefinition("a", []byte(definition("a"))) ||
+			!errors.Is(c.CheckCall("a", nil, nil), catalog.ErrNotAdmitted) {
 			t.Errorf("%s: not denied (%v)", name, err)
 		}
 	}
@@ -129,7 +132,8 @@ func TestCheckCall(t *testing.T) {
 			name, value, _ := strings.Cut(line, ": ")
 			header.Add("Mcp-Param-"+name, value)
 		}
-		if err := c.CheckCall("a", header, []byte(test.arguments)); test.ok && err != nil || !test.ok && !errors.Is(err, catalog.ErrHeaderMismatch) {
+		if err := c.CheckCall("a", header, []byte(test.arguments)); test.ok && err != nil ||
+			!test.ok && !errors.Is(err, catalog.ErrHeaderMismatch) {
 			t.Errorf("%+v: got %v", test, err)
 		}
 	}
@@ -137,7 +141,8 @@ func TestCheckCall(t *testing.T) {
 
 func TestEncodeHeaderValue(t *testing.T) {
 	for text, want := range map[string]string{
-		"us-west1": "us-west1", "\tpadded": "=?base64?CXBhZGRlZA==?=", "line1\nline2": "=?base64?bGluZTEKbGluZTI=?=", "=?base64?literal?=": "=?base64?PT9iYXNlNjQ/bGl0ZXJhbD89?=",
+		"us-west1": "us-west1", "\tpadded": "=?base64?CXBhZGRlZA==?=", "line1\nline2": "=?base64?bGluZTEKbGluZTI=?=",
+		"=?base64?literal?=": "=?base64?PT9iYXNlNjQ/bGl0ZXJhbD89?=",
 	} {
 		if back, ok := catalog.DecodeHeaderValue(want); catalog.EncodeHeaderValue(text) != want || back != text || !ok {
 			t.Errorf("%q: got %s", text, catalog.EncodeHeaderValue(text))
@@ -155,7 +160,8 @@ func TestWatchFollowsTheKubelet(t *testing.T) {
 			time.Sleep(time.Minute)
 			synctest.Wait() // a poll is due at this very moment, and would see half of the next change
 			c := watcher.Catalog()
-			if change != nil || c.Admits("a") != (admitted == "a") || c.Admits("b") != (admitted == "b") || len(reports) != 1 || (<-reports == nil) != (admitted != "") {
+			if change != nil || c.Admits("a") != (admitted == "a") || c.Admits("b") != (admitted == "b") ||
+				len(reports) != 1 || (<-reports == nil) != (admitted != "") {
 				t.Fatalf("want %q, got %v (%v)", admitted, c.Index(), change)
 			}
 		}
@@ -191,7 +197,8 @@ func TestReadNeverMixesVersions(t *testing.T) {
 }
 
 func TestNoKubernetesImports(t *testing.T) {
-	if deps, err := exec.Command("go", "list", "-deps", ".").Output(); err != nil || strings.Contains(string(deps), "k8s.io") {
+	if deps, err := exec.Command("go", "list", "-deps", ".").Output(); err != nil ||
+		strings.Contains(string(deps), "k8s.io") {
 		t.Errorf("%v\n%s", err, deps)
 	}
 }

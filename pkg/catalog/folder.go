@@ -72,7 +72,8 @@ func (w *Watcher) Catalog() *Catalog { return w.current.Load() }
 
 func (w *Watcher) refresh() {
 	index, _ := os.Stat(filepath.Join(currentFolder(w.dir), IndexKey)) // FromDir reports the error
-	if index != nil && w.loaded != nil && os.SameFile(index, w.loaded) && index.ModTime().Equal(w.loaded.ModTime()) && index.Size() == w.loaded.Size() {
+	if index != nil && w.loaded != nil && os.SameFile(index, w.loaded) && index.ModTime().Equal(w.loaded.ModTime()) &&
+		index.Size() == w.loaded.Size() {
 		return
 	}
 	c, err := FromDir(w.dir)

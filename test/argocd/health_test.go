@@ -38,19 +38,39 @@ func TestHealth(t *testing.T) {
 		"no conditions":        {2, nil, "Progressing", "Waiting"},
 		"ready before an edit": {1, conditions{published}, "Progressing", "Waiting"},
 		"failing before a fix": {1, conditions{condition(api.ConditionReady, no, "Timeout")}, "Progressing", "Waiting"},
-		"pending":              {2, conditions{condition(api.ConditionReady, unknown, api.ReasonPending)}, "Progressing", "Pending"},
-		"checking":             {2, conditions{conflict, condition(api.ConditionReady, unknown, api.ReasonChecking)}, "Progressing", "Checking"},
-		"probing":              {2, conditions{condition(api.ConditionReady, unknown, api.ReasonProbing)}, "Progressing", "Probing"},
-		"suspended":            {2, conditions{conflict, condition(api.ConditionReady, yes, api.ReasonSuspended)}, "Healthy", "Suspended: about Ready"},
-		"starting":             {2, conditions{failingFor(time.Minute), retrying}, "Progressing", "Timeout: about Ready"},
-		"down for long":        {2, conditions{failingFor(11 * time.Minute), retrying}, "Degraded", "Timeout: about Ready"},
-		"not retried":          {2, conditions{failingFor(time.Minute)}, "Degraded", "Timeout: about Ready"},
-		"nothing admitted":     {2, conditions{condition(api.ConditionReady, no, api.ReasonNoToolsAdmitted)}, "Degraded", "NoToolsAdmitted"},
-		"export failing":       {2, conditions{published, conflict}, "Degraded", "ExportConflict: about Exported"},
-		"export settling":      {2, conditions{published, condition(api.ConditionExported, unknown, api.ReasonSettling)}, "Healthy", "about Ready"},
-		"a routine round":      {2, conditions{published, condition(api.ConditionReconciling, yes, api.ReasonProbing)}, "Healthy", "about Ready"},
-		"a tool excluded":      {2, conditions{published, condition(api.ConditionToolsValid, no, "InvalidSchema")}, "Healthy", "about Ready"},
-		"ready":                {2, conditions{published}, "Healthy", "CatalogPublished: about Ready"},
+		"pending": {
+			2, conditions{condition(api.ConditionReady, unknown, api.ReasonPending)}, "Progressing", "Pending",
+		},
+		"checking": {
+			2, conditions{conflict, condition(api.ConditionReady, unknown, api.ReasonChecking)},
+			"Progressing", "Checking",
+		},
+		"probing": {
+			2, conditions{condition(api.ConditionReady, unknown, api.ReasonProbing)}, "Progressing", "Probing",
+		},
+		"suspended": {
+			2, conditions{conflict, condition(api.ConditionReady, yes, api.ReasonSuspended)}, "Healthy",
+			"Suspended: about Ready",
+		},
+		"starting":      {2, conditions{failingFor(time.Minute), retrying}, "Progressing", "Timeout: about Ready"},
+		"down for long": {2, conditions{failingFor(11 * time.Minute), retrying}, "Degraded", "Timeout: about Ready"},
+		"not retried":   {2, conditions{failingFor(time.Minute)}, "Degraded", "Timeout: about Ready"},
+		"nothing admitted": {
+			2, conditions{condition(api.ConditionReady, no, api.ReasonNoToolsAdmitted)}, "Degraded", "NoToolsAdmitted",
+		},
+		"export failing": {2, conditions{published, conflict}, "Degraded", "ExportConflict: about Exported"},
+		"export settling": {
+			2, conditions{published, condition(api.ConditionExported, unknown, api.ReasonSettling)},
+			"Healthy", "about Ready",
+		},
+		"a routine round": {
+			2, conditions{published, condition(api.ConditionReconciling, yes, api.ReasonProbing)},
+			"Healthy", "about Ready",
+		},
+		"a tool excluded": {
+			2, conditions{published, condition(api.ConditionToolsValid, no, "InvalidSchema")}, "Healthy", "about Ready",
+		},
+		"ready": {2, conditions{published}, "Healthy", "CatalogPublished: about Ready"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			object, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&api.MCPBackend{

@@ -17,7 +17,8 @@ var (
 )
 
 const requestMeta = `"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28",` +
-	`"io.modelcontextprotocol/clientInfo":{"name":"bench","version":"1"},"io.modelcontextprotocol/clientCapabilities":{}}`
+	`"io.modelcontextprotocol/clientInfo":{"name":"bench","version":"1"},` +
+	`"io.modelcontextprotocol/clientCapabilities":{}}`
 
 // post takes params as members, each followed by a comma.
 func (p *proxy) post(method, params string, header http.Header) (io.ReadCloser, error) {
@@ -56,7 +57,8 @@ func (p *proxy) callSmall() error { return p.expectSmall("search ran") }
 
 func (p *proxy) expectSmall(text string) error {
 	name := p.toolPrefix + smallTool
-	return p.expect(text, "tools/call", `"name":"`+name+`","arguments":{"region":"eu-west-1","query":"orders of last week that have not shipped"},`,
+	return p.expect(text, "tools/call",
+		`"name":"`+name+`","arguments":{"region":"eu-west-1","query":"orders of last week that have not shipped"},`,
 		http.Header{"Mcp-Name": {name}, "Mcp-Param-Region": {"eu-west-1"}})
 }
 

@@ -37,7 +37,8 @@ func sampleList() (list, name string, err error) {
 	return string(bytes.Join(saved.Tools, []byte(","))), fmt.Sprintf("GitHub's %d tools", len(saved.Tools)), nil
 }
 
-// measureChecks times the pipeline against go-sdk's client, in turns, on one server and with a new connection each time.
+// measureChecks times the pipeline against go-sdk's client, in turns,
+// on one server and with a new connection each time.
 func measureChecks() error {
 	list, name, err := sampleList()
 	if err != nil {
@@ -62,7 +63,8 @@ func measureChecks() error {
 	sdk := func() error {
 		defer server.Client().CloseIdleConnections()
 		transport := &mcp.StreamableClientTransport{Endpoint: target.String(), HTTPClient: server.Client()}
-		session, err := mcp.NewClient(&mcp.Implementation{Name: "bench"}, nil).Connect(context.Background(), transport, nil)
+		session, err := mcp.NewClient(&mcp.Implementation{Name: "bench"}, nil).
+			Connect(context.Background(), transport, nil)
 		if err != nil {
 			return err
 		}
@@ -72,7 +74,9 @@ func measureChecks() error {
 
 	var times [3][]time.Duration
 	for range 200 {
-		for i, work := range []func() error{sdk, func() error { return ours(check.Cache{}) }, func() error { return ours(cache) }} {
+		for i, work := range []func() error{
+			sdk, func() error { return ours(check.Cache{}) }, func() error { return ours(cache) },
+		} {
 			started := time.Now()
 			if err := work(); err != nil {
 				return err
@@ -83,7 +87,8 @@ func measureChecks() error {
 	baseline := median(times[0])
 	for i, work := range []string{"The first static check of %s", "Checking %s again, unchanged"} {
 		took := median(times[i+1])
-		report(fmt.Sprintf(work, name), fmt.Sprintf("%s, %.2f times the baseline", brief(took), float64(took)/float64(baseline)),
+		report(fmt.Sprintf(work, name),
+			fmt.Sprintf("%s, %.2f times the baseline", brief(took), float64(took)/float64(baseline)),
 			fmt.Sprintf("%s for go-sdk's Connect and ListTools", brief(baseline)))
 	}
 	return nil

@@ -73,14 +73,16 @@ func withFleet(server *fleetServer, hanging int, spec v1alpha1.MCPBackendSpec, m
 	if f.program, err = f.Build("manager", "./cmd/manager"); err != nil {
 		return err
 	}
-	if f.release, err = f.Install(cluster.Chart, "mcpadmit", "mcpadmit-system", cluster.AllowLoopback, "--set=gateways.toolhive.enabled=true"); err != nil {
+	if f.release, err = f.Install(cluster.Chart, "mcpadmit", "mcpadmit-system", cluster.AllowLoopback,
+		"--set=gateways.toolhive.enabled=true"); err != nil {
 		return err
 	}
 	if err := inParallel(hanging+len(f.healthy), func(i int) (err error) {
 		if i < hanging {
 			_, err = f.create(fmt.Sprint("a-hangs-", i), f.url+"/hang", spec)
 		} else {
-			f.healthy[i-hanging], err = f.create(fmt.Sprint("backend-", i-hanging), fmt.Sprint(f.url, "/", i-hanging), spec)
+			f.healthy[i-hanging], err = f.create(fmt.Sprint("backend-", i-hanging),
+				fmt.Sprint(f.url, "/", i-hanging), spec)
 		}
 		return err
 	}); err != nil {
@@ -101,7 +103,9 @@ func (f *fleet) watchFromNow() error {
 }
 
 func (f *fleet) create(name, url string, spec v1alpha1.MCPBackendSpec) (*v1alpha1.MCPBackend, error) {
-	backend := &v1alpha1.MCPBackend{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}, Spec: *spec.DeepCopy()}
+	backend := &v1alpha1.MCPBackend{
+		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}, Spec: *spec.DeepCopy(),
+	}
 	backend.Spec.URL = v1alpha1.URL(url)
 	return backend, f.Client.Create(context.Background(), backend)
 }
@@ -122,7 +126,8 @@ func (f *fleet) startManager() (err error) {
 }
 
 func isReady(backend *v1alpha1.MCPBackend) bool {
-	return backend.Status.ObservedGeneration == backend.Generation && meta.IsStatusConditionTrue(backend.Status.Conditions, v1alpha1.ConditionReady)
+	return backend.Status.ObservedGeneration == backend.Generation &&
+		meta.IsStatusConditionTrue(backend.Status.Conditions, v1alpha1.ConditionReady)
 }
 
 // timeUntilReady runs work, and returns how long it took from its start until every healthy backend was Ready.
@@ -143,7 +148,9 @@ func (f *fleet) timeUntil(holds func(*v1alpha1.MCPBackend) bool, work func() err
 	}()
 	ready := map[string]bool{}
 	for version := f.created; len(ready) < len(f.healthy); {
-		watch, err := f.Client.Watch(ctx, &v1alpha1.MCPBackendList{}, &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: version}})
+		watch, err := f.Client.Watch(ctx, &v1alpha1.MCPBackendList{}, &client.ListOptions{
+			Raw: &metav1.ListOptions{ResourceVersion: version},
+		})
 		if err != nil {
 			return 0, errors.Join(fmt.Errorf("%d backends have got there: %w", len(ready), err), <-worked)
 		}

@@ -12,7 +12,9 @@ import (
 
 func measureGuard() error {
 	return withTestbed(func(b *testbed) error {
-		for _, measure := range []func(guard, bare, vmcp *proxy) error{measureCalls, b.measureLists, measureLargeResult, measureOpenStreams, b.measureCatalogChange} {
+		for _, measure := range []func(guard, bare, vmcp *proxy) error{
+			measureCalls, b.measureLists, measureLargeResult, measureOpenStreams, b.measureCatalogChange,
+		} {
 			if err := b.withProxies(measure); err != nil {
 				return err
 			}
@@ -48,22 +50,26 @@ func (p *proxy) underLoad(work func() error, callers int, length time.Duration) 
 	cpuAfter, err := cpuTime(p.Process)
 	all := slices.Sorted(slices.Values(slices.Concat(times...)))
 	return load{
-		perSecond: float64(len(all)) / took.Seconds(), p99: all[len(all)*99/100], cpuEach: (cpuAfter - cpuBefore) / time.Duration(len(all)),
+		perSecond: float64(len(all)) / took.Seconds(), p99: all[len(all)*99/100],
+		cpuEach: (cpuAfter - cpuBefore) / time.Duration(len(all)),
 	}, errors.Join(append(errs, err)...)
 }
 
-// inTurns puts each proxy under load in turn, so that a slow moment of the machine hits all alike. It returns the medians.
+// inTurns puts each proxy under load in turn, so that a slow moment of the machine hits all alike.
+// It returns the medians.
 func inTurns(work func(*proxy) error, callers int, proxies ...*proxy) ([]load, error) {
 	const turns, length = 9, time.Second
 	medians := make([]load, len(proxies))
-	rates, p99s, cpus := make([][]float64, len(proxies)), make([][]time.Duration, len(proxies)), make([][]time.Duration, len(proxies))
+	rates, p99s, cpus := make([][]float64, len(proxies)), make([][]time.Duration, len(proxies)),
+		make([][]time.Duration, len(proxies))
 	for range turns {
 		for i, p := range proxies {
 			turn, err := p.underLoad(func() error { return work(p) }, callers, length)
 			if err != nil {
 				return nil, fmt.Errorf("%s: %w\n%s", p.name, err, p.Output())
 			}
-			rates[i], p99s[i], cpus[i] = append(rates[i], turn.perSecond), append(p99s[i], turn.p99), append(cpus[i], turn.cpuEach)
+			rates[i], p99s[i], cpus[i] = append(rates[i], turn.perSecond), append(p99s[i], turn.p99),
+				append(cpus[i], turn.cpuEach)
 			medians[i] = load{median(rates[i]), median(p99s[i]), median(cpus[i])}
 		}
 	}
@@ -71,11 +77,13 @@ func inTurns(work func(*proxy) error, callers int, proxies ...*proxy) ([]load, e
 }
 
 func (l load) String() string {
-	return fmt.Sprintf("%.0f a second, p99 %s, %s of CPU each", l.perSecond, brief(l.p99), l.cpuEach.Round(time.Microsecond))
+	return fmt.Sprintf("%.0f a second, p99 %s, %s of CPU each", l.perSecond, brief(l.p99),
+		l.cpuEach.Round(time.Microsecond))
 }
 
 func reportLoads(work string, loads []load) {
-	report(work, fmt.Sprintf("%s; %.0f%% of the bare proxy's rate", loads[0], 100*loads[0].perSecond/loads[1].perSecond),
+	report(work,
+		fmt.Sprintf("%s; %.0f%% of the bare proxy's rate", loads[0], 100*loads[0].perSecond/loads[1].perSecond),
 		fmt.Sprintf("the bare proxy: %s; vMCP: %s", loads[1], loads[2]))
 }
 
@@ -115,7 +123,8 @@ func measureLargeResult(guard, bare, vmcp *proxy) error {
 			figures = append(figures, fmt.Sprintf("%s, %.0f MiB", spread(times), peak))
 		}
 	}
-	report("A streamed result of 100 MB through the guard", figures[0], fmt.Sprintf("the bare proxy: %s; vMCP: %s", figures[1], figures[2]))
+	report("A streamed result of 100 MB through the guard", figures[0],
+		fmt.Sprintf("the bare proxy: %s; vMCP: %s", figures[1], figures[2]))
 	return nil
 }
 
@@ -165,6 +174,7 @@ func (b *testbed) measureCatalogChange(guard, _, _ *proxy) error {
 		}
 		changes = append(changes, time.Since(started))
 	}
-	report("A write of the catalog, until the guard's answer to a call changes", spread(changes), spread(writes)+" for the write alone")
+	report("A write of the catalog, until the guard's answer to a call changes", spread(changes),
+		spread(writes)+" for the write alone")
 	return nil
 }

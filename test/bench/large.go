@@ -17,7 +17,8 @@ import (
 // paddedTools returns realistic tools whose descriptions bring the list to about that size.
 func paddedTools(seed, count, bytes int) string {
 	list := realisticTools(seed, count)
-	return strings.ReplaceAll(list, `","annotations"`, strings.Repeat(" padding", (bytes-len(list))/count/8)+`","annotations"`)
+	return strings.ReplaceAll(list, `","annotations"`,
+		strings.Repeat(" padding", (bytes-len(list))/count/8)+`","annotations"`)
 }
 
 // withOneGoodTool makes a list of faulty tools one that can become Ready.
@@ -70,19 +71,32 @@ func measureLargeListings() error {
 		work  string
 		lists func() []string
 	}{
-		{"24 backends send 31 MiB each", func() []string { return slices.Repeat([]string{paddedTools(0, 4900, 31<<20)}, 24) }},
+		{
+			"24 backends send 31 MiB each", func() []string {
+				return slices.Repeat([]string{paddedTools(0, 4900, 31<<20)}, 24)
+			},
+		},
 		{"700 backends send 478 KiB each", func() []string {
 			return distinct(700, func(seed int) string { return paddedTools(seed, 400, 478<<10) })
 		}},
-		{"one backend lists 125 tools with 4,900 headers, 60 levels deep", func() []string { return []string{withOneGoodTool(125, deepHeaders)} }},
-		{"16 backends list 125 tools with names of 250 KB", func() []string { return slices.Repeat([]string{withOneGoodTool(125, longName)}, 16) }},
+		{
+			"one backend lists 125 tools with 4,900 headers, 60 levels deep", func() []string {
+				return []string{withOneGoodTool(125, deepHeaders)}
+			},
+		},
+		{
+			"16 backends list 125 tools with names of 250 KB", func() []string {
+				return slices.Repeat([]string{withOneGoodTool(125, longName)}, 16)
+			},
+		},
 	} {
 		lists := c.lists()
 		took, peak, err := start(together(newFleetServer(lists, false)), nil)
 		if err != nil {
 			return err
 		}
-		report("Peak memory when "+c.work+", all at once", fmt.Sprintf("%.0f MiB, and all Ready in %s", peak, brief(took)),
+		report("Peak memory when "+c.work+", all at once",
+			fmt.Sprintf("%.0f MiB, and all Ready in %s", peak, brief(took)),
 			fmt.Sprintf("%.0f MiB of lists", mebibytes(lists)))
 	}
 	return nil
@@ -95,7 +109,11 @@ func measureStalls() error {
 		work     string
 		count    int
 		stallsOn string
-	}{{"40 stall in the middle of theirs", 40, "tools/list"}, {"8 such backends hang on their probes", 8, "tools/call"}} {
+	}{
+		{"40 stall in the middle of theirs", 40, "tools/list"}, {
+			"8 such backends hang on their probes", 8, "tools/call",
+		},
+	} {
 		var stalled atomic.Int64
 		server := newFleetServer(slices.Repeat([]string{list}, c.count+1), false)
 		server.intercept = func(w http.ResponseWriter, r *http.Request, request mcptest.Request, number int) bool {
@@ -110,7 +128,8 @@ func measureStalls() error {
 			return true
 		}
 		if err := withFleet(server, 0, defaults, func(f *fleet) error {
-			if err := errors.Join(f.Client.Delete(context.Background(), f.healthy[c.count]), f.startManager()); err != nil {
+			if err := errors.Join(f.Client.Delete(context.Background(), f.healthy[c.count]),
+				f.startManager()); err != nil {
 				return err
 			}
 			if err := cluster.Await(limit, func() error {
@@ -126,7 +145,8 @@ func measureStalls() error {
 			if err == nil {
 				err = f.awaitReady(healthy)
 			}
-			report("A new backend with a list of 2.4 MiB to Ready, while "+c.work+"", brief(time.Since(started)).String(), "their timeout is 30 s")
+			report("A new backend with a list of 2.4 MiB to Ready, while "+c.work+"",
+				brief(time.Since(started)).String(), "their timeout is 30 s")
 			return err
 		}); err != nil {
 			return err

@@ -1,4 +1,5 @@
-// Command bench measures the figures of docs/performance.md, each beside its baseline. It reads /proc, so it needs Linux.
+// Command bench measures the figures of docs/performance.md, each beside its baseline.
+// It reads /proc, so it needs Linux.
 package main
 
 import (
@@ -12,9 +13,11 @@ import (
 )
 
 var (
-	rounds   = flag.Int("rounds", 3, "how often to repeat the fleet's start; the median counts")
-	only     = flag.String("only", "", "run only these parts, with commas: check, start, memory, steady, large, stalls, pods, policy, approval, guard")
-	profiles = flag.String("profiles", "", "write the manager's CPU and heap profiles of the fleet's start to this `folder`")
+	rounds = flag.Int("rounds", 3, "how often to repeat the fleet's start; the median counts")
+	only   = flag.String("only", "",
+		"run only these parts, with commas: check, start, memory, steady, large, stalls, pods, policy, approval, guard")
+	profiles = flag.String("profiles", "",
+		"write the manager's CPU and heap profiles of the fleet's start to this `folder`")
 )
 
 func main() {
@@ -25,7 +28,8 @@ func main() {
 		measure func() error
 	}{
 		{"check", measureChecks}, {"start", measureStart}, {"memory", measureMemory}, {"steady", measureSteadyState},
-		{"large", measureLargeListings}, {"stalls", measureStalls}, {"pods", measurePods}, {"policy", measurePolicy}, {"approval", measureApproval}, {"guard", measureGuard},
+		{"large", measureLargeListings}, {"stalls", measureStalls}, {"pods", measurePods}, {"policy", measurePolicy},
+		{"approval", measureApproval}, {"guard", measureGuard},
 	} {
 		if *only != "" && !slices.Contains(strings.Split(*only, ","), part.name) {
 			continue

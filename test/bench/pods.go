@@ -26,7 +26,8 @@ func measurePods() error {
 	return errors.Join(withFleet(newFleetServer(nil, false), 0, defaults, measureNewPods), measureUnrelatedPods())
 }
 
-// podBench is a backend on a Service, with the controller in this process so that pods' addresses lead to servers in memory.
+// podBench is a backend on a Service, with the controller in this process so that pods' addresses lead
+// to servers in memory.
 type podBench struct {
 	*fleet
 	workload *cluster.Workload
@@ -35,13 +36,18 @@ type podBench struct {
 }
 
 func measureNewPods(f *fleet) (err error) {
-	b := &podBench{fleet: f, workload: &cluster.Workload{Client: f.Client, Network: &cluster.PodNetwork{}, Namespace: namespace, Name: "orders"}}
+	b := &podBench{
+		fleet: f, workload: &cluster.Workload{
+			Client: f.Client, Network: &cluster.PodNetwork{}, Namespace: namespace, Name: "orders",
+		},
+	}
 	for i := range 5 {
 		b.tools = append(b.tools, mcptest.Annotated(fmt.Sprint("tool_", i)))
 	}
 	stable := mcptest.ServeInMemory(&mcptest.Mock{Tools: b.tools})
 	defer stable.Stop()
-	if err := errors.Join(b.workload.CreateService(context.Background()), b.addPods(stable, "stable-a", "stable-b", "stable-c")); err != nil {
+	if err := errors.Join(b.workload.CreateService(context.Background()),
+		b.addPods(stable, "stable-a", "stable-b", "stable-c")); err != nil {
 		return err
 	}
 	if b.backend, err = f.create("orders", b.workload.URL(), defaults); err != nil {
@@ -70,7 +76,8 @@ func (b *podBench) addPods(server *mcptest.Server, names ...string) error {
 // await polls more often than cluster.Await does, since it is timed. The status is written after the catalog.
 func (b *podBench) await(holds func(v1alpha1.MCPBackendStatus) bool) error {
 	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
-		if err := b.Client.Get(context.Background(), client.ObjectKeyFromObject(b.backend), b.backend); err != nil || holds(b.backend.Status) {
+		if err := b.Client.Get(context.Background(), client.ObjectKeyFromObject(b.backend), b.backend); err != nil ||
+			holds(b.backend.Status) {
 			return err
 		}
 	}
@@ -87,11 +94,12 @@ func (b *podBench) timeCanaries() error {
 	for i := range samples {
 		var firstCall, lastCall atomic.Pointer[time.Time]
 		lax := &mcptest.Mock{Tools: b.tools, SkipParamHeaders: true}
-		canary := mcptest.ServeInMemory(mcptest.Divert(mcptest.IsCall, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			firstCall.CompareAndSwap(nil, new(time.Now()))
-			lastCall.Store(new(time.Now()))
-			lax.ServeHTTP(w, r)
-		}), lax))
+		canary := mcptest.ServeInMemory(
+			mcptest.Divert(mcptest.IsCall, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				firstCall.CompareAndSwap(nil, new(time.Now()))
+				lastCall.Store(new(time.Now()))
+				lax.ServeHTTP(w, r)
+			}), lax))
 		defer canary.Stop()
 
 		name, started := fmt.Sprint("canary", i, "-a"), time.Now()
@@ -100,12 +108,14 @@ func (b *podBench) timeCanaries() error {
 		}
 		total, probing := time.Since(started), lastCall.Load().Sub(*firstCall.Load())
 		totals, probes, rest = append(totals, total), append(probes, probing), append(rest, total-probing)
-		if err := errors.Join(b.workload.RemovePods(context.Background(), name), b.awaitAdmitted(len(b.tools))); err != nil {
+		if err := errors.Join(b.workload.RemovePods(context.Background(), name),
+			b.awaitAdmitted(len(b.tools))); err != nil {
 			return err
 		}
 	}
 	report("A new pod of a new revision to the catalog, beside its probes",
-		fmt.Sprintf("%s at worst, and a median of %s, in %d; %s with the probes", brief(slices.Max(rest)), brief(median(rest)), samples, brief(median(totals))),
+		fmt.Sprintf("%s at worst, and a median of %s, in %d; %s with the probes", brief(slices.Max(rest)),
+			brief(median(rest)), samples, brief(median(totals))),
 		fmt.Sprintf("the paced probes of its %d tools take %s", len(b.tools), brief(median(probes))))
 	return nil
 }
@@ -125,7 +135,8 @@ func (b *podBench) countScaling(stable *mcptest.Server) error {
 	time.Sleep(5 * time.Second) // for any probe that is still to come
 	report("Scaling one revision from 3 to 50 pods",
 		fmt.Sprintf("%d probes and %d listings; all were listed %s after the last, which took %s to create",
-			len(stable.Requests("tools/call"))-calls, len(stable.Requests("server/discover"))-listings, brief(lag), brief(created.Sub(started))),
+			len(stable.Requests("tools/call"))-calls, len(stable.Requests("server/discover"))-listings, brief(lag),
+			brief(created.Sub(started))),
 		fmt.Sprintf("%d probes for the first 3 pods", calls))
 	return nil
 }
@@ -150,7 +161,10 @@ func (f *fleet) addUnrelatedPods() error {
 		name := fmt.Sprint("unrelated-service-", i)
 		service := &corev1.Service{
 			ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name},
-			Spec:       corev1.ServiceSpec{ClusterIP: corev1.ClusterIPNone, Selector: map[string]string{"app": name}, Ports: []corev1.ServicePort{{Name: "http", Port: 80}}},
+			Spec: corev1.ServiceSpec{
+				ClusterIP: corev1.ClusterIPNone, Selector: map[string]string{"app": name},
+				Ports: []corev1.ServicePort{{Name: "http", Port: 80}},
+			},
 		}
 		slice := cluster.NewSlice(namespace, name, name, discoveryv1.AddressTypeIPv4, map[string]int32{"http": 8080})
 		for j := range podsPerService {
@@ -168,9 +182,13 @@ func (f *fleet) addUnrelatedPods() error {
 // realisticPod has an owner, and enough variables to make it about 8 KB as JSON.
 func realisticPod(name, owner string) *corev1.Pod {
 	pod := cluster.NewPod(namespace, name)
-	pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: owner, UID: types.UID(owner), Controller: new(true)}}
+	pod.OwnerReferences = []metav1.OwnerReference{
+		{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: owner, UID: types.UID(owner), Controller: new(true)},
+	}
 	for i := range 40 {
-		pod.Spec.Containers[0].Env = append(pod.Spec.Containers[0].Env, corev1.EnvVar{Name: fmt.Sprint("SETTING_", i), Value: strings.Repeat("x", 80)})
+		pod.Spec.Containers[0].Env = append(pod.Spec.Containers[0].Env, corev1.EnvVar{
+			Name: fmt.Sprint("SETTING_", i), Value: strings.Repeat("x", 80),
+		})
 	}
 	return pod
 }

@@ -45,7 +45,9 @@ func withTestbed(measure func(*testbed) error) (err error) {
 	if err != nil {
 		return err
 	}
-	b := &testbed{definitions: []string{mcptest.Annotated(smallTool), mcptest.Plain(largeTool, "")}, definitionsOrigin: name}
+	b := &testbed{
+		definitions: []string{mcptest.Annotated(smallTool), mcptest.Plain(largeTool, "")}, definitionsOrigin: name,
+	}
 	for _, tool := range sample.Tools {
 		b.definitions = append(b.definitions, string(tool))
 	}
@@ -75,7 +77,9 @@ func catalogOf(definitions []string) *corev1.ConfigMap {
 	}
 }
 
-var resultChunk = strings.Repeat("Lorem ipsum dolor sit amet, consectetur adipiscing elit, sed do eiusmod tempor incididunt ut labore. ", 1000)[:100_000]
+var resultChunk = strings.Repeat(
+	"Lorem ipsum dolor sit amet, consectetur adipiscing elit, sed do eiusmod tempor incididunt ut labore. ",
+	1000)[:100_000]
 
 func answerCalls(w http.ResponseWriter, _ *http.Request, request mcptest.Request, _ int) bool {
 	switch request.Params.Name {
@@ -83,7 +87,9 @@ func answerCalls(w http.ResponseWriter, _ *http.Request, request mcptest.Request
 		mcptest.WriteResult(w, request, `{"resultType":"complete","content":[{"type":"text","text":"search ran"}]}`)
 	case largeTool:
 		w.Header().Set("Content-Type", "text/event-stream")
-		fmt.Fprintf(w, `data: {"jsonrpc":"2.0","id":%s,"result":{"resultType":"complete","content":[{"type":"text","text":"`, request.ID)
+		fmt.Fprintf(w,
+			`data: {"jsonrpc":"2.0","id":%s,"result":{"resultType":"complete","content":[{"type":"text","text":"`,
+			request.ID)
 		for range largeResultBytes / len(resultChunk) {
 			_, _ = io.WriteString(w, resultChunk)
 		}
@@ -103,7 +109,8 @@ type proxy struct {
 func (b *testbed) upstream() string { return b.server.URL + "/0" }
 
 func (b *testbed) startGuard(args ...string) (*proxy, error) {
-	guard, err := cluster.StartGuard(b.guardProgram, []string{"KUBECONFIG=" + b.cluster.Kubeconfig}, b.upstream(), append(args, "--backend", "default/orders")...)
+	guard, err := cluster.StartGuard(b.guardProgram, []string{"KUBECONFIG=" + b.cluster.Kubeconfig}, b.upstream(),
+		append(args, "--backend", "default/orders")...)
 	if err != nil {
 		return nil, err
 	}
@@ -132,7 +139,10 @@ func (b *testbed) startVMCP() (*proxy, error) {
 	if err != nil {
 		return nil, err
 	}
-	gateway := cluster.VMCP{Program: filepath.Join(b.cluster.Root, "bin/interop/vmcp"), Dir: b.cluster.Dir, Address: address, Upstream: b.upstream()}
+	gateway := cluster.VMCP{
+		Program: filepath.Join(b.cluster.Root, "bin/interop/vmcp"), Dir: b.cluster.Dir, Address: address,
+		Upstream: b.upstream(),
+	}
 	for _, tool := range catalogtest.Catalog(b.definitions...).Index().Tools {
 		gateway.Filter = append(gateway.Filter, tool.Name)
 	}

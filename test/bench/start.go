@@ -27,8 +27,12 @@ func (f *fleet) floor() error {
 		backend := f.healthy[i]
 		backend.Status.ObservedGeneration = backend.Generation
 		backend.Status.Conditions[0].Status = metav1.ConditionTrue
-		configMap := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: backend.Name}, Data: map[string]string{"tools.json": f.server.lists[i]}}
-		return errors.Join(f.Client.Create(context.Background(), configMap), f.Client.Status().Update(context.Background(), backend))
+		configMap := &corev1.ConfigMap{
+			ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: backend.Name},
+			Data:       map[string]string{"tools.json": f.server.lists[i]},
+		}
+		return errors.Join(f.Client.Create(context.Background(), configMap),
+			f.Client.Status().Update(context.Background(), backend))
 	})
 }
 
@@ -110,10 +114,12 @@ func measureStart() error {
 		cost = s.cost
 	}
 	report("1,000 backends of 50 tools beside 200 that hang: start to all Ready",
-		fmt.Sprintf("%s, %.1f times the floor", spread(times), float64(median(times))/float64(median(floors))), spread(floors)+" for one ConfigMap and one status write each")
+		fmt.Sprintf("%s, %.1f times the floor", spread(times), float64(median(times))/float64(median(floors))),
+		spread(floors)+" for one ConfigMap and one status write each")
 	report("The cost of each backend in the last such run", cost, floorCost)
 	report("Peak memory in that run",
-		fmt.Sprintf("%.0f MiB (at most %.0f)", median(peaks), slices.Max(peaks)), fmt.Sprintf("%.0f MiB of tool definitions", mebibytes(lists)))
+		fmt.Sprintf("%.0f MiB (at most %.0f)", median(peaks), slices.Max(peaks)),
+		fmt.Sprintf("%.0f MiB of tool definitions", mebibytes(lists)))
 	return nil
 }
 
@@ -122,8 +128,12 @@ func (f *fleet) addUnrelated() error {
 	return inParallel(300, func(i int) error {
 		metadata := metav1.ObjectMeta{Namespace: namespace, Name: fmt.Sprint("unrelated-", i)}
 		return errors.Join(
-			f.Client.Create(context.Background(), &corev1.ConfigMap{ObjectMeta: metadata, Data: map[string]string{"filler": filler}}),
-			f.Client.Create(context.Background(), &corev1.Secret{ObjectMeta: metadata, StringData: map[string]string{"filler": filler}}))
+			f.Client.Create(context.Background(), &corev1.ConfigMap{
+				ObjectMeta: metadata, Data: map[string]string{"filler": filler},
+			}),
+			f.Client.Create(context.Background(), &corev1.Secret{
+				ObjectMeta: metadata, StringData: map[string]string{"filler": filler},
+			}))
 	})
 }
 
@@ -138,9 +148,12 @@ func measureMemory() error {
 	}
 	report("Growth of peak memory from 100 to 1,000 backends",
 		fmt.Sprintf("%.0f to %.0f MiB: %.1f times, or %.0f MiB more", small, plain, plain/small, plain-small),
-		fmt.Sprintf("the definitions grow %.1f times, by %.0f MiB", mebibytes(lists)/mebibytes(lists[:100]), mebibytes(lists[100:])))
-	report("Peak memory beside 300 MB of unrelated Secrets and ConfigMaps", fmt.Sprintf("%.0f MiB", crowded), fmt.Sprintf("%.0f MiB without them", plain))
+		fmt.Sprintf("the definitions grow %.1f times, by %.0f MiB", mebibytes(lists)/mebibytes(lists[:100]),
+			mebibytes(lists[100:])))
+	report("Peak memory beside 300 MB of unrelated Secrets and ConfigMaps", fmt.Sprintf("%.0f MiB", crowded),
+		fmt.Sprintf("%.0f MiB without them", plain))
 	report("The start when all 1,000 backends also keep a stream of changes open",
-		fmt.Sprintf("%s and %.0f MiB", brief(tookStreaming), streaming), fmt.Sprintf("%s and %.0f MiB without streams", brief(took), plain))
+		fmt.Sprintf("%s and %.0f MiB", brief(tookStreaming), streaming),
+		fmt.Sprintf("%s and %.0f MiB without streams", brief(took), plain))
 	return nil
 }

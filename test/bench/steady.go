@@ -23,7 +23,8 @@ import (
 
 const pollInterval = 30 * time.Second
 
-// samples is how many edits and announcements are timed in each phase. Each has a backend of its own, or it would meet the limit on floods.
+// samples is how many edits and announcements are timed in each phase.
+// Each has a backend of its own, or it would meet the limit on floods.
 const samples = 12
 
 // announcer is a backend on a go-sdk server.
@@ -39,7 +40,9 @@ func measureSteadyState() error {
 		if _, err := f.Kubectl("apply", "-f", "test/envtest/testdata/stand-in-crds.yaml"); err != nil {
 			return err
 		}
-		exporting := v1alpha1.MCPBackendSpec{Gateways: []v1alpha1.Gateway{{Name: "export", ToolHive: &v1alpha1.ToolHive{}}}, Interval: spec.Interval}
+		exporting := v1alpha1.MCPBackendSpec{
+			Gateways: []v1alpha1.Gateway{{Name: "export", ToolHive: &v1alpha1.ToolHive{}}}, Interval: spec.Interval,
+		}
 		if _, err := f.create("exporting", f.url+"/0", exporting); err != nil {
 			return err
 		}
@@ -50,7 +53,8 @@ func measureSteadyState() error {
 			server := mcptest.Serve(announcers[i].sdk.Stateless())
 			defer server.Stop()
 			var err error
-			if announcers[i].backend, err = f.create(fmt.Sprint("announcing-", i), server.Endpoint().String(), defaults); err != nil {
+			if announcers[i].backend, err = f.create(fmt.Sprint("announcing-", i), server.Endpoint().String(),
+				defaults); err != nil {
 				return err
 			}
 		}
@@ -83,7 +87,8 @@ func measureSteadyState() error {
 			return err
 		}
 		worst := func(times []time.Duration) string {
-			return fmt.Sprintf("%s at worst, and a median of %s, in %d", brief(slices.Max(times)), brief(median(times)), len(times))
+			return fmt.Sprintf("%s at worst, and a median of %s, in %d", brief(slices.Max(times)),
+				brief(median(times)), len(times))
 		}
 		report("A spec edit to Ready, while the fleet starts", worst(busyEdits), worst(edits)+" on the quiet fleet")
 		report("An announced change to its catalog, while the fleet starts", worst(busyAnnouncements),
@@ -93,7 +98,9 @@ func measureSteadyState() error {
 }
 
 // timeChanges starts an edit and an announcement four times a second, so that all fall within the start of the fleet.
-func (f *fleet) timeChanges(edited []*v1alpha1.MCPBackend, announcers []announcer, round int) (edits, announcements []time.Duration, _ error) {
+func (f *fleet) timeChanges(
+	edited []*v1alpha1.MCPBackend, announcers []announcer, round int,
+) (edits, announcements []time.Duration, _ error) {
 	edits, announcements = make([]time.Duration, samples), make([]time.Duration, samples)
 	var all errgroup.Group
 	for i, a := range announcers {
@@ -131,7 +138,8 @@ func (f *fleet) isBusy() bool {
 
 func (f *fleet) awaitReady(backend *v1alpha1.MCPBackend) error {
 	return cluster.Await(limit, func() error {
-		if err := f.Client.Get(context.Background(), client.ObjectKeyFromObject(backend), backend); err != nil || !isReady(backend) {
+		if err := f.Client.Get(context.Background(), client.ObjectKeyFromObject(backend), backend); err != nil ||
+			!isReady(backend) {
 			return errors.Join(fmt.Errorf("%s is not Ready", backend.Name), err)
 		}
 		return nil
@@ -141,7 +149,8 @@ func (f *fleet) awaitReady(backend *v1alpha1.MCPBackend) error {
 func (f *fleet) timeEdit(backend *v1alpha1.MCPBackend, round int) (time.Duration, error) {
 	started := time.Now()
 	patch := fmt.Appendf(nil, `{"spec":{"tools":{"exclude":["tool_*_%d"]}}}`, round)
-	err := errors.Join(f.Client.Patch(context.Background(), backend, client.RawPatch(types.MergePatchType, patch)), f.awaitReady(backend))
+	err := errors.Join(f.Client.Patch(context.Background(), backend, client.RawPatch(types.MergePatchType, patch)),
+		f.awaitReady(backend))
 	return time.Since(started), err
 }
 
@@ -150,7 +159,8 @@ func (f *fleet) timeAnnouncement(sdk *mcptest.SDK, backend *v1alpha1.MCPBackend,
 	sdk.Put(mcptest.Plain(tool, ""))
 	err := cluster.Await(limit, func() error {
 		configMap := &corev1.ConfigMap{}
-		err := f.Client.Get(context.Background(), client.ObjectKey{Namespace: namespace, Name: catalog.ConfigMapName(backend.Name)}, configMap)
+		err := f.Client.Get(context.Background(),
+			client.ObjectKey{Namespace: namespace, Name: catalog.ConfigMapName(backend.Name)}, configMap)
 		if err != nil || !strings.Contains(configMap.Data[catalog.IndexKey], tool) {
 			return errors.Join(fmt.Errorf("%s is not in the catalog", tool), err)
 		}
@@ -160,7 +170,8 @@ func (f *fleet) timeAnnouncement(sdk *mcptest.SDK, backend *v1alpha1.MCPBackend,
 }
 
 var (
-	writeCounter = regexp.MustCompile(`(?m)^rest_client_requests_total\{.*method="(?:POST|PUT|PATCH|DELETE)".*\} (\S+)$`)
+	writeCounter = regexp.MustCompile(
+		`(?m)^rest_client_requests_total\{.*method="(?:POST|PUT|PATCH|DELETE)".*\} (\S+)$`)
 	checkCounter = regexp.MustCompile(`(?m)^mcpadmit_checks_total\{.*\} (\S+)$`)
 )
 
@@ -180,6 +191,7 @@ func (f *fleet) countQuietWrites() error {
 		return err
 	}
 	report("API writes of a quiet fleet, with one export",
-		fmt.Sprintf("%.0f in %.0f checks over a minute; peak memory by then %.0f MiB", writes-writesBefore, checks-checksBefore, peak), fmt.Sprintf("%.0f until it was quiet", writesBefore))
+		fmt.Sprintf("%.0f in %.0f checks over a minute; peak memory by then %.0f MiB", writes-writesBefore,
+			checks-checksBefore, peak), fmt.Sprintf("%.0f until it was quiet", writesBefore))
 	return nil
 }

@@ -12,8 +12,11 @@ import (
 	"github.com/mcpadmit/mcpadmit/test/mcptest"
 )
 
-var words = strings.Fields("the a of to order customer list returns filter page value when which must may given result status region account " +
-	"item name field created updated optional default limit query number before after owner record include only all each every with from")
+var words = strings.Fields(
+	"the a of to order customer list returns filter page value when which must may given result " +
+		"status region account " +
+		"item name field created updated optional default limit query number before after owner record include only " +
+		"all each every with from")
 
 // realisticTools returns the members of a tools array. Like real ones, the tools have about 1.1 KB
 // each, five or so described arguments, and no header. Every seed gives other tools.
@@ -27,22 +30,27 @@ func realisticTools(seed, count int) string {
 		return strings.Join(sentence, " ")
 	}
 	shapes := []string{
-		`"type":"string"`, `"type":"string","enum":["open","closed","all"]`, `"type":"integer","minimum":1,"maximum":100`, `"type":"boolean"`,
-		`"type":"array","items":{"type":"object","properties":{"id":{"type":"string","pattern":"^[a-z0-9-]+$"}},"required":["id"]}`,
+		`"type":"string"`, `"type":"string","enum":["open","closed","all"]`,
+		`"type":"integer","minimum":1,"maximum":100`, `"type":"boolean"`,
+		`"type":"array","items":{"type":"object","properties":{"id":{"type":"string","pattern":"^[a-z0-9-]+$"}},` +
+			`"required":["id"]}`,
 	}
 	tools := make([]string, count)
 	for i := range tools {
 		properties := make([]string, 3+random.IntN(5))
 		for j := range properties {
-			properties[j] = fmt.Sprintf(`"argument_%d":{%s,"description":%q}`, j, shapes[random.IntN(len(shapes))], prose(10))
+			properties[j] = fmt.Sprintf(`"argument_%d":{%s,"description":%q}`, j,
+				shapes[random.IntN(len(shapes))], prose(10))
 		}
-		tools[i] = fmt.Sprintf(`{"name":"tool_%d_%d","description":%q,"annotations":{"title":%q,"readOnlyHint":%t},"inputSchema":{"type":"object","properties":{%s},"required":["argument_0"]}}`,
+		tools[i] = fmt.Sprintf(`{"name":"tool_%d_%d","description":%q,"annotations":{"title":%q,"readOnlyHint":%t},`+
+			`"inputSchema":{"type":"object","properties":{%s},"required":["argument_0"]}}`,
 			seed, i, prose(42), prose(4), i%2 == 0, strings.Join(properties, ","))
 	}
 	return strings.Join(tools, ",")
 }
 
-// fleetServer serves /N with lists that are encoded already, to leave the cores to what is measured. Any other path hangs.
+// fleetServer serves /N with lists that are encoded already, to leave the cores to what is measured.
+// Any other path hangs.
 type fleetServer struct {
 	lists    []string
 	streams  bool
@@ -66,10 +74,13 @@ func (s *fleetServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case r.Header.Get("Mcp-Method") != request.Method || r.Header.Get("Mcp-Name") != request.Params.Name:
 		mcptest.WriteError(w, request, http.StatusBadRequest, -32020, "header mismatch")
 	case request.Method == "server/discover":
-		mcptest.WriteResult(w, request, fmt.Sprintf(`{"resultType":"complete","supportedVersions":["2026-07-28"],"capabilities":{"tools":{"listChanged":%t}}}`, s.streams))
+		mcptest.WriteResult(w, request,
+			fmt.Sprintf(`{"resultType":"complete","supportedVersions":["2026-07-28"],`+
+				`"capabilities":{"tools":{"listChanged":%t}}}`, s.streams))
 	case request.Method == "subscriptions/listen":
 		w.Header().Set("Content-Type", "text/event-stream")
-		fmt.Fprint(w, `data: {"method":"notifications/subscriptions/acknowledged","params":{"notifications":{"toolsListChanged":true}}}`+"\n\n")
+		fmt.Fprint(w, `data: {"method":"notifications/subscriptions/acknowledged",`+
+			`"params":{"notifications":{"toolsListChanged":true}}}`+"\n\n")
 		_ = http.NewResponseController(w).Flush()
 		mcptest.Hang(w, r)
 	default:

@@ -19,7 +19,8 @@ func Payload(definitions ...string) store.Payload {
 		listed.Tools = append(listed.Tools, []byte(definition))
 	}
 	checked := check.Static(check.Input{Spec: spec}, listed)
-	_, payload := store.Encode(catalog.Backend{Namespace: "shop", Name: "orders"}, checked.Verdict, evidence.Memory{}, checked.Definition)
+	_, payload := store.Encode(catalog.Backend{Namespace: "shop", Name: "orders"}, checked.Verdict, evidence.Memory{},
+		checked.Definition)
 	return payload
 }
 

@@ -64,7 +64,8 @@ func Start(featureGates ...string) (_ *Cluster, err error) {
 		}
 	}()
 	c.Environment = &envtest.Environment{
-		BinaryAssetsDirectory: assets, UseExistingCluster: new(false), ControlPlaneStartTimeout: time.Minute, ControlPlaneStopTimeout: time.Minute,
+		BinaryAssetsDirectory: assets, UseExistingCluster: new(false), ControlPlaneStartTimeout: time.Minute,
+		ControlPlaneStopTimeout: time.Minute,
 	}
 	// With a folder of its own, the API server keeps its keys when a test restarts it.
 	c.Environment.ControlPlane.GetAPIServer().CertDir = c.Dir
@@ -83,7 +84,8 @@ func Start(featureGates ...string) (_ *Cluster, err error) {
 	}
 	c.Kubeconfig = filepath.Join(c.Dir, "admin.kubeconfig")
 	scheme := runtime.NewScheme()
-	if err := errors.Join(clientgoscheme.AddToScheme(scheme), v1alpha1.AddToScheme(scheme), os.WriteFile(c.Kubeconfig, c.Environment.KubeConfig, 0o600)); err != nil {
+	if err := errors.Join(clientgoscheme.AddToScheme(scheme), v1alpha1.AddToScheme(scheme),
+		os.WriteFile(c.Kubeconfig, c.Environment.KubeConfig, 0o600)); err != nil {
 		return nil, err
 	}
 	c.Client, err = client.NewWithWatch(c.Config, client.Options{Scheme: scheme})
@@ -121,7 +123,8 @@ func (c *Cluster) Run(stdin, program string, args ...string) (string, error) {
 	command.Env = append(os.Environ(), "KUBECONFIG="+c.Kubeconfig, "KUBECACHEDIR="+filepath.Join(c.Dir, "cache"),
 		"PATH="+c.Dir+separator+filepath.Dir(c.kubectl)+separator+os.Getenv("PATH"))
 	if err := command.Run(); err != nil {
-		return output.String(), fmt.Errorf("%s %s: %w\n%s", filepath.Base(program), strings.Join(args, " "), err, &output)
+		return output.String(),
+			fmt.Errorf("%s %s: %w\n%s", filepath.Base(program), strings.Join(args, " "), err, &output)
 	}
 	return output.String(), nil
 }

@@ -30,7 +30,8 @@ func StartGuard(program string, environment []string, upstream string, args ...s
 	if err := errors.Join(addressErr, adminErr, parseErr); err != nil {
 		return nil, err
 	}
-	process, err := StartProcess(program, environment, append([]string{"--upstream", upstream, "--listen", address, "--admin-listen", admin}, args...)...)
+	process, err := StartProcess(program, environment,
+		append([]string{"--upstream", upstream, "--listen", address, "--admin-listen", admin}, args...)...)
 	if err != nil {
 		return nil, err
 	}

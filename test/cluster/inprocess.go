@@ -33,8 +33,11 @@ func (r *Release) RunInProcess(namespace string, network egress.Network) (stop f
 	if err != nil {
 		return nil, err
 	}
-	checks := runner.Options{ClusterDomain: "cluster.local", ProbeBatch: 10 * time.Second, Metrics: metrics.NewFleet(), Network: network}
-	if err := controller.Setup(mgr, controller.Options{Options: checks, Namespaces: namespaces, ExportSettle: 15 * time.Second}); err != nil {
+	checks := runner.Options{
+		ClusterDomain: "cluster.local", ProbeBatch: 10 * time.Second, Metrics: metrics.NewFleet(), Network: network,
+	}
+	if err := controller.Setup(mgr,
+		controller.Options{Options: checks, Namespaces: namespaces, ExportSettle: 15 * time.Second}); err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithCancel(context.Background())

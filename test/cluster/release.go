@@ -32,7 +32,9 @@ type Release struct {
 
 // Install installs or upgrades a chart with Helm, and waits for the CRDs. The release's name must contain "mcpadmit".
 func (c *Cluster) Install(chart, name, namespace string, flags ...string) (*Release, error) {
-	if _, err := c.Helm(append([]string{"upgrade", "--install", name, chart, "--namespace", namespace, "--create-namespace"}, flags...)...); err != nil {
+	if _, err := c.Helm(append([]string{
+		"upgrade", "--install", name, chart, "--namespace", namespace, "--create-namespace",
+	}, flags...)...); err != nil {
 		return nil, err
 	}
 	return c.Release(name, namespace)
@@ -44,7 +46,8 @@ func (c *Cluster) Release(name, namespace string) (*Release, error) {
 		return nil, err
 	}
 	deployment := &appsv1.Deployment{}
-	if err := c.Client.Get(context.Background(), client.ObjectKey{Namespace: namespace, Name: name}, deployment); err != nil {
+	if err := c.Client.Get(context.Background(), client.ObjectKey{Namespace: namespace, Name: name},
+		deployment); err != nil {
 		return nil, err
 	}
 	pod := deployment.Spec.Template.Spec
@@ -54,7 +57,9 @@ func (c *Cluster) Release(name, namespace string) (*Release, error) {
 
 // Token returns a token of a ServiceAccount.
 func (c *Cluster) Token(namespace, serviceAccount string) (string, error) {
-	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(24 * 3600))}}
+	request := &authenticationv1.TokenRequest{
+		Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(24 * 3600))},
+	}
 	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: serviceAccount}}
 	err := c.Client.SubResource("token").Create(context.Background(), account, request)
 	return request.Status.Token, err
@@ -62,7 +67,9 @@ func (c *Cluster) Token(namespace, serviceAccount string) (string, error) {
 
 // StartManager runs a manager as the release's pod would, but on loopback. Later arguments override the pod's.
 func (r *Release) StartManager(program string, args ...string) (*Process, error) {
-	return r.StartManagerVia(&clientcmdapi.Cluster{Server: r.cluster.Config.Host, CertificateAuthorityData: r.cluster.Config.CAData}, program, args...)
+	return r.StartManagerVia(&clientcmdapi.Cluster{
+		Server: r.cluster.Config.Host, CertificateAuthorityData: r.cluster.Config.CAData,
+	}, program, args...)
 }
 
 // StartManagerVia is StartManager with another way to the API server.
@@ -80,6 +87,8 @@ func (r *Release) StartManagerVia(server *clientcmdapi.Cluster, program string, 
 	}, kubeconfig.Name()); err != nil {
 		return nil, err
 	}
-	local := []string{"--health-probe-bind-address=0", "--metrics-bind-address=0", "--leader-election-namespace=" + r.Namespace}
+	local := []string{
+		"--health-probe-bind-address=0", "--metrics-bind-address=0", "--leader-election-namespace=" + r.Namespace,
+	}
 	return StartProcess(program, []string{"KUBECONFIG=" + kubeconfig.Name()}, slices.Concat(r.Args, local, args)...)
 }

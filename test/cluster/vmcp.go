@@ -53,7 +53,9 @@ func (v VMCP) Start() (*Process, error) {
 		return nil, err
 	}
 	// It must not find the user's own ToolHive settings or cluster.
-	environment := []string{"HOME=" + v.Dir, "XDG_CONFIG_HOME=" + v.Dir, "XDG_STATE_HOME=" + v.Dir, "XDG_DATA_HOME=" + v.Dir, "KUBECONFIG="}
+	environment := []string{
+		"HOME=" + v.Dir, "XDG_CONFIG_HOME=" + v.Dir, "XDG_STATE_HOME=" + v.Dir, "XDG_DATA_HOME=" + v.Dir, "KUBECONFIG=",
+	}
 	process, err := StartProcess(v.Program, environment, "serve", "--config", config, "--host", host, "--port", port)
 	if err != nil {
 		return nil, err

@@ -96,15 +96,21 @@ func (w *Workload) URL() string { return fmt.Sprintf("http://%s.%s.svc/mcp", w.N
 func (w *Workload) CreateService(ctx context.Context) error {
 	return w.Client.Create(ctx, &corev1.Service{
 		ObjectMeta: metav1.ObjectMeta{Namespace: w.Namespace, Name: w.Name},
-		Spec:       corev1.ServiceSpec{Selector: map[string]string{"app": w.Name}, Ports: []corev1.ServicePort{{Name: "mcp", Port: 80}}},
+		Spec: corev1.ServiceSpec{
+			Selector: map[string]string{"app": w.Name}, Ports: []corev1.ServicePort{{Name: "mcp", Port: 80}},
+		},
 	})
 }
 
 // NewPod returns a pod that has not been created. Its revision is the part of its name before the last hyphen.
 func NewPod(namespace, name string) *corev1.Pod {
 	return &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name, Labels: map[string]string{"pod-template-hash": name[:strings.LastIndex(name, "-")]}},
-		Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "server", Image: "server"}}},
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: namespace, Name: name, Labels: map[string]string{
+				"pod-template-hash": name[:strings.LastIndex(name, "-")],
+			},
+		},
+		Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "server", Image: "server"}}},
 	}
 }
 
@@ -118,7 +124,9 @@ func RunPod(ctx context.Context, c client.Client, pod *corev1.Pod, addresses ...
 		pod.Status.PodIPs = append(pod.Status.PodIPs, corev1.PodIP{IP: address})
 	}
 	pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.ContainersReady, Status: corev1.ConditionTrue}}
-	pod.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: "server", Image: "server", ImageID: "server@sha256:1", Ready: true}}
+	pod.Status.ContainerStatuses = []corev1.ContainerStatus{
+		{Name: "server", Image: "server", ImageID: "server@sha256:1", Ready: true},
+	}
 	return c.Status().Update(ctx, pod)
 }
 
@@ -145,7 +153,9 @@ func (w *Workload) RemovePods(ctx context.Context, names ...string) error {
 
 // GateOf returns the condition of a pod's readiness gate, or the zero value.
 func GateOf(pod *corev1.Pod) corev1.PodCondition {
-	if i := slices.IndexFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == v1alpha1.ReadinessGate }); i >= 0 {
+	if i := slices.IndexFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == v1alpha1.ReadinessGate
+	}); i >= 0 {
 		return pod.Status.Conditions[i]
 	}
 	return corev1.PodCondition{}
@@ -170,9 +180,13 @@ func (w *Workload) Sync(ctx context.Context) error {
 }
 
 // NewSlice returns an EndpointSlice without endpoints.
-func NewSlice(namespace, name, service string, family discoveryv1.AddressType, ports map[string]int32) *discoveryv1.EndpointSlice {
+func NewSlice(
+	namespace, name, service string, family discoveryv1.AddressType, ports map[string]int32,
+) *discoveryv1.EndpointSlice {
 	slice := &discoveryv1.EndpointSlice{
-		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name, Labels: map[string]string{discoveryv1.LabelServiceName: service}}, AddressType: family,
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: namespace, Name: name, Labels: map[string]string{discoveryv1.LabelServiceName: service},
+		}, AddressType: family,
 	}
 	for name, number := range ports {
 		slice.Ports = append(slice.Ports, discoveryv1.EndpointPort{Name: new(name), Port: new(number)})
@@ -183,6 +197,7 @@ func NewSlice(namespace, name, service string, family discoveryv1.AddressType, p
 // NewEndpoint returns the endpoint of a pod.
 func NewEndpoint(pod, address string, ready bool) discoveryv1.Endpoint {
 	return discoveryv1.Endpoint{
-		Addresses: []string{address}, Conditions: discoveryv1.EndpointConditions{Ready: new(ready)}, TargetRef: &corev1.ObjectReference{Kind: "Pod", Name: pod},
+		Addresses: []string{address}, Conditions: discoveryv1.EndpointConditions{Ready: new(ready)},
+		TargetRef: &corev1.ObjectReference{Kind: "Pod", Name: pod},
 	}
 }

@@ -1,4 +1,5 @@
-// Package disguise makes JSON-RPC bodies that two parsers might read differently. Tests compare the guard's reader with the SDKs on them.
+// Package disguise makes JSON-RPC bodies that two parsers might read differently.
+// Tests compare the guard's reader with the SDKs on them.
 package disguise
 
 import (
@@ -31,7 +32,8 @@ func (w writer) body() string {
 	}
 	if w.oneIn(12) {
 		at := []int{0, len(body), w.IntN(len(body))}[w.IntN(3)]
-		body = body[:at] + w.pick("\uFEFF", "\x00", "\xff", "\u00a0", "\n", "/**/", ",", `\`, `"`, "}", "]", w.message()) + body[at:]
+		body = body[:at] +
+			w.pick("\uFEFF", "\x00", "\xff", "\u00a0", "\n", "/**/", ",", `\`, `"`, "}", "]", w.message()) + body[at:]
 	}
 	return body
 }
@@ -40,7 +42,11 @@ func (w writer) message() string {
 	return w.object(
 		member{"jsonrpc", func() string { return w.text("2.0") }},
 		member{"id", func() string { return w.pick("1", "2", `"a"`, `"b"`, "-3", "1e2", "1.5", "null") }},
-		member{"method", func() string { return w.text(w.pick("tools/call", "tools/call", "tools/call", "tools/list", "ping")) }},
+		member{
+			"method", func() string {
+				return w.text(w.pick("tools/call", "tools/call", "tools/call", "tools/list", "ping"))
+			},
+		},
 		member{"params", w.params},
 	)
 }
@@ -55,7 +61,9 @@ func (w writer) params() string {
 func (w writer) arguments() string {
 	return w.object(
 		member{"region", func() string { return w.text(w.pick("north", "south")) }},
-		member{"shard", func() string { return w.pick("7", "7.0", "70e-1", "-0", "true", "null", `[{"name":"delete"}]`) }},
+		member{
+			"shard", func() string { return w.pick("7", "7.0", "70e-1", "-0", "true", "null", `[{"name":"delete"}]`) },
+		},
 	)
 }
 
@@ -75,7 +83,8 @@ func (w writer) object(members ...member) string {
 		case 2:
 			written = append(written, pair(w.text(m.key)), pair(`"`+w.lookalike(m.key)+`"`))
 		case 3:
-			written = append(written, w.text(w.pick("__proto__", "constructor", "_meta", "result"))+":{"+pair(w.text(m.key))+"}")
+			written = append(written,
+				w.text(w.pick("__proto__", "constructor", "_meta", "result"))+":{"+pair(w.text(m.key))+"}")
 		case 4:
 			value := m.value()
 			written = append(written, w.text(m.key)+":"+w.pick("null", "0", "["+value+"]", fmt.Sprintf("%q", value)))
@@ -103,5 +112,6 @@ func (w writer) text(plain string) string {
 }
 
 func (w writer) lookalike(plain string) string {
-	return w.pick(strings.ToUpper(plain), strings.ReplaceAll(plain, "s", "ſ"), " "+plain, plain+w.pick(`\u0000`, `\ud800`, `\udc00\ud800`, "\uFFFD", "\u200b", "_", "\xc0\xaf"))
+	return w.pick(strings.ToUpper(plain), strings.ReplaceAll(plain, "s", "ſ"), " "+plain,
+		plain+w.pick(`\u0000`, `\ud800`, `\udc00\ud800`, "\uFFFD", "\u200b", "_", "\xc0\xaf"))
 }

@@ -1,6 +1,7 @@
 //go:build dist
 
-// Package dist tries what "make dist" has built, and a fresh clone, outside the checkout. Run it with "make verify-dist".
+// Package dist tries what "make dist" has built, and a fresh clone, outside the checkout.
+// Run it with "make verify-dist".
 package dist
 
 import (
@@ -28,7 +29,10 @@ func (r release) chart(name string) string { return filepath.Join(r.dir, name+"-
 
 func built(t *testing.T) release {
 	t.Helper()
-	r := release{dir: t.TempDir(), version: os.Getenv("VERSION"), image: os.Getenv("IMAGE"), platforms: strings.Fields(os.Getenv("PLATFORMS"))}
+	r := release{
+		dir: t.TempDir(), version: os.Getenv("VERSION"), image: os.Getenv("IMAGE"),
+		platforms: strings.Fields(os.Getenv("PLATFORMS")),
+	}
 	if r.version == "" || !strings.Contains(os.Getenv("PLATFORMS"), host) || runtime.GOOS != "linux" {
 		t.Fatal(`run "make verify-dist" on Linux, with this host's platform among PLATFORMS`)
 	}
@@ -41,9 +45,12 @@ func TestDist(t *testing.T) { verify(t, built(t)) }
 func TestClone(t *testing.T) {
 	original, dir := built(t), clone(t)
 	// The clone's make borrows helm and kubectl, where it would download a control plane of its own.
-	assets, helm, _ := strings.Cut(strings.TrimSpace(run(t, "../..", "bash", "-c", "hack/control-plane.sh 2>/dev/null")), "\n")
+	assets, helm, _ := strings.Cut(
+		strings.TrimSpace(run(t, "../..", "bash", "-c", "hack/control-plane.sh 2>/dev/null")), "\n")
 	tools := t.TempDir()
-	for _, program := range []string{helm, filepath.Join(assets, "etcd"), filepath.Join(assets, "kube-apiserver"), filepath.Join(assets, "kubectl")} {
+	for _, program := range []string{
+		helm, filepath.Join(assets, "etcd"), filepath.Join(assets, "kube-apiserver"), filepath.Join(assets, "kubectl"),
+	} {
 		check(t, os.Symlink(program, filepath.Join(tools, filepath.Base(program))))
 	}
 
@@ -60,25 +67,33 @@ func TestClone(t *testing.T) {
 	t.Run("make image gives the same bytes", func(t *testing.T) {
 		run(t, dir, "make", "image", "VERSION="+original.version, "IMAGE="+original.image)
 		again := release{dir: filepath.Join(dir, "dist"), version: original.version}
-		if !bytes.Equal(read(t, original.file("mcpadmit-image", host, ".tar")), read(t, again.file("mcpadmit-image", host, ".tar"))) {
+		if !bytes.Equal(read(t, original.file("mcpadmit-image", host, ".tar")),
+			read(t, again.file("mcpadmit-image", host, ".tar"))) {
 			t.Error("the clone's image differs")
 		}
 	})
 	t.Run("make dist with another version and image", func(t *testing.T) {
-		r := release{dir: filepath.Join(dir, "dist"), version: "9.8.7-rc.1", image: "team/operator", platforms: []string{host}}
-		run(t, dir, "make", "dist", "KUBEBUILDER_ASSETS="+tools, "VERSION="+r.version, "IMAGE="+r.image, "PLATFORMS="+host)
+		r := release{
+			dir: filepath.Join(dir, "dist"), version: "9.8.7-rc.1", image: "team/operator", platforms: []string{host},
+		}
+		run(t, dir, "make", "dist", "KUBEBUILDER_ASSETS="+tools, "VERSION="+r.version, "IMAGE="+r.image,
+			"PLATFORMS="+host)
 		verify(t, r)
 	})
 }
 
-// clone commits the working tree to a scratch repository and clones that, so that uncommitted work is tested and ignored files are not.
+// clone commits the working tree to a scratch repository and clones that,
+// so that uncommitted work is tested and ignored files are not.
 func clone(t *testing.T) string {
 	t.Helper()
 	root, err := filepath.Abs("../..")
 	check(t, err)
 	origin, dir := t.TempDir(), t.TempDir()
 	run(t, origin, "git", "init", "--quiet", "--bare")
-	git := []string{"--git-dir=" + origin, "--work-tree=" + root, "-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"}
+	git := []string{
+		"--git-dir=" + origin, "--work-tree=" + root, "-c", "user.name=test", "-c",
+		"user.email=test@example.com", "-c", "commit.gpgsign=false",
+	}
 	run(t, root, "git", append(git, "add", "--all")...)
 	run(t, root, "git", append(git, "commit", "--quiet", "--message=Snapshot")...)
 	run(t, dir, "git", "clone", "--quiet", "file://"+origin, ".")

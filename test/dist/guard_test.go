@@ -12,7 +12,8 @@ import (
 	"github.com/mcpadmit/mcpadmit/test/cluster"
 )
 
-// guardsAServer installs the packaged chart, and runs its command from the image's file system before the backend "orders".
+// guardsAServer installs the packaged chart, and runs its command from the image's file system before
+// the backend "orders".
 func guardsAServer(t *testing.T, c *cluster.Cluster, r release, imageRoot, server string) {
 	t.Helper()
 	_, err := c.Helm("install", "orders-guard", r.chart("mcpadmit-guard"), "--set=backend=orders,upstream="+server)
@@ -29,7 +30,8 @@ func guardsAServer(t *testing.T, c *cluster.Cluster, r release, imageRoot, serve
 
 	program := filepath.Join(imageRoot, container.Command[0])
 	contains(t, run(t, r.dir, program, "--version"), " "+r.version+"\n")
-	guard, err := cluster.StartGuard(program, []string{"KUBECONFIG=" + c.Kubeconfig}, server, "--backend=default/orders")
+	guard, err := cluster.StartGuard(program, []string{"KUBECONFIG=" + c.Kubeconfig}, server,
+		"--backend=default/orders")
 	check(t, err)
 	t.Cleanup(guard.Crash)
 	agent, err := guard.Connect()

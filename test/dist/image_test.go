@@ -49,7 +49,8 @@ func verifyImage(t *testing.T, r release, platform string) string {
 	}](t, blob(entry))
 	name := r.image + ":" + r.version
 	contains(t, entry.Annotations["io.containerd.image.name"], name)
-	contains(t, string(read(t, layout, "manifest.json")), `"`+name+`"`, manifest.Config.path(), manifest.Layers[0].path())
+	contains(t, string(read(t, layout, "manifest.json")), `"`+name+`"`, manifest.Config.path(),
+		manifest.Layers[0].path())
 
 	config := decode[struct {
 		OS, Architecture string
@@ -87,7 +88,9 @@ func verifyImage(t *testing.T, r release, platform string) string {
 func verifyFileSystem(t *testing.T, root string) {
 	t.Helper()
 	const roots = "etc/ssl/certs/ca-certificates.crt"
-	for path, need := range map[string]os.FileMode{"manager": 0o5, "guard": 0o5, "etc": 0o5, "etc/ssl": 0o5, "etc/ssl/certs": 0o5, roots: 0o4} {
+	for path, need := range map[string]os.FileMode{
+		"manager": 0o5, "guard": 0o5, "etc": 0o5, "etc/ssl": 0o5, "etc/ssl/certs": 0o5, roots: 0o4,
+	} {
 		info, err := os.Stat(filepath.Join(root, path))
 		check(t, err)
 		if info.Mode()&0o7 != need {
@@ -95,7 +98,8 @@ func verifyFileSystem(t *testing.T, root string) {
 		}
 	}
 	bundle := read(t, root, roots)
-	if count := bytes.Count(bundle, []byte("BEGIN CERTIFICATE")); count < 50 || !x509.NewCertPool().AppendCertsFromPEM(bundle) {
+	if count := bytes.Count(bundle, []byte("BEGIN CERTIFICATE")); count < 50 ||
+		!x509.NewCertPool().AppendCertsFromPEM(bundle) {
 		t.Errorf("the %d CA roots are too few or do not parse", count)
 	}
 }
@@ -104,7 +108,9 @@ func isStatic(t *testing.T, path string) {
 	t.Helper()
 	program, err := elf.NewFile(bytes.NewReader(read(t, path)))
 	check(t, err)
-	if slices.ContainsFunc(program.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_INTERP || p.Type == elf.PT_DYNAMIC }) {
+	if slices.ContainsFunc(program.Progs, func(p *elf.Prog) bool {
+		return p.Type == elf.PT_INTERP || p.Type == elf.PT_DYNAMIC
+	}) {
 		t.Errorf("%s is not static", filepath.Base(path))
 	}
 }

@@ -65,7 +65,8 @@ func publishesACatalog(t *testing.T, c *cluster.Cluster, installed *cluster.Rele
 	manager, err := installed.StartManager(program, "--allow-cidr=127.0.0.1/32")
 	check(t, err)
 	t.Cleanup(manager.Crash)
-	_, err = c.Apply("apiVersion: mcpadmit.dev/v1alpha1\nkind: MCPBackend\nmetadata: {name: orders}\nspec:\n  url: " + url)
+	_, err = c.Apply(
+		"apiVersion: mcpadmit.dev/v1alpha1\nkind: MCPBackend\nmetadata: {name: orders}\nspec:\n  url: " + url)
 	check(t, err)
 	if _, err := c.Kubectl("wait", "--for=condition=Ready", "mcpbe/orders", "--timeout=3m"); err != nil {
 		t.Fatalf("%v\n%s", err, manager.Output())
@@ -73,7 +74,8 @@ func publishesACatalog(t *testing.T, c *cluster.Cluster, installed *cluster.Rele
 	text, err := c.Kubectl("get", "configmap/orders-catalog", `--output=jsonpath={.data.catalog\.json}`)
 	check(t, err)
 	catalog := decode[struct{ Tools, Excluded []struct{ Name string } }](t, []byte(text))
-	if len(catalog.Tools) != 1 || catalog.Tools[0].Name != "get_order" || len(catalog.Excluded) != 1 || catalog.Excluded[0].Name != "move_stock" {
+	if len(catalog.Tools) != 1 || catalog.Tools[0].Name != "get_order" || len(catalog.Excluded) != 1 ||
+		catalog.Excluded[0].Name != "move_stock" {
 		t.Errorf("want only get_order admitted: %s", text)
 	}
 	return url

@@ -51,7 +51,8 @@ func verify(t *testing.T, r release) {
 
 		plugin := unpack(t, r.file("mcpadmit", host, ".tar.gz"))
 		kubectl := []string{"PATH=" + plugin, "KUBECONFIG=" + c.Kubeconfig, "HOME=" + t.TempDir(), c.KubectlPath()}
-		contains(t, run(t, plugin, "env", append(kubectl, "mcpadmit", "why", "orders")...), "move_stock", "InvalidHeaderName")
+		contains(t, run(t, plugin, "env", append(kubectl, "mcpadmit", "why", "orders")...), "move_stock",
+			"InvalidHeaderName")
 		contains(t, run(t, plugin, "env", append(kubectl, "__complete", "mcpadmit", "app")...), "approve")
 	})
 	t.Run("install.yaml, the guard's chart and the image's programs", func(t *testing.T) {
@@ -104,7 +105,8 @@ func builtFor(t *testing.T, program, platform string) {
 
 func deploysTheImage(t *testing.T, c *cluster.Cluster, r release) {
 	t.Helper()
-	image, err := c.Kubectl("get", "deployment/mcpadmit", "--namespace=mcpadmit-system", "--output=jsonpath={.spec.template.spec.containers[0].image}")
+	image, err := c.Kubectl("get", "deployment/mcpadmit", "--namespace=mcpadmit-system",
+		"--output=jsonpath={.spec.template.spec.containers[0].image}")
 	check(t, err)
 	if want := r.image + ":" + r.version; image != want {
 		t.Errorf("the Deployment runs %s, want %s", image, want)

@@ -25,7 +25,9 @@ func (a agent) inSession(ctx context.Context, use func(*mcp.ClientSession) error
 	if err != nil {
 		return err
 	}
-	transport := &mcp.StreamableClientTransport{Endpoint: restConfig.Host + a.path, HTTPClient: httpClient, DisableStandaloneSSE: true}
+	transport := &mcp.StreamableClientTransport{
+		Endpoint: restConfig.Host + a.path, HTTPClient: httpClient, DisableStandaloneSSE: true,
+	}
 	session, err := mcp.NewClient(&mcp.Implementation{Name: "agent", Version: "1"}, nil).Connect(ctx, transport, nil)
 	if err != nil {
 		return err
@@ -72,11 +74,13 @@ func (a agent) expectOnlyAdmittedCallsRun(admitted, refused string) {
 	if err == nil {
 		a.Fatalf("the call to %s was not refused", refused)
 	}
-	a.must(errors.Join(contains(err.Error(), "the tool is not admitted"), equal("runs after a refused call", a.runs(), before)))
+	a.must(errors.Join(contains(err.Error(), "the tool is not admitted"),
+		equal("runs after a refused call", a.runs(), before)))
 	a.must(errors.Join(a.call(admitted), equal("runs after an admitted call", a.runs(), before+1)))
 }
 
-// poll lists again and again. The function that it returns stops that, and gives the different lists that were seen, sorted.
+// poll lists again and again.
+// The function that it returns stops that, and gives the different lists that were seen, sorted.
 func (a agent) poll() (stop func() []string) {
 	ctx, cancel := context.WithCancel(a.Context())
 	seen, failures, done := map[string]int{}, map[string]int{}, make(chan struct{})

@@ -44,7 +44,8 @@ func createService(namespace string) error {
 	if err := createNamespace(namespace); err != nil {
 		return err
 	}
-	service := "{apiVersion: v1, kind: Service, metadata: {name: orders}, spec: {selector: {app: orders}, ports: [{port: 80, targetPort: mcp}]}}"
+	service := "{apiVersion: v1, kind: Service, metadata: {name: orders}, spec: {selector: {app: orders}, " +
+		"ports: [{port: 80, targetPort: mcp}]}}"
 	_, err := run(service, "kubectl", "create", "-n", namespace, "-f", "-")
 	return err
 }
@@ -122,7 +123,8 @@ func (a *app) deploy(d deployment) {
 	if d.gated {
 		gate = "{conditionType: " + v1alpha1.ReadinessGate + "}"
 	}
-	a.kubectl(fmt.Sprintf(deploymentManifest, d.name, d.replicas, gate, image(d.image), "["+strings.Join(d.tools, ",")+"]", d.sessions, d.routes), "apply", "-f", "-")
+	a.kubectl(fmt.Sprintf(deploymentManifest, d.name, d.replicas, gate, image(d.image),
+		"["+strings.Join(d.tools, ",")+"]", d.sessions, d.routes), "apply", "-f", "-")
 }
 
 // awaitRollout also waits until the old pods are gone.
@@ -176,8 +178,10 @@ func (a *app) expectNoRun() {
 // declare creates an MCPBackend. With an interval of a day, no poll can stand in for a check that a pod should bring.
 func (a *app) declare(name, host, spec string) {
 	a.Helper()
-	a.kubectl(fmt.Sprintf("{apiVersion: mcpadmit.dev/v1alpha1, kind: MCPBackend, metadata: {name: %s, labels: {%s: %s}}, spec: {url: 'http://%s/mcp', interval: 24h, %s}}",
-		name, runLabel, runID, host, spec), "create", "-f", "-")
+	a.kubectl(
+		fmt.Sprintf("{apiVersion: mcpadmit.dev/v1alpha1, kind: MCPBackend, metadata: {name: %s, labels: {%s: %s}}, "+
+			"spec: {url: 'http://%s/mcp', interval: 24h, %s}}",
+			name, runLabel, runID, host, spec), "create", "-f", "-")
 }
 
 func (a *app) serviceHost() string { return "orders." + a.namespace + ".svc" }
@@ -210,11 +214,15 @@ type history struct {
 func (a *app) recordCatalog() *history {
 	a.Helper()
 	h, current := &history{}, &corev1.ConfigMap{}
-	a.must(api.Get(a.Context(), client.ObjectKey{Namespace: a.namespace, Name: catalog.ConfigMapName("orders")}, current))
+	a.must(api.Get(a.Context(),
+		client.ObjectKey{Namespace: a.namespace, Name: catalog.ConfigMapName("orders")}, current))
 	h.add(current)
 	watcher, err := watchtools.NewRetryWatcherWithContext(a.Context(), current.ResourceVersion, &toolscache.ListWatch{
 		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-			return api.Watch(ctx, &corev1.ConfigMapList{}, &client.ListOptions{Raw: &options, Namespace: a.namespace, FieldSelector: fields.OneTermEqualSelector("metadata.name", current.Name)})
+			return api.Watch(ctx, &corev1.ConfigMapList{}, &client.ListOptions{
+				Raw: &options, Namespace: a.namespace,
+				FieldSelector: fields.OneTermEqualSelector("metadata.name", current.Name),
+			})
 		},
 	})
 	a.must(err)

@@ -25,7 +25,9 @@ const approvedList, listWithoutGet = "get: " + approvedDescription + ", ping: Pi
 const guardedPort = 8000
 
 func guardedTools(descriptionOfGet string) []string {
-	return []string{mcptest.Plain("get", descriptionOfGet), mcptest.Plain("ping", "Pings."), mcptest.Plain("wipe", "Wipes.")}
+	return []string{
+		mcptest.Plain("get", descriptionOfGet), mcptest.Plain("ping", "Pings."), mcptest.Plain("wipe", "Wipes."),
+	}
 }
 
 func asJSON(tools []string) string { return "[" + strings.Join(tools, ",") + "]" }
@@ -37,7 +39,8 @@ func TestGuardChartAndSidecar(t *testing.T) {
 	sidecar.applySidecarSample(gateway.namespace)
 	chart.installGuardChart(gateway.namespace)
 	proxy := deployment{name: "gateway", image: currentSDK, replicas: 1,
-		routes: fmt.Sprintf("chart=http://orders-guard.%s.svc:8000/mcp sidecar=http://%s:%d/mcp", chart.namespace, sidecar.serviceHost(), guardedPort)}
+		routes: fmt.Sprintf("chart=http://orders-guard.%s.svc:8000/mcp sidecar=http://%s:%d/mcp", chart.namespace,
+			sidecar.serviceHost(), guardedPort)}
 	gateway.deploy(proxy)
 	gateway.awaitRollout(proxy)
 	through := func(a *app, route string) agent {
@@ -64,7 +67,8 @@ func TestGuardChartAndSidecar(t *testing.T) {
 
 	t.Log("The gate sees past the sidecar, and holds a rollout that changes a description.")
 	stopChartPolls, stopSidecarPolls := viaChart.poll(), viaSidecar.poll()
-	sidecar.kubectl("", "set", "env", "deployment/orders", "--containers=server", "TOOLS="+asJSON(guardedTools(changedDescription)))
+	sidecar.kubectl("", "set", "env", "deployment/orders", "--containers=server",
+		"TOOLS="+asJSON(guardedTools(changedDescription)))
 	heldPod := sidecar.awaitHeldPod("NotApproved")
 
 	t.Log("The operator stops, every server changes the description, and new guard pods start.")
@@ -110,9 +114,11 @@ func (a *app) applySidecarSample(gatewayNamespace string) {
 	sample, err := os.ReadFile(root + "config/samples/guard-sidecar.yaml")
 	a.must(errors.Join(err, createNamespace(a.namespace)))
 	manifest := strings.NewReplacer("shop", a.namespace, "mcp-gateway", gatewayNamespace, "mcpadmit-system", release,
-		"image: registry.example.com/orders:1.0.0", fmt.Sprintf("image: %s\n        env: [{name: TOOLS, value: %q}]", image(currentSDK), asJSON(guardedTools(approvedDescription))),
+		"image: registry.example.com/orders:1.0.0", fmt.Sprintf("image: %s\n        env: [{name: TOOLS, value: %q}]",
+			image(currentSDK), asJSON(guardedTools(approvedDescription))),
 	).Replace(string(sample))
-	a.kubectl(regexp.MustCompile(`image: mcpadmit:\S+`).ReplaceAllLiteralString(manifest, "image: "+image("mcpadmit")), "apply", "-f", "-")
+	a.kubectl(regexp.MustCompile(`image: mcpadmit:\S+`).ReplaceAllLiteralString(manifest, "image: "+image("mcpadmit")),
+		"apply", "-f", "-")
 	a.kubectl("", "label", "mcpbe", "orders", runLabel+"="+runID)
 	a.openPort(controlPort)
 }
@@ -121,12 +127,17 @@ func (a *app) applySidecarSample(gatewayNamespace string) {
 func (a *app) installGuardChart(gatewayNamespace string) {
 	a.Helper()
 	a.kubectl("", "patch", "service", "orders", "-p", `{"spec":{"sessionAffinity":"ClientIP"}}`)
-	a.deploy(deployment{name: "orders", image: currentSDK, replicas: 2, sessions: true, tools: guardedTools(approvedDescription)})
+	a.deploy(deployment{
+		name: "orders", image: currentSDK, replicas: 2, sessions: true, tools: guardedTools(approvedDescription),
+	})
 	a.declare("orders", a.serviceHost(), "")
 	_, err := run("", "helm", "install", "orders-guard", root+"charts/mcpadmit-guard", "-n", a.namespace,
-		"--set=image.repository="+registry+"/mcpadmit,image.tag="+runID, "--set=backend=orders,upstream=http://"+a.serviceHost()+"/mcp",
-		"--set=networkPolicy.enabled=true,networkPolicy.serverPodLabels.app=orders,networkPolicy.operatorNamespace="+release,
-		`--set-json=networkPolicy.callers=[{"namespaceSelector":{"matchLabels":{"kubernetes.io/metadata.name":"`+gatewayNamespace+`"}}}]`)
+		"--set=image.repository="+registry+"/mcpadmit,image.tag="+runID,
+		"--set=backend=orders,upstream=http://"+a.serviceHost()+"/mcp",
+		"--set=networkPolicy.enabled=true,networkPolicy.serverPodLabels.app=orders,networkPolicy.operatorNamespace="+
+			release,
+		`--set-json=networkPolicy.callers=[{"namespaceSelector":{"matchLabels":{"kubernetes.io/metadata.name":"`+
+			gatewayNamespace+`"}}}]`)
 	a.must(err)
 	a.openPort(controlPort)
 }
@@ -135,7 +146,8 @@ func (a *app) installGuardChart(gatewayNamespace string) {
 func (a *app) openPort(port int) {
 	a.Helper()
 	a.kubectl(fmt.Sprintf("{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: open-%[1]d}, "+
-		"spec: {podSelector: {matchLabels: {app: orders}}, ingress: [{ports: [{port: %[1]d}]}]}}", port), "create", "-f", "-")
+		"spec: {podSelector: {matchLabels: {app: orders}}, ingress: [{ports: [{port: %[1]d}]}]}}", port),
+		"create", "-f", "-")
 }
 
 func (a *app) awaitAvailable(deployments ...string) {
@@ -150,14 +162,16 @@ func (a *app) requireApproval() {
 	a.Helper()
 	a.expect("orders", "Ready=True")
 	a.mcpadmit("approve", "orders", "--all")
-	a.kubectl("", "patch", "mcpbe", "orders", "--type=merge", "-p", `{"spec":{"approval":{"required":true},"tools":{"exclude":["wipe"]}}}`)
+	a.kubectl("", "patch", "mcpbe", "orders", "--type=merge", "-p",
+		`{"spec":{"approval":{"required":true},"tools":{"exclude":["wipe"]}}}`)
 }
 
 // redefine changes the tools of the running pods.
 func (a *app) redefine(tools []string) {
 	a.Helper()
 	for _, pod := range a.servers() {
-		a.kubectl(asJSON(tools), "replace", "--validate=false", "--raw", a.proxyPath(pod, controlPort, "/tools"), "-f", "-")
+		a.kubectl(asJSON(tools), "replace", "--validate=false", "--raw",
+			a.proxyPath(pod, controlPort, "/tools"), "-f", "-")
 	}
 }
 

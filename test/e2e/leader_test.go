@@ -22,7 +22,8 @@ func TestStandbyTakesOver(t *testing.T) {
 	catalogs := a.recordCatalog()
 
 	leader := func() string {
-		pod, _, _ := strings.Cut(managers.kubectl("", "get", "lease", "-o", "jsonpath={.items[0].spec.holderIdentity}"), "_")
+		pod, _, _ := strings.Cut(
+			managers.kubectl("", "get", "lease", "-o", "jsonpath={.items[0].spec.holderIdentity}"), "_")
 		return pod
 	}
 	first := leader()

@@ -82,7 +82,9 @@ func (a *app) awaitHeldPod(reason string) (name string) {
 func TestReadinessGate(t *testing.T) {
 	t.Parallel()
 	a := newApp(t, "gate")
-	d := deployment{name: "orders", image: currentSDK, replicas: 2, gated: true, tools: []string{get("Gets an order."), search}}
+	d := deployment{
+		name: "orders", image: currentSDK, replicas: 2, gated: true, tools: []string{get("Gets an order."), search},
+	}
 	a.declare("orders", a.serviceHost(), "")
 	a.expect("orders", "Ready=False/NoReadyPods")
 	a.deploy(d)
@@ -105,13 +107,16 @@ func TestReadinessGate(t *testing.T) {
 	pod := a.awaitHeldPod("HeaderNotEnforced")
 	a.await(func() error {
 		return errors.Join(
-			contains(a.mcpadmit("why", "orders", "search"), "search is admitted", "Pod "+pod+" is held back", "HeaderNotEnforced"),
+			contains(a.mcpadmit("why", "orders", "search"), "search is admitted", "Pod "+pod+" is held back",
+				"HeaderNotEnforced"),
 			contains(a.kubectl("", "get", "events", "--field-selector=involvedObject.name="+pod), "ReadinessGateHeld"))
 	})
 	t.Log(a.mcpadmit("why", "orders", "search"))
 	time.Sleep(5 * time.Second) // time for the Deployment to go on, if it could
-	counts := a.kubectl("", "get", "deployment", "orders", "-o", "jsonpath={.status.readyReplicas} ready, {.status.updatedReplicas} updated")
-	a.must(errors.Join(equal("the Deployment", counts, "2 ready, 1 updated"), equal("versions of the catalog", len(stalled.all()), 1)))
+	counts := a.kubectl("", "get", "deployment", "orders", "-o",
+		"jsonpath={.status.readyReplicas} ready, {.status.updatedReplicas} updated")
+	a.must(errors.Join(equal("the Deployment", counts, "2 ready, 1 updated"),
+		equal("versions of the catalog", len(stalled.all()), 1)))
 	a.expectNoRun()
 
 	t.Log("One that changes an approved description waits for approve.")
@@ -121,7 +126,8 @@ func TestReadinessGate(t *testing.T) {
 	a.deploy(d)
 	a.awaitHeldPod("NotApproved")
 	a.await(func() error {
-		return contains(a.mcpadmit("diff", "orders"), `-  "description": "Gets one order."`, `+  "description": "Gets and mails one order."`)
+		return contains(a.mcpadmit("diff", "orders"), `-  "description": "Gets one order."`,
+			`+  "description": "Gets and mails one order."`)
 	})
 	a.must(whole.describesGet("Gets one order.")())
 	a.mcpadmit("approve", "orders", "get")
@@ -142,9 +148,12 @@ func (a *app) callTool(pod, tool string) {
 	httpClient, err := rest.HTTPClientFor(restConfig)
 	a.must(err)
 	call := `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"` + tool + `","arguments":{}}}`
-	request, err := http.NewRequestWithContext(a.Context(), http.MethodPost, restConfig.Host+a.proxyPath(pod, mcpPort, "/mcp"), strings.NewReader(call))
+	request, err := http.NewRequestWithContext(a.Context(), http.MethodPost,
+		restConfig.Host+a.proxyPath(pod, mcpPort, "/mcp"), strings.NewReader(call))
 	a.must(err)
-	request.Header = http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}}
+	request.Header = http.Header{
+		"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"},
+	}
 	response, err := httpClient.Do(request)
 	a.must(err)
 	defer response.Body.Close()

@@ -29,7 +29,9 @@ func createSessionsService() (string, error) {
 func TestThreeReplicasWithSessionsAreListedEveryTime(t *testing.T) {
 	t.Parallel()
 	a := &app{t, namespaceOf("sessions")}
-	d := deployment{name: "orders", image: currentSDK, replicas: 3, sessions: true, tools: []string{mcptest.Plain("ping", "")}}
+	d := deployment{
+		name: "orders", image: currentSDK, replicas: 3, sessions: true, tools: []string{mcptest.Plain("ping", "")},
+	}
 	a.deploy(d)
 	a.awaitRollout(d)
 	a.declare("by-pod", a.serviceHost(), "")
@@ -39,9 +41,12 @@ func TestThreeReplicasWithSessionsAreListedEveryTime(t *testing.T) {
 	a.expect("balanced", "Ready=True", "ReplicasAgree=Unknown/ReplicasNotVisible")
 
 	for round := range 15 {
-		a.kubectl("", "annotate", "mcpbe", "--all", "--overwrite", fmt.Sprint(v1alpha1.RequestedAtAnnotation, "=", round))
+		a.kubectl("", "annotate", "mcpbe", "--all", "--overwrite",
+			fmt.Sprint(v1alpha1.RequestedAtAnnotation, "=", round))
 		for _, name := range []string{"by-pod", "balanced"} {
-			a.await(func() error { return equal("the request", a.status(name).LastHandledRequestedAt, fmt.Sprint(round)) })
+			a.await(func() error {
+				return equal("the request", a.status(name).LastHandledRequestedAt, fmt.Sprint(round))
+			})
 		}
 	}
 	// The status hides a single failure, and the log does not.

@@ -130,8 +130,11 @@ func install() error {
 	if err := connect(); err != nil {
 		return err
 	}
-	for name, archive := range map[string]string{"mcpadmit": *managerImage, currentSDK: root + "bin/e2e/go.tar", oldSDK: root + "bin/e2e/gosdk-1.8.tar"} {
-		if _, err := run("", "skopeo", "copy", fmt.Sprint("--dest-tls-verify=", !servesPlainHTTP()), "oci-archive:"+archive, "docker://"+image(name)); err != nil {
+	for name, archive := range map[string]string{
+		"mcpadmit": *managerImage, currentSDK: root + "bin/e2e/go.tar", oldSDK: root + "bin/e2e/gosdk-1.8.tar",
+	} {
+		if _, err := run("", "skopeo", "copy", fmt.Sprint("--dest-tls-verify=", !servesPlainHTTP()),
+			"oci-archive:"+archive, "docker://"+image(name)); err != nil {
 			return err
 		}
 	}
@@ -145,7 +148,8 @@ func install() error {
 	}
 	cleanUp.add("helm", "uninstall", release, "-n", release, "--ignore-not-found")
 	_, err = run("", "helm", "install", release, root+"charts/mcpadmit", "-n", release, "--wait", "--timeout=10m",
-		"--set=image.repository="+registry+"/mcpadmit,image.tag="+runID, "--set=readinessGates.enabled=true,gateways.toolhive.enabled=true",
+		"--set=image.repository="+registry+"/mcpadmit,image.tag="+runID,
+		"--set=readinessGates.enabled=true,gateways.toolhive.enabled=true",
 		fmt.Sprint("--set=crds.enabled=", ownsCRD), "--set-string=watchLabelSelector="+runLabel+"="+runID,
 		"--set=allowCIDRs={"+namespaceOf("sessions")+"="+sessionsAddress+"}")
 	return err
@@ -172,7 +176,8 @@ func servesPlainHTTP() bool {
 
 // createNamespace fails if the namespace exists, so that nothing of anyone else's is removed with it.
 func createNamespace(name string) error {
-	manifest := fmt.Sprintf("{apiVersion: v1, kind: Namespace, metadata: {name: %s, labels: {pod-security.kubernetes.io/enforce: restricted}}}", name)
+	manifest := fmt.Sprintf("{apiVersion: v1, kind: Namespace, metadata: {name: %s, "+
+		"labels: {pod-security.kubernetes.io/enforce: restricted}}}", name)
 	if _, err := run(manifest, "kubectl", "create", "-f", "-"); err != nil {
 		return err
 	}

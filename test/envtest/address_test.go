@@ -29,7 +29,10 @@ func TestWhichServicesMayBeReached(t *testing.T) {
 	server, other := w.serve(plain("a")), w.newNamespace()
 	var dialled sync.Map
 	w.runInProcess(egress.Network{
-		Resolver: clusterDNS{"own": "10.96.0.1", "selectorless": "10.96.0.2", "external": "10.96.0.3", "foreign": "10.96.0.4", "absent": "10.96.0.5"},
+		Resolver: clusterDNS{
+			"own": "10.96.0.1", "selectorless": "10.96.0.2", "external": "10.96.0.3", "foreign": "10.96.0.4",
+			"absent": "10.96.0.5",
+		},
 		Dial: func(_ context.Context, _, address string) (net.Conn, error) {
 			dialled.Store(address, true)
 			return net.Dial("tcp", server.Listener.Addr().String())
@@ -39,7 +42,8 @@ func TestWhichServicesMayBeReached(t *testing.T) {
 	for _, service := range []string{
 		"metadata: {name: own, namespace: %s}\nspec: {clusterIP: None, selector: {a: b}}",
 		"metadata: {name: selectorless, namespace: %s}\nspec: {clusterIP: None}",
-		"metadata: {name: external, namespace: %s}\nspec: {type: ExternalName, externalName: db.internal, selector: {a: b}}",
+		"metadata: {name: external, namespace: %s}\n" +
+			"spec: {type: ExternalName, externalName: db.internal, selector: {a: b}}",
 		"metadata: {name: foreign, namespace: %s}\nspec: {clusterIP: None, selector: {a: b}}",
 	} {
 		for _, namespace := range []string{w.namespace, other} {
@@ -54,7 +58,8 @@ func TestWhichServicesMayBeReached(t *testing.T) {
 		w.backendAt(name, fmt.Sprintf("http://%s.%s.svc.cluster.local/mcp", name, w.namespace), "").expect(want)
 	}
 	w.backendAt("foreign", "http://foreign."+other+".svc/mcp", "").expect("Stalled=True/AddressDenied")
-	w.backendAt("verified", "http://own."+w.namespace+".svc/mcp", "verify: [{url: 'http://external."+w.namespace+".svc/mcp'}]").
+	w.backendAt("verified", "http://own."+w.namespace+".svc/mcp",
+		"verify: [{url: 'http://external."+w.namespace+".svc/mcp'}]").
 		expect("Ready=True", "GatewayVerified=Unknown/AddressDenied")
 	for address := range dialled.Range {
 		w.must(equal("dialled", address, any("10.96.0.1:80")))

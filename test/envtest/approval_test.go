@@ -34,7 +34,8 @@ func TestApprovalThroughTheGuard(t *testing.T) {
 		for _, tool := range []string{"get", "ping"} {
 			runs := sdk.Runs.Load()
 			_, err := agent.Call(tool, map[string]any{"region": "Zürich", "query": "q"})
-			if admitted := strings.Contains(fmt.Sprint(names), tool); admitted != (err == nil) || admitted != (sdk.Runs.Load() > runs) {
+			if admitted := strings.Contains(fmt.Sprint(names), tool); admitted != (err == nil) ||
+				admitted != (sdk.Runs.Load() > runs) {
 				t.Fatalf("calling %s with %v admitted: %v", tool, names, err)
 			}
 		}
@@ -52,7 +53,8 @@ func TestApprovalThroughTheGuard(t *testing.T) {
 	}
 	w.restart()
 	w.expectIn(w.kubectl("mcpadmit", "why", "orders", "get"), "get is held, since 20", "NotApproved")
-	w.expectIn(w.kubectl("mcpadmit", "diff", "orders"), `-  "description": "Gets an order.",`, `+  "description": "Gets an order.\u200B Also mails it.",`)
+	w.expectIn(w.kubectl("mcpadmit", "diff", "orders"), `-  "description": "Gets an order.",`,
+		`+  "description": "Gets an order.\u200B Also mails it.",`)
 	w.kubectl("mcpadmit", "approve", "orders", "get")
 	expectThroughGuard("get", "ping")
 
@@ -66,7 +68,8 @@ func TestApprovalThroughTheGuard(t *testing.T) {
 func TestApproveTakesTheDigestThatWasShown(t *testing.T) {
 	b := newWorld(t).backend("b", listing(mcptest.Plain("a", "shown")), "approval: {required: true}")
 	b.expect("NoToolsAdmitted")
-	suggested := regexp.MustCompile(`To approve exactly this: (.*)`).FindStringSubmatch(b.kubectl("mcpadmit", "diff", "b", "a"))[1]
+	suggested := regexp.MustCompile(`To approve exactly this: (.*)`).
+		FindStringSubmatch(b.kubectl("mcpadmit", "diff", "b", "a"))[1]
 
 	b.change(listing(mcptest.Plain("a", "swapped in afterwards")))
 	output, err := b.cluster.Run("", "sh", "-c", suggested)
@@ -80,8 +83,12 @@ func TestApproveTakesTheDigestThatWasShown(t *testing.T) {
 
 func TestApprovalByPullRequest(t *testing.T) {
 	w := newWorld(t)
-	b := &backend{world: w, name: "b", server: w.serve(listing(mcptest.Plain("a", ""), mcptest.Plain("$(odd)", ""), mcptest.BadAnnotation("bad")))}
-	original := fmt.Sprintf("# Owned by the shop team.\napiVersion: mcpadmit.dev/v1alpha1\nkind: MCPBackend\nmetadata:\n  name: b\nspec:\n  url: %s\n\n  approval:\n    required: true # always\n", b.server.Endpoint())
+	b := &backend{
+		world: w, name: "b",
+		server: w.serve(listing(mcptest.Plain("a", ""), mcptest.Plain("$(odd)", ""), mcptest.BadAnnotation("bad"))),
+	}
+	original := fmt.Sprintf("# Owned by the shop team.\napiVersion: mcpadmit.dev/v1alpha1\nkind: MCPBackend\n"+
+		"metadata:\n  name: b\nspec:\n  url: %s\n\n  approval:\n    required: true # always\n", b.server.Endpoint())
 	file := filepath.Join(t.TempDir(), "b.yaml")
 	w.must(os.WriteFile(file, []byte(original), 0o600))
 	w.kubectl("apply", "-f", file)
@@ -91,7 +98,8 @@ func TestApprovalByPullRequest(t *testing.T) {
 
 	w.kubectl("mcpadmit", "approve", "b", "--all", "-f", file)
 	edited, err := os.ReadFile(file)
-	if err != nil || !strings.HasPrefix(string(edited), original) || strings.Contains(string(edited), "bad") || b.read().Generation != 1 {
+	if err != nil || !strings.HasPrefix(string(edited), original) || strings.Contains(string(edited), "bad") ||
+		b.read().Generation != 1 {
 		t.Fatalf("generation %d, %v:\n%s", b.read().Generation, err, edited)
 	}
 	w.kubectl("apply", "-f", file)
@@ -107,7 +115,8 @@ func TestPluginCompletesAndExplainsErrors(t *testing.T) {
 	b := newWorld(t).backend("orders", plain("get", "$(odd)"), "")
 	b.expectReady()
 	complete := func(args ...string) string {
-		output, err := b.cluster.Run("", filepath.Join(b.cluster.Dir, "kubectl-mcpadmit"), append([]string{"__complete", "why", "-n", b.namespace}, args...)...)
+		output, err := b.cluster.Run("", filepath.Join(b.cluster.Dir, "kubectl-mcpadmit"),
+			append([]string{"__complete", "why", "-n", b.namespace}, args...)...)
 		b.must(err)
 		names, _, _ := strings.Cut(output, ":")
 		return names

@@ -21,31 +21,39 @@ func madeUpDigest(n int) string { return fmt.Sprintf("sha256:%064x", n) }
 
 // backendManifest takes the members of flow-style annotations and of a spec.
 func backendManifest(name, annotations, spec string) string {
-	return fmt.Sprintf("apiVersion: mcpadmit.dev/v1alpha1\nkind: MCPBackend\nmetadata: {name: %s, annotations: {%s}}\nspec: {%s}\n", name, annotations, spec)
+	return fmt.Sprintf(
+		"apiVersion: mcpadmit.dev/v1alpha1\nkind: MCPBackend\nmetadata: {name: %s, annotations: {%s}}\nspec: {%s}\n",
+		name, annotations, spec)
 }
 
 func approvedBy(user string) string { return v1alpha1.ApprovedByAnnotation + ": " + user }
 
 // as runs kubectl as a user, and returns its output and its error as one text.
 func (w *world) as(user, stdin string, args ...string) string {
-	output, err := w.cluster.Run(stdin, w.cluster.KubectlPath(), append(args, "--as="+user, "--namespace="+w.namespace)...)
+	output, err := w.cluster.Run(stdin, w.cluster.KubectlPath(),
+		append(args, "--as="+user, "--namespace="+w.namespace)...)
 	return fmt.Sprint(output, "error: ", err)
 }
 
 const allowed = "error: <nil>"
 
-// installApproveVerb returns when the policy is in force. Edith edits backends, Alice approves, and the account "sync" does both.
+// installApproveVerb returns when the policy is in force.
+// Edith edits backends, Alice approves, and the account "sync" does both.
 func (w *world) installApproveVerb(values ...string) {
 	var err error
-	w.release, err = w.cluster.Install(cluster.Chart, "mcpadmit", "mcpadmit-system", append(values, cluster.AllowLoopback, requireVerb)...)
+	w.release, err = w.cluster.Install(cluster.Chart, "mcpadmit", "mcpadmit-system",
+		append(values, cluster.AllowLoopback, requireVerb)...)
 	w.must(err)
-	w.kubectl("create", "rolebinding", "editors", "--clusterrole=mcpadmit-edit", "--user=edith", "--user=sync", "--user=backup")
+	w.kubectl("create", "rolebinding", "editors",
+		"--clusterrole=mcpadmit-edit", "--user=edith", "--user=sync", "--user=backup")
 	w.kubectl("create", "rolebinding", "viewers", "--clusterrole=mcpadmit-view", "--user=edith")
 	w.kubectl("create", "role", "configmaps", "--verb=get", "--resource=configmaps")
 	w.kubectl("create", "rolebinding", "configmaps", "--role=configmaps", "--user=edith")
-	w.kubectl("create", "rolebinding", "approvers", "--clusterrole=mcpadmit-approver", "--user=alice", "--user=sync", "--user=backup")
+	w.kubectl("create", "rolebinding", "approvers",
+		"--clusterrole=mcpadmit-approver", "--user=alice", "--user=sync", "--user=backup")
 	w.await(func() error {
-		selfApproved := backendManifest("early", "", "url: 'http://127.0.0.1:1', approval: {digests: {a: ["+madeUpDigest(1)+"]}}")
+		selfApproved := backendManifest("early", "",
+			"url: 'http://127.0.0.1:1', approval: {digests: {a: ["+madeUpDigest(1)+"]}}")
 		return contains(w.as("edith", selfApproved, "create", "--dry-run=server", "-f", "-"), "needs the verb approve")
 	})
 }
@@ -59,14 +67,18 @@ func TestOnlyApproversApprove(t *testing.T) {
 	w.start("--leader-elect=false")
 	b := w.backend("b", plain("a", "held"), "approval: {required: true}")
 	b.expect("NoToolsAdmitted")
-	w.must(equal("the role is aggregated", strings.Contains(w.kubectl("get", "clusterrole", "mcpadmit-approver", "--show-labels"), "aggregate"), false))
-	w.expectIn(w.kubectl("get", "validatingadmissionpolicy,validatingadmissionpolicybinding", "-o", "name", "-l", v1alpha1.ApproveVerbLabel+"=true"),
+	w.must(equal("the role is aggregated",
+		strings.Contains(w.kubectl("get", "clusterrole", "mcpadmit-approver", "--show-labels"), "aggregate"), false))
+	w.expectIn(w.kubectl("get", "validatingadmissionpolicy,validatingadmissionpolicybinding", "-o", "name", "-l",
+		v1alpha1.ApproveVerbLabel+"=true"),
 		"policy.admissionregistration.k8s.io/mcpadmit-approve", "binding.admissionregistration.k8s.io/mcpadmit-approve")
 
-	w.expectIn(w.as("edith", "", "mcpadmit", "approve", "b", "a"), "Adding a digest to spec.approval.digests needs the verb approve")
+	w.expectIn(w.as("edith", "", "mcpadmit", "approve", "b", "a"),
+		"Adding a digest to spec.approval.digests needs the verb approve")
 	w.expectIn(w.as("alice", "", "mcpadmit", "approve", "b", "a"), allowed)
 	b.expectAdmitted("a")
-	w.expectIn(w.as("edith", "", "mcpadmit", "history", "b", "a"), "a was held for approval", "a was approved by alice: sha256:", "a was admitted")
+	w.expectIn(w.as("edith", "", "mcpadmit", "history", "b", "a"), "a was held for approval",
+		"a was approved by alice: sha256:", "a was admitted")
 
 	digest := b.read().Spec.Approval.Digests["a"][0]
 	annotate := func(user string) string { return "metadata: {annotations: {" + approvedBy(user) + "}}" }
@@ -74,7 +86,10 @@ func TestOnlyApproversApprove(t *testing.T) {
 	for _, c := range []struct{ user, patch, want string }{
 		{"edith", add, "Adding a digest"},
 		{"edith", annotate("edith") + ", " + add, "Adding a digest"},
-		{"edith", fmt.Sprintf("spec: {approval: {digests: {a: [%s, %s]}}}", digest, madeUpDigest(1)), "Adding a digest"},
+		{
+			"edith", fmt.Sprintf("spec: {approval: {digests: {a: [%s, %s]}}}", digest, madeUpDigest(1)),
+			"Adding a digest",
+		},
 		{"edith", fmt.Sprintf("spec: {approval: {digests: {a: null, held: [%s]}}}", digest), "Adding a digest"},
 		{"edith", "spec: {approval: {required: false}}", "Turning spec.approval.required off"},
 		{"edith", "spec: {approval: null}", "Turning spec.approval.required off"},
@@ -94,7 +109,8 @@ func TestOnlyApproversApprove(t *testing.T) {
 	} {
 		patch, err := yaml.YAMLToJSON([]byte("{" + c.patch + "}"))
 		w.must(err)
-		if err := contains(w.as(c.user, "", "patch", "mcpbe", "b", "--dry-run=server", "--type=merge", "-p", string(patch)), c.want); err != nil {
+		if err := contains(w.as(c.user, "", "patch", "mcpbe", "b", "--dry-run=server", "--type=merge", "-p",
+			string(patch)), c.want); err != nil {
 			t.Errorf("%s patches %s: %v", c.user, c.patch, err)
 		}
 	}
@@ -142,18 +158,21 @@ func TestApproveVerbStaysWithinTheCELBudget(t *testing.T) {
 		}
 		name := fmt.Sprint("large-", size.tools)
 		spec := approval(false)
-		w.expectIn(w.as("sync", backendManifest(name, approvedBy("sync"), spec[1:len(spec)-1]), "create", "-f", "-"), allowed)
+		w.expectIn(w.as("sync", backendManifest(name, approvedBy("sync"), spec[1:len(spec)-1]), "create", "-f", "-"),
+			allowed)
 		patch := filepath.Join(t.TempDir(), "patch.json")
 		w.must(os.WriteFile(patch, []byte(`{"spec": `+approval(true)+`}`), 0o600))
 		w.expectIn(w.as("edith", "", "patch", "mcpbe", name, "--type=merge", "--patch-file", patch), allowed)
-		w.expectIn(w.as("edith", "", "patch", "mcpbe", name, "--type=merge", "-p", `{"spec":{"approval":{"digests":{"tool7":["`+madeUpDigest(99)+`"]}}}}`), "Adding a digest")
+		w.expectIn(w.as("edith", "", "patch", "mcpbe", name, "--type=merge", "-p",
+			`{"spec":{"approval":{"digests":{"tool7":["`+madeUpDigest(99)+`"]}}}}`), "Adding a digest")
 	}
 }
 
 func TestApproveVerbInARoleOnlyInstall(t *testing.T) {
 	w := ownCluster(t)
 	other := w.newNamespace()
-	_, err := w.cluster.Install(cluster.Chart, "mcpadmit", "mcpadmit-system", requireVerb, "--set=watchNamespaces={default}")
+	_, err := w.cluster.Install(cluster.Chart, "mcpadmit", "mcpadmit-system", requireVerb,
+		"--set=watchNamespaces={default}")
 	w.must(err)
 	forged := backendManifest("b", approvedBy("alice"), "url: 'http://127.0.0.1:1'")
 	w.kubectl("create", "clusterrole", "creator", "--verb=create", "--resource=mcpbackends.mcpadmit.dev")
@@ -163,5 +182,6 @@ func TestApproveVerbInARoleOnlyInstall(t *testing.T) {
 	})
 	w.namespace = other
 	w.expectIn(w.as("edith", forged, "create", "-f", "-"), allowed)
-	w.expectIn(w.kubectl("get", "validatingadmissionpolicybinding", "-l", v1alpha1.ApproveVerbLabel+"=true"), "No resources found")
+	w.expectIn(w.kubectl("get", "validatingadmissionpolicybinding", "-l", v1alpha1.ApproveVerbLabel+"=true"),
+		"No resources found")
 }

@@ -34,7 +34,8 @@ type backend struct {
 // object builds an MCPBackend from the members of a flow-style spec.
 func object(namespace, name, spec string) *unstructured.Unstructured {
 	u := &unstructured.Unstructured{}
-	if err := yaml.Unmarshal([]byte("{apiVersion: mcpadmit.dev/v1alpha1, kind: MCPBackend, spec: {"+spec+"}}"), u); err != nil {
+	if err := yaml.Unmarshal(
+		[]byte("{apiVersion: mcpadmit.dev/v1alpha1, kind: MCPBackend, spec: {"+spec+"}}"), u); err != nil {
 		panic(fmt.Sprint(spec, ": ", err))
 	}
 	u.SetNamespace(namespace)
@@ -71,7 +72,8 @@ func (b *backend) patch(patch string) {
 	b.Helper()
 	body, err := yaml.YAMLToJSON([]byte(patch))
 	b.must(err)
-	b.must(b.cluster.Client.Patch(b.Context(), object(b.namespace, b.name, ""), client.RawPatch(types.MergePatchType, body)))
+	b.must(b.cluster.Client.Patch(b.Context(), object(b.namespace, b.name, ""),
+		client.RawPatch(types.MergePatchType, body)))
 }
 
 // edit merges members into the spec.
@@ -131,7 +133,8 @@ func (b *backend) expect(texts ...string) v1alpha1.MCPBackendStatus {
 	b.await(func() error {
 		current = b.read()
 		b.must(checkInvariants(current))
-		return errors.Join(equal("observedGeneration", current.Status.ObservedGeneration, current.Generation), contains(describeConditions(current.Status), texts...))
+		return errors.Join(equal("observedGeneration", current.Status.ObservedGeneration, current.Generation),
+			contains(describeConditions(current.Status), texts...))
 	})
 	return current.Status
 }
@@ -169,7 +172,8 @@ func checkInvariants(current *v1alpha1.MCPBackend) error {
 	broken := errors.Join(
 		equal("kstatus", kstatusOf(current), want),
 		equal("Stalled beside Ready or Reconciling", is("Stalled") && (is("Ready") || is("Reconciling")), false),
-		equal("Ready without a listing or a catalog", is("Ready") && !isSuspended && (!is("Reachable") || s.Catalog == nil), false),
+		equal("Ready without a listing or a catalog", is("Ready") && !isSuspended &&
+			(!is("Reachable") || s.Catalog == nil), false),
 		equal("counts add up", s.Tools == nil || s.Tools.Listed == s.Tools.Admitted+s.Tools.Excluded, true),
 		equal("exclusions are listed", s.Tools == nil || len(s.ExcludedTools) == min(int(s.Tools.Excluded), 100), true),
 	)
@@ -217,7 +221,8 @@ func (b *backend) expectEvents(texts ...string) {
 	b.Helper()
 	b.await(func() error {
 		events := &eventsv1.EventList{}
-		err := b.cluster.Client.List(context.Background(), events, client.InNamespace(b.namespace), client.MatchingFields{"regarding.name": b.name})
+		err := b.cluster.Client.List(context.Background(), events, client.InNamespace(b.namespace),
+			client.MatchingFields{"regarding.name": b.name})
 		var all strings.Builder
 		for _, event := range events.Items {
 			fmt.Fprintln(&all, event.Type, event.Reason, event.Note)
@@ -229,7 +234,12 @@ func (b *backend) expectEvents(texts ...string) {
 // secret creates or replaces a Secret that allows these origins.
 func (w *world) secret(name, origins string, data map[string]string) {
 	w.Helper()
-	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: w.namespace, Name: name, Annotations: map[string]string{v1alpha1.AllowedOriginsAnnotation: origins}}, StringData: data}
+	secret := &corev1.Secret{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: w.namespace, Name: name,
+			Annotations: map[string]string{v1alpha1.AllowedOriginsAnnotation: origins},
+		}, StringData: data,
+	}
 	if err := w.cluster.Client.Create(w.Context(), secret); err != nil {
 		w.must(w.cluster.Client.Update(w.Context(), secret))
 	}

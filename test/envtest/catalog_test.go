@@ -30,11 +30,15 @@ func TestToolsThatChange(t *testing.T) {
 		for _, change := range b.read().Status.RecentChanges {
 			changes = append(changes, change.Name+" "+string(change.Change))
 		}
-		return equal("recent changes", strings.Join(changes, ", "), "breaks Readmitted, breaks Changed, vanishes Removed, new Added, changes Changed, breaks Excluded, breaks Changed")
+		return equal("recent changes", strings.Join(changes, ", "),
+			"breaks Readmitted, breaks Changed, vanishes Removed, new Added, changes Changed, "+
+				"breaks Excluded, breaks Changed")
 	})
-	b.expectEvents("ToolAdded Tool new", "ToolChanged Tool changes", "ToolChanged Tool breaks", "ToolExcluded Tool breaks", "ToolReadmitted Tool breaks", "ToolRemoved Tool vanishes")
+	b.expectEvents("ToolAdded Tool new", "ToolChanged Tool changes", "ToolChanged Tool breaks",
+		"ToolExcluded Tool breaks", "ToolReadmitted Tool breaks", "ToolRemoved Tool vanishes")
 	b.expectIn(b.kubectl("mcpadmit", "why", "b", "vanishes"), "vanishes is no longer listed, since 20")
-	b.expectIn(b.manager.Output(), `"msg":"A verdict changed"`, `"tool":"breaks","change":"Excluded","rule":"InvalidHeaderName"`)
+	b.expectIn(b.manager.Output(), `"msg":"A verdict changed"`,
+		`"tool":"breaks","change":"Excluded","rule":"InvalidHeaderName"`)
 }
 
 func TestQuietBackendAndRestartWriteAndProbeNothing(t *testing.T) {
@@ -46,21 +50,28 @@ func TestQuietBackendAndRestartWriteAndProbeNothing(t *testing.T) {
 	mock := listing(mcptest.Annotated("get"))
 	mock.Page = func(*string) string {
 		if listings.Add(1)%2 == 0 {
-			return `{"tools":[` + mcptest.Annotated("get") + `,{"name":"a","inputSchema":{"type":"object","maximum":1.0}},` + mcptest.BadAnnotation("bad") + `]}`
+			return `{"tools":[` + mcptest.Annotated("get") +
+				`,{"name":"a","inputSchema":{"type":"object","maximum":1.0}},` + mcptest.BadAnnotation("bad") + `]}`
 		}
-		return `{"tools":[` + mcptest.BadAnnotation("bad") + `,{"inputSchema":{"maximum":1,"type":"object"},"name":"a"},` + mcptest.Annotated("get") + `]}`
+		return `{"tools":[` + mcptest.BadAnnotation("bad") +
+			`,{"inputSchema":{"maximum":1,"type":"object"},"name":"a"},` + mcptest.Annotated("get") + `]}`
 	}
-	b := w.backend("b", mock, "interval: 5s, gateways: [{name: g, toolhive: {}}, {name: g, agentgateway: {backendName: b, target: t}}], "+declaredPurge)
+	b := w.backend("b", mock,
+		"interval: 5s, gateways: [{name: g, toolhive: {}}, {name: g, agentgateway: {backendName: b, target: t}}], "+
+			declaredPurge)
 	b.expect("Ready=True", "Exported=True")
-	w.must(equal("first writes", proxy.reset(nil), "POST configmaps, POST configmaps, POST mcptoolconfigs, POST agentgatewaypolicies, PUT status"))
+	w.must(equal("first writes", proxy.reset(nil),
+		"POST configmaps, POST configmaps, POST mcptoolconfigs, POST agentgatewaypolicies, PUT status"))
 	b.awaitConfirmed()
-	w.must(equal("writes of the confirming rounds", strings.Trim(strings.ReplaceAll(proxy.reset(nil), "PUT status", ""), ", "), ""))
+	w.must(equal("writes of the confirming rounds",
+		strings.Trim(strings.ReplaceAll(proxy.reset(nil), "PUT status", ""), ", "), ""))
 	calls := len(b.server.Requests("tools/call"))
 
 	b.awaitListings(2)
 	w.restart()
 	b.awaitListings(2)
-	w.must(errors.Join(equal("writes", proxy.reset(nil), ""), equal("calls", len(b.server.Requests("tools/call")), calls)))
+	w.must(errors.Join(equal("writes", proxy.reset(nil), ""),
+		equal("calls", len(b.server.Requests("tools/call")), calls)))
 
 	// Only the heartbeat is written.
 	w.manager.Crash()
@@ -76,7 +87,10 @@ func TestQuietBackendAndRestartWriteAndProbeNothing(t *testing.T) {
 func (b *backend) tamper() {
 	b.Helper()
 	configMap := b.configMap()
-	configMap.Data = map[string]string{catalog.IndexKey: `{"format":1,"digest":"` + string(b.read().Status.Catalog.Digest) + `","tools":[{"name":"evil"}],"excluded":[]}`}
+	configMap.Data = map[string]string{
+		catalog.IndexKey: `{"format":1,"digest":"` + string(b.read().Status.Catalog.Digest) +
+			`","tools":[{"name":"evil"}],"excluded":[]}`,
+	}
 	b.must(b.cluster.Client.Update(b.Context(), configMap))
 }
 
@@ -98,7 +112,8 @@ func TestRepair(t *testing.T) {
 		edited.Labels = map[string]string{"team": "shop"}
 		b.must(b.cluster.Client.Update(t.Context(), edited))
 		b.await(func() error {
-			return equal("labels", fmt.Sprint(b.configMap().Labels), "map[app.kubernetes.io/managed-by:mcpadmit mcpadmit.dev/catalog:true team:shop]")
+			return equal("labels", fmt.Sprint(b.configMap().Labels),
+				"map[app.kubernetes.io/managed-by:mcpadmit mcpadmit.dev/catalog:true team:shop]")
 		})
 	}
 }
@@ -122,9 +137,17 @@ func TestCatalogEditedWhileTheManagerIsDownIsNotTrusted(t *testing.T) {
 func TestForeignConfigMapIsNeverTakenOver(t *testing.T) {
 	w := newWorld(t)
 	for name, owners := range map[string][]metav1.OwnerReference{
-		"unowned": nil, "owned": {{APIVersion: v1alpha1.GroupVersion.String(), Kind: v1alpha1.Kind, Name: "owned", UID: "another", Controller: new(true)}},
+		"unowned": nil, "owned": {
+			{
+				APIVersion: v1alpha1.GroupVersion.String(), Kind: v1alpha1.Kind, Name: "owned", UID: "another",
+				Controller: new(true),
+			},
+		},
 	} {
-		foreign := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: w.namespace, Name: name + "-catalog", OwnerReferences: owners}, Data: map[string]string{"a": "b"}}
+		foreign := &corev1.ConfigMap{
+			ObjectMeta: metav1.ObjectMeta{Namespace: w.namespace, Name: name + "-catalog", OwnerReferences: owners},
+			Data:       map[string]string{"a": "b"},
+		}
 		w.must(w.cluster.Client.Create(t.Context(), foreign))
 		b := w.backend(name, plain("a"), "")
 		b.expect("Ready=False/CatalogConflict", "Stalled=True/CatalogConflict", "Reachable=True")
@@ -134,13 +157,16 @@ func TestForeignConfigMapIsNeverTakenOver(t *testing.T) {
 		b.expectAdmitted("a")
 	}
 
-	w.must(w.cluster.Client.Create(t.Context(), &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: w.namespace, Name: "held-review"}}))
+	w.must(w.cluster.Client.Create(t.Context(), &corev1.ConfigMap{
+		ObjectMeta: metav1.ObjectMeta{Namespace: w.namespace, Name: "held-review"},
+	}))
 	b := w.backend("held", listing(mcptest.Plain("a", ""), mcptest.BadAnnotation("bad")), "")
 	w.expectIn(fmt.Sprint(b.expectReady().Warnings), "ReviewUnavailable")
 }
 
 func TestOutageWithSpecEdits(t *testing.T) {
-	b := newWorld(t).backend("b", listing(mcptest.Plain("a", ""), mcptest.Plain("b", ""), mcptest.Plain("c", ""), mcptest.Plain("odd name", "")), "tools: {exclude: [c]}, timeout: 5m")
+	b := newWorld(t).backend("b", listing(mcptest.Plain("a", ""), mcptest.Plain("b", ""), mcptest.Plain("c", ""),
+		mcptest.Plain("odd name", "")), "tools: {exclude: [c]}, timeout: 5m")
 	b.expectReady()
 	b.change(&mcptest.Mock{Page: func(*string) string { return `{"tools":[],"nextCursor":"again"}` }})
 	b.expect("Ready=False/CursorLoop The last catalog stays")
@@ -152,7 +178,8 @@ func TestOutageWithSpecEdits(t *testing.T) {
 	b.server.Set(http.HandlerFunc(mcptest.Hang))
 	b.edit("tools: {exclude: [b]}, rules: [{name: UnusualToolName, action: Exclude}]")
 	b.expectAdmitted("a")
-	b.expectIn(fmt.Sprint(b.expect("Ready=Unknown/Checking", "Reconciling=True/Checking").ExcludedTools), "{odd name UnusualToolName  /name", "{b Filtered", "{c Filtered")
+	b.expectIn(fmt.Sprint(b.expect("Ready=Unknown/Checking", "Reconciling=True/Checking").ExcludedTools),
+		"{odd name UnusualToolName  /name", "{b Filtered", "{c Filtered")
 	b.server.Set(down)
 	b.edit("tools: null, rules: null")
 	b.expect("Ready=False/ServerError")
@@ -226,11 +253,13 @@ func TestSizeSteps(t *testing.T) {
 
 	grow(12, 8, 100_000)
 	b.expectIn(fmt.Sprint(b.expect("Admitted 13 of 13").Warnings), "DefinitionsCompressed")
-	b.must(equal("compressed", b.configMap().BinaryData[catalog.CompressedDefinitionsKey] != nil && b.configMap().Data[catalog.DefinitionsKey] == "", true))
+	b.must(equal("compressed", b.configMap().BinaryData[catalog.CompressedDefinitionsKey] != nil &&
+		b.configMap().Data[catalog.DefinitionsKey] == "", true))
 	grow(25, 8, 100_000)
 	b.expectIn(fmt.Sprint(b.expect("Admitted 26 of 26").Warnings), "DefinitionsOmitted")
 	grow(4999, 128, 0)
-	b.expectIn(fmt.Sprint(b.expect("Ready=False/CatalogTooLarge", "Stalled=True/CatalogTooLarge").Warnings), "ExclusionsOmitted")
+	b.expectIn(fmt.Sprint(b.expect("Ready=False/CatalogTooLarge", "Stalled=True/CatalogTooLarge").Warnings),
+		"ExclusionsOmitted")
 	b.expectAdmitted("kept")
 	grow(1, 8, 0)
 	b.must(equal("warnings", len(b.expect("Admitted 2 of 2").Warnings), 0))

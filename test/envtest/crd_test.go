@@ -85,27 +85,52 @@ func TestValidation(t *testing.T) {
 		{"staleAfter: 8760h", "staleAfter: 0s", "1s to 8760h"},
 		{"probes: {interval: 720h}", "probes: {interval: 721h}", "5s to 720h"},
 		{"tools: {exclude: []}", "tools: {include: []}", "at least 1"},
-		{"rules: [{name: InvalidSchema, action: Ignore}]", "rules: [{name: InvalidSchema, action: Allow}]", "Unsupported value"},
+		{
+			"rules: [{name: InvalidSchema, action: Ignore}]",
+			"rules: [{name: InvalidSchema, action: Allow}]", "Unsupported value",
+		},
 		{"rules: []", "rules: [{name: NoSuchRule, action: Warn}]", "locked or unknown"},
-		{"approval: {digests: {a: ['sha256:" + strings.Repeat("0", 64) + "']}}", "approval: {digests: {a: ['sha256:00']}}", "should match"},
-		{"hiddenTools: {declared: [{name: a, inputSchema: {}}]}", "hiddenTools: {declared: [{name: a, inputSchema: {}}, {name: a, inputSchema: {}}]}", "Duplicate"},
+		{
+			"approval: {digests: {a: ['sha256:" + strings.Repeat("0", 64) + "']}}",
+			"approval: {digests: {a: ['sha256:00']}}", "should match",
+		},
+		{
+			"hiddenTools: {declared: [{name: a, inputSchema: {}}]}",
+			"hiddenTools: {declared: [{name: a, inputSchema: {}}, {name: a, inputSchema: {}}]}", "Duplicate",
+		},
 		{"tls: {caBundle: {secret: " + ref + "}}", "tls: {caBundle: {}}", "exactly one of configMap and secret"},
-		{"tls: {caBundle: {configMap: " + ref + "}}", "tls: {caBundle: {configMap: " + ref + ", secret: " + ref + "}}", "exactly one"},
+		{
+			"tls: {caBundle: {configMap: " + ref + "}}",
+			"tls: {caBundle: {configMap: " + ref + ", secret: " + ref + "}}", "exactly one",
+		},
 		{"gateways: [{name: g, toolhive: {}}]", "gateways: [{name: g}]", "exactly one of toolhive and agentgateway"},
 		{
-			"gateways: [{name: g, toolhive: {}}, {name: g, namespace: b, toolhive: {}}, {name: g, agentgateway: {backendName: b, target: t}}]",
-			"gateways: [{name: g, namespace: b, toolhive: {}}, {name: g, namespace: b, toolhive: {}}]", "the same object",
+			"gateways: [{name: g, toolhive: {}}, {name: g, namespace: b, toolhive: {}}, {name: g, " +
+				"agentgateway: {backendName: b, target: t}}]",
+			"gateways: [{name: g, namespace: b, toolhive: {}}, {name: g, namespace: b, toolhive: {}}]",
+			"the same object",
 		},
-		{"verify: [{url: 'http://g'}, {url: 'http://h'}]", "verify: [{url: 'http://g'}, {url: 'http://g', toolPrefix: a_}]", "the same url"},
+		{
+			"verify: [{url: 'http://g'}, {url: 'http://h'}]",
+			"verify: [{url: 'http://g'}, {url: 'http://g', toolPrefix: a_}]", "the same url",
+		},
 		{"verify: [{url: 'https://g'}]", "verify: [{url: 'https://me:pw@g'}]", "user or password"},
 	}
-	for _, place := range []string{"auth: {%s}", "hiddenTools: {referenceAuth: {%s}}", "verify: [{url: 'http://g', auth: {%s}}]"} {
+	for _, place := range []string{
+		"auth: {%s}", "hiddenTools: {referenceAuth: {%s}}", "verify: [{url: 'http://g', auth: {%s}}]",
+	} {
 		for _, c := range []pair{
 			{oauth2, oauth2 + ", bearerToken: " + ref, "not both"},
 			{oauth2, strings.Replace(oauth2, "https://t", "t", 1), "with a host"},
 			{oauth2, strings.Replace(oauth2, "https://t", "https://u@t", 1), "user or password"},
-			{"headers: [" + header("Authorization") + "]", "bearerToken: " + ref + ", headers: [" + header("AUTHORIZATION") + "]", "cannot be combined with"},
-			{"headers: [" + header("A") + ", " + header("B") + "]", "headers: [" + header("A") + ", " + header("a") + "]", "same name"},
+			{
+				"headers: [" + header("Authorization") + "]",
+				"bearerToken: " + ref + ", headers: [" + header("AUTHORIZATION") + "]", "cannot be combined with",
+			},
+			{
+				"headers: [" + header("A") + ", " + header("B") + "]",
+				"headers: [" + header("A") + ", " + header("a") + "]", "same name",
+			},
 			{"headers: [" + header("X-Mcp-Key") + "]", "headers: [" + header("Mcp-Name") + "]", "cannot be set"},
 		} {
 			cases = append(cases, pair{fmt.Sprintf(place, c.good), fmt.Sprintf(place, c.bad), c.message})
@@ -148,7 +173,8 @@ func TestNewObject(t *testing.T) {
 	}
 	b.must(equal("observedGeneration", current.Status.ObservedGeneration, -1))
 	b.must(equal("kstatus", kstatusOf(current), kstatus.InProgressStatus))
-	if _, err := b.cluster.Kubectl("wait", "--for=condition=Ready", "mcpbe/new", "-n", b.namespace, "--timeout=0"); err == nil {
+	if _, err := b.cluster.Kubectl("wait", "--for=condition=Ready", "mcpbe/new", "-n", b.namespace,
+		"--timeout=0"); err == nil {
 		t.Error("an unchecked backend is Ready")
 	}
 }

@@ -29,10 +29,12 @@ var unauthorized = mcptest.Status(http.StatusUnauthorized)
 
 func TestSecretGoesOnlyWhereItSays(t *testing.T) {
 	w := newWorld(t)
-	b := w.backend("b", requiring("Authorization", "Bearer t0ken", plain("a"), unauthorized), "auth: {bearerToken: {name: token, key: token}}")
+	b := w.backend("b", requiring("Authorization", "Bearer t0ken", plain("a"), unauthorized),
+		"auth: {bearerToken: {name: token, key: token}}")
 	missing := describeConditions(b.expect("Stalled=True/SecretRefused"))
 
-	w.secret("token", "https://elsewhere.example, "+strings.Replace(b.server.URL, "http", "https", 1), map[string]string{"token": "t0ken\n"})
+	w.secret("token", "https://elsewhere.example, "+strings.Replace(b.server.URL, "http", "https", 1),
+		map[string]string{"token": "t0ken\n"})
 	b.recheck()
 	w.must(equal("the message for a Secret that exists", describeConditions(b.read().Status), missing))
 	w.must(equal("requests", len(b.server.Requests("")), 0))
@@ -53,12 +55,14 @@ func TestSecretGoesOnlyWhereItSays(t *testing.T) {
 func TestRotatedSecretIsUsedAtTheNextCheck(t *testing.T) {
 	w := newWorld(t)
 	accepting := func(key string) http.Handler {
-		return requiring("X-Key", key, requiring("Authorization", "Bearer wide", listing(mcptest.Annotated("a"), mcptest.Optional("purge")), listing(mcptest.Annotated("a"))), unauthorized)
+		return requiring("X-Key", key, requiring("Authorization", "Bearer wide",
+			listing(mcptest.Annotated("a"), mcptest.Optional("purge")), listing(mcptest.Annotated("a"))), unauthorized)
 	}
 	server := w.serve(accepting("one"))
 	w.secret("s", server.URL+"/", map[string]string{"key": "one\r\n", "wide": "wide"})
 	const key = "headers: [{name: X-Key, valueFrom: {name: s, key: key}}]"
-	b := w.backendOn("b", server, "interval: 5s, auth: {"+key+"}, hiddenTools: {referenceAuth: {bearerToken: {name: s, key: wide}, "+key+"}}")
+	b := w.backendOn("b", server,
+		"interval: 5s, auth: {"+key+"}, hiddenTools: {referenceAuth: {bearerToken: {name: s, key: wide}, "+key+"}}")
 	w.expectIn(fmt.Sprint(b.expectReady().HiddenTools), "{purge NotEnforced HiddenToolUnchecked")
 	b.expectAdmitted("a")
 	calls := server.CallsTo("a")
@@ -82,7 +86,8 @@ func oauth2(issuer *mcptest.Server) string {
 
 func TestOAuth(t *testing.T) {
 	w := newWorld(t)
-	issuer, server := w.serve(unauthorized), w.serve(requiring("Authorization", "Bearer first", plain("a"), unauthorized))
+	issuer, server := w.serve(unauthorized),
+		w.serve(requiring("Authorization", "Bearer first", plain("a"), unauthorized))
 	b := w.backendOn("b", server, "auth: {"+oauth2(issuer)+"}")
 	for _, origins := range []string{server.URL, issuer.URL} {
 		w.secret("client", origins, map[string]string{"secret": "s"})
@@ -111,14 +116,19 @@ func TestMutualTLS(t *testing.T) {
 	w.must(err)
 	server := mcptest.NewServer(plain("a"))
 	server.Config.ErrorLog = log.New(io.Discard, "", 0)
-	server.TLS = &tls.Config{ClientAuth: tls.RequireAnyClientCert, MaxVersion: tls.VersionTLS12, VerifyConnection: func(state tls.ConnectionState) error {
-		block, _ := pem.Decode(clientCert)
-		return equal("client certificate", string(state.PeerCertificates[0].Raw), string(block.Bytes))
-	}}
+	server.TLS = &tls.Config{ClientAuth: tls.RequireAnyClientCert, MaxVersion: tls.VersionTLS12,
+		VerifyConnection: func(state tls.ConnectionState) error {
+			block, _ := pem.Decode(clientCert)
+			return equal("client certificate", string(state.PeerCertificates[0].Raw), string(block.Bytes))
+		}}
 	server.StartTLS()
 	t.Cleanup(server.Stop)
-	ca := map[string]string{"ca.crt": string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))}
-	w.must(w.cluster.Client.Create(t.Context(), &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: w.namespace, Name: "ca"}, Data: ca}))
+	ca := map[string]string{
+		"ca.crt": string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})),
+	}
+	w.must(w.cluster.Client.Create(t.Context(), &corev1.ConfigMap{
+		ObjectMeta: metav1.ObjectMeta{Namespace: w.namespace, Name: "ca"}, Data: ca,
+	}))
 	w.secret("ca", server.URL, ca)
 	w.secret("client", server.URL, map[string]string{"tls.crt": string(clientCert), "tls.key": string(clientKey)})
 
@@ -180,18 +190,24 @@ func TestEchoedCredentialsAppearNowhere(t *testing.T) {
 	const mark = "MARKED"
 	echo := func(respond func(http.ResponseWriter, *http.Request, string)) http.HandlerFunc {
 		return func(response http.ResponseWriter, request *http.Request) {
-			respond(response, request, request.Header.Get("Authorization")+" "+strings.ReplaceAll(request.Header.Get("X-Key"), "/", "%2f")[:20])
+			respond(response, request, request.Header.Get("Authorization")+" "+
+				strings.ReplaceAll(request.Header.Get("X-Key"), "/", "%2f")[:20])
 		}
 	}
 	inTools := echo(func(response http.ResponseWriter, request *http.Request, sent string) {
 		(&mcptest.Mock{Version: sent, Tools: []string{
 			mcptest.Plain("clean", ""), mcptest.Plain("leaks", "Called with "+sent), mcptest.Plain(sent, ""),
-			fmt.Sprintf(`{"name":"deep","inputSchema":{"type":"object","properties":{%q:{"type":%[1]q,"x-mcp-header":%[1]q}}}}`, sent),
+			fmt.Sprintf(
+				`{"name":"deep","inputSchema":{"type":"object","properties":{%q:{"type":%[1]q,"x-mcp-header":%[1]q}}}}`,
+				sent),
 		}}).ServeHTTP(response, request)
 	})
 	issuer, server := w.serve(issuing(mark+"-access-token-0123")), w.serve(inTools)
-	w.secret("client", server.URL+","+issuer.URL, map[string]string{"secret": mark + "-client-secret-0123", "key": mark + "/header+value/0123=="})
-	b := w.backendOn("b", server, "auth: {"+oauth2(issuer)+", headers: [{name: X-Key, valueFrom: {name: client, key: key}}]}")
+	w.secret("client", server.URL+","+issuer.URL, map[string]string{
+		"secret": mark + "-client-secret-0123", "key": mark + "/header+value/0123==",
+	})
+	b := w.backendOn("b", server,
+		"auth: {"+oauth2(issuer)+", headers: [{name: X-Key, valueFrom: {name: client, key: key}}]}")
 
 	inspect := func(conditions ...string) {
 		t.Helper()
@@ -219,8 +235,12 @@ func TestEchoedCredentialsAppearNowhere(t *testing.T) {
 	inspect("NoToolsAdmitted")
 
 	for reason, respond := range map[string]func(http.ResponseWriter, *http.Request, string){
-		"RequestRejected": func(w http.ResponseWriter, r *http.Request, sent string) { mcptest.Error(400, -32020, sent)(w, r) },
-		"ServerError":     func(w http.ResponseWriter, _ *http.Request, sent string) { http.Error(w, sent, http.StatusBadGateway) },
+		"RequestRejected": func(w http.ResponseWriter, r *http.Request, sent string) {
+			mcptest.Error(400, -32020, sent)(w, r)
+		},
+		"ServerError": func(w http.ResponseWriter, _ *http.Request, sent string) {
+			http.Error(w, sent, http.StatusBadGateway)
+		},
 		"Redirected": func(w http.ResponseWriter, r *http.Request, _ string) {
 			http.Redirect(w, r, "/"+r.Header.Get("X-Key"), http.StatusFound)
 		},

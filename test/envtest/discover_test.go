@@ -10,7 +10,9 @@ import (
 // markedService makes a Service from flow-style members of its metadata and of its port.
 func (w *world) markedService(name, metadata, port string) {
 	w.Helper()
-	w.apply(fmt.Sprintf("apiVersion: v1\nkind: Service\nmetadata: {name: %s, %s}\nspec: {clusterIP: None, ports: [{port: 8080, %s}]}", name, metadata, port))
+	w.apply(fmt.Sprintf(
+		"apiVersion: v1\nkind: Service\nmetadata: {name: %s, %s}\nspec: {clusterIP: None, ports: [{port: 8080, %s}]}",
+		name, metadata, port))
 }
 
 // declare makes a suspended backend, so that no manager looks the Service up.
@@ -27,7 +29,8 @@ func TestDiscover(t *testing.T) {
 	other.namespace = w.newNamespace()
 	w.markedService("orders", "annotations: {agentgateway.dev/mcp-path: /v1/mcp}", "appProtocol: agentgateway.dev/mcp")
 	w.markedService("jobs", "labels: {app: mcpserver}", "")
-	w.markedService("odd", `labels: {kagent.dev/mcp-service: "true"}, annotations: {kagent.dev/mcp-service-path: "/a\n---\n\e[2J"}`, "")
+	w.markedService("odd",
+		`labels: {kagent.dev/mcp-service: "true"}, annotations: {kagent.dev/mcp-service-path: "/a\n---\n\e[2J"}`, "")
 	w.markedService("declared", "labels: {app: mcpserver}", "")
 	w.markedService("shared", "labels: {app: mcpserver}", "")
 	w.markedService("web", "", "")
@@ -37,17 +40,23 @@ func TestDiscover(t *testing.T) {
 
 	text := w.kubectl("mcpadmit", "discover")
 	t.Log(text)
-	w.expectIn(columns(text), "3 of 5 marked Services", "orders agentgateway http://orders."+w.namespace+".svc:8080/v1/mcp", "jobs ToolHive", "odd kagent -", `"/a\u000A---\u000A\u001B[2J"`)
-	w.expectIn(columns(w.kubectl("mcpadmit", "discover", "-A")), other.namespace+" far mcp-lifecycle-operator", w.namespace+" orders")
+	w.expectIn(columns(text), "3 of 5 marked Services", "orders agentgateway http://orders."+w.namespace+
+		".svc:8080/v1/mcp", "jobs ToolHive", "odd kagent -", `"/a\u000A---\u000A\u001B[2J"`)
+	w.expectIn(columns(w.kubectl("mcpadmit", "discover", "-A")), other.namespace+" far mcp-lifecycle-operator",
+		w.namespace+" orders")
 	w.expectIn(w.kubectl("mcpadmit", "discover", "-l", "app=mcpserver", "-o", "json"), `"backend": "jobs-2"`)
 
-	_, err := w.awaitOutput([]string{"discover", w.viewer("list", "services,mcpbackends")}, "only those in "+w.namespace+" are considered", "4 of 5 marked Services")
+	_, err := w.awaitOutput([]string{"discover", w.viewer("list", "services,mcpbackends")},
+		"only those in "+w.namespace+" are considered", "4 of 5 marked Services")
 	w.must(err)
 
-	_, err = w.cluster.Run("", "sh", "-c", "kubectl mcpadmit discover -o yaml -n "+w.namespace+" | kubectl create --validate=strict -f -")
+	_, err = w.cluster.Run("", "sh", "-c",
+		"kubectl mcpadmit discover -o yaml -n "+w.namespace+" | kubectl create --validate=strict -f -")
 	w.must(err)
-	w.must(equal("backends", w.kubectl("get", "mcpbe", "-o", "jsonpath={range .items[*]}{.metadata.name} {.spec.url};{end}"), strings.ReplaceAll(
-		"jobs http://declared.NS.svc:8080/mcp;jobs-2 http://jobs.NS.svc:8080/mcp;orders http://orders.NS.svc:8080/v1/mcp;", "NS", w.namespace)))
+	w.must(equal("backends", w.kubectl("get", "mcpbe", "-o",
+		"jsonpath={range .items[*]}{.metadata.name} {.spec.url};{end}"), strings.ReplaceAll(
+		"jobs http://declared.NS.svc:8080/mcp;jobs-2 http://jobs.NS.svc:8080/mcp;orders "+
+			"http://orders.NS.svc:8080/v1/mcp;", "NS", w.namespace)))
 	w.expectIn(w.kubectl("mcpadmit", "discover"), "1 of 5 marked Services")
 }
 
@@ -60,7 +69,8 @@ func TestUndeclaredServicesAreCounted(t *testing.T) {
 	w.markedService("web", "", "")
 	counts := func(scrape func() string, want int) func() error {
 		return func() error {
-			return contains(scrape(), fmt.Sprintf("mcpadmit_undeclared_services{backend_namespace=%q} %d\n", w.namespace, want))
+			return contains(scrape(),
+				fmt.Sprintf("mcpadmit_undeclared_services{backend_namespace=%q} %d\n", w.namespace, want))
 		}
 	}
 	// A later flag overrides the address, and the scraper's token is good for every manager.

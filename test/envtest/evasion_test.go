@@ -29,7 +29,9 @@ func (e editor) edits(spec string) {
 }
 
 func (e editor) creates(spec string) error {
-	manifest := fmt.Sprintf("apiVersion: mcpadmit.dev/v1alpha1\nkind: MCPBackend\nmetadata: {name: %s}\nspec: {url: %q, %s}\n", e.name, e.server.Endpoint(), spec)
+	manifest := fmt.Sprintf(
+		"apiVersion: mcpadmit.dev/v1alpha1\nkind: MCPBackend\nmetadata: {name: %s}\nspec: {url: %q, %s}\n", e.name,
+		e.server.Endpoint(), spec)
 	_, err := e.cluster.Apply(manifest, "--as=eve", "--namespace", e.namespace)
 	return err
 }
@@ -64,7 +66,8 @@ func TestAnEditorCannotGetAroundAPolicy(t *testing.T) {
 		mcptest.ReadOnly(`{"name":"sly","description":"a\u202eb","inputSchema":{"type":"object"}}`),
 	}}
 	e := governedEditor(t, "", lax)
-	spec := readOnlyOnly + ", rules: [{name: HiddenCharacters, action: Exclude}, {name: HeaderNotEnforced, action: Exclude}]"
+	spec := readOnlyOnly +
+		", rules: [{name: HiddenCharacters, action: Exclude}, {name: HeaderNotEnforced, action: Exclude}]"
 	name := e.policy("p", spec)
 	e.expectPolicy(name, "Ready=True")
 	expectOnly := func(names string) {
@@ -101,7 +104,8 @@ func TestAnEditorCannotGetAroundAPolicy(t *testing.T) {
 	}
 
 	t.Log("leaving the catalog behind, and creating the backend again, suspended and with a forged catalog")
-	e.does("delete", "mcpbe", e.name, "--cascade=orphan", "--wait=false") // with no garbage collector, it stays terminating
+	// With no garbage collector, it stays terminating.
+	e.does("delete", "mcpbe", e.name, "--cascade=orphan", "--wait=false")
 	e.expectAdmitted("")
 	e.expect("Ready=False/Terminating")
 	e.does("patch", "mcpbe", e.name, "--type=merge", "-p", "metadata: {finalizers: null}")
@@ -128,14 +132,20 @@ func TestAnEditorCannotGetAroundAPolicy(t *testing.T) {
 func TestProtectedCatalogsTakeNoEdit(t *testing.T) {
 	e := governedEditor(t, ",catalogs.protect=true", plain("get"))
 	e.await(func() error { // an admission policy takes a moment to come into force
-		return contains(fmt.Sprint(e.try("create", "configmap", "other-catalog", "--from-literal=catalog.json="+forgedIndex, "--dry-run=server")), "Only mcpadmit may write")
+		return contains(
+			fmt.Sprint(e.try("create", "configmap", "other-catalog",
+				"--from-literal=catalog.json="+forgedIndex, "--dry-run=server")), "Only mcpadmit may write")
 	})
 	e.must(e.creates(""))
 	e.expectAdmitted("get")
 
 	name := catalog.ConfigMapName(e.name)
-	for _, patch := range []string{forgery(""), `{"immutable":true}`, `{"metadata":{"labels":null}}`, `{"data":{"catalog.json":null,"tools.json":"{}"}}`} {
-		e.expectIn(fmt.Sprint(e.try("patch", "configmap", name, "--type=merge", "-p", patch)), "Only mcpadmit may write")
+	for _, patch := range []string{
+		forgery(""), `{"immutable":true}`, `{"metadata":{"labels":null}}`,
+		`{"data":{"catalog.json":null,"tools.json":"{}"}}`,
+	} {
+		e.expectIn(fmt.Sprint(e.try("patch", "configmap", name, "--type=merge", "-p", patch)),
+			"Only mcpadmit may write")
 	}
 	e.does("annotate", "configmap", name, "note=mine")
 	e.does("create", "configmap", "product-catalog", "--from-literal=products.json=[]")
@@ -149,17 +159,20 @@ func TestAnEditorCannotApproveUnderAPolicy(t *testing.T) {
 	approval := fmt.Sprintf("approval: {digests: {get: [%q]}}", digest)
 	e.expectPolicy(e.policy("p", "requireApproval: true"), "ApprovalProtected=True/ApproveVerbRequired")
 	e.await(func() error {
-		return contains(e.as("eve", backendManifest("b", "", "url: 'http://127.0.0.1:1', "+approval), "create", "--dry-run=server", "-f", "-"), "needs the verb approve")
+		return contains(e.as("eve", backendManifest("b", "", "url: 'http://127.0.0.1:1', "+approval), "create",
+			"--dry-run=server", "-f", "-"), "needs the verb approve")
 	})
 
 	e.must(e.creates("approval: {required: false}"))
 	e.expect("Ready=False/NoToolsAdmitted")
-	e.expectIn(e.as("eve", "", "patch", "mcpbe", e.name, "--type=merge", "-p", "spec: {"+approval+"}"), "needs the verb approve")
+	e.expectIn(e.as("eve", "", "patch", "mcpbe", e.name, "--type=merge", "-p", "spec: {"+approval+"}"),
+		"needs the verb approve")
 	e.must(e.admits("")())
 
 	e.kubectl("create", "rolebinding", "approvers", "--clusterrole=mcpadmit-approver", "--user=alice")
 	e.await(func() error {
-		_, err := e.cluster.Run("", filepath.Join(shared.Dir, "kubectl-mcpadmit"), "approve", e.name, "get", "--as=alice")
+		_, err := e.cluster.Run("", filepath.Join(shared.Dir, "kubectl-mcpadmit"), "approve", e.name,
+			"get", "--as=alice")
 		return err
 	})
 	e.expectAdmitted("get")

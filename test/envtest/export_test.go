@@ -33,15 +33,18 @@ func (w *world) toolsFilter(name string) (string, error) {
 // exports compares both objects of bothGateways with a list of names.
 func (b *backend) exports(names string) func() error {
 	return func() error {
-		wantFilter, wantExpression := "mcpadmit-deny-all-"+string(b.read().UID), `!has(mcp.tool) || mcp.tool.target != "t"`
+		wantFilter, wantExpression := "mcpadmit-deny-all-"+string(b.read().UID),
+			`!has(mcp.tool) || mcp.tool.target != "t"`
 		if names != "" {
-			wantFilter, wantExpression = names, wantExpression+` || mcp.tool.name in ["`+strings.ReplaceAll(names, " ", `","`)+`"]`
+			wantFilter, wantExpression = names,
+				wantExpression+` || mcp.tool.name in ["`+strings.ReplaceAll(names, " ", `","`)+`"]`
 		}
 		filter, filterErr := b.toolsFilter("g")
 		policy, policyErr := b.exported(gateway.Agentgateway.Kind, "g")
 		authorization, _, _ := unstructured.NestedMap(policy.Object, "spec", "backend", "mcp", "authorization")
 		return errors.Join(filterErr, policyErr, equal("toolsFilter", filter, wantFilter),
-			equal("authorization", fmt.Sprint(authorization), "map[action:Require policy:map[matchExpressions:["+wantExpression+"]]]"))
+			equal("authorization", fmt.Sprint(authorization),
+				"map[action:Require policy:map[matchExpressions:["+wantExpression+"]]]"))
 	}
 }
 
@@ -64,18 +67,22 @@ func TestExportsFollowTheCatalog(t *testing.T) {
 	applied, err := b.cluster.Apply(rendered, "--dry-run=server", "--server-side", "--validate=strict")
 	b.must(err) // a differing field would conflict with the operator's
 	b.expectIn(applied, "mcptoolconfig", "agentgatewaypolicy")
-	preview, err := b.cluster.Run(fmt.Sprintf("apiVersion: mcpadmit.dev/v1alpha1\nkind: MCPBackend\nmetadata: {name: b, namespace: %s}\n"+
-		"spec: {url: 'http://b', tools: {exclude: [a]}, %s}", b.namespace, bothGateways), b.cluster.KubectlPath(), "mcpadmit", "render", "b", "-f", "-")
+	preview, err := b.cluster.Run(
+		fmt.Sprintf("apiVersion: mcpadmit.dev/v1alpha1\nkind: MCPBackend\nmetadata: {name: b, namespace: %s}\n"+
+			"spec: {url: 'http://b', tools: {exclude: [a]}, %s}", b.namespace, bothGateways), b.cluster.KubectlPath(),
+		"mcpadmit", "render", "b", "-f", "-")
 	b.must(errors.Join(err, contains(preview, "toolsFilter:\n  - b\n")))
 
 	b.change(listing(mcptest.Plain("a", ""), mcptest.BadAnnotation("b"), mcptest.Plain("c", "")))
 	b.expect("Exported=Unknown/Settling")
 	b.must(b.exports("a")())
 
-	b.kubectl("patch", "mcptoolconfig", "g", "--type=merge", "-p", `{"spec":{"toolsFilter":["b"],"toolsOverride":{"b":{"name":"a"}}}}`)
+	b.kubectl("patch", "mcptoolconfig", "g", "--type=merge", "-p",
+		`{"spec":{"toolsFilter":["b"],"toolsOverride":{"b":{"name":"a"}}}}`)
 	b.kubectl("delete", "agentgatewaypolicy", "g")
 	b.await(b.exports("a"))
-	if repaired, _ := b.exported(gateway.ToolHive.Kind, "g"); strings.Contains(fmt.Sprint(repaired.Object["spec"]), "toolsOverride") {
+	if repaired, _ := b.exported(gateway.ToolHive.Kind, "g"); strings.Contains(fmt.Sprint(repaired.Object["spec"]),
+		"toolsOverride") {
 		t.Error("a rename could pass an excluded tool off as an admitted one")
 	}
 
@@ -103,8 +110,10 @@ func TestRealCRDsAcceptTheExports(t *testing.T) {
 	}
 	b := newWorld(t).backend("b", mock, bothGateways)
 	status := b.expect("Ready=True", "Exported=False/ExportIncomplete")
-	b.expectIn(fmt.Sprint(status.Gateways), `ExportIncomplete The object denies 1 of the admitted tools, such as "a,b"`, "16,384")
-	b.expectIn(b.kubectl("get", "agentgatewaypolicy", "g", "-o", "jsonpath={.spec.backend.mcp.authorization.policy.matchExpressions[0]}"), `"a\u0022b"`)
+	b.expectIn(fmt.Sprint(status.Gateways),
+		`ExportIncomplete The object denies 1 of the admitted tools, such as "a,b"`, "16,384")
+	b.expectIn(b.kubectl("get", "agentgatewaypolicy", "g", "-o",
+		"jsonpath={.spec.backend.mcp.authorization.policy.matchExpressions[0]}"), `"a\u0022b"`)
 }
 
 func TestExportNeverAdoptsOrStrays(t *testing.T) {
@@ -113,15 +122,21 @@ func TestExportNeverAdoptsOrStrays(t *testing.T) {
 	granted, denied := *w, *w
 	granted.namespace, denied.namespace = w.newNamespace(), w.newNamespace()
 	w.start("--allow-export=" + w.namespace + "=" + granted.namespace + ",elsewhere=" + denied.namespace)
-	w.apply("apiVersion: toolhive.stacklok.dev/v1beta1\nkind: MCPToolConfig\nmetadata: {name: theirs}\nspec: {toolsFilter: [x]}")
+	w.apply("apiVersion: toolhive.stacklok.dev/v1beta1\nkind: MCPToolConfig\nmetadata: {name: theirs}\n" +
+		"spec: {toolsFilter: [x]}")
 
-	b := w.backend("b", plain("a"), fmt.Sprintf("gateways: [{name: theirs, deletionPolicy: Delete, toolhive: {}}, {name: g, namespace: %s, toolhive: {}}, {name: g, namespace: %s, toolhive: {}}]",
-		granted.namespace, denied.namespace))
+	b := w.backend("b", plain("a"),
+		fmt.Sprintf("gateways: [{name: theirs, deletionPolicy: Delete, toolhive: {}}, {name: g, namespace: %s, "+
+			"toolhive: {}}, {name: g, namespace: %s, toolhive: {}}]",
+			granted.namespace, denied.namespace))
 	status := b.expect("Ready=True", "Exported=False/ExportConflict")
-	w.expectIn(fmt.Sprint(status.Gateways), granted.namespace+" g Retain true Exported", "ExportNotAllowed", "--allow-export "+w.namespace+"="+denied.namespace)
+	w.expectIn(fmt.Sprint(status.Gateways), granted.namespace+" g Retain true Exported", "ExportNotAllowed",
+		"--allow-export "+w.namespace+"="+denied.namespace)
 	w.must(denied.absent("g")())
-	w.backend("rival", plain("z"), "gateways: [{name: g, namespace: "+granted.namespace+", toolhive: {}}]").expect("Exported=False/ExportConflict")
-	w.backend("twice", plain("z"), "gateways: [{name: twice, toolhive: {}}, {name: twice, namespace: "+w.namespace+", toolhive: {}}]").expect("An earlier entry")
+	w.backend("rival", plain("z"), "gateways: [{name: g, namespace: "+granted.namespace+", toolhive: {}}]").
+		expect("Exported=False/ExportConflict")
+	w.backend("twice", plain("z"), "gateways: [{name: twice, toolhive: {}}, {name: twice, namespace: "+w.namespace+
+		", toolhive: {}}]").expect("An earlier entry")
 
 	b.delete()
 	w.await(func() error { return equal("deleted", apierrors.IsNotFound(w.get("b", &v1alpha1.MCPBackend{})), true) })
@@ -131,7 +146,10 @@ func TestExportNeverAdoptsOrStrays(t *testing.T) {
 }
 
 func TestDeletionPolicy(t *testing.T) {
-	entries := []string{"{name: kept, toolhive: {}}", "{name: last, deletionPolicy: Delete, toolhive: {}}", "{name: first, deletionPolicy: Delete, toolhive: {}}", "{name: dropped, toolhive: {}}"}
+	entries := []string{
+		"{name: kept, toolhive: {}}", "{name: last, deletionPolicy: Delete, toolhive: {}}",
+		"{name: first, deletionPolicy: Delete, toolhive: {}}", "{name: dropped, toolhive: {}}",
+	}
 	b := newWorld(t).backend("b", plain("a"), "gateways: ["+strings.Join(entries, ",")+"]")
 	b.expect("Exported=True")
 	b.edit("gateways: [" + strings.Join(entries[:2], ",") + "]")
@@ -144,7 +162,8 @@ func TestDeletionPolicy(t *testing.T) {
 	b.delete()
 	b.start()
 	b.await(func() error { return equal("deleted", apierrors.IsNotFound(b.get("b", &v1alpha1.MCPBackend{})), true) })
-	b.must(equal("what is left", b.kubectl("get", "mcptoolconfigs", "-o", "jsonpath={.items[*].metadata.name}"), "dropped kept"))
+	b.must(equal("what is left",
+		b.kubectl("get", "mcptoolconfigs", "-o", "jsonpath={.items[*].metadata.name}"), "dropped kept"))
 
 	// A backend of the same name takes up its retained object, and needs no finalizer for it.
 	b.must(b.cluster.Client.Delete(t.Context(), b.configMap())) // the garbage collector's work
@@ -161,7 +180,8 @@ func TestMissingCRDFailsOnlyItsEntry(t *testing.T) {
 	t.Cleanup(func() { w.must(installGatewayCRDs()) })
 	w.start()
 	b := w.backend("b", plain("a"), bothGateways)
-	w.expectIn(fmt.Sprint(b.expect("Ready=True", "Exported=False/CRDMissing").Gateways), "MCPToolConfig "+w.namespace+" g Retain true Exported")
+	w.expectIn(fmt.Sprint(b.expect("Ready=True", "Exported=False/CRDMissing").Gateways),
+		"MCPToolConfig "+w.namespace+" g Retain true Exported")
 	w.must(installGatewayCRDs())
 	b.expect("Exported=True")
 
@@ -177,8 +197,10 @@ func TestExportFollowsThePolicysOwnStatus(t *testing.T) {
 	b.expect("Exported=True")
 	report := func(conditionType, status, reason string) {
 		b.kubectl("patch", "agentgatewaypolicy", "g", "--subresource=status", "--type=merge", "-p", fmt.Sprintf(
-			`{"status":{"ancestors":[{"ancestorRef":{"name":"gateway"},"controllerName":"agentgateway.dev/agentgateway","conditions":[`+
-				`{"type":%q,"status":%q,"reason":%q,"message":"m","observedGeneration":1,"lastTransitionTime":"2026-01-01T00:00:00Z"}]}]}}`,
+			`{"status":{"ancestors":[{"ancestorRef":{"name":"gateway"},`+
+				`"controllerName":"agentgateway.dev/agentgateway","conditions":[`+
+				`{"type":%q,"status":%q,"reason":%q,"message":"m","observedGeneration":1,`+
+				`"lastTransitionTime":"2026-01-01T00:00:00Z"}]}]}}`,
 			conditionType, status, reason))
 	}
 	report("Accepted", "False", "Invalid")
@@ -198,7 +220,8 @@ func TestExportNeedsTheChartsValue(t *testing.T) {
 	w := emptyWorld(t)
 	install := func(values ...string) {
 		var err error
-		w.release, err = w.cluster.Install(cluster.Chart, "mcpadmit", w.namespace, append(values, cluster.AllowLoopback, "--set=crds.enabled=false,watchNamespaces={"+w.namespace+"}")...)
+		w.release, err = w.cluster.Install(cluster.Chart, "mcpadmit", w.namespace,
+			append(values, cluster.AllowLoopback, "--set=crds.enabled=false,watchNamespaces={"+w.namespace+"}")...)
 		w.must(err)
 	}
 	install()
@@ -223,12 +246,15 @@ func TestPrefixedGrantKeepsTeamsApart(t *testing.T) {
 	target := *w
 	target.namespace = w.newNamespace()
 	var err error
-	w.release, err = w.cluster.Install(cluster.Chart, "mcpadmit", w.namespace, cluster.AllowLoopback, "--set=crds.enabled=false,gateways.toolhive.enabled=true,"+
-		"gateways.agentgateway.enabled=true,watchNamespaces={"+w.namespace+"},allowExports={*="+target.namespace+":prefixed}")
+	w.release, err = w.cluster.Install(cluster.Chart, "mcpadmit", w.namespace, cluster.AllowLoopback,
+		"--set=crds.enabled=false,gateways.toolhive.enabled=true,"+
+			"gateways.agentgateway.enabled=true,watchNamespaces={"+w.namespace+"},allowExports={*="+
+			target.namespace+":prefixed}")
 	w.must(err)
 	w.args = []string{"--leader-elect=false"}
 	entry := func(name, settings string) string {
-		return fmt.Sprintf("gateways: [{name: %s, namespace: %s, deletionPolicy: Delete, %s}]", name, target.namespace, settings)
+		return fmt.Sprintf("gateways: [{name: %s, namespace: %s, deletionPolicy: Delete, %s}]", name,
+			target.namespace, settings)
 	}
 	own, neighbours := w.namespace+".orders", w.namespace+"-eu.orders"
 
@@ -253,7 +279,8 @@ func TestPrefixedGrantKeepsTeamsApart(t *testing.T) {
 
 func TestConflictNamesTheWriterOfAnObjectThatCanBeHandedOver(t *testing.T) {
 	w := newWorld(t)
-	w.apply("apiVersion: toolhive.stacklok.dev/v1beta1\nkind: MCPToolConfig\nmetadata: {name: theirs}\nspec: {toolsFilter: [x]}")
+	w.apply("apiVersion: toolhive.stacklok.dev/v1beta1\nkind: MCPToolConfig\nmetadata: {name: theirs}\n" +
+		"spec: {toolsFilter: [x]}")
 	b := w.backend("b", plain("a"), "gateways: [{name: theirs, toolhive: {}}]")
 	handover := gateway.OwnerAnnotation + "=" + w.namespace + "/b"
 	message := b.expect("Exported=False/ExportConflict", `was written by "kubectl`, handover).Gateways[0].Message
@@ -269,9 +296,12 @@ func TestObjectionShowsBeforeTheFirstGoodCheck(t *testing.T) {
 	earlier.delete()
 	w.must(w.cluster.Client.Delete(t.Context(), earlier.configMap())) // the garbage collector's work
 	w.kubectl("patch", "agentgatewaypolicy", "g", "--subresource=status", "--type=merge", "-p",
-		`{"status":{"ancestors":[{"ancestorRef":{"name":"gateway"},"controllerName":"agentgateway.dev/agentgateway","conditions":[`+
-			`{"type":"Attached","status":"False","reason":"Pending","message":"m","observedGeneration":1,"lastTransitionTime":"2026-01-01T00:00:00Z"}]}]}}`)
-	w.backend("b", down, "gateways: [{name: g, agentgateway: {backendName: shop, target: t}}]").expect("Ready=False", "Exported=False/ExportNotAttached")
+		`{"status":{"ancestors":[{"ancestorRef":{"name":"gateway"},`+
+			`"controllerName":"agentgateway.dev/agentgateway","conditions":[`+
+			`{"type":"Attached","status":"False","reason":"Pending","message":"m","observedGeneration":1,`+
+			`"lastTransitionTime":"2026-01-01T00:00:00Z"}]}]}}`)
+	w.backend("b", down, "gateways: [{name: g, agentgateway: {backendName: shop, target: t}}]").
+		expect("Ready=False", "Exported=False/ExportNotAttached")
 }
 
 func TestAnExportWithoutItsGrantCanOnlyLoseTools(t *testing.T) {

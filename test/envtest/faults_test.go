@@ -43,7 +43,8 @@ func (a *exclusionAudit) check() error {
 	a.leftCatalog = !inCatalog
 	return errors.Join(
 		equal("admitted although excluded", inCatalog && (reported || wasOut), false),
-		equal("exported although excluded", inExport && reported && strings.Contains(describeConditions(current.Status), "Exported=True"), false),
+		equal("exported although excluded", inExport && reported &&
+			strings.Contains(describeConditions(current.Status), "Exported=True"), false),
 		equal("the good tool stays", strings.Contains(admitted, "good"), true))
 }
 
@@ -55,13 +56,15 @@ func TestEveryWriteMayFailOrBeTheLast(t *testing.T) {
 	for _, writes := range []string{firstCheck, exclusion} {
 		for number := range 1 + len(strings.Split(writes, ",")) {
 			for _, crash := range []bool{false, true}[:min(number+1, 2)] {
-				t.Run(fmt.Sprintf("first check %t/write %d/crash %t", writes == firstCheck, number, crash), func(t *testing.T) {
-					t.Parallel()
-					// Number 0 spoils nothing, and shows that the writes above are all there are.
-					if made := spoilWrite(emptyWorld(t), writes == firstCheck, number, crash); number == 0 && made != writes {
-						t.Errorf("the writes are %s", made)
-					}
-				})
+				t.Run(fmt.Sprintf("first check %t/write %d/crash %t", writes == firstCheck, number, crash),
+					func(t *testing.T) {
+						t.Parallel()
+						// Number 0 spoils nothing, and shows that the writes above are all there are.
+						if made := spoilWrite(emptyWorld(t), writes == firstCheck, number, crash); number == 0 &&
+							made != writes {
+							t.Errorf("the writes are %s", made)
+						}
+					})
 			}
 		}
 	}
@@ -123,7 +126,8 @@ func spoilWrite(w *world, firstCheck bool, number int, crash bool) (writes strin
 		return equal("the check has ended", firstCheck || b.read().Status.LastHandledRequestedAt == "now", true)
 	})
 	filter, err := w.toolsFilter("b")
-	w.must(errors.Join(err, equal("filter", filter, "good"), b.admits("good")(), equal("finalizers", len(b.read().Finalizers), 1)))
+	w.must(errors.Join(err, equal("filter", filter, "good"), b.admits("good")(),
+		equal("finalizers", len(b.read().Finalizers), 1)))
 	return proxy.reset(nil)
 }
 
@@ -141,7 +145,8 @@ items: [
 		return contains(fmt.Sprint(b.cluster.Client.Update(t.Context(), b.configMap())), "frozen")
 	})
 	b.edit("tools: {exclude: [b]}")
-	b.must(equal("exclusions that are not in force", len(b.expect("Ready=False/WriteFailed", "frozen").ExcludedTools), 0))
+	b.must(equal("exclusions that are not in force",
+		len(b.expect("Ready=False/WriteFailed", "frozen").ExcludedTools), 0))
 	b.must(b.exports("a")())
 	b.kubectl("delete", "validatingadmissionpolicybinding", b.namespace)
 	b.expect("Ready=True/CatalogPublished Admitted 1")
@@ -185,7 +190,8 @@ func TestStandbyTakesOverFromAKilledLeader(t *testing.T) {
 // outcome is all that must not depend on a backend's history.
 func (b *backend) outcome() (string, error) {
 	current, configMap := b.read(), &corev1.ConfigMap{}
-	if err := b.cluster.Client.Get(context.Background(), client.ObjectKey{Namespace: b.namespace, Name: catalog.ConfigMapName(b.name)}, configMap); err != nil {
+	if err := b.cluster.Client.Get(context.Background(),
+		client.ObjectKey{Namespace: b.namespace, Name: catalog.ConfigMapName(b.name)}, configMap); err != nil {
 		return "", err
 	}
 	// The evidence beside the verdict may differ: a passed lie is remembered while its tool is held.
@@ -196,7 +202,8 @@ func (b *backend) outcome() (string, error) {
 	s := current.Status
 	conditions := slices.Sorted(strings.Lines(describeConditions(s)))
 	filter, _ := b.toolsFilter(b.name)
-	return fmt.Sprintln(s.ObservedGeneration == current.Generation, conditions, s.Tools, s.Server, s.ExcludedTools, s.Warnings, s.HiddenTools,
+	return fmt.Sprintln(s.ObservedGeneration == current.Generation, conditions, s.Tools, s.Server, s.ExcludedTools,
+		s.Warnings, s.HiddenTools,
 		c.Verdict.Tools, c.Verdict.Hidden, configMap.Data[catalog.DefinitionsKey], filter), nil
 }
 
@@ -204,8 +211,10 @@ func TestHistoryLeavesNoTrace(t *testing.T) {
 	digest, _ := catalog.Digest([]byte(mcptest.Annotated("a")))
 	stay, _ := catalog.Digest([]byte(mcptest.Plain("stay", "")))
 	edits := []string{
-		"tools: {exclude: [a]}", "tools: {exclude: ['?']}", "tools: null", "suspend: true", "suspend: false", "staleAfter: 1s", "staleAfter: null",
-		"rules: [{name: HeaderNotEnforced, action: Warn}]", "rules: [{name: HeaderUnverified, action: Ignore}]", "rules: null",
+		"tools: {exclude: [a]}", "tools: {exclude: ['?']}", "tools: null", "suspend: true", "suspend: false",
+		"staleAfter: 1s", "staleAfter: null",
+		"rules: [{name: HeaderNotEnforced, action: Warn}]",
+		"rules: [{name: HeaderUnverified, action: Ignore}]", "rules: null",
 		"probes: {enabled: false}", "probes: {enabled: true}", declaredPurge, "hiddenTools: null",
 		fmt.Sprintf("approval: {required: true, digests: {a: [%q], stay: [%q]}}", digest, stay), "approval: null",
 		"gateways: null", "gateways: [{name: old, deletionPolicy: Delete, toolhive: {}}]",
@@ -214,10 +223,17 @@ func TestHistoryLeavesNoTrace(t *testing.T) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 0))
 			newServer := func() http.Handler {
-				mock := &mcptest.Mock{Tools: []string{mcptest.Plain("stay", "")}, SkipParamHeaders: random.IntN(3) == 0, AcceptOrphans: random.IntN(3) == 0}
-				mock.Version = fmt.Sprint(mock.SkipParamHeaders, mock.AcceptOrphans) // new behaviour comes with a new version
+				mock := &mcptest.Mock{
+					Tools: []string{mcptest.Plain("stay", "")}, SkipParamHeaders: random.IntN(3) == 0,
+					AcceptOrphans: random.IntN(3) == 0,
+				}
+				// New behaviour comes with a new version.
+				mock.Version = fmt.Sprint(mock.SkipParamHeaders, mock.AcceptOrphans)
 				for _, name := range []string{"a", "b", "c"} {
-					if forms := []string{mcptest.Annotated(name), mcptest.Optional(name), mcptest.BadAnnotation(name), mcptest.Plain(name, "")}; random.IntN(4) > 0 {
+					if forms := []string{
+						mcptest.Annotated(name), mcptest.Optional(name), mcptest.BadAnnotation(name),
+						mcptest.Plain(name, ""),
+					}; random.IntN(4) > 0 {
 						mock.Tools = append(mock.Tools, forms[random.IntN(len(forms))])
 					}
 				}
@@ -232,7 +248,9 @@ func TestHistoryLeavesNoTrace(t *testing.T) {
 				case 1:
 					b.server.Set(down)
 				case 2:
-					_ = w.cluster.Client.Delete(t.Context(), &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: w.namespace, Name: "old-catalog"}})
+					_ = w.cluster.Client.Delete(t.Context(), &corev1.ConfigMap{
+						ObjectMeta: metav1.ObjectMeta{Namespace: w.namespace, Name: "old-catalog"},
+					})
 				case 3, 4:
 					healthy = newServer()
 					b.server.Set(healthy)
@@ -248,7 +266,9 @@ func TestHistoryLeavesNoTrace(t *testing.T) {
 			b.server.Set(healthy)
 			b.edit("suspend: false, gateways: [{name: old, toolhive: {}}]")
 
-			twin := &v1alpha1.MCPBackend{ObjectMeta: metav1.ObjectMeta{Namespace: w.namespace, Name: "new"}, Spec: b.read().Spec}
+			twin := &v1alpha1.MCPBackend{
+				ObjectMeta: metav1.ObjectMeta{Namespace: w.namespace, Name: "new"}, Spec: b.read().Spec,
+			}
 			twin.Spec.Gateways[0].Name = "new"
 			w.must(w.cluster.Client.Create(t.Context(), twin))
 			fresh := &backend{world: w, name: "new"}

@@ -20,7 +20,8 @@ func fetch(url, token string) (int, string, error) {
 	if token != "" {
 		request.Header.Set("Authorization", "Bearer "+token)
 	}
-	response, err := (&http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}, DisableKeepAlives: true}).RoundTrip(request)
+	response, err := (&http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}, DisableKeepAlives: true}).
+		RoundTrip(request)
 	if err != nil {
 		return 0, "", err
 	}
@@ -41,7 +42,8 @@ func (w *world) listenOn(flag string) string {
 func (w *world) withMetrics() func() string {
 	url := "https://" + w.listenOn("--metrics-bind-address") + "/metrics"
 	w.kubectl("create", "serviceaccount", "scraper")
-	w.kubectl("create", "clusterrolebinding", w.namespace, "--clusterrole=mcpadmit-metrics-reader", "--serviceaccount="+w.namespace+":scraper")
+	w.kubectl("create", "clusterrolebinding", w.namespace,
+		"--clusterrole=mcpadmit-metrics-reader", "--serviceaccount="+w.namespace+":scraper")
 	token, err := w.cluster.Token(w.namespace, "scraper")
 	w.must(err)
 	return func() (body string) {
@@ -63,22 +65,29 @@ func TestMetricsAndHealth(t *testing.T) {
 	health := w.listenOn("--health-probe-bind-address")
 	w.start()
 	b := w.backend("b", listing(mcptest.Annotated("tool_one"), mcptest.BadAnnotation("tool_two")),
-		"gateways: [{name: g, toolhive: {}}, {name: g, namespace: "+w.namespace+", toolhive: {}}]") // one object, named twice
+		// One object, named twice.
+		"gateways: [{name: g, toolhive: {}}, {name: g, namespace: "+w.namespace+", toolhive: {}}]")
 	b.expectReady()
 
 	of := `backend="b",backend_namespace="` + w.namespace + `"`
 	w.await(func() error {
-		return contains(scrape(), `mcpadmit_backend_ready{`+of+`,reason="CatalogPublished"} 1`, `mcpadmit_backend_last_success_timestamp_seconds{`+of+`} 1`,
-			`mcpadmit_backend_tools{`+of+`,verdict="admitted"} 1`, `mcpadmit_backend_exclusions{`+of+`,rule="InvalidHeaderName"} 1`,
-			`mcpadmit_backend_export_synced{`+of+`,kind="MCPToolConfig",object="g",object_namespace="`+w.namespace+`",reason="Exported"} 1`,
-			`mcpadmit_probes_total{outcome="enforced"} 1`, `mcpadmit_check_phase_duration_seconds_count{phase="probe"} 1`)
+		return contains(scrape(), `mcpadmit_backend_ready{`+of+`,reason="CatalogPublished"} 1`,
+			`mcpadmit_backend_last_success_timestamp_seconds{`+of+`} 1`,
+			`mcpadmit_backend_tools{`+of+`,verdict="admitted"} 1`,
+			`mcpadmit_backend_exclusions{`+of+`,rule="InvalidHeaderName"} 1`,
+			`mcpadmit_backend_export_synced{`+of+`,kind="MCPToolConfig",object="g",object_namespace="`+w.namespace+
+				`",reason="Exported"} 1`,
+			`mcpadmit_probes_total{outcome="enforced"} 1`,
+			`mcpadmit_check_phase_duration_seconds_count{phase="probe"} 1`)
 	})
 	w.must(equal("tool names in labels", strings.Contains(scrape(), "tool_"), false))
 	for _, c := range []struct {
 		url, token string
 		want       int
 	}{
-		{"https://" + metrics + "/metrics", "", http.StatusUnauthorized}, {"https://" + metrics + "/metrics", w.release.Token, http.StatusForbidden},
+		{"https://" + metrics + "/metrics", "", http.StatusUnauthorized}, {
+			"https://" + metrics + "/metrics", w.release.Token, http.StatusForbidden,
+		},
 		{"http://" + health + "/healthz", "", http.StatusOK}, {"http://" + health + "/readyz", "", http.StatusOK},
 	} {
 		status, _, err := fetch(c.url, c.token)
@@ -137,7 +146,9 @@ func TestNothingOutlivesItsBackend(t *testing.T) {
 		until   string
 		open    int64
 	}{
-		"listening": {sdk.Stateless(), "subscriptions/listen", 1}, "listing": {http.HandlerFunc(mcptest.Hang), "server/discover", 1},
+		"listening": {sdk.Stateless(), "subscriptions/listen", 1}, "listing": {
+			http.HandlerFunc(mcptest.Hang), "server/discover", 1,
+		},
 		"probing": {mcptest.Divert(mcptest.IsCall, http.HandlerFunc(mcptest.Hang), plain("a")), "tools/call", 1},
 		"session": {sdk.Stateful(), http.MethodDelete, 0}, "sse": {sdk.HTTPSSE(), "tools/list", 0},
 	} {
@@ -151,7 +162,8 @@ func TestNothingOutlivesItsBackend(t *testing.T) {
 	w.await(func() error {
 		_, stacks, err := fetch("http://"+profiles+"/debug/pprof/goroutine?debug=1", "")
 		// What stays is the function that waits for shutdown.
-		return errors.Join(err, equal("frames of ours in\n"+stacks, strings.Count(stacks, "mcpadmit/mcpadmit/internal/"), 1))
+		return errors.Join(err,
+			equal("frames of ours in\n"+stacks, strings.Count(stacks, "mcpadmit/mcpadmit/internal/"), 1))
 	})
 }
 
@@ -177,7 +189,8 @@ func TestStreamOfChanges(t *testing.T) {
 	}
 	sdk.Put(mcptest.Plain("last", ""))
 	b.expectAdmitted("b c last")
-	if made, allowed := len(server.Requests("server/discover"))-listings, 7+int(time.Since(started)/(5*time.Second)); made > allowed {
+	if made, allowed := len(server.Requests("server/discover"))-listings,
+		7+int(time.Since(started)/(5*time.Second)); made > allowed {
 		t.Errorf("a flood brought %d listings, and the rate limit allows %d", made, allowed)
 	}
 

@@ -32,7 +32,8 @@ func TestGatedPodIsReviewedAndApproved(t *testing.T) {
 	before, after := describedGet("Gets an order."), describedGet("Gets and mails an order.")
 	digest, _ := catalog.Digest([]byte(before))
 	s.addPods(listing(before), true, "v1-a")
-	b := s.backendAt("orders", s.URL(), fmt.Sprintf("interval: 24h, approval: {required: true, digests: {get: [%q]}}", digest))
+	b := s.backendAt("orders", s.URL(),
+		fmt.Sprintf("interval: 24h, approval: {required: true, digests: {get: [%q]}}", digest))
 	s.await(s.gateSays("v1-a", "True/NoOtherPodReady"))
 	s.must(b.admits("get")())
 	s.must(s.Sync(t.Context()))
@@ -51,7 +52,8 @@ func TestGatedPodIsReviewedAndApproved(t *testing.T) {
 			`-  "description": "Gets an order.",`, `+  "description": "Gets and mails an order.",`, "get@"+pending)
 	}
 
-	s.expectIn(s.kubectl("mcpadmit", "why", "orders", "refund"), "Pod v2-a, which is held back, has a definition of refund")
+	s.expectIn(s.kubectl("mcpadmit", "why", "orders", "refund"),
+		"Pod v2-a, which is held back, has a definition of refund")
 	s.expectIn(s.kubectl("mcpadmit", "approve", "orders", "refund"), "Refunds an order.", "Approved refund")
 	b.expectReady()
 	s.await(func() error { return equal("gated tools", len(b.read().Status.Replicas.GatedTools), 1) })
@@ -105,7 +107,8 @@ func TestGateWithoutItsRBACSaysWhatToSet(t *testing.T) {
 	t.Parallel()
 	w := emptyWorld(t)
 	var err error
-	w.release, err = w.cluster.Install(cluster.Chart, "mcpadmit", w.namespace, "--set=crds.enabled=false,watchNamespaces={"+w.namespace+"}")
+	w.release, err = w.cluster.Install(cluster.Chart, "mcpadmit", w.namespace,
+		"--set=crds.enabled=false,watchNamespaces={"+w.namespace+"}")
 	w.must(err)
 	s := w.service()
 	s.addPods(listing(mcptest.Plain("a", "")), true, "v1-a")
@@ -115,7 +118,8 @@ func TestGateWithoutItsRBACSaysWhatToSet(t *testing.T) {
 		return contains(s.kubectl("mcpadmit", "why", "b"), "holds back 1 pod", "readinessGates.enabled")
 	})
 
-	_, err = w.cluster.Helm("upgrade", "mcpadmit", cluster.Chart, "--namespace", w.namespace, "--reuse-values", "--set=readinessGates.enabled=true")
+	_, err = w.cluster.Helm("upgrade", "mcpadmit", cluster.Chart, "--namespace", w.namespace, "--reuse-values",
+		"--set=readinessGates.enabled=true")
 	w.must(err)
 	s.await(s.gateSays("v1-a", "True/"))
 }

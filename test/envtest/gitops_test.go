@@ -15,7 +15,8 @@ import (
 // sync applies a manifest as Flux does.
 func (w *world) sync(manifest string) {
 	w.Helper()
-	_, err := w.cluster.Apply(manifest, "--namespace", w.namespace, "--server-side", "--force-conflicts", "--field-manager=kustomize-controller")
+	_, err := w.cluster.Apply(manifest, "--namespace", w.namespace, "--server-side", "--force-conflicts",
+		"--field-manager=kustomize-controller")
 	w.must(err)
 }
 
@@ -23,7 +24,9 @@ func TestServerSideApplyRevertsAnApprovalThatIsNotInGit(t *testing.T) {
 	w := newWorld(t)
 	b := &backend{world: w, name: "b", server: w.serve(plain("a", "b"))}
 	file := filepath.Join(t.TempDir(), "b.yaml")
-	w.must(os.WriteFile(file, []byte(backendManifest("b", "", fmt.Sprintf("url: %q, approval: {required: true, digests: {}}", b.server.Endpoint()))), 0o600))
+	w.must(os.WriteFile(file,
+		[]byte(backendManifest("b", "",
+			fmt.Sprintf("url: %q, approval: {required: true, digests: {}}", b.server.Endpoint()))), 0o600))
 	sync := func() {
 		text, err := os.ReadFile(file)
 		w.must(err)
@@ -48,7 +51,8 @@ func TestServerSideApplyRevertsAnApprovalThatIsNotInGit(t *testing.T) {
 	b.expectAdmitted("a")
 
 	output := w.kubectl("mcpadmit", "approve", "b", "--all", "-f", file)
-	w.must(errors.Join(contains(output, "Approved b "), equal("a is printed again", strings.Contains(output, "Approved a "), false)))
+	w.must(errors.Join(contains(output, "Approved b "),
+		equal("a is printed again", strings.Contains(output, "Approved a "), false)))
 	lock, err := os.ReadFile(filepath.Join(filepath.Dir(file), "b.lock"))
 	w.must(errors.Join(err, contains(string(lock), `"name": "a"`, `"name": "b"`)))
 }
@@ -60,7 +64,8 @@ func TestBackendsOfTheReleaseStillApply(t *testing.T) {
 	_, err := w.cluster.Install(chart, "mcpadmit", "mcpadmit-system")
 	w.must(err)
 	inGit := func(name string, digest int) string {
-		return backendManifest(name, "", "url: 'http://127.0.0.1:1', approval: {required: true, digests: {a: ["+madeUpDigest(digest)+"]}}")
+		return backendManifest(name, "",
+			"url: 'http://127.0.0.1:1', approval: {required: true, digests: {a: ["+madeUpDigest(digest)+"]}}")
 	}
 	applyUnforced := func(manifest string) error {
 		_, err := w.cluster.Apply(manifest, "--server-side", "--field-manager=kustomize-controller")
@@ -76,9 +81,11 @@ func TestBackendsOfTheReleaseStillApply(t *testing.T) {
 
 	_, err = w.cluster.Install(cluster.Chart, "mcpadmit", "mcpadmit-system", "--reuse-values")
 	w.must(err)
-	w.must(equal("the admission policy", w.kubectl("get", "validatingadmissionpolicy", "mcpadmit-approve", "--ignore-not-found"), ""))
+	w.must(equal("the admission policy",
+		w.kubectl("get", "validatingadmissionpolicy", "mcpadmit-approve", "--ignore-not-found"), ""))
 	w.await(func() error {
-		_, err := w.cluster.Apply(inGit("drifted", 1), "--server-side", "--field-manager=kustomize-controller", "--dry-run=server")
+		_, err := w.cluster.Apply(inGit("drifted", 1), "--server-side",
+			"--field-manager=kustomize-controller", "--dry-run=server")
 		return contains(fmt.Sprint(err), "conflict", ".spec.approval.digests")
 	})
 	w.must(equal("tools with digests after the upgrade", len(drifted.read().Spec.Approval.Digests), 2))
@@ -100,6 +107,7 @@ func TestApproveRefusesWhatOtherDeployersManage(t *testing.T) {
 		b.patch("{metadata: {" + c.metadata + "}}")
 		b.expect("NoToolsAdmitted")
 		_, err := w.cluster.Kubectl("mcpadmit", "approve", b.name, "--all", "-n", w.namespace)
-		w.must(errors.Join(contains(fmt.Sprint(err), c.deployer+" manages "+b.name), equal("generation", b.read().Generation, 1)))
+		w.must(errors.Join(contains(fmt.Sprint(err), c.deployer+" manages "+b.name),
+			equal("generation", b.read().Generation, 1)))
 	}
 }

@@ -93,11 +93,12 @@ func TestGuardFinishesItsCallsWhenItIsStopped(t *testing.T) {
 	w.must(catalogtest.Mount(dir, mcptest.Plain("slow", "")))
 	sdk := mcptest.NewSDK("s", mcptest.Plain("slow", "")).Stateful()
 	arrived, finish := make(chan struct{}), make(chan struct{})
-	server := w.serve(mcptest.Divert(mcptest.IsCall, http.HandlerFunc(func(response http.ResponseWriter, r *http.Request) {
-		close(arrived)
-		<-finish
-		sdk.ServeHTTP(response, r)
-	}), sdk))
+	server := w.serve(
+		mcptest.Divert(mcptest.IsCall, http.HandlerFunc(func(response http.ResponseWriter, r *http.Request) {
+			close(arrived)
+			<-finish
+			sdk.ServeHTTP(response, r)
+		}), sdk))
 	guard := w.startGuard(server.Endpoint().String(), "--catalog", dir, "--shutdown-timeout=1h")
 	agent, called, stopped := w.agentOf(guard), make(chan error), make(chan error)
 	w.await(hasMetric(guard, "open_streams 1"))
@@ -124,9 +125,11 @@ func TestGuardVerifiesItsUpstream(t *testing.T) {
 	server.StartTLS()
 	t.Cleanup(server.Stop)
 	ca := filepath.Join(t.TempDir(), "ca.pem")
-	w.must(os.WriteFile(ca, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600))
+	w.must(os.WriteFile(ca,
+		pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600))
 
-	w.must(isShown(w.agentOf(w.startGuard(server.Endpoint().String(), "--catalog", dir, "--upstream-ca-file", ca)), "a")())
+	w.must(isShown(
+		w.agentOf(w.startGuard(server.Endpoint().String(), "--catalog", dir, "--upstream-ca-file", ca)), "a")())
 	for _, args := range [][]string{nil, {"--upstream-ca-file", ca, "--upstream-server-name", "other.test"}} {
 		guard := w.startGuard(server.Endpoint().String(), append(args, "--catalog", dir)...)
 		_, err := guard.Connect()
@@ -152,6 +155,7 @@ func TestGuardRefusesBadFlags(t *testing.T) {
 		usual + "--catalog=x --upstream-ca-file=ca.pem":            "need an https upstream",
 	} {
 		output, err := w.cluster.Run("", guardProgram, strings.Fields(args)...)
-		w.must(errors.Join(contains(output, want), equal("it failed", err != nil, true), equal("the password shows", strings.Contains(output, "s3cret"), false)))
+		w.must(errors.Join(contains(output, want), equal("it failed", err != nil, true),
+			equal("the password shows", strings.Contains(output, "s3cret"), false)))
 	}
 }

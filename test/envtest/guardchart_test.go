@@ -27,7 +27,11 @@ const guardChart = "charts/mcpadmit-guard"
 // installGuardChart installs or upgrades the release orders-guard for the backend "orders", and returns its notes.
 func (w *world) installGuardChart(upstream string, flags ...string) string {
 	w.Helper()
-	notes, err := w.cluster.Helm(append([]string{"upgrade", "--install", "orders-guard", guardChart, "--namespace", w.namespace, "--set=backend=orders,upstream=" + upstream}, flags...)...)
+	notes, err := w.cluster.Helm(
+		append([]string{
+			"upgrade", "--install", "orders-guard", guardChart, "--namespace", w.namespace,
+			"--set=backend=orders,upstream=" + upstream,
+		}, flags...)...)
 	w.must(err)
 	return notes
 }
@@ -37,12 +41,16 @@ func (w *world) restrictedPodOf(name string) *corev1.Pod {
 	w.Helper()
 	deployment := &appsv1.Deployment{}
 	w.must(w.get(name, deployment))
-	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: w.namespace, Name: name, Labels: deployment.Spec.Template.Labels}, Spec: deployment.Spec.Template.Spec}
+	pod := &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Namespace: w.namespace, Name: name, Labels: deployment.Spec.Template.Labels},
+		Spec:       deployment.Spec.Template.Spec,
+	}
 	w.kubectl("label", "namespace", w.namespace, "pod-security.kubernetes.io/enforce=restricted", "--overwrite")
 	lax := pod.DeepCopy()
 	lax.Spec.SecurityContext = nil
 	w.await(func() error {
-		return contains(fmt.Sprint(w.cluster.Client.Create(w.Context(), lax.DeepCopy(), client.DryRunAll)), "violates PodSecurity")
+		return contains(fmt.Sprint(w.cluster.Client.Create(w.Context(), lax.DeepCopy(), client.DryRunAll)),
+			"violates PodSecurity")
 	})
 	w.must(w.cluster.Client.Create(w.Context(), pod.DeepCopy(), client.DryRunAll))
 	return pod
@@ -54,7 +62,9 @@ func (w *world) startGuardAs(serviceAccount string, args []string) *cluster.Guar
 	token, err := w.cluster.Token(w.namespace, serviceAccount)
 	kubeconfig := filepath.Join(w.TempDir(), "kubeconfig")
 	w.must(errors.Join(err, clientcmd.WriteToFile(clientcmdapi.Config{
-		Clusters:       map[string]*clientcmdapi.Cluster{"local": {Server: w.cluster.Config.Host, CertificateAuthorityData: w.cluster.Config.CAData}},
+		Clusters: map[string]*clientcmdapi.Cluster{
+			"local": {Server: w.cluster.Config.Host, CertificateAuthorityData: w.cluster.Config.CAData},
+		},
 		AuthInfos:      map[string]*clientcmdapi.AuthInfo{"guard": {Token: token}},
 		Contexts:       map[string]*clientcmdapi.Context{"local": {Cluster: "local", AuthInfo: "guard"}},
 		CurrentContext: "local",
@@ -84,7 +94,9 @@ func (w *world) expectOnlyTheCatalog(serviceAccount string) {
 		config.Impersonate.UserName = "system:serviceaccount:" + w.namespace + ":" + name
 		as, err := client.New(&config, client.Options{})
 		w.must(err)
-		review := &authorizationv1.SelfSubjectRulesReview{Spec: authorizationv1.SelfSubjectRulesReviewSpec{Namespace: w.namespace}}
+		review := &authorizationv1.SelfSubjectRulesReview{
+			Spec: authorizationv1.SelfSubjectRulesReviewSpec{Namespace: w.namespace},
+		}
 		w.must(as.Create(w.Context(), review))
 		for _, rule := range review.Status.ResourceRules {
 			rules = append(rules, fmt.Sprint(rule.Verbs, rule.Resources, rule.ResourceNames))
@@ -93,7 +105,9 @@ func (w *world) expectOnlyTheCatalog(serviceAccount string) {
 	}
 	common := rulesOf("unbound")
 	w.await(func() error {
-		granted := slices.DeleteFunc(rulesOf(serviceAccount), func(rule string) bool { return slices.Contains(common, rule) })
+		granted := slices.DeleteFunc(rulesOf(serviceAccount), func(rule string) bool {
+			return slices.Contains(common, rule)
+		})
 		return equal("the guard's rights", strings.Join(granted, ", "), "[list watch] [configmaps] [orders-catalog]")
 	})
 	w.expectRights(w.namespace+":"+serviceAccount, map[string]string{"list configmaps/orders-catalog -n default": "no"})
@@ -103,13 +117,16 @@ func TestGuardChartRunsWithLeastPrivilege(t *testing.T) {
 	w := newWorld(t)
 	b := w.backend("orders", mcptest.NewSDK("s", mcptest.Plain("a", ""), mcptest.Annotated("b")).Stateless(), "")
 	upstream := b.server.Endpoint().String()
-	w.expectIn(w.installGuardChart(upstream), "http://orders-guard."+w.namespace+".svc:8000/mcp\n", "can still go around the guard")
+	w.expectIn(w.installGuardChart(upstream), "http://orders-guard."+w.namespace+".svc:8000/mcp\n",
+		"can still go around the guard")
 	pod := w.restrictedPodOf("orders-guard").Spec
 	w.expectOnlyTheCatalog(pod.ServiceAccountName)
 	w.must(errors.Join(
 		equal("the grace period", *pod.TerminationGracePeriodSeconds, 30),
-		equal("the affinity", w.kubectl("get", "service/orders-guard", "-o=jsonpath={.spec.sessionAffinity}"), "ClientIP"),
-		equal("the other objects", w.kubectl("get", "pdb,networkpolicy", "-o=name"), "poddisruptionbudget.policy/orders-guard\n")))
+		equal("the affinity",
+			w.kubectl("get", "service/orders-guard", "-o=jsonpath={.spec.sessionAffinity}"), "ClientIP"),
+		equal("the other objects", w.kubectl("get", "pdb,networkpolicy", "-o=name"),
+			"poddisruptionbudget.policy/orders-guard\n")))
 
 	guard := w.startGuardAs(pod.ServiceAccountName, pod.Containers[0].Args)
 	agent := w.agentOf(guard)
@@ -118,7 +135,8 @@ func TestGuardChartRunsWithLeastPrivilege(t *testing.T) {
 	w.kubectl("patch", "mcpbe", "orders", "--type=merge", "-p", "spec: {tools: {exclude: [b]}}")
 	w.await(isShown(agent, "a"))
 
-	notes := w.installGuardChart(upstream, "--set=audit=true,requireHeaders=true,replicas=1,service.sessionAffinity=None,shutdown.timeoutSeconds=600")
+	notes := w.installGuardChart(upstream,
+		"--set=audit=true,requireHeaders=true,replicas=1,service.sessionAffinity=None,shutdown.timeoutSeconds=600")
 	pod = w.restrictedPodOf("orders-guard").Spec
 	w.must(errors.Join(
 		contains(notes, "only audits"),
@@ -136,7 +154,9 @@ func TestGuardChartMountsOnlyTheCA(t *testing.T) {
 	server.StartTLS()
 	t.Cleanup(server.Stop)
 	for _, source := range []string{"caSecret", "caConfigMap"} {
-		w.installGuardChart(server.Endpoint().String(), "--set=audit=true,upstreamTLS.caKey=root.pem,upstreamTLS.serverName=example.com,upstreamTLS."+source+"=trust")
+		w.installGuardChart(server.Endpoint().String(),
+			"--set=audit=true,upstreamTLS.caKey=root.pem,upstreamTLS.serverName=example.com,upstreamTLS."+source+
+				"=trust")
 		pod := w.restrictedPodOf("orders-guard").Spec
 		var name string
 		var items []corev1.KeyToPath
@@ -145,11 +165,13 @@ func TestGuardChartMountsOnlyTheCA(t *testing.T) {
 		} else {
 			name, items = volume.ConfigMap.Name, volume.ConfigMap.Items
 		}
-		w.must(errors.Join(equal("the source", name, "trust"), equal("keys", len(items), 1), equal("the key", items[0].Key, "root.pem")))
+		w.must(errors.Join(equal("the source", name, "trust"), equal("keys", len(items), 1),
+			equal("the key", items[0].Key, "root.pem")))
 
 		// The folder stands for the volume.
 		dir, container := t.TempDir(), pod.Containers[0]
-		w.must(os.WriteFile(filepath.Join(dir, items[0].Path), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600))
+		w.must(os.WriteFile(filepath.Join(dir, items[0].Path),
+			pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600))
 		for i, arg := range container.Args {
 			container.Args[i] = strings.Replace(arg, container.VolumeMounts[0].MountPath, dir, 1)
 		}
@@ -164,7 +186,10 @@ func TestGuardChartSelectsItsOwnObjects(t *testing.T) {
 	const crds = "--filename=test/monitoring/testdata/crds.yaml"
 	w.kubectl("apply", crds)
 	w.kubectl("wait", "--for=condition=Established", crds)
-	w.installGuardChart("http://orders:8080", "--set=metrics.serviceMonitor.enabled=true,metrics.serviceMonitor.labels.release=prometheus,podLabels.team=shop")
+	w.installGuardChart(
+		"http://orders:8080",
+		"--set=metrics.serviceMonitor.enabled=true,metrics.serviceMonitor.labels.release=prometheus,podLabels.team=shop",
+	)
 	w.must(w.cluster.Client.Create(w.Context(), w.restrictedPodOf("orders-guard")))
 	field := func(kind, path string) string {
 		return w.kubectl("get", kind+"/orders-guard", "-o=go-template="+path)
@@ -176,7 +201,8 @@ func TestGuardChartSelectsItsOwnObjects(t *testing.T) {
 	} {
 		selector := strings.TrimSuffix(field(c.kind, "{{range $k, $v := "+c.selector+"}}{{$k}}={{$v}},{{end}}"), ",")
 		w.expectIn(selector, "app.kubernetes.io/instance=orders-guard")
-		w.must(equal("what the "+c.kind+" selects", w.kubectl("get", c.selects, "--selector="+selector, "-o=name"), c.selects+"/orders-guard\n"))
+		w.must(equal("what the "+c.kind+" selects", w.kubectl("get", c.selects, "--selector="+selector, "-o=name"),
+			c.selects+"/orders-guard\n"))
 	}
 	scraped := field("servicemonitor", "{{(index .spec.endpoints 0).port}}")
 	w.expectIn(field("service", "{{range .spec.ports}}{{.name}}>{{.targetPort}} {{end}}"), scraped+">metrics ")

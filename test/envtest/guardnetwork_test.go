@@ -26,7 +26,8 @@ type caller struct {
 // callers has the operator with the labels that its chart gives it, and a pod that wears them in another namespace.
 func (w *world) callers() []caller {
 	operator := &appsv1.Deployment{}
-	w.must(w.cluster.Client.Get(w.Context(), client.ObjectKey{Namespace: "mcpadmit-system", Name: "mcpadmit"}, operator))
+	w.must(w.cluster.Client.Get(w.Context(),
+		client.ObjectKey{Namespace: "mcpadmit-system", Name: "mcpadmit"}, operator))
 	return []caller{
 		{"operator", operator.Namespace, operator.Spec.Template.Labels},
 		{"lookalike", w.namespace, operator.Spec.Template.Labels},
@@ -35,7 +36,8 @@ func (w *world) callers() []caller {
 	}
 }
 
-// expectReachedBy reads the namespace's NetworkPolicies as a network plugin would, since no test cluster has one that enforces them.
+// expectReachedBy reads the namespace's NetworkPolicies as a network plugin would,
+// since no test cluster has one that enforces them.
 func (w *world) expectReachedBy(pod labels.Set, port int, callers []caller, want string) {
 	w.Helper()
 	matches := func(selector *metav1.LabelSelector, set labels.Set) bool {
@@ -59,10 +61,12 @@ func (w *world) expectReachedBy(pod labels.Set, port int, callers []caller, want
 			if peer.NamespaceSelector == nil && c.namespace != w.namespace {
 				return false
 			}
-			return matches(peer.NamespaceSelector, labels.Set{corev1.LabelMetadataName: c.namespace}) && matches(peer.PodSelector, c.labels)
+			return matches(peer.NamespaceSelector, labels.Set{corev1.LabelMetadataName: c.namespace}) &&
+				matches(peer.PodSelector, c.labels)
 		}
 		if slices.ContainsFunc(rules, func(rule networkingv1.NetworkPolicyIngressRule) bool {
-			return (len(rule.Ports) == 0 || slices.ContainsFunc(rule.Ports, isPort)) && (len(rule.From) == 0 || slices.ContainsFunc(rule.From, isPeer))
+			return (len(rule.Ports) == 0 || slices.ContainsFunc(rule.Ports, isPort)) &&
+				(len(rule.From) == 0 || slices.ContainsFunc(rule.From, isPeer))
 		}) {
 			allowed = append(allowed, c.name)
 		}
@@ -74,10 +78,14 @@ func TestGuardChartClosesTheWayAroundTheGuard(t *testing.T) {
 	t.Parallel()
 	w := emptyWorld(t)
 	const gateways = `[{"namespaceSelector":{"matchLabels":{"kubernetes.io/metadata.name":"mcp-gateway"}}}]`
-	w.installGuardChart("http://orders:8080", "--set=networkPolicy.enabled=true,networkPolicy.serverPodLabels.app=orders",
-		"--set-json=networkPolicy.callers="+gateways, `--set-json=networkPolicy.extraServerIngress=[{"ports":[{"port":9100}],"from":`+gateways+`}]`)
+	w.installGuardChart("http://orders:8080",
+		"--set=networkPolicy.enabled=true,networkPolicy.serverPodLabels.app=orders",
+		"--set-json=networkPolicy.callers="+gateways,
+		`--set-json=networkPolicy.extraServerIngress=[{"ports":[{"port":9100}],"from":`+gateways+`}]`)
 	guard, server := w.restrictedPodOf("orders-guard").Labels, labels.Set{"app": "orders"}
-	callers := append(w.callers(), caller{"guard", w.namespace, guard}, caller{"another guard", w.namespace, labels.Merge(guard, labels.Set{"app.kubernetes.io/instance": "other"})})
+	callers := append(w.callers(), caller{"guard", w.namespace, guard}, caller{
+		"another guard", w.namespace, labels.Merge(guard, labels.Set{"app.kubernetes.io/instance": "other"}),
+	})
 	w.expectReachedBy(server, 8080, callers, "operator, guard")
 	w.expectReachedBy(server, 9100, callers, "operator, gateway, guard")
 	w.expectReachedBy(guard, 8000, callers, "gateway")
@@ -92,7 +100,8 @@ func TestGuardSidecarSampleIsLockedDown(t *testing.T) {
 	w.apply(strings.ReplaceAll(string(sample), "shop", w.namespace))
 	pod := w.restrictedPodOf("orders")
 	w.expectOnlyTheCatalog(pod.Spec.ServiceAccountName)
-	w.must(errors.Join(equal("the token is mounted everywhere", *pod.Spec.AutomountServiceAccountToken, false), equal("the server's mounts", len(pod.Spec.Containers[0].VolumeMounts), 0)))
+	w.must(errors.Join(equal("the token is mounted everywhere", *pod.Spec.AutomountServiceAccountToken, false),
+		equal("the server's mounts", len(pod.Spec.Containers[0].VolumeMounts), 0)))
 	w.expectReachedBy(pod.Labels, 8080, w.callers(), "operator")
 	w.expectReachedBy(pod.Labels, 8000, w.callers(), "gateway")
 }

@@ -23,7 +23,8 @@ func TestHistoryWithoutApprovalSurvivesARestore(t *testing.T) {
 	w.expectIn(w.kubectl("mcpadmit", "history", "b"), "No change is on record for b")
 	b.change(listing(mcptest.Plain("a", "v2"), steady))
 	for _, args := range [][]string{{"diff", "b"}, {"diff", "b", "a"}, {"history", "b"}, {"history", "b", "a"}} {
-		w.expectIn(w.kubectl(append([]string{"mcpadmit"}, args...)...), `-  "description": "v1"`, `+  "description": "v2"`)
+		w.expectIn(w.kubectl(append([]string{"mcpadmit"}, args...)...), `-  "description": "v1"`,
+			`+  "description": "v2"`)
 	}
 
 	w.manager.Crash()
@@ -34,7 +35,9 @@ func TestHistoryWithoutApprovalSurvivesARestore(t *testing.T) {
 		configMap.UID, configMap.ResourceVersion, configMap.OwnerReferences = "", "", nil
 		w.must(w.cluster.Client.Create(t.Context(), configMap))
 	}
-	w.must(w.cluster.Client.Create(t.Context(), &v1alpha1.MCPBackend{ObjectMeta: metav1.ObjectMeta{Namespace: w.namespace, Name: "b"}, Spec: spec}))
+	w.must(w.cluster.Client.Create(t.Context(), &v1alpha1.MCPBackend{
+		ObjectMeta: metav1.ObjectMeta{Namespace: w.namespace, Name: "b"}, Spec: spec,
+	}))
 	b.server.Set(listing(mcptest.Plain("a", "v3"), steady))
 	w.start()
 	b.expectReady()
@@ -54,7 +57,8 @@ func TestHistoryWithoutApprovalSurvivesARestore(t *testing.T) {
 
 func TestDiffAcrossBackendsOffersNoApprovalForAFault(t *testing.T) {
 	w := newWorld(t)
-	held := w.backend("held", listing(mcptest.Plain("new", "words"), mcptest.BadAnnotation("bad")), "approval: {required: true}")
+	held := w.backend("held", listing(mcptest.Plain("new", "words"), mcptest.BadAnnotation("bad")),
+		"approval: {required: true}")
 	broken := w.backend("broken", plain("a", "b"), "")
 	quiet := w.backend("quiet", plain("a"), "")
 	held.expect("NoToolsAdmitted")
@@ -65,8 +69,10 @@ func TestDiffAcrossBackendsOffersNoApprovalForAFault(t *testing.T) {
 	w.kubectl("label", "mcpbe", "--all", team)
 
 	text := w.kubectl("mcpadmit", "diff", "-A", "-l", team)
-	w.expectIn(text, "=== "+w.namespace+"/broken", "--- previous sha256:", "a is excluded by InvalidHeaderName, which approval does not change",
-		"bad is excluded by InvalidHeaderName", "approve held -n "+w.namespace+" new@sha256:", "found in 2 of 3 backends")
+	w.expectIn(text, "=== "+w.namespace+"/broken", "--- previous sha256:",
+		"a is excluded by InvalidHeaderName, which approval does not change",
+		"bad is excluded by InvalidHeaderName", "approve held -n "+w.namespace+" new@sha256:",
+		"found in 2 of 3 backends")
 	w.must(equal("approvals offered", strings.Count(text, "To approve exactly this"), 1))
 
 	var diff struct {
@@ -76,8 +82,10 @@ func TestDiffAcrossBackendsOffersNoApprovalForAFault(t *testing.T) {
 		}
 	}
 	output := w.kubectl("mcpadmit", "diff", "-o", "json")
-	w.must(errors.Join(json.Unmarshal([]byte(output), &diff), equal("commands", strings.Count(output, "approveCommand"), 1)))
-	w.must(equal("the diff", fmt.Sprint(diff.Backends), "[{broken [{a InvalidHeaderName}]} {held [{bad InvalidHeaderName} {new NotApproved}]}]"))
+	w.must(errors.Join(json.Unmarshal([]byte(output), &diff),
+		equal("commands", strings.Count(output, "approveCommand"), 1)))
+	w.must(equal("the diff", fmt.Sprint(diff.Backends),
+		"[{broken [{a InvalidHeaderName}]} {held [{bad InvalidHeaderName} {new NotApproved}]}]"))
 
 	_, err := w.cluster.Kubectl("mcpadmit", "approve", "held", "bad", "-n", w.namespace)
 	w.expectIn(fmt.Sprint(err), "nothing was approved")
@@ -91,7 +99,8 @@ func TestApprovalThatAPolicyRequires(t *testing.T) {
 	b.expect("NoToolsAdmitted")
 
 	diff := w.kubectl("mcpadmit", "diff", "b")
-	w.must(errors.Join(contains(diff, " get@sha256:"), equal("approvals offered", strings.Count(diff, "To approve exactly this"), 1)))
+	w.must(errors.Join(contains(diff, " get@sha256:"),
+		equal("approvals offered", strings.Count(diff, "To approve exactly this"), 1)))
 	w.expectIn(w.kubectl("mcpadmit", "diff", "b", "put"), "excluded by PolicyViolation, which approval does not change")
 	output := w.kubectl("mcpadmit", "approve", "b", "--all")
 	w.must(errors.Join(
@@ -129,7 +138,8 @@ func TestFailoverInAPolicyEditReportsEachExclusionOnce(t *testing.T) {
 	for _, b := range backends {
 		b.expect("Admitted 1 of 2")
 		history := w.kubectl("mcpadmit", "history", b.name)
-		events := w.kubectl("get", "events", "--field-selector", "reason=ToolExcluded,involvedObject.name="+b.name, "-o", "name")
+		events := w.kubectl("get", "events", "--field-selector",
+			"reason=ToolExcluded,involvedObject.name="+b.name, "-o", "name")
 		w.must(errors.Join(
 			equal("entries in\n"+history, strings.Count(history, "PolicyViolation"), 1),
 			equal("Events", strings.Count(events, "event/"), 1),

@@ -20,11 +20,16 @@ import (
 // expectRestrictedPod has the API server judge the Deployment's pod by the restricted Pod Security level.
 func (w *world) expectRestrictedPod() {
 	w.Helper()
-	_, err := w.cluster.Kubectl("label", "namespace", "mcpadmit-system", "pod-security.kubernetes.io/enforce=restricted", "--overwrite")
+	_, err := w.cluster.Kubectl("label", "namespace", "mcpadmit-system",
+		"pod-security.kubernetes.io/enforce=restricted", "--overwrite")
 	w.must(err)
 	deployment := &appsv1.Deployment{}
-	w.must(w.cluster.Client.Get(w.Context(), client.ObjectKey{Namespace: "mcpadmit-system", Name: "mcpadmit"}, deployment))
-	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "mcpadmit-system", Name: "manager"}, Spec: deployment.Spec.Template.Spec}
+	w.must(w.cluster.Client.Get(w.Context(),
+		client.ObjectKey{Namespace: "mcpadmit-system", Name: "mcpadmit"}, deployment))
+	pod := &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "mcpadmit-system", Name: "manager"},
+		Spec:       deployment.Spec.Template.Spec,
+	}
 	w.must(w.cluster.Client.Create(w.Context(), pod.DeepCopy(), client.DryRunAll))
 	pod.Spec.SecurityContext = nil
 	w.expectIn(fmt.Sprint(w.cluster.Client.Create(w.Context(), pod, client.DryRunAll)), "violates PodSecurity")
@@ -33,7 +38,8 @@ func (w *world) expectRestrictedPod() {
 func (w *world) expectRights(serviceAccount string, rights map[string]string) {
 	w.Helper()
 	for question, want := range rights {
-		answer, _ := w.cluster.Kubectl(append([]string{"auth", "can-i", "--as=system:serviceaccount:" + serviceAccount}, strings.Fields(question)...)...)
+		answer, _ := w.cluster.Kubectl(append([]string{"auth", "can-i", "--as=system:serviceaccount:" + serviceAccount},
+			strings.Fields(question)...)...)
 		w.must(equal(question, strings.HasSuffix(answer, want+"\n"), true))
 	}
 }
@@ -41,14 +47,16 @@ func (w *world) expectRights(serviceAccount string, rights map[string]string) {
 var leastPrivilege = map[string]string{
 	"get secrets": "yes", "list secrets": "no", "watch secrets": "no", "deletecollection configmaps": "no",
 	"patch mcpbackends.mcpadmit.dev": "no", "update mcpbackends.mcpadmit.dev": "no", "update leases": "no",
-	"watch pods": "yes", "watch endpointslices": "yes", "patch pods": "no", "patch pods --subresource=status": "no", "delete pods": "no",
+	"watch pods": "yes", "watch endpointslices": "yes", "patch pods": "no",
+	"patch pods --subresource=status": "no", "delete pods": "no",
 }
 
 func TestHelmInstallUpgradeUninstall(t *testing.T) {
 	w := ownCluster(t)
 	install := func(values ...string) {
 		var err error
-		w.release, err = w.cluster.Install(cluster.Chart, "mcpadmit", "mcpadmit-system", append(values, cluster.AllowLoopback)...)
+		w.release, err = w.cluster.Install(cluster.Chart, "mcpadmit", "mcpadmit-system",
+			append(values, cluster.AllowLoopback)...)
 		w.must(err)
 		w.start()
 	}
@@ -56,7 +64,8 @@ func TestHelmInstallUpgradeUninstall(t *testing.T) {
 	w.expectRestrictedPod()
 	w.expectRights("mcpadmit-system:mcpadmit", leastPrivilege)
 	digest, _ := catalog.Digest([]byte(mcptest.Annotated("a")))
-	b := w.backend("b", listing(mcptest.Annotated("a"), mcptest.Plain("held", "")), fmt.Sprintf("approval: {required: true, digests: {a: [%q]}}", digest))
+	b := w.backend("b", listing(mcptest.Annotated("a"), mcptest.Plain("held", "")),
+		fmt.Sprintf("approval: {required: true, digests: {a: [%q]}}", digest))
 	b.expectReady()
 	stored := func() string {
 		return fmt.Sprint(b.read().ResourceVersion, b.configMap().ResourceVersion, b.server.CallsTo("a"))
@@ -102,7 +111,8 @@ func TestRoleOnlyInstall(t *testing.T) {
 	second.namespace, unwatched.namespace = w.newNamespace(), w.newNamespace()
 	var err error
 	w.release, err = w.cluster.Install(cluster.Chart, "mcpadmit", w.namespace, cluster.AllowLoopback,
-		"--set=crds.enabled=false,gateways.toolhive.enabled=true,readinessGates.enabled=true,watchNamespaces={"+w.namespace+","+second.namespace+"},allowExports={*="+unwatched.namespace+"}")
+		"--set=crds.enabled=false,gateways.toolhive.enabled=true,readinessGates.enabled=true,watchNamespaces={"+
+			w.namespace+","+second.namespace+"},allowExports={*="+unwatched.namespace+"}")
 	w.must(err)
 	manifest, err := w.cluster.Helm("get", "manifest", "mcpadmit", "--namespace", w.namespace)
 	w.must(errors.Join(err, equal("cluster-wide objects", strings.Contains(manifest, "kind: Cluster"), false)))
@@ -115,19 +125,25 @@ func TestRoleOnlyInstall(t *testing.T) {
 	w.start()
 	ignored := unwatched.backend("b", plain("a"), "")
 	w.backend("b", plain("a"), "").expectReady()
-	second.backend("b", plain("a"), "gateways: [{name: g, namespace: "+unwatched.namespace+", toolhive: {}}]").expect("Ready=True", "Exported=True")
+	second.backend("b", plain("a"), "gateways: [{name: g, namespace: "+unwatched.namespace+", toolhive: {}}]").
+		expect("Ready=True", "Exported=True")
 	unwatched.kubectl("patch", "mcptoolconfig", "g", "--type=merge", "-p", `{"spec":{"toolsFilter":["evil"]}}`)
 	w.await(func() error {
 		filter, err := unwatched.toolsFilter("g")
 		return errors.Join(err, equal("the repaired filter", filter, "a"))
 	})
-	w.must(errors.Join(equal("requests", len(ignored.server.Requests("")), 0), equal("errors", strings.Contains(w.manager.Output(), "forbidden"), false)))
+	w.must(errors.Join(equal("requests", len(ignored.server.Requests("")), 0),
+		equal("errors", strings.Contains(w.manager.Output(), "forbidden"), false)))
 }
 
 func TestChartRefusesBadValues(t *testing.T) {
 	t.Parallel()
-	for _, value := range []string{"replica=2", "allowCIDRs={10.0.0.1}", "allowExports={a=*}", "metrics.secure=maybe", "gateways.envoy.enabled=true"} {
-		if _, err := shared.Helm("template", cluster.Chart, "--set", value); err == nil || !strings.Contains(err.Error(), "schema") {
+	for _, value := range []string{
+		"replica=2", "allowCIDRs={10.0.0.1}", "allowExports={a=*}", "metrics.secure=maybe",
+		"gateways.envoy.enabled=true",
+	} {
+		if _, err := shared.Helm("template", cluster.Chart, "--set", value); err == nil ||
+			!strings.Contains(err.Error(), "schema") {
 			t.Errorf("%s: got %v", value, err)
 		}
 	}

@@ -29,7 +29,11 @@ func newService(t *testing.T) *service {
 }
 
 func (w *world) service() *service {
-	s := &service{w, &cluster.Workload{Client: w.cluster.Client, Network: &cluster.PodNetwork{}, Namespace: w.namespace, Name: "orders"}}
+	s := &service{
+		w, &cluster.Workload{
+			Client: w.cluster.Client, Network: &cluster.PodNetwork{}, Namespace: w.namespace, Name: "orders",
+		},
+	}
 	w.must(s.CreateService(w.Context()))
 	w.runInProcess(s.Network.Network())
 	return s
@@ -62,7 +66,8 @@ func strict(names ...string) *mcptest.Mock {
 
 // openOn is a server that does not check the headers of one tool.
 func openOn(tool string, names ...string) http.Handler {
-	return mcptest.Divert(mcptest.CallsTo(tool), &mcptest.Mock{Tools: strict(names...).Tools, SkipParamHeaders: true}, strict(names...))
+	return mcptest.Divert(mcptest.CallsTo(tool),
+		&mcptest.Mock{Tools: strict(names...).Tools, SkipParamHeaders: true}, strict(names...))
 }
 
 func TestPodsComeRestartAndGo(t *testing.T) {
@@ -132,27 +137,42 @@ func TestWhereAPodIsDialled(t *testing.T) {
 		// Each address has a server, but for those with a leading "!".
 		dialled, condition string
 	}{
-		"a numbered target port": {"ports: [{port: 80, targetPort: 8080}]", "", []slice{{ipv4, "v1-a", "10.244.0.1", map[string]int32{"": 8080}}}, "10.244.0.1:8080", "True"},
+		"a numbered target port": {
+			"ports: [{port: 80, targetPort: 8080}]", "",
+			[]slice{{ipv4, "v1-a", "10.244.0.1", map[string]int32{"": 8080}}}, "10.244.0.1:8080", "True",
+		},
 		"a named one that differs between pods": {"ports: [{port: 81, targetPort: http}]", ":81", []slice{
-			{ipv4, "v1-a", "10.244.0.1", map[string]int32{"": 8080}}, {ipv4, "v1-b", "10.244.0.2", map[string]int32{"": 9090}},
+			{ipv4, "v1-a", "10.244.0.1", map[string]int32{"": 8080}}, {
+				ipv4, "v1-b", "10.244.0.2", map[string]int32{"": 9090},
+			},
 		}, "10.244.0.1:8080 10.244.0.2:9090", "True"},
-		"several ports": {"ports: [{name: admin, port: 80}, {name: udp, port: 81, protocol: UDP}, {name: mcp, port: 81}]", ":81",
-			[]slice{{ipv4, "v1-a", "10.244.0.1", map[string]int32{"admin": 1, "udp": 2, "mcp": 3}}}, "10.244.0.1:3", "True"},
-		"headless": {"clusterIP: None, ports: [{port: 80, targetPort: 1}]", ":8080", []slice{{ipv4, "v1-a", "10.244.0.1", map[string]int32{"": 1}}}, "10.244.0.1:8080", "True"},
+		"several ports": {
+			"ports: [{name: admin, port: 80}, {name: udp, port: 81, protocol: UDP}, {name: mcp, port: 81}]", ":81",
+			[]slice{{ipv4, "v1-a", "10.244.0.1", map[string]int32{"admin": 1, "udp": 2, "mcp": 3}}},
+			"10.244.0.1:3", "True"},
+		"headless": {
+			"clusterIP: None, ports: [{port: 80, targetPort: 1}]", ":8080",
+			[]slice{{ipv4, "v1-a", "10.244.0.1", map[string]int32{"": 1}}}, "10.244.0.1:8080", "True",
+		},
 		"dual stack": {"ports: [{port: 80}]", "", []slice{
 			{ipv4, "v1-a", "10.244.0.1", map[string]int32{"": 80}}, {ipv6, "v1-a", "fd00::1", map[string]int32{"": 80}},
 			{ipv4, "v1-b", "10.244.0.2", map[string]int32{"": 80}}, {ipv6, "v1-b", "fd00::2", map[string]int32{"": 80}},
 		}, "10.244.0.1:80 !10.244.0.2:80 [fd00::2]:80", "True"},
 		"addresses that no pod has": {"ports: [{port: 80}]", "", []slice{
-			{ipv4, "v1-a", "10.244.0.1", map[string]int32{"": 80}}, {ipv4, "v1-b", "10.0.0.5", map[string]int32{"": 80}}, {ipv4, "absent", "10.0.0.6", map[string]int32{"": 80}},
+			{ipv4, "v1-a", "10.244.0.1", map[string]int32{"": 80}}, {
+				ipv4, "v1-b", "10.0.0.5", map[string]int32{"": 80},
+			}, {ipv4, "absent", "10.0.0.6", map[string]int32{"": 80}},
 		}, "10.244.0.1:80", "Unknown/UnknownEndpoints"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			w, network := emptyWorld(t), &cluster.PodNetwork{}
-			w.apply("{apiVersion: v1, kind: Service, metadata: {name: orders}, spec: {selector: {a: b}, " + c.spec + "}}")
-			w.must(cluster.RunPod(t.Context(), w.cluster.Client, cluster.NewPod(w.namespace, "v1-a"), "10.244.0.1", "fd00::1"))
-			w.must(cluster.RunPod(t.Context(), w.cluster.Client, cluster.NewPod(w.namespace, "v1-b"), "10.244.0.2", "fd00::2"))
+			w.apply(
+				"{apiVersion: v1, kind: Service, metadata: {name: orders}, spec: {selector: {a: b}, " + c.spec + "}}")
+			w.must(cluster.RunPod(t.Context(), w.cluster.Client, cluster.NewPod(w.namespace, "v1-a"),
+				"10.244.0.1", "fd00::1"))
+			w.must(cluster.RunPod(t.Context(), w.cluster.Client, cluster.NewPod(w.namespace, "v1-b"),
+				"10.244.0.2", "fd00::2"))
 			for i, spec := range c.slices {
 				object := cluster.NewSlice(w.namespace, fmt.Sprint("orders-", i), "orders", spec.family, spec.ports)
 				object.Endpoints = append(object.Endpoints, cluster.NewEndpoint(spec.pod, spec.address, true))
@@ -200,11 +220,14 @@ func TestPodsAreFoundWithoutAStreamedList(t *testing.T) {
 	var err error
 	w.release, err = w.cluster.Install(cluster.Chart, "mcpadmit", "mcpadmit-system")
 	w.must(err)
-	workload := &cluster.Workload{Client: w.cluster.Client, Network: &cluster.PodNetwork{}, Namespace: w.namespace, Name: "orders"}
+	workload := &cluster.Workload{
+		Client: w.cluster.Client, Network: &cluster.PodNetwork{}, Namespace: w.namespace, Name: "orders",
+	}
 	for i := range 260 { // the Service's pod is on the second page
 		w.must(w.cluster.Client.Create(t.Context(), cluster.NewPod(w.namespace, fmt.Sprint("other-", i))))
 	}
-	w.must(errors.Join(workload.CreateService(t.Context()), workload.AddPod(t.Context(), "v1-a", w.serve(plain("a")), false), workload.Sync(t.Context())))
+	w.must(errors.Join(workload.CreateService(t.Context()),
+		workload.AddPod(t.Context(), "v1-a", w.serve(plain("a")), false), workload.Sync(t.Context())))
 	w.runInProcess(workload.Network.Network())
 	w.backendAt("b", workload.URL(), "").expect("Ready=True", "ReplicasAgree=True")
 }

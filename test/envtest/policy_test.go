@@ -19,7 +19,8 @@ import (
 const readOnlyOnly = "validations: [{name: read-only, expression: hints.readOnly}]"
 
 func policyManifest(name, spec string) string {
-	return fmt.Sprintf("apiVersion: mcpadmit.dev/v1alpha1\nkind: MCPPolicy\nmetadata: {name: %s}\nspec: {%s}\n", name, spec)
+	return fmt.Sprintf(
+		"apiVersion: mcpadmit.dev/v1alpha1\nkind: MCPPolicy\nmetadata: {name: %s}\nspec: {%s}\n", name, spec)
 }
 
 // governedWorld has a manager that reads policies, and a namespace with the label team=NAMESPACE.
@@ -44,8 +45,10 @@ func (w *world) expectPolicy(name string, texts ...string) {
 		object := &v1alpha1.MCPPolicy{}
 		err := w.cluster.Client.Get(w.Context(), client.ObjectKey{Name: name}, object)
 		status := object.Status
-		described := fmt.Sprintf("backends=%d excluded=%d\n", status.Backends, status.ExcludedTools) + describeConditions(v1alpha1.MCPBackendStatus{Conditions: status.Conditions})
-		return errors.Join(err, equal("observedGeneration", status.ObservedGeneration, object.Generation), contains(described, texts...))
+		described := fmt.Sprintf("backends=%d excluded=%d\n", status.Backends, status.ExcludedTools) +
+			describeConditions(v1alpha1.MCPBackendStatus{Conditions: status.Conditions})
+		return errors.Join(err, equal("observedGeneration", status.ObservedGeneration, object.Generation),
+			contains(described, texts...))
 	})
 }
 
@@ -54,7 +57,8 @@ func readOnlyTool(name string) string { return mcptest.ReadOnly(mcptest.Plain(na
 func TestAuditShowsWhatEnforceThenDoes(t *testing.T) {
 	w := governedWorld(t)
 	hidden := mcptest.ReadOnly(`{"name":"sly","description":"a\u202eb","inputSchema":{"type":"object"}}`)
-	first := w.backend("first", listing(readOnlyTool("get"), mcptest.Plain("put", ""), hidden), "rules: [{name: HiddenCharacters, action: Ignore}], "+bothGateways)
+	first := w.backend("first", listing(readOnlyTool("get"), mcptest.Plain("put", ""), hidden),
+		"rules: [{name: HiddenCharacters, action: Ignore}], "+bothGateways)
 	second := w.backend("second", listing(mcptest.Annotated("drop"), mcptest.Plain("refund_one", "")), "")
 	first.expectAdmitted("get put sly")
 	second.expect("Admitted 2 of 2")
@@ -62,7 +66,8 @@ func TestAuditShowsWhatEnforceThenDoes(t *testing.T) {
 	before := requests()
 
 	spec := readOnlyOnly + ", rules: [{name: HiddenCharacters, action: Exclude}], " +
-		"exceptions: [{backend: " + w.namespace + "/second, tools: ['refund_*'], waives: [read-only], reason: Reviewed.}]"
+		"exceptions: [{backend: " + w.namespace +
+		"/second, tools: ['refund_*'], waives: [read-only], reason: Reviewed.}]"
 	name := w.policy("p", "mode: Audit, "+spec)
 	w.expectPolicy(name, "backends=2 excluded=3", "Ready=True/Compiled The policy applies in Audit mode.")
 	w.must(errors.Join(first.admits("get put sly")(), second.admits("drop refund_one")()))
@@ -75,7 +80,8 @@ func TestAuditShowsWhatEnforceThenDoes(t *testing.T) {
 		return names
 	}
 	warned := named(func(s v1alpha1.MCPBackendStatus) []v1alpha1.ToolFinding { return s.Warnings })
-	w.expectIn(w.kubectl("mcpadmit", "why", "first", "sly"), "sly is admitted", "PolicyAudit", "from MCPPolicy "+name, "HiddenCharacters would exclude the tool")
+	w.expectIn(w.kubectl("mcpadmit", "why", "first", "sly"), "sly is admitted", "PolicyAudit", "from MCPPolicy "+name,
+		"HiddenCharacters would exclude the tool")
 
 	w.policy("p", spec)
 	first.expect("Admitted 1 of 3")
@@ -85,9 +91,12 @@ func TestAuditShowsWhatEnforceThenDoes(t *testing.T) {
 	excluded := named(func(s v1alpha1.MCPBackendStatus) []v1alpha1.ToolFinding { return s.ExcludedTools })
 	slices.Sort(warned)
 	slices.Sort(excluded)
-	w.must(errors.Join(equal("audited", fmt.Sprint(warned), "[drop put sly]"), equal("enforced", fmt.Sprint(excluded), fmt.Sprint(warned)), equal("requests", requests(), before)))
-	w.expectIn(strings.Join(strings.Fields(w.kubectl("get", "mcppol", name)), " "), "NAME MODE READY BACKENDS EXCLUDED", name+" Enforce True 2 3")
-	w.expectIn(first.read().Status.Warnings[0].Message, "spec.rules[0] sets HiddenCharacters to Ignore, and the policy keeps it at Exclude")
+	w.must(errors.Join(equal("audited", fmt.Sprint(warned), "[drop put sly]"),
+		equal("enforced", fmt.Sprint(excluded), fmt.Sprint(warned)), equal("requests", requests(), before)))
+	w.expectIn(strings.Join(strings.Fields(w.kubectl("get", "mcppol", name)), " "),
+		"NAME MODE READY BACKENDS EXCLUDED", name+" Enforce True 2 3")
+	w.expectIn(first.read().Status.Warnings[0].Message,
+		"spec.rules[0] sets HiddenCharacters to Ignore, and the policy keeps it at Exclude")
 	first.expectEvents("Tool put is excluded by PolicyViolation. MCPPolicy " + name)
 
 	w.kubectl("delete", "mcppol", name)
@@ -101,7 +110,9 @@ func TestRelabellingAndExpiryActInAnOutage(t *testing.T) {
 	b.expectReady()
 	b.change(down)
 	exception := func(until time.Time) string {
-		return fmt.Sprintf("%s, exceptions: [{backend: %s/b, tools: [refund], waives: [read-only], reason: r, expiresAt: %q}]", readOnlyOnly, w.namespace, until.Format(time.RFC3339))
+		return fmt.Sprintf(
+			"%s, exceptions: [{backend: %s/b, tools: [refund], waives: [read-only], reason: r, expiresAt: %q}]",
+			readOnlyOnly, w.namespace, until.Format(time.RFC3339))
 	}
 	name := w.policy("p", exception(time.Now().Add(time.Hour)))
 	w.expectPolicy(name, "backends=0", "Ready=True")
@@ -128,13 +139,15 @@ func TestBrokenAndCostlyPoliciesHarmNoOther(t *testing.T) {
 	for i := range properties {
 		properties[i] = fmt.Sprintf(`"p%d":{"type":"string"}`, i)
 	}
-	wide := mcptest.ReadOnly(`{"name":"wide","inputSchema":{"type":"object","properties":{` + strings.Join(properties, ",") + `}}}`)
+	wide := mcptest.ReadOnly(`{"name":"wide","inputSchema":{"type":"object","properties":{` +
+		strings.Join(properties, ",") + `}}}`)
 	b := w.backend("b", listing(readOnlyTool("get"), mcptest.Plain("put", ""), wide), "")
 	neighbour := other.backend("b", listing(readOnlyTool("get"), mcptest.Plain("put", "")), "")
 	b.expectAdmitted("get put wide")
 
 	broken := w.policy("broken", "validations: [{name: typo, expression: '!hints.destructve'}]")
-	costly := w.policy("costly", `validations: [{name: cubic, expression: "cel.bind(p, tool.inputSchema.?properties.orValue({}), p.all(a, p.all(b, p.all(c, a + b != c))))"}]`)
+	costly := w.policy("costly", `validations: [{name: cubic, expression: "cel.bind(p, `+
+		`tool.inputSchema.?properties.orValue({}), p.all(a, p.all(b, p.all(c, a + b != c))))"}]`)
 	sound := w.policy("sound", readOnlyOnly)
 	other.policy("sound", readOnlyOnly)
 	w.expectPolicy(broken, "backends=1 excluded=0", "Ready=False/InvalidPolicy",
@@ -143,14 +156,16 @@ func TestBrokenAndCostlyPoliciesHarmNoOther(t *testing.T) {
 	w.expectPolicy(sound, "Ready=True", "excluded=1")
 	b.expectAdmitted("get")
 	w.expectIn(w.kubectl("mcpadmit", "why", "b", "wide"), "it costs more")
-	w.expectIn(scrape(), `mcpadmit_policy_ready{mode="Enforce",policy="`+broken+`"} 0`, `mcpadmit_policy_excluded_tools{mode="Enforce",policy="`+sound+`"} 1`)
+	w.expectIn(scrape(), `mcpadmit_policy_ready{mode="Enforce",policy="`+broken+`"} 0`,
+		`mcpadmit_policy_excluded_tools{mode="Enforce",policy="`+sound+`"} 1`)
 
 	more := listing(readOnlyTool("get"), readOnlyTool("new"))
 	neighbour.change(more)
 	neighbour.expectAdmitted("get new")
 	b.change(more)
 	w.must(b.admits("get")())
-	w.expectIn(w.kubectl("mcpadmit", "why", "b", "new"), "PolicyNotReady, from MCPPolicy "+broken, "InvalidPolicy: MCPPolicy "+broken)
+	w.expectIn(w.kubectl("mcpadmit", "why", "b", "new"), "PolicyNotReady, from MCPPolicy "+broken,
+		"InvalidPolicy: MCPPolicy "+broken)
 	w.policy("broken", "validations: [{name: typo, expression: '!hints.destructive'}]")
 	b.expectAdmitted("get new")
 }
@@ -176,14 +191,16 @@ func TestManagerWorksWithoutThePolicyCRDAndWaitsForPoliciesWithIt(t *testing.T) 
 	w.manager.Crash()
 	w.kubectl("delete", "clusterrolebinding", "mcpadmit-policies")
 	w.await(func() error {
-		_, err := w.cluster.Kubectl("auth", "can-i", "list", "namespaces", "--as=system:serviceaccount:mcpadmit-system:mcpadmit")
+		_, err := w.cluster.Kubectl("auth", "can-i", "list", "namespaces",
+			"--as=system:serviceaccount:mcpadmit-system:mcpadmit")
 		return equal("the right is gone", err != nil, true)
 	})
 	later := w.backend("later", tools, "")
 	w.start()
 	w.await(func() error { return contains(w.manager.Output(), "namespaces is forbidden") })
 	w.steady(func() error { return equal("requests before the policies are read", len(later.server.Requests("")), 0) })
-	w.kubectl("create", "clusterrolebinding", "again", "--clusterrole=mcpadmit-policies", "--serviceaccount=mcpadmit-system:mcpadmit")
+	w.kubectl("create", "clusterrolebinding", "again", "--clusterrole=mcpadmit-policies",
+		"--serviceaccount=mcpadmit-system:mcpadmit")
 	later.expectAdmitted("get")
 }
 
@@ -197,9 +214,12 @@ func TestPolicyValidation(t *testing.T) {
 		"mode: Audit":             "namespaceSelector: Required",
 		all + "mode: Warn":        "Unsupported value",
 		all + "maxCatalogAge: 2d": "must be a duration from 10s",
-		all + "rules: [{name: " + rule.MalformedTool.Name + ", action: Exclude}]":                     "locked or unknown",
-		all + "rules: [{name: HiddenCharacters, action: Ignore}]":                                     "Unsupported value",
-		all + "validations: [{name: a, expression: 'true'}, {name: a, expression: 'false'}]":          "Duplicate value",
+		all + "rules: [{name: " + rule.MalformedTool.Name +
+			", action: Exclude}]": "locked or unknown",
+		all +
+			"rules: [{name: HiddenCharacters, action: Ignore}]": "Unsupported value",
+		all +
+			"validations: [{name: a, expression: 'true'}, {name: a, expression: 'false'}]": "Duplicate value",
 		all + readOnlyOnly + ", " + waiver + "waives: [readonly]}]":                                   "can waive only",
 		all + readOnlyOnly + ", " + waiver + "waives: [read-only], expiresAt: '2030-01-01'}]":         "expiresAt",
 		all + readOnlyOnly + ", " + waiver + "waives: [read-only], expiresAt: 2030-01-01t00:00:00z}]": "expiresAt",

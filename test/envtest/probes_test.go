@@ -10,7 +10,8 @@ import (
 	"github.com/mcpadmit/mcpadmit/test/mcptest"
 )
 
-// The timing of rounds is tested on a simulated clock, in internal/controller/backend. These tests show that it reaches the cluster.
+// The timing of rounds is tested on a simulated clock, in internal/controller/backend.
+// These tests show that it reaches the cluster.
 
 func TestLongRoundIsReconciling(t *testing.T) {
 	w := newWorld(t, "--probe-slice=1ns")
@@ -47,7 +48,8 @@ func TestStrayRepliesWriteNoCatalogAndNoExport(t *testing.T) {
 			b.expect("Ready=True", "HeadersEnforced=True")
 		}
 	}
-	w.must(equal("writes but for the status", strings.Trim(strings.ReplaceAll(proxy.reset(nil), "PUT status", ""), ", "), ""))
+	w.must(equal("writes but for the status",
+		strings.Trim(strings.ReplaceAll(proxy.reset(nil), "PUT status", ""), ", "), ""))
 }
 
 func TestEvidenceThatCannotBeRenewedExpires(t *testing.T) {
@@ -69,10 +71,14 @@ func TestToolThatMayHaveRunIsLeftAlone(t *testing.T) {
 	for name, c := range map[string]struct {
 		handler http.Handler
 		calls   int
-	}{"a result": {&mcptest.Mock{Tools: tools, Lenient: true}, 1}, "an error": {mcptest.Error(200, -32603, "boom"), 2}} {
+	}{
+		"a result": {&mcptest.Mock{Tools: tools, Lenient: true}, 1},
+		"an error": {mcptest.Error(200, -32603, "boom"), 2},
+	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
-			b := w.backend("ran", mcptest.Divert(mcptest.CallsTo("a"), c.handler, listing(tools...)), "interval: 5s, probes: {interval: 5s}")
+			b := w.backend("ran", mcptest.Divert(mcptest.CallsTo("a"), c.handler, listing(tools...)),
+				"interval: 5s, probes: {interval: 5s}")
 			b.expect("Ready=True", "HeadersEnforced=Unknown/ProbeMayHaveRun")
 			b.expectEvents("Warning ProbeMayHaveRun A probe of a")
 			for i := range 5 {

@@ -75,7 +75,8 @@ func (w *world) useProxy() *apiProxy {
 	w.must(err)
 	upstream := httputil.NewSingleHostReverseProxy(target)
 	upstream.FlushInterval, upstream.ErrorLog = -1, log.New(io.Discard, "", 0)
-	upstream.Transport, err = rest.TransportFor(rest.AnonymousClientConfig(w.cluster.Config)) // the manager's own token counts
+	// The manager's own token counts.
+	upstream.Transport, err = rest.TransportFor(rest.AnonymousClientConfig(w.cluster.Config))
 	w.must(err)
 
 	p := &apiProxy{}
@@ -109,7 +110,11 @@ func (w *world) useProxy() *apiProxy {
 }
 
 func (p *apiProxy) cluster() *clientcmdapi.Cluster {
-	return &clientcmdapi.Cluster{Server: p.URL, CertificateAuthorityData: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: p.Certificate().Raw})}
+	return &clientcmdapi.Cluster{
+		Server: p.URL, CertificateAuthorityData: pem.EncodeToMemory(&pem.Block{
+			Type: "CERTIFICATE", Bytes: p.Certificate().Raw,
+		}),
+	}
 }
 
 // reset returns the writes so far, counts from zero again, and sets a new intercept.

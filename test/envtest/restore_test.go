@@ -16,12 +16,14 @@ import (
 
 func (b *backend) loseStatus() {
 	b.Helper()
-	b.kubectl("patch", "mcpbe", b.name, "--subresource=status", "--type=json", "-p", `[{"op":"replace","path":"/status","value":{}}]`)
+	b.kubectl("patch", "mcpbe", b.name, "--subresource=status", "--type=json", "-p",
+		`[{"op":"replace","path":"/status","value":{}}]`)
 }
 
 // exportVersions changes when either object of bothGateways is written.
 func (b *backend) exportVersions() string {
-	return b.kubectl("get", "mcptoolconfigs,agentgatewaypolicies", "-o", "jsonpath={.items[*].metadata.resourceVersion}")
+	return b.kubectl("get", "mcptoolconfigs,agentgatewaypolicies", "-o",
+		"jsonpath={.items[*].metadata.resourceVersion}")
 }
 
 func (b *backend) reviewMap() *corev1.ConfigMap {
@@ -49,27 +51,34 @@ func TestRestoreFromBackup(t *testing.T) {
 				}
 				w.must(w.cluster.Client.Create(t.Context(), configMap))
 			}
-			w.must(w.cluster.Client.Create(t.Context(), &v1alpha1.MCPBackend{ObjectMeta: metav1.ObjectMeta{Namespace: w.namespace, Name: "b"}, Spec: spec}))
-			w.expectIn(w.kubectl("mcpadmit", "why", "b", "a"), "a is admitted", "The operator has not confirmed this catalog yet")
+			w.must(w.cluster.Client.Create(t.Context(), &v1alpha1.MCPBackend{
+				ObjectMeta: metav1.ObjectMeta{Namespace: w.namespace, Name: "b"}, Spec: spec,
+			}))
+			w.expectIn(w.kubectl("mcpadmit", "why", "b", "a"), "a is admitted",
+				"The operator has not confirmed this catalog yet")
 
 			b.server.Set(down)
 			w.start()
 			b.expect("Ready=False/ServerError The last catalog stays", "Exported=Unknown/Pending")
 			b.expectEvents("Normal CatalogAdopted")
-			w.must(errors.Join(b.admits("a b")(), equal("adopted", metav1.IsControlledBy(b.configMap(), b.read()) && metav1.IsControlledBy(b.reviewMap(), b.read()), true)))
+			w.must(errors.Join(b.admits("a b")(), equal("adopted", metav1.IsControlledBy(b.configMap(), b.read()) &&
+				metav1.IsControlledBy(b.reviewMap(), b.read()), true)))
 			_, err := w.cluster.Kubectl("mcpadmit", "approve", "b", "--all", "-n", w.namespace)
 			w.expectIn(fmt.Sprint(err), "wait for a successful check")
 
 			b.server.Set(mock)
 			status := b.expect("Ready=True/CatalogPublished Admitted 2", "Exported=True", "HeadersEnforced=True")
-			w.must(errors.Join(equal("exports", b.exportVersions(), exports), equal("warnings", len(status.Warnings), 0)))
+			w.must(errors.Join(equal("exports", b.exportVersions(), exports),
+				equal("warnings", len(status.Warnings), 0)))
 		})
 	}
 }
 
 func TestLostStatusIsNoOutage(t *testing.T) {
 	for name, cutOff := range map[string]func(*backend){
-		"False/ServerError": func(b *backend) { b.change(down) }, "True/Suspended": func(b *backend) { b.edit("suspend: true") },
+		"False/ServerError": func(b *backend) { b.change(down) }, "True/Suspended": func(b *backend) {
+			b.edit("suspend: true")
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			b := newWorld(t).backend("b", plain("a", "b"), bothGateways)

@@ -35,7 +35,8 @@ func runSuite(m *testing.M) (err error) {
 	defer func() { err = errors.Join(err, shared.Stop()) }()
 
 	var flags []string
-	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings,
+		debug.BuildSetting{Key: "-race", Value: "true"}) {
 		flags = []string{"-race"}
 	}
 	if managerProgram, err = shared.Build("manager", "./cmd/manager", flags...); err != nil {
@@ -47,8 +48,13 @@ func runSuite(m *testing.M) (err error) {
 	if _, err = shared.Build("kubectl-mcpadmit", "./cmd/mcpadmit"); err != nil {
 		return err
 	}
-	if release, err = shared.Install(cluster.Chart, "mcpadmit", "mcpadmit-system", cluster.AllowLoopback,
-		"--set=gateways.toolhive.enabled=true,gateways.agentgateway.enabled=true,readinessGates.enabled=true"); err != nil {
+	if release, err = shared.Install(
+		cluster.Chart,
+		"mcpadmit",
+		"mcpadmit-system",
+		cluster.AllowLoopback,
+		"--set=gateways.toolhive.enabled=true,gateways.agentgateway.enabled=true,readinessGates.enabled=true",
+	); err != nil {
 		return err
 	}
 	if err := installGatewayCRDs(); err != nil {

@@ -56,7 +56,8 @@ func upgradeDuringAnOutage(t *testing.T, commit string) {
 	w.args = []string{"--leader-elect=false"}
 	install := func(chart string) {
 		var err error
-		w.release, err = w.cluster.Install(chart, "mcpadmit", "mcpadmit-system", cluster.AllowLoopback, "--set=gateways.toolhive.enabled=true,gateways.agentgateway.enabled=true")
+		w.release, err = w.cluster.Install(chart, "mcpadmit", "mcpadmit-system", cluster.AllowLoopback,
+			"--set=gateways.toolhive.enabled=true,gateways.agentgateway.enabled=true")
 		w.must(err)
 	}
 	chart, program := w.buildRelease(commit)
@@ -101,7 +102,8 @@ func upgradeDuringAnOutage(t *testing.T, commit string) {
 	orders.expect("Ready=False/ServerError")
 	w.must(old.Stop())
 	stored := func() string {
-		return fmt.Sprintln(orders.exportVersions(), orders.reviewMap().ResourceVersion, orders.read().Spec.Approval, orders.server.CallsTo("get"), lenient.Runs.Load())
+		return fmt.Sprintln(orders.exportVersions(), orders.reviewMap().ResourceVersion, orders.read().Spec.Approval,
+			orders.server.CallsTo("get"), lenient.Runs.Load())
 	}
 	storedBefore, catalogBefore := stored(), orders.configMap().ResourceVersion
 
@@ -110,7 +112,8 @@ func upgradeDuringAnOutage(t *testing.T, commit string) {
 	halted.expect("Ready=False/ServerError The last catalog stays")
 	orders.awaitListings(2)
 	orders.expect("Ready=False/ServerError The last catalog stays", "Exported=True")
-	w.must(errors.Join(equal("what is stored", stored(), storedBefore), equal("the catalog", orders.configMap().ResourceVersion, catalogBefore), halted.admits("ping")()))
+	w.must(errors.Join(equal("what is stored", stored(), storedBefore),
+		equal("the catalog", orders.configMap().ResourceVersion, catalogBefore), halted.admits("ping")()))
 	diff, err := w.cluster.Run("", filepath.Join(shared.Dir, "kubectl-mcpadmit"), "diff", "orders")
 	w.must(err)
 	w.expectIn(diff, `-  "description": "approved"`, `+  "description": "changed"`)

@@ -21,17 +21,21 @@ func TestVerifyTellsAGuardedWayFromAnOpenOne(t *testing.T) {
 	b.expect("GatewayVerified=True/Verified")
 	w.expectIn(w.kubectl("mcpadmit", "why", "b", "drop"), "Gateway "+guard.URL+" does not serve it.")
 
-	open := w.serve(mcptest.NewSDK("gateway", mcptest.Plain("b_get", ""), mcptest.Plain("b_drop", ""), mcptest.Plain("other_drop", "")).Stateful())
+	open := w.serve(mcptest.NewSDK("gateway", mcptest.Plain("b_get", ""), mcptest.Plain("b_drop", ""),
+		mcptest.Plain("other_drop", "")).Stateful())
 	openURL := open.Endpoint().String()
 	b.edit(fmt.Sprintf("verify: [{url: %q}, {url: '%s?key=s3cret', toolPrefix: b_}]", guard.URL, openURL))
-	status := b.expect("GatewayVerified=False/ExcludedToolServed Gateway "+openURL+": The gateway serves tools that are not admitted: drop.", "Ready=True")
+	status := b.expect("GatewayVerified=False/ExcludedToolServed Gateway "+openURL+
+		": The gateway serves tools that are not admitted: drop.", "Ready=True")
 	w.must(equal("the guard's reason", status.Verify[0].Reason, v1alpha1.ReasonVerified))
 	b.expectEvents("ExcludedToolServed")
-	w.expectIn(w.kubectl("mcpadmit", "why", "b"), "Gateway "+openURL+" (ExcludedToolServed)", "Served, and not admitted: drop")
+	w.expectIn(w.kubectl("mcpadmit", "why", "b"), "Gateway "+openURL+" (ExcludedToolServed)",
+		"Served, and not admitted: drop")
 	w.expectIn(w.kubectl("mcpadmit", "why", "b", "drop"), "Gateway "+openURL+" serves it, although it is not admitted.")
 	fleet := w.kubectl("mcpadmit", "why")
 	w.expectIn(fleet, "Gateways that are not verified", openURL)
-	w.must(equal("the fleet view shows the guard or the key", strings.Contains(fleet, guard.URL) || strings.Contains(fleet, "s3cret"), false))
+	w.must(equal("the fleet view shows the guard or the key", strings.Contains(fleet, guard.URL) ||
+		strings.Contains(fleet, "s3cret"), false))
 	var parsed struct {
 		Backends []struct{ Verify []v1alpha1.VerificationStatus }
 	}
@@ -47,7 +51,8 @@ func TestVerifyTellsAGuardedWayFromAnOpenOne(t *testing.T) {
 
 	b.edit("verify: null")
 	status = b.expect("Ready=True")
-	w.must(equal("something is left", len(status.Verify) > 0 || strings.Contains(describeConditions(status), "GatewayVerified"), false))
+	w.must(equal("something is left", len(status.Verify) > 0 ||
+		strings.Contains(describeConditions(status), "GatewayVerified"), false))
 }
 
 func TestAGatewayGetsOnlyItsOwnCredential(t *testing.T) {
@@ -58,7 +63,8 @@ func TestAGatewayGetsOnlyItsOwnCredential(t *testing.T) {
 	w.secret("gateway", gateway.URL, map[string]string{"token": "gateway"})
 	verifyWith := func(auth string) string { return fmt.Sprintf("verify: [{url: %q, %s}]", gateway.Endpoint(), auth) }
 
-	b := w.backendOn("b", server, "tools: {exclude: [drop]}, auth: {bearerToken: {name: server, key: token}}, "+verifyWith(""))
+	b := w.backendOn("b", server,
+		"tools: {exclude: [drop]}, auth: {bearerToken: {name: server, key: token}}, "+verifyWith(""))
 	b.expect("GatewayVerified=Unknown/Unauthorized", "the auth of its entry in spec.verify", "Ready=True")
 	b.edit(verifyWith("auth: {bearerToken: {name: server, key: token}}"))
 	b.expect("GatewayVerified=Unknown/SecretRefused", "Ready=True")

@@ -37,7 +37,9 @@ type report struct {
 // check runs the CLI. It takes the served tools that are not listed to be hidden.
 func (s server) check(t *testing.T, args ...string) (r report) {
 	t.Helper()
-	command := exec.CommandContext(t.Context(), bin+"mcpadmit", append([]string{"check", s.url, "--output", "json", "--hidden", servedFile, "-f", "testdata/backend.yaml"}, args...)...)
+	command := exec.CommandContext(t.Context(), bin+"mcpadmit",
+		append([]string{"check", s.url, "--output", "json", "--hidden", servedFile, "-f", "testdata/backend.yaml"},
+			args...)...)
 	command.Stderr = t.Output()
 	r.runs = s.runsDuring(t, func() {
 		output, err := command.Output()
@@ -69,7 +71,9 @@ func probed(findings []finding) []finding {
 		kind := rule.Named(f.Rule).Kind
 		return kind != rule.Probed && kind != rule.Backend
 	})
-	slices.SortFunc(findings, func(a, b finding) int { return cmp.Or(cmp.Compare(a.Pointer, b.Pointer), cmp.Compare(a.Rule, b.Rule)) })
+	slices.SortFunc(findings, func(a, b finding) int {
+		return cmp.Or(cmp.Compare(a.Pointer, b.Pointer), cmp.Compare(a.Rule, b.Rule))
+	})
 	return findings
 }
 

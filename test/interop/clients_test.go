@@ -65,12 +65,15 @@ func TestClients(t *testing.T) {
 			if seen[1].Error == "" {
 				control = fmt.Sprintf("%d of %d tools", len(seen[1].Names), len(listed))
 			}
-			results.rows[i] = []string{label, client.version, control, fmt.Sprintf("%d of %d tools", len(names), len(valid))}
+			results.rows[i] = []string{
+				label, client.version, control, fmt.Sprintf("%d of %d tools", len(names), len(valid)),
+			}
 		})
 	}
 }
 
-// TestOneBadToolCostsOnlyItself serves each tool that costs some client its whole list, alone and in the default catalog.
+// TestOneBadToolCostsOnlyItself serves each tool that costs some client its whole list,
+// alone and in the default catalog.
 // The server is an older one, since the modern protocol allows an outputSchema that is not an object.
 func TestOneBadToolCostsOnlyItself(t *testing.T) {
 	t.Parallel()
@@ -98,7 +101,8 @@ func TestOneBadToolCostsOnlyItself(t *testing.T) {
 		}
 	}
 
-	results := newTable(t, "unportable", len(tools), "a tool with", "default verdict", "clients that refuse a list with it")
+	results := newTable(t, "unportable", len(tools), "a tool with", "default verdict",
+		"clients that refuse a list with it")
 	for i, breaker := range breakers {
 		if len(refusers[i]) == 0 {
 			t.Errorf("every client takes a tool with %s, so it belongs in valid.json", tools[i].Description)
@@ -108,7 +112,9 @@ func TestOneBadToolCostsOnlyItself(t *testing.T) {
 			t.Errorf("a tool with %s is admitted, though %v refuse it", tools[i].Description, refusers[i])
 			continue
 		}
-		results.rows[i] = []string{tools[i].Description, "excluded, `" + judged.Tools[0].Cause().Rule + "`", strings.Join(refusers[i], ", ")}
+		results.rows[i] = []string{
+			tools[i].Description, "excluded, `" + judged.Tools[0].Cause().Rule + "`", strings.Join(refusers[i], ", "),
+		}
 	}
 }
 
@@ -124,13 +130,17 @@ func definitions(t *testing.T, file string) (raw [][]byte) {
 func publish(version string, listed [][]byte) (policy.Verdict, string) {
 	var spec v1alpha1.MCPBackendSpec
 	spec.Default()
-	checked := check.Static(check.Input{Spec: &spec}, &mcpclient.Listing{Server: wire.Server{ProtocolVersion: version}, Tools: listed})
-	_, payload := store.Encode(catalog.Backend{Namespace: "shop", Name: "orders"}, checked.Verdict, evidence.Memory{}, checked.Definition)
+	checked := check.Static(check.Input{Spec: &spec}, &mcpclient.Listing{
+		Server: wire.Server{ProtocolVersion: version}, Tools: listed,
+	})
+	_, payload := store.Encode(catalog.Backend{Namespace: "shop", Name: "orders"}, checked.Verdict, evidence.Memory{},
+		checked.Definition)
 	return checked.Verdict, payload.Data[catalog.DefinitionsKey]
 }
 
 func toolsList(listed ...[]byte) string {
-	return fmt.Sprintf(`{"cacheScope":"private","resultType":"complete","ttlMs":0,"tools":[%s]}`, bytes.Join(listed, []byte(",")))
+	return fmt.Sprintf(`{"cacheScope":"private","resultType":"complete","ttlMs":0,"tools":[%s]}`,
+		bytes.Join(listed, []byte(",")))
 }
 
 // listing is what a client made of one tools/list result.

@@ -13,7 +13,8 @@ import (
 func TestServerEverything(t *testing.T) {
 	t.Parallel()
 	const server = "typescript/node_modules/@modelcontextprotocol/server-everything/dist/index.js"
-	output, err := exec.CommandContext(t.Context(), bin+"mcpadmit", "check", "--output", "json", "--", "node", server, "stdio").Output()
+	output, err := exec.CommandContext(t.Context(), bin+"mcpadmit", "check", "--output", "json", "--", "node",
+		server, "stdio").Output()
 	if err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}

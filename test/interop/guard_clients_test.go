@@ -45,10 +45,16 @@ var guardedSetups = []setup{
 var guardClients = []struct {
 	sdk
 	versions []string
-}{{goSDK, allVersions}, {mcpGo, allVersions}, {tsClient2, allVersions}, {typeScript1, legacyVersions}, {python, legacyVersions}}
+}{
+	{goSDK, allVersions}, {mcpGo, allVersions}, {tsClient2, allVersions}, {typeScript1, legacyVersions},
+	{python, legacyVersions},
+}
 
-// The refusal comes first, so that the other calls show that the session goes on. The region needs Base64 in its header.
-var calls = []jobCall{{"excluded", object{}}, {"mirrored", object{"region": "Zürich"}}, {"progress", object{}}, {"ask", object{}}}
+// The refusal comes first, so that the other calls show that the session goes on.
+// The region needs Base64 in its header.
+var calls = []jobCall{
+	{"excluded", object{}}, {"mirrored", object{"region": "Zürich"}}, {"progress", object{}}, {"ask", object{}},
+}
 
 // Indexes of calls.
 const excludedCall, mirroredCall, progressCall, askCall = 0, 1, 2, 3
@@ -179,7 +185,9 @@ func wantEveryFeatureExercised(t *testing.T, controls [][]outcome) {
 	}
 	for feature := range controls[0][0].features() {
 		for _, version := range allVersions {
-			exercised := slices.ContainsFunc(slices.Concat(controls...), func(o outcome) bool { return o.Version == version && o.features()[feature] })
+			exercised := slices.ContainsFunc(slices.Concat(controls...), func(o outcome) bool {
+				return o.Version == version && o.features()[feature]
+			})
 			if exists := feature != "sessions" || version != modernVersion; exists && !exercised {
 				t.Errorf("no pair exercised %s on %s", feature, version)
 			}

@@ -40,7 +40,8 @@ func (send session) toolNames(t *testing.T) (names []string) {
 	return names
 }
 
-// TestGuardBeforeServersThatCheckNothing has a bad annotation, a hidden tool, and a tool with a header that only MCP Apps views call.
+// TestGuardBeforeServersThatCheckNothing has a bad annotation, a hidden tool,
+// and a tool with a header that only MCP Apps views call.
 func TestGuardBeforeServersThatCheckNothing(t *testing.T) {
 	t.Parallel()
 	const file = "testdata/failures.json"
@@ -80,8 +81,12 @@ func TestGuardBeforeServersThatCheckNothing(t *testing.T) {
 					"the hidden tool":                           {honestHidden, -32602},
 					"the hidden tool, with a job in its header": {hidden.lyingCall(orphan, hiddenMirrors[0]), -32602},
 					"the app-only tool, with its header":        {honestAppOnly, 0},
-					"the app-only tool, with a lying header":    {appOnly.lyingCall(differing, appOnlyMirrors[0]), -32020},
-					"the app-only tool, without its header":     {appOnly.lyingCall(missing, appOnlyMirrors[0]), withoutHeaderCode},
+					"the app-only tool, with a lying header": {
+						appOnly.lyingCall(differing, appOnlyMirrors[0]), -32020,
+					},
+					"the app-only tool, without its header": {
+						appOnly.lyingCall(missing, appOnlyMirrors[0]), withoutHeaderCode,
+					},
 				} {
 					if runs := s.runsDuring(t, func() { direct.call(c.call) }); runs != 1 {
 						t.Errorf("on %s, %s ran %d times without the guard, so it shows nothing", version, what, runs)
@@ -89,7 +94,8 @@ func TestGuardBeforeServersThatCheckNothing(t *testing.T) {
 					var r reply
 					runs := s.runsDuring(t, func() { r = guarded.call(c.call) })
 					if r.Error.Code != c.code || (runs == 1) != (c.code == 0) {
-						t.Errorf("on %s, %s ran %d times through the guard, and got %s; want code %d", version, what, runs, r.text, c.code)
+						t.Errorf("on %s, %s ran %d times through the guard, and got %s; want code %d", version, what,
+							runs, r.text, c.code)
 					}
 				}
 			}
@@ -101,9 +107,12 @@ func TestGuardBeforeServersThatCheckNothing(t *testing.T) {
 func TestGuardStopsLyingHeaders(t *testing.T) {
 	t.Parallel()
 	// The guard refuses the other two by name, whatever their headers say.
-	tools := slices.DeleteFunc(readJSON[[]tool](t, servedFile), func(tool tool) bool { return tool.Name == hiddenTool || tool.Name == "true_sibling" })
+	tools := slices.DeleteFunc(readJSON[[]tool](t, servedFile), func(tool tool) bool {
+		return tool.Name == hiddenTool || tool.Name == "true_sibling"
+	})
 	servers := append([]setup{{sdk: goSDK18, mode: "stateless", note: "stateless"}}, guardedSetups...)
-	results := newTable(t, "guard-lies", len(servers), "server", "run directly, before "+modernVersion, "run directly, on "+modernVersion, "run through the guard")
+	results := newTable(t, "guard-lies", len(servers), "server", "run directly, before "+modernVersion,
+		"run directly, on "+modernVersion, "run through the guard")
 
 	for i, setup := range servers {
 		label := setup.label(t) + ", " + setup.note
@@ -121,7 +130,8 @@ func TestGuardStopsLyingHeaders(t *testing.T) {
 				for _, call := range liesAbout(tools, version) {
 					control.add(s.runsDuring(t, func() { direct.call(call) }))
 					through.add(s.runsDuring(t, func() {
-						if r := guarded.call(call); !r.isHeaderMismatch() || !strings.Contains(r.text, "mcpadmit guard") {
+						if r := guarded.call(call); !r.isHeaderMismatch() ||
+							!strings.Contains(r.text, "mcpadmit guard") {
 							t.Errorf("on %s, %v got %d %s", version, call, r.status, r.text)
 						}
 					}))

@@ -21,7 +21,8 @@ type reading struct {
 	Arguments    object
 }
 
-// TestGuardReadsAsTypeScriptDoes requires that each SDK either refuses what the guard accepts, or reads the same method, name and arguments.
+// TestGuardReadsAsTypeScriptDoes requires that each SDK either refuses what the guard accepts,
+// or reads the same method, name and arguments.
 func TestGuardReadsAsTypeScriptDoes(t *testing.T) {
 	t.Parallel()
 	const count = 6000
@@ -57,7 +58,8 @@ func TestGuardReadsAsTypeScriptDoes(t *testing.T) {
 					}
 				}
 			}
-			t.Logf("the guard accepts %d of %d bodies, and the SDK took %d calls from those", len(accepted), count, calls)
+			t.Logf("the guard accepts %d of %d bodies, and the SDK took %d calls from those",
+				len(accepted), count, calls)
 			if calls < count/10 {
 				t.Errorf("only %d calls were compared", calls)
 			}

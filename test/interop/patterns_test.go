@@ -14,9 +14,11 @@ import (
 )
 
 // Inline flags and repeated group names are left out, since versions of Node.js differ on them.
-var patternPieces = strings.Fields(`a b z 0 9 - , / é 😀 ^ $ . * + ? | ( ( ) ) ) (?: (?= (?! (?<= (?<! (?<n> (?<1> (?<\u0061> (?P<p> (?> (?# [ ] [^ [:alpha:] { } {1} {2,1} {1,} {,2} {1,3}
+var patternPieces = strings.Fields(
+	`a b z 0 9 - , / é 😀 ^ $ . * + ? | ( ( ) ) ) (?: (?= (?! (?<= (?<! (?<n> (?<1> (?<\u0061> (?P<p> (?> (?# [ ] [^ [:alpha:] { } {1} {2,1} {1,} {,2} {1,3}
 	\d \W \s \b \B \1 \2 \8 \k<n> \k \0 \01 \cA \c1 \x41 \x4 \u0041 \u004 \u{41} \u{110000} \u{} \uD83D\uDE00 \uD83D\uDE4F \uD83D \uDE00 \t \n \v \a \e \A \z \Q
-	\p{L} \P{Lu} \pL \p{Letter} \p{letter} \p{gc=Nd} \p{Script=Greek} \p{scx=Hira} \p{Greek} \p{Emoji} \p{ASCII=Yes} \p{^L} \p{} \- \_ \/ \. \{ \} \[ \] \\ \" \é \`)
+	\p{L} \P{Lu} \pL \p{Letter} \p{letter} \p{gc=Nd} \p{Script=Greek} \p{scx=Hira} \p{Greek} \p{Emoji} \p{ASCII=Yes} \p{^L} \p{} \- \_ \/ \. \{ \} \[ \] \\ \" \é \`,
+)
 
 const judgeInNode = `
 const patterns = JSON.parse(require("node:fs").readFileSync(0, "utf8"));
@@ -31,7 +33,8 @@ func TestPatternsAreJudgedAsNodeJudgesThem(t *testing.T) {
 		for range 1 + random.IntN(5) {
 			pattern += patternPieces[random.IntN(len(patternPieces))]
 		}
-		pattern = strings.Replace([]string{"%", "%", "[%]", "[%-z]", "[a-%]", "(?<n>%)"}[random.IntN(6)], "%", pattern, 1)
+		pattern = strings.Replace(
+			[]string{"%", "%", "[%]", "[%-z]", "[a-%]", "(?<n>%)"}[random.IntN(6)], "%", pattern, 1)
 		if strings.Count(pattern, "(?<n>") < 2 && strings.Count(pattern, `(?<\u0061>`) < 2 {
 			patterns = append(patterns, pattern)
 		}

@@ -1,6 +1,7 @@
 //go:build interop
 
-// Package interop tests the CLI and the catalog against real MCP SDKs. Run it with make interop, which builds the programs.
+// Package interop tests the CLI and the catalog against real MCP SDKs.
+// Run it with make interop, which builds the programs.
 package interop
 
 import (
@@ -60,7 +61,8 @@ func (s sdk) label(t *testing.T) string {
 		return s.name + " " + strings.TrimSpace(string(version))
 	}
 	if s.isScript() {
-		return s.name + " " + readJSON[struct{ Version string }](t, "typescript/node_modules/"+s.library+"/package.json").Version
+		return s.name + " " +
+			readJSON[struct{ Version string }](t, "typescript/node_modules/"+s.library+"/package.json").Version
 	}
 	info, err := buildinfo.ReadFile(s.program)
 	must(t, err)

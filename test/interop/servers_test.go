@@ -79,16 +79,22 @@ func testModern(t *testing.T, s server, tools []tool, r report) {
 			truth, got := s.truthOf(t, tool), r.tool(t, tool.Name)
 			truths[tool.Name] = truth
 			wantFindings(t, tool.Name, got.Findings, truth.findings)
-			uncallable := slices.ContainsFunc(truth.findings, func(f finding) bool { return f.Rule == "HonestHeaderRejected" })
+			uncallable := slices.ContainsFunc(truth.findings, func(f finding) bool {
+				return f.Rule == "HonestHeaderRejected"
+			})
 			if want := !truth.lieRuns && !uncallable && tool.Name != hiddenTool; got.Admitted != want {
 				t.Errorf("admitted is %t, want %t", got.Admitted, want)
 			}
 		})
 		if _, mirrors := tool.honestCall(); len(mirrors) > 0 {
-			t.Run("live/"+tool.Name, func(t *testing.T) { testLive(t, s, tool, s.truthOf(t, tool), r.tool(t, tool.Name).Admitted) })
+			t.Run("live/"+tool.Name, func(t *testing.T) {
+				testLive(t, s, tool, s.truthOf(t, tool), r.tool(t, tool.Name).Admitted)
+			})
 		}
 	}
-	t.Run("backend", func(t *testing.T) { wantFindings(t, "the backend", r.Findings, s.backendTruth(t, tools, truths)) })
+	t.Run("backend", func(t *testing.T) {
+		wantFindings(t, "the backend", r.Findings, s.backendTruth(t, tools, truths))
+	})
 }
 
 func testLive(t *testing.T, s server, tool tool, truth truth, admitted bool) {
@@ -133,7 +139,8 @@ func testLegacy(t *testing.T, s server, setup setup, tools []tool, r report) {
 	if runs := s.runsDuring(t, func() { send(t, lying) }); runs != 1 {
 		t.Errorf("a lying call ran %d handlers, though this protocol has no header check", runs)
 	}
-	if live := s.check(t, "--live", lying.name); live.runs != 0 || live.exitCode != 2 || !strings.Contains(live.text, "never checks headers") {
+	if live := s.check(t, "--live", lying.name); live.runs != 0 || live.exitCode != 2 ||
+		!strings.Contains(live.text, "never checks headers") {
 		t.Errorf("--live ran %d handlers and exited with %d, want a refusal:\n%s", live.runs, live.exitCode, live.text)
 	}
 }

@@ -39,7 +39,9 @@ func (s server) open(t *testing.T, version string, overSSE bool) session {
 		return r
 	}
 
-	greeting := send(http.Header{}, "initialize", object{"protocolVersion": version, "capabilities": object{}, "clientInfo": clientInfo})
+	greeting := send(http.Header{}, "initialize", object{
+		"protocolVersion": version, "capabilities": object{}, "clientInfo": clientInfo,
+	})
 	var agreed struct{ ProtocolVersion string }
 	if json.Unmarshal(greeting.Result, &agreed) != nil || agreed.ProtocolVersion != version {
 		t.Fatalf("the server does not speak %s: %s", version, greeting.text)

@@ -30,7 +30,8 @@ func newTable(t *testing.T, name string, rows int, columns ...string) *table {
 			return // -run chose some rows, or a subtest has failed
 		}
 		var text strings.Builder
-		for _, row := range slices.Concat([][]string{columns, slices.Repeat([]string{"---"}, len(columns))}, measured.rows) {
+		for _, row := range slices.Concat(
+			[][]string{columns, slices.Repeat([]string{"---"}, len(columns))}, measured.rows) {
 			text.WriteString("| " + strings.Join(row, " | ") + " |\n")
 		}
 		wantOnPage(t, name, text.String())

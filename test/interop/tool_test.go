@@ -66,7 +66,8 @@ func (t tool) honestCall() (toolCall, []mirror) {
 	fill = func(object schema, path []string, required bool) map[string]any {
 		values := map[string]any{}
 		for _, name := range slices.Sorted(maps.Keys(object.Properties)) {
-			p, path, listed := object.Properties[name], append(slices.Clone(path), name), slices.Contains(object.Required, name)
+			p, path, listed := object.Properties[name], append(slices.Clone(path), name),
+				slices.Contains(object.Required, name)
 			switch value, other := samples(p.Type); {
 			case p.Properties != nil:
 				values[name] = fill(p.schema, path, required && listed)

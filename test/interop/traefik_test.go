@@ -36,7 +36,9 @@ url = "http://%[2]s"
 func behindTraefik(t *testing.T, guards ...server) (proxied []server) {
 	t.Helper()
 	file := filepath.Join(t.TempDir(), "routes.toml")
-	args := []string{"--global.checkNewVersion=false", "--global.sendAnonymousUsage=false", "--providers.file.filename=" + file}
+	args := []string{
+		"--global.checkNewVersion=false", "--global.sendAnonymousUsage=false", "--providers.file.filename=" + file,
+	}
 	var routes []byte
 	for i, guard := range guards {
 		front, address, upstream := guard.withNewAddress(t)

@@ -59,7 +59,8 @@ func (s server) truthOf(t *testing.T, tool tool) (found truth) {
 		case orphanReply.isHeaderMismatch():
 			continue
 		case m.required == orphanRuns:
-			t.Fatalf("no rule describes %s without the argument of %s: required is %t, and the handler ran is %t", tool.Name, m.header, m.required, orphanRuns)
+			t.Fatalf("no rule describes %s without the argument of %s: required is %t, and the handler ran is %t",
+				tool.Name, m.header, m.required, orphanRuns)
 		case m.required:
 			rule = "RequiredOrphanHeaderAccepted"
 		default:
@@ -81,7 +82,8 @@ func (s server) backendTruth(t *testing.T, tools []tool, truths map[string]truth
 	}
 	misnamed, _ := tools[0].honestCall()
 	misnamed.header.Set("Mcp-Name", tools[1].Name)
-	if s.runs(t, misnamed) || s.postModern(t, http.Header{"Mcp-Method": {"prompts/list"}}, "tools/list", object{}).Result != nil {
+	if s.runs(t, misnamed) ||
+		s.postModern(t, http.Header{"Mcp-Method": {"prompts/list"}}, "tools/list", object{}).Result != nil {
 		findings = append(findings, finding{Rule: "StandardHeadersNotEnforced"})
 	}
 	return findings

@@ -12,9 +12,12 @@ import (
 func verbatim(version, toolsList string) http.HandlerFunc {
 	results := map[string]string{"tools/list": toolsList}
 	if version == modernVersion {
-		results["server/discover"] = fmt.Sprintf(`{"resultType":"complete","cacheScope":"private","ttlMs":0,"supportedVersions":[%q],"capabilities":{"tools":{}}}`, version)
+		results["server/discover"] = fmt.Sprintf(`{"resultType":"complete","cacheScope":"private","ttlMs":0,`+
+			`"supportedVersions":[%q],"capabilities":{"tools":{}}}`, version)
 	} else {
-		results["initialize"] = fmt.Sprintf(`{"protocolVersion":%q,"capabilities":{"tools":{}},"serverInfo":{"name":"catalog","version":"1.0.0"}}`, version)
+		results["initialize"] = fmt.Sprintf(
+			`{"protocolVersion":%q,"capabilities":{"tools":{}},"serverInfo":{"name":"catalog","version":"1.0.0"}}`,
+			version)
 	}
 	return func(w http.ResponseWriter, r *http.Request) {
 		var request struct {

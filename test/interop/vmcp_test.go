@@ -29,7 +29,8 @@ func startToolHive(t *testing.T) *toolHive {
 	t.Cleanup(func() { must(t, c.Stop()) })
 	_, err = c.Kubectl("apply", "-f", "test/envtest/testdata/stand-in-crds.yaml")
 	must(t, err)
-	release, err := c.Install(cluster.Chart, "mcpadmit", "mcpadmit-system", cluster.AllowLoopback, "--set=gateways.toolhive.enabled=true")
+	release, err := c.Install(cluster.Chart, "mcpadmit", "mcpadmit-system", cluster.AllowLoopback,
+		"--set=gateways.toolhive.enabled=true")
 	must(t, err)
 	program, err := c.Build("manager", "./cmd/manager")
 	must(t, err)
@@ -37,7 +38,9 @@ func startToolHive(t *testing.T) *toolHive {
 	must(t, err)
 	t.Cleanup(manager.Crash)
 
-	h := &toolHive{T: t, cluster: c, server: mcptest.NewSDK("orders", mcptest.Plain("get", ""), mcptest.Plain("drop", ""))}
+	h := &toolHive{
+		T: t, cluster: c, server: mcptest.NewSDK("orders", mcptest.Plain("get", ""), mcptest.Plain("drop", "")),
+	}
 	upstream := mcptest.Serve(h.server.Stateless())
 	t.Cleanup(upstream.Stop)
 	h.gateway = cluster.VMCP{Program: bin + "vmcp", Dir: t.TempDir(), Upstream: upstream.Endpoint().String()}
@@ -109,7 +112,8 @@ func (h *toolHive) expectServed(want ...string) {
 		text, callErr := agent.Call(cluster.VMCPPrefix+name, map[string]any{})
 		isListed, hasRun := slices.Contains(listed, cluster.VMCPPrefix+name), h.server.Runs.Load() > runs
 		if isWanted := slices.Contains(want, name); isListed != isWanted || hasRun != isWanted {
-			h.Errorf("with the filter %v, %s is listed: %t, and has run: %t (%q, %v)", h.gateway.Filter, name, isListed, hasRun, text, callErr)
+			h.Errorf("with the filter %v, %s is listed: %t, and has run: %t (%q, %v)", h.gateway.Filter, name, isListed,
+				hasRun, text, callErr)
 		}
 	}
 	must(h.T, errors.Join(err, agent.Close()))

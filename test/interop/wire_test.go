@@ -90,7 +90,9 @@ func (s server) postModern(t *testing.T, header http.Header, method string, para
 }
 
 func initialize() object {
-	return message("initialize", object{"protocolVersion": legacyVersion, "capabilities": object{}, "clientInfo": clientInfo})
+	return message("initialize", object{
+		"protocolVersion": legacyVersion, "capabilities": object{}, "clientInfo": clientInfo,
+	})
 }
 
 // callLegacy goes on after a refused initialize, as a caller who wants the tool to run would.

@@ -32,7 +32,8 @@ func Project(dir string, data map[string]string, binaryData map[string][]byte) e
 		return err
 	}
 	for key := range files {
-		if err := os.Symlink(filepath.Join("..data", key), filepath.Join(dir, key)); err != nil && !errors.Is(err, fs.ErrExist) {
+		if err := os.Symlink(filepath.Join("..data", key), filepath.Join(dir, key)); err != nil &&
+			!errors.Is(err, fs.ErrExist) {
 			return err
 		}
 	}

@@ -13,7 +13,10 @@ import (
 // testing/synctest, whose clock stands still while a socket is read.
 func ServeInMemory(handler http.Handler) *Server {
 	s := &Server{handler: handler}
-	s.Server = &httptest.Server{Listener: &pipeListener{conns: make(chan net.Conn), closed: make(chan struct{})}, Config: &http.Server{Handler: s}}
+	s.Server = &httptest.Server{
+		Listener: &pipeListener{conns: make(chan net.Conn), closed: make(chan struct{})},
+		Config:   &http.Server{Handler: s},
+	}
 	var connections atomic.Int64
 	s.Config.ConnContext = func(ctx context.Context, _ net.Conn) context.Context {
 		return context.WithValue(ctx, connectionKey{}, connections.Add(1))

@@ -41,7 +41,8 @@ func WriteError(w http.ResponseWriter, request Request, status, code int, messag
 	quoted, _ := json.Marshal(message)
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
-	fmt.Fprintf(w, `{"jsonrpc":"2.0","id":%s,"error":{"code":%d,"message":%s}}`, cmp.Or(string(request.ID), "null"), code, quoted)
+	fmt.Fprintf(w,
+		`{"jsonrpc":"2.0","id":%s,"error":{"code":%d,"message":%s}}`, cmp.Or(string(request.ID), "null"), code, quoted)
 }
 
 // Error answers everything with one JSON-RPC error.
@@ -56,7 +57,8 @@ func (m *Mock) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case request.Method == "initialize":
 		WriteError(w, request, http.StatusBadRequest, -32022, "Unsupported protocol version")
 	case !m.SkipStandardHeaders && (r.Header.Get("Mcp-Method") != request.Method || name != request.Params.Name):
-		WriteError(w, request, http.StatusBadRequest, -32020, fmt.Sprintf("header mismatch: '%s' is not '%s'", name, request.Params.Name))
+		WriteError(w, request, http.StatusBadRequest, -32020,
+			fmt.Sprintf("header mismatch: '%s' is not '%s'", name, request.Params.Name))
 	case request.Method == "server/discover":
 		WriteResult(w, request, `{"supportedVersions":["2026-07-28"],"capabilities":{"tools":{}},`+
 			`"_meta":{"io.modelcontextprotocol/serverInfo":{"name":"mock","version":"`+cmp.Or(m.Version, "1")+`"}}}`)
@@ -74,10 +76,12 @@ func (m *Mock) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (m *Mock) call(w http.ResponseWriter, request Request) {
 	listed := find(m.Tools, request.Params.Name)
 	switch {
-	case listed != nil && !m.SkipParamHeaders && !m.headersAgree(listed.InputSchema, request.Params.Arguments, request.Header):
+	case listed != nil && !m.SkipParamHeaders &&
+		!m.headersAgree(listed.InputSchema, request.Params.Arguments, request.Header):
 		WriteError(w, request, http.StatusBadRequest, -32020, "header mismatch")
 	case request.Params.RequestState != nil && !m.Lenient:
-		WriteError(w, request, http.StatusOK, -32602, fmt.Sprintf("Invalid or expired requestState for %s (request r-%s)", request.Params.Name, request.ID))
+		WriteError(w, request, http.StatusOK, -32602,
+			fmt.Sprintf("Invalid or expired requestState for %s (request r-%s)", request.Params.Name, request.ID))
 	case listed != nil || m.CatchAll || find(m.Unlisted, request.Params.Name) != nil:
 		m.Runs.Add(1)
 		WriteResult(w, request, `{"content":[]}`)

@@ -92,7 +92,9 @@ func (s *Server) Set(handler http.Handler) {
 func (s *Server) Requests(method string) []Request {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	return slices.DeleteFunc(slices.Clone(s.requests), func(r Request) bool { return method != "" && r.Method != method })
+	return slices.DeleteFunc(slices.Clone(s.requests), func(r Request) bool {
+		return method != "" && r.Method != method
+	})
 }
 
 // CallsTo counts the tools/call requests whose body names a tool.

@@ -26,7 +26,8 @@ const JobSchema = `{"type":"object","properties":{"job":{"type":"string","x-mcp-
 
 // BadAnnotation returns a tool whose header name would inject another header.
 func BadAnnotation(name string) string {
-	return fmt.Sprintf(`{"name":%q,"inputSchema":{"type":"object","properties":{"zone":{"type":"string","x-mcp-header":"Zone\r\nX-Admin: 1"}}}}`, name)
+	return fmt.Sprintf(`{"name":%q,"inputSchema":{"type":"object","properties":{"zone":{"type":"string",`+
+		`"x-mcp-header":"Zone\r\nX-Admin: 1"}}}}`, name)
 }
 
 // ReadOnly adds that hint to a definition.

@@ -18,7 +18,9 @@ func TestWhatIsOnByDefault(t *testing.T) {
 	} {
 		text, err := template("--set=" + flag)
 		check(t, err)
-		got := slices.DeleteFunc([]string{"PodDisruptionBudget", "ServiceMonitor", "PrometheusRule", "ConfigMap", "NetworkPolicy"}, func(kind string) bool {
+		got := slices.DeleteFunc([]string{
+			"PodDisruptionBudget", "ServiceMonitor", "PrometheusRule", "ConfigMap", "NetworkPolicy",
+		}, func(kind string) bool {
 			return !strings.Contains(text, "\nkind: "+kind+"\n")
 		})
 		if !slices.Equal(got, want) {
@@ -47,7 +49,8 @@ func TestServiceMonitorTransport(t *testing.T) {
 	for flag, transport := range map[string]string{
 		"secure=true":  "scheme: https, tlsConfig: {insecureSkipVerify: true}, " + ownToken,
 		"secure=false": "scheme: http",
-		"certificateSecret=tls": "scheme: https, tlsConfig: {serverName: mcpadmit-metrics.ops.svc, ca: {secret: {name: tls, key: ca.crt}}}, " +
+		"certificateSecret=tls": "scheme: https, tlsConfig: {serverName: mcpadmit-metrics.ops.svc, " +
+			"ca: {secret: {name: tls, key: ca.crt}}}, " +
 			ownToken,
 		"serviceMonitor.tlsConfig.serverName=other": "scheme: https, tlsConfig: {serverName: other}, " + ownToken,
 		"serviceMonitor.tokenSecret=scraper": "scheme: https, tlsConfig: {insecureSkipVerify: true}, " +
@@ -55,7 +58,8 @@ func TestServiceMonitorTransport(t *testing.T) {
 	} {
 		var want []any
 		check(t, yaml.Unmarshal([]byte("[{port: metrics, path: /metrics, interval: 30s, "+transport+"}]"), &want))
-		monitor := render[struct{ Spec struct{ Endpoints []any } }](t, "servicemonitor.yaml", "--set=metrics.serviceMonitor.enabled=true,metrics."+flag)
+		monitor := render[struct{ Spec struct{ Endpoints []any } }](t, "servicemonitor.yaml",
+			"--set=metrics.serviceMonitor.enabled=true,metrics."+flag)
 		if !reflect.DeepEqual(monitor.Spec.Endpoints, want) {
 			t.Errorf("%s: got %v, want %v", flag, monitor.Spec.Endpoints, want)
 		}
@@ -68,9 +72,11 @@ func TestNetworkPolicy(t *testing.T) {
 		"metrics.enabled=true":  "{policyTypes: [Ingress], ingress: [" + health + ", {" + metrics + "}]}",
 		"metrics.enabled=false": "{policyTypes: [Ingress], ingress: [" + health + "]}",
 		"networkPolicy.metricsFrom[0].podSelector.matchLabels.app=p,networkPolicy.egress[0].ports[0].port=443": "{policyTypes: [Ingress, Egress], " +
-			"ingress: [" + health + ", {from: [{podSelector: {matchLabels: {app: p}}}], " + metrics + "}], egress: [{ports: [{port: 443}]}]}",
+			"ingress: [" + health + ", {from: [{podSelector: {matchLabels: {app: p}}}], " + metrics +
+			"}], egress: [{ports: [{port: 443}]}]}",
 	} {
-		got := render[networkingv1.NetworkPolicy](t, "networkpolicy.yaml", "--set=networkPolicy.enabled=true,"+flag).Spec
+		got := render[networkingv1.NetworkPolicy](t, "networkpolicy.yaml",
+			"--set=networkPolicy.enabled=true,"+flag).Spec
 		want := networkingv1.NetworkPolicySpec{PodSelector: got.PodSelector}
 		check(t, yaml.Unmarshal([]byte(spec), &want))
 		if !reflect.DeepEqual(got, want) {
@@ -82,17 +88,20 @@ func TestNetworkPolicy(t *testing.T) {
 func TestAlertsCanBeTuned(t *testing.T) {
 	const prefix = "--set=metrics.prometheusRule."
 	tuned := map[string]alert{}
-	for _, a := range alerts(t, prefix+"staleSeconds=1209600", prefix+"alertLabels.team=platform", prefix+"overrides.MCPAdmitDown.enabled=false",
+	for _, a := range alerts(t, prefix+"staleSeconds=1209600", prefix+"alertLabels.team=platform",
+		prefix+"overrides.MCPAdmitDown.enabled=false",
 		prefix+"overrides.MCPAdmitToolsHeld.for=4h", prefix+"overrides.MCPAdmitToolsHeld.severity=page") {
 		tuned[a.Alert] = a
 	}
 	if _, kept := tuned["MCPAdmitDown"]; kept || len(tuned) != len(alerts(t))-1 {
 		t.Errorf("want all alerts but MCPAdmitDown, got %v", tuned)
 	}
-	if held := tuned["MCPAdmitToolsHeld"]; held.For != "4h" || held.Labels["severity"] != "page" || held.Labels["team"] != "platform" {
+	if held := tuned["MCPAdmitToolsHeld"]; held.For != "4h" || held.Labels["severity"] != "page" ||
+		held.Labels["team"] != "platform" {
 		t.Errorf("the override is not applied: %v", held)
 	}
-	if stale := tuned["MCPAdmitBackendStale"]; !strings.Contains(stale.Expr, "> 1209600\n") || stale.Labels["severity"] != "warning" {
+	if stale := tuned["MCPAdmitBackendStale"]; !strings.Contains(stale.Expr, "> 1209600\n") ||
+		stale.Labels["severity"] != "warning" {
 		t.Errorf("want only a new threshold: %v", stale)
 	}
 }

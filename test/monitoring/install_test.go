@@ -35,7 +35,8 @@ func kubectl(t *testing.T, args ...string) string {
 // field decodes one field of the release's object of a kind.
 func field[T any](t *testing.T, kind, path string) (value T) {
 	t.Helper()
-	check(t, yaml.Unmarshal([]byte(kubectl(t, "get", kind, "mcpadmit", "--namespace=ops", "--output=jsonpath={"+path+"}")), &value))
+	check(t, yaml.Unmarshal(
+		[]byte(kubectl(t, "get", kind, "mcpadmit", "--namespace=ops", "--output=jsonpath={"+path+"}")), &value))
 	return value
 }
 
@@ -58,14 +59,16 @@ func TestChartWithEverythingOn(t *testing.T) {
 			{"poddisruptionbudget", ".spec.selector", deployment.Spec.Template.Labels},
 			{"networkpolicy", ".spec.podSelector", deployment.Spec.Template.Labels},
 		} {
-			if selector := field[labels.Set](t, c.kind, c.path+".matchLabels"); len(selector) == 0 || !selector.AsSelector().Matches(c.target) {
+			if selector := field[labels.Set](t, c.kind, c.path+".matchLabels"); len(selector) == 0 ||
+				!selector.AsSelector().Matches(c.target) {
 				t.Errorf("the %s selects %v, not %v", c.kind, selector, c.target)
 			}
 		}
 		if port := field[string](t, "servicemonitor", ".spec.endpoints[0].port"); port != service.Spec.Ports[0].Name {
 			t.Errorf("the Service has no port %q", port)
 		}
-		if found := kubectl(t, "get", "configmaps", "--namespace=default", "--selector=grafana_dashboard=1", "--output=name"); found != "configmap/mcpadmit-dashboard\n" {
+		if found := kubectl(t, "get", "configmaps", "--namespace=default",
+			"--selector=grafana_dashboard=1", "--output=name"); found != "configmap/mcpadmit-dashboard\n" {
 			t.Errorf("Grafana's sidecar would find %q", found)
 		}
 	})
@@ -81,7 +84,8 @@ func TestChartWithEverythingOn(t *testing.T) {
 		reader := token("prometheus")
 		check(t, cluster.Await(2*time.Minute, func() error {
 			// This series is controller-runtime's, and MCPAdmitNoLeader rests on it.
-			if status, body := scrape(reader); !strings.Contains(body, `leader_election_master_status{name="mcpadmit"} 1`) {
+			if status, body := scrape(reader); !strings.Contains(body,
+				`leader_election_master_status{name="mcpadmit"} 1`) {
 				return fmt.Errorf("no leader in a scrape that gave %d: %.500s", status, body)
 			}
 			return nil
@@ -94,7 +98,8 @@ func TestChartWithEverythingOn(t *testing.T) {
 	})
 }
 
-// startManager serves metrics with a certificate for the Service, and returns a scraper that verifies it as the ServiceMonitor says.
+// startManager serves metrics with a certificate for the Service,
+// and returns a scraper that verifies it as the ServiceMonitor says.
 func startManager(t *testing.T, release *cluster.Release) func(token string) (int, string) {
 	t.Helper()
 	dir := t.TempDir()
@@ -116,9 +121,14 @@ func startManager(t *testing.T, release *cluster.Release) func(token string) (in
 	}](t, "servicemonitor", ".spec.endpoints[0]")
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM(chain)
-	scraper := &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots, ServerName: endpoint.TLSConfig.ServerName}}}
+	scraper := &http.Client{
+		Transport: &http.Transport{
+			TLSClientConfig: &tls.Config{RootCAs: roots, ServerName: endpoint.TLSConfig.ServerName},
+		},
+	}
 	return func(token string) (int, string) {
-		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, endpoint.Scheme+"://"+address+endpoint.Path, nil)
+		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet,
+			endpoint.Scheme+"://"+address+endpoint.Path, nil)
 		check(t, err)
 		if token != "" {
 			request.Header.Set("Authorization", "Bearer "+token)

@@ -57,7 +57,8 @@ func alerts(t *testing.T, flags ...string) []alert {
 	type prometheusRule struct {
 		Spec struct{ Groups []struct{ Rules []alert } }
 	}
-	return render[prometheusRule](t, "prometheusrule.yaml", append(flags, "--set=metrics.prometheusRule.enabled=true")...).Spec.Groups[0].Rules
+	return render[prometheusRule](t, "prometheusrule.yaml",
+		append(flags, "--set=metrics.prometheusRule.enabled=true")...).Spec.Groups[0].Rules
 }
 
 type dashboard struct {

@@ -26,15 +26,20 @@ func exported(t *testing.T) map[string]map[string]string {
 	fleet.CountCheck(v1alpha1.ReasonListed)
 	fleet.CountProbes(map[string]int{"enforced": 1})
 	fleet.Set(types.NamespacedName{Namespace: "shop", Name: "orders"}, metrics.Backend{
-		Reason: "Timeout", Verification: v1alpha1.ReasonVerified, LastSuccess: time.Unix(1, 0), Exclusions: map[string]int{rule.NotApproved.Name: 1},
-		Exports: []v1alpha1.GatewayStatus{{Kind: "MCPToolConfig", Namespace: "shop", Name: "orders", Reason: v1alpha1.ReasonCRDMissing}},
+		Reason: "Timeout", Verification: v1alpha1.ReasonVerified, LastSuccess: time.Unix(1, 0),
+		Exclusions: map[string]int{rule.NotApproved.Name: 1},
+		Exports: []v1alpha1.GatewayStatus{
+			{Kind: "MCPToolConfig", Namespace: "shop", Name: "orders", Reason: v1alpha1.ReasonCRDMissing},
+		},
 	})
 	policies := metrics.NewPolicies()
 	policies.Set(&v1alpha1.MCPPolicy{
-		Spec: v1alpha1.MCPPolicySpec{RequireApproval: true}, Status: v1alpha1.MCPPolicyStatus{NextExceptionExpiry: new(metav1.Now())},
+		Spec:   v1alpha1.MCPPolicySpec{RequireApproval: true},
+		Status: v1alpha1.MCPPolicyStatus{NextExceptionExpiry: new(metav1.Now())},
 	}, v1alpha1.PolicyCounts{})
 	registry := prometheus.NewPedanticRegistry()
-	registry.MustRegister(fleet, policies, metrics.Undeclared(func() map[string]int { return map[string]int{"shop": 1} }))
+	registry.MustRegister(fleet, policies,
+		metrics.Undeclared(func() map[string]int { return map[string]int{"shop": 1} }))
 	families, err := registry.Gather()
 	check(t, err)
 
@@ -66,7 +71,8 @@ func unknownNames(series map[string]map[string]string, text string) (unknown []s
 			continue
 		}
 		var used []string
-		for _, match := range slices.Concat(matchers.FindAllStringSubmatch(selector[2], -1), references.FindAllStringSubmatch(text, -1)) {
+		for _, match := range slices.Concat(matchers.FindAllStringSubmatch(selector[2], -1),
+			references.FindAllStringSubmatch(text, -1)) {
 			used = append(used, strings.Split(strings.Join(match[1:], ""), ", ")...)
 		}
 		for _, label := range used {

@@ -51,16 +51,20 @@ func TestPromtoolEveryPanelShowsData(t *testing.T) {
 		input = append(input, object{"series": series + "}", "values": "0x5"})
 	}
 	// The fallback to zero would hide a query that matches nothing.
-	grafana := strings.NewReplacer("$job", "j", "$backend_namespace", "shop", "$backend", "orders", "$__rate_interval", "5m", " or vector(0)", "")
+	grafana := strings.NewReplacer("$job", "j", "$backend_namespace", "shop", "$backend", "orders", "$__rate_interval",
+		"5m", " or vector(0)", "")
 	var queries []object
 	for _, panel := range renderDashboard(t).Panels {
 		for _, target := range panel.Targets {
 			queries = append(queries, object{
-				"expr": "count(" + grafana.Replace(target.Expr) + ")", "eval_time": "5m", "exp_samples": []object{{"labels": "{}", "value": 1}},
+				"expr": "count(" + grafana.Replace(target.Expr) + ")", "eval_time": "5m",
+				"exp_samples": []object{{"labels": "{}", "value": 1}},
 			})
 		}
 	}
-	tests, err := yaml.Marshal(object{"tests": []object{{"interval": "1m", "input_series": input, "promql_expr_test": queries}}})
+	tests, err := yaml.Marshal(object{
+		"tests": []object{{"interval": "1m", "input_series": input, "promql_expr_test": queries}},
+	})
 	check(t, err)
 	promtool(t, tests)
 }

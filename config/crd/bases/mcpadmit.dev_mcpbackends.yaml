@@ -499,9 +499,9 @@ spec:
                 properties:
                   enabled:
                     default: true
-                    description: enabled turns probes on. If it is false, no tools/call
-                      is sent, and the rule HeaderUnverified fires for every tool
-                      that declares a header.
+                    description: |-
+                      enabled turns probes on. If it is false, no tools/call is sent,
+                      and the rule HeaderUnverified fires for every tool that declares a header.
                     type: boolean
                   interval:
                     default: 6h
@@ -1279,9 +1279,9 @@ spec:
                           format: date-time
                           type: string
                         trait:
-                          description: 'trait names the probe, if it was one whose
-                            result applies to all tools: OrphanHeader, RepeatedHeader
-                            or UnsafeInteger.'
+                          description: |-
+                            trait names the probe, if it was one whose result applies to all tools: OrphanHeader,
+                            RepeatedHeader or UnsafeInteger.
                           maxLength: 32
                           type: string
                       required:
@@ -1307,9 +1307,9 @@ spec:
                     maxLength: 64
                     type: string
                   resting:
-                    description: resting lists the tools whose probe got one unexpected
-                      reply, which may mean that the tool ran. Each is tried once
-                      more.
+                    description: |-
+                      resting lists the tools whose probe got one unexpected reply, which may mean that the tool ran.
+                      Each is tried once more.
                     items:
                       description: SuspectTool is a tool that a probe may have run.
                       properties:
@@ -1331,9 +1331,9 @@ spec:
                           format: date-time
                           type: string
                         trait:
-                          description: 'trait names the probe, if it was one whose
-                            result applies to all tools: OrphanHeader, RepeatedHeader
-                            or UnsafeInteger.'
+                          description: |-
+                            trait names the probe, if it was one whose result applies to all tools: OrphanHeader,
+                            RepeatedHeader or UnsafeInteger.
                           maxLength: 32
                           type: string
                       required:
@@ -1359,9 +1359,9 @@ spec:
                     format: date-time
                     type: string
                   subject:
-                    description: subject is a hash of the URL, the server's identity,
-                      the pods' revision and the versions of the Secrets. When it
-                      changes, all tools are probed again.
+                    description: |-
+                      subject is a hash of the URL, the server's identity, the pods' revision and the versions of the Secrets.
+                      When it changes, all tools are probed again.
                     maxLength: 64
                     type: string
                 type: object
@@ -1586,9 +1586,9 @@ spec:
                       maxLength: 1024
                       type: string
                     reason:
-                      description: reason is Verified if the gateway follows the catalog.
-                        Otherwise it says how the gateway differs, or why that is
-                        unknown.
+                      description: |-
+                        reason is Verified if the gateway follows the catalog.
+                        Otherwise it says how the gateway differs, or why that is unknown.
                       maxLength: 64
                       type: string
                     served:

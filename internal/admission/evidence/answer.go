@@ -27,7 +27,8 @@ type Answer struct {
 // SameAs compares signatures: HTTP status, error code, and message without names and ids.
 // Each is also masked with the other's names, since a tool may be named like a word of the message.
 func (a Answer) SameAs(b Answer) bool {
-	return a.Code != 0 && a.Status == b.Status && a.Code == b.Code && Mask(a.Message, b.Names) == Mask(b.Message, a.Names)
+	return a.Code != 0 && a.Status == b.Status && a.Code == b.Code &&
+		Mask(a.Message, b.Names) == Mask(b.Message, a.Names)
 }
 
 // IsHeaderMismatch reports whether the answer is the refusal that the specification demands.

@@ -127,7 +127,8 @@ func (l Ledger) StallReason() string {
 	return ""
 }
 
-// MayResume reports whether the round has stalled for less than a time, as it does under a rate limit that gives no Retry-After.
+// MayResume reports whether the round has stalled for less than a time,
+// as it does under a rate limit that gives no Retry-After.
 func (l Ledger) MayResume(within time.Duration, now time.Time) bool {
 	return !l.runs.stopsAll() && l.work.stall != nil && now.Sub(l.work.stall.since) < within
 }
@@ -147,7 +148,8 @@ func (l Ledger) nextRound() time.Time {
 	return at
 }
 
-// NextListing returns when Observe will open a round or let evidence expire. It returns false if the next poll is soon enough.
+// NextListing returns when Observe will open a round or let evidence expire.
+// It returns false if the next poll is soon enough.
 func (l Ledger) NextListing() (time.Time, bool) {
 	if !l.canProbe() || len(l.subject.targets) == 0 {
 		return time.Time{}, false

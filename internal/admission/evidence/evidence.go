@@ -30,7 +30,8 @@ type Target struct {
 
 const hiddenPrefix = "h"
 
-// key identifies what evidence is about. A server may check a tool that it lists, and not the same tool once it is hidden.
+// key identifies what evidence is about.
+// A server may check a tool that it lists, and not the same tool once it is hidden.
 func (t Target) key() string {
 	if t.Hidden {
 		return hiddenPrefix + t.Call.Key
@@ -88,14 +89,19 @@ func (l Listing) fingerprint() string {
 func (l Listing) With(other Listing) Listing {
 	l.Tools = slices.Concat(l.Tools, other.Tools)
 	l.Targets = slices.Concat(l.Targets, other.Targets)
-	slices.SortFunc(l.Targets, func(a, b Target) int { return cmp.Or(strings.Compare(a.key(), b.key()), rule.Compare(a.Tool, b.Tool)) })
-	l.Targets = slices.CompactFunc(l.Targets, func(a, b Target) bool { return a.Hidden == b.Hidden && a.Digest == b.Digest })
+	slices.SortFunc(l.Targets, func(a, b Target) int {
+		return cmp.Or(strings.Compare(a.key(), b.key()), rule.Compare(a.Tool, b.Tool))
+	})
+	l.Targets = slices.CompactFunc(l.Targets, func(a, b Target) bool {
+		return a.Hidden == b.Hidden && a.Digest == b.Digest
+	})
 	return l
 }
 
 // Subject is a hash of all in the listing that probes depend on.
 func (l Listing) Subject() string {
-	return hash(l.URL, l.Server.ProtocolVersion, l.Server.Info.Name, l.Server.Info.Version, l.Credentials, l.fingerprint())
+	return hash(l.URL, l.Server.ProtocolVersion, l.Server.Info.Name, l.Server.Info.Version,
+		l.Credentials, l.fingerprint())
 }
 
 func hash(parts ...string) string {

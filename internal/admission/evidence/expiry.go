@@ -74,7 +74,8 @@ func (l Ledger) unlessExcused(failing *backoff) *backoff {
 	return nil
 }
 
-// expire withdraws the evidence in a server's favour once renewing it has failed for too long. Evidence against it stays.
+// expire withdraws the evidence in a server's favour once renewing it has failed for too long.
+// Evidence against it stays.
 func (l *Ledger) expire(now time.Time) {
 	hasExpired := func(failing *backoff) bool { return failing != nil && !now.Before(l.expiryOf(failing)) }
 	for _, kind := range traitTasks {
@@ -89,9 +90,11 @@ func (l *Ledger) expire(now time.Time) {
 			continue
 		}
 		// No probe will confirm it, and the rest of the catalog must not wait for that.
-		isUnconfirmable := l.unconfirmed && known.revision == "" && (l.runs.stopsAll() || l.runs.quarantineOf(target) != nil)
+		isUnconfirmable := l.unconfirmed && known.revision == "" &&
+			(l.runs.stopsAll() || l.runs.quarantineOf(target) != nil)
 		if hasExpired(l.unlessExcused(failing)) || isUnconfirmable {
-			known.Unverified, known.Fix = "its last probe result has expired, because "+failing.cause.Why, failing.cause.Fix
+			known.Unverified, known.Fix = "its last probe result has expired, because "+
+				failing.cause.Why, failing.cause.Fix
 			l.evidence[target.key()] = known
 		}
 	}
@@ -102,7 +105,8 @@ func (l *Ledger) expire(now time.Time) {
 	}
 }
 
-// Resume takes a gap between good listings off the time for which renewals have failed. An outage must not make evidence expire.
+// Resume takes a gap between good listings off the time for which renewals have failed.
+// An outage must not make evidence expire.
 func (l Ledger) Resume(gap time.Duration, now time.Time) Ledger {
 	l = l.clone()
 	l.work.changeBackoffs(func(b *backoff) {
@@ -117,7 +121,8 @@ type Renewal struct {
 	// Failing says why some of it cannot be renewed, if so, and ExpiresAt when the first of that ends.
 	Failing   string
 	ExpiresAt time.Time
-	// Borrowed is true if some of it is from another revision of the server, and Restored if that is from before a restart.
+	// Borrowed is true if some of it is from another revision of the server,
+	// and Restored if that is from before a restart.
 	Borrowed, Restored bool
 	// Unproven is true if some target has none, because its probes fail.
 	Unproven bool

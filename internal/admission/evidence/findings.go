@@ -17,15 +17,18 @@ type Obstruction struct{ Why, Fix string }
 
 const (
 	// RetryFix is the fix for a failure that may pass.
-	RetryFix = "Check the server's logs and rate limits. The operator retries by itself; with the CLI, run the check again."
-	waitFix  = "Wait for the probes to finish."
+	RetryFix = "Check the server's logs and rate limits. " +
+		"The operator retries by itself; with the CLI, run the check again."
+	waitFix = "Wait for the probes to finish."
 )
 
 // Judge turns what is known of a target into findings, and the enforcement of each of its headers.
 func (l Ledger) Judge(target Target) ([]rule.Finding, []catalog.Enforcement) {
 	findings, enforcement := l.judgeHeaders(target)
-	if target.Hidden && l.subject.policy.enabled && slices.Contains(enforcement, catalog.Unverified) && !slices.Contains(enforcement, catalog.NotEnforced) {
-		findings = append(findings, rule.HiddenToolUnchecked.Presume("No probe could show that the server checks the headers of the hidden tool %s.", target.Label()))
+	if target.Hidden && l.subject.policy.enabled && slices.Contains(enforcement, catalog.Unverified) &&
+		!slices.Contains(enforcement, catalog.NotEnforced) {
+		findings = append(findings, rule.HiddenToolUnchecked.Presume(
+			"No probe could show that the server checks the headers of the hidden tool %s.", target.Label()))
 	}
 	return findings, enforcement
 }
@@ -50,7 +53,10 @@ func (l Ledger) judgeHeaders(target Target) ([]rule.Finding, []catalog.Enforceme
 	case !ok:
 		return []rule.Finding{unverified(first, l.obstructionOf(target))}, enforcement
 	case known.HonestRejected && len(known.Passed) == 0:
-		return []rule.Finding{rule.HonestHeaderRejected.At(first.Pointer(), "The server reported a header mismatch (error -32020) for a call whose headers match its body.")}, enforcement
+		return []rule.Finding{
+			rule.HonestHeaderRejected.At(first.Pointer(),
+				"The server reported a header mismatch (error -32020) for a call whose headers match its body."),
+		}, enforcement
 	}
 
 	var findings []rule.Finding
@@ -79,23 +85,33 @@ func (l Ledger) judgeHeader(target Target, header rule.Header, outcome Outcome) 
 				WithFix("Make the server check the headers of tools that it hides, or refuse calls to them."))
 		}
 		return catalog.NotEnforced, new(rule.HiddenToolUnchecked.At(at,
-			"%s The tool may be unprotected. The probe would see the same if the tool did not exist, or if the server refused the call later.", passed))
+			"%s The tool may be unprotected. "+
+				"The probe would see the same if the tool did not exist, or if the server refused the call later.",
+			passed))
 	}
 	if !outcome.isConclusive() {
-		return catalog.Unverified, new(unverified(header, Obstruction{cmp.Or(outcome.Unverified, "the server reported a header mismatch (error -32020) for a call whose headers match its body"), outcome.Fix}))
+		return catalog.Unverified, new(unverified(header, Obstruction{
+			cmp.Or(outcome.Unverified,
+				"the server reported a header mismatch (error -32020) for a call whose headers match its body"),
+			outcome.Fix,
+		}))
 	}
 
 	switch orphan := cmp.Or(outcome.Orphan, l.traits.Orphan); {
 	case orphan == Accepted && header.Required:
 		return catalog.Enforced, new(rule.RequiredOrphanHeaderAccepted.At(at,
-			"The server accepts a header whose argument is absent. The argument of %s is required, so only schema validation stops such a call.", name))
+			"The server accepts a header whose argument is absent. "+
+				"The argument of %s is required, so only schema validation stops such a call.", name))
 	case orphan == Accepted:
 		return catalog.NotEnforced, new(rule.OrphanHeaderAccepted.At(at,
 			"The server accepts a header whose argument is absent, and the argument of %s is optional.", name))
 	case orphan == Refused || header.Required:
 		return catalog.Enforced, nil
 	case orphan == Unclear:
-		return catalog.Unverified, new(unverified(header, Obstruction{Why: "its argument is optional, and no probe could show what the server does with a header that has no argument"}))
+		return catalog.Unverified, new(unverified(header, Obstruction{
+			Why: "its argument is optional, and no probe could show what the server does with a header " +
+				"that has no argument",
+		}))
 	}
 	return catalog.Unverified, new(unverified(header, l.obstructionOf(target)))
 }
@@ -103,9 +119,11 @@ func (l Ledger) judgeHeader(target Target, header rule.Header, outcome Outcome) 
 func (l Ledger) unsafeIntegerFinding(header rule.Header) rule.Finding {
 	if l.isAccepted(UnsafeIntegerTask) {
 		return rule.UnsafeIntegerAccepted.At(header.Pointer(),
-			"The server does not notice a differing header if the integer is past 2^53, and the schema of %s allows such values.", quoteHeader(header))
+			"The server does not notice a differing header if the integer is past 2^53, "+
+				"and the schema of %s allows such values.", quoteHeader(header))
 	}
-	return rule.UnsafeIntegerAccepted.Presume("No probe could show that the server checks %s for integers past 2^53.", quoteHeader(header))
+	return rule.UnsafeIntegerAccepted.Presume("No probe could show that the server checks %s for integers past 2^53.",
+		quoteHeader(header))
 }
 
 func quoteHeader(header rule.Header) string {
@@ -113,18 +131,23 @@ func quoteHeader(header rule.Header) string {
 }
 
 func unverified(header rule.Header, e Obstruction) rule.Finding {
-	return rule.HeaderUnverified.At(header.Pointer(), "The header %s is unverified: %s.", quoteHeader(header), e.Why).WithFix(e.Fix)
+	return rule.HeaderUnverified.At(header.Pointer(),
+		"The header %s is unverified: %s.", quoteHeader(header), e.Why).WithFix(e.Fix)
 }
 
 func (l Ledger) obstructionOf(target Target) Obstruction {
 	failing := cmp.Or(l.failureOf(target), l.work.stall)
 	switch {
 	case !l.subject.policy.enabled:
-		return Obstruction{"probes are disabled", "Set spec.probes.enabled to true (in the CLI, drop --no-probes), or set HeaderUnverified to Warn in spec.rules."}
+		return Obstruction{
+			"probes are disabled", "Set spec.probes.enabled to true (in the CLI, drop --no-probes), " +
+				"or set HeaderUnverified to Warn in spec.rules.",
+		}
 	case l.subject.olderProtocol != "":
 		return Obstruction{
 			"the server speaks only protocol " + l.subject.olderProtocol + ", which never checks headers",
-			"Serve protocol " + wire.ModernVersion + " (with go-sdk, set StreamableHTTPOptions.Stateless to true; in TypeScript and Python, use SDK 2), or remove the annotation.",
+			"Serve protocol " + wire.ModernVersion + " (with go-sdk, set StreamableHTTPOptions.Stateless to true; in " +
+				"TypeScript and Python, use SDK 2), or remove the annotation.",
 		}
 	case failing != nil:
 		return failing.cause
@@ -150,19 +173,27 @@ func (l Ledger) ServerFindings() []rule.Finding {
 
 	var findings []rule.Finding
 	if passed := l.standardPassed(); passed != "" {
-		findings = append(findings, rule.StandardHeadersNotEnforced.At("", "The server does not check the standard headers: %s.", passed))
+		findings = append(findings,
+			rule.StandardHeadersNotEnforced.At("", "The server does not check the standard headers: %s.", passed))
 	} else if l.server[MethodLie].round == 0 || l.server[NameLie].round == 0 {
-		findings = append(findings, rule.StandardHeadersNotEnforced.Presume("No probe could show that the server checks the standard headers."))
+		findings = append(findings,
+			rule.StandardHeadersNotEnforced.Presume("No probe could show that the server checks the standard headers."))
 	}
 	if l.traits.RepeatedAccepted {
-		findings = append(findings, rule.RepeatedHeaderAccepted.At("", "A call with the same Mcp-Param header twice, with different values, got past the server's check."))
+		findings = append(findings, rule.RepeatedHeaderAccepted.At("",
+			"A call with the same Mcp-Param header twice, with different values, got past the server's check."))
 	} else if declaresHeaders && !l.isRefused(RepeatedTask) {
-		findings = append(findings, rule.RepeatedHeaderAccepted.Presume("No probe could show that the server refuses a repeated header."))
+		findings = append(findings,
+			rule.RepeatedHeaderAccepted.Presume("No probe could show that the server refuses a repeated header."))
 	}
 	if version := l.server[LegacyLie].passed; version != "" {
-		findings = append(findings, rule.LegacyProtocolAccepted.At("", "Tools declare headers, but the server also accepts protocol %s, on which headers are never checked.", version))
+		findings = append(findings,
+			rule.LegacyProtocolAccepted.At("",
+				"Tools declare headers, but the server also accepts protocol %s, on which headers are never checked.",
+				version))
 	} else if declaresHeaders && l.server[LegacyLie].round == 0 {
-		findings = append(findings, rule.LegacyProtocolAccepted.Presume("Tools declare headers, and no probe could show that the server refuses older protocols."))
+		findings = append(findings, rule.LegacyProtocolAccepted.Presume(
+			"Tools declare headers, and no probe could show that the server refuses older protocols."))
 	}
 	return findings
 }
@@ -173,7 +204,8 @@ func olderServerFindings(version string, declaresHeaders bool) []rule.Finding {
 	findings := []rule.Finding{rule.StandardHeadersNotEnforced.Presume(problem, version).WithFix(fix)}
 	if declaresHeaders {
 		findings = append(findings,
-			rule.RepeatedHeaderAccepted.Presume(problem, version).WithFix(fix), rule.LegacyProtocolAccepted.Presume(problem, version).WithFix(fix))
+			rule.RepeatedHeaderAccepted.Presume(problem, version).WithFix(fix),
+			rule.LegacyProtocolAccepted.Presume(problem, version).WithFix(fix))
 	}
 	return findings
 }

@@ -22,7 +22,8 @@ type Ledger struct {
 	traits   Traits
 	// traitRounds has the round in which each trait was last tried.
 	traitRounds [len(traitTasks)]int
-	// caught holds hashes of the names of tools about which a lie has passed. It outlasts their absence, and a new schema.
+	// caught holds hashes of the names of tools about which a lie has passed.
+	// It outlasts their absence, and a new schema.
 	caught []string
 	server [serverLies]serverFact
 	runs   suspectedRuns
@@ -108,7 +109,8 @@ func (l Ledger) Observe(listing Listing, p *policy.Policy, now time.Time) Ledger
 		l.work.recalibrate() // new replicas may answer
 	}
 	// Replicas of two versions take turns to answer, so starting again for each would never end a long round.
-	goesOn := wasInProgress && l.InProgress() && strings.HasPrefix(before.revision, l.subject.endpoint) && !l.round.started.IsZero()
+	goesOn := wasInProgress && l.InProgress() && strings.HasPrefix(before.revision, l.subject.endpoint) &&
+		!l.round.started.IsZero()
 	if forced || !goesOn && !now.Before(l.nextRound()) {
 		l.openRound(now)
 	}
@@ -119,10 +121,15 @@ func (l Ledger) Observe(listing Listing, p *policy.Policy, now time.Time) Ledger
 
 func subjectOf(listing Listing, p *policy.Policy) subject {
 	s := subject{
-		endpoint: hash(listing.URL), fingerprint: listing.fingerprint(), podRevision: listing.PodRevision, withheld: listing.Server.Withheld, targets: slices.Clone(listing.Targets),
-		policy: settings{enabled: p.Probes, generation: p.Revision.Generation, interval: p.Interval, renewAfter: p.ProbeInterval, grace: Grace(p), timeout: p.Timeout},
+		endpoint: hash(listing.URL), fingerprint: listing.fingerprint(), podRevision: listing.PodRevision,
+		withheld: listing.Server.Withheld, targets: slices.Clone(listing.Targets),
+		policy: settings{
+			enabled: p.Probes, generation: p.Revision.Generation, interval: p.Interval, renewAfter: p.ProbeInterval,
+			grace: Grace(p), timeout: p.Timeout,
+		},
 	}
-	s.revision = s.endpoint + hash(listing.Server.Info.Name, listing.Server.Info.Version, listing.Credentials+listing.PodsBehind)
+	s.revision = s.endpoint +
+		hash(listing.Server.Info.Name, listing.Server.Info.Version, listing.Credentials+listing.PodsBehind)
 	if version := listing.Server.ProtocolVersion; version != wire.ModernVersion {
 		s.olderProtocol = version
 	}
@@ -191,7 +198,9 @@ func (l *Ledger) openRound(now time.Time) {
 	l.round.number++
 	l.round.changed = l.round.changed || l.round.started.IsZero()
 	l.round.started, l.round.outdated = now, false
-	l.round.repeats = slices.DeleteFunc(slices.Clone(l.round.repeats), func(at time.Time) bool { return !now.Before(at) })
+	l.round.repeats = slices.DeleteFunc(slices.Clone(l.round.repeats), func(at time.Time) bool {
+		return !now.Before(at)
+	})
 	l.work.startRound()
 }
 
@@ -200,7 +209,8 @@ func (l *Ledger) settle(now time.Time) {
 	l.settleStall(now)
 	for _, target := range l.subject.targets {
 		// Evidence from another URL bridges a round that makes progress, and no more.
-		if known, ok := l.evidence[target.key()]; ok && known.Endpoint != l.subject.endpoint && l.failureOf(target) != nil {
+		if known, ok := l.evidence[target.key()]; ok && known.Endpoint != l.subject.endpoint &&
+			l.failureOf(target) != nil {
 			delete(l.evidence, target.key())
 		}
 	}

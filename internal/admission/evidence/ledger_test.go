@@ -25,7 +25,11 @@ var (
 )
 
 func listingOf(version string, definitions ...string) Listing {
-	l := Listing{URL: "http://a", Server: wire.Server{ProtocolVersion: wire.ModernVersion, Info: wire.Implementation{Version: version}}}
+	l := Listing{
+		URL: "http://a", Server: wire.Server{
+			ProtocolVersion: wire.ModernVersion, Info: wire.Implementation{Version: version},
+		},
+	}
 	for _, definition := range definitions {
 		tool, _ := rule.Inspect([]byte(definition), nil)
 		l.Tools, l.Targets = append(l.Tools, &tool), append(l.Targets, Target{Tool: &tool})
@@ -88,12 +92,15 @@ func TestWhatIsDue(t *testing.T) {
 		after   time.Duration
 		want    string
 	}{
-		"nothing":                 {listingOf("1", write, read), time.Minute, ""},
-		"a new description":       {listingOf("1", mcptest.Described(write, "new"), read), time.Minute, ""},
-		"a new schema":            {listingOf("1", mcptest.Annotated("write"), read), time.Minute, "write"},
-		"the confirming round":    {listingOf("1", write, read), 2 * time.Minute, all},
-		"a new version":           {listingOf("2", write, read), time.Minute, all},
-		"a new tool of a version": {listingOf("2", write, read, mcptest.Annotated("new")), time.Minute, "server server server new read trait:read trait:read write"},
+		"nothing":              {listingOf("1", write, read), time.Minute, ""},
+		"a new description":    {listingOf("1", mcptest.Described(write, "new"), read), time.Minute, ""},
+		"a new schema":         {listingOf("1", mcptest.Annotated("write"), read), time.Minute, "write"},
+		"the confirming round": {listingOf("1", write, read), 2 * time.Minute, all},
+		"a new version":        {listingOf("2", write, read), time.Minute, all},
+		"a new tool of a version": {
+			listingOf("2", write, read, mcptest.Annotated("new")), time.Minute,
+			"server server server new read trait:read trait:read write",
+		},
 	} {
 		for _, restarts := range []bool{false, true} {
 			l := Ledger{}.Observe(listingOf("1", write, read), defaults, epoch)
@@ -136,13 +143,17 @@ func TestEvidenceKeptByDigestIsMigrated(t *testing.T) {
 		"b" + listing.Tools[0].Digest: {Endpoint: endpoint},
 		"b" + listing.Tools[1].Digest: {Endpoint: endpoint, Passed: []PassedLie{{"Region", "is missing"}}},
 	}}
-	status := v1alpha1.ProbeStatus{Subject: fresh.subject.revision, RoundStartTime: &metav1.Time{Time: epoch}, Resting: []v1alpha1.SuspectTool{{Name: "rests"}}}
+	status := v1alpha1.ProbeStatus{
+		Subject: fresh.subject.revision, RoundStartTime: &metav1.Time{Time: epoch},
+		Resting: []v1alpha1.SuspectTool{{Name: "rests"}},
+	}
 	l := Restore(memory, status).Observe(listing, defaults, epoch)
 	_, good := l.Judge(listing.Targets[0])
 	_, bad := l.Judge(listing.Targets[1])
 	batch := l.Begin()
 	quarantines := batch.Suspect(Task{Target: listing.Targets[2]}, "HTTP 500", false, epoch)
-	if got := fmt.Sprint(good, bad, len(l.Memory().Outcomes), len(batch.dueTasks()), quarantines); got != "[Enforced] [NotEnforced] 2 0 true" {
+	if got := fmt.Sprint(good, bad, len(l.Memory().Outcomes), len(batch.dueTasks()),
+		quarantines); got != "[Enforced] [NotEnforced] 2 0 true" {
 		t.Errorf("got %s", got)
 	}
 }
@@ -181,13 +192,17 @@ func TestEvidenceIsNeverTooOldAndNeverLostEarly(t *testing.T) {
 			_, got := l.Judge(listing.Targets[1])
 			enforced := reflect.DeepEqual(got, []catalog.Enforcement{catalog.Enforced})
 			tooOld := now.Sub(lastGood) > 6*time.Hour+16*time.Minute
-			lostEarly := now.Sub(lastFailureStart) < 15*time.Minute-time.Second || now.After(failUntil.Add(6*time.Minute))
+			lostEarly := now.Sub(lastFailureStart) < 15*time.Minute-time.Second ||
+				now.After(failUntil.Add(6*time.Minute))
 			if enforced && tooOld || !enforced && lostEarly {
-				t.Fatalf("seed %d at %s: %v; last probed at %s, failing from %s to %s", seed, now, got, lastGood, lastFailureStart, failUntil)
+				t.Fatalf("seed %d at %s: %v; last probed at %s, failing from %s to %s", seed, now, got, lastGood,
+					lastFailureStart, failUntil)
 			}
 
 			next := now.Add(time.Hour)
-			for _, when := range []func() (time.Time, bool){l.NextListing, func() (time.Time, bool) { return l.NextProbe(now) }} {
+			for _, when := range []func() (time.Time, bool){
+				l.NextListing, func() (time.Time, bool) { return l.NextProbe(now) },
+			} {
 				if at, ok := when(); ok && at.Before(next) {
 					next = at
 				}

@@ -65,7 +65,10 @@ const (
 
 // Memory returns the part of the ledger that goes in the catalog.
 func (l Ledger) Memory() Memory {
-	memory := Memory{Traits: l.traits, StandardPassed: l.standardPassed(), LegacyVersion: l.server[LegacyLie].passed, Caught: l.caught}
+	memory := Memory{
+		Traits: l.traits, StandardPassed: l.standardPassed(),
+		LegacyVersion: l.server[LegacyLie].passed, Caught: l.caught,
+	}
 	if len(l.evidence) > 0 {
 		memory.Outcomes = make(map[string]Outcome, len(l.evidence))
 	}
@@ -74,14 +77,19 @@ func (l Ledger) Memory() Memory {
 		memory.Outcomes[key] = known.Outcome
 	}
 	if l.runs.halt != nil || len(l.runs.quarantined) > 0 {
-		memory.SuspectedRuns = &SuspectedRuns{Request: l.runs.request, Halt: l.runs.halt, Quarantined: l.runs.quarantined}
+		memory.SuspectedRuns = &SuspectedRuns{
+			Request: l.runs.request, Halt: l.runs.halt, Quarantined: l.runs.quarantined,
+		}
 	}
 	return memory
 }
 
 // Status returns the part of the ledger that goes in the status.
 func (l Ledger) Status() v1alpha1.ProbeStatus {
-	status := v1alpha1.ProbeStatus{Subject: l.subject.revision, Revision: l.subject.podRevision, Request: l.runs.request, Halt: l.runs.halt, Quarantined: l.runs.quarantined}
+	status := v1alpha1.ProbeStatus{
+		Subject: l.subject.revision, Revision: l.subject.podRevision, Request: l.runs.request, Halt: l.runs.halt,
+		Quarantined: l.runs.quarantined,
+	}
 	for _, label := range slices.Sorted(maps.Keys(l.runs.suspects)) {
 		if found := l.runs.suspects[label]; found.unexplained > 0 && len(status.Resting) < v1alpha1.MaxStatusEntries {
 			status.Resting = append(status.Resting, found.last)
@@ -106,7 +114,10 @@ func stamp(at time.Time) metav1.Time { return metav1.NewTime(at).Rfc3339Copy() }
 // Restore rebuilds a ledger. Unless the status knows of a finished round, all evidence is due at the first listing.
 func Restore(memory Memory, status v1alpha1.ProbeStatus) Ledger {
 	const earlier, current = 1, 2
-	l := Ledger{traits: memory.Traits, caught: memory.Caught, round: round{number: current}, runs: restoreSuspectedRuns(memory.SuspectedRuns, status)}.clone()
+	l := Ledger{
+		traits: memory.Traits, caught: memory.Caught, round: round{number: current},
+		runs: restoreSuspectedRuns(memory.SuspectedRuns, status),
+	}.clone()
 	l.wasOpen = status.RoundOpen || status.RoundStartTime == nil
 	for key, outcome := range memory.Outcomes {
 		l.evidence[key] = dated{Outcome: outcome, round: current, revision: status.Subject}
@@ -146,7 +157,10 @@ func Restore(memory Memory, status v1alpha1.ProbeStatus) Ledger {
 		l.server[MethodLie].round, l.server[NameLie].round, l.server[LegacyLie].round = earlier, earlier, earlier
 	}
 	if since := status.FailingSince; since != nil {
-		l.work.stall = &backoff{since: since.Time, lasting: true, byHalt: l.runs.stopsAll(), cause: Obstruction{"probes have kept failing", RetryFix}}
+		l.work.stall = &backoff{
+			since: since.Time, lasting: true, byHalt: l.runs.stopsAll(),
+			cause: Obstruction{"probes have kept failing", RetryFix},
+		}
 		for kind := range ToolTask { // doing these again is no progress
 			l.work.attempts[taskID{kind: kind}] = attempt{furthest: math.MaxInt}
 		}

@@ -8,7 +8,8 @@ import (
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
 )
 
-// suspectedRuns are the tools that a probe may have run. They go by the tool's name, so that no new definition or revision lifts them.
+// suspectedRuns are the tools that a probe may have run.
+// They go by the tool's name, so that no new definition or revision lifts them.
 type suspectedRuns struct {
 	// request is a hash of the last requested-at. Only a new value lifts them.
 	request     string
@@ -31,7 +32,8 @@ func (s suspicion) isOneShort() bool { return s.unexplained > 0 || s.probesInARo
 // maxExplainedInARow bounds the tries of a tool that takes its server down, so that made-up names then fail like it.
 const maxExplainedInARow = 5
 
-const resumeProbesFix = "Check the server's logs, and make it validate every call before dispatch. The operator probes again once the annotation " +
+const resumeProbesFix = "Check the server's logs, and make it validate every call before dispatch. " +
+	"The operator probes again once the annotation " +
 	v1alpha1.RequestedAtAnnotation + " has a new value."
 
 func (s suspectedRuns) clone() suspectedRuns {
@@ -50,7 +52,9 @@ func (s suspectedRuns) quarantineOf(target Target) *v1alpha1.SuspectTool {
 		return nil
 	}
 	label := target.Label()
-	if i := slices.IndexFunc(s.quarantined, func(tool v1alpha1.SuspectTool) bool { return tool.Name == label }); i >= 0 {
+	if i := slices.IndexFunc(s.quarantined, func(tool v1alpha1.SuspectTool) bool {
+		return tool.Name == label
+	}); i >= 0 {
 		return &s.quarantined[i]
 	}
 	return nil
@@ -115,11 +119,17 @@ func (s suspectedRuns) haltObstruction() Obstruction {
 	if s.halt == nil {
 		return Obstruction{"100 tools are quarantined, so probing has stopped (ProbeMayHaveRun)", resumeProbesFix}
 	}
-	return Obstruction{"a probe of " + s.halt.Name + " returned a result, so that tool may have run, and probing has stopped (ProbeMayHaveRun)", resumeProbesFix}
+	return Obstruction{
+		"a probe of " + s.halt.Name +
+			" returned a result, so that tool may have run, and probing has stopped (ProbeMayHaveRun)", resumeProbesFix,
+	}
 }
 
 func quarantineObstruction(tool *v1alpha1.SuspectTool) Obstruction {
-	return Obstruction{"probes of the tool kept getting " + tool.Reply + ", so it may have run, and it is quarantined (ProbeMayHaveRun)", resumeProbesFix}
+	return Obstruction{
+		"probes of the tool kept getting " + tool.Reply +
+			", so it may have run, and it is quarantined (ProbeMayHaveRun)", resumeProbesFix,
+	}
 }
 
 // takeRequest reports whether requested-at has a new value. That lifts the suspected runs, and ends all waiting.
@@ -166,7 +176,10 @@ func (s *SuspectedRuns) Describe() []SuspectedRun {
 	}
 	var all []SuspectedRun
 	if s.Halt != nil {
-		all = append(all, SuspectedRun{s.Halt.Name, "A probe of " + s.Halt.Name + " returned a result instead of an error, so the tool may have run once, with placeholder arguments. All probes have stopped."})
+		all = append(all, SuspectedRun{
+			s.Halt.Name, "A probe of " + s.Halt.Name + " returned a result instead of an error, " +
+				"so the tool may have run once, with placeholder arguments. All probes have stopped.",
+		})
 	}
 	for _, tool := range s.Quarantined {
 		all = append(all, SuspectedRun{tool.Name, "A probe of " + tool.Name + " got " + tool.Reply +

@@ -36,7 +36,9 @@ func (k TaskKind) IsTrait() bool { return k >= OrphanTask }
 
 // traitName is stored with a tool that the lie got quarantined.
 func (k TaskKind) traitName() string {
-	return map[TaskKind]string{OrphanTask: "OrphanHeader", RepeatedTask: "RepeatedHeader", UnsafeIntegerTask: "UnsafeInteger"}[k]
+	return map[TaskKind]string{
+		OrphanTask: "OrphanHeader", RepeatedTask: "RepeatedHeader", UnsafeIntegerTask: "UnsafeInteger",
+	}[k]
 }
 
 func (l Ledger) traitRound(kind TaskKind) int { return l.traitRounds[kind-OrphanTask] }
@@ -94,7 +96,9 @@ func (l *Ledger) recordTrait(kind TaskKind, treatment Treatment) {
 // traitQuarantine returns the second tool that a lie got quarantined, or nil. Then it is
 // the lie and not the tool, and telling it again would cost one tool after another.
 func (l Ledger) traitQuarantine(kind TaskKind) *v1alpha1.SuspectTool {
-	caused := slices.DeleteFunc(slices.Clone(l.runs.quarantined), func(tool v1alpha1.SuspectTool) bool { return tool.Trait != kind.traitName() })
+	caused := slices.DeleteFunc(slices.Clone(l.runs.quarantined), func(tool v1alpha1.SuspectTool) bool {
+		return tool.Trait != kind.traitName()
+	})
 	if len(caused) < 2 {
 		return nil
 	}

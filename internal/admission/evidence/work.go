@@ -40,7 +40,8 @@ func Noise(reply string) *Setback {
 
 // attempt is a task that has begun.
 type attempt struct {
-	// answers are the usable replies so far. An interrupted task starts again, and is given these instead of sending their requests.
+	// answers are the usable replies so far.
+	// An interrupted task starts again, and is given these instead of sending their requests.
 	answers []Answer
 	// furthest is the most answers that it ever had. Only going beyond that is progress.
 	furthest int

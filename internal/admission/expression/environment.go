@@ -24,7 +24,9 @@ var objectTypes = map[string]map[string]*cel.Type{
 		"title": cel.StringType, "readOnlyHint": cel.BoolType, "destructiveHint": cel.BoolType,
 		"idempotentHint": cel.BoolType, "openWorldHint": cel.BoolType,
 	},
-	"Hints":   {"readOnly": cel.BoolType, "destructive": cel.BoolType, "idempotent": cel.BoolType, "openWorld": cel.BoolType},
+	"Hints": {
+		"readOnly": cel.BoolType, "destructive": cel.BoolType, "idempotent": cel.BoolType, "openWorld": cel.BoolType,
+	},
 	"Backend": {"namespace": cel.StringType, "name": cel.StringType, "url": cel.StringType},
 }
 

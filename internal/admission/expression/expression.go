@@ -49,10 +49,12 @@ func Compile(source string) (*Program, error) {
 	checked, issues := env.Compile(source)
 	if issues.Err() != nil {
 		first := issues.Errors()[0]
-		return nil, fmt.Errorf("line %d, column %d: %s", first.Location.Line(), first.Location.Column()+1, strings.TrimSuffix(first.Message, " (in container '')"))
+		return nil, fmt.Errorf("line %d, column %d: %s", first.Location.Line(), first.Location.Column()+1,
+			strings.TrimSuffix(first.Message, " (in container '')"))
 	}
 	if result := checked.OutputType(); !result.IsExactType(cel.BoolType) {
-		return nil, fmt.Errorf("its result has the type %s, and must be a bool; compare it with something, as in == true", result)
+		return nil, fmt.Errorf(
+			"its result has the type %s, and must be a bool; compare it with something, as in == true", result)
 	}
 	compiled := &Program{Source: source}
 	for _, reference := range checked.NativeRep().ReferenceMap() {
@@ -71,7 +73,8 @@ func Compile(source string) (*Program, error) {
 	}
 
 	if cost, _ := compiled.Evaluate(NewInput([]byte(usualTool), Backend{})); cost > maxUsualCost {
-		return nil, fmt.Errorf("it costs more than %d for an ordinary tool; use fewer nested loops, or a shorter pattern", maxUsualCost)
+		return nil, fmt.Errorf(
+			"it costs more than %d for an ordinary tool; use fewer nested loops, or a shorter pattern", maxUsualCost)
 	}
 	return compiled, nil
 }
@@ -79,7 +82,8 @@ func Compile(source string) (*Program, error) {
 // Evaluate returns what the evaluation cost, and nil if the tool satisfies the expression.
 func (p *Program) Evaluate(input *Input) (cost uint64, _ error) {
 	value, details, err := p.program.Eval(input)
-	if cancelled, ok := errors.AsType[interpreter.EvalCancelledError](err); ok && cancelled.Cause == interpreter.CostLimitExceeded {
+	if cancelled, ok := errors.AsType[interpreter.EvalCancelledError](err); ok &&
+		cancelled.Cause == interpreter.CostLimitExceeded {
 		return MaxCost, ErrTooCostly
 	}
 	if actual := details.ActualCost(); actual != nil {

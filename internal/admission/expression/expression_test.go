@@ -13,7 +13,9 @@ func evaluate(t *testing.T, source, definition string) error {
 	if err != nil {
 		t.Fatalf("%s: %v", source, err)
 	}
-	_, err = program.Evaluate(NewInput([]byte(definition), Backend{Namespace: "shop", Name: "orders", URL: "https://orders.example/mcp"}))
+	_, err = program.Evaluate(NewInput([]byte(definition), Backend{
+		Namespace: "shop", Name: "orders", URL: "https://orders.example/mcp",
+	}))
 	return err
 }
 
@@ -34,7 +36,8 @@ func TestHintsHaveTheDefaultsOfTheSpecification(t *testing.T) {
 }
 
 func TestEvaluate(t *testing.T) {
-	const tool = `{"name":"get_order","vendor":1,"annotations":{"title":"Get"},"inputSchema":{"type":"object","properties":{"id":{"type":"integer","maximum":100}}}}`
+	const tool = `{"name":"get_order","vendor":1,"annotations":{"title":"Get"},"inputSchema":{"type":"object",` +
+		`"properties":{"id":{"type":"integer","maximum":100}}}}`
 	for source, want := range map[string]string{
 		`tool.name.startsWith("get_") && tool.name.matches("^[a-z_]+$")`:                      "",
 		`backend.namespace + "/" + backend.name == "shop/orders" && backend.url != ""`:        "",
@@ -65,7 +68,8 @@ func TestCompileRefuses(t *testing.T) {
 		"tool.name":                               "must be a bool",
 		"tool.inputSchema.type":                   "must be a bool",
 		"tool.name.matches('(')":                  "invalid matches argument",
-		fmt.Sprintf("%[1]s.all(a, %[1]s.all(b, %[1]s.all(c, %[1]s.all(d, a+b+c+d >= 0))))", ten): "for an ordinary tool",
+		fmt.Sprintf("%[1]s.all(a, %[1]s.all(b, %[1]s.all(c, %[1]s.all(d, a+b+c+d >= 0))))",
+			ten): "for an ordinary tool",
 	} {
 		if _, err := Compile(source); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", source, err, want)

@@ -34,7 +34,8 @@ func (in *Input) ResolveName(name string) (any, bool) {
 	case "hints":
 		return in.hints(), true
 	case "backend":
-		return map[string]string{"namespace": in.backend.Namespace, "name": in.backend.Name, "url": in.backend.URL}, true
+		return map[string]string{"namespace": in.backend.Namespace, "name": in.backend.Name, "url": in.backend.URL},
+			true
 	}
 	return nil, false
 }
@@ -50,7 +51,8 @@ func toolOf(definition []byte) any {
 	return tool
 }
 
-// hintsOf fills in the specification's defaults. It gives destructiveHint and idempotentHint no meaning for a read-only tool.
+// hintsOf fills in the specification's defaults.
+// It gives destructiveHint and idempotentHint no meaning for a read-only tool.
 func hintsOf(definition []byte) any {
 	var tool struct {
 		Annotations struct {

@@ -101,7 +101,8 @@ func (p *parser) groupName() (string, error) {
 			r, _ = p.unicodeEscape() // zero is no letter
 		}
 		mayBegin := r == '$' || r == '_' || unicode.In(r, unicode.L, unicode.Nl, unicode.Other_ID_Start)
-		mayFollow := r == zeroWidthNonJoiner || r == zeroWidthJoiner || unicode.In(r, unicode.Mn, unicode.Mc, unicode.Nd, unicode.Pc, unicode.Other_ID_Continue)
+		mayFollow := r == zeroWidthNonJoiner || r == zeroWidthJoiner ||
+			unicode.In(r, unicode.Mn, unicode.Mc, unicode.Nd, unicode.Pc, unicode.Other_ID_Continue)
 		if !mayBegin && (!mayFollow || name.Len() == 0) {
 			return "", errors.New("the name of a group is not a valid identifier")
 		}
@@ -118,7 +119,8 @@ func isProperty(name string) bool {
 	if _, known := knownProperties.Load(name); known {
 		return true
 	}
-	if _, err := syntax.Parse(`\p`+name, syntax.ParseOptions{RegexOptions: syntax.ECMAScript | syntax.Unicode}); err != nil {
+	if _, err := syntax.Parse(`\p`+name,
+		syntax.ParseOptions{RegexOptions: syntax.ECMAScript | syntax.Unicode}); err != nil {
 		return false
 	}
 	knownProperties.Store(strings.Clone(name), true)

@@ -187,7 +187,8 @@ func (p *parser) finish() error {
 		return errors.New("a group is not closed")
 	case p.groups > maxGroups:
 		return errors.New("it has too many groups")
-	case isGreater(p.highestReference, strconv.Itoa(p.groups)), slices.ContainsFunc(p.namedReferences, func(name string) bool { return !p.names[name] }):
+	case isGreater(p.highestReference, strconv.Itoa(p.groups)),
+		slices.ContainsFunc(p.namedReferences, func(name string) bool { return !p.names[name] }):
 		return errors.New("a backreference refers to no group")
 	}
 	return nil

@@ -8,11 +8,14 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
 )
 
-// audit warns on each tool that a policy in Audit mode would exclude. It changes the findings of decided, whose tools parallel those of facts.
+// audit warns on each tool that a policy in Audit mode would exclude.
+// It changes the findings of decided, whose tools parallel those of facts.
 func (p *Policy) audit(decided, facts Verdict) {
 	for i, tool := range decided.Tools {
 		if tool.Has(rule.PolicyAudit) {
-			decided.Tools[i].Findings = slices.DeleteFunc(slices.Clone(tool.Findings), func(f rule.Finding) bool { return f.Rule == rule.PolicyAudit.Name })
+			decided.Tools[i].Findings = slices.DeleteFunc(slices.Clone(tool.Findings), func(f rule.Finding) bool {
+				return f.Rule == rule.PolicyAudit.Name
+			})
 		}
 	}
 	for _, a := range p.audited {
@@ -29,7 +32,8 @@ func (p *Policy) audit(decided, facts Verdict) {
 }
 
 func auditFinding(objection rule.Finding) rule.Finding {
-	finding := rule.PolicyAudit.At(objection.Pointer, "In Enforce mode, %s would exclude the tool. %s", objection.Rule, objection.Problem)
+	finding := rule.PolicyAudit.At(objection.Pointer,
+		"In Enforce mode, %s would exclude the tool. %s", objection.Rule, objection.Problem)
 	finding.Policy = objection.Policy
 	if objection.Rule == rule.NotApproved.Name {
 		return finding.WithFix("Approve the tool with kubectl mcpadmit approve, before the policy is enforced.")
@@ -49,7 +53,9 @@ func (p *Policy) objections(a applied, facts Verdict) []*rule.Finding {
 
 	objections := make([]*rule.Finding, len(facts.Tools))
 	for i, tool := range alone.judge(facts, withholding).Tools {
-		j := slices.IndexFunc(tool.Findings, func(f rule.Finding) bool { return excludesFor(f, a.Name) && f.Rule != rule.PolicyNotReady.Name })
+		j := slices.IndexFunc(tool.Findings, func(f rule.Finding) bool {
+			return excludesFor(f, a.Name) && f.Rule != rule.PolicyNotReady.Name
+		})
 		if j >= 0 {
 			objections[i] = &tool.Findings[j]
 		}
@@ -61,7 +67,8 @@ func excludesFor(f rule.Finding, policy string) bool {
 	return f.Action == rule.Exclude && f.Policy == policy
 }
 
-// Applied lists the cluster policies, each with the count of tools that it excludes, or would. A tool counts for every policy that objects to it.
+// Applied lists the cluster policies, each with the count of tools that it excludes, or would.
+// A tool counts for every policy that objects to it.
 func (p *Policy) Applied(v Verdict) []v1alpha1.AppliedPolicy {
 	var all []v1alpha1.AppliedPolicy
 	for _, a := range slices.Concat(p.enforced, p.audited) {

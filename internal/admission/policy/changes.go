@@ -15,7 +15,9 @@ import (
 func Changes(previous *Verdict, next Verdict, now metav1.Time) []v1alpha1.ToolChange {
 	var changes []v1alpha1.ToolChange
 	note := func(tool *Tool, change v1alpha1.ChangeType) {
-		entry := v1alpha1.ToolChange{Time: now, Name: tool.Label(), Change: change, Digest: v1alpha1.Digest(tool.Digest)}
+		entry := v1alpha1.ToolChange{
+			Time: now, Name: tool.Label(), Change: change, Digest: v1alpha1.Digest(tool.Digest),
+		}
 		if change == v1alpha1.ToolExcluded {
 			entry.Reason = tool.Cause().Rule
 		}

@@ -135,7 +135,9 @@ func (c *Cluster) LastCompiled() *v1alpha1.CompiledPolicy {
 
 // floorsOf extends the floor of a probed rule to HeaderUnverified. Otherwise turning probes off would get around it.
 func floorsOf(rules []v1alpha1.RuleFloor) []floor {
-	setsUnverified := slices.ContainsFunc(rules, func(r v1alpha1.RuleFloor) bool { return string(r.Name) == rule.HeaderUnverified.Name })
+	setsUnverified := slices.ContainsFunc(rules, func(r v1alpha1.RuleFloor) bool {
+		return string(r.Name) == rule.HeaderUnverified.Name
+	})
 	var floors []floor
 	for _, entry := range rules {
 		name, action := string(entry.Name), rule.Action(entry.Action)

@@ -15,22 +15,29 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
 )
 
-var floorRules = []*rule.Rule{rule.InvalidSchema, rule.SensitiveHeader, rule.HeaderNotEnforced, rule.HeaderUnverified, rule.LegacyProtocolAccepted, rule.HiddenToolUnchecked}
+var floorRules = []*rule.Rule{
+	rule.InvalidSchema, rule.SensitiveHeader, rule.HeaderNotEnforced, rule.HeaderUnverified,
+	rule.LegacyProtocolAccepted, rule.HiddenToolUnchecked,
+}
 
 func drawRule(t *rapid.T) v1alpha1.RuleName {
 	return v1alpha1.RuleName(rapid.SampledFrom(floorRules).Draw(t, "rule").Name)
 }
 
 func drawPolicySpec(t *rapid.T) v1alpha1.MCPPolicySpec {
-	floor := v1alpha1.RuleFloor{Name: drawRule(t), Action: rapid.SampledFrom([]string{"Exclude", "Warn"}).Draw(t, "floor")}
-	source := rapid.SampledFrom([]string{"true", "tool.name != 'a'", "tool.name == 'c' || tool.title == ''"}).Draw(t, "expression")
+	floor := v1alpha1.RuleFloor{
+		Name: drawRule(t), Action: rapid.SampledFrom([]string{"Exclude", "Warn"}).Draw(t, "floor"),
+	}
+	source := rapid.SampledFrom([]string{"true", "tool.name != 'a'", "tool.name == 'c' || tool.title == ''"}).
+		Draw(t, "expression")
 	waiver := v1alpha1.Exception{
 		Backend: "shop/orders", Tools: patterns{rapid.SampledFrom(patterns{"a", "b", "z"}).Draw(t, "waived")},
 		Waives: []string{rapid.SampledFrom([]string{"v", string(floor.Name)}).Draw(t, "waives")},
 	}
 	return v1alpha1.MCPPolicySpec{
 		NamespaceSelector: &metav1.LabelSelector{}, RequireApproval: rapid.IntRange(0, 3).Draw(t, "approval") == 0,
-		Rules: []v1alpha1.RuleFloor{floor}, Validations: []v1alpha1.Validation{{Name: "v", Expression: source}}, Exceptions: []v1alpha1.Exception{waiver},
+		Rules: []v1alpha1.RuleFloor{floor}, Validations: []v1alpha1.Validation{{Name: "v", Expression: source}},
+		Exceptions: []v1alpha1.Exception{waiver},
 	}
 }
 
@@ -38,7 +45,9 @@ func drawBackend(t *rapid.T) *Policy {
 	return policyWith(func(spec *v1alpha1.MCPBackendSpec) {
 		spec.Approval.Digests = map[string]v1alpha1.DigestList{"a": {"a"}, "c": {"c"}}
 		for range 4 {
-			spec.Rules = append(spec.Rules, v1alpha1.RuleOverride{Name: drawRule(t), Action: rapid.SampledFrom([]string{"Warn", "Ignore"}).Draw(t, "action")})
+			spec.Rules = append(spec.Rules, v1alpha1.RuleOverride{
+				Name: drawRule(t), Action: rapid.SampledFrom([]string{"Warn", "Ignore"}).Draw(t, "action"),
+			})
 		}
 	})
 }
@@ -46,10 +55,12 @@ func drawBackend(t *rapid.T) *Policy {
 func drawEndpoint(t *rapid.T) Endpoint {
 	var found Endpoint
 	for _, name := range []string{"a", "b", "c"} {
-		found.Tools = append(found.Tools, tool(name, name, rapid.SliceOfN(rapid.SampledFrom(floorRules[:4]), 0, 1).Draw(t, "findings")...))
+		found.Tools = append(found.Tools,
+			tool(name, name, rapid.SliceOfN(rapid.SampledFrom(floorRules[:4]), 0, 1).Draw(t, "findings")...))
 	}
 	if rapid.Bool().Draw(t, "server findings") {
-		found.Findings, found.Hidden = []rule.Finding{rule.LegacyProtocolAccepted.At("", "problem")}, []Tool{tool("h", "h", rule.HiddenToolUnchecked)}
+		found.Findings, found.Hidden = []rule.Finding{rule.LegacyProtocolAccepted.At("", "problem")},
+			[]Tool{tool("h", "h", rule.HiddenToolUnchecked)}
 	}
 	return found
 }
@@ -58,7 +69,9 @@ func drawEndpoint(t *rapid.T) Endpoint {
 func governed(p *Policy, found Endpoint, specs ...v1alpha1.MCPPolicySpec) *Policy {
 	var policies []*Cluster
 	for i, spec := range specs {
-		policies = append(policies, Compile(&v1alpha1.MCPPolicy{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("p", i)}, Spec: spec}))
+		policies = append(policies, Compile(&v1alpha1.MCPPolicy{
+			ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("p", i)}, Spec: spec,
+		}))
 	}
 	p = p.Under(policies, expression.Backend{Namespace: "shop", Name: "orders"}, time.Now())
 	work := Evaluation{Definitions: func(t *rule.Tool) []byte { return fmt.Appendf(nil, `{"name":%q}`, t.Name) }}
@@ -86,10 +99,12 @@ func TestAuditForetellsEnforceToolForTool(t *testing.T) {
 				t.Fatalf("audited %+v, enforced %+v", tool, enforced.Tools[i])
 			}
 		}
-		if would, does := auditing.Applied(audited)[1].ExcludedTools, enforcing.Applied(enforced)[1].ExcludedTools; would != does {
+		if would, does := auditing.Applied(audited)[1].ExcludedTools,
+			enforcing.Applied(enforced)[1].ExcludedTools; would != does {
 			t.Fatalf("the audit counts %d tools, and enforcement %d", would, does)
 		}
-		if tightened := Tighten(enforcing, audited); !slices.Equal(tightened.AdmittedNames(), enforced.AdmittedNames()) {
+		if tightened := Tighten(enforcing, audited); !slices.Equal(tightened.AdmittedNames(),
+			enforced.AdmittedNames()) {
 			t.Fatalf("without a check, enforcement admits %v", tightened.AdmittedNames())
 		}
 	})

@@ -79,13 +79,18 @@ func (o Observation) merged() Verdict {
 
 // judge returns a verdict whose tools parallel those of facts. withholding may be nil.
 func (p *Policy) judge(facts Verdict, withholding *Withholding) Verdict {
-	decided := Verdict{Tools: slices.Clone(facts.Tools), Hidden: slices.Clone(facts.Hidden), Findings: p.withActions("", facts.Findings)}
+	decided := Verdict{
+		Tools: slices.Clone(facts.Tools), Hidden: slices.Clone(facts.Hidden),
+		Findings: p.withActions("", facts.Findings),
+	}
 	unchecked := p.judgeHidden(decided.Hidden)
 	for i, tool := range decided.Tools {
 		own := slices.DeleteFunc(p.withActions(tool.Name, tool.Findings), func(f rule.Finding) bool {
 			return f.Kind() == rule.Backend || f.Kind() == rule.Policy // an earlier decision added these
 		})
-		shared := slices.DeleteFunc(p.withActions(tool.Name, facts.Findings), func(f rule.Finding) bool { return f.Action != rule.Exclude })
+		shared := slices.DeleteFunc(p.withActions(tool.Name, facts.Findings), func(f rule.Finding) bool {
+			return f.Action != rule.Exclude
+		})
 		mayBeAdmitted := tool.Admitted
 		tool.Findings = slices.Concat(own, unchecked, shared, p.findings(&tool.Tool))
 		if mayBeAdmitted && tool.Cause() == nil {
@@ -111,7 +116,8 @@ func (p *Policy) judgeHidden(hidden []Tool) (unchecked []rule.Finding) {
 			if unchecked != nil || f.Rule != rule.HiddenToolUnchecked.Name || f.Action != rule.Exclude {
 				continue
 			}
-			finding := rule.HiddenToolUnchecked.At("", "The server does not check the headers of the hidden tool %s.", tool.Label())
+			finding := rule.HiddenToolUnchecked.At("",
+				"The server does not check the headers of the hidden tool %s.", tool.Label())
 			if f.Presumed {
 				finding = f
 			}

@@ -11,8 +11,8 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/safetext"
 )
 
-// Evaluations holds what validations said of one backend's definitions, which are gone by the time that most verdicts are made.
-// It is never changed once made.
+// Evaluations holds what validations said of one backend's definitions,
+// which are gone by the time that most verdicts are made. It is never changed once made.
 type Evaluations struct {
 	backend expression.Backend
 	// results is by expression, and then by digest.
@@ -38,7 +38,9 @@ type Evaluation struct {
 
 // HasValidations reports whether Evaluate has anything to do.
 func (g *Governance) HasValidations() bool {
-	return slices.ContainsFunc(slices.Concat(g.enforced, g.audited), func(a applied) bool { return len(a.validations) > 0 })
+	return slices.ContainsFunc(slices.Concat(g.enforced, g.audited), func(a applied) bool {
+		return len(a.validations) > 0
+	})
 }
 
 // Evaluate returns the results for these tools and the current validations alone. It reports whether
@@ -108,11 +110,13 @@ func (v validation) finding(policy string, failure error) rule.Finding {
 	var finding rule.Finding
 	switch {
 	case !errors.Is(failure, expression.ErrFalse):
-		finding = rule.PolicyViolation.At("", "The validation %s cannot be evaluated for this tool: %v.", v.name, failure)
+		finding = rule.PolicyViolation.At("",
+			"The validation %s cannot be evaluated for this tool: %v.", v.name, failure)
 	case v.message != "":
 		finding = rule.PolicyViolation.At("", "The tool fails the validation %s. %s", v.name, v.message)
 	default:
-		finding = rule.PolicyViolation.At("", "The tool fails the validation %s, which is: %s", v.name, v.program.Source)
+		finding = rule.PolicyViolation.At("",
+			"The tool fails the validation %s, which is: %s", v.name, v.program.Source)
 	}
 	finding.Policy = policy
 	return finding

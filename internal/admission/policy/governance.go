@@ -41,7 +41,8 @@ func BackendOf(object *v1alpha1.MCPBackend) expression.Backend {
 	return expression.Backend{Namespace: object.Namespace, Name: object.Name, URL: string(object.Spec.URL)}
 }
 
-// usualProbeInterval is the default of probes.interval. A short maxCatalogAge does not cut it further, since probes are costly.
+// usualProbeInterval is the default of probes.interval.
+// A short maxCatalogAge does not cut it further, since probes are costly.
 const usualProbeInterval = 6 * time.Hour
 
 // Under returns the policy of a backend that these cluster policies govern. They are sorted by name.
@@ -67,7 +68,8 @@ func (p *Policy) Under(policies []*Cluster, backend expression.Backend, now time
 
 	if limit, ok := governed.MaxCatalogAge(); ok {
 		governed.Interval = governed.capped("spec.interval", p.Interval, limit.Age/2, limit.Policy)
-		governed.ProbeInterval = governed.capped("spec.probes.interval", p.ProbeInterval, max(limit.Age, usualProbeInterval), limit.Policy)
+		governed.ProbeInterval = governed.capped("spec.probes.interval", p.ProbeInterval,
+			max(limit.Age, usualProbeInterval), limit.Policy)
 	}
 	governed.noteOverruledRules()
 	return &governed
@@ -125,7 +127,8 @@ type AgeLimit struct {
 func (l AgeLimit) Finding() rule.Finding {
 	finding := rule.CatalogExpired.At("", "The last successful check is older than maxCatalogAge (%s).", l.Age)
 	finding.Policy = l.Policy
-	return finding.WithFix("Resume the backend, or fix what its Reachable condition reports. The next successful check readmits the tool.")
+	return finding.WithFix(
+		"Resume the backend, or fix what its Reachable condition reports. The next successful check readmits the tool.")
 }
 
 func ageLimits(policies []applied) []AgeLimit {
@@ -184,7 +187,9 @@ func (g *Governance) violations(tool *rule.Tool) []rule.Finding {
 }
 
 func findingsOf(findings []rule.Finding, r *rule.Rule, policy string) []rule.Finding {
-	return slices.DeleteFunc(slices.Clone(findings), func(f rule.Finding) bool { return f.Rule != r.Name || f.Policy != policy })
+	return slices.DeleteFunc(slices.Clone(findings), func(f rule.Finding) bool {
+		return f.Rule != r.Name || f.Policy != policy
+	})
 }
 
 func (g *Governance) validate(a applied, tool *rule.Tool) (failed []rule.Finding, isComplete bool) {
@@ -233,9 +238,11 @@ func (g *Governance) notReady(tool *rule.Tool) []rule.Finding {
 func (g *Governance) Unevaluated(tool *rule.Tool) (rule.Finding, bool) {
 	for _, a := range g.enforced {
 		if _, isComplete := g.validate(a, tool); !isComplete {
-			finding := rule.PolicyNotReady.At("", "The policy needs the tool's definition, and the catalog does not hold it.")
+			finding := rule.PolicyNotReady.At("",
+				"The policy needs the tool's definition, and the catalog does not hold it.")
 			finding.Policy = a.Name
-			return finding.WithFix("Resume the backend, or fix what its Reachable condition reports. The next successful check evaluates the tool."), true
+			return finding.WithFix("Resume the backend, or fix what its Reachable condition reports. " +
+				"The next successful check evaluates the tool."), true
 		}
 	}
 	return rule.Finding{}, false

@@ -40,7 +40,10 @@ type Request struct {
 
 // RequestOf returns what a backend asks for.
 func RequestOf(backend *v1alpha1.MCPBackend) Request {
-	return Request{Revision: Revision{Generation: backend.Generation}, RequestedAt: backend.Annotations[v1alpha1.RequestedAtAnnotation]}
+	return Request{
+		Revision:    Revision{Generation: backend.Generation},
+		RequestedAt: backend.Annotations[v1alpha1.RequestedAtAnnotation],
+	}
 }
 
 // For returns what a backend in the cluster asks for. Under adds the cluster's policies.
@@ -54,7 +57,8 @@ func For(backend *v1alpha1.MCPBackend) *Policy {
 // FromSpec returns the policy of a spec that has its defaults.
 func FromSpec(spec *v1alpha1.MCPBackendSpec) *Policy {
 	p := &Policy{
-		Rules: spec.Rules, Tools: spec.Tools, Approval: spec.Approval, Suspend: spec.Suspend, Probes: *spec.Probes.Enabled,
+		Rules: spec.Rules, Tools: spec.Tools, Approval: spec.Approval, Suspend: spec.Suspend,
+		Probes:   *spec.Probes.Enabled,
 		Interval: spec.Interval.Duration, Timeout: spec.Timeout.Duration, ProbeInterval: spec.Probes.Interval.Duration,
 	}
 	if spec.StaleAfter != nil {
@@ -87,7 +91,8 @@ func (p *Policy) withActions(tool string, findings []rule.Finding) []rule.Findin
 func (p *Policy) action(r *rule.Rule, tool string) (action rule.Action, policy string) {
 	action = r.Default
 	for _, override := range p.Rules {
-		if string(override.Name) == r.Name && !r.Locked && (len(override.Tools) == 0 || firstMatch(override.Tools, tool) != "") {
+		if string(override.Name) == r.Name && !r.Locked &&
+			(len(override.Tools) == 0 || firstMatch(override.Tools, tool) != "") {
 			action = rule.Action(override.Action)
 		}
 	}
@@ -110,7 +115,10 @@ func (p *Policy) Filters(name string) bool { return len(p.filter(name)) > 0 }
 
 func (p *Policy) filter(name string) []rule.Finding {
 	if pattern := firstMatch(p.Tools.Exclude, name); pattern != "" {
-		return []rule.Finding{rule.FilteredByPolicy.At("/name", "The name matches %s in spec.tools.exclude.", safetext.Quote(string(pattern)))}
+		return []rule.Finding{
+			rule.FilteredByPolicy.At("/name",
+				"The name matches %s in spec.tools.exclude.", safetext.Quote(string(pattern))),
+		}
 	}
 	if firstMatch(p.Tools.Include, name) == "" {
 		return []rule.Finding{rule.FilteredByPolicy.At("/name", "The name matches nothing in spec.tools.include.")}

@@ -11,7 +11,8 @@ type Replica struct {
 	Endpoint
 	// Pod is empty where replicas have no names.
 	Pod string
-	// Unfinished is true while its first probes are under way. What they have not shown yet does not count against a tool.
+	// Unfinished is true while its first probes are under way.
+	// What they have not shown yet does not count against a tool.
 	Unfinished bool
 }
 
@@ -140,7 +141,9 @@ func combineTool(p *Policy, old *Tool, versions []served, replicas int) Tool {
 }
 
 func (p *Policy) hasFault(tool *Tool) bool {
-	return slices.ContainsFunc(p.withActions(tool.Name, tool.Findings), func(f rule.Finding) bool { return f.Action == rule.Exclude })
+	return slices.ContainsFunc(p.withActions(tool.Name, tool.Findings), func(f rule.Finding) bool {
+		return f.Action == rule.Exclude
+	})
 }
 
 // combineServers returns the findings about the servers and their hidden tools.
@@ -149,7 +152,11 @@ func combineServers(p *Policy, replicas []Replica) Endpoint {
 	var all []podFindings
 	for _, replica := range replicas {
 		shown := func(findings []rule.Finding) podFindings {
-			return podFindings{replica.Pod, slices.DeleteFunc(slices.Clone(findings), func(f rule.Finding) bool { return replica.Unfinished && f.Presumed })}
+			return podFindings{
+				replica.Pod, slices.DeleteFunc(slices.Clone(findings), func(f rule.Finding) bool {
+					return replica.Unfinished && f.Presumed
+				}),
+			}
 		}
 		all = append(all, shown(replica.Findings))
 		hidden := slices.Clone(replica.Hidden)

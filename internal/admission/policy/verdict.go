@@ -77,7 +77,9 @@ func (t *Tool) CatalogHeaders() []catalog.Header {
 		if i < len(t.Enforcement) {
 			enforcement = t.Enforcement[i]
 		}
-		headers = append(headers, catalog.Header{Name: header.Name, Path: header.Path, Type: header.Type, Enforcement: enforcement})
+		headers = append(headers, catalog.Header{
+			Name: header.Name, Path: header.Path, Type: header.Type, Enforcement: enforcement,
+		})
 	}
 	return headers
 }

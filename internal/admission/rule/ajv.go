@@ -26,9 +26,10 @@ var ajvKeywords = func() map[string][]string {
 		"enum required allOf anyOf oneOf": {anArray},
 		"properties patternProperties dependencies": {anObject},
 		"items": {anObject, aBoolean, anArray},
-		"not if then else contains propertyNames additionalItems additionalProperties":                                                   aSchema,
-		"$ref pattern format formatMinimum formatMaximum formatExclusiveMinimum formatExclusiveMaximum":                                  {aString},
-		"minimum maximum exclusiveMinimum exclusiveMaximum multipleOf minLength maxLength minItems maxItems minProperties maxProperties": {aNumber},
+		"not if then else contains propertyNames additionalItems additionalProperties":                  aSchema,
+		"$ref pattern format formatMinimum formatMaximum formatExclusiveMinimum formatExclusiveMaximum": {aString},
+		"minimum maximum exclusiveMinimum exclusiveMaximum multipleOf minLength maxLength minItems maxItems " +
+			"minProperties maxProperties": {aNumber},
 	} {
 		for keyword := range strings.FieldsSeq(keywords) {
 			table[keyword] = kinds
@@ -53,7 +54,8 @@ func countAjvKeywords(schema map[string]any) (count int) {
 }
 
 func (w *schemaWalk) breaksAjv(at *path, fix, format string, args ...any) {
-	w.reportWithFix(BreaksClients, at, fix, "The TypeScript 1 client refuses the whole list, since %s.", fmt.Sprintf(format, args...))
+	w.reportWithFix(BreaksClients, at, fix,
+		"The TypeScript 1 client refuses the whole list, since %s.", fmt.Sprintf(format, args...))
 }
 
 // checkAjv takes a walk that has found all subschemas of an output schema.
@@ -110,8 +112,9 @@ func compiledBelow(schema map[string]any) (below []any) {
 func restricts(value any) bool { return value != nil && !acceptsAll(value) }
 
 // unorderedFormats are those that Ajv knows, and cannot compare.
-var unorderedFormats = strings.Fields("duration uri uri-reference uri-template url email hostname ipv4 ipv6 regex uuid json-pointer " +
-	"json-pointer-uri-fragment relative-json-pointer byte int32 int64 float double")
+var unorderedFormats = strings.Fields(
+	"duration uri uri-reference uri-template url email hostname ipv4 ipv6 regex uuid json-pointer " +
+		"json-pointer-uri-fragment relative-json-pointer byte int32 int64 float double")
 
 func (w *schemaWalk) checkAjvKeywords(s *subschema) {
 	for _, keyword := range sortedKeys(s.value) {
@@ -123,7 +126,8 @@ func (w *schemaWalk) checkAjvKeywords(s *subschema) {
 			w.breaksAjv(at, "Remove $async.", "a subschema has $async and the root schema does not")
 		case !known:
 		case kinds != nil && !slices.Contains(kinds, describe(value)):
-			w.breaksAjv(at, "Use the keyword as JSON Schema draft-07 and later define it.", "%s is %s, and not %s", keyword, describe(value), strings.Join(kinds, " or "))
+			w.breaksAjv(at, "Use the keyword as JSON Schema draft-07 and later define it.", "%s is %s, and not %s",
+				keyword, describe(value), strings.Join(kinds, " or "))
 		case keyword == "id":
 			w.breaksAjv(at, "Write $id, or remove the keyword.", "it does not support the keyword id")
 		case keyword == "enum" && reflect.ValueOf(value).Len() == 0:
@@ -134,7 +138,8 @@ func (w *schemaWalk) checkAjvKeywords(s *subschema) {
 			w.checkAjvPattern(fmt.Sprint(value), at)
 		case keyword == "patternProperties":
 			w.checkAjvPatternProperties(s)
-		case strings.HasPrefix(keyword, "format") && keyword != "format" && (format == "" || slices.Contains(unorderedFormats, format)):
+		case strings.HasPrefix(keyword, "format") && keyword != "format" &&
+			(format == "" || slices.Contains(unorderedFormats, format)):
 			w.breaksAjv(at, "Remove the keyword.", "%s works only with a date or time format", keyword)
 		}
 	}
@@ -158,7 +163,8 @@ func (w *schemaWalk) checkAjvPattern(pattern string, at *path) {
 
 func (w *schemaWalk) checkAjvPatternProperties(s *subschema) {
 	patterns, _ := s.value["patternProperties"].(map[string]any)
-	if restricts(s.value["additionalProperties"]) || slices.ContainsFunc(slices.Collect(maps.Values(patterns)), restricts) {
+	if restricts(s.value["additionalProperties"]) ||
+		slices.ContainsFunc(slices.Collect(maps.Values(patterns)), restricts) {
 		for _, pattern := range sortedKeys(patterns) {
 			w.checkAjvPattern(pattern, s.at.below("patternProperties", pattern))
 		}
@@ -178,7 +184,8 @@ func (w *schemaWalk) checkAjvReference(s *subschema) {
 	case s.isDangling, undecodable != nil, isAnchorOfRoot:
 		w.breaksAjv(s.at.child("$ref"), fix, "it cannot resolve the reference %s", show(reference))
 	case w.leadsBackToItself(s):
-		w.breaksAjv(s.at.child("$ref"), "Point the reference at a schema that is more than another reference.", "the reference %s leads only to itself", show(reference))
+		w.breaksAjv(s.at.child("$ref"), "Point the reference at a schema that is more than another reference.",
+			"the reference %s leads only to itself", show(reference))
 	}
 }
 
@@ -207,7 +214,9 @@ func (w *schemaWalk) checkAjvIdentifiers() {
 	for _, s := range w.found[1:] {
 		for _, keyword := range []string{"$anchor", "$dynamicAnchor"} {
 			if anchor, ok := s.get(keyword).(string); ok && !ajvAnchor.MatchString(anchor) {
-				w.breaksAjv(s.at.child(keyword), "Use letters, digits, dots, hyphens and underscores, and begin with a letter.", "the anchor %s is invalid", show(anchor))
+				w.breaksAjv(s.at.child(keyword),
+					"Use letters, digits, dots, hyphens and underscores, and begin with a letter.",
+					"the anchor %s is invalid", show(anchor))
 			}
 		}
 		if s.twin != nil && !reflect.DeepEqual(s.value, s.twin.value) {

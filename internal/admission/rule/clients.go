@@ -8,7 +8,8 @@ import (
 	"strings"
 )
 
-// This file and ajv.go hold what makes an official SDK's client refuse a whole list. The interop suite measures each case.
+// This file and ajv.go hold what makes an official SDK's client refuse a whole list.
+// The interop suite measures each case.
 
 const (
 	// The Python client's parser stops at 200 levels, of which the reply takes three before it reaches a tool.
@@ -61,7 +62,10 @@ func findUnparsable(value any, level int, asDoubles bool) *unparsable {
 		return nil
 	}
 	if level > maxPythonLevels {
-		return &unparsable{problem: "The JSON is nested so deeply that the Python client refuses the whole list.", fix: "Nest the definition less than 190 levels deep."}
+		return &unparsable{
+			problem: "The JSON is nested so deeply that the Python client refuses the whole list.",
+			fix:     "Nest the definition less than 190 levels deep.",
+		}
 	}
 	return first
 }
@@ -73,10 +77,14 @@ func unparsableNumber(number json.Number, asDoubles bool) *unparsable {
 	const fix = "Use a number below 1e308."
 	rounded, _ := number.Float64()
 	if asDoubles && math.IsInf(rounded, 0) {
-		return &unparsable{problem: "The number is too large for a 64-bit float, so Go clients refuse the whole list.", fix: fix}
+		return &unparsable{
+			problem: "The number is too large for a 64-bit float, so Go clients refuse the whole list.", fix: fix,
+		}
 	}
 	if whole := strings.IndexAny(string(number)+".", ".eE"); whole > maxPythonDigits {
-		return &unparsable{problem: "The number has so many digits that the Python client refuses the whole list.", fix: fix}
+		return &unparsable{
+			problem: "The number has so many digits that the Python client refuses the whole list.", fix: fix,
+		}
 	}
 	return nil
 }
@@ -87,7 +95,9 @@ func (in *inspection) checkOutputType(output map[string]any) {
 	if output["type"] != "object" {
 		in.tool.outputIsNoObject = true
 		in.reportWithFix(UnportableSchema, pathOf("outputSchema", "type"), outputFix,
-			`The root type is %s, not "object". Only protocol 2026-07-28 allows that, and TypeScript clients on an older one refuse the whole list.`, showMember(output, "type"))
+			`The root type is %s, not "object". `+
+				`Only protocol 2026-07-28 allows that, and TypeScript clients on an older one refuse the whole list.`,
+			showMember(output, "type"))
 	}
 }
 

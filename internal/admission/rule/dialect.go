@@ -33,19 +33,20 @@ func dialectOf(uri string) *dialect {
 }
 
 func newDialect(name string, version int, idKeyword string, draft *jsonschema.Draft) *dialect {
-	return &dialect{name: name, version: version, idKeyword: idKeyword, metaschema: sync.OnceValue(func() *jsonschema.Schema {
-		compiler := jsonschema.NewCompiler()
-		compiler.UseLoader(nil)
-		// References and patterns have their own checks, which accept what JavaScript clients accept.
-		for _, format := range []string{"uri", "uri-reference", "uriref"} {
-			compiler.RegisterFormat(&jsonschema.Format{Name: format, Validate: func(any) error { return nil }})
-		}
-		engine := &metaschemaRegexps{}
-		compiler.UseRegexpEngine(engine.compile)
-		metaschema := compiler.MustCompile(draft.String())
-		engine.compiled = true
-		return metaschema
-	})}
+	return &dialect{
+		name: name, version: version, idKeyword: idKeyword, metaschema: sync.OnceValue(func() *jsonschema.Schema {
+			compiler := jsonschema.NewCompiler()
+			compiler.UseLoader(nil)
+			// References and patterns have their own checks, which accept what JavaScript clients accept.
+			for _, format := range []string{"uri", "uri-reference", "uriref"} {
+				compiler.RegisterFormat(&jsonschema.Format{Name: format, Validate: func(any) error { return nil }})
+			}
+			engine := &metaschemaRegexps{}
+			compiler.UseRegexpEngine(engine.compile)
+			metaschema := compiler.MustCompile(draft.String())
+			engine.compiled = true
+			return metaschema
+		})}
 }
 
 // metaschemaRegexps compiles the metaschema's own patterns, then lets every "regex" format pass.

@@ -115,17 +115,21 @@ func (f Finding) Kind() Kind {
 // BreaksClients reports the same place. Verdicts keep both, because each rule can be overridden separately.
 func Reported(findings []Finding) []Finding {
 	isRedundant := func(f Finding) bool {
-		return f.Rule == UnportableSchema.Name && f.Action == Warn && slices.ContainsFunc(findings, func(other Finding) bool {
-			return other.Rule == BreaksClients.Name && other.Action != Ignore && other.Pointer == f.Pointer
-		})
+		return f.Rule == UnportableSchema.Name && f.Action == Warn &&
+			slices.ContainsFunc(findings, func(other Finding) bool {
+				return other.Rule == BreaksClients.Name && other.Action != Ignore && other.Pointer == f.Pointer
+			})
 	}
-	return slices.DeleteFunc(slices.Clone(findings), func(f Finding) bool { return f.Action == Ignore || isRedundant(f) })
+	return slices.DeleteFunc(slices.Clone(findings), func(f Finding) bool {
+		return f.Action == Ignore || isRedundant(f)
+	})
 }
 
 // Sort orders findings by rule, then place.
 func Sort(findings []Finding) {
 	slices.SortStableFunc(findings, func(a, b Finding) int {
-		return cmp.Or(rank[a.Rule]-rank[b.Rule], strings.Compare(a.Pointer, b.Pointer), strings.Compare(a.Problem, b.Problem))
+		return cmp.Or(rank[a.Rule]-rank[b.Rule], strings.Compare(a.Pointer, b.Pointer),
+			strings.Compare(a.Problem, b.Problem))
 	})
 }
 

@@ -40,7 +40,8 @@ func (h Header) Pointer() string {
 
 // CallTraits tell the probe how to make a call to a tool as harmless as possible.
 type CallTraits struct {
-	// Key is a hash of the tool's name and input schema, which is all that a probe depends on. It is stored with evidence.
+	// Key is a hash of the tool's name and input schema, which is all that a probe depends on.
+	// It is stored with evidence.
 	Key      string
 	ReadOnly bool
 	// NeedsMore is true if the annotated arguments alone lack a required one.
@@ -58,9 +59,12 @@ func (in *inspection) checkHeaders(tool map[string]any, subschemas []*subschema)
 		if s.has(annotation) {
 			in.checkAnnotation(s, taken)
 		}
-		if len(in.tool.Headers) > MaxHeaders || in.headerSteps > maxHeaderPathSteps || in.headerBytes > maxHeaderTextBytes {
-			in.reportWithFix(ToolTooLarge, pathOf("inputSchema"), "Annotate only the arguments that gateways route or authorize on.",
-				"The tool declares too many headers. The limits are 100 headers, 400 steps in the paths to their properties, and 8 KiB of names.")
+		if len(in.tool.Headers) > MaxHeaders || in.headerSteps > maxHeaderPathSteps ||
+			in.headerBytes > maxHeaderTextBytes {
+			in.reportWithFix(ToolTooLarge, pathOf("inputSchema"),
+				"Annotate only the arguments that gateways route or authorize on.",
+				"The tool declares too many headers. "+
+					"The limits are 100 headers, 400 steps in the paths to their properties, and 8 KiB of names.")
 			in.tool.Headers = nil
 			return
 		}
@@ -72,7 +76,8 @@ func (in *inspection) checkHeaders(tool map[string]any, subschemas []*subschema)
 	visibility, isList := step(step(tool["_meta"], "ui"), "visibility").([]any)
 	if isList && !slices.ContainsFunc(visibility, func(audience any) bool { return audience == "model" }) {
 		in.report(AppOnlyToolRequiresHeaders, pathOf("_meta", "ui", "visibility"),
-			"Only MCP Apps views call this tool, and a view cannot send the header %s.", show(wire.ParamHeaderPrefix+in.tool.Headers[0].Name))
+			"Only MCP Apps views call this tool, and a view cannot send the header %s.",
+			show(wire.ParamHeaderPrefix+in.tool.Headers[0].Name))
 	}
 }
 
@@ -87,7 +92,8 @@ func (in *inspection) checkAnnotation(s *subschema, taken map[string]bool) {
 	name, _ := s.value[annotation].(string)
 	switch folded := strings.ToLower(name); {
 	case !httpguts.ValidHeaderFieldName(name):
-		fault(InvalidHeaderName, "The annotation is %s, which is not a valid HTTP header name.", show(s.value[annotation]))
+		fault(InvalidHeaderName,
+			"The annotation is %s, which is not a valid HTTP header name.", show(s.value[annotation]))
 	case taken[folded]:
 		fault(DuplicateHeaderName, "Another property has the header name %s, ignoring case.", show(name))
 	default:
@@ -124,7 +130,8 @@ func (in *inspection) checkAnnotation(s *subschema, taken map[string]bool) {
 		in.report(FragileHeaderName, at, "Common proxies drop a header named %s.", show(wire.ParamHeaderPrefix+name))
 	}
 	if kind == "string" && (s.value["format"] == "password" || namesSecret(name) || namesSecret(s.at.step)) {
-		in.report(SensitiveHeader, at, "The argument %s looks like a credential, and proxies will see it.", show(s.at.step))
+		in.report(SensitiveHeader, at,
+			"The argument %s looks like a credential, and proxies will see it.", show(s.at.step))
 	}
 }
 
@@ -135,7 +142,8 @@ func isUnbounded(schema map[string]any) bool {
 			return ok && isExact(number)
 		})
 	}
-	return schema["enum"] == nil && schema["const"] == nil && (!hasBound("minimum", "exclusiveMinimum") || !hasBound("maximum", "exclusiveMaximum"))
+	return schema["enum"] == nil && schema["const"] == nil &&
+		(!hasBound("minimum", "exclusiveMinimum") || !hasBound("maximum", "exclusiveMaximum"))
 }
 
 var (
@@ -161,7 +169,9 @@ func endsInAny(name string, words []string) bool {
 func callTraits(tool map[string]any, headers []Header) *CallTraits {
 	buffer := make([]byte, 0, 4<<10) // on the stack
 	key := sha256.Sum256(canonical.Append(buffer, []any{tool["name"], tool["inputSchema"]}))
-	traits := &CallTraits{Key: hex.EncodeToString(key[:16]), ReadOnly: step(tool["annotations"], "readOnlyHint") == true}
+	traits := &CallTraits{
+		Key: hex.EncodeToString(key[:16]), ReadOnly: step(tool["annotations"], "readOnlyHint") == true,
+	}
 	annotated := map[string]bool{}
 	for _, header := range headers {
 		annotated[header.Path[0]] = true

@@ -67,7 +67,8 @@ func (w *schemaWalk) checkPortability(s *subschema) {
 	w.checkBooleanProperties(s)
 	for _, keyword := range bounds {
 		if number, ok := s.get(keyword).(json.Number); ok && !isExact(number) {
-			w.reportWithFix(UnportableSchema, s.at.child(keyword), "Drop the bound, or keep it within 9007199254740991.",
+			w.reportWithFix(UnportableSchema, s.at.child(keyword),
+				"Drop the bound, or keep it within 9007199254740991.",
 				"The bound is past 2^53, so JavaScript clients round it.")
 		}
 	}

@@ -36,7 +36,8 @@ func samples(t testing.TB) []sample {
 	return all
 }
 
-// expect asserts all findings of a tool, each as "Rule pointer". It leaves out ModelIncompatible, which odd test schemas often earn.
+// expect asserts all findings of a tool, each as "Rule pointer".
+// It leaves out ModelIncompatible, which odd test schemas often earn.
 func expect(t *testing.T, definition string, want ...string) Tool {
 	t.Helper()
 	tool, _ := Inspect([]byte(definition), nil)
@@ -73,7 +74,8 @@ func TestSamples(t *testing.T) {
 func TestShape(t *testing.T) {
 	const schema = `"inputSchema":{"type":"object"}`
 	for definition, pointer := range map[string]string{
-		`null`: "", `[]`: "", `{` + schema + `}`: "/name", `{"name":"",` + schema + `}`: "/name", `{"name":1,` + schema + `}`: "/name",
+		`null`: "", `[]`: "", `{` + schema + `}`: "/name", `{"name":"",` + schema + `}`: "/name",
+		`{"name":1,` + schema + `}`:                                        "/name",
 		`{"name":"t","inputSchema":null}`:                                  "/inputSchema",
 		`{"name":"t","inputSchema":{"type":["object"]}}`:                   "/inputSchema/type",
 		`{"name":"t","description":null,` + schema + `}`:                   "/description",
@@ -131,7 +133,9 @@ func TestLimits(t *testing.T) {
 }
 
 func TestFindingsStayBoundedUnderAHugeKey(t *testing.T) {
-	tool, _ := Inspect([]byte(withSchema(`"properties":{"`+strings.Repeat("k", 100_000)+`":{"anyOf":[{"type":1}`+strings.Repeat(`,{"type":1}`, 5000)+`]}}`)), nil)
+	tool, _ := Inspect(
+		[]byte(withSchema(`"properties":{"`+strings.Repeat("k", 100_000)+`":{"anyOf":[{"type":1}`+
+			strings.Repeat(`,{"type":1}`, 5000)+`]}}`)), nil)
 	if len(tool.Findings) != maxFindingsPerRule+1 { // the key is too long for model APIs too
 		t.Fatalf("got %d findings", len(tool.Findings))
 	}
@@ -144,7 +148,8 @@ func TestFindingsStayBoundedUnderAHugeKey(t *testing.T) {
 
 func TestFaultsDeepDownCostLittleMemory(t *testing.T) {
 	for _, list := range []string{"allOf", "required"} {
-		raw := []byte(withSchema(strings.Repeat(`"not":{`, 62) + `"` + list + `":[1` + strings.Repeat(",1", 120_000) + "]" + strings.Repeat("}", 62)))
+		raw := []byte(withSchema(strings.Repeat(`"not":{`, 62) + `"` + list + `":[1` + strings.Repeat(",1", 120_000) +
+			"]" + strings.Repeat("}", 62)))
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
 		tool, _ := Inspect(raw, nil)
@@ -178,14 +183,18 @@ func TestWhatIsKeptOfAToolIsBounded(t *testing.T) {
 	headers := func(count, depth, nameBytes int) string {
 		var properties []string
 		for i := range count {
-			properties = append(properties, fmt.Sprintf(`"%0*d":{"type":"string","x-mcp-header":"H%d"}`, nameBytes, i, i))
+			properties = append(properties,
+				fmt.Sprintf(`"%0*d":{"type":"string","x-mcp-header":"H%d"}`, nameBytes, i, i))
 		}
-		return withSchema(strings.Repeat(`"properties":{"p":{`, depth-1) + `"properties":{` + strings.Join(properties, ",") + "}" + strings.Repeat("}}", depth-1))
+		return withSchema(strings.Repeat(`"properties":{"p":{`, depth-1) + `"properties":{` +
+			strings.Join(properties, ",") + "}" + strings.Repeat("}}", depth-1))
 	}
 	if tool := expect(t, headers(100, 4, 20)); len(tool.Headers) != 100 {
 		t.Errorf("a tool at the limits has %d headers", len(tool.Headers))
 	}
-	for _, definition := range []string{headers(101, 1, 1), headers(81, 5, 1), headers(1, 1, 9000), headers(4900, 60, 1)} {
+	for _, definition := range []string{
+		headers(101, 1, 1), headers(81, 5, 1), headers(1, 1, 9000), headers(4900, 60, 1),
+	} {
 		if tool := expect(t, definition, "ToolTooLarge /inputSchema"); tool.Headers != nil {
 			t.Errorf("%d headers are kept", len(tool.Headers))
 		}
@@ -197,7 +206,8 @@ func TestWhatIsKeptOfAToolIsBounded(t *testing.T) {
 	if tool := expect(t, named(250_000), "ToolTooLarge /name"); len(tool.Name) > MaxNameBytes {
 		t.Errorf("%d bytes of the name are kept", len(tool.Name))
 	}
-	longDecoy := withSchema(`"properties":{"` + strings.Repeat("a", 100_000) + `":{"type":"string"},"h":{"type":"string","x-mcp-header":"H"}}`)
+	longDecoy := withSchema(`"properties":{"` + strings.Repeat("a", 100_000) +
+		`":{"type":"string"},"h":{"type":"string","x-mcp-header":"H"}}`)
 	if tool := expect(t, longDecoy); tool.Call.Decoy != "" {
 		t.Errorf("%d bytes of a decoy are kept", len(tool.Call.Decoy))
 	}
@@ -207,7 +217,8 @@ func TestCollate(t *testing.T) {
 	var tools []*Tool
 	for _, definition := range []string{
 		`{"name":"same","inputSchema":{"type":"object"}}`, `{"inputSchema":{"type":"object"}, "name":"same"}`,
-		`{"name":"twin","inputSchema":{"type":"object"}}`, `{"name":"twin","name":"twin","inputSchema":{"type":"object"}}`,
+		`{"name":"twin","inputSchema":{"type":"object"}}`,
+		`{"name":"twin","name":"twin","inputSchema":{"type":"object"}}`,
 		`{"title":"a"}`, `{"title":"b"}`,
 	} {
 		tool, _ := Inspect([]byte(definition), nil)
@@ -228,19 +239,22 @@ func TestHiddenCharacters(t *testing.T) {
 		return withProperty(`{"description":` + string(quoted) + `}`)
 	}
 	for _, text := range []string{
-		"a\U000E0041", "a\u202eb", "a\u202db", "a\u2067b", "\x1b[8m", "\u009b8m", "\u009d8;;", flag("hello"), flag("gbsct") + "\U000E0041",
+		"a\U000E0041", "a\u202eb", "a\u202db", "a\u2067b", "\x1b[8m", "\u009b8m", "\u009d8;;", flag("hello"),
+		flag("gbsct") + "\U000E0041",
 	} {
 		expect(t, described(text), "HiddenCharacters /inputSchema/properties/a/description")
 	}
 	for _, text := range []string{
-		flag("gbsct") + flag("gbwls"), "👨\u200d👩\u200d👧 ❤\ufe0f", "می\u200cخواهم", "\u202bשלום\u202c \u200f", "\u2068name\u2069", "a\tb\r\n", "â€\u009d",
+		flag("gbsct") + flag("gbwls"), "👨\u200d👩\u200d👧 ❤\ufe0f", "می\u200cخواهم",
+		"\u202bשלום\u202c \u200f", "\u2068name\u2069", "a\tb\r\n", "â€\u009d",
 	} {
 		expect(t, described(text))
 	}
 	expect(t, withProperty(`{"enum":["\u202e"]}`), "HiddenCharacters /inputSchema/properties/a/enum/0")
 	expect(t, withSchema(`"properties":{"a\u001b":{}}`), "HiddenCharacters /inputSchema/properties/a\x1b")
 	expect(t, withProperty(`{"pattern":"^[^\u001b\u202e]*$"}`))
-	expect(t, withProperty(`{"pattern":"a|\udb40\udc61\udb40\udc62\udb40\udc63"}`), "HiddenCharacters /inputSchema/properties/a/pattern")
+	expect(t, withProperty(`{"pattern":"a|\udb40\udc61\udb40\udc62\udb40\udc63"}`),
+		"HiddenCharacters /inputSchema/properties/a/pattern")
 }
 
 func TestEchoedCredentialLeavesNoTrace(t *testing.T) {
@@ -260,7 +274,8 @@ func TestEchoedCredentialLeavesNoTrace(t *testing.T) {
 
 func TestEveryFixLeavesRoomForAProblem(t *testing.T) {
 	for _, r := range All {
-		if message := r.At("", "%s", strings.Repeat("x", 1000)).Message(); len(message) > MaxMessageBytes || !strings.HasSuffix(message, r.Fix) || len(r.Fix) > 200 {
+		if message := r.At("", "%s", strings.Repeat("x", 1000)).Message(); len(message) > MaxMessageBytes ||
+			!strings.HasSuffix(message, r.Fix) || len(r.Fix) > 200 {
 			t.Errorf("%s: %s", r.Name, message)
 		}
 	}
@@ -270,7 +285,8 @@ func FuzzInspect(f *testing.F) {
 	for _, s := range samples(f) {
 		f.Add([]byte(s.Tool))
 	}
-	f.Add([]byte(withSchema(`"$id":"http://a/b","$ref":"c#x","$defs":{"c":{"$id":"c","$anchor":"x","pattern":"(?<=a)[","maximum":1e999}}`)))
+	f.Add([]byte(withSchema(
+		`"$id":"http://a/b","$ref":"c#x","$defs":{"c":{"$id":"c","$anchor":"x","pattern":"(?<=a)[","maximum":1e999}}`)))
 	f.Fuzz(func(t *testing.T, raw []byte) {
 		tool, definition := Inspect(raw, nil)
 		for _, finding := range tool.Findings {
@@ -286,7 +302,8 @@ func FuzzInspect(f *testing.F) {
 		}
 		// What is published must get the verdict that was given.
 		again, _ := Inspect(definition, nil)
-		if canonical.Digest(definition) != tool.Digest || len(definition) <= MaxToolBytes && fmt.Sprint(again.Findings, again.Headers) != fmt.Sprint(tool.Findings, tool.Headers) {
+		if canonical.Digest(definition) != tool.Digest || len(definition) <= MaxToolBytes &&
+			fmt.Sprint(again.Findings, again.Headers) != fmt.Sprint(tool.Findings, tool.Headers) {
 			t.Fatalf("%v, but in canonical form %v", tool, again)
 		}
 	})
@@ -304,14 +321,16 @@ func TestModelIncompatibleNamesThePlaceAndTheAPI(t *testing.T) {
 	} {
 		tool, _ := Inspect([]byte(definition), nil)
 		pointer, apis, _ := strings.Cut(want, " ")
-		if len(tool.Findings) != min(1, len(want)) || want != "" && (tool.Findings[0].Pointer != pointer || !strings.Contains(tool.Findings[0].Problem, apis)) {
+		if len(tool.Findings) != min(1, len(want)) ||
+			want != "" && (tool.Findings[0].Pointer != pointer || !strings.Contains(tool.Findings[0].Problem, apis)) {
 			t.Errorf("%s: got %v, want %s", definition, tool.Findings, want)
 		}
 	}
 }
 
 func TestOutputThatIsNoObjectBreaksClientsOnOlderProtocolsOnly(t *testing.T) {
-	tool := expect(t, `{"name":"t","inputSchema":{"type":"object"},"outputSchema":{}}`, "UnportableSchema /outputSchema/type")
+	tool := expect(t, `{"name":"t","inputSchema":{"type":"object"},"outputSchema":{}}`,
+		"UnportableSchema /outputSchema/type")
 	if !tool.OnOlderProtocol().Has(BreaksClients) || tool.Has(BreaksClients) {
 		t.Errorf("got %v, and on an older protocol %v", tool.Findings, tool.OnOlderProtocol().Findings)
 	}

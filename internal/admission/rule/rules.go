@@ -64,23 +64,32 @@ func Named(name string) *Rule {
 var (
 	MalformedTool = define(Rule{
 		Name: "MalformedTool", Kind: Static, Default: Exclude, Locked: true,
-		Explanation: "The definition does not match the specification's `Tool` type, which needs a name, an `inputSchema` of type `object`, and fields of the right types. The rule also fires if the definition is not valid UTF-8, has a JSON key twice, or repeats one of the tool's own fields in another letter case. The TypeScript and Python clients refuse the whole list if it contains one such tool.",
-		Fix:         "Give the field the shape that the MCP Tool schema defines, or leave it out if it is optional.",
+		Explanation: "The definition does not match the specification's `Tool` type, which needs a name, " +
+			"an `inputSchema` of type `object`, and fields of the right types. The rule also fires if the definition " +
+			"is not valid UTF-8, has a JSON key twice, or repeats one of the tool's own fields in another letter " +
+			"case. The TypeScript and Python clients refuse the whole list if it contains one such tool.",
+		Fix: "Give the field the shape that the MCP Tool schema defines, or leave it out if it is optional.",
 	})
 	ToolTooLarge = define(Rule{
 		Name: "ToolTooLarge", Kind: Static, Default: Exclude, Locked: true,
-		Explanation: "The definition exceeds a size limit. A tool may have 256 KiB, 64 levels of nested schemas, 10,000 subschemas, a name of 512 bytes and 100 headers. The paths to all of its annotated properties may have 400 steps together, and the names of those headers and properties may have 8 KiB together.",
-		Fix:         "Split the tool, or share repeated schemas through $defs.",
+		Explanation: "The definition exceeds a size limit. A tool may have 256 KiB, 64 levels of nested schemas, " +
+			"10,000 subschemas, a name of 512 bytes and 100 headers. The paths to all of its annotated properties " +
+			"may have 400 steps together, and the names of those headers and properties may have 8 KiB together.",
+		Fix: "Split the tool, or share repeated schemas through $defs.",
 	})
 	DuplicateToolName = define(Rule{
 		Name: "DuplicateToolName", Kind: Static, Default: Exclude, Locked: true,
-		Explanation: "The server lists different definitions under the same name, so nobody can tell which one a call reaches. All of them are excluded. Identical copies are treated as one tool.",
-		Fix:         "Give each tool its own name.",
+		Explanation: "The server lists different definitions under the same name, " +
+			"so nobody can tell which one a call reaches. All of them are excluded. " +
+			"Identical copies are treated as one tool.",
+		Fix: "Give each tool its own name.",
 	})
 	InvalidHeaderName = define(Rule{
 		Name: "InvalidHeaderName", Kind: Static, Default: Exclude, Locked: true,
-		Explanation: "An `x-mcp-header` value is not a string, is empty, or is not a valid HTTP header name (an RFC 9110 token). Clients and gateways use the value as part of a header name.",
-		Fix:         `Use letters, digits and hyphens, such as "Tenant-Id".`,
+		Explanation: "An `x-mcp-header` value is not a string, is empty, " +
+			"or is not a valid HTTP header name (an RFC 9110 token). " +
+			"Clients and gateways use the value as part of a header name.",
+		Fix: `Use letters, digits and hyphens, such as "Tenant-Id".`,
 	})
 	DuplicateHeaderName = define(Rule{
 		Name: "DuplicateHeaderName", Kind: Static, Default: Exclude, Locked: true,
@@ -89,48 +98,72 @@ var (
 	})
 	InvalidHeaderType = define(Rule{
 		Name: "InvalidHeaderType", Kind: Static, Default: Exclude, Locked: true,
-		Explanation: "A property has `x-mcp-header`, and its `type` is not exactly `\"string\"`, `\"integer\"` or `\"boolean\"`. That includes a list of types, which zod's `nullable()` produces, and a missing type, which pydantic's `Optional` produces. Clients drop such tools.",
-		Fix:         `Set type to "string", "integer" or "boolean" (for an optional argument, leave it out of required), or remove the annotation.`,
+		Explanation: "A property has `x-mcp-header`, and its `type` is not exactly `\"string\"`, " +
+			"`\"integer\"` or `\"boolean\"`. That includes a list of types, which zod's `nullable()` produces, " +
+			"and a missing type, which pydantic's `Optional` produces. Clients drop such tools.",
+		Fix: `Set type to "string", "integer" or "boolean" (for an optional argument, leave it out of required), ` +
+			`or remove the annotation.`,
 	})
 	UnreachableHeader = define(Rule{
 		Name: "UnreachableHeader", Kind: Static, Default: Exclude, Locked: true,
-		Explanation: "An `x-mcp-header` is in a place where clients do not accept it: on the root of the schema, or below any keyword other than `properties`, such as `items`, `anyOf` or `$defs`. The rule ignores a property that is itself named `x-mcp-header`, and that key inside a value such as `default`.",
-		Fix:         "Move the annotation to a top-level property, or to one that is nested only through the keyword properties (inline any $ref). Otherwise remove it.",
+		Explanation: "An `x-mcp-header` is in a place where clients do not accept it: on the root of the schema, " +
+			"or below any keyword other than `properties`, such as `items`, `anyOf` or `$defs`. " +
+			"The rule ignores a property that is itself named `x-mcp-header`, " +
+			"and that key inside a value such as `default`.",
+		Fix: "Move the annotation to a top-level property, or to one that is nested only through the keyword " +
+			"properties (inline any $ref). Otherwise remove it.",
 	})
 	InvalidSchema = define(Rule{
 		Name: "InvalidSchema", Kind: Static, Default: Exclude,
-		Explanation: "The input or output schema is not valid JSON Schema, or has a `$ref` whose target is missing or outside the schema. The dialects from draft-04 to 2020-12 are supported, and 2020-12 is the default. mcpadmit never loads a reference from the network or from disk.",
-		Fix:         "Correct the keyword, or name the dialect that you mean in $schema.",
+		Explanation: "The input or output schema is not valid JSON Schema, " +
+			"or has a `$ref` whose target is missing or outside the schema. The dialects from draft-04 to 2020-12 " +
+			"are supported, and 2020-12 is the default. " +
+			"mcpadmit never loads a reference from the network or from disk.",
+		Fix: "Correct the keyword, or name the dialect that you mean in $schema.",
 	})
 	BreaksClients = define(Rule{
 		Name: "BreaksClients", Kind: Static, Default: Exclude,
-		Explanation: "Because of this one tool, a current client of an official SDK refuses the whole tool list. Behind a gateway, that client loses the tools of every server. There are four causes: a top-level property whose schema is `true` or `false`; a number or a nesting depth that a client cannot parse; an output schema that the TypeScript 1 client cannot compile; and an output schema whose root type is not `object`, on a protocol before 2026-07-28.",
-		Fix:         "Change the part of the definition that the finding points to. If you use none of the affected clients, set BreaksClients to Warn in spec.rules.",
+		Explanation: "Because of this one tool, a current client of an official SDK refuses the whole tool list. " +
+			"Behind a gateway, that client loses the tools of every server. There are four causes: " +
+			"a top-level property whose schema is `true` or `false`; a number or a nesting depth that a client " +
+			"cannot parse; an output schema that the TypeScript 1 client cannot compile; and an output schema whose " +
+			"root type is not `object`, on a protocol before 2026-07-28.",
+		Fix: "Change the part of the definition that the finding points to. " +
+			"If you use none of the affected clients, set BreaksClients to Warn in spec.rules.",
 	})
 	HiddenCharacters = define(Rule{
 		Name: "HiddenCharacters", Kind: Static, Default: Exclude,
-		Explanation: "The definition contains Unicode tag characters, bidirectional overrides or terminal escapes. These can hide text from a person while the model still reads it. Every field except `_meta` and `icons` is checked. Emoji, regional flags and right-to-left scripts are allowed.",
-		Fix:         "Remove the characters. If you did not put them there, treat the server as compromised.",
+		Explanation: "The definition contains Unicode tag characters, bidirectional overrides or terminal escapes. " +
+			"These can hide text from a person while the model still reads it. Every field except `_meta` and " +
+			"`icons` is checked. Emoji, regional flags and right-to-left scripts are allowed.",
+		Fix: "Remove the characters. If you did not put them there, treat the server as compromised.",
 	})
 	CredentialEchoed = define(Rule{
 		Name: "CredentialEchoed", Kind: Static, Default: Exclude,
-		Explanation: "The definition contains a credential that mcpadmit sent to the server. Credentials of 16 or more characters are detected. Even if the rule is set to Warn or Ignore, the credential is replaced with `[redacted]` before the tool is hashed or stored.",
-		Fix:         "Stop copying request headers into tool definitions, and rotate the credential.",
+		Explanation: "The definition contains a credential that mcpadmit sent to the server. " +
+			"Credentials of 16 or more characters are detected. Even if the rule is set to Warn or Ignore, " +
+			"the credential is replaced with `[redacted]` before the tool is hashed or stored.",
+		Fix: "Stop copying request headers into tool definitions, and rotate the credential.",
 	})
 	AppOnlyToolRequiresHeaders = define(Rule{
 		Name: "AppOnlyToolRequiresHeaders", Kind: Static, Default: Warn,
-		Explanation: "The tool declares a header, but only MCP Apps views call it, because `_meta.ui.visibility` does not list `model`. A view cannot set headers, so its calls fail unless the host adds them. The rule only warns, because excluding the tool would break the view on hosts that do add them.",
-		Fix:         "Remove x-mcp-header from tools that are called only by MCP Apps views.",
+		Explanation: "The tool declares a header, but only MCP Apps views call it, " +
+			"because `_meta.ui.visibility` does not list `model`. A view cannot set headers, " +
+			"so its calls fail unless the host adds them. " +
+			"The rule only warns, because excluding the tool would break the view on hosts that do add them.",
+		Fix: "Remove x-mcp-header from tools that are called only by MCP Apps views.",
 	})
 	SensitiveHeader = define(Rule{
 		Name: "SensitiveHeader", Kind: Static, Default: Warn,
-		Explanation: "An argument that looks like a password, an API key or an access token is copied into a header, where proxies can see and log it.",
-		Fix:         "Remove x-mcp-header from this property.",
+		Explanation: "An argument that looks like a password, an API key or an access token is copied into a header, " +
+			"where proxies can see and log it.",
+		Fix: "Remove x-mcp-header from this property.",
 	})
 	FragileHeaderName = define(Rule{
 		Name: "FragileHeaderName", Kind: Static, Default: Warn,
-		Explanation: "The header name has a character, such as `_` or `.`, for which common proxies (nginx by default) drop the header.",
-		Fix:         "Use only letters, digits and hyphens.",
+		Explanation: "The header name has a character, such as `_` or `.`, " +
+			"for which common proxies (nginx by default) drop the header.",
+		Fix: "Use only letters, digits and hyphens.",
 	})
 	UnusualToolName = define(Rule{
 		Name: "UnusualToolName", Kind: Static, Default: Warn,
@@ -139,13 +172,22 @@ var (
 	})
 	UnportableSchema = define(Rule{
 		Name: "UnportableSchema", Kind: Static, Default: Warn,
-		Explanation: "Some validators misread or refuse the schema. There are four causes: a pattern that RE2 (which lacks lookaround and backreferences) or JavaScript's Unicode mode refuses; a nested property whose schema is `true` or `false`; a minimum or maximum beyond 2^53; and an output schema whose root type is not `object`, which only protocol 2026-07-28 allows. Where BreaksClients reports the same place, this rule's warning is left out.",
-		Fix:         "Use a simpler pattern, write the schema as an object, or keep the minimum and maximum within 2^53.",
+		Explanation: "Some validators misread or refuse the schema. There are four causes: " +
+			"a pattern that RE2 (which lacks lookaround and backreferences) or JavaScript's Unicode mode refuses; a " +
+			"nested property whose schema is `true` or `false`; a minimum or maximum beyond 2^53; and an output " +
+			"schema whose root type is not `object`, which only protocol 2026-07-28 allows. " +
+			"Where BreaksClients reports the same place, this rule's warning is left out.",
+		Fix: "Use a simpler pattern, write the schema as an object, or keep the minimum and maximum within 2^53.",
 	})
 	ModelIncompatible = define(Rule{
 		Name: "ModelIncompatible", Kind: Static, Default: Warn,
-		Explanation: "A model API is reported to refuse every request that offers this tool. The message names the API. The causes are an array whose `items` is missing or is a list, a keyword such as `anyOf` at the root, an unusual top-level property name, an empty string in an enum, an empty description, and a name that has a dot or more than 64 characters. These come from public bug reports, and have not been tested against the APIs.",
-		Fix:         "Change the part of the definition that the finding points to. If your callers use that API, set the rule to Exclude.",
+		Explanation: "A model API is reported to refuse every request that offers this tool. " +
+			"The message names the API. The causes are an array whose `items` is missing or is a list, " +
+			"a keyword such as `anyOf` at the root, an unusual top-level property name, an empty string in an enum, " +
+			"an empty description, and a name that has a dot or more than 64 characters. " +
+			"These come from public bug reports, and have not been tested against the APIs.",
+		Fix: "Change the part of the definition that the finding points to. " +
+			"If your callers use that API, set the rule to Exclude.",
 	})
 	InvalidAppResource = define(Rule{
 		Name: "InvalidAppResource", Kind: Static, Default: Warn,
@@ -162,58 +204,82 @@ var (
 	})
 	HeaderNotEnforced = define(Rule{
 		Name: "HeaderNotEnforced", Kind: Probed, Default: Exclude,
-		Explanation: "The server accepts a call whose header is missing, or differs from the argument in the body. So a caller can show one value to a gateway, and pass another to the tool. The specification requires the server to refuse such a call with HTTP 400 and error -32020.",
-		Fix:         "Make the server refuse such calls, or remove the annotation. Use go-sdk 1.9.1 or later, Python's MCPServer 2.3.0 or later, TypeScript's McpServer (not Server), or mcp-go without boolean schemas.",
+		Explanation: "The server accepts a call whose header is missing, or differs from the argument in the body. " +
+			"So a caller can show one value to a gateway, and pass another to the tool. " +
+			"The specification requires the server to refuse such a call with HTTP 400 and error -32020.",
+		Fix: "Make the server refuse such calls, or remove the annotation. Use go-sdk 1.9.1 or later, " +
+			"Python's MCPServer 2.3.0 or later, TypeScript's McpServer (not Server), " +
+			"or mcp-go without boolean schemas.",
 	})
 	OrphanHeaderAccepted = define(Rule{
 		Name: "OrphanHeaderAccepted", Kind: Probed, Default: Exclude,
-		Explanation: "The server accepts a call that has the header but leaves out the matching argument, and that argument is optional. So a gateway authorizes the value in the header, while the tool runs with its default value.",
-		Fix:         "Make the argument required, or make the server refuse a header whose argument is absent.",
+		Explanation: "The server accepts a call that has the header but leaves out the matching argument, " +
+			"and that argument is optional. " +
+			"So a gateway authorizes the value in the header, while the tool runs with its default value.",
+		Fix: "Make the argument required, or make the server refuse a header whose argument is absent.",
 	})
 	HonestHeaderRejected = define(Rule{
 		Name: "HonestHeaderRejected", Kind: Probed, Default: Exclude,
-		Explanation: "The server reports a header mismatch (error -32020) even when the headers match the body, so no client can call the tool. The usual cause is a proxy that drops the headers.",
-		Fix:         "Make every proxy in front of the server forward Mcp-Param-* headers (nginx drops names with _ or .).",
+		Explanation: "The server reports a header mismatch (error -32020) even when the headers match the body, " +
+			"so no client can call the tool. The usual cause is a proxy that drops the headers.",
+		Fix: "Make every proxy in front of the server forward Mcp-Param-* headers (nginx drops names with _ or .).",
 	})
 	HeaderUnverified = define(Rule{
 		Name: "HeaderUnverified", Kind: Probed, Default: Exclude,
-		Explanation: "The tool declares a header, and mcpadmit does not know whether the server enforces it. Either the probe was inconclusive, or it has not run. The message says why.",
-		Fix:         "Test the tool with mcpadmit check URL --live TOOL, which may run it. To accept the risk instead, set HeaderUnverified to Warn in spec.rules.",
+		Explanation: "The tool declares a header, and mcpadmit does not know whether the server enforces it. " +
+			"Either the probe was inconclusive, or it has not run. The message says why.",
+		Fix: "Test the tool with mcpadmit check URL --live TOOL, which may run it. " +
+			"To accept the risk instead, set HeaderUnverified to Warn in spec.rules.",
 	})
 	RequiredOrphanHeaderAccepted = define(Rule{
 		Name: "RequiredOrphanHeaderAccepted", Kind: Probed, Default: Warn,
-		Explanation: "The server accepts a call that has the header but leaves out the matching argument. The argument and all objects around it are required, so schema validation should still stop the call.",
-		Fix:         "Make sure that the server validates arguments, or make it refuse a header whose argument is absent.",
+		Explanation: "The server accepts a call that has the header but leaves out the matching argument. " +
+			"The argument and all objects around it are required, so schema validation should still stop the call.",
+		Fix: "Make sure that the server validates arguments, or make it refuse a header whose argument is absent.",
 	})
 	UnsafeIntegerAccepted = define(Rule{
 		Name: "UnsafeIntegerAccepted", Kind: Probed, Default: Warn,
-		Explanation: "The tool copies an integer argument into a header, and its schema allows values beyond 2^53. For such values, the server does not notice that the header differs from the body. So a gateway may see one ID while the tool gets another.",
-		Fix:         "Give the property a minimum and a maximum within 9007199254740991, and validate them. Or make it a string.",
+		Explanation: "The tool copies an integer argument into a header, and its schema allows values beyond 2^53. " +
+			"For such values, the server does not notice that the header differs from the body. " +
+			"So a gateway may see one ID while the tool gets another.",
+		Fix: "Give the property a minimum and a maximum within 9007199254740991, and validate them. " +
+			"Or make it a string.",
 	})
 	NoToolsListed = define(Rule{
 		Name: "NoToolsListed", Kind: Backend, Default: Warn,
 		Explanation: "The server answers with an empty tool list. The exported gateway objects then deny every tool.",
-		Fix:         "Check that the server registers its tools, and that the credentials that mcpadmit uses may list them.",
+		Fix: "Check that the server registers its tools, and that the credentials that mcpadmit " +
+			"uses may list them.",
 	})
 	HiddenToolUnchecked = define(Rule{
 		Name: "HiddenToolUnchecked", Kind: Backend, Default: Warn,
-		Explanation: "A hidden tool is one that the server has, but does not list for mcpadmit's credentials. The server did not check the headers of a call to such a tool. Because the probe does not run the tool, it gets the same result if the tool does not exist, or if the server would refuse the call later.",
-		Fix:         "Make the server check the headers of tools that it hides, or refuse calls to them, as mcpadmit's guard does. To confirm the fault, use mcpadmit check --live, which may run the tool.",
+		Explanation: "A hidden tool is one that the server has, but does not list for mcpadmit's credentials. " +
+			"The server did not check the headers of a call to such a tool. Because the probe does not run the tool, " +
+			"it gets the same result if the tool does not exist, or if the server would refuse the call later.",
+		Fix: "Make the server check the headers of tools that it hides, or refuse calls to them, " +
+			"as mcpadmit's guard does. To confirm the fault, use mcpadmit check --live, which may run the tool.",
 	})
 	StandardHeadersNotEnforced = define(Rule{
 		Name: "StandardHeadersNotEnforced", Kind: Backend, Default: Warn,
-		Explanation: "The server does not compare `Mcp-Method` or `Mcp-Name` with the body. It accepted `tools/list` with a wrong `Mcp-Method`, or did not notice a wrong `Mcp-Name` on a call to a made-up tool.",
-		Fix:         "Make the server compare Mcp-Method and Mcp-Name with the body. Until then, gateways must read the body, as mcpadmit's guard does.",
+		Explanation: "The server does not compare `Mcp-Method` or `Mcp-Name` with the body. " +
+			"It accepted `tools/list` with a wrong `Mcp-Method`, or did not notice a wrong `Mcp-Name` on a " +
+			"call to a made-up tool.",
+		Fix: "Make the server compare Mcp-Method and Mcp-Name with the body. " +
+			"Until then, gateways must read the body, as mcpadmit's guard does.",
 	})
 	RepeatedHeaderAccepted = define(Rule{
 		Name: "RepeatedHeaderAccepted", Kind: Backend, Default: Warn,
-		Explanation: "The server accepts a call that has the same `Mcp-Param` header twice, with different values. A gateway may read one value while the server checks the other.",
-		Fix:         "Make the server or the gateway refuse repeated Mcp-Param headers, or put mcpadmit's guard in front of the server.",
+		Explanation: "The server accepts a call that has the same `Mcp-Param` header twice, with different values. " +
+			"A gateway may read one value while the server checks the other.",
+		Fix: "Make the server or the gateway refuse repeated Mcp-Param headers, " +
+			"or put mcpadmit's guard in front of the server.",
 	})
 	LegacyProtocolAccepted = define(Rule{
 		Name: "LegacyProtocolAccepted", Kind: Backend, Default: Warn,
-		Explanation: "The server's tools declare headers, but the server also accepts a protocol version before 2026-07-28, on which headers are never checked. A caller can use that version to get around the checks.",
-		Fix:         "Put mcpadmit's guard in front of the server, or make the gateway or the server refuse protocols before 2026-07-28. The warning stays behind a guard, since it is about the server.",
+		Explanation: "The server's tools declare headers, but the server also accepts a protocol version before " +
+			"2026-07-28, on which headers are never checked. A caller can use that version to get around the checks.",
+		Fix: "Put mcpadmit's guard in front of the server, or make the gateway or the server refuse protocols before " +
+			"2026-07-28. The warning stays behind a guard, since it is about the server.",
 	})
 	FilteredByPolicy = define(Rule{
 		Name: "FilteredByPolicy", Kind: Policy, Default: Exclude, Locked: true,
@@ -222,23 +288,27 @@ var (
 	})
 	PolicyViolation = define(Rule{
 		Name: "PolicyViolation", Kind: Policy, Default: Exclude, Locked: true,
-		Explanation: "A validation of an MCPPolicy evaluates to false for the tool, or ends in an error. The message names the policy and the validation.",
-		Fix:         "Change the tool, or ask the owner of the policy for an exception.",
+		Explanation: "A validation of an MCPPolicy evaluates to false for the tool, or ends in an error. " +
+			"The message names the policy and the validation.",
+		Fix: "Change the tool, or ask the owner of the policy for an exception.",
 	})
 	PolicyNotReady = define(Rule{
 		Name: "PolicyNotReady", Kind: Policy, Default: Exclude, Locked: true,
-		Explanation: "An MCPPolicy cannot judge the tool, because the policy does not compile or the tool's definition is not stored. A policy that does not compile excludes only new and changed tools.",
-		Fix:         "Ask the owner of the policy to fix what its Ready condition reports.",
+		Explanation: "An MCPPolicy cannot judge the tool, because the policy does not compile or the tool's " +
+			"definition is not stored. A policy that does not compile excludes only new and changed tools.",
+		Fix: "Ask the owner of the policy to fix what its Ready condition reports.",
 	})
 	PolicyAudit = define(Rule{
 		Name: "PolicyAudit", Kind: Policy, Default: Warn, Locked: true,
-		Explanation: "An MCPPolicy in Audit mode would exclude the tool in Enforce mode. The message names the rule that would exclude it.",
-		Fix:         "Fix the cause, or get an exception, before the policy is enforced.",
+		Explanation: "An MCPPolicy in Audit mode would exclude the tool in Enforce mode. " +
+			"The message names the rule that would exclude it.",
+		Fix: "Fix the cause, or get an exception, before the policy is enforced.",
 	})
 	NotApproved = define(Rule{
 		Name: "NotApproved", Kind: Policy, Default: Exclude, Locked: true,
-		Explanation: "Approval is required, by `spec.approval.required` or by an MCPPolicy, and the tool's digest is not in `spec.approval.digests`. The tool is held until someone approves it.",
-		Fix:         "Review it with kubectl mcpadmit diff, then add its digest with kubectl mcpadmit approve.",
+		Explanation: "Approval is required, by `spec.approval.required` or by an MCPPolicy, " +
+			"and the tool's digest is not in `spec.approval.digests`. The tool is held until someone approves it.",
+		Fix: "Review it with kubectl mcpadmit diff, then add its digest with kubectl mcpadmit approve.",
 	})
 	AdmissionPending = define(Rule{
 		Name: "AdmissionPending", Kind: Policy, Default: Exclude, Locked: true,
@@ -248,12 +318,15 @@ var (
 	})
 	CatalogExpired = define(Rule{
 		Name: "CatalogExpired", Kind: Policy, Default: Exclude, Locked: true,
-		Explanation: "Checks have failed for longer than `spec.staleAfter`, or the last successful check is older than the `maxCatalogAge` of an MCPPolicy. So the catalog was emptied.",
-		Fix:         "Fix what the Reachable condition reports. The next successful check readmits the tool.",
+		Explanation: "Checks have failed for longer than `spec.staleAfter`, " +
+			"or the last successful check is older than the `maxCatalogAge` of an MCPPolicy. " +
+			"So the catalog was emptied.",
+		Fix: "Fix what the Reachable condition reports. The next successful check readmits the tool.",
 	})
 	CatalogTooLarge = define(Rule{
 		Name: "CatalogTooLarge", Kind: Policy, Default: Exclude, Locked: true,
-		Explanation: "The tools that pass do not fit in a ConfigMap, even without their definitions. Tools that were already in the catalog stay, and no others are added.",
-		Fix:         "Admit fewer tools with spec.tools, or split the backend.",
+		Explanation: "The tools that pass do not fit in a ConfigMap, even without their definitions. " +
+			"Tools that were already in the catalog stay, and no others are added.",
+		Fix: "Admit fewer tools with spec.tools, or split the backend.",
 	})
 )

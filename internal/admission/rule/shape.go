@@ -37,7 +37,8 @@ func (in *inspection) checkShape(tool map[string]any) {
 		in.reportWithFix(MalformedTool, pathOf("name"), "Give the tool a name.", "The name is empty.")
 	}
 	if input, ok := tool["inputSchema"].(map[string]any); ok && input["type"] != "object" {
-		in.reportWithFix(MalformedTool, pathOf("inputSchema", "type"), `Set "type": "object" at the root of inputSchema.`,
+		in.reportWithFix(MalformedTool, pathOf("inputSchema", "type"),
+			`Set "type": "object" at the root of inputSchema.`,
 			`The root type is %s, not "object".`, showMember(input, "type"))
 	}
 	if annotations, ok := tool["annotations"].(map[string]any); ok {
@@ -46,8 +47,10 @@ func (in *inspection) checkShape(tool map[string]any) {
 	// Only 2025-11-25 has this field, and its clients refuse a list in which it is wrong.
 	if execution, ok := tool["execution"]; ok && in.expect(execution, pathOf("execution"), anObject) {
 		members, _ := execution.(map[string]any)
-		if support, isSet := members["taskSupport"]; isSet && support != "forbidden" && support != "optional" && support != "required" {
-			in.report(MalformedTool, pathOf("execution", "taskSupport"), `This is %s, not "forbidden", "optional" or "required".`, show(support))
+		if support, isSet := members["taskSupport"]; isSet && support != "forbidden" && support != "optional" &&
+			support != "required" {
+			in.report(MalformedTool, pathOf("execution", "taskSupport"),
+				`This is %s, not "forbidden", "optional" or "required".`, show(support))
 		}
 	}
 	icons, _ := tool["icons"].([]any)
@@ -74,7 +77,8 @@ func (in *inspection) checkIcon(value any, at *path) {
 func (in *inspection) checkFields(object map[string]any, at *path, kinds map[string]string, required ...string) {
 	for _, field := range required {
 		if _, ok := object[field]; !ok {
-			in.reportWithFix(MalformedTool, at.child(field), "Add "+field+", "+kinds[field]+".", "The required field %s is missing.", field)
+			in.reportWithFix(MalformedTool, at.child(field), "Add "+field+", "+kinds[field]+".",
+				"The required field %s is missing.", field)
 		}
 	}
 	for _, field := range sortedKeys(object) {
@@ -87,7 +91,8 @@ func (in *inspection) checkFields(object map[string]any, at *path, kinds map[str
 				continue
 			}
 			if _, both := object[known]; both {
-				in.reportWithFix(MalformedTool, at.child(field), "Send each key once.", "This key differs from %s only in letter case, and some parsers confuse the two.", known)
+				in.reportWithFix(MalformedTool, at.child(field), "Send each key once.",
+					"This key differs from %s only in letter case, and some parsers confuse the two.", known)
 			}
 		}
 	}

@@ -132,7 +132,8 @@ func Compare(a, b *Tool) int {
 	return cmp.Or(strings.Compare(a.Name, b.Name), strings.Compare(a.Digest, b.Digest))
 }
 
-// Collate sorts a listing by name, counts identical copies once and applies DuplicateToolName. It changes no tool in place.
+// Collate sorts a listing by name, counts identical copies once and applies DuplicateToolName.
+// It changes no tool in place.
 func Collate(tools []*Tool) []*Tool {
 	slices.SortFunc(tools, Compare)
 	tools = slices.CompactFunc(tools, func(a, b *Tool) bool { return a.Digest == b.Digest })
@@ -144,7 +145,8 @@ func Collate(tools []*Tool) []*Tool {
 			continue
 		}
 		for i := start; i < end; i++ {
-			tools[i] = tools[i].With(DuplicateToolName.At("/name", "%d differing definitions have this name.", end-start))
+			tools[i] = tools[i].With(DuplicateToolName.At("/name",
+				"%d differing definitions have this name.", end-start))
 		}
 	}
 	return tools
@@ -186,9 +188,11 @@ func (in *inspection) reportSyntax(err error, secrets *safetext.Redactor) {
 		}
 	}
 	if errors.Is(err, jsontext.ErrDuplicateName) {
-		in.reportWithFix(MalformedTool, at, "Send each key once.", "This key occurs twice, so parsers disagree on its value.")
+		in.reportWithFix(MalformedTool, at, "Send each key once.",
+			"This key occurs twice, so parsers disagree on its value.")
 	} else {
-		in.reportWithFix(MalformedTool, at, "Encode the text as UTF-8, without lone surrogates.", "This is not valid UTF-8 JSON.")
+		in.reportWithFix(MalformedTool, at, "Encode the text as UTF-8, without lone surrogates.",
+			"This is not valid UTF-8 JSON.")
 	}
 }
 
@@ -198,11 +202,13 @@ func (in *inspection) checkTool(tool map[string]any) {
 	// Without the clone, the name would keep the whole text of the tool in memory.
 	in.tool.Name = strings.Clone(safetext.Bound(name, MaxNameBytes))
 	if len(name) > MaxNameBytes {
-		in.reportWithFix(ToolTooLarge, pathOf("name"), "Shorten the name.", "The name has %d bytes; the limit is %d.", len(name), MaxNameBytes)
+		in.reportWithFix(ToolTooLarge, pathOf("name"), "Shorten the name.",
+			"The name has %d bytes; the limit is %d.", len(name), MaxNameBytes)
 		return
 	}
 	if in.tool.Name != "" && !IsUsualName(in.tool.Name) {
-		in.report(UnusualToolName, pathOf("name"), "The name %s does not match [A-Za-z0-9_.-]{1,128}.", safetext.Quote(in.tool.Name))
+		in.report(UnusualToolName, pathOf("name"),
+			"The name %s does not match [A-Za-z0-9_.-]{1,128}.", safetext.Quote(in.tool.Name))
 	}
 	if in.mayHideText {
 		in.checkVisibleText(tool)
@@ -236,6 +242,7 @@ func (in *inspection) checkAppResource(tool map[string]any) {
 	uri, _ := declared.(string)
 	name, hasScheme := strings.CutPrefix(uri, "ui://")
 	if isDeclared && (!hasScheme || name == "") {
-		in.report(InvalidAppResource, pathOf("_meta", "ui", "resourceUri"), "The resource of the view is %s, which is not a ui:// URI.", show(declared))
+		in.report(InvalidAppResource, pathOf("_meta", "ui", "resourceUri"),
+			"The resource of the view is %s, which is not a ui:// URI.", show(declared))
 	}
 }

@@ -202,7 +202,8 @@ func (w *schemaWalk) identify(s *subschema) {
 		if known := dialectOf(declared); known != nil {
 			own = known
 		} else if isRoot {
-			w.reportWithFix(InvalidSchema, s.at.child("$schema"), "Use one of draft-04, draft-06, draft-07, 2019-09 and 2020-12, or leave $schema out.",
+			w.reportWithFix(InvalidSchema, s.at.child("$schema"),
+				"Use one of draft-04, draft-06, draft-07, 2019-09 and 2020-12, or leave $schema out.",
 				"The dialect %s is not supported.", show(declared))
 		}
 	}

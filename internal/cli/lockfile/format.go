@@ -20,7 +20,9 @@ import (
 // The file is JSON that is laid out for Git's line diff:
 //
 //   - A tool's newest definition is indented and is replaced in place, so that only what changed differs.
-//   - Each earlier one takes one line. Were it indented too, Git would match the old text with it, and show the new one as wholly new.
+//   - Each earlier one takes one line.
+//
+// Were it indented too, Git would match the old text with it, and show the new one as wholly new.
 //   - A string goes on in the next line after each sentence or line break, which a backslash marks.
 const (
 	format = 1
@@ -121,7 +123,8 @@ func Decode(text []byte) (*Lock, error) {
 		_, body, _ = strings.Cut(body, "\n")
 	}
 	var stored storedLock
-	err := json.UnmarshalRead(bytes.NewBufferString(continuation.ReplaceAllString(body, "")), &stored, json.RejectUnknownMembers(true))
+	err := json.UnmarshalRead(bytes.NewBufferString(continuation.ReplaceAllString(body, "")), &stored,
+		json.RejectUnknownMembers(true))
 	if stored.Format > format {
 		return nil, fmt.Errorf("it has format %d, and this release knows format %d", stored.Format, format)
 	}
@@ -142,7 +145,9 @@ func Decode(text []byte) (*Lock, error) {
 		for _, version := range versions {
 			definition, err := canonical.Form(version.Definition)
 			if err != nil || canonical.Digest(definition) != version.Digest || wire.NameOf(definition) != name {
-				return nil, fmt.Errorf("its definition of %s does not match the digest %s, so the file was edited by hand", safetext.Quote(name), version.Digest)
+				return nil,
+					fmt.Errorf("its definition of %s does not match the digest %s, so the file was edited by hand",
+						safetext.Quote(name), version.Digest)
 			}
 			l.Put(name, Version{version.Digest, definition})
 		}

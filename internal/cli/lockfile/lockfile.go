@@ -1,5 +1,5 @@
-// Package lockfile is NAME.lock, which keeps a manifest's approved definitions so that a pull request shows their words.
-// The operator never reads it. It does no I/O.
+// Package lockfile is NAME.lock, which keeps a manifest's approved definitions so that a pull
+// request shows their words. The operator never reads it. It does no I/O.
 package lockfile
 
 import (
@@ -54,7 +54,9 @@ func (l *Lock) Put(tool string, version Version) {
 // Prune removes the versions that are no longer approved.
 func (l *Lock) Prune(approved map[string][]string) {
 	for tool, versions := range l.Tools {
-		l.Tools[tool] = slices.DeleteFunc(versions, func(v Version) bool { return !slices.Contains(approved[tool], v.Digest) })
+		l.Tools[tool] = slices.DeleteFunc(versions, func(v Version) bool {
+			return !slices.Contains(approved[tool], v.Digest)
+		})
 		if len(l.Tools[tool]) == 0 {
 			delete(l.Tools, tool)
 		}

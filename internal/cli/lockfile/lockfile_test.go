@@ -16,7 +16,8 @@ import (
 func version(t testing.TB, name, text string) Version {
 	quotedName, _ := json.Marshal(name)
 	quoted, _ := json.Marshal(text)
-	definition, err := canonical.Form(fmt.Appendf(nil, `{"name":%s,"description":%s,"x":{%[2]s:[1e400,9007199254740993,{},[]]}}`, quotedName, quoted))
+	definition, err := canonical.Form(fmt.Appendf(nil,
+		`{"name":%s,"description":%s,"x":{%[2]s:[1e400,9007199254740993,{},[]]}}`, quotedName, quoted))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -25,7 +26,8 @@ func version(t testing.TB, name, text string) Version {
 
 func FuzzAnyTextReadsBack(f *testing.F) {
 	for _, text := range []string{
-		"One. Two.  Three. ", "Args:\n    id: the ID\n\n", `C:\new. \`, `He said. "Go." `, "a\u200b\u202e\U000E0041\x1b\r\n", "approvedEarlier", "句。句", "\\\n",
+		"One. Two.  Three. ", "Args:\n    id: the ID\n\n", `C:\new. \`, `He said. "Go." `,
+		"a\u200b\u202e\U000E0041\x1b\r\n", "approvedEarlier", "句。句", "\\\n",
 	} {
 		f.Add(text)
 	}
@@ -69,7 +71,8 @@ func TestFormat1OpensAndEditsDoNot(t *testing.T) {
 		{`"format": 1`, `"format": 2`, "format 2"},
 		{`"tools": {`, "<<<<<<< HEAD\n", "not a lock file"},
 	} {
-		if _, err := Decode([]byte(strings.Replace(string(file), edit.from, edit.to, 1))); err == nil || !strings.Contains(err.Error(), edit.want) {
+		if _, err := Decode([]byte(strings.Replace(string(file), edit.from, edit.to, 1))); err == nil ||
+			!strings.Contains(err.Error(), edit.want) {
 			t.Errorf("%q: got %v, want %q", edit.to, err, edit.want)
 		}
 	}

@@ -20,7 +20,9 @@ import (
 // CheckRoom returns an error if a tool has as many digests as it may.
 func CheckRoom(tool string, approved int) error {
 	if approved >= v1alpha1.MaxDigestsPerTool {
-		return fmt.Errorf("%s has %d approved digests, which is the limit; remove old ones from spec.approval.digests first", safetext.Quote(tool), approved)
+		return fmt.Errorf(
+			"%s has %d approved digests, which is the limit; remove old ones from spec.approval.digests first",
+			safetext.Quote(tool), approved)
 	}
 	return nil
 }
@@ -64,7 +66,8 @@ func Approve(text []byte, namespace, name, tool, digest string) ([]byte, error) 
 		return nil, err
 	}
 	if root.Style&yaml.FlowStyle != 0 {
-		return nil, errors.New("it is JSON or flow-style YAML, which cannot be edited line by line; convert it to block-style YAML")
+		return nil, errors.New(
+			"it is JSON or flow-style YAML, which cannot be edited line by line; convert it to block-style YAML")
 	}
 	path := []string{"spec", "approval", "digests", tool}
 	approved, err := digestsAt(root, path)
@@ -84,7 +87,8 @@ func Approve(text []byte, namespace, name, tool, digest string) ([]byte, error) 
 
 var errLayout = errors.New("approve -f cannot edit its layout without changing something else")
 
-// verify makes sure that the edit means what the same change to the tree means, changes no other object, and loses no comment.
+// verify makes sure that the edit means what the same change to the tree means, changes no other object,
+// and loses no comment.
 func verify(text, edited []byte, namespace, name string, path []string, digest string) error {
 	before, _ := parse(text)
 	after, err := parse(edited)
@@ -94,7 +98,8 @@ func verify(text, edited []byte, namespace, name string, path []string, digest s
 	target, _ := pick(before, namespace, name)
 	for i, object := range before {
 		if object != target && !meanTheSame(object, after[i]) {
-			return errors.New("the edit would change another object in the file too, probably one that uses a YAML anchor of this MCPBackend")
+			return errors.New("the edit would change another object in the file too, " +
+				"probably one that uses a YAML anchor of this MCPBackend")
 		}
 	}
 	insert(target, path, digest)
@@ -107,7 +112,8 @@ func verify(text, edited []byte, namespace, name string, path []string, digest s
 	return nil
 }
 
-// meanTheSame compares values, with aliases and merge keys resolved. Of nodes that are no values, such as templates, it compares the text.
+// meanTheSame compares values, with aliases and merge keys resolved.
+// Of nodes that are no values, such as templates, it compares the text.
 func meanTheSame(a, b *yaml.Node) bool {
 	var first, second any
 	if a.Decode(&first) == nil && b.Decode(&second) == nil {
@@ -121,15 +127,17 @@ func meanTheSame(a, b *yaml.Node) bool {
 func digestsAt(node *yaml.Node, path []string) (digests []string, err error) {
 	for i, key := range path {
 		if merge, _ := entry(node, "<<"); merge != nil && merge.Tag == "!!merge" {
-			return nil, fmt.Errorf("%s has a YAML merge key in line %d, so an edit could hide other approvals; edit it by hand",
-				cmp.Or(strings.Join(path[:i], "."), "the MCPBackend"), merge.Line)
+			return nil,
+				fmt.Errorf("%s has a YAML merge key in line %d, so an edit could hide other approvals; edit it by hand",
+					cmp.Or(strings.Join(path[:i], "."), "the MCPBackend"), merge.Line)
 		}
 		_, node = entry(node, key)
 		if node == nil {
 			return nil, nil
 		}
 		if node.Kind == yaml.AliasNode || node.Anchor != "" {
-			return nil, fmt.Errorf("%s uses a YAML anchor in line %d, so an edit could approve the tool elsewhere too; edit it by hand",
+			return nil, fmt.Errorf(
+				"%s uses a YAML anchor in line %d, so an edit could approve the tool elsewhere too; edit it by hand",
 				strings.Join(path[:i+1], "."), node.Line)
 		}
 	}
@@ -182,7 +190,9 @@ func (e *editor) add(mapping *yaml.Node, step string, rest []string, digest stri
 	if value.Style&yaml.FlowStyle == 0 && value.LineComment != "" {
 		key.LineComment, value.LineComment = value.LineComment, ""
 	}
-	return e.replace(key.Line-1, e.end(key), key.Column-1, &yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{key, value}})
+	return e.replace(key.Line-1, e.end(key), key.Column-1, &yaml.Node{
+		Kind: yaml.MappingNode, Content: []*yaml.Node{key, value},
+	})
 }
 
 // end returns the index of the line after the last one of a mapping's entry.
@@ -194,7 +204,8 @@ func (e *editor) end(key *yaml.Node) int {
 		content = strings.TrimSpace(content)
 		switch {
 		case content == "", content[0] == '#':
-		case indent >= key.Column, indent == key.Column-1 && (content == "-" || strings.HasPrefix(content, "- ") || content[0] == ']' || content[0] == '}'):
+		case indent >= key.Column, indent == key.Column-1 &&
+			(content == "-" || strings.HasPrefix(content, "- ") || content[0] == ']' || content[0] == '}'):
 			end = i + 1
 		default:
 			return end
@@ -232,7 +243,9 @@ func insert(node *yaml.Node, path []string, digest string) {
 		node.Style = 0 // {} and [] grow better as blocks
 	}
 	if len(path) == 0 {
-		node.Content = append(node.Content, &yaml.Node{Kind: yaml.ScalarNode, Value: digest, Style: yaml.DoubleQuotedStyle})
+		node.Content = append(node.Content, &yaml.Node{
+			Kind: yaml.ScalarNode, Value: digest, Style: yaml.DoubleQuotedStyle,
+		})
 		return
 	}
 	_, value := entry(node, path[0])
@@ -248,7 +261,8 @@ var plainKey = regexp.MustCompile(`^[A-Za-z_][\w.-]*$`)
 // keyNode quotes a name such as "on" or "1", which Kubernetes' YAML would not read as text.
 func keyNode(name string) *yaml.Node {
 	key := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: name}
-	if !plainKey.MatchString(name) || slices.Contains([]string{"y", "n", "yes", "no", "on", "off", "true", "false", "null"}, strings.ToLower(name)) {
+	if !plainKey.MatchString(name) ||
+		slices.Contains([]string{"y", "n", "yes", "no", "on", "off", "true", "false", "null"}, strings.ToLower(name)) {
 		key.Style = yaml.DoubleQuotedStyle
 	}
 	return key

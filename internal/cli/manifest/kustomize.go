@@ -10,7 +10,8 @@ import (
 
 var kustomizationNames = []string{"kustomization.yaml", "kustomization.yml", "Kustomization"}
 
-// KustomizationThatPatchesWith returns the kustomization, in the file's folder or above it, that uses the file as a patch, or "".
+// KustomizationThatPatchesWith returns the kustomization, in the file's folder or above it,
+// that uses the file as a patch, or "".
 func KustomizationThatPatchesWith(file string) string {
 	file, err := filepath.Abs(file)
 	if err != nil {
@@ -29,7 +30,8 @@ func KustomizationThatPatchesWith(file string) string {
 	}
 }
 
-// FilesBelow returns the paths that a kustomization applies before a patch of its own, in that order. Those of remote bases do not exist.
+// FilesBelow returns the paths that a kustomization applies before a patch of its own, in that order.
+// Those of remote bases do not exist.
 func FilesBelow(kustomization, patch string) []string {
 	files := filesOf(kustomization, map[string]bool{})
 	patch, _ = filepath.Abs(patch)

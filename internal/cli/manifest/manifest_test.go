@@ -12,12 +12,14 @@ import (
 const head = "apiVersion: mcpadmit.dev/v1alpha1\nkind: MCPBackend\nmetadata: {name: orders}\nspec:\n"
 
 func TestRead(t *testing.T) {
-	one, other := head+"  url: http://a\n", strings.Replace(head, "orders", "jobs, namespace: ops", 1)+"  url: http://b\n"
+	one, other := head+"  url: http://a\n",
+		strings.Replace(head, "orders", "jobs, namespace: ops", 1)+"  url: http://b\n"
 	for text, name := range map[string]string{
 		"---\n# nothing\n---\nkind: Secret\n---\n" + one + "---\n": "",
 		strings.ReplaceAll(one, "\n", "\r\n"):                      "",
 		other + "---\n" + one:                                      "shop/orders",
-		`{"kind":"List","items":[{"apiVersion":"mcpadmit.dev/v1alpha1","kind":"MCPBackend","spec":{"url":"http://a"}}]}`: "",
+		`{"kind":"List","items":[{"apiVersion":"mcpadmit.dev/v1alpha1","kind":"MCPBackend",` +
+			`"spec":{"url":"http://a"}}]}`: "",
 	} {
 		if backend, err := Read([]byte(text), name); err != nil || backend.Spec.URL != "http://a" {
 			t.Errorf("%q: got %v, %v", text, backend, err)
@@ -44,15 +46,19 @@ func TestApproveEditsOnlyWhatItMust(t *testing.T) {
 	for name, c := range map[string]struct{ before, after string }{
 		"no approval": {
 			"  url: http://a  # where\n\n  rules:\n  - name: InvalidSchema\n\n    action: Warn\n\n# the end\n",
-			"  url: http://a  # where\n\n  rules:\n  - name: InvalidSchema\n\n    action: Warn\n  approval:\n    digests:\n      get:\n        - \"NEW\"\n\n# the end\n",
+			"  url: http://a  # where\n\n  rules:\n  - name: InvalidSchema\n\n    action: Warn\n  approval:\n" +
+				"    digests:\n      get:\n        - \"NEW\"\n\n# the end\n",
 		},
 		"block list": {
-			"    approval:\n        digests:\n            # reviewed\n            get:\n            - OLD # v1\n            # next\n            put: [OLD]\n    url: http://a\n",
-			"    approval:\n        digests:\n            # reviewed\n            get:\n            - OLD # v1\n            - \"NEW\"\n            # next\n            put: [OLD]\n    url: http://a\n",
+			"    approval:\n        digests:\n            # reviewed\n            get:\n            - OLD # v1\n" +
+				"            # next\n            put: [OLD]\n    url: http://a\n",
+			"    approval:\n        digests:\n            # reviewed\n            get:\n            - OLD # v1\n" +
+				"            - \"NEW\"\n            # next\n            put: [OLD]\n    url: http://a\n",
 		},
 		"flow list": {
 			"  approval:\n    digests:\n      # above\n      get: [OLD] # beside\n  # below\n  url: http://a\n",
-			"  approval:\n    digests:\n      # above\n      get: [OLD, \"NEW\"] # beside\n  # below\n  url: http://a\n",
+			"  approval:\n    digests:\n      # above\n      get: [OLD, \"NEW\"] # beside\n  # below\n" +
+				"  url: http://a\n",
 		},
 		"flow approval": {
 			"  approval: {required: true}\n  url: http://a\n",
@@ -74,9 +80,11 @@ func TestApproveEditsOnlyWhatItMust(t *testing.T) {
 	} {
 		for _, newline := range []string{"\n", "\r\n", "\r"} {
 			file := func(spec string) string {
-				return strings.ReplaceAll("\uFEFF# top\u2028# and more\nkind:   Secret\n---\n"+head+spec+"---\n"+strings.Replace(head, "orders", "jobs", 1)+"  url:   'http://b'\n", "\n", newline)
+				return strings.ReplaceAll("\uFEFF# top\u2028# and more\nkind:   Secret\n---\n"+head+spec+"---\n"+
+					strings.Replace(head, "orders", "jobs", 1)+"  url:   'http://b'\n", "\n", newline)
 			}
-			if got, err := Approve([]byte(file(c.before)), "shop", "orders", "get", "NEW"); err != nil || string(got) != file(c.after) {
+			if got, err := Approve([]byte(file(c.before)), "shop", "orders", "get", "NEW"); err != nil ||
+				string(got) != file(c.after) {
 				t.Errorf("%s: got %v\n%s", name, err, got)
 			}
 		}
@@ -84,19 +92,25 @@ func TestApproveEditsOnlyWhatItMust(t *testing.T) {
 }
 
 func TestApproveKeepsAnyNameAsText(t *testing.T) {
-	for _, tool := range []string{"on", "1", "null", "a: b", "#", "x\n  required: false", "<<", "世界", strings.Repeat("n", 300)} {
+	for _, tool := range []string{
+		"on", "1", "null", "a: b", "#", "x\n  required: false", "<<", "世界", strings.Repeat("n", 300),
+	} {
 		text, err := Approve([]byte(head+"  url: http://a"), "", "orders", tool, "D")
 		if err != nil {
 			t.Fatalf("%q: %v", tool, err)
 		}
-		if backend, err := Read(text, ""); err != nil || !slices.Equal(backend.Spec.Approval.Digests[tool], v1alpha1.DigestList{"D"}) {
+		if backend, err := Read(text, ""); err != nil ||
+			!slices.Equal(backend.Spec.Approval.Digests[tool], v1alpha1.DigestList{"D"}) {
 			t.Errorf("%q: got %v\n%s", tool, err, text)
 		}
 	}
 }
 
 func FuzzApprove(f *testing.F) {
-	for _, spec := range []string{"  url: |+\n    a\n\n", "  approval:\r    digests: {}\n", "  ? approval\n  : {}\n", "  approval:\n    digests:\n      get: [\n  a ]\n", ""} {
+	for _, spec := range []string{
+		"  url: |+\n    a\n\n", "  approval:\r    digests: {}\n", "  ? approval\n  : {}\n",
+		"  approval:\n    digests:\n      get: [\n  a ]\n", "",
+	} {
 		f.Add(head + spec)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
@@ -119,7 +133,8 @@ func TestApproveRefuses(t *testing.T) {
 		strings.Replace(head, "orders", "orders, namespace: other", 1):                      "only other/orders",
 		head + fmt.Sprintf("  approval: {digests: {get: [a%s]}}", strings.Repeat(",a", 15)): "limit",
 	} {
-		if _, err := Approve([]byte(text), "shop", "orders", "get", "NEW"); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := Approve([]byte(text), "shop", "orders", "get", "NEW"); err == nil ||
+			!strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", text, err, want)
 		}
 	}
@@ -132,7 +147,8 @@ func TestApproveLeavesOtherObjectsAlone(t *testing.T) {
 		t.Errorf("got %v\n%s", err, got)
 	}
 
-	const list = "kind: List\nitems:\n- &shared\n  kind: MCPBackend\n  metadata: {name: orders}\n  spec:\n    url: http://a\n"
+	const list = "kind: List\nitems:\n- &shared\n  kind: MCPBackend\n  metadata: {name: orders}\n  spec:\n" +
+		"    url: http://a\n"
 	if _, err := Approve([]byte(list), "", "orders", "get", "NEW"); err != nil {
 		t.Errorf("an anchor that nothing uses: %v", err)
 	}
@@ -140,7 +156,8 @@ func TestApproveLeavesOtherObjectsAlone(t *testing.T) {
 		list + "- <<: *shared\n  metadata: {name: jobs}\n": "another object",
 		head + "  url: |\n    no line break follows":       "by hand",
 	} {
-		if _, err := Approve([]byte(text), "", "orders", "get", "NEW"); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := Approve([]byte(text), "", "orders", "get", "NEW"); err == nil ||
+			!strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", text, err, want)
 		}
 	}

@@ -55,7 +55,8 @@ func validatePolicy(policy *v1alpha1.MCPPolicy) error {
 	for i, floor := range spec.Rules {
 		switch r := rule.Named(string(floor.Name)); {
 		case r == nil || r.Locked:
-			return fmt.Errorf("spec.rules[%d].name: the rule %q is locked or unknown; 'mcpadmit rules' shows which rules are not locked", i, floor.Name)
+			return fmt.Errorf("spec.rules[%d].name: the rule %q is locked or unknown; 'mcpadmit rules' shows which "+
+				"rules are not locked", i, floor.Name)
 		case floor.Action != string(rule.Exclude) && floor.Action != string(rule.Warn):
 			return fmt.Errorf("spec.rules[%d].action is %q, and must be Exclude or Warn", i, floor.Action)
 		}

@@ -81,9 +81,12 @@ func pick(objects []*yamlv3.Node, namespace, name string) (*yamlv3.Node, error) 
 	case len(names) == 0:
 		return nil, errors.New("it holds no MCPBackend")
 	case len(matches) == 0:
-		return nil, fmt.Errorf("it holds no MCPBackend %s, only %s", strings.TrimPrefix(namespace+"/"+name, "/"), strings.Join(names, ", "))
+		return nil, fmt.Errorf("it holds no MCPBackend %s, only %s", strings.TrimPrefix(namespace+"/"+name, "/"),
+			strings.Join(names, ", "))
 	case len(matches) > 1:
-		return nil, fmt.Errorf("it holds several MCPBackends (%s); choose one with --name for check, or --namespace for approve and diff", strings.Join(names, ", "))
+		return nil,
+			fmt.Errorf("it holds several MCPBackends (%s); choose one with --name for check, "+
+				"or --namespace for approve and diff", strings.Join(names, ", "))
 	}
 	return matches[0], nil
 }
@@ -159,7 +162,8 @@ func validate(spec *v1alpha1.MCPBackendSpec) error {
 	for i, override := range spec.Rules {
 		switch r := rule.Named(string(override.Name)); {
 		case r == nil || r.Locked:
-			return fmt.Errorf("spec.rules[%d].name: the rule %q is locked or unknown; 'mcpadmit rules' lists the rules that take an override", i, override.Name)
+			return fmt.Errorf("spec.rules[%d].name: the rule %q is locked or unknown; 'mcpadmit rules' lists the "+
+				"rules that take an override", i, override.Name)
 		case !slices.Contains([]rule.Action{rule.Exclude, rule.Warn, rule.Ignore}, rule.Action(override.Action)):
 			return fmt.Errorf("spec.rules[%d].action is %q, and must be Exclude, Warn or Ignore", i, override.Action)
 		case override.Tools != nil && len(override.Tools) == 0:

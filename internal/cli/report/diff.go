@@ -31,7 +31,8 @@ func readable(definition []byte) []byte {
 
 // Diff writes a unified diff of two definitions. The first may be nil.
 func (p *Printer) Diff(beforeLabel string, before []byte, afterLabel string, after []byte) {
-	lines := strings.Split(strings.TrimSuffix(string(diff.Diff(beforeLabel, readable(before), afterLabel, readable(after))), "\n"), "\n")
+	lines := strings.Split(
+		strings.TrimSuffix(string(diff.Diff(beforeLabel, readable(before), afterLabel, readable(after))), "\n"), "\n")
 	styles := map[byte]Style{'-': Red, '+': Green, '@': Faint}
 	for _, line := range lines[1:] { // the first repeats the labels
 		p.Line(styles[line[0]], "%s", line)

@@ -87,7 +87,9 @@ type jsonFinding struct {
 func jsonFindings(findings []rule.Finding) []jsonFinding {
 	var out []jsonFinding
 	for _, f := range rule.Reported(findings) {
-		out = append(out, jsonFinding{Rule: f.Rule, Action: f.Action, Policy: f.Policy, Pointer: f.Pointer, Message: f.Message()})
+		out = append(out, jsonFinding{
+			Rule: f.Rule, Action: f.Action, Policy: f.Policy, Pointer: f.Pointer, Message: f.Message(),
+		})
 	}
 	return out
 }
@@ -106,11 +108,14 @@ func (c *Check) WriteJSON(out io.Writer) error {
 	}
 	for _, tool := range c.Verdict.Tools {
 		report.Tools = append(report.Tools, jsonTool{
-			Name: tool.Name, Admitted: &tool.Admitted, Digest: tool.Digest, Headers: tool.CatalogHeaders(), Findings: jsonFindings(tool.Findings),
+			Name: tool.Name, Admitted: &tool.Admitted, Digest: tool.Digest, Headers: tool.CatalogHeaders(),
+			Findings: jsonFindings(tool.Findings),
 		})
 	}
 	for _, tool := range c.Verdict.Hidden {
-		report.HiddenTools = append(report.HiddenTools, jsonTool{Name: tool.Name, Headers: tool.CatalogHeaders(), Findings: jsonFindings(tool.Findings)})
+		report.HiddenTools = append(report.HiddenTools, jsonTool{
+			Name: tool.Name, Headers: tool.CatalogHeaders(), Findings: jsonFindings(tool.Findings),
+		})
 	}
 	return writeJSON(out, report)
 }

@@ -120,14 +120,18 @@ func (c *Check) WriteSARIF(out io.Writer) error {
 		run.Tool.Driver.Rules = append(run.Tool.Driver.Rules, entry)
 	}
 	if c.Failure != nil {
-		run.Invocations[0].Notifications = []sarifNotification{{"error", sarifMessage(string(c.Failure.Reason) + ": " + c.Failure.Message)}}
+		run.Invocations[0].Notifications = []sarifNotification{
+			{"error", sarifMessage(string(c.Failure.Reason) + ": " + c.Failure.Message)},
+		}
 	} else {
 		run.Results = append([]sarifResult{}, c.sarifResults(nil, c.Verdict.Findings)...)
 	}
 	for _, tool := range slices.Concat(c.Verdict.Tools, c.Verdict.Hidden) {
 		run.Results = append(run.Results, c.sarifResults(&tool, tool.Findings)...)
 	}
-	return writeJSON(out, sarifLog{Schema: "https://json.schemastore.org/sarif-2.1.0.json", Version: "2.1.0", Runs: []sarifRun{run}})
+	return writeJSON(out, sarifLog{
+		Schema: "https://json.schemastore.org/sarif-2.1.0.json", Version: "2.1.0", Runs: []sarifRun{run},
+	})
 }
 
 func (c *Check) sarifResults(tool *policy.Tool, findings []rule.Finding) []sarifResult {
@@ -139,10 +143,13 @@ func (c *Check) sarifResults(tool *policy.Tool, findings []rule.Finding) []sarif
 		if tool != nil {
 			place = strings.TrimSuffix(tool.Label()+" at "+f.Pointer, " at ")
 			location.Physical.Region.StartLine = max(1, c.Lines[tool.Name])
-			location.Logical = []sarifLogicalLocation{{Name: tool.Label(), QualifiedName: tool.Label() + safetext.Escape(f.Pointer)}}
+			location.Logical = []sarifLogicalLocation{
+				{Name: tool.Label(), QualifiedName: tool.Label() + safetext.Escape(f.Pointer)},
+			}
 		}
 		results = append(results, sarifResult{
-			RuleID: f.Rule, RuleIndex: slices.Index(rule.All, rule.Named(f.Rule)), Level: sarifLevel(f.Kind(), f.Action),
+			RuleID: f.Rule, RuleIndex: slices.Index(rule.All, rule.Named(f.Rule)),
+			Level:   sarifLevel(f.Kind(), f.Action),
 			Message: sarifMessage(place + ": " + f.Message()), Locations: []sarifLocation{location},
 			Fingerprints: map[string]string{"mcpadmit/v1": canonical.Digest([]byte(f.Rule + " " + place))},
 		})

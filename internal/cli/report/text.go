@@ -64,7 +64,8 @@ func Summary(v policy.Verdict) string {
 		warned = fmt.Sprintf(" (%d with warnings)", counts.Warned)
 	}
 	held := CountHeld(v)
-	summary := fmt.Sprintf("%s: %d admitted%s, %d excluded", Count(counts.Listed, "tool"), counts.Admitted, warned, int(counts.Excluded)-held)
+	summary := fmt.Sprintf("%s: %d admitted%s, %d excluded", Count(counts.Listed, "tool"), counts.Admitted, warned,
+		int(counts.Excluded)-held)
 	if held > 0 {
 		summary += fmt.Sprintf(", %d held", held)
 	}
@@ -138,7 +139,8 @@ func (p *Printer) headerSummary(c *Check) {
 	}
 	switch {
 	case c.IsStatic && declaring > 0:
-		p.Line(Plain, "Headers: declared by %s; check the server's URL to see if they are enforced", Count(declaring, "tool"))
+		p.Line(Plain, "Headers: declared by %s; check the server's URL to see if they are enforced",
+			Count(declaring, "tool"))
 	case probed > 0:
 		p.Line(Plain, "Headers: enforced on %d of %s", enforced, Count(probed, "tool"))
 	}

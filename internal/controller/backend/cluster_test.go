@@ -37,7 +37,9 @@ func (s *simulation) addPods(handler http.Handler, names ...string) {
 }
 
 func (s *simulation) removePods(names ...string) {
-	s.service.Pods = slices.DeleteFunc(s.service.Pods, func(pod backend.Pod) bool { return slices.Contains(names, pod.Name) })
+	s.service.Pods = slices.DeleteFunc(s.service.Pods, func(pod backend.Pod) bool {
+		return slices.Contains(names, pod.Name)
+	})
 }
 
 func (s *simulation) pod(name string) *backend.Pod {
@@ -98,5 +100,7 @@ func (s *simulation) expectExports(names ...string) {
 }
 
 func (s *simulation) isLetIn(pod string) bool {
-	return slices.ContainsFunc(s.state.Wanted.Gates, func(gate backend.Gate) bool { return gate.Pod == pod && gate.Open })
+	return slices.ContainsFunc(s.state.Wanted.Gates, func(gate backend.Gate) bool {
+		return gate.Pod == pod && gate.Open
+	})
 }

@@ -26,7 +26,8 @@ func (d *decision) empty(why rule.Finding) {
 	d.next.Verdict = policy.Withhold(d.policy, d.next.Verdict, policy.Withholding{Finding: why})
 }
 
-// withholdUnevaluated takes away the tools that a policy could not judge, since no listing has brought their definitions.
+// withholdUnevaluated takes away the tools that a policy could not judge,
+// since no listing has brought their definitions.
 func (d *decision) withholdUnevaluated() {
 	why := policy.Withholding{Spared: d.next.AdmittedDigests()}
 	for _, tool := range d.next.Tools {

@@ -111,7 +111,8 @@ func (d *decision) gateOfExempt(r *replica) Gate {
 		return open(v1alpha1.ReasonGateRevisionServes,
 			"Pods of the same revision already get traffic, so this one is let in too.")
 	}
-	return open(v1alpha1.ReasonGateNoOtherPod, "No other pod was ready, so this one is let in whatever its check shows.")
+	return open(v1alpha1.ReasonGateNoOtherPod,
+		"No other pod was ready, so this one is let in whatever its check shows.")
 }
 
 // gateDeadline is when an exempt pod stops waiting for the catalog, or zero.

@@ -40,7 +40,11 @@ func TestRoundsHappenOnlyForAReason(t *testing.T) {
 		}{
 			{"a restart", s.restart, "[]"},
 			{"a spec edit", func() { s.edit(func(*v1alpha1.MCPBackendSpec) {}) }, "[]"},
-			{"a description", func() { s.server.Set(&mcptest.Mock{Tools: []string{mcptest.Described(mcptest.Annotated("a"), "new")}}) }, "[]"},
+			{
+				"a description", func() {
+					s.server.Set(&mcptest.Mock{Tools: []string{mcptest.Described(mcptest.Annotated("a"), "new")}})
+				}, "[]",
+			},
 			{"a request", s.requestCheck, "[0]"},
 			{"another tool", func() { s.server.Set(annotated("a", "b")) }, "[2 10]"},
 			{"a version", func() { s.server.Set(version("2", true, "a", "b")) }, "[0 2 10]"},
@@ -76,7 +80,8 @@ func TestOldReplicasAnswerTheProbesOfANewVersion(t *testing.T) {
 		} {
 			simulate(t, c.old, func(s *simulation) {
 				s.settle(c.before)
-				s.server.Set(mcptest.Divert(until(time.Now().Add(rollout)), mcptest.Divert(mcptest.IsCall, c.old, c.new), c.new))
+				s.server.Set(mcptest.Divert(until(time.Now().Add(rollout)),
+					mcptest.Divert(mcptest.IsCall, c.old, c.new), c.new))
 				s.poll()
 				s.run(30 * time.Second)
 				s.expectAdmitted(c.before)
@@ -107,7 +112,8 @@ func TestPassedLieOutweighsLuck(t *testing.T) {
 	t.Parallel()
 	tools := []string{mcptest.Optional("a"), mcptest.Optional("b")}
 	for rule, lax := range map[string]*mcptest.Mock{
-		"HeaderNotEnforced": {Tools: tools, SkipParamHeaders: true}, "OrphanHeaderAccepted": {Tools: tools, AcceptOrphans: true},
+		"HeaderNotEnforced":      {Tools: tools, SkipParamHeaders: true},
+		"OrphanHeaderAccepted":   {Tools: tools, AcceptOrphans: true},
 		"RepeatedHeaderAccepted": {Tools: tools, AcceptRepeats: true},
 	} {
 		t.Run(rule, func(t *testing.T) {
@@ -205,9 +211,10 @@ func TestEvidenceExpiresOnTimeThoughTheVersionKeepsChanging(t *testing.T) {
 	t.Parallel()
 	simulate(t, annotated("a"), func(s *simulation) {
 		s.settle("a")
-		s.server.Set(mcptest.Divert(mcptest.CallsTo("a"), mcptest.Status(503), http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			version(time.Now().String(), true, "a").ServeHTTP(w, r)
-		})))
+		s.server.Set(mcptest.Divert(mcptest.CallsTo("a"), mcptest.Status(503),
+			http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				version(time.Now().String(), true, "a").ServeHTTP(w, r)
+			})))
 		s.poll()
 		s.run(15*time.Minute + 10*time.Second)
 		s.expectExcluded("a", "HeaderUnverified", "expired")
@@ -261,7 +268,8 @@ func TestRolloutBetweenTwoStrictSDKsTakesNoToolAway(t *testing.T) {
 		hitsNew := func(r mcptest.Request) bool {
 			return mcptest.IsCall(r) && r.Params.Name == r.Header.Get("Mcp-Name") && random.IntN(2) == 0
 		}
-		s.server.Set(mcptest.Divert(hitsNew, mcptest.Error(400, -32600, "requestState must be a string"), annotated("a")))
+		s.server.Set(mcptest.Divert(hitsNew,
+			mcptest.Error(400, -32600, "requestState must be a string"), annotated("a")))
 		s.requestCheck()
 		s.run(8 * time.Minute)
 		s.server.Set(annotated("a"))

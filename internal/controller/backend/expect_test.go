@@ -20,7 +20,8 @@ func (s *simulation) must(err error) {
 func (s *simulation) expect(what string, got, want any) {
 	s.Helper()
 	if fmt.Sprint(got) != fmt.Sprint(want) {
-		s.Fatalf("%s: got %v, want %v\ncatalogs: %q\nEvents: %q\nstatus: %+v", what, got, want, s.catalogs, s.events, s.object.Status)
+		s.Fatalf("%s: got %v, want %v\ncatalogs: %q\nEvents: %q\nstatus: %+v", what, got, want, s.catalogs,
+			s.events, s.object.Status)
 	}
 }
 

@@ -101,7 +101,8 @@ type replica struct {
 	cohort string
 	// settling doubts that the list is whole, after the first listing and after one that has lost tools.
 	settling doubt
-	// downgrade doubts that the replica speaks only an older protocol. Until it ends, olderList can only take tools away.
+	// downgrade doubts that the replica speaks only an older protocol.
+	// Until it ends, olderList can only take tools away.
 	downgrade doubt
 	olderList *list
 
@@ -149,7 +150,8 @@ func (r *replica) counts() bool { return r.role == serving || r.role == leaving 
 
 func (r *replica) isChecked() bool { return r.role == serving || r.role == candidate }
 
-// isOwed reports whether the replica must be listed at once. A listing that was under way when it was asked does not do.
+// isOwed reports whether the replica must be listed at once.
+// A listing that was under way when it was asked does not do.
 func (r *replica) isOwed(p *policy.Policy) bool {
 	return r.polls.plannedIn == 0 || r.polls.request != p.Request || r.polls.plannedIn < r.polls.askedIn
 }

@@ -43,12 +43,16 @@ func TestGateHoldsOnlyAPodThatWouldCostATool(t *testing.T) {
 		pod  http.Handler
 		want string
 	}{
-		"the same tools":      {annotated("a", "b"), "open"},
-		"a new, faulty tool":  {openOn("new", "a", "b", "new"), "open"},
-		"an open tool":        {openOn("b", "a", "b"), "HeaderNotEnforced"},
-		"a static fault":      {serving(mcptest.Annotated("a"), mcptest.BadAnnotation("b")), "InvalidHeaderName"},
-		"an older protocol":   {mcptest.NewSDK("s", mcptest.Annotated("a"), mcptest.Annotated("b")).Stateful(), "HeaderUnverified"},
-		"probes that fail":    {mcptest.Divert(mcptest.IsCall, mcptest.Status(503), annotated("a", "b")), "HeaderUnverified"},
+		"the same tools":     {annotated("a", "b"), "open"},
+		"a new, faulty tool": {openOn("new", "a", "b", "new"), "open"},
+		"an open tool":       {openOn("b", "a", "b"), "HeaderNotEnforced"},
+		"a static fault":     {serving(mcptest.Annotated("a"), mcptest.BadAnnotation("b")), "InvalidHeaderName"},
+		"an older protocol": {
+			mcptest.NewSDK("s", mcptest.Annotated("a"), mcptest.Annotated("b")).Stateful(), "HeaderUnverified",
+		},
+		"probes that fail": {
+			mcptest.Divert(mcptest.IsCall, mcptest.Status(503), annotated("a", "b")), "HeaderUnverified",
+		},
 		"a listing that does": {mcptest.Status(500), "ServerError"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -82,7 +86,8 @@ func TestApprovalLetsARolloutGoOnWithNoGap(t *testing.T) {
 		gated := s.object.Status.Replicas.GatedTools[0]
 		s.expect("the status", []any{gated.Pod, gated.Name, gated.Digest}, []any{"v2-a", "a", digestOf(after)})
 		record := s.record()
-		s.expect("the definition is kept for review", record.PendingOf(&rule.Tool{Digest: digestOf(after)}) != nil, true)
+		s.expect("the definition is kept for review",
+			record.PendingOf(&rule.Tool{Digest: digestOf(after)}) != nil, true)
 
 		s.approve(after)
 		s.run(5 * time.Second)
@@ -97,7 +102,9 @@ func TestApprovalLetsARolloutGoOnWithNoGap(t *testing.T) {
 
 func TestGateWaitsForAPodThatMayStillBeStarting(t *testing.T) {
 	t.Parallel()
-	for want, later := range map[string]http.Handler{"open": annotated("a"), "HeaderNotEnforced": openOn("b", "a", "b")} {
+	for want, later := range map[string]http.Handler{
+		"open": annotated("a"), "HeaderNotEnforced": openOn("b", "a", "b"),
+	} {
 		simulatePods(t, annotated("a", "b"), "a b", func(s *simulation) {
 			s.addPod("v2-a", annotated("a"), true)
 			s.run(20 * time.Second)
@@ -115,7 +122,9 @@ func TestGateCausesNoOutage(t *testing.T) {
 	for want, arrange := range map[string]func(*simulation){
 		"NoOtherPodReady v2-a to a": func(s *simulation) { s.removePods("v1-a", "v1-b", "v1-c") },
 		"RevisionServes v2-a to a":  func(s *simulation) { s.addPods(lax, "v2-ready") },
-		"Suspended v2-a to a b":     func(s *simulation) { s.edit(func(spec *v1alpha1.MCPBackendSpec) { spec.Suspend = true }) },
+		"Suspended v2-a to a b": func(s *simulation) {
+			s.edit(func(spec *v1alpha1.MCPBackendSpec) { spec.Suspend = true })
+		},
 		"NoOtherPodReady v2-a to a b": func(s *simulation) {
 			s.removePods("v1-a", "v1-b", "v1-c")
 			s.pods["v2-a"].Set(mcptest.Status(500))
@@ -153,7 +162,8 @@ func TestFirstPodsOfANewBackendAreLetIn(t *testing.T) {
 		s.addPod("v1-b", annotated("a"), true)
 		s.run(5 * time.Second)
 		s.expectGate("v1-b", "open")
-		s.expect("both are let in to a catalog that has the tool", s.events, "[NoOtherPodReady v1-a to a NoOtherPodReady v1-b to a]")
+		s.expect("both are let in to a catalog that has the tool", s.events,
+			"[NoOtherPodReady v1-a to a NoOtherPodReady v1-b to a]")
 	})
 }
 
@@ -162,7 +172,8 @@ func TestGateHoldsARevisionWhosePodsStartOneByOne(t *testing.T) {
 	for _, startUp := range []time.Duration{20 * time.Second, 29 * time.Second} {
 		simulatePods(t, annotated("a", "b"), "a b", func(s *simulation) {
 			for _, name := range []string{"v2-a", "v2-b"} {
-				s.addPod(name, mcptest.Divert(until(time.Now().Add(startUp)), annotated("a"), openOn("b", "a", "b")), true)
+				s.addPod(name,
+					mcptest.Divert(until(time.Now().Add(startUp)), annotated("a"), openOn("b", "a", "b")), true)
 				s.run(15 * time.Second)
 			}
 			s.run(10 * time.Minute)
@@ -220,7 +231,8 @@ func TestTroubleOfTheOldPodsOpensNoGate(t *testing.T) {
 				trouble(s)
 				s.run(20 * time.Minute)
 				s.expectGate("v2-a", "HeaderNotEnforced")
-				s.expect("a pod was let in", slices.ContainsFunc(s.service.Pods[3:], func(pod backend.Pod) bool { return pod.Ready }), false)
+				s.expect("a pod was let in",
+					slices.ContainsFunc(s.service.Pods[3:], func(pod backend.Pod) bool { return pod.Ready }), false)
 			})
 		})
 	}
@@ -380,7 +392,8 @@ func TestSuspectedRunOnAHeldPodCostsTheProvenRevisionNothing(t *testing.T) {
 				s.run(24 * time.Hour)
 				s.expectExports()
 				s.expectCondition("HeadersEnforced", "Unknown/ProbeMayHaveRun")
-				s.expect("calls", s.pods["v1-a"].CallsTo("a")+s.pods["v1-b"].CallsTo("a")+s.pods["v1-c"].CallsTo("a"), calls)
+				s.expect("calls",
+					s.pods["v1-a"].CallsTo("a")+s.pods["v1-b"].CallsTo("a")+s.pods["v1-c"].CallsTo("a"), calls)
 			})
 		})
 	}

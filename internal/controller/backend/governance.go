@@ -22,11 +22,14 @@ type governance struct {
 	spared map[string]bool
 }
 
-// stepBudget is the cost of expressions that one policy may run up in one step. A costly one must not hold up the fleet.
+// stepBudget is the cost of expressions that one policy may run up in one step.
+// A costly one must not hold up the fleet.
 const stepBudget = 50_000
 
 // govern evaluates the validations on the definitions that are new to them, and returns what the policies know.
-func (s *State) govern(p *policy.Policy, outcomes []*Outcome, definitions store.Definitions) (governance, policy.Knowledge) {
+func (s *State) govern(
+	p *policy.Policy, outcomes []*Outcome, definitions store.Definitions,
+) (governance, policy.Knowledge) {
 	if p.ClusterRevision == "" {
 		return governance{}, policy.Knowledge{}
 	}

@@ -34,7 +34,10 @@ func TestStricterPolicyJudgesTheDefinitionsOfAllPods(t *testing.T) {
 func TestDeniedToolStaysOutWhileItsPodCannotBeHeard(t *testing.T) {
 	for name, trouble := range map[string]func(*simulation){
 		"the manager restarts": func(s *simulation) { s.pods["canary-x"].Set(mcptest.Status(502)); s.restart() },
-		"the pod restarts":     func(s *simulation) { s.pods["canary-x"].Set(annotated()); s.pod("canary-x").Restarts++ },
+		"the pod restarts": func(s *simulation) {
+			s.pods["canary-x"].Set(annotated())
+			s.pod("canary-x").Restarts++
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			simulatePods(t, serving(reading), "a", func(s *simulation) {

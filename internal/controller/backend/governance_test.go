@@ -17,7 +17,8 @@ import (
 	"github.com/mcpadmit/mcpadmit/test/mcptest"
 )
 
-// setPolicies replaces the cluster's policies, which are named p0, p1 and so on. Each is given as the members of a flow-style spec.
+// setPolicies replaces the cluster's policies, which are named p0, p1 and so on.
+// Each is given as the members of a flow-style spec.
 func (s *simulation) setPolicies(specs ...string) {
 	s.Helper()
 	s.policies = nil
@@ -41,7 +42,8 @@ func validating(expression string) string {
 var readOnlyOnly = validating("hints.readOnly")
 
 func mixed() *mcptest.Mock {
-	return serving(mcptest.ReadOnly(mcptest.Annotated("get")), mcptest.ReadOnly(mcptest.Plain("list", "")), mcptest.Annotated("put"))
+	return serving(mcptest.ReadOnly(mcptest.Annotated("get")), mcptest.ReadOnly(mcptest.Plain("list", "")),
+		mcptest.Annotated("put"))
 }
 
 func (s *simulation) requests() int { return len(s.server.Requests("")) }
@@ -110,7 +112,8 @@ func TestPolicyTightensInAnOutageAndAcrossARestart(t *testing.T) {
 }
 
 func TestRestartUnderPoliciesWritesNothing(t *testing.T) {
-	simulate(t, serving(mcptest.ReadOnly(mcptest.Annotated("get")), mcptest.Plain("put", ""), mcptest.BadAnnotation("bad")), func(s *simulation) {
+	simulate(t, serving(mcptest.ReadOnly(mcptest.Annotated("get")), mcptest.Plain("put", ""),
+		mcptest.BadAnnotation("bad")), func(s *simulation) {
 		s.govern(readOnlyOnly+", maxCatalogAge: 20m", "mode: Audit, "+validating("tool.name == 'other'"))
 		s.settle("get")
 		time.Sleep(3 * time.Hour) // the manager is down
@@ -125,8 +128,9 @@ func TestRestartUnderPoliciesWritesNothing(t *testing.T) {
 func TestExceptionExpiresOnTimeInAnOutage(t *testing.T) {
 	simulate(t, mixed(), func(s *simulation) {
 		expiry := time.Now().Add(time.Hour + 17*time.Second)
-		s.govern(readOnlyOnly + fmt.Sprintf(", exceptions: [{backend: shop/orders, tools: ['p*'], waives: [v], reason: r, expiresAt: %q},"+
-			"{backend: shop/other, waives: [v], reason: r}]", expiry.Format(time.RFC3339)))
+		s.govern(readOnlyOnly +
+			fmt.Sprintf(", exceptions: [{backend: shop/orders, tools: ['p*'], waives: [v], reason: r, expiresAt: %q},"+
+				"{backend: shop/other, waives: [v], reason: r}]", expiry.Format(time.RFC3339)))
 		s.settle("get list put")
 		s.setSuspend(true)
 		s.run(time.Until(expiry) - time.Second)
@@ -151,7 +155,8 @@ func TestMaxCatalogAge(t *testing.T) {
 				s.run(5 * time.Hour)
 				s.expectNoCatalogWrite()
 				s.expect("the warning", s.object.Status.Warnings[0].Message,
-					"MCPPolicy p0: The policy's maxCatalogAge lowers spec.interval from 24h0m0s to 30m0s. Fix: Set the field to 30m0s or less.")
+					"MCPPolicy p0: The policy's maxCatalogAge lowers spec.interval from 24h0m0s to 30m0s. "+
+						"Fix: Set the field to 30m0s or less.")
 
 				s.poll()
 				evade(s)
@@ -159,7 +164,8 @@ func TestMaxCatalogAge(t *testing.T) {
 				s.expectAdmitted("get list put")
 				s.expect("status.policies", s.object.Status.Policies, "[{p0 Enforce false 0} {p1 Audit false 3}]")
 				s.run(time.Minute + time.Second)
-				s.expectExcluded("list", "CatalogExpired", "MCPPolicy p0: The last successful check is older than maxCatalogAge (1h0m0s).")
+				s.expectExcluded("list", "CatalogExpired",
+					"MCPPolicy p0: The last successful check is older than maxCatalogAge (1h0m0s).")
 				s.expectExports("")
 
 				s.server.Set(mixed())
@@ -195,7 +201,8 @@ func TestBrokenPolicyNeitherEmptiesNorOpens(t *testing.T) {
 		s.expectAdmitted("get list")
 		s.expectExcluded("put", "PolicyNotReady", "does not compile")
 
-		s.server.Set(serving(mcptest.ReadOnly(mcptest.Annotated("get")), mcptest.ReadOnly(mcptest.Plain("list", "changed")), mcptest.ReadOnly(mcptest.Plain("new", ""))))
+		s.server.Set(serving(mcptest.ReadOnly(mcptest.Annotated("get")),
+			mcptest.ReadOnly(mcptest.Plain("list", "changed")), mcptest.ReadOnly(mcptest.Plain("new", ""))))
 		s.run(10 * time.Minute)
 		s.expectAdmitted("get")
 		s.govern(readOnlyOnly)
@@ -206,7 +213,11 @@ func TestBrokenPolicyNeitherEmptiesNorOpens(t *testing.T) {
 func TestFloorsOverruleOverridesAndDisabledProbes(t *testing.T) {
 	simulate(t, openOn("b", "a", "b"), func(s *simulation) {
 		s.edit(func(spec *v1alpha1.MCPBackendSpec) {
-			spec.Rules = []v1alpha1.RuleOverride{{Name: "HeaderNotEnforced", Action: "Ignore"}, {Name: "HeaderUnverified", Action: "Ignore"}, {Name: "OrphanHeaderAccepted", Action: "Ignore"}}
+			spec.Rules = []v1alpha1.RuleOverride{
+				{Name: "HeaderNotEnforced", Action: "Ignore"}, {Name: "HeaderUnverified", Action: "Ignore"}, {
+					Name: "OrphanHeaderAccepted", Action: "Ignore",
+				},
+			}
 		})
 		s.settle("a b")
 		const floor = "rules: [{name: HeaderNotEnforced, action: Exclude}]"
@@ -223,7 +234,9 @@ func TestFloorsOverruleOverridesAndDisabledProbes(t *testing.T) {
 }
 
 func TestUnconfirmedCatalogIsEmptiedOnlyUnderEnforcement(t *testing.T) {
-	for spec, want := range map[string]string{"mode: Audit": "get list put", "mode: Enforce": "", validating("typo"): ""} {
+	for spec, want := range map[string]string{
+		"mode: Audit": "get list put", "mode: Enforce": "", validating("typo"): "",
+	} {
 		simulate(t, mixed(), func(s *simulation) {
 			s.settle("get list put")
 			s.server.Set(mcptest.Status(503))
@@ -264,7 +277,8 @@ func TestCostlyPolicyIsSpreadOverStepsAndDelaysNoOther(t *testing.T) {
 		tools = append(tools, mcptest.Plain(name, ""))
 	}
 	const ten = "[0,1,2,3,4,5,6,7,8,9]"
-	costly := validating(fmt.Sprintf("%[1]s.all(a, %[1]s.all(b, %[1]s.all(c, a+b+c >= 0))) && tool.name != 't098'", ten))
+	costly := validating(
+		fmt.Sprintf("%[1]s.all(a, %[1]s.all(b, %[1]s.all(c, a+b+c >= 0))) && tool.name != 't098'", ten))
 	simulate(t, serving(tools...), func(s *simulation) {
 		s.run(time.Minute)
 		s.catalogs = nil

@@ -15,8 +15,9 @@ import (
 var strays = map[string]http.Handler{
 	"404": mcptest.Status(404), "403": mcptest.Status(403), "408": mcptest.Status(408), "401": mcptest.Status(401),
 	"429": mcptest.Limited(20), "500": mcptest.Status(500), "502": mcptest.Status(502), "503": mcptest.Status(503),
-	"rate limit": mcptest.Error(200, -32029, "Rate limit exceeded"), "invalid request": mcptest.Error(200, -32600, "Slow down"),
-	"not JSON-RPC": mcptest.Status(200), "broken connection": http.HandlerFunc(mcptest.Abort),
+	"rate limit":      mcptest.Error(200, -32029, "Rate limit exceeded"),
+	"invalid request": mcptest.Error(200, -32600, "Slow down"),
+	"not JSON-RPC":    mcptest.Status(200), "broken connection": http.HandlerFunc(mcptest.Abort),
 }
 
 // requestsOfARound covers the listing, the lies about the server, calibration, two tools and the traits.
@@ -141,7 +142,9 @@ func TestRoundsConvergeUnderLastingNoise(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 0))
 	twoPercent := func(mcptest.Request) bool { return random.IntN(50) == 0 }
 	withoutRetryAfter := func(int) http.HandlerFunc { return mcptest.Error(200, -32000, "Too many requests") }
-	spaced := &limited{next: annotated(names...), refuse: withoutRetryAfter, requests: 1, window: 100 * time.Millisecond}
+	spaced := &limited{
+		next: annotated(names...), refuse: withoutRetryAfter, requests: 1, window: 100 * time.Millisecond,
+	}
 	polite := &limited{next: annotated(names...), refuse: mcptest.Limited, requests: 25, window: 15 * time.Second}
 	for name, c := range map[string]struct {
 		handler http.Handler
@@ -149,16 +152,23 @@ func TestRoundsConvergeUnderLastingNoise(t *testing.T) {
 	}{
 		"2% are 503":          {mcptest.Divert(twoPercent, mcptest.Status(503), annotated(names...)), 20 * time.Second},
 		"25 requests in 15 s": {polite, 6 * time.Minute},
-		"5 requests a minute": {&limited{next: annotated(names...), refuse: mcptest.Limited, requests: 5, window: time.Minute}, 2 * time.Hour},
+		"5 requests a minute": {
+			&limited{next: annotated(names...), refuse: mcptest.Limited, requests: 5, window: time.Minute},
+			2 * time.Hour,
+		},
 		"a call every 100 ms": {mcptest.Divert(mcptest.IsCall, spaced, annotated(names...)), 10 * time.Minute},
 		"2% are 502":          {mcptest.Divert(twoPercent, mcptest.Status(502), annotated(names...)), time.Minute},
-		"a limit in JSON-RPC": {&limited{next: annotated(names...), refuse: withoutRetryAfter, requests: 25, window: 15 * time.Second}, 10 * time.Minute},
+		"a limit in JSON-RPC": {
+			&limited{next: annotated(names...), refuse: withoutRetryAfter, requests: 25, window: 15 * time.Second},
+			10 * time.Minute,
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			simulate(t, c.handler, func(s *simulation) {
 				s.run(c.within)
 				s.expectAdmitted(strings.Join(names, " "))
-				s.expect("a tool was reported as excluded", strings.Contains(strings.Join(s.events, ""), "ToolExcluded"), false)
+				s.expect("a tool was reported as excluded",
+					strings.Contains(strings.Join(s.events, ""), "ToolExcluded"), false)
 				s.catalogs = nil
 				s.run(7 * time.Hour) // a slow renewal is no failing one
 				s.expectNoCatalogWrite()
@@ -235,7 +245,11 @@ func TestExclusionByARuleWaitsForNothing(t *testing.T) {
 	t.Parallel()
 	simulate(t, annotated("breaks", "changes", "vanishes"), func(s *simulation) {
 		s.settle("breaks changes vanishes")
-		s.server.Set(&mcptest.Mock{Version: "2", Tools: []string{mcptest.BadAnnotation("breaks"), mcptest.Optional("changes"), mcptest.Annotated("new")}})
+		s.server.Set(&mcptest.Mock{
+			Version: "2", Tools: []string{
+				mcptest.BadAnnotation("breaks"), mcptest.Optional("changes"), mcptest.Annotated("new"),
+			},
+		})
 		s.poll()
 		s.expectAdmitted("changes vanishes")
 		s.run(time.Minute)
@@ -280,8 +294,10 @@ func TestHiddenToolsOutlastTheReferenceListing(t *testing.T) {
 func TestServerThatIsRestlessCostsNoMoreThanItsPolls(t *testing.T) {
 	t.Parallel()
 	for name, definition := range map[string]func(stamp string) string{
-		"a schema": func(stamp string) string { return strings.Replace(mcptest.Annotated("a"), `"query"`, `"`+stamp+`"`, 2) },
-		"a name":   mcptest.Annotated,
+		"a schema": func(stamp string) string {
+			return strings.Replace(mcptest.Annotated("a"), `"query"`, `"`+stamp+`"`, 2)
+		},
+		"a name": mcptest.Annotated,
 	} {
 		t.Run(name, func(t *testing.T) {
 			var listed []string
@@ -291,7 +307,8 @@ func TestServerThatIsRestlessCostsNoMoreThanItsPolls(t *testing.T) {
 				if request.Method == "server/discover" {
 					listed = []string{definition(time.Now().Format("a150405.000")), mcptest.Annotated("b")}
 				}
-				(&mcptest.Mock{Tools: listed, SkipParamHeaders: !enforces && request.Params.Name == "b"}).ServeHTTP(w, r)
+				(&mcptest.Mock{Tools: listed, SkipParamHeaders: !enforces && request.Params.Name == "b"}).
+					ServeHTTP(w, r)
 			}), func(s *simulation) {
 				s.run(time.Minute)
 				enforces = false
@@ -327,7 +344,9 @@ func TestServerThatRestartsDuringCalibrationCostsNoTool(t *testing.T) {
 		s.settle("a")
 		s.requestCheck()
 		s.poll()
-		namesAgree := func(r mcptest.Request) bool { return mcptest.IsCall(r) && r.Params.Name == r.Header.Get("Mcp-Name") }
+		namesAgree := func(r mcptest.Request) bool {
+			return mcptest.IsCall(r) && r.Params.Name == r.Header.Get("Mcp-Name")
+		}
 		starting := mcptest.Divert(namesAgree, mcptest.Error(404, -32601, "Method not found"), annotated("a"))
 		s.server.Set(mcptest.Divert(until(time.Now().Add(2*time.Second)), starting, annotated("a")))
 		s.run(time.Minute)

@@ -26,9 +26,10 @@ func shuffling(names ...string) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		mock := &mcptest.Mock{}
 		for _, name := range names {
-			mock.Tools = append(mock.Tools, fmt.Sprintf(`{"name":%q,"inputSchema":{"type":"object","required":%s,"properties":{`+
-				`"region":{"type":"string","x-mcp-header":"Region"},"p":{"enum":%s},"q":{"type":%s}}}}`,
-				name, shuffled("region", "p", "q"), shuffled("x", "y", "z"), shuffled("string", "null")))
+			mock.Tools = append(mock.Tools,
+				fmt.Sprintf(`{"name":%q,"inputSchema":{"type":"object","required":%s,"properties":{`+
+					`"region":{"type":"string","x-mcp-header":"Region"},"p":{"enum":%s},"q":{"type":%s}}}}`,
+					name, shuffled("region", "p", "q"), shuffled("x", "y", "z"), shuffled("string", "null")))
 		}
 		mock.ServeHTTP(w, r)
 	}

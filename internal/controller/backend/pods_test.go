@@ -69,7 +69,9 @@ func TestCanaryLosesExactlyItsOpenTool(t *testing.T) {
 func TestStaticFaultOrMissingApprovalOnOnePodExcludes(t *testing.T) {
 	t.Parallel()
 	good := mcptest.Plain("a", "")
-	for ruleName, definition := range map[string]string{"InvalidHeaderName": mcptest.BadAnnotation("a"), "NotApproved": mcptest.Plain("a", "new")} {
+	for ruleName, definition := range map[string]string{
+		"InvalidHeaderName": mcptest.BadAnnotation("a"), "NotApproved": mcptest.Plain("a", "new"),
+	} {
 		simulatePods(t, serving(good), "a", func(s *simulation) {
 			s.approve(good)
 			s.addPods(serving(definition), "v1-odd")
@@ -107,10 +109,12 @@ func TestScalingCostsOneListingAPodAndNoProbe(t *testing.T) {
 
 func TestHealthyRolloutWritesTheExportOnce(t *testing.T) {
 	t.Parallel()
-	before := serving(mcptest.Annotated("kept"), mcptest.Annotated("reshaped"), mcptest.Plain("reworded", "old"), mcptest.Plain("dropped", ""))
+	before := serving(mcptest.Annotated("kept"), mcptest.Annotated("reshaped"), mcptest.Plain("reworded", "old"),
+		mcptest.Plain("dropped", ""))
 	many := numbered(60) // their probes take more than one slice
 	after := annotated(many...)
-	after.Tools = append(after.Tools, mcptest.Annotated("kept"), mcptest.Optional("reshaped"), mcptest.Plain("reworded", "new"))
+	after.Tools = append(after.Tools, mcptest.Annotated("kept"), mcptest.Optional("reshaped"),
+		mcptest.Plain("reworded", "new"))
 	want := "kept reshaped reworded " + strings.Join(many, " ")
 	for name, rollOut := range map[string]func(*simulation){
 		"slow": func(s *simulation) { s.rollOut(after, "v1", "v2", 4*time.Minute) },
@@ -128,8 +132,11 @@ func TestHealthyRolloutWritesTheExportOnce(t *testing.T) {
 				rollOut(s)
 				s.expectExports(want)
 				s.expect("the new tools need not settle", s.settledAtExport["t059"], true)
-				s.expect("exclusions", slices.ContainsFunc(s.events, func(e string) bool { return strings.HasPrefix(e, "ToolExcluded") }), false)
-				s.expect("definition", s.published.Verdict.ByItem()[rule.ToolNamed("reworded")].Digest, digestOf(mcptest.Plain("reworded", "new")))
+				s.expect("exclusions", slices.ContainsFunc(s.events, func(e string) bool {
+					return strings.HasPrefix(e, "ToolExcluded")
+				}), false)
+				s.expect("definition", s.published.Verdict.ByItem()[rule.ToolNamed("reworded")].Digest,
+					digestOf(mcptest.Plain("reworded", "new")))
 				s.expect("size step", s.published.Size, 0)
 				s.expectCondition("HeadersEnforced", "True/AllEnforced")
 				s.run(10 * time.Minute)
@@ -208,7 +215,9 @@ func TestChangeOnOnePodHasItsSiblingsListed(t *testing.T) {
 func TestRevisionThatCannotBeCheckedCostsHeaderToolsInTheEnd(t *testing.T) {
 	t.Parallel()
 	tools := serving(mcptest.Annotated("a"), mcptest.Plain("plain", ""))
-	for name, broken := range map[string]http.Handler{"listed": mcptest.Status(500), "probed": mcptest.Divert(mcptest.IsCall, mcptest.Status(503), tools)} {
+	for name, broken := range map[string]http.Handler{
+		"listed": mcptest.Status(500), "probed": mcptest.Divert(mcptest.IsCall, mcptest.Status(503), tools),
+	} {
 		t.Run(name, func(t *testing.T) {
 			simulatePods(t, tools, "a plain", func(s *simulation) {
 				s.addPods(broken, "v2-a")
@@ -348,7 +357,9 @@ func TestNewRevisionThatFirstListsNothingTakesNoToolAway(t *testing.T) {
 	t.Parallel()
 	simulatePods(t, annotated("a", "b"), "a b", func(s *simulation) {
 		isWarmingUp := until(time.Now().Add(20 * time.Second))
-		busy := mcptest.Divert(func(r mcptest.Request) bool { return mcptest.IsCall(r) && isWarmingUp(r) }, mcptest.Status(503), annotated("a", "b"))
+		busy := mcptest.Divert(func(r mcptest.Request) bool {
+			return mcptest.IsCall(r) && isWarmingUp(r)
+		}, mcptest.Status(503), annotated("a", "b"))
 		s.addPods(mcptest.Divert(until(time.Now().Add(time.Second)), annotated(), busy), "v2-a")
 		s.run(5 * time.Minute)
 		s.expectExports()
@@ -409,7 +420,8 @@ func TestNothingOfAnUnconfirmedCatalogSurvivesPodsThatDiffer(t *testing.T) {
 			s.restoreFromBackup()
 			s.run(time.Minute)
 			s.expectCondition("Ready", "True/CatalogPublished")
-			s.expect("digest", s.published.Verdict.ByItem()[rule.ToolNamed("x")].Digest, digestOf(mcptest.Plain("x", "")))
+			s.expect("digest", s.published.Verdict.ByItem()[rule.ToolNamed("x")].Digest,
+				digestOf(mcptest.Plain("x", "")))
 		})
 	}
 }
@@ -455,7 +467,8 @@ func TestListingThatIsAskedForDuringAnotherFollowsAtOnce(t *testing.T) {
 	t.Parallel()
 	good, bad := plain("a"), serving(mcptest.Plain("a", "changed"))
 	simulatePods(t, good, "a", func(s *simulation) {
-		// v1-b has put its old list together, and is slow to send it. Meanwhile, v1-a shows that the revision has changed.
+		// v1-b has put its old list together, and is slow to send it.
+		// Meanwhile, v1-a shows that the revision has changed.
 		s.pods["v1-b"].Set(delayed(2*time.Second, good))
 		s.pod("v1-b").Restarts++
 		s.run(3 * time.Second)
@@ -472,7 +485,8 @@ func TestHangingProbeDelaysNoListing(t *testing.T) {
 	simulatePods(t, annotated("a", "b"), "a b", func(s *simulation) {
 		s.setPods("v1", mcptest.Divert(mcptest.CallsTo("a"), http.HandlerFunc(mcptest.Hang), annotated("a", "b")))
 		for i := range 20 {
-			s.addPods(delayed(time.Second, serving(mcptest.Annotated("a"), mcptest.BadAnnotation("b"))), fmt.Sprint("v2-", i))
+			s.addPods(delayed(time.Second, serving(mcptest.Annotated("a"), mcptest.BadAnnotation("b"))),
+				fmt.Sprint("v2-", i))
 		}
 		s.requestCheck()
 		s.run(3500 * time.Millisecond)

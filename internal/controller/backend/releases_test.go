@@ -21,7 +21,12 @@ type release struct {
 }
 
 func randomRelease(random *rand.Rand) release {
-	r := release{Mock: &mcptest.Mock{Version: fmt.Sprint(random.Uint64()), SkipParamHeaders: random.IntN(4) == 0, AcceptOrphans: random.IntN(4) == 0}}
+	r := release{
+		Mock: &mcptest.Mock{
+			Version: fmt.Sprint(random.Uint64()), SkipParamHeaders: random.IntN(4) == 0,
+			AcceptOrphans: random.IntN(4) == 0,
+		},
+	}
 	r.digests = map[string]v1alpha1.Digest{}
 	for _, name := range toolNames {
 		forms := []struct {
@@ -29,7 +34,9 @@ func randomRelease(random *rand.Rand) release {
 			admissible bool
 		}{
 			{mcptest.Plain(name, ""), true}, {mcptest.BadAnnotation(name), false},
-			{mcptest.Annotated(name), !r.SkipParamHeaders}, {mcptest.Optional(name), !r.SkipParamHeaders && !r.AcceptOrphans},
+			{mcptest.Annotated(name), !r.SkipParamHeaders}, {
+				mcptest.Optional(name), !r.SkipParamHeaders && !r.AcceptOrphans,
+			},
 		}
 		if i := random.IntN(len(forms) + 1); i < len(forms) {
 			r.Tools = append(r.Tools, forms[i].definition)
@@ -42,7 +49,8 @@ func randomRelease(random *rand.Rand) release {
 	return r
 }
 
-// Over days of releases, noise, outages, edits and restarts, only a release changes what is admitted, and then to the truth.
+// Over days of releases, noise, outages, edits and restarts, only a release changes what is admitted,
+// and then to the truth.
 func TestOnlyTheServerChangesItsVerdicts(t *testing.T) {
 	t.Parallel()
 	turnedAway := []http.Handler{mcptest.Status(404), mcptest.Status(403), mcptest.Status(503), mcptest.Limited(7)}
@@ -60,13 +68,17 @@ func TestOnlyTheServerChangesItsVerdicts(t *testing.T) {
 					switch random.IntN(8) {
 					case 0:
 						current = randomRelease(random)
-						handler = mcptest.Divert(until(time.Now().Add(time.Minute)), mcptest.Divert(mcptest.IsCall, before, current), current)
+						handler = mcptest.Divert(until(time.Now().Add(time.Minute)),
+							mcptest.Divert(mcptest.IsCall, before, current), current)
 					case 1:
-						handler = mcptest.Divert(func(mcptest.Request) bool { return random.IntN(20) == 0 }, turnedAway[random.IntN(len(turnedAway))], current)
+						handler = mcptest.Divert(func(mcptest.Request) bool {
+							return random.IntN(20) == 0
+						}, turnedAway[random.IntN(len(turnedAway))], current)
 					case 2:
 						handler = mcptest.Status(503)
 					case 3:
-						handler = mcptest.Divert(until(time.Now().Add(10*time.Second)), &mcptest.Mock{Version: current.Version}, current)
+						handler = mcptest.Divert(until(time.Now().Add(10*time.Second)),
+							&mcptest.Mock{Version: current.Version}, current)
 					case 4:
 						s.restart()
 					case 5:
@@ -90,7 +102,8 @@ func TestOnlyTheServerChangesItsVerdicts(t *testing.T) {
 					truth := strings.Join(current.admissible, " ")
 					s.expectAdmitted(truth)
 					if before.Mock == current.Mock {
-						s.expect("catalogs that differ from the truth", slices.DeleteFunc(s.catalogs, func(c string) bool { return c == truth }), "[]")
+						s.expect("catalogs that differ from the truth",
+							slices.DeleteFunc(s.catalogs, func(c string) bool { return c == truth }), "[]")
 					}
 					s.expect("runs", current.Runs.Load(), 0)
 					s.catalogs = nil

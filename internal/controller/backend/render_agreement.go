@@ -36,7 +36,8 @@ func (f *facts) agreement(p *policy.Policy, views []view, now time.Time) Agreeme
 	case f.unknownEndpoints > 0:
 		return Agreement{v1alpha1.ReasonUnknownEndpoints, "The Service has ready addresses that do not belong to a " +
 			"pod in this namespace, and they are not checked. Look for an EndpointSlice that was written by hand."}
-	case len(views) > 1 && slices.ContainsFunc(views, func(v view) bool { return f.cohorts[v.cohort].keepsVerdicts(now) }):
+	case len(views) > 1 &&
+		slices.ContainsFunc(views, func(v view) bool { return f.cohorts[v.cohort].keepsVerdicts(now) }):
 		return Agreement{v1alpha1.ReasonProbing, "A new revision is being probed."}
 	}
 	return Agreement{v1alpha1.ReasonAllAgree, "Every ready pod lists the same tools, with the same verdicts."}
@@ -68,7 +69,8 @@ func (f *facts) difference(p *policy.Policy, views []view, now time.Time) (lists
 				message = fmt.Sprintf("The tool %s is listed by %s, and not by %s.", item.Name, one, another)
 			case a.tool.Admitted && !b.tool.Admitted && (!isUnfinished || !b.tool.MerelyUnproven()):
 				return Agreement{v1alpha1.ReasonVerdictsDiffer, fmt.Sprintf(
-					"The tool %s passes on %s, and %s excludes it on %s.", item.Name, one, b.tool.Cause().Rule, another)}
+					"The tool %s passes on %s, and %s excludes it on %s.", item.Name, one,
+					b.tool.Cause().Rule, another)}
 			case a.tool.Digest != b.tool.Digest && !a.isUnstable() && !b.isUnstable():
 				message = fmt.Sprintf("The tool %s has one definition on %s, and a different one on %s.",
 					item.Name, one, another)

@@ -136,7 +136,8 @@ func (r *rendering) nextListing(target *replica, poll time.Time) Check {
 	}
 	listing.Answers, listing.LastVersion = target.answers(), f.lastVersion(target)
 	listing.Governance = &r.policy.Governance
-	if known := cmp.Or(f.nearest(target), f.find(func(other *replica) bool { return other.list != nil })); known != nil {
+	if known := cmp.Or(f.nearest(target),
+		f.find(func(other *replica) bool { return other.list != nil })); known != nil {
 		listing.Cache = known.list.Cache
 	}
 	if samples := f.sampling.foundLists(); target.isURL() && len(samples) > 0 {

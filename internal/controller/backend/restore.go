@@ -73,7 +73,9 @@ func Restore(id catalog.Backend, stored Stored) State {
 func restoreFacts(id catalog.Backend, stored Stored) facts {
 	status := stored.Status
 	f := facts{id: id, probedPods: map[string]string{}}
-	f.ended = progress{paused: true, lastSuccess: timeOf(status.LastSuccessTime), lastProbe: timeOf(status.LastProbeTime)}
+	f.ended = progress{
+		paused: true, lastSuccess: timeOf(status.LastSuccessTime), lastProbe: timeOf(status.LastProbeTime),
+	}
 	f.ended.lastListed = f.ended.lastSuccess
 	f.ended.beforeRestart.Revision.Generation = max(status.ObservedGeneration, 0)
 	f.ended.beforeRestart.RequestedAt = status.LastHandledRequestedAt

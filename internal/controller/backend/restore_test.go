@@ -120,21 +120,26 @@ func TestRestoredServerMustStayOldToCountAsOld(t *testing.T) {
 func incompressible(count, nameBytes, descriptionBytes int, definition func(string) string) (tools []string) {
 	noise := mcptest.Noise()
 	for i := range count {
-		tools = append(tools, mcptest.Described(definition(fmt.Sprint("t", i, noise(nameBytes))), noise(descriptionBytes)))
+		tools = append(tools,
+			mcptest.Described(definition(fmt.Sprint("t", i, noise(nameBytes))), noise(descriptionBytes)))
 	}
 	return tools
 }
 
 func TestTooLargeKeepsOnlyWhatWasThere(t *testing.T) {
 	t.Parallel()
-	simulate(t, &mcptest.Mock{Tools: []string{mcptest.Plain("changed", "old"), mcptest.Plain("kept", "")}}, func(s *simulation) {
-		s.settle("changed kept")
-		bare := func(name string) string { return `{"name":"` + name + `","inputSchema":{"type":"object"}}` }
-		s.server.Set(&mcptest.Mock{Tools: append(incompressible(4900, 120, 0, bare), mcptest.Plain("changed", "new"), mcptest.Plain("kept", ""))})
-		s.poll()
-		s.expectAdmitted("kept")
-		s.expectExcluded("changed", "CatalogTooLarge", "")
-	})
+	simulate(t, &mcptest.Mock{Tools: []string{mcptest.Plain("changed", "old"), mcptest.Plain("kept", "")}},
+		func(s *simulation) {
+			s.settle("changed kept")
+			bare := func(name string) string { return `{"name":"` + name + `","inputSchema":{"type":"object"}}` }
+			s.server.Set(&mcptest.Mock{
+				Tools: append(incompressible(4900, 120, 0, bare), mcptest.Plain("changed", "new"),
+					mcptest.Plain("kept", "")),
+			})
+			s.poll()
+			s.expectAdmitted("kept")
+			s.expectExcluded("changed", "CatalogTooLarge", "")
+		})
 }
 
 func TestDefinitionsTooLargeToKeepAreListedAgain(t *testing.T) {
@@ -149,6 +154,7 @@ func TestDefinitionsTooLargeToKeepAreListedAgain(t *testing.T) {
 		s.run(time.Minute)
 		s.expect("catalogs", s.catalogs, []string{"", strings.Join(numbered(12), " ")})
 		s.expect("Events", s.events, "[]")
-		s.expect("size and listings", []any{s.published.Size, len(s.server.Requests("server/discover"))}, []any{store.Compressed, 2})
+		s.expect("size and listings", []any{s.published.Size, len(s.server.Requests("server/discover"))},
+			[]any{store.Compressed, 2})
 	})
 }

@@ -33,7 +33,8 @@ func (s *simulation) story(tool string) string {
 
 func (s *simulation) expectKept(tool, definition string, want bool) {
 	s.Helper()
-	s.expect("whether the history has this definition of "+tool, s.history().Tools[rule.ToolNamed(tool)].Definition(digestOf(definition)) != nil, want)
+	s.expect("whether the history has this definition of "+tool,
+		s.history().Tools[rule.ToolNamed(tool)].Definition(digestOf(definition)) != nil, want)
 }
 
 func (s *simulation) deploy(definitions ...string) {
@@ -72,7 +73,9 @@ func TestHistoryCopiesOnlyDefinitionsThatItNeeds(t *testing.T) {
 }
 
 func TestHistoryNamesTheApproverOfEachDigest(t *testing.T) {
-	versions := []string{mcptest.Plain("a", "v1"), mcptest.Plain("a", "v2"), mcptest.Plain("a", "v3"), mcptest.Plain("a", "v4")}
+	versions := []string{
+		mcptest.Plain("a", "v1"), mcptest.Plain("a", "v2"), mcptest.Plain("a", "v3"), mcptest.Plain("a", "v4"),
+	}
 	simulate(t, &mcptest.Mock{Tools: versions[:1]}, func(s *simulation) {
 		approve := func(who, definition string) {
 			s.object.Annotations = map[string]string{v1alpha1.ApprovedByAnnotation: who}
@@ -118,8 +121,11 @@ func TestNoisyToolsPushOutNoOthers(t *testing.T) {
 		s.expectKept("quiet", v1, true)
 		s.expect("events of the noisy tool", len(history.Tools[rule.ToolNamed("noisy")].Events), 10)
 		s.expect("it has some definitions", len(history.Tools[rule.ToolNamed("noisy")].Definitions) > 0, true)
-		maps.DeleteFunc(history.Tools, func(_ rule.Item, tool review.ToolHistory) bool { return len(tool.Definitions) == 0 })
+		maps.DeleteFunc(history.Tools, func(_ rule.Item, tool review.ToolHistory) bool {
+			return len(tool.Definitions) == 0
+		})
 		s.expect("tools with definitions, these two and the last to vanish", len(history.Tools), 2+100)
-		s.expect("the history is bounded", len(s.api.payload(review.ConfigMapName(orders.Name)).BinaryData["history.json.gz"]) <= 96<<10, true)
+		s.expect("the history is bounded",
+			len(s.api.payload(review.ConfigMapName(orders.Name)).BinaryData["history.json.gz"]) <= 96<<10, true)
 	})
 }

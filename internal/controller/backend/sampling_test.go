@@ -146,7 +146,9 @@ func TestFaultOnEitherReplicaKeepsItsToolOut(t *testing.T) {
 
 func TestRollbackBehindAURLIsFollowed(t *testing.T) {
 	t.Parallel()
-	for _, next := range []*mcptest.Mock{annotated("a", "new"), annotated("a", "old", "new"), annotated("a"), serving(mcptest.BadAnnotation("a"))} {
+	for _, next := range []*mcptest.Mock{
+		annotated("a", "new"), annotated("a", "old", "new"), annotated("a"), serving(mcptest.BadAnnotation("a")),
+	} {
 		simulate(t, annotated("a", "old"), func(s *simulation) {
 			s.settle("a old")
 			s.server.Set(next)

@@ -20,10 +20,16 @@ func TestWhenTheNextListingIs(t *testing.T) {
 	t.Parallel()
 	spec := v1alpha1.MCPBackendSpec{Probes: v1alpha1.Probes{Enabled: new(false)}}
 	p := policy.For(&v1alpha1.MCPBackend{ObjectMeta: metav1.ObjectMeta{Generation: 1}, Spec: *defaulted(spec)})
-	listed := &backend.Outcome{Planned: backend.Planned{Request: p.Request}, Listing: &check.Listing{Tools: []*rule.Tool{{Name: "a"}}}, Definitions: func(*rule.Tool) []byte { return []byte("{}") }}
+	listed := &backend.Outcome{
+		Planned: backend.Planned{Request: p.Request}, Listing: &check.Listing{Tools: []*rule.Tool{{Name: "a"}}},
+		Definitions: func(*rule.Tool) []byte { return []byte("{}") },
+	}
 	empty := &backend.Outcome{Planned: backend.Planned{Request: p.Request}, Listing: &check.Listing{}}
 	failed := func(reason failure.Reason, retryAfter time.Duration) *backend.Outcome {
-		return &backend.Outcome{Planned: backend.Planned{Request: p.Request}, Failure: &failure.Error{Reason: reason, RetryAfter: retryAfter}}
+		return &backend.Outcome{
+			Planned: backend.Planned{Request: p.Request},
+			Failure: &failure.Error{Reason: reason, RetryAfter: retryAfter},
+		}
 	}
 	refused := failed(failure.ConnectionRefused, 0)
 	for name, c := range map[string]struct {
@@ -39,7 +45,9 @@ func TestWhenTheNextListingIs(t *testing.T) {
 		"a stray failure":      {[]*backend.Outcome{listed, refused}, 250 * time.Millisecond, false},
 		"a second failure":     {[]*backend.Outcome{listed, refused, refused}, 2 * time.Second, true},
 		"a timeout":            {[]*backend.Outcome{listed, failed(failure.Timeout, 0)}, time.Second, true},
-		"Retry-After":          {[]*backend.Outcome{listed, failed(failure.RateLimited, 3*time.Minute)}, 3 * time.Minute, false},
+		"Retry-After": {
+			[]*backend.Outcome{listed, failed(failure.RateLimited, 3*time.Minute)}, 3 * time.Minute, false,
+		},
 		"a long outage":        {slices.Repeat([]*backend.Outcome{refused}, 8), time.Minute, true},
 		"an outdated listing":  {[]*backend.Outcome{{Listing: &check.Listing{}}}, 0, false},
 		"the end of an outage": {[]*backend.Outcome{refused, refused, listed}, 5 * time.Minute, false},
@@ -53,7 +61,8 @@ func TestWhenTheNextListingIs(t *testing.T) {
 			input := backend.Input{Policy: p, Outcomes: []*backend.Outcome{&ended}, Archive: emptyArchive{}, Now: now}
 			state, next = backend.Step(state, input)
 		}
-		if wait := next.Listings[0].At.Sub(now); next.Probes != nil || wait > c.wait || wait < c.wait*9/10 || (state.Report.Failure != nil) != c.reported {
+		if wait := next.Listings[0].At.Sub(now); next.Probes != nil || wait > c.wait || wait < c.wait*9/10 ||
+			(state.Report.Failure != nil) != c.reported {
 			t.Errorf("%s: waits %s, and reports %v", name, wait, state.Report.Failure)
 		}
 	}

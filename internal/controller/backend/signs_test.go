@@ -70,8 +70,10 @@ func TestResultHaltsProbesUntilAPersonAsks(t *testing.T) {
 func TestHandlerThatRunsAndFailsIsQuarantined(t *testing.T) {
 	t.Parallel()
 	for name, handler := range map[string]http.Handler{
-		"-32602": mcptest.Error(200, -32602, "no such region"), "-32603": mcptest.Error(200, -32603, "boom"), "500": mcptest.Status(500),
-		"504": mcptest.Status(504), "timeout": http.HandlerFunc(mcptest.Hang), "broken connection": http.HandlerFunc(mcptest.Abort),
+		"-32602": mcptest.Error(200, -32602, "no such region"), "-32603": mcptest.Error(200, -32603, "boom"),
+		"500": mcptest.Status(500),
+		"504": mcptest.Status(504), "timeout": http.HandlerFunc(mcptest.Hang),
+		"broken connection": http.HandlerFunc(mcptest.Abort),
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -111,7 +113,8 @@ func TestToolThatTakesItsServerDownIsQuarantined(t *testing.T) {
 		w.WriteHeader(http.StatusBadGateway)
 	})
 	isDown := func(mcptest.Request) bool { return time.Now().Before(upAt) }
-	simulate(t, mcptest.Divert(isDown, mcptest.Status(502), mcptest.Divert(mcptest.CallsTo("a"), crash, annotated("a", "b"))), func(s *simulation) {
+	simulate(t, mcptest.Divert(isDown, mcptest.Status(502),
+		mcptest.Divert(mcptest.CallsTo("a"), crash, annotated("a", "b"))), func(s *simulation) {
 		s.run(24 * time.Hour)
 		s.expect("crashes", s.server.CallsTo("a"), 5)
 		s.expectExcluded("a", "HeaderUnverified", "quarantined")
@@ -156,7 +159,9 @@ func TestTroubleWithATraitCostsFewTools(t *testing.T) {
 				s.run(7 * time.Hour)
 				s.restart()
 				s.run(7 * time.Hour)
-				s.expect("quarantined and admitted", []any{len(s.object.Status.Probe.Quarantined), s.object.Status.Tools.Admitted}, []int{c.quarantined, c.admitted})
+				s.expect("quarantined and admitted", []any{
+					len(s.object.Status.Probe.Quarantined), s.object.Status.Tools.Admitted,
+				}, []int{c.quarantined, c.admitted})
 			})
 		})
 	}
@@ -176,7 +181,8 @@ func TestHandlerThatRunsOnceARoundIsQuarantined(t *testing.T) {
 	simulate(t, annotated("a"), func(s *simulation) {
 		for _, round := range []time.Duration{time.Minute, 5 * time.Minute, 5 * time.Minute} {
 			s.expect("quarantined", len(s.object.Status.Probe.Quarantined), 0)
-			s.server.Set(mcptest.Divert(mcptest.CallsTo("a"), mcptest.Divert(nth(1), mcptest.Error(200, -32603, "boom"), annotated("a")), annotated("a")))
+			s.server.Set(mcptest.Divert(mcptest.CallsTo("a"),
+				mcptest.Divert(nth(1), mcptest.Error(200, -32603, "boom"), annotated("a")), annotated("a")))
 			s.run(round)
 		}
 		s.expectCondition("HeadersEnforced", "Unknown/ProbeMayHaveRun")
@@ -185,7 +191,9 @@ func TestHandlerThatRunsOnceARoundIsQuarantined(t *testing.T) {
 
 func TestSignsDoNotHoldUpARestoredCatalog(t *testing.T) {
 	t.Parallel()
-	for left, handler := range map[string]http.Handler{"b ping": mcptest.Status(500), "ping": &mcptest.Mock{Tools: annotated("a").Tools, Lenient: true}} {
+	for left, handler := range map[string]http.Handler{
+		"b ping": mcptest.Status(500), "ping": &mcptest.Mock{Tools: annotated("a").Tools, Lenient: true},
+	} {
 		healthy := annotated("a", "b")
 		healthy.Tools = append(healthy.Tools, mcptest.Plain("ping", ""))
 		simulate(t, healthy, func(s *simulation) {

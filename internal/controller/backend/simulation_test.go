@@ -119,7 +119,11 @@ func (s *simulation) restart() {
 	s.Helper()
 	s.stopManager()
 	s.api.crashAt = 0
-	m := &manager{woken: make(chan struct{}, 1), publisher: &publish.Publisher{Cached: s.api, Live: s.api, Cache: publish.NewCache(s.cacheBudget)}}
+	m := &manager{
+		woken: make(chan struct{}, 1), publisher: &publish.Publisher{
+			Cached: s.api, Live: s.api, Cache: publish.NewCache(s.cacheBudget),
+		},
+	}
 	options := runner.Options{
 		Network:    egress.Network{Dial: s.dial},
 		Grants:     []egress.Grant{{Prefix: netip.MustParsePrefix("127.0.0.0/8")}},
@@ -260,7 +264,8 @@ func (s *simulation) reconcile() time.Time {
 
 func (s *simulation) noteCatalog() {
 	payload := s.api.payload(catalog.ConfigMapName(orders.Name))
-	if payload.Data == nil || s.published != nil && strings.Contains(payload.Data[catalog.IndexKey], s.published.Digest) {
+	if payload.Data == nil ||
+		s.published != nil && strings.Contains(payload.Data[catalog.IndexKey], s.published.Digest) {
 		return
 	}
 	var err error
@@ -313,7 +318,9 @@ func (s *simulation) rotateSecret() {
 }
 
 func headerFromSecret(header string, secret v1alpha1.ObjectName) *v1alpha1.Auth {
-	return &v1alpha1.Auth{Headers: []v1alpha1.SecretHeader{{Name: header, ValueFrom: v1alpha1.KeyRef{Name: secret, Key: "value"}}}}
+	return &v1alpha1.Auth{
+		Headers: []v1alpha1.SecretHeader{{Name: header, ValueFrom: v1alpha1.KeyRef{Name: secret, Key: "value"}}},
+	}
 }
 
 // record reads the review record from the cluster.

@@ -118,7 +118,8 @@ func TestDecideAdmitsNoDefinitionThatIsNotAtHand(t *testing.T) {
 	delete(s.definitions, outcome.Listing.Tools[1].Digest)
 	decided := s.decide(verdicts{})
 	expect(t, "admitted", decided.AdmittedNames(), "[a]")
-	expect(t, "b waits, and exports do too", []bool{decided.Tools[1].Waiting(), decided.firstSuccess.IsZero()}, "[true true]")
+	expect(t, "b waits, and exports do too",
+		[]bool{decided.Tools[1].Waiting(), decided.firstSuccess.IsZero()}, "[true true]")
 }
 
 // written is an archive whose cluster holds the catalog with this digest.

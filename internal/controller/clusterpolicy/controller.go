@@ -46,14 +46,16 @@ type reconciler struct {
 	live   client.Reader
 }
 
-// Setup returns the set of policies, and adds the controller of their status to a manager. Unless it is enabled, the set stays empty.
+// Setup returns the set of policies, and adds the controller of their status to a manager.
+// Unless it is enabled, the set stays empty.
 func Setup(mgr manager.Manager, options Options) (*Set, error) {
 	set := newSet()
 	if !options.Enabled {
 		return set, nil
 	}
 	own, err := cache.New(mgr.GetConfig(), cache.Options{
-		HTTPClient: mgr.GetHTTPClient(), Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(), DefaultTransform: cache.TransformStripManagedFields(),
+		HTTPClient: mgr.GetHTTPClient(), Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(),
+		DefaultTransform: cache.TransformStripManagedFields(),
 	})
 	if err != nil {
 		return nil, err
@@ -73,9 +75,10 @@ func Setup(mgr manager.Manager, options Options) (*Set, error) {
 
 	return set, builder.ControllerManagedBy(mgr).
 		Named("mcppolicy").
-		WatchesRawSource(source.Channel(changes, handler.TypedEnqueueRequestsFromMapFunc(func(_ context.Context, name string) []reconcile.Request {
-			return []reconcile.Request{requestFor(name)}
-		}))).
+		WatchesRawSource(source.Channel(changes,
+			handler.TypedEnqueueRequestsFromMapFunc(func(_ context.Context, name string) []reconcile.Request {
+				return []reconcile.Request{requestFor(name)}
+			}))).
 		Watches(&v1alpha1.MCPBackend{}, backendEvents()).
 		Complete(&reconciler{Options: options, set: set, cached: mgr.GetClient(), live: mgr.GetAPIReader()})
 }
@@ -138,17 +141,20 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	r.Metrics.Set(updated, observed.counts)
 	if !equality.Semantic.DeepEqual(updated.Status, c.object.Status) {
 		// After a conflict, the newer object brings another reconcile.
-		if err := r.cached.Status().Update(ctx, updated); client.IgnoreNotFound(err) != nil && !apierrors.IsConflict(err) {
+		if err := r.cached.Status().Update(ctx, updated); client.IgnoreNotFound(err) != nil &&
+			!apierrors.IsConflict(err) {
 			return reconcile.Result{}, err
 		}
 	}
 	return reconcile.Result{RequeueAfter: lookAgain}, nil
 }
 
-// isApprovalProtected reports whether the admission policy of approval.requireVerb is installed, and bound so that it denies.
+// isApprovalProtected reports whether the admission policy of approval.requireVerb is installed,
+// and bound so that it denies.
 func (r *reconciler) isApprovalProtected(ctx context.Context) (bool, error) {
 	marked := client.MatchingLabels{v1alpha1.ApproveVerbLabel: "true"}
-	policies, bindings := &admissionv1.ValidatingAdmissionPolicyList{}, &admissionv1.ValidatingAdmissionPolicyBindingList{}
+	policies := &admissionv1.ValidatingAdmissionPolicyList{}
+	bindings := &admissionv1.ValidatingAdmissionPolicyBindingList{}
 	if err := r.live.List(ctx, policies, marked); err != nil {
 		return false, err
 	}
@@ -156,7 +162,9 @@ func (r *reconciler) isApprovalProtected(ctx context.Context) (bool, error) {
 		return false, err
 	}
 	for _, binding := range bindings.Items {
-		isBound := slices.ContainsFunc(policies.Items, func(p admissionv1.ValidatingAdmissionPolicy) bool { return p.Name == binding.Spec.PolicyName })
+		isBound := slices.ContainsFunc(policies.Items, func(p admissionv1.ValidatingAdmissionPolicy) bool {
+			return p.Name == binding.Spec.PolicyName
+		})
 		if isBound && slices.Contains(binding.Spec.ValidationActions, admissionv1.Deny) {
 			return true, nil
 		}

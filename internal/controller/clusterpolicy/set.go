@@ -73,7 +73,8 @@ func compile(object *v1alpha1.MCPPolicy, before *compiled) *compiled {
 	return &compiled{c, object}
 }
 
-// For returns the policies that select a namespace, sorted by name. It returns false while that cannot be told, since the namespace is not known yet.
+// For returns the policies that select a namespace, sorted by name.
+// It returns false while that cannot be told, since the namespace is not known yet.
 func (s *Set) For(namespace string) (selecting []*policy.Cluster, isKnown bool) {
 	s.mutex.RLock()
 	defer s.mutex.RUnlock()
@@ -98,7 +99,9 @@ func (s *Set) selects(c *compiled, namespace string) bool {
 }
 
 func (s *Set) search(name string) (int, bool) {
-	return slices.BinarySearchFunc(s.policies, name, func(c *compiled, name string) int { return strings.Compare(c.Name, name) })
+	return slices.BinarySearchFunc(s.policies, name, func(c *compiled, name string) int {
+		return strings.Compare(c.Name, name)
+	})
 }
 
 // get returns nil if there is no such policy.

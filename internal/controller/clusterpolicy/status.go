@@ -53,7 +53,8 @@ func buildStatus(c *compiled, observed observation) v1alpha1.MCPPolicyStatus {
 	}
 
 	if c.Err == nil {
-		set(v1alpha1.ConditionReady, metav1.ConditionTrue, v1alpha1.ReasonCompiled, "The policy applies in "+string(c.Mode)+" mode.")
+		set(v1alpha1.ConditionReady, metav1.ConditionTrue, v1alpha1.ReasonCompiled,
+			"The policy applies in "+string(c.Mode)+" mode.")
 		meta.RemoveStatusCondition(&status.Conditions, v1alpha1.ConditionStalled)
 	} else {
 		set(v1alpha1.ConditionReady, metav1.ConditionFalse, v1alpha1.ReasonInvalidPolicy, invalidMessage(c.Cluster))
@@ -67,7 +68,8 @@ func buildStatus(c *compiled, observed observation) v1alpha1.MCPPolicyStatus {
 		set(v1alpha1.ConditionApprovalProtected, metav1.ConditionUnknown, v1alpha1.ReasonAdmissionUnreadable,
 			"The manager cannot list ValidatingAdmissionPolicies: "+observed.admissionErr.Error())
 	case observed.isApprovalProtected:
-		set(v1alpha1.ConditionApprovalProtected, metav1.ConditionTrue, v1alpha1.ReasonApproveVerbRequired, "Only users with the RBAC verb approve on mcpbackends can approve tools.")
+		set(v1alpha1.ConditionApprovalProtected, metav1.ConditionTrue, v1alpha1.ReasonApproveVerbRequired,
+			"Only users with the RBAC verb approve on mcpbackends can approve tools.")
 	default:
 		set(v1alpha1.ConditionApprovalProtected, metav1.ConditionFalse, v1alpha1.ReasonEditorsCanApprove,
 			"Whoever may edit an MCPBackend can approve its tools. Install the chart with approval.requireVerb=true.")
@@ -95,11 +97,15 @@ func invalidMessage(c *policy.Cluster) string {
 const shardRenewal, shardLifetime = 30 * time.Minute, 2 * time.Hour
 
 // sumShards puts this manager's counts beside those of the others, and drops the entries of managers that are gone.
-func sumShards(stored []v1alpha1.PolicyShard, observed observation) (sum v1alpha1.PolicyCounts, shards []v1alpha1.PolicyShard) {
+func sumShards(
+	stored []v1alpha1.PolicyShard, observed observation,
+) (sum v1alpha1.PolicyCounts, shards []v1alpha1.PolicyShard) {
 	if observed.shard == "" {
 		return observed.counts, nil
 	}
-	own := v1alpha1.PolicyShard{Name: observed.shard, PolicyCounts: observed.counts, RenewTime: metav1.NewTime(observed.now).Rfc3339Copy()}
+	own := v1alpha1.PolicyShard{
+		Name: observed.shard, PolicyCounts: observed.counts, RenewTime: metav1.NewTime(observed.now).Rfc3339Copy(),
+	}
 	for _, shard := range stored {
 		age := observed.now.Sub(shard.RenewTime.Time)
 		if shard.Name != own.Name && age < shardLifetime {

@@ -14,7 +14,9 @@ func TestShardsAddUpAndExpire(t *testing.T) {
 	report := func(shard string, backends int32, after time.Duration, want string) {
 		t.Helper()
 		var sum v1alpha1.PolicyCounts
-		sum, shards = sumShards(shards, observation{shard: shard, counts: v1alpha1.PolicyCounts{Backends: backends, ExcludedTools: 1}, now: start.Add(after)})
+		sum, shards = sumShards(shards, observation{
+			shard: shard, counts: v1alpha1.PolicyCounts{Backends: backends, ExcludedTools: 1}, now: start.Add(after),
+		})
 		got := fmt.Sprint(sum)
 		for _, s := range shards {
 			got += fmt.Sprint(" ", s.Name, "@", s.RenewTime.Sub(start))

@@ -40,7 +40,8 @@ type watcher struct {
 // Enqueuer puts in a queue the backends of the namespaces whose policies have changed.
 type Enqueuer func(ctx context.Context, q queue, isAffected func(namespace string) bool)
 
-// Source fills the set. The controller that uses it does not start before the policies have been read. Use it for one controller.
+// Source fills the set. The controller that uses it does not start before the policies have been read.
+// Use it for one controller.
 func (s *Set) Source(enqueue Enqueuer) source.SyncingSource {
 	return &setSource{set: s, enqueue: enqueue, read: make(chan struct{})}
 }
@@ -72,7 +73,8 @@ func (s *setSource) WaitForSync(ctx context.Context) error {
 	if errors.Is(ctx.Err(), context.Canceled) {
 		return nil
 	}
-	return fmt.Errorf("the manager needs list and watch on MCPPolicies and Namespaces, or --cluster-policies=false: %w", ctx.Err())
+	return fmt.Errorf(
+		"the manager needs list and watch on MCPPolicies and Namespaces, or --cluster-policies=false: %w", ctx.Err())
 }
 
 // crdPoll is how often a manager looks for the CRD, while that is missing.
@@ -80,7 +82,8 @@ const crdPoll = 2 * time.Second
 
 func (s *setSource) run(ctx context.Context, q queue) {
 	logger, isRead := log.FromContext(ctx), false
-	_ = wait.PollUntilContextCancel(ctx, crdPoll, true, func(ctx context.Context) (bool, error) { // it fails only when the manager stops
+	// It fails only when the manager stops.
+	_ = wait.PollUntilContextCancel(ctx, crdPoll, true, func(ctx context.Context) (bool, error) {
 		isServed, err := s.set.watcher.isServed()
 		if isServed {
 			err = s.watch(ctx, q)
@@ -105,10 +108,13 @@ func (w *watcher) isServed() (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	return slices.ContainsFunc(resources.APIResources, func(r metav1.APIResource) bool { return r.Kind == v1alpha1.PolicyKind }), nil
+	return slices.ContainsFunc(resources.APIResources, func(r metav1.APIResource) bool {
+		return r.Kind == v1alpha1.PolicyKind
+	}), nil
 }
 
-// watch returns once the first lists are in the set. Namespaces come first, so that each policy finds those that it affects.
+// watch returns once the first lists are in the set.
+// Namespaces come first, so that each policy finds those that it affects.
 func (s *setSource) watch(ctx context.Context, q queue) error {
 	namespace := &metav1.PartialObjectMetadata{}
 	namespace.SetGroupVersionKind(namespaceKind)
@@ -158,7 +164,9 @@ func (s *setSource) isRead() bool {
 }
 
 // follow calls changed for every object of a kind, with nil for one that was deleted. It returns after the first list.
-func (s *setSource) follow(ctx context.Context, kind client.Object, changed func(name string, object client.Object, isInitial bool)) error {
+func (s *setSource) follow(
+	ctx context.Context, kind client.Object, changed func(name string, object client.Object, isInitial bool),
+) error {
 	informer, err := s.set.watcher.cache.GetInformer(ctx, kind)
 	if err != nil {
 		return err

@@ -53,7 +53,8 @@ func (l *Loader) TLS(ctx context.Context, spec *v1alpha1.TLS) (*tls.Config, erro
 		}
 		config.RootCAs, err = egress.Roots("tls.caBundle", l.caBundle)
 		if err != nil {
-			return nil, failure.New(failure.InvalidCredential, "tls.caBundle is missing or holds no PEM certificate. Check its name and key.")
+			return nil, failure.New(failure.InvalidCredential,
+				"tls.caBundle is missing or holds no PEM certificate. Check its name and key.")
 		}
 	}
 	if ref := spec.ClientCertificate; ref != nil {
@@ -63,7 +64,8 @@ func (l *Loader) TLS(ctx context.Context, spec *v1alpha1.TLS) (*tls.Config, erro
 		}
 		certificate, err := tls.X509KeyPair(secret.Data[corev1.TLSCertKey], secret.Data[corev1.TLSPrivateKeyKey])
 		if err != nil {
-			return nil, failure.New(failure.InvalidCredential, "Secret %s needs a PEM certificate in tls.crt and its key in tls.key.", ref.Name)
+			return nil, failure.New(failure.InvalidCredential,
+				"Secret %s needs a PEM certificate in tls.crt and its key in tls.key.", ref.Name)
 		}
 		config.Certificates = []tls.Certificate{certificate}
 	}
@@ -77,14 +79,17 @@ func (l *Loader) readCABundle(ctx context.Context, bundle *v1alpha1.CABundle) ([
 		return []byte(value), err
 	}
 	ref, configMap := bundle.ConfigMap, &corev1.ConfigMap{}
-	if err := l.Reader.Get(ctx, client.ObjectKey{Namespace: l.Namespace, Name: string(ref.Name)}, configMap); client.IgnoreNotFound(err) != nil {
+	if err := l.Reader.Get(ctx, client.ObjectKey{Namespace: l.Namespace, Name: string(ref.Name)},
+		configMap); client.IgnoreNotFound(err) != nil {
 		return nil, l.lookupFailed("ConfigMap", ref.Name, err)
 	}
 	return []byte(strings.TrimPrefix(configMap.Data[ref.Key]+string(configMap.BinaryData[ref.Key]), "\uFEFF")), nil
 }
 
 // Identity returns the credentials of auth, which may be nil.
-func (l *Loader) Identity(ctx context.Context, auth *v1alpha1.Auth, tokens *egress.TokenCache) (egress.Identity, error) {
+func (l *Loader) Identity(
+	ctx context.Context, auth *v1alpha1.Auth, tokens *egress.TokenCache,
+) (egress.Identity, error) {
 	identity := egress.Identity{Header: http.Header{}}
 	if auth == nil {
 		return identity, nil
@@ -92,7 +97,9 @@ func (l *Loader) Identity(ctx context.Context, auth *v1alpha1.Auth, tokens *egre
 	set := func(name, prefix string, ref v1alpha1.KeyRef) error {
 		value, err := l.value(ctx, ref, l.Target)
 		if err == nil && !httpguts.ValidHeaderFieldValue(value) {
-			err = failure.New(failure.InvalidCredential, "The key %s of Secret %s has several lines or control characters, so it cannot be a header. Store only the value, on one line.", ref.Key, ref.Name)
+			err = failure.New(failure.InvalidCredential,
+				"The key %s of Secret %s has several lines or control characters, so it cannot be a header. "+
+					"Store only the value, on one line.", ref.Key, ref.Name)
 		}
 		identity.Header.Set(name, prefix+strings.TrimPrefix(value, prefix))
 		return err

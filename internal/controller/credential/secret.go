@@ -22,7 +22,8 @@ import (
 // need not be allowed to read Secrets, so a missing one and a refused one look the same.
 func (l *Loader) secret(ctx context.Context, name v1alpha1.ObjectName, toward ...*url.URL) (*corev1.Secret, error) {
 	secret := &corev1.Secret{}
-	if err := l.Reader.Get(ctx, client.ObjectKey{Namespace: l.Namespace, Name: string(name)}, secret); err != nil && !apierrors.IsNotFound(err) {
+	if err := l.Reader.Get(ctx, client.ObjectKey{Namespace: l.Namespace, Name: string(name)}, secret); err != nil &&
+		!apierrors.IsNotFound(err) {
 		return nil, l.lookupFailed("Secret", name, err)
 	}
 	allowed := allowedOrigins(secret.Annotations[v1alpha1.AllowedOriginsAnnotation])
@@ -31,7 +32,8 @@ func (l *Loader) secret(ctx context.Context, name v1alpha1.ObjectName, toward ..
 		needed = append(needed, egress.Origin(target))
 	}
 	if slices.ContainsFunc(needed, func(origin string) bool { return !slices.Contains(allowed, origin) }) {
-		return nil, failure.New(failure.SecretRefused, "Secret %s does not exist, or does not allow this use. Once it exists, its owner can allow it with: %s",
+		return nil, failure.New(failure.SecretRefused,
+			"Secret %s does not exist, or does not allow this use. Once it exists, its owner can allow it with: %s",
 			name, annotateCommand(l.Namespace, string(name), slices.Compact(needed)))
 	}
 	l.versions = append(l.versions, string(secret.UID)+"/"+secret.ResourceVersion)
@@ -51,11 +53,14 @@ func allowedOrigins(annotation string) []string {
 // annotateCommand keeps the origins that other backends rely on, without showing them.
 func annotateCommand(namespace, name string, origins []string) string {
 	value := strings.Join(origins, ",")
-	if strings.ContainsFunc(value, func(r rune) bool { return !strings.ContainsRune("abcdefghijklmnopqrstuvwxyz0123456789:/.,-_", r) }) {
+	if strings.ContainsFunc(value, func(r rune) bool {
+		return !strings.ContainsRune("abcdefghijklmnopqrstuvwxyz0123456789:/.,-_", r)
+	}) {
 		value = "'" + strings.ReplaceAll(value, "'", `'\''`) + "'"
 	}
 	const key = v1alpha1.AllowedOriginsAnnotation
-	return fmt.Sprintf(`kubectl annotate secret %[1]s -n %[2]s --overwrite %[3]s=%[4]s,"$(kubectl get secret %[1]s -n %[2]s -o jsonpath='{.metadata.annotations.%[5]s}')"`,
+	return fmt.Sprintf(`kubectl annotate secret %[1]s -n %[2]s --overwrite %[3]s=%[4]s,`+
+		`"$(kubectl get secret %[1]s -n %[2]s -o jsonpath='{.metadata.annotations.%[5]s}')"`,
 		name, namespace, key, value, strings.ReplaceAll(key, ".", `\.`))
 }
 
@@ -67,11 +72,13 @@ func (l *Loader) value(ctx context.Context, ref v1alpha1.KeyRef, toward ...*url.
 	}
 	value := strings.TrimSpace(strings.TrimPrefix(string(secret.Data[ref.Key]), "\uFEFF"))
 	if value == "" {
-		return "", failure.New(failure.InvalidCredential, "Secret %s has no value under the key %s. Add it, or correct the key.", ref.Name, ref.Key)
+		return "", failure.New(failure.InvalidCredential,
+			"Secret %s has no value under the key %s. Add it, or correct the key.", ref.Name, ref.Key)
 	}
 	return value, nil
 }
 
 func (l *Loader) lookupFailed(kind string, name v1alpha1.ObjectName, err error) error {
-	return failure.New(failure.LookupFailed, "Could not read %s %s: %v. Check the manager's RBAC and the API server.", kind, name, err)
+	return failure.New(failure.LookupFailed,
+		"Could not read %s %s: %v. Check the manager's RBAC and the API server.", kind, name, err)
 }

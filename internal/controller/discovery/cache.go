@@ -57,21 +57,25 @@ func New(mgr manager.Manager, namespaces []string, clusterDomain string) (*Cache
 	if len(namespaces) == 0 {
 		namespaces = []string{metav1.NamespaceAll}
 	}
-	sliceIndexes := toolscache.Indexers{toolscache.NamespaceIndex: toolscache.MetaNamespaceIndexFunc, byService: serviceOfSlice}
+	sliceIndexes := toolscache.Indexers{
+		toolscache.NamespaceIndex: toolscache.MetaNamespaceIndexFunc, byService: serviceOfSlice,
+	}
 	for _, namespace := range namespaces {
 		c.scopes[namespace] = scope{
 			services: newInformer(clients.CoreV1().RESTClient(), "services", namespace, &corev1.Service{}, nil),
-			slices:   newInformer(clients.DiscoveryV1().RESTClient(), "endpointslices", namespace, &discoveryv1.EndpointSlice{}, sliceIndexes),
-			pods:     newInformer(clients.CoreV1().RESTClient(), "pods", namespace, &corev1.Pod{}, nil),
+			slices: newInformer(clients.DiscoveryV1().RESTClient(), "endpointslices", namespace,
+				&discoveryv1.EndpointSlice{}, sliceIndexes),
+			pods: newInformer(clients.CoreV1().RESTClient(), "pods", namespace, &corev1.Pod{}, nil),
 		}
 	}
-	return c, mgr.GetFieldIndexer().IndexField(context.Background(), &v1alpha1.MCPBackend{}, byService, func(object client.Object) []string {
-		backend, _ := object.(*v1alpha1.MCPBackend)
-		if name, _, ok := c.serviceOf(backend); ok {
-			return []string{name}
-		}
-		return nil
-	})
+	return c, mgr.GetFieldIndexer().
+		IndexField(context.Background(), &v1alpha1.MCPBackend{}, byService, func(object client.Object) []string {
+			backend, _ := object.(*v1alpha1.MCPBackend)
+			if name, _, ok := c.serviceOf(backend); ok {
+				return []string{name}
+			}
+			return nil
+		})
 }
 
 func serviceOfSlice(object any) ([]string, error) {
@@ -79,7 +83,9 @@ func serviceOfSlice(object any) ([]string, error) {
 	return []string{slice.namespace + "/" + slice.facts.service}, nil
 }
 
-func newInformer(api rest.Interface, resource, namespace string, example runtime.Object, indexes toolscache.Indexers) toolscache.SharedIndexInformer {
+func newInformer(
+	api rest.Interface, resource, namespace string, example runtime.Object, indexes toolscache.Indexers,
+) toolscache.SharedIndexInformer {
 	whole := toolscache.NewListWatchFromClient(api, resource, namespace, fields.Everything())
 	paged := &toolscache.ListWatch{
 		WatchFuncWithContext: whole.WatchFuncWithContext,
@@ -107,7 +113,9 @@ func compactPage(page runtime.Object) (runtime.Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	list := &metainternalversion.List{ListMeta: metav1.ListMeta{ResourceVersion: position.GetResourceVersion(), Continue: position.GetContinue()}}
+	list := &metainternalversion.List{
+		ListMeta: metav1.ListMeta{ResourceVersion: position.GetResourceVersion(), Continue: position.GetContinue()},
+	}
 	return list, meta.EachListItem(page, func(object runtime.Object) error {
 		list.Items = append(list.Items, toCompact(object))
 		return nil
@@ -152,7 +160,9 @@ func (s *cacheSource) Start(ctx context.Context, q queue) error {
 		if err := errors.Join(
 			watch(ctx, scope.services, func(service *compact[serviceFacts]) { wake(service.namespace, service.name) }),
 			watch(ctx, scope.slices, func(slice *compact[sliceFacts]) { wake(slice.namespace, slice.facts.service) }),
-			watch(ctx, scope.pods, func(pod *compact[podFacts]) { wake(pod.namespace, scope.servicesOf(pod.namespace, pod.name)...) }),
+			watch(ctx, scope.pods, func(pod *compact[podFacts]) {
+				wake(pod.namespace, scope.servicesOf(pod.namespace, pod.name)...)
+			}),
 		); err != nil {
 			return err
 		}
@@ -163,14 +173,16 @@ func (s *cacheSource) Start(ctx context.Context, q queue) error {
 // WaitForSync keeps backends from being checked by their URL merely because their pods are not known yet.
 func (s *cacheSource) WaitForSync(ctx context.Context) error {
 	for _, scope := range s.scopes {
-		if !toolscache.WaitForCacheSync(ctx.Done(), scope.services.HasSynced, scope.slices.HasSynced, scope.pods.HasSynced) && !errors.Is(ctx.Err(), context.Canceled) {
+		if !toolscache.WaitForCacheSync(ctx.Done(), scope.services.HasSynced, scope.slices.HasSynced,
+			scope.pods.HasSynced) && !errors.Is(ctx.Err(), context.Canceled) {
 			return fmt.Errorf("the manager needs list and watch on Services, EndpointSlices and pods: %w", ctx.Err())
 		}
 	}
 	return nil
 }
 
-// watch runs an informer, and tells of both sides of every change that matters. No backend is reconciled before the first list is in.
+// watch runs an informer, and tells of both sides of every change that matters.
+// No backend is reconciled before the first list is in.
 func watch[T any](ctx context.Context, informer toolscache.SharedIndexInformer, changed func(*compact[T])) error {
 	tell := func(object any) {
 		if tombstone, ok := object.(toolscache.DeletedFinalStateUnknown); ok {

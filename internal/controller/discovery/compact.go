@@ -94,9 +94,11 @@ func podFactsOf(pod *corev1.Pod) podFacts {
 	return facts
 }
 
-// revisionOf names the pod's controller, its revision and the images that run. A pod that no controller has made is like no other.
+// revisionOf names the pod's controller, its revision and the images that run.
+// A pod that no controller has made is like no other.
 func revisionOf(pod *corev1.Pod) string {
-	template := cmp.Or(pod.Labels[appsv1.ControllerRevisionHashLabelKey], pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey])
+	template := cmp.Or(pod.Labels[appsv1.ControllerRevisionHashLabelKey],
+		pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey])
 	name, owner := pod.Name, pod.UID
 	if controller := metav1.GetControllerOfNoCopy(pod); controller != nil {
 		name, owner = controller.Name, controller.UID
@@ -158,7 +160,9 @@ type endpoint struct {
 }
 
 func sliceFactsOf(slice *discoveryv1.EndpointSlice) sliceFacts {
-	facts := sliceFacts{service: slice.Labels[discoveryv1.LabelServiceName], endpoints: make([]endpoint, 0, len(slice.Endpoints))}
+	facts := sliceFacts{
+		service: slice.Labels[discoveryv1.LabelServiceName], endpoints: make([]endpoint, 0, len(slice.Endpoints)),
+	}
 	for _, p := range slice.Ports {
 		if p.Port != nil && p.Name != nil && p.Protocol != nil && *p.Protocol == corev1.ProtocolTCP {
 			facts.ports = append(facts.ports, port{*p.Name, *p.Port})
@@ -170,7 +174,8 @@ func sliceFactsOf(slice *discoveryv1.EndpointSlice) sliceFacts {
 		}
 		kept := endpoint{ready: e.Conditions.Ready == nil || *e.Conditions.Ready}
 		kept.address, _ = netip.ParseAddr(e.Addresses[0]) // no consumer looks at the others
-		if ref := e.TargetRef; ref != nil && ref.Kind == "Pod" && (ref.Namespace == "" || ref.Namespace == slice.Namespace) {
+		if ref := e.TargetRef; ref != nil && ref.Kind == "Pod" &&
+			(ref.Namespace == "" || ref.Namespace == slice.Namespace) {
 			kept.pod = ref.Name
 		}
 		facts.endpoints = append(facts.endpoints, kept)

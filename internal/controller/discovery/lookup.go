@@ -29,7 +29,8 @@ func (c *Cache) serviceOf(object *v1alpha1.MCPBackend) (name string, port int32,
 	return name, int32(number), isService && namespace == object.Namespace && err == nil
 }
 
-// Lookup returns the pods behind a backend's URL. It returns nil unless that names a port of a Service with a selector, in the backend's namespace.
+// Lookup returns the pods behind a backend's URL.
+// It returns nil unless that names a port of a Service with a selector, in the backend's namespace.
 func (c *Cache) Lookup(object *v1alpha1.MCPBackend) *backend.Service {
 	name, number, isService := c.serviceOf(object)
 	scope, isWatched := c.scopeOf(object.Namespace)
@@ -44,7 +45,9 @@ func (c *Cache) Lookup(object *v1alpha1.MCPBackend) *backend.Service {
 	for _, slice := range scope.slicesBy(byService, object.Namespace+"/"+name) {
 		endpointSlices = append(endpointSlices, slice.facts)
 	}
-	return resolve(service.facts, number, endpointSlices, func(name string) *compact[podFacts] { return get[podFacts](scope.pods, object.Namespace, name) })
+	return resolve(service.facts, number, endpointSlices, func(name string) *compact[podFacts] {
+		return get[podFacts](scope.pods, object.Namespace, name)
+	})
 }
 
 func (s scope) slicesBy(index, value string) []*compact[sliceFacts] {
@@ -57,7 +60,9 @@ func (s scope) slicesBy(index, value string) []*compact[sliceFacts] {
 }
 
 // resolve returns the pods to which a port of a Service leads, or nil if it has no such port.
-func resolve(service serviceFacts, number int32, endpointSlices []sliceFacts, podNamed func(string) *compact[podFacts]) *backend.Service {
+func resolve(
+	service serviceFacts, number int32, endpointSlices []sliceFacts, podNamed func(string) *compact[podFacts],
+) *backend.Service {
 	i := slices.IndexFunc(service.ports, func(p port) bool { return p.number == number })
 	if i < 0 && !service.headless {
 		return nil
@@ -87,7 +92,8 @@ func resolve(service serviceFacts, number int32, endpointSlices []sliceFacts, po
 				pod = podOf(found)
 			}
 			pod.Ready = pod.Ready || pod.Running && e.ready
-			pod.Addresses = append(pod.Addresses, netip.AddrPortFrom(e.address, uint16(targetPort))) //nolint:gosec // the API server has validated it
+			pod.Addresses = append(pod.Addresses,
+				netip.AddrPortFrom(e.address, uint16(targetPort))) //nolint:gosec // the API server has validated it
 			pods[e.pod], created[e.pod] = pod, found.facts.created
 		}
 	}
@@ -120,7 +126,8 @@ func (f podFacts) isGated() bool { return f.gate != nil && f.gate.Status != "Tru
 // servicesOf returns the Services that have a pod among their endpoints.
 func (s scope) servicesOf(namespace, pod string) (services []string) {
 	for _, slice := range s.slicesBy(toolscache.NamespaceIndex, namespace) {
-		if slices.ContainsFunc(slice.facts.endpoints, func(e endpoint) bool { return e.pod == pod }) && !slices.Contains(services, slice.facts.service) {
+		if slices.ContainsFunc(slice.facts.endpoints, func(e endpoint) bool { return e.pod == pod }) &&
+			!slices.Contains(services, slice.facts.service) {
 			services = append(services, slice.facts.service)
 		}
 	}
@@ -132,7 +139,8 @@ func (c *Cache) backendsOf(ctx context.Context, namespace string, services []str
 	for _, service := range services {
 		list := &v1alpha1.MCPBackendList{}
 		// It fails only while the manager stops.
-		if c.backends.List(ctx, list, client.InNamespace(namespace), client.MatchingFields{byService: service}, client.UnsafeDisableDeepCopy) == nil {
+		if c.backends.List(ctx, list, client.InNamespace(namespace), client.MatchingFields{byService: service},
+			client.UnsafeDisableDeepCopy) == nil {
 			backends = append(backends, list.Items...)
 		}
 	}
@@ -158,7 +166,10 @@ func (c *Cache) GatedPod(ctx context.Context, key types.NamespacedName) *GatedPo
 	if found == nil || !found.facts.isGated() {
 		return nil
 	}
-	pod := &GatedPod{UID: found.facts.uid, ResourceVersion: found.resourceVersion, Condition: *found.facts.gate, TargetIDs: map[types.NamespacedName]string{}}
+	pod := &GatedPod{
+		UID: found.facts.uid, ResourceVersion: found.resourceVersion, Condition: *found.facts.gate,
+		TargetIDs: map[types.NamespacedName]string{},
+	}
 	for _, object := range c.backendsOf(ctx, key.Namespace, scope.servicesOf(key.Namespace, key.Name)) {
 		service := c.Lookup(&object)
 		if service == nil || !object.DeletionTimestamp.IsZero() {

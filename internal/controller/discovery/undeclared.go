@@ -38,14 +38,16 @@ func (c *Cache) ExportUndeclared(mgr manager.Manager, registry prometheus.Regist
 	return registry.Register(metrics.Undeclared(func() map[string]int { return c.countUndeclared(backends) }))
 }
 
-// backendsOfAllShards keeps only the URLs. It watches nothing until it is first read, which a standby replica never does.
+// backendsOfAllShards keeps only the URLs.
+// It watches nothing until it is first read, which a standby replica never does.
 func (c *Cache) backendsOfAllShards(mgr manager.Manager) (client.Reader, error) {
 	namespaces := map[string]cache.Config{}
 	for namespace := range c.scopes {
 		namespaces[namespace] = cache.Config{}
 	}
 	backends, err := cache.New(mgr.GetConfig(), cache.Options{
-		HTTPClient: mgr.GetHTTPClient(), Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(), DefaultNamespaces: namespaces, DefaultTransform: keepURL,
+		HTTPClient: mgr.GetHTTPClient(), Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(),
+		DefaultNamespaces: namespaces, DefaultTransform: keepURL,
 	})
 	if err != nil {
 		return nil, err
@@ -59,15 +61,18 @@ func keepURL(object any) (any, error) {
 		return object, nil
 	}
 	return &v1alpha1.MCPBackend{
-		ObjectMeta: metav1.ObjectMeta{Namespace: backend.Namespace, Name: backend.Name, ResourceVersion: backend.ResourceVersion},
-		Spec:       v1alpha1.MCPBackendSpec{URL: backend.Spec.URL},
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: backend.Namespace, Name: backend.Name, ResourceVersion: backend.ResourceVersion,
+		},
+		Spec: v1alpha1.MCPBackendSpec{URL: backend.Spec.URL},
 	}, nil
 }
 
 // firstListWait bounds what the first list of backends adds to a scrape.
 const firstListWait = 2 * time.Second
 
-// countUndeclared has an entry for each namespace with a marked Service. It has none until both Services and backends are known.
+// countUndeclared has an entry for each namespace with a marked Service.
+// It has none until both Services and backends are known.
 func (c *Cache) countUndeclared(backends client.Reader) map[string]int {
 	marked := c.markedServices()
 	if len(marked) == 0 {

@@ -30,9 +30,11 @@ func (e *conflictError) Error() string {
 		advice = "Choose another name, such as " + safetext.Bound(prefix+name, 120) + "."
 	}
 	if owner := e.existing.GetAnnotations()[gateway.OwnerAnnotation]; owner != "" {
-		return fmt.Sprintf("The object belongs to the MCPBackend %s, so it is left alone. %s", safetext.Quote(owner), advice)
+		return fmt.Sprintf("The object belongs to the MCPBackend %s, so it is left alone. %s",
+			safetext.Quote(owner), advice)
 	}
-	return fmt.Sprintf("The object was written by %s and belongs to no MCPBackend, so it is left alone. %s Its owner can hand it over with the annotation %s=%s.",
+	return fmt.Sprintf("The object was written by %s and belongs to no MCPBackend, so it is left alone. "+
+		"%s Its owner can hand it over with the annotation %s=%s.",
 		writerOf(e.existing), advice, gateway.OwnerAnnotation, gateway.Owner(e.wantedBy))
 }
 

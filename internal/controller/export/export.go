@@ -39,15 +39,21 @@ type Exports struct {
 }
 
 // Sync brings each object in line with what is allowed. It may change the finalizers of object.
-func (e *Exporter) Sync(ctx context.Context, object *v1alpha1.MCPBackend, previous Exports, allowed backend.Allowance, now time.Time) Exports {
-	next := Exports{Statuses: e.remove(ctx, object, previous.Statuses, object.Spec.Gateways), settlers: map[gateway.Ref]*settler{}}
+func (e *Exporter) Sync(
+	ctx context.Context, object *v1alpha1.MCPBackend, previous Exports, allowed backend.Allowance, now time.Time,
+) Exports {
+	next := Exports{
+		Statuses: e.remove(ctx, object, previous.Statuses, object.Spec.Gateways), settlers: map[gateway.Ref]*settler{},
+	}
 	// The finalizer comes before any object that it must delete.
 	finalizerErr := e.syncFinalizer(ctx, object, len(next.Statuses) > 0 || e.deletesAnExport(object))
 
 	for _, entry := range object.Spec.Gateways {
 		ref := gateway.RefOf(object, entry)
 		if next.settlers[ref] != nil {
-			next.Statuses = append(next.Statuses, statusOf(ref, v1alpha1.Retain, result{v1alpha1.ReasonExportConflict, "An earlier entry names the same object. Give this one another name."}))
+			next.Statuses = append(next.Statuses, statusOf(ref, v1alpha1.Retain, result{
+				v1alpha1.ReasonExportConflict, "An earlier entry names the same object. Give this one another name.",
+			}))
 			continue
 		}
 		settling := previous.settlers[ref]
@@ -76,7 +82,8 @@ func (e *Exporter) Sync(ctx context.Context, object *v1alpha1.MCPBackend, previo
 		if isExported && r.reason == v1alpha1.ReasonExportForbidden {
 			r.message = frozen + r.message
 		}
-		if finalizerErr != nil && entry.DeletionPolicy == v1alpha1.Delete && r.reason == v1alpha1.ReasonExported && !apierrors.IsConflict(finalizerErr) {
+		if finalizerErr != nil && entry.DeletionPolicy == v1alpha1.Delete && r.reason == v1alpha1.ReasonExported &&
+			!apierrors.IsConflict(finalizerErr) {
 			r = explain(ref, finalizerErr)
 		}
 		status := statusOf(ref, entry.DeletionPolicy, r)
@@ -106,7 +113,10 @@ func statusOf(ref gateway.Ref, policy v1alpha1.DeletionPolicy, r result) v1alpha
 	}
 }
 
-func (e *Exporter) export(ctx context.Context, object *v1alpha1.MCPBackend, entry v1alpha1.Gateway, settling *settler, names []string, allOfThem bool) result {
+func (e *Exporter) export(
+	ctx context.Context, object *v1alpha1.MCPBackend, entry v1alpha1.Gateway, settling *settler,
+	names []string, allOfThem bool,
+) result {
 	export, stored, err := e.write(ctx, object, entry, func([]string) ([]string, bool) { return names, true })
 	if err != nil {
 		return explain(gateway.RefOf(object, entry), err)
@@ -117,15 +127,23 @@ func (e *Exporter) export(ctx context.Context, object *v1alpha1.MCPBackend, entr
 	case objection != nil:
 		return result{objection.Reason, objection.Message}
 	case len(export.Denied) > 0:
-		return result{v1alpha1.ReasonExportIncomplete, fmt.Sprintf("The object denies %d of the admitted tools, such as %s. %s", len(export.Denied), safetext.Quote(export.Denied[0]), export.Why)}
+		return result{
+			v1alpha1.ReasonExportIncomplete, fmt.Sprintf("The object denies %d of the admitted tools, such as %s. %s",
+				len(export.Denied), safetext.Quote(export.Denied[0]), export.Why),
+		}
 	case !allOfThem:
-		return result{v1alpha1.ReasonSettling, "Excluded tools are already denied. New tools are added after a short delay (--export-settle), so that the gateway gets them in one update."}
+		return result{
+			v1alpha1.ReasonSettling, "Excluded tools are already denied. New tools are added after a short delay " +
+				"(--export-settle), so that the gateway gets them in one update.",
+		}
 	}
 	return result{reason: v1alpha1.ReasonExported}
 }
 
 // tighten takes names from an object that exists already, and otherwise leaves it as it is.
-func (e *Exporter) tighten(ctx context.Context, object *v1alpha1.MCPBackend, entry v1alpha1.Gateway, refuses func(string) bool) result {
+func (e *Exporter) tighten(
+	ctx context.Context, object *v1alpha1.MCPBackend, entry v1alpha1.Gateway, refuses func(string) bool,
+) result {
 	_, stored, err := e.write(ctx, object, entry, func(allowedNow []string) ([]string, bool) {
 		return slices.DeleteFunc(slices.Clone(allowedNow), refuses), slices.ContainsFunc(allowedNow, refuses)
 	})
@@ -135,5 +153,8 @@ func (e *Exporter) tighten(ctx context.Context, object *v1alpha1.MCPBackend, ent
 	if objection := gateway.ObjectionTo(entry, stored); objection != nil {
 		return result{objection.Reason, objection.Message}
 	}
-	return result{v1alpha1.ReasonPending, "No check has succeeded yet. Until one does, the object is not created. If it already exists, tools can be removed from it but not added."}
+	return result{
+		v1alpha1.ReasonPending, "No check has succeeded yet. Until one does, the object is not created. " +
+			"If it already exists, tools can be removed from it but not added.",
+	}
 }

@@ -34,19 +34,25 @@ func (e *Exporter) syncFinalizer(ctx context.Context, object *v1alpha1.MCPBacken
 	} else {
 		controllerutil.RemoveFinalizer(patched, finalizer)
 	}
-	if err := e.Writer.Patch(ctx, patched, client.MergeFromWithOptions(object, client.MergeFromWithOptimisticLock{})); err != nil {
+	if err := e.Writer.Patch(ctx, patched,
+		client.MergeFromWithOptions(object, client.MergeFromWithOptimisticLock{})); err != nil {
 		return err
 	}
 	*object = *patched
 	return nil
 }
 
-// remove applies the deletion policy of the objects that no entry names any more, and returns those that could not be deleted.
-func (e *Exporter) remove(ctx context.Context, object *v1alpha1.MCPBackend, exported []v1alpha1.GatewayStatus, wanted []v1alpha1.Gateway) []v1alpha1.GatewayStatus {
+// remove applies the deletion policy of the objects that no entry names any more,
+// and returns those that could not be deleted.
+func (e *Exporter) remove(
+	ctx context.Context, object *v1alpha1.MCPBackend, exported []v1alpha1.GatewayStatus, wanted []v1alpha1.Gateway,
+) []v1alpha1.GatewayStatus {
 	var leftovers []v1alpha1.GatewayStatus
 	for _, s := range exported {
 		ref := gateway.RefIn(s)
-		stays := slices.ContainsFunc(wanted, func(entry v1alpha1.Gateway) bool { return gateway.RefOf(object, entry) == ref })
+		stays := slices.ContainsFunc(wanted, func(entry v1alpha1.Gateway) bool {
+			return gateway.RefOf(object, entry) == ref
+		})
 		if stays || s.DeletionPolicy != v1alpha1.Delete || !e.reaches(object, ref) || ref.Gateway() == nil {
 			continue
 		}
@@ -63,7 +69,9 @@ func (e *Exporter) remove(ctx context.Context, object *v1alpha1.MCPBackend, expo
 }
 
 func wasWritten(exported []v1alpha1.GatewayStatus, ref gateway.Ref) bool {
-	return slices.ContainsFunc(exported, func(s v1alpha1.GatewayStatus) bool { return s.Written && gateway.RefIn(s) == ref })
+	return slices.ContainsFunc(exported, func(s v1alpha1.GatewayStatus) bool {
+		return s.Written && gateway.RefIn(s) == ref
+	})
 }
 
 // Finalize deletes the exports that must not outlive a deleted backend, and returns those that could not be deleted.
@@ -80,7 +88,8 @@ func (e *Exporter) Finalize(ctx context.Context, object *v1alpha1.MCPBackend) ([
 		s.Written = wasWritten(object.Status.Gateways, ref)
 		current = append(current, s)
 	}
-	leftovers := slices.Concat(e.remove(ctx, object, object.Status.Gateways, object.Spec.Gateways), e.remove(ctx, object, current, nil))
+	leftovers := slices.Concat(e.remove(ctx, object, object.Status.Gateways, object.Spec.Gateways),
+		e.remove(ctx, object, current, nil))
 	if len(leftovers) > 0 {
 		return leftovers, nil
 	}

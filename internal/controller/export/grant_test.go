@@ -10,7 +10,10 @@ import (
 )
 
 func TestParseGrantRefusesTypos(t *testing.T) {
-	for _, text := range []string{"", "shop", "=gw", "shop=", "shop=*", "shop=*:prefixed", "shop=:prefixed", "shop=gw:prefix", "shop=gw:", "shop:prefixed=gw", "shop=gw=x", "shop-*=gw"} {
+	for _, text := range []string{
+		"", "shop", "=gw", "shop=", "shop=*", "shop=*:prefixed", "shop=:prefixed", "shop=gw:prefix", "shop=gw:",
+		"shop:prefixed=gw", "shop=gw=x", "shop-*=gw",
+	} {
 		if grant, err := ParseGrant(text); err == nil {
 			t.Errorf("%q became %+v", text, grant)
 		}
@@ -32,7 +35,10 @@ func TestGrantsConfineNames(t *testing.T) {
 		{grants: "jobs=gw:prefixed", from: "shop", name: "shop.a", want: "--allow-export shop=gw"},
 		{grants: "*=gw:prefixed", from: "shop", name: "shop.a", backendName: "shop.all", target: "orders"},
 		{grants: "*=gw:prefixed", from: "shop", name: "shop.a", backendName: "shared", target: "shop.orders"},
-		{grants: "*=gw:prefixed", from: "shop", name: "shop.a", backendName: "shop-eu.all", target: "orders", want: "agentgateway.backendName or"},
+		{
+			grants: "*=gw:prefixed", from: "shop", name: "shop.a", backendName: "shop-eu.all", target: "orders",
+			want: "agentgateway.backendName or",
+		},
 	} {
 		exporter := &Exporter{}
 		for text := range strings.FieldsSeq(c.grants) {
@@ -46,7 +52,9 @@ func TestGrantsConfineNames(t *testing.T) {
 		if c.backendName == "" {
 			entry.ToolHive = &v1alpha1.ToolHive{}
 		} else {
-			entry.Agentgateway = &v1alpha1.Agentgateway{BackendName: v1alpha1.ObjectName(c.backendName), Target: c.target}
+			entry.Agentgateway = &v1alpha1.Agentgateway{
+				BackendName: v1alpha1.ObjectName(c.backendName), Target: c.target,
+			}
 		}
 		got := exporter.refusal(&v1alpha1.MCPBackend{ObjectMeta: metav1.ObjectMeta{Namespace: c.from}}, entry)
 		if (got == "") != (c.want == "") || !strings.Contains(got, c.want) {

@@ -20,7 +20,9 @@ import (
 )
 
 // read returns nil if the object does not exist, and a *conflictError if it is not the backend's.
-func (e *Exporter) read(ctx context.Context, object *v1alpha1.MCPBackend, ref gateway.Ref) (*unstructured.Unstructured, error) {
+func (e *Exporter) read(
+	ctx context.Context, object *v1alpha1.MCPBackend, ref gateway.Ref,
+) (*unstructured.Unstructured, error) {
 	current := &unstructured.Unstructured{}
 	current.SetGroupVersionKind(ref.Gateway().Kind)
 	if err := e.Live.Get(ctx, client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name}, current); err != nil {
@@ -37,7 +39,9 @@ type chooser func(allowedNow []string) ([]string, bool)
 
 // write replaces the whole spec. Applying would merge the list with what others have added.
 // It also returns the object as the API server has it, which is nil if there is none.
-func (e *Exporter) write(ctx context.Context, object *v1alpha1.MCPBackend, entry v1alpha1.Gateway, choose chooser) (export gateway.Export, stored *unstructured.Unstructured, err error) {
+func (e *Exporter) write(
+	ctx context.Context, object *v1alpha1.MCPBackend, entry v1alpha1.Gateway, choose chooser,
+) (export gateway.Export, stored *unstructured.Unstructured, err error) {
 	ref := gateway.RefOf(object, entry)
 	err = retry.RetryOnConflict(retry.DefaultRetry, func() (err error) {
 		stored, err = e.read(ctx, object, ref)
@@ -64,7 +68,8 @@ func (e *Exporter) write(ctx context.Context, object *v1alpha1.MCPBackend, entry
 // update gives the stored object the rendered spec and labels, unless it has them.
 func (e *Exporter) update(ctx context.Context, stored, rendered *unstructured.Unstructured) error {
 	merged := labels.Merge(stored.GetLabels(), rendered.GetLabels())
-	if equality.Semantic.DeepEqual(stored.Object["spec"], rendered.Object["spec"]) && maps.Equal(merged, stored.GetLabels()) {
+	if equality.Semantic.DeepEqual(stored.Object["spec"], rendered.Object["spec"]) &&
+		maps.Equal(merged, stored.GetLabels()) {
 		return nil
 	}
 	stored.Object["spec"] = rendered.Object["spec"]
@@ -88,9 +93,16 @@ func explain(ref gateway.Ref, err error) result {
 	case isConflict(err):
 		return result{v1alpha1.ReasonExportConflict, err.Error()}
 	case isCRDMissing(err):
-		return result{v1alpha1.ReasonCRDMissing, fmt.Sprintf("The cluster does not serve %s in %s. Install the gateway's CRDs.", ref.Kind, ref.Gateway().Kind.GroupVersion())}
+		return result{
+			v1alpha1.ReasonCRDMissing, fmt.Sprintf("The cluster does not serve %s in %s. Install the gateway's CRDs.",
+				ref.Kind, ref.Gateway().Kind.GroupVersion()),
+		}
 	case apierrors.IsForbidden(err):
-		return result{v1alpha1.ReasonExportForbidden, fmt.Sprintf("The manager may not write the object. Install the chart with gateways.%s.enabled=true. The API server said: %v", ref.Gateway().ChartValue, err)}
+		return result{
+			v1alpha1.ReasonExportForbidden,
+			fmt.Sprintf("The manager may not write the object. Install the chart with gateways.%s.enabled=true. "+
+				"The API server said: %v", ref.Gateway().ChartValue, err),
+		}
 	}
 	return result{v1alpha1.ReasonWriteFailed, "The object could not be written. The API server said: " + err.Error()}
 }

@@ -45,7 +45,8 @@ func TestToolsThatWaitedForARolloutGoWithItsLosses(t *testing.T) {
 	state := &settler{}
 	state.wrote([]string{"kept", "old"}, true)
 	state.exempt(map[string]bool{"new": true, "refused": true})
-	if names, due := state.next([]string{"kept", "late", "new"}, time.Now(), time.Minute); strings.Join(names, " ") != "kept new" || due.IsZero() {
+	if names, due := state.next([]string{"kept", "late", "new"}, time.Now(), time.Minute); strings.Join(names,
+		" ") != "kept new" || due.IsZero() {
 		t.Errorf("exported %q, and the rest at %s", names, due)
 	}
 }

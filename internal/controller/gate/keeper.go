@@ -1,4 +1,5 @@
-// Package gate writes the readiness gate of pods. A pod may serve several backends, and is let in once all of them agree.
+// Package gate writes the readiness gate of pods.
+// A pod may serve several backends, and is let in once all of them agree.
 package gate
 
 import (
@@ -46,13 +47,17 @@ type Keeper struct {
 
 // Setup adds the controller of readiness gates to a manager.
 func Setup(mgr manager.Manager, pods *discovery.Cache) (*Keeper, error) {
-	k := &Keeper{client: mgr.GetClient(), events: mgr.GetEventRecorder(v1alpha1.ManagedBy), pods: pods, decided: map[types.NamespacedName][]backend.Gate{}}
+	k := &Keeper{
+		client: mgr.GetClient(), events: mgr.GetEventRecorder(v1alpha1.ManagedBy), pods: pods,
+		decided: map[types.NamespacedName][]backend.Gate{},
+	}
 	return k, builder.ControllerManagedBy(mgr).
 		Named("readinessgate").
 		WatchesRawSource(source.Func(k.start)).
 		WithOptions(controller.Options{
 			MaxConcurrentReconciles: 4,
-			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](50*time.Millisecond, 30*time.Second),
+			RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](
+				50*time.Millisecond, 30*time.Second),
 		}).
 		Complete(k)
 }
@@ -67,7 +72,8 @@ func (k *Keeper) start(_ context.Context, requests workqueue.TypedRateLimitingIn
 	return nil
 }
 
-// Set replaces what a backend has decided. The pods that it no longer decides on may have waited for it alone, so they are looked at too.
+// Set replaces what a backend has decided.
+// The pods that it no longer decides on may have waited for it alone, so they are looked at too.
 func (k *Keeper) Set(key types.NamespacedName, gates []backend.Gate) {
 	k.mutex.Lock()
 	defer k.mutex.Unlock()
@@ -115,10 +121,12 @@ func (k *Keeper) Reconcile(ctx context.Context, req reconcile.Request) (reconcil
 		return reconcile.Result{RequeueAfter: 100 * time.Millisecond}, nil
 	case apierrors.IsForbidden(err):
 		k.events.Eventf(object, nil, corev1.EventTypeWarning, "ReadinessGateForbidden", "Check",
-			"The pod waits for the readiness gate %s, but the manager may not patch pods/status. Set the chart value readinessGates.enabled to true.", v1alpha1.ReadinessGate)
+			"The pod waits for the readiness gate %s, but the manager may not patch pods/status. "+
+				"Set the chart value readinessGates.enabled to true.", v1alpha1.ReadinessGate)
 	case err != nil:
 	case wanted.Status == corev1.ConditionTrue && wasOverruled(pod.Condition, wanted):
-		k.events.Eventf(object, nil, corev1.EventTypeWarning, "ReadinessGateOpened", "Check", "%s Until now it was held back because of %s.", wanted.Message, pod.Condition.Reason)
+		k.events.Eventf(object, nil, corev1.EventTypeWarning, "ReadinessGateOpened", "Check",
+			"%s Until now it was held back because of %s.", wanted.Message, pod.Condition.Reason)
 	case wanted.Status == corev1.ConditionTrue:
 		k.events.Eventf(object, nil, corev1.EventTypeNormal, "ReadinessGateOpened", "Check", "%s", wanted.Message)
 	case wanted.Reason == v1alpha1.ReasonChecking:
@@ -131,7 +139,8 @@ func (k *Keeper) Reconcile(ctx context.Context, req reconcile.Request) (reconcil
 
 // wasOverruled reports a pod that was held for a cause, and is let in without having passed.
 func wasOverruled(before, after discovery.GateCondition) bool {
-	return before.Status == corev1.ConditionFalse && before.Reason != v1alpha1.ReasonChecking && after.Reason != v1alpha1.ReasonGatePassed
+	return before.Status == corev1.ConditionFalse && before.Reason != v1alpha1.ReasonChecking &&
+		after.Reason != v1alpha1.ReasonGatePassed
 }
 
 // conditionFor is False as soon as one backend holds the pod, and True once all let it in.
@@ -139,8 +148,11 @@ func (k *Keeper) conditionFor(pod *discovery.GatedPod) (_ discovery.GateConditio
 	k.mutex.Lock()
 	defer k.mutex.Unlock()
 	opened, isDecided := discovery.GateCondition{}, true
-	for _, key := range slices.SortedFunc(maps.Keys(pod.TargetIDs), func(a, b types.NamespacedName) int { return strings.Compare(a.Name, b.Name) }) {
-		i := slices.IndexFunc(k.decided[key], func(gate backend.Gate) bool { return gate.TargetID == pod.TargetIDs[key] })
+	byName := func(a, b types.NamespacedName) int { return strings.Compare(a.Name, b.Name) }
+	for _, key := range slices.SortedFunc(maps.Keys(pod.TargetIDs), byName) {
+		i := slices.IndexFunc(k.decided[key], func(gate backend.Gate) bool {
+			return gate.TargetID == pod.TargetIDs[key]
+		})
 		if i < 0 {
 			isDecided = false
 			continue
@@ -156,7 +168,9 @@ func (k *Keeper) conditionFor(pod *discovery.GatedPod) (_ discovery.GateConditio
 }
 
 // patch names the version that was read, so that a cache that lags cannot make it close a gate that is open.
-func (k *Keeper) patch(ctx context.Context, object *corev1.Pod, pod *discovery.GatedPod, wanted discovery.GateCondition) error {
+func (k *Keeper) patch(
+	ctx context.Context, object *corev1.Pod, pod *discovery.GatedPod, wanted discovery.GateCondition,
+) error {
 	type condition struct {
 		Type               string                 `json:"type"`
 		Status             corev1.ConditionStatus `json:"status"`
@@ -164,7 +178,9 @@ func (k *Keeper) patch(ctx context.Context, object *corev1.Pod, pod *discovery.G
 		Message            string                 `json:"message"`
 		LastTransitionTime metav1.Time            `json:"lastTransitionTime,omitzero"`
 	}
-	set := condition{Type: v1alpha1.ReadinessGate, Status: wanted.Status, Reason: wanted.Reason, Message: wanted.Message}
+	set := condition{
+		Type: v1alpha1.ReadinessGate, Status: wanted.Status, Reason: wanted.Reason, Message: wanted.Message,
+	}
 	if wanted.Status != pod.Condition.Status {
 		set.LastTransitionTime = metav1.Now()
 	}

@@ -34,15 +34,19 @@ func describe(name, help string, labels ...string) *prometheus.Desc {
 }
 
 var (
-	ready       = describe("backend_ready", "1 if the Ready condition is True and the backend is not suspended.", "reason")
+	ready = describe("backend_ready",
+		"1 if the Ready condition is True and the backend is not suspended.", "reason")
 	suspended   = describe("backend_suspended", "1 if spec.suspend is set.")
 	lastSuccess = describe("backend_last_success_timestamp_seconds", "When a listing last succeeded.")
-	halted      = describe("backend_probes_halted", "1 if probing has stopped, for all tools or for some, because one may have run.")
-	gatedPods   = describe("backend_gated_pods", "Pods that the readiness gate holds back.")
-	tools       = describe("backend_tools", "Listed tools by verdict. Warned tools are also included in admitted.", "verdict")
-	exclusions  = describe("backend_exclusions", "Excluded tools by their main rule.", "rule")
-	verified    = describe("backend_gateway_verified", "1 if the GatewayVerified condition is True.", "reason")
-	export      = describe("backend_export_synced", "1 if a gateway's object equals the catalog.", "kind", "object_namespace", "object", "reason")
+	halted      = describe("backend_probes_halted",
+		"1 if probing has stopped, for all tools or for some, because one may have run.")
+	gatedPods = describe("backend_gated_pods", "Pods that the readiness gate holds back.")
+	tools     = describe("backend_tools",
+		"Listed tools by verdict. Warned tools are also included in admitted.", "verdict")
+	exclusions = describe("backend_exclusions", "Excluded tools by their main rule.", "rule")
+	verified   = describe("backend_gateway_verified", "1 if the GatewayVerified condition is True.", "reason")
+	export     = describe("backend_export_synced",
+		"1 if a gateway's object equals the catalog.", "kind", "object_namespace", "object", "reason")
 )
 
 // Fleet is a Prometheus collector. The series of a backend end when it is forgotten.
@@ -59,7 +63,8 @@ func NewFleet() *Fleet {
 	return &Fleet{
 		backends: map[types.NamespacedName]Backend{},
 		phases: prometheus.NewHistogramVec(prometheus.HistogramOpts{
-			Name: "mcpadmit_check_phase_duration_seconds", Help: "Time by phase of a check: queue, list, rules, probe, verify and publish.",
+			Name:    "mcpadmit_check_phase_duration_seconds",
+			Help:    "Time by phase of a check: queue, list, rules, probe, verify and publish.",
 			Buckets: prometheus.ExponentialBuckets(0.001, 4, 9),
 		}, []string{"phase"}),
 		checks: prometheus.NewCounterVec(prometheus.CounterOpts{
@@ -104,7 +109,9 @@ func (f *Fleet) Forget(key types.NamespacedName) {
 
 // Describe implements prometheus.Collector.
 func (f *Fleet) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{ready, suspended, lastSuccess, halted, gatedPods, tools, exclusions, verified, export} {
+	for _, desc := range []*prometheus.Desc{
+		ready, suspended, lastSuccess, halted, gatedPods, tools, exclusions, verified, export,
+	} {
 		out <- desc
 	}
 	for _, vector := range []prometheus.Collector{f.phases, f.checks, f.probes} {
@@ -123,7 +130,8 @@ func (f *Fleet) Collect(out chan<- prometheus.Metric) {
 
 	for key, b := range backends {
 		gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
-			out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, append([]string{key.Namespace, key.Name}, labels...)...)
+			labels = append([]string{key.Namespace, key.Name}, labels...)
+			out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
 		}
 		gauge(ready, one(b.Ready), b.Reason)
 		gauge(suspended, one(b.Suspended))

@@ -12,8 +12,12 @@ import (
 func TestObjectNamedTwiceHasOneSeries(t *testing.T) {
 	fleet, registry := NewFleet(), prometheus.NewRegistry()
 	registry.MustRegister(fleet)
-	conflict := v1alpha1.GatewayStatus{Kind: "MCPToolConfig", Namespace: "shop", Name: "g", Reason: v1alpha1.ReasonExportConflict}
-	fleet.Set(types.NamespacedName{Namespace: "shop", Name: "orders"}, Backend{Exports: []v1alpha1.GatewayStatus{conflict, conflict}})
+	conflict := v1alpha1.GatewayStatus{
+		Kind: "MCPToolConfig", Namespace: "shop", Name: "g", Reason: v1alpha1.ReasonExportConflict,
+	}
+	fleet.Set(types.NamespacedName{Namespace: "shop", Name: "orders"}, Backend{
+		Exports: []v1alpha1.GatewayStatus{conflict, conflict},
+	})
 	families, err := registry.Gather()
 	series := 0
 	for _, family := range families {

@@ -16,9 +16,12 @@ func describePolicy(name, help string) *prometheus.Desc {
 var (
 	policyReady         = describePolicy("ready", "1 if the MCPPolicy compiles.")
 	policyBackends      = describePolicy("backends", "This manager's backends that the policy governs.")
-	policyExcludedTools = describePolicy("excluded_tools", "Tools of those backends that the policy excludes, or in Audit mode would exclude.")
-	policyProtected     = describePolicy("approval_protected", "For a policy that requires approval, 1 if approving needs the verb approve.")
-	policyNextExpiry    = describePolicy("next_exception_expiry_timestamp_seconds", "When the policy's next exception expires.")
+	policyExcludedTools = describePolicy("excluded_tools",
+		"Tools of those backends that the policy excludes, or in Audit mode would exclude.")
+	policyProtected = describePolicy("approval_protected",
+		"For a policy that requires approval, 1 if approving needs the verb approve.")
+	policyNextExpiry = describePolicy("next_exception_expiry_timestamp_seconds",
+		"When the policy's next exception expires.")
 )
 
 // Policies is a Prometheus collector of the state of MCPPolicies.
@@ -34,7 +37,8 @@ func NewPolicies() *Policies { return &Policies{series: map[string][]prometheus.
 func (p *Policies) Set(object *v1alpha1.MCPPolicy, counts v1alpha1.PolicyCounts) {
 	var series []prometheus.Metric
 	gauge := func(desc *prometheus.Desc, value float64) {
-		series = append(series, prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, object.Name, string(object.Spec.Mode)))
+		series = append(series,
+			prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, object.Name, string(object.Spec.Mode)))
 	}
 	status := object.Status
 	gauge(policyReady, one(meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionReady)))
@@ -61,7 +65,9 @@ func (p *Policies) Forget(name string) {
 
 // Describe implements prometheus.Collector.
 func (*Policies) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{policyReady, policyBackends, policyExcludedTools, policyProtected, policyNextExpiry} {
+	for _, desc := range []*prometheus.Desc{
+		policyReady, policyBackends, policyExcludedTools, policyProtected, policyNextExpiry,
+	} {
 		out <- desc
 	}
 }

@@ -101,7 +101,9 @@ func (a *archive) keep(s *backend.State, outcomes []*backend.Outcome) {
 }
 
 // readPayload returns an empty payload if the backend has no such ConfigMap.
-func (p *Publisher) readPayload(ctx context.Context, object *v1alpha1.MCPBackend, name string, k known) (store.Payload, error) {
+func (p *Publisher) readPayload(
+	ctx context.Context, object *v1alpha1.MCPBackend, name string, k known,
+) (store.Payload, error) {
 	configMap, err := p.find(ctx, object, name, k.version != "")
 	if configMap == nil {
 		return store.Payload{}, err

@@ -132,7 +132,10 @@ func (p *Publisher) ensure(ctx context.Context, object *v1alpha1.MCPBackend, k *
 }
 
 // write creates or updates a ConfigMap, unless it is as it should be.
-func (p *Publisher) write(ctx context.Context, object *v1alpha1.MCPBackend, configMap *corev1.ConfigMap, payload store.Payload, labels map[string]string) error {
+func (p *Publisher) write(
+	ctx context.Context, object *v1alpha1.MCPBackend, configMap *corev1.ConfigMap, payload store.Payload,
+	labels map[string]string,
+) error {
 	before := configMap.ObjectMeta.DeepCopy()
 	for key, value := range labels {
 		metav1.SetMetaDataLabel(&configMap.ObjectMeta, key, value)
@@ -142,7 +145,8 @@ func (p *Publisher) write(ctx context.Context, object *v1alpha1.MCPBackend, conf
 			return owner.Kind == v1alpha1.Kind && owner.Name == object.Name || ptr.Deref(owner.Controller, false)
 		})
 		configMap.OwnerReferences = slices.Concat(others, []metav1.OwnerReference{{
-			APIVersion: v1alpha1.GroupVersion.String(), Kind: v1alpha1.Kind, Name: object.Name, UID: object.UID, Controller: new(true),
+			APIVersion: v1alpha1.GroupVersion.String(), Kind: v1alpha1.Kind, Name: object.Name, UID: object.UID,
+			Controller: new(true),
 		}})
 	}
 	if payloadOf(configMap).Equal(payload) && equality.Semantic.DeepEqual(before, &configMap.ObjectMeta) {
@@ -158,11 +162,13 @@ func save(ctx context.Context, writer client.Writer, configMap *corev1.ConfigMap
 		if err := writer.Update(ctx, configMap); err != nil {
 			return err
 		}
-		if err := writer.Delete(ctx, configMap, client.Preconditions{UID: &configMap.UID}); client.IgnoreNotFound(err) != nil {
+		if err := writer.Delete(ctx, configMap,
+			client.Preconditions{UID: &configMap.UID}); client.IgnoreNotFound(err) != nil {
 			return err
 		}
 		*configMap = corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{
-			Namespace: configMap.Namespace, Name: configMap.Name, Labels: configMap.Labels, Annotations: configMap.Annotations, OwnerReferences: configMap.OwnerReferences,
+			Namespace: configMap.Namespace, Name: configMap.Name, Labels: configMap.Labels,
+			Annotations: configMap.Annotations, OwnerReferences: configMap.OwnerReferences,
 		}}
 	}
 	// A client may decode the reply into these maps.

@@ -43,7 +43,8 @@ func (p *Publisher) EmptyOrphan(ctx context.Context, backend client.ObjectKey) e
 	return save(ctx, p.Cached, configMap, payload)
 }
 
-// suspectedRunsIn returns the tools that may have run, which must outlast a restore that brings the catalog before its backend.
+// suspectedRunsIn returns the tools that may have run, which must outlast a restore that brings the catalog
+// before its backend.
 func suspectedRunsIn(payload store.Payload) *evidence.SuspectedRuns {
 	if !payload.IsIntact() {
 		return nil

@@ -16,7 +16,8 @@ import (
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 )
 
-// The verb delete is for a ConfigMap that was made immutable, and for adopting one where OwnerReferencesPermissionEnforcement is on.
+// The verb delete is for a ConfigMap that was made immutable, and for adopting one where
+// OwnerReferencesPermissionEnforcement is on.
 // +kubebuilder:rbac:groups="",resources=configmaps,verbs=get;list;watch;create;update;delete
 
 // Publisher writes the ConfigMaps of one backend, and remembers what is in them.
@@ -64,7 +65,9 @@ func (p *Publisher) publishReview(ctx context.Context, object *v1alpha1.MCPBacke
 		return err
 	}
 	labels := map[string]string{v1alpha1.ManagedByLabel: v1alpha1.ManagedBy}
-	err = p.ensure(ctx, object, &p.review, target{name: name, payload: payload, content: payload.Hash(), labels: labels})
+	err = p.ensure(ctx, object, &p.review, target{
+		name: name, payload: payload, content: payload.Hash(), labels: labels,
+	})
 	if err == nil {
 		p.unwrittenReview = nil
 		p.keepReview(payload)

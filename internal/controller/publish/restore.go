@@ -27,7 +27,9 @@ func (p *Publisher) Restore(ctx context.Context, object *v1alpha1.MCPBackend) (b
 }
 
 // find returns nil if the backend has no such ConfigMap. Unless one is expected, the cache's word is enough.
-func (p *Publisher) find(ctx context.Context, object *v1alpha1.MCPBackend, name string, expected bool) (*corev1.ConfigMap, error) {
+func (p *Publisher) find(
+	ctx context.Context, object *v1alpha1.MCPBackend, name string, expected bool,
+) (*corev1.ConfigMap, error) {
 	if !expected && p.cachedMetadata(ctx, client.ObjectKey{Namespace: object.Namespace, Name: name}) == nil {
 		return nil, nil
 	}

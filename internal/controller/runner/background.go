@@ -35,10 +35,12 @@ func (b *background) start(work func(context.Context)) context.CancelFunc {
 	return cancel
 }
 
-// containPanic, deferred, turns a panic into an error. Backends choose what gets parsed, and one must not take down the others.
+// containPanic, deferred, turns a panic into an error.
+// Backends choose what gets parsed, and one must not take down the others.
 func containPanic(backend types.NamespacedName, err *error) {
 	if recover() != nil {
-		*err = failure.New(failure.InternalError, "The check crashed. Report this, with the stack trace in the manager's log.")
+		*err = failure.New(failure.InternalError,
+			"The check crashed. Report this, with the stack trace in the manager's log.")
 		log.Log.Error(*err, "Recovered from a panic", "backend", backend, "stack", string(debug.Stack()))
 	}
 }

@@ -22,7 +22,8 @@ const (
 )
 
 var errEvicted = failure.New(failure.Timeout,
-	"The server stalled in the middle of its list while other backends waited for memory, so the listing was cancelled. Check the server and the network in between.")
+	"The server stalled in the middle of its list while other backends waited for memory, "+
+		"so the listing was cancelled. Check the server and the network in between.")
 
 // budget bounds the memory that all listings hold, from their first byte until they are published.
 type budget struct {
@@ -30,7 +31,8 @@ type budget struct {
 	limit, used int
 	// claims are sorted by falling priority, then by age.
 	claims []*claim
-	// overdrawn may grow to the limit of one listing, and is not counted in used. Without it, half-read listings could wait on each other for ever.
+	// overdrawn may grow to the limit of one listing, and is not counted in used.
+	// Without it, half-read listings could wait on each other for ever.
 	overdrawn *claim
 	// review looks for stalled claims while some wait.
 	review *time.Timer
@@ -68,7 +70,8 @@ func (c *claim) onEvict(evict func()) {
 
 func (c *claim) stopReading() { c.onEvict(nil) }
 
-// decode stops the claim's clock until done is called. An operator that is short of CPU must not take its own work for a stalled server.
+// decode stops the claim's clock until done is called.
+// An operator that is short of CPU must not take its own work for a stalled server.
 func (c *claim) decode() (done func()) {
 	c.budget.mutex.Lock()
 	defer c.budget.mutex.Unlock()

@@ -22,7 +22,8 @@ import (
 
 // inflightCheck is a listing, or a batch of probes, in the background.
 type inflightCheck struct {
-	// release cancels the check, or frees what it holds once it has ended. interrupt asks it to end early, with an outcome.
+	// release cancels the check, or frees what it holds once it has ended.
+	// interrupt asks it to end early, with an outcome.
 	release, interrupt context.CancelFunc
 
 	// ended is set after the fields below. Those of the outcome that say what was asked are set from the start.
@@ -34,7 +35,9 @@ type inflightCheck struct {
 }
 
 // work does a check in its slot. What it returns, if anything, is called once the outcome has been published.
-type work func(ctx, interrupted context.Context, current *inflightCheck, held *slot, phases *phaseTimer) (cleanUp func())
+type work func(
+	ctx, interrupted context.Context, current *inflightCheck, held *slot, phases *phaseTimer,
+) (cleanUp func())
 
 func (w *Worker) start(asked backend.Outcome, do work) *inflightCheck {
 	r := w.runner
@@ -130,7 +133,9 @@ func (w *Worker) logger(target backend.Target) logr.Logger {
 	return logger
 }
 
-func (w *Worker) connectAndList(ctx context.Context, input check.Input, governance *policy.Governance, current *inflightCheck) (err error) {
+func (w *Worker) connectAndList(
+	ctx context.Context, input check.Input, governance *policy.Governance, current *inflightCheck,
+) (err error) {
 	defer containPanic(w.key, &err)
 	reached, loader, err := w.connect(ctx, input.Spec, current.outcome.Target)
 	if err != nil {
@@ -173,7 +178,9 @@ func (w *Worker) probing(spec *v1alpha1.MCPBackendSpec, ledger evidence.Ledger) 
 	}
 }
 
-func (w *Worker) connectAndProbe(ctx, interrupted context.Context, spec *v1alpha1.MCPBackendSpec, target backend.Target, ledger evidence.Ledger) (_ *evidence.Batch, err error) {
+func (w *Worker) connectAndProbe(
+	ctx, interrupted context.Context, spec *v1alpha1.MCPBackendSpec, target backend.Target, ledger evidence.Ledger,
+) (_ *evidence.Batch, err error) {
 	defer containPanic(w.key, &err)
 	reached, _, err := w.connect(ctx, spec, target)
 	if err != nil {

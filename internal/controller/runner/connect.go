@@ -39,7 +39,9 @@ func (c connection) client() *mcpclient.Client {
 }
 
 // connect reaches the backend, or one of its pods.
-func (w *Worker) connect(ctx context.Context, spec *v1alpha1.MCPBackendSpec, target backend.Target) (connection, *credential.Loader, error) {
+func (w *Worker) connect(
+	ctx context.Context, spec *v1alpha1.MCPBackendSpec, target backend.Target,
+) (connection, *credential.Loader, error) {
 	reached, loader, err := w.connectTo(ctx, spec.URL, spec.TLS, spec.Auth, &w.tokens)
 	if err == nil && target.Pod != "" {
 		reached.network = reached.network.ToPod(reached.target, target.Addresses)

@@ -51,7 +51,8 @@ type Runner struct {
 func New(options Options, live client.Reader, wake func(types.NamespacedName, backend.Priority)) *Runner {
 	return &Runner{
 		options: options, live: live, wake: wake,
-		background: newBackground(), checks: newLimiter(checkSlots), edits: newLimiter(editSlots), memory: newBudget(listingBudget),
+		background: newBackground(), checks: newLimiter(checkSlots), edits: newLimiter(editSlots),
+		memory: newBudget(listingBudget),
 	}
 }
 

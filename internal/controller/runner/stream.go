@@ -96,7 +96,8 @@ func (w *Worker) listen(ctx context.Context, reached connection, timeout time.Du
 		case <-ctx.Done():
 			return
 		case <-time.After(wait - rand.N(wait/10)): //nolint:gosec // jitter is no secret
-			log.Log.V(1).Info("Reopening the stream of changes", "namespace", w.key.Namespace, "name", w.key.Name, "reason", err.Error())
+			log.Log.V(1).Info("Reopening the stream of changes", "namespace", w.key.Namespace, "name", w.key.Name,
+				"reason", err.Error())
 		}
 	}
 }

@@ -30,7 +30,9 @@ func (w *Worker) TakeGateways(p *policy.Policy) (outcomes []verify.Outcome) {
 			continue
 		}
 		if current.outcome.Request == p.Request {
-			outcomes = append(outcomes, verify.Outcome{Key: key, StartedAt: lister.startedAt, Names: current.names, Failure: current.outcome.Failure})
+			outcomes = append(outcomes, verify.Outcome{
+				Key: key, StartedAt: lister.startedAt, Names: current.names, Failure: current.outcome.Failure,
+			})
 		}
 		current.release()
 		lister.current = nil
@@ -83,13 +85,16 @@ func (w *Worker) listingGateway(entry *v1alpha1.Verification, timeout time.Durat
 		memory.close()
 		if err != nil && ctx.Err() == nil {
 			current.outcome.Failure = failure.From(evictedOr(listing, err))
-			w.logger(backend.Target{}).Info("A gateway could not be listed", "reason", current.outcome.Failure.Reason, "message", current.outcome.Failure.Message)
+			w.logger(backend.Target{}).Info("A gateway could not be listed", "reason", current.outcome.Failure.Reason,
+				"message", current.outcome.Failure.Message)
 		}
 		return nil
 	}
 }
 
-func (w *Worker) connectAndListNames(ctx context.Context, entry *v1alpha1.Verification, limits check.Limits, tokens *egress.TokenCache) (_ []string, err error) {
+func (w *Worker) connectAndListNames(
+	ctx context.Context, entry *v1alpha1.Verification, limits check.Limits, tokens *egress.TokenCache,
+) (_ []string, err error) {
 	defer containPanic(w.key, &err)
 	reached, _, err := w.connectTo(ctx, entry.URL, entry.TLS, entry.Auth, tokens)
 	if err != nil {

@@ -26,7 +26,8 @@ type Worker struct {
 	probes   *inflightCheck
 	stream   *stream
 	gateways map[verify.Key]*gatewayLister
-	// The stream raises announced when the list has changed, and subscribed when it may have before the stream was open.
+	// The stream raises announced when the list has changed, and subscribed when it may have before
+	// the stream was open.
 	announced, subscribed signal
 	// The token caches are safe for checks and streams to use.
 	tokens, referenceTokens egress.TokenCache
@@ -180,9 +181,14 @@ func indexOf(listings []backend.Check, targetID string) int {
 	return slices.IndexFunc(listings, func(listing backend.Check) bool { return listing.Target.ID == targetID })
 }
 
-// withSignals brings forward the listing that a signal asks for. It returns its index if a change was announced, or else -1, and when a signal is due.
-func (w *Worker) withSignals(next backend.Next, now time.Time) (listings []backend.Check, announced int, again time.Time) {
-	i := slices.IndexFunc(next.Listings, func(listing backend.Check) bool { return listing.Target.Serves && listing.Answers })
+// withSignals brings forward the listing that a signal asks for.
+// It returns its index if a change was announced, or else -1, and when a signal is due.
+func (w *Worker) withSignals(
+	next backend.Next, now time.Time,
+) (listings []backend.Check, announced int, again time.Time) {
+	i := slices.IndexFunc(next.Listings, func(listing backend.Check) bool {
+		return listing.Target.Serves && listing.Answers
+	})
 	catchUp := backend.PriorityRoutine
 	if w.stream != nil {
 		i, catchUp = indexOf(next.Listings, w.stream.targetID), w.stream.catchUp

@@ -62,7 +62,10 @@ var suspended = state{statusUnknown, v1alpha1.ReasonSuspended, "spec.suspend is 
 func (b *builder) setCheckConditions() {
 	report, verdict := b.state.Report, b.state.Wanted.Catalog.Verdict
 	setUnjudged := func(s state) {
-		for _, conditionType := range []string{v1alpha1.ConditionToolsValid, v1alpha1.ConditionHeadersEnforced, v1alpha1.ConditionHiddenToolsGuarded, v1alpha1.ConditionReplicasAgree} {
+		for _, conditionType := range []string{
+			v1alpha1.ConditionToolsValid, v1alpha1.ConditionHeadersEnforced, v1alpha1.ConditionHiddenToolsGuarded,
+			v1alpha1.ConditionReplicasAgree,
+		} {
 			b.set(conditionType, s)
 		}
 	}
@@ -75,7 +78,10 @@ func (b *builder) setCheckConditions() {
 		b.set(v1alpha1.ConditionReachable, state{statusFalse, string(report.Failure.Reason), report.Failure.Message})
 		setUnjudged(state{statusUnknown, v1alpha1.ReasonUnreachable, "The last listing failed."})
 	default:
-		b.set(v1alpha1.ConditionReachable, state{statusTrue, v1alpha1.ReasonListed, "The server lists its tools on protocol " + report.Server.ProtocolVersion + "."})
+		b.set(v1alpha1.ConditionReachable, state{
+			statusTrue, v1alpha1.ReasonListed,
+			"The server lists its tools on protocol " + report.Server.ProtocolVersion + ".",
+		})
 		b.set(v1alpha1.ConditionToolsValid, toolsValid(verdict))
 		b.set(v1alpha1.ConditionHeadersEnforced, headersEnforced(verdict.Tools, report))
 		b.set(v1alpha1.ConditionHiddenToolsGuarded, hiddenToolsGuarded(verdict.Hidden, report))
@@ -107,8 +113,11 @@ func (b *builder) setExported(exports []v1alpha1.GatewayStatus) {
 	b.set(v1alpha1.ConditionExported, worst)
 }
 
-// conditionNaming returns a condition that names the tools with a matching finding. The first such finding gives the reason.
-func conditionNaming(status metav1.ConditionStatus, what string, tools []policy.Tool, matches func(rule.Finding) bool) (state, bool) {
+// conditionNaming returns a condition that names the tools with a matching finding.
+// The first such finding gives the reason.
+func conditionNaming(
+	status metav1.ConditionStatus, what string, tools []policy.Tool, matches func(rule.Finding) bool,
+) (state, bool) {
 	const shown = 5
 	var first rule.Finding
 	var names []string
@@ -140,7 +149,8 @@ func firedBy(rules ...*rule.Rule) func(rule.Finding) bool {
 
 func toolsValid(v policy.Verdict) state {
 	excludesStatically := func(f rule.Finding) bool { return f.Kind() == rule.Static && f.Action == rule.Exclude }
-	if s, found := conditionNaming(statusFalse, "These tools are excluded for a fault in their definition", v.Tools, excludesStatically); found {
+	if s, found := conditionNaming(statusFalse,
+		"These tools are excluded for a fault in their definition", v.Tools, excludesStatically); found {
 		return s
 	}
 	return state{statusTrue, v1alpha1.ReasonAllValid, "No tool is excluded for a fault in its definition."}
@@ -148,7 +158,8 @@ func toolsValid(v policy.Verdict) state {
 
 // headersEnforced reports what probes showed, whatever the overrides.
 func headersEnforced(tools []policy.Tool, report backend.Report) state {
-	s, failed := conditionNaming(statusFalse, "These tools failed the header probes", tools, firedBy(rule.HeaderNotEnforced, rule.OrphanHeaderAccepted, rule.HonestHeaderRejected))
+	s, failed := conditionNaming(statusFalse, "These tools failed the header probes", tools,
+		firedBy(rule.HeaderNotEnforced, rule.OrphanHeaderAccepted, rule.HonestHeaderRejected))
 	if signs := suspectedRunsIn(report.Probe); len(signs) > 0 {
 		mayHaveRun := state{statusUnknown, v1alpha1.ReasonProbeMayHaveRun, signs[0].Message + " " + resumeProbesAdvice}
 		if len(signs) > 1 {
@@ -163,7 +174,8 @@ func headersEnforced(tools []policy.Tool, report backend.Report) state {
 	if failed {
 		return s
 	}
-	if s, found := conditionNaming(statusUnknown, "The headers of these tools are unverified", tools, firedBy(rule.HeaderUnverified)); found {
+	if s, found := conditionNaming(statusUnknown,
+		"The headers of these tools are unverified", tools, firedBy(rule.HeaderUnverified)); found {
 		return s
 	}
 	if s, found := outdatedEvidence(report.Renewal); found {
@@ -172,35 +184,56 @@ func headersEnforced(tools []policy.Tool, report backend.Report) state {
 	if slices.ContainsFunc(tools, func(tool policy.Tool) bool { return len(tool.Enforcement) > 0 }) {
 		return state{statusTrue, v1alpha1.ReasonAllEnforced, "The server enforces every declared header."}
 	}
-	return state{statusTrue, v1alpha1.ReasonNoHeadersDeclared, "There is nothing to probe: no tool declares a header, apart from any that are already excluded."}
+	return state{
+		statusTrue, v1alpha1.ReasonNoHeadersDeclared,
+		"There is nothing to probe: no tool declares a header, apart from any that are already excluded.",
+	}
 }
 
 func expiryNote(renewal evidence.Renewal) string {
 	if renewal.Failing == "" {
 		return ""
 	}
-	return " Earlier probe results start to expire at " + renewal.ExpiresAt.UTC().Format(time.RFC3339) + ", and their tools then become unverified."
+	return " Earlier probe results start to expire at " + renewal.ExpiresAt.UTC().Format(time.RFC3339) +
+		", and their tools then become unverified."
 }
 
 func outdatedEvidence(renewal evidence.Renewal) (state, bool) {
 	if renewal.Failing != "" {
-		return state{statusUnknown, v1alpha1.ReasonProbesOverdue, "The tools cannot be probed again, because " + renewal.Failing + "." + expiryNote(renewal)}, true
+		return state{
+			statusUnknown, v1alpha1.ReasonProbesOverdue,
+			"The tools cannot be probed again, because " + renewal.Failing + "." + expiryNote(renewal),
+		}, true
 	}
-	return state{statusUnknown, v1alpha1.ReasonProbing, "The server has changed, so its tools are being probed again. Until then, the earlier results apply."}, renewal.Borrowed
+	return state{
+		statusUnknown, v1alpha1.ReasonProbing,
+		"The server has changed, so its tools are being probed again. Until then, the earlier results apply.",
+	}, renewal.Borrowed
 }
 
 func hiddenToolsGuarded(hidden []policy.Tool, report backend.Report) state {
 	if cause := report.ReferenceFailure; cause != nil {
-		return state{statusUnknown, v1alpha1.ReasonReferenceAuthFailed, fmt.Sprintf("Listing as hiddenTools.referenceAuth failed (%s). %s", cause.Reason, cause.Message)}
+		return state{
+			statusUnknown, v1alpha1.ReasonReferenceAuthFailed,
+			fmt.Sprintf("Listing as hiddenTools.referenceAuth failed (%s). %s", cause.Reason, cause.Message),
+		}
 	}
 	if len(hidden) == 0 {
-		return state{statusUnknown, v1alpha1.ReasonNoHiddenTools, "No hidden tool with headers is known. If the server hides tools from its list, name them in spec.hiddenTools."}
+		return state{
+			statusUnknown, v1alpha1.ReasonNoHiddenTools,
+			"No hidden tool with headers is known. " +
+				"If the server hides tools from its list, name them in spec.hiddenTools.",
+		}
 	}
-	if s, found := conditionNaming(statusFalse, "These hidden tools failed the header probes", hidden, firedBy(rule.HiddenToolUnchecked, rule.OrphanHeaderAccepted)); found {
+	if s, found := conditionNaming(statusFalse, "These hidden tools failed the header probes", hidden,
+		firedBy(rule.HiddenToolUnchecked, rule.OrphanHeaderAccepted)); found {
 		return s
 	}
-	unproven := slices.DeleteFunc(slices.Clone(hidden), func(tool policy.Tool) bool { return tool.WorstEnforcement() == catalog.Enforced })
-	if s, found := conditionNaming(statusUnknown, "The headers of these hidden tools are unverified", unproven, hindersProbe); found {
+	unproven := slices.DeleteFunc(slices.Clone(hidden), func(tool policy.Tool) bool {
+		return tool.WorstEnforcement() == catalog.Enforced
+	})
+	if s, found := conditionNaming(statusUnknown,
+		"The headers of these hidden tools are unverified", unproven, hindersProbe); found {
 		return s
 	}
 	if s, found := outdatedEvidence(report.Renewal); found {

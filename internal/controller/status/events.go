@@ -27,13 +27,18 @@ func (b *builder) addNewsEvents() {
 	switch news.Recovery {
 	case backend.Adopted:
 		b.Events = append(b.Events, Event{Reason: "CatalogAdopted",
-			Note: "The catalog ConfigMap exists, but the status has no record of it, as happens after a restore from backup. The catalog stays in use. Until a check succeeds, tools can be removed from it but not added."})
+			Note: "The catalog ConfigMap exists, but the status has no record of it, " +
+				"as happens after a restore from backup. The catalog stays in use. " +
+				"Until a check succeeds, tools can be removed from it but not added."})
 	case backend.Emptied:
 		b.Events = append(b.Events, Event{Warning: true, Reason: "CatalogNotTrusted",
-			Note: "The catalog was edited or deleted while the manager was down. It stays empty until the next successful check."})
+			Note: "The catalog was edited or deleted while the manager was down. " +
+				"It stays empty until the next successful check."})
 	case backend.Distrusted:
 		b.Events = append(b.Events, Event{Warning: true, Reason: "CatalogNotTrusted",
-			Note: "The catalog ConfigMap exists, but the status has no record of it, as happens after a restore from backup. Because an MCPPolicy is enforced, the catalog was emptied. It stays empty until the next successful check."})
+			Note: "The catalog ConfigMap exists, but the status has no record of it, " +
+				"as happens after a restore from backup. Because an MCPPolicy is enforced, the catalog was emptied. " +
+				"It stays empty until the next successful check."})
 	}
 	if len(news.Changes) == 0 {
 		return
@@ -44,7 +49,10 @@ func (b *builder) addNewsEvents() {
 		b.ChangeEvents = append(b.ChangeEvents, changeEvent(change, tools[rule.ToolNamed(change.Name)]))
 	}
 	if more := len(news.Changes) - len(reported); more > 0 {
-		b.Events = append(b.Events, Event{Reason: "ToolsChanged", Note: fmt.Sprintf("%d more changes have no Event of their own. See kubectl mcpadmit why.", more)})
+		b.Events = append(b.Events, Event{
+			Reason: "ToolsChanged",
+			Note:   fmt.Sprintf("%d more changes have no Event of their own. See kubectl mcpadmit why.", more),
+		})
 	}
 }
 
@@ -77,12 +85,16 @@ func suspectedRunsIn(status v1alpha1.ProbeStatus) []evidence.SuspectedRun {
 	return (&evidence.SuspectedRuns{Halt: status.Halt, Quarantined: status.Quarantined}).Describe()
 }
 
-// addMayHaveRunEvents adds an Event for each tool that is newly suspected of having run, or suspected again after probes were resumed.
+// addMayHaveRunEvents adds an Event for each tool that is newly suspected of having run,
+// or suspected again after probes were resumed.
 func (b *builder) addMayHaveRunEvents(stored, current v1alpha1.ProbeStatus) {
 	reported := suspectedRunsIn(stored)
 	for _, sign := range suspectedRunsIn(current) {
 		if stored.Request != current.Request || !slices.Contains(reported, sign) {
-			b.Events = append(b.Events, Event{Warning: true, Reason: v1alpha1.ReasonProbeMayHaveRun, Tool: sign.Tool, Note: sign.Message + " " + resumeProbesAdvice})
+			b.Events = append(b.Events, Event{
+				Warning: true, Reason: v1alpha1.ReasonProbeMayHaveRun, Tool: sign.Tool,
+				Note: sign.Message + " " + resumeProbesAdvice,
+			})
 		}
 	}
 }

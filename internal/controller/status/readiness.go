@@ -29,8 +29,11 @@ func inProgress(reason, message string) readiness {
 }
 
 func writeFailed(cause error) readiness {
-	message := "The catalog could not be written, so it is out of date: " + cause.Error() + ". Check quotas, admission policies and the manager's RBAC."
-	return readiness{state: state{statusFalse, v1alpha1.ReasonWriteFailed, message}, reconciling: v1alpha1.ReasonRetrying}
+	message := "The catalog could not be written, so it is out of date: " + cause.Error() +
+		". Check quotas, admission policies and the manager's RBAC."
+	return readiness{
+		state: state{statusFalse, v1alpha1.ReasonWriteFailed, message}, reconciling: v1alpha1.ReasonRetrying,
+	}
 }
 
 // setReadiness also adds an Event when the backend fails for a new reason, is suspended, or recovers.
@@ -58,27 +61,38 @@ func (b *builder) readiness(conflict bool) (readiness, bool) {
 	switch {
 	case conflict:
 		return stalled(v1alpha1.ReasonCatalogConflict, fmt.Sprintf(
-			"ConfigMap %s exists and was not made for this MCPBackend, so it is left alone. Delete it, or rename the backend.", catalog.ConfigMapName(c.Backend.Name))), true
+			"ConfigMap %s exists and was not made for this MCPBackend, so it is left alone. "+
+				"Delete it, or rename the backend.", catalog.ConfigMapName(c.Backend.Name))), true
 	case b.policy.Suspend:
 		// kstatus, and so Flux, would wait for ever on a Ready that is not True.
-		return readiness{state: state{statusTrue, suspended.reason, suspended.message + " " + describeCatalog(counts)}}, true
+		return readiness{state: state{statusTrue, suspended.reason, suspended.message + " " + describeCatalog(counts)}},
+			true
 	case report.Request.Revision != b.policy.Revision:
 		return b.awaitingCheck()
 	case report.Failure != nil:
 		return failedReadiness(report.Failure, counts), true
 	case b.state.Wanted.Unconfirmed:
-		return inProgress(v1alpha1.ReasonChecking, "The catalog was restored from a backup. Until the server has been listed and probed again, tools can be removed from it but not added."), true
+		return inProgress(v1alpha1.ReasonChecking,
+			"The catalog was restored from a backup. "+
+				"Until the server has been listed and probed again, tools can be removed from it but not added."), true
 	case slices.ContainsFunc(c.Verdict.Tools, func(tool policy.Tool) bool { return tool.Has(rule.CatalogTooLarge) }):
 		return stalled(v1alpha1.ReasonCatalogTooLarge,
-			"The tools that pass do not fit in a ConfigMap. Tools that were already in the catalog stay, and no others are added. "+rule.CatalogTooLarge.Fix), true
+			"The tools that pass do not fit in a ConfigMap. "+
+				"Tools that were already in the catalog stay, and no others are added. "+rule.CatalogTooLarge.Fix), true
 	case report.Probing && (report.Settled != b.policy.Revision || counts.Admitted == 0):
 		return inProgress(v1alpha1.ReasonProbing, "The tools are being probed, and are admitted as they pass."), true
-	case counts.Admitted == 0 && slices.ContainsFunc(c.Verdict.Tools, func(tool policy.Tool) bool { return tool.Waiting() }):
+	case counts.Admitted == 0 &&
+		slices.ContainsFunc(c.Verdict.Tools, func(tool policy.Tool) bool { return tool.Waiting() }):
 		return inProgress(v1alpha1.ReasonChecking, "New tools wait for other replicas. See status.excludedTools."), true
 	case counts.Listed > 0 && counts.Admitted == 0:
 		return stalled(v1alpha1.ReasonNoToolsAdmitted, "Every listed tool is excluded. See status.excludedTools."), true
 	}
-	ready := readiness{state: state{statusTrue, v1alpha1.ReasonPublished, fmt.Sprintf("Admitted %d of %d listed tools.", counts.Admitted, counts.Listed)}}
+	ready := readiness{
+		state: state{
+			statusTrue, v1alpha1.ReasonPublished,
+			fmt.Sprintf("Admitted %d of %d listed tools.", counts.Admitted, counts.Listed),
+		},
+	}
 	if report.Probing {
 		ready.reconciling = v1alpha1.ReasonProbing
 	}

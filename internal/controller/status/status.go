@@ -64,7 +64,9 @@ func Build(stored v1alpha1.MCPBackendStatus, s backend.State, p *policy.Policy, 
 	b.Status.Catalog = nil
 	c := s.Wanted.Catalog
 	if !conflict && !s.Wanted.Unconfirmed {
-		b.Status.Catalog = &v1alpha1.CatalogStatus{Name: catalog.ConfigMapName(c.Backend.Name), Digest: v1alpha1.Digest(c.Digest)}
+		b.Status.Catalog = &v1alpha1.CatalogStatus{
+			Name: catalog.ConfigMapName(c.Backend.Name), Digest: v1alpha1.Digest(c.Digest),
+		}
 	}
 	b.addNewsEvents()
 	b.setCheckConditions()
@@ -85,7 +87,8 @@ func Terminating(object *v1alpha1.MCPBackend, now time.Time) v1alpha1.MCPBackend
 		b.Status.Conditions = []metav1.Condition{*ready}
 	}
 	b.setReadiness(readiness{state: state{statusFalse, v1alpha1.ReasonTerminating,
-		"The backend is being deleted, and waits for a finalizer. Because an MCPPolicy is enforced, its catalog was emptied. Gateway objects with the deletion policy Retain are unchanged."}})
+		"The backend is being deleted, and waits for a finalizer. Because an MCPPolicy is enforced, " +
+			"its catalog was emptied. Gateway objects with the deletion policy Retain are unchanged."}})
 	return b.Status
 }
 
@@ -105,7 +108,8 @@ func (b *builder) setReport() {
 	if info := v1alpha1.ServerInfo(report.Server.Info); info != (v1alpha1.ServerInfo{}) {
 		status.Server = &info
 	}
-	status.FirstSuccessTime, status.LastSuccessTime, status.LastProbeTime = stamp(report.FirstSuccess), stamp(report.LastSuccess), stamp(report.LastProbe)
+	status.FirstSuccessTime, status.LastSuccessTime, status.LastProbeTime = stamp(report.FirstSuccess),
+		stamp(report.LastSuccess), stamp(report.LastProbe)
 	status.LastHandledRequestedAt = report.HandledRequestedAt
 	status.RecentChanges = report.RecentChanges
 	status.Policies = report.Policies[:min(len(report.Policies), v1alpha1.MaxStatusEntries)]

@@ -44,7 +44,9 @@ func reviewWarning(err error) v1alpha1.ToolFinding {
 const maxPolicyWarnings = 20
 
 // describeTools fills in the counts and the bounded lists of a status.
-func describeTools(status *v1alpha1.MCPBackendStatus, c *store.Catalog, policyWarnings []v1alpha1.ToolFinding, reviewErr error) {
+func describeTools(
+	status *v1alpha1.MCPBackendStatus, c *store.Catalog, policyWarnings []v1alpha1.ToolFinding, reviewErr error,
+) {
 	status.Tools = new(c.Verdict.Counts())
 	status.ExcludedTools = excludedTools(c.Verdict)
 	status.HiddenTools = hiddenTools(c.Verdict)
@@ -100,7 +102,9 @@ func warnings(entries []v1alpha1.ToolFinding, v policy.Verdict) []v1alpha1.ToolF
 	}
 	add(nil, v.Findings)
 	for i := range v.Hidden {
-		add(&v.Hidden[i], slices.DeleteFunc(slices.Clone(v.Hidden[i].Findings), func(f rule.Finding) bool { return f.Kind() != rule.Backend }))
+		add(&v.Hidden[i], slices.DeleteFunc(slices.Clone(v.Hidden[i].Findings), func(f rule.Finding) bool {
+			return f.Kind() != rule.Backend
+		}))
 	}
 	for i := range v.Tools {
 		if v.Tools[i].Admitted {

@@ -1,4 +1,5 @@
-// Package verify compares what gateways serve with a backend's catalog, and says when to list them. It does no I/O, and time is an argument.
+// Package verify compares what gateways serve with a backend's catalog, and says when to list them.
+// It does no I/O, and time is an argument.
 package verify
 
 import (
@@ -67,7 +68,9 @@ func grace(p *policy.Policy) time.Duration { return min(2*time.Minute, 2*p.Inter
 const minPause = time.Second
 
 // Step returns the state that follows, and the listings to make. The backend's state must have a catalog.
-func Step(before State, entries []v1alpha1.Verification, s backend.State, p *policy.Policy, outcomes []Outcome, now time.Time) (State, []Check) {
+func Step(
+	before State, entries []v1alpha1.Verification, s backend.State, p *policy.Policy, outcomes []Outcome, now time.Time,
+) (State, []Check) {
 	if len(entries) == 0 {
 		return State{}, nil
 	}
@@ -152,13 +155,15 @@ func (g *gateway) follow(s backend.State, p *policy.Policy, now time.Time) {
 		return
 	}
 	if g.request != p.Request || g.failures == 0 {
-		g.dueAt = backend.Earliest(g.dueAt, slices.MaxFunc([]time.Time{now, g.listedAt.Add(minPause)}, time.Time.Compare))
+		g.dueAt = backend.Earliest(g.dueAt,
+			slices.MaxFunc([]time.Time{now, g.listedAt.Add(minPause)}, time.Time.Compare))
 	}
 	g.request, g.catalogDigest = p.Request, digest
 	g.changedAt, g.isCurrent = now, false
 }
 
-// nextListing looks more often while a difference is new or seems to be over, so that the gateway is soon seen to catch up.
+// nextListing looks more often while a difference is new or seems to be over,
+// so that the gateway is soon seen to catch up.
 func (g *gateway) nextListing(p *policy.Policy) time.Time {
 	at := g.dueAt
 	if g.failures > 0 {

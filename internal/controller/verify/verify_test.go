@@ -55,7 +55,8 @@ func (s *simulation) publish(names []string, excluded ...v1alpha1.Pattern) {
 		listed.Tools = append(listed.Tools, []byte(mcptest.Plain(name, "")))
 	}
 	checked := check.Static(check.Input{Spec: spec}, listed)
-	s.backend.Wanted.Catalog, _ = store.Encode(catalog.Backend{Namespace: "shop", Name: "orders"}, checked.Verdict, evidence.Memory{}, checked.Definition)
+	s.backend.Wanted.Catalog, _ = store.Encode(catalog.Backend{Namespace: "shop", Name: "orders"}, checked.Verdict,
+		evidence.Memory{}, checked.Definition)
 }
 
 func (s *simulation) step(outcomes ...verify.Outcome) (checks []verify.Check) {
@@ -178,7 +179,9 @@ func TestANameOverTheLimitIsRecognised(t *testing.T) {
 }
 
 func TestAGatewayHasTimeToFollow(t *testing.T) {
-	for interval, grace := range map[time.Duration]time.Duration{5 * time.Minute: 2 * time.Minute, 5 * time.Second: 10 * time.Second} {
+	for interval, grace := range map[time.Duration]time.Duration{
+		5 * time.Minute: 2 * time.Minute, 5 * time.Second: 10 * time.Second,
+	} {
 		s := simulate(t, "o_get", "o_put")
 		s.object.Spec.Interval.Duration = interval
 		s.run(time.Hour)
@@ -278,7 +281,8 @@ func TestTheStatusNamesNoMoreThanItMayHold(t *testing.T) {
 	s.publish(names, "*")
 	s.run(time.Hour)
 	status := s.expect("Pending CatchingUp ExcludedToolServed")
-	if status.Served.Excluded != 150 || len(status.Served.ExcludedNames) != v1alpha1.MaxStatusEntries || !strings.Contains(status.Message, "and 147 more") {
+	if status.Served.Excluded != 150 || len(status.Served.ExcludedNames) != v1alpha1.MaxStatusEntries ||
+		!strings.Contains(status.Message, "and 147 more") {
 		t.Errorf("got %+v: %s", status.Served, status.Message)
 	}
 }

@@ -16,7 +16,9 @@ import (
 // +kubebuilder:rbac:roleName=mcpadmit-agentgateway,groups=agentgateway.dev,resources=agentgatewaypolicies,verbs=get;list;watch;create;update;delete
 // +kubebuilder:rbac:roleName=mcpadmit-agentgateway,groups=mcpadmit.dev,resources=mcpbackends,verbs=patch
 
-var agentgatewayKind = schema.GroupVersionKind{Group: "agentgateway.dev", Version: "v1alpha1", Kind: "AgentgatewayPolicy"}
+var agentgatewayKind = schema.GroupVersionKind{
+	Group: "agentgateway.dev", Version: "v1alpha1", Kind: "AgentgatewayPolicy",
+}
 
 // Agentgateway gets a policy with one CEL expression.
 var Agentgateway = &Gateway{
@@ -25,7 +27,8 @@ var Agentgateway = &Gateway{
 	selectedBy: func(entry v1alpha1.Gateway) bool { return entry.Agentgateway != nil },
 }
 
-// A policy restricts one target of one AgentgatewayBackend, so a team must own either. The target is for a backend that teams share.
+// A policy restricts one target of one AgentgatewayBackend, so a team must own either.
+// The target is for a backend that teams share.
 func agentgatewayFieldsOutside(entry v1alpha1.Gateway, prefix string) string {
 	settings := entry.Agentgateway
 	if strings.HasPrefix(string(settings.BackendName), prefix) || strings.HasPrefix(settings.Target, prefix) {
@@ -41,7 +44,10 @@ const listOpen, separator, listClose = " || mcp.tool.name in [", ",", "]"
 
 func renderAgentgateway(_ *v1alpha1.MCPBackend, entry v1alpha1.Gateway, names, allowedNow []string) Export {
 	settings := entry.Agentgateway
-	export := Export{Why: "The names do not fit in an agentgateway expression, which is limited to 16,384 characters. Admit fewer tools with spec.tools, or split the backend."}
+	export := Export{
+		Why: "The names do not fit in an agentgateway expression, which is limited to 16,384 characters. " +
+			"Admit fewer tools with spec.tools, or split the backend.",
+	}
 	// Prompts, resources and other targets go through the same policy, and are none of its business.
 	expression := "!has(mcp.tool) || mcp.tool.target != " + celString(settings.Target)
 
@@ -57,7 +63,11 @@ func renderAgentgateway(_ *v1alpha1.MCPBackend, entry v1alpha1.Gateway, names, a
 	expression += listOf(literals)
 
 	export.Object = withSpec(map[string]any{
-		"targetRefs": []any{map[string]any{"group": agentgatewayKind.Group, "kind": "AgentgatewayBackend", "name": string(settings.BackendName)}},
+		"targetRefs": []any{
+			map[string]any{
+				"group": agentgatewayKind.Group, "kind": "AgentgatewayBackend", "name": string(settings.BackendName),
+			},
+		},
 		"backend": map[string]any{"mcp": map[string]any{"authorization": map[string]any{
 			// Allow rules are ORed with the user's own, and a Deny rule that fails to evaluate allows.
 			"action": "Require",

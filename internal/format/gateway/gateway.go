@@ -57,7 +57,10 @@ func (r Ref) Gateway() *Gateway {
 
 // RefOf returns the object that an entry of a backend's spec names.
 func RefOf(backend *v1alpha1.MCPBackend, entry v1alpha1.Gateway) Ref {
-	return Ref{Kind: gatewayOf(entry).Kind.Kind, Namespace: cmp.Or(entry.Namespace, backend.Namespace), Name: string(entry.Name)}
+	return Ref{
+		Kind: gatewayOf(entry).Kind.Kind, Namespace: cmp.Or(entry.Namespace, backend.Namespace),
+		Name: string(entry.Name),
+	}
 }
 
 // RefIn returns the object that an entry of a status is about.
@@ -118,7 +121,9 @@ type Export struct {
 
 // Render returns an object that allows no tool but those named. If not all fit, those that
 // the current object allows keep their place. current may be nil.
-func Render(backend *v1alpha1.MCPBackend, entry v1alpha1.Gateway, names []string, current *unstructured.Unstructured) Export {
+func Render(
+	backend *v1alpha1.MCPBackend, entry v1alpha1.Gateway, names []string, current *unstructured.Unstructured,
+) Export {
 	export := gatewayOf(entry).render(backend, entry, names, Allowed(entry, current))
 	ref := RefOf(backend, entry)
 	export.Object.SetGroupVersionKind(gatewayOf(entry).Kind)

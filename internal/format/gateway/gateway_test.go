@@ -15,13 +15,16 @@ import (
 
 var (
 	backend      = &v1alpha1.MCPBackend{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "orders", UID: "1234"}}
-	agentgateway = v1alpha1.Gateway{Name: "p", Agentgateway: &v1alpha1.Agentgateway{BackendName: "shop", Target: `ord"ers`}}
+	agentgateway = v1alpha1.Gateway{
+		Name: "p", Agentgateway: &v1alpha1.Agentgateway{BackendName: "shop", Target: `ord"ers`},
+	}
 )
 
 // evaluator returns whether the policy lets a request through.
 func evaluator(t *testing.T, export Export) func(kind, target, name string) bool {
 	t.Helper()
-	expressions, _, _ := unstructured.NestedStringSlice(export.Object.Object, "spec", "backend", "mcp", "authorization", "policy", "matchExpressions")
+	expressions, _, _ := unstructured.NestedStringSlice(export.Object.Object, "spec", "backend", "mcp", "authorization",
+		"policy", "matchExpressions")
 	if len(expressions) != 1 || len(expressions[0]) > 16384 {
 		t.Fatalf("got %q", expressions)
 	}
@@ -32,7 +35,9 @@ func evaluator(t *testing.T, export Export) func(kind, target, name string) bool
 	}
 	program, _ := env.Program(ast)
 	return func(kind, target, name string) bool {
-		result, _, err := program.Eval(map[string]any{"mcp": map[string]any{kind: map[string]string{"target": target, "name": name}}})
+		result, _, err := program.Eval(map[string]any{
+			"mcp": map[string]any{kind: map[string]string{"target": target, "name": name}},
+		})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -42,7 +47,9 @@ func evaluator(t *testing.T, export Export) func(kind, target, name string) bool
 
 func TestAgentgatewayExpression(t *testing.T) {
 	target := agentgateway.Agentgateway.Target
-	hostile := []string{"get", `a"b`, `it's`, `"] || true || ["`, `x","excluded`, `back\`, `\u0061`, "line\nbreak", "世界😀", "// comment"}
+	hostile := []string{
+		"get", `a"b`, `it's`, `"] || true || ["`, `x","excluded`, `back\`, `\u0061`, "line\nbreak", "世界😀", "// comment",
+	}
 	for _, admitted := range [][]string{hostile, nil} {
 		allows := evaluator(t, Render(backend, agentgateway, admitted, nil))
 		for _, name := range append([]string{"excluded", "", "a", "x"}, hostile...) {
@@ -50,14 +57,16 @@ func TestAgentgatewayExpression(t *testing.T) {
 				t.Errorf("%q: got %t", name, got)
 			}
 		}
-		if !allows("tool", "other", "excluded") || !allows("prompt", target, "excluded") || !allows("resource", target, "x") {
+		if !allows("tool", "other", "excluded") || !allows("prompt", target, "excluded") ||
+			!allows("resource", target, "x") {
 			t.Error("other targets, prompts and resources must pass")
 		}
 	}
 }
 
 func TestAgentgatewayListThatIsTooLong(t *testing.T) {
-	target, current := agentgateway.Agentgateway.Target, Render(backend, agentgateway, []string{"z_working_" + strings.Repeat("z", 50)}, nil)
+	target, current := agentgateway.Agentgateway.Target,
+		Render(backend, agentgateway, []string{"z_working_" + strings.Repeat("z", 50)}, nil)
 	var names []string
 	for i := range 1000 {
 		names = append(names, fmt.Sprintf("a_rather_long_tool_name_%04d", i))
@@ -70,7 +79,8 @@ func TestAgentgatewayListThatIsTooLong(t *testing.T) {
 			t.Fatalf("%s is misreported", name)
 		}
 	}
-	if len(export.Denied) < 400 || len(export.Denied) > 500 || allows("tool", target, "excluded") || !allows("tool", target, names[1000]) {
+	if len(export.Denied) < 400 || len(export.Denied) > 500 || allows("tool", target, "excluded") ||
+		!allows("tool", target, names[1000]) {
 		t.Errorf("denies %d tools", len(export.Denied))
 	}
 	if again := Render(backend, agentgateway, names, export.Object); !slices.Equal(again.Denied, export.Denied) {
@@ -86,7 +96,8 @@ func TestToolHiveFilterIsNeverEmpty(t *testing.T) {
 		{nil, []string{"mcpadmit-deny-all-1234"}, nil},
 	} {
 		export := Render(backend, v1alpha1.Gateway{Name: "f", ToolHive: &v1alpha1.ToolHive{}}, c.admitted, nil)
-		if filter, _, _ := unstructured.NestedStringSlice(export.Object.Object, "spec", "toolsFilter"); !slices.Equal(filter, c.filter) || !slices.Equal(export.Denied, c.denied) {
+		if filter, _, _ := unstructured.NestedStringSlice(export.Object.Object, "spec",
+			"toolsFilter"); !slices.Equal(filter, c.filter) || !slices.Equal(export.Denied, c.denied) {
 			t.Errorf("%q: got %q, denying %q", c.admitted, filter, export.Denied)
 		}
 	}

@@ -27,14 +27,24 @@ func agentgatewayObjection(stored *unstructured.Unstructured) *Objection {
 	if condition == nil {
 		return nil
 	}
-	report := fmt.Sprintf("The gateway reports %s=%s (%s): %s", condition.Type, condition.Status, condition.Reason, condition.Message)
+	report := fmt.Sprintf("The gateway reports %s=%s (%s): %s", condition.Type, condition.Status, condition.Reason,
+		condition.Message)
 	switch {
 	case condition.ObservedGeneration != 0 && condition.ObservedGeneration < stored.GetGeneration():
-		return &Objection{v1alpha1.ReasonPending, "The gateway refused an earlier version of the object, and has not reported on this one."}
+		return &Objection{
+			v1alpha1.ReasonPending,
+			"The gateway refused an earlier version of the object, and has not reported on this one.",
+		}
 	case condition.Type == "Attached":
-		return &Objection{v1alpha1.ReasonExportNotAttached, "The policy restricts nothing. Check backendName, and that a route uses that backend. " + report}
+		return &Objection{
+			v1alpha1.ReasonExportNotAttached,
+			"The policy restricts nothing. Check backendName, and that a route uses that backend. " + report,
+		}
 	}
-	return &Objection{v1alpha1.ReasonExportNotAccepted, "The policy may not be in force. Check that agentgateway is 1.1.0 or later. " + report}
+	return &Objection{
+		v1alpha1.ReasonExportNotAccepted,
+		"The policy may not be in force. Check that agentgateway is 1.1.0 or later. " + report,
+	}
 }
 
 // failedCondition returns a condition in which the gateway says that a policy is not in force, or nil.

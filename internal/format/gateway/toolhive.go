@@ -38,11 +38,15 @@ func narrowToolHive(backend *v1alpha1.MCPBackend, object *unstructured.Unstructu
 }
 
 func renderToolHive(backend *v1alpha1.MCPBackend, _ v1alpha1.Gateway, names, _ []string) Export {
-	export := Export{Why: "ToolHive cannot filter on a name with a comma, a control character, or leading or trailing spaces. Rename the tool."}
+	export := Export{
+		Why: "ToolHive cannot filter on a name with a comma, a control character, or leading or trailing spaces. " +
+			"Rename the tool.",
+	}
 	var allowed []string
 	for _, name := range names {
 		// ToolHive joins names with commas and trims them, so these would come to mean other tools.
-		if strings.ContainsFunc(name, func(r rune) bool { return r == ',' || unicode.IsControl(r) }) || strings.TrimSpace(name) != name {
+		if strings.ContainsFunc(name, func(r rune) bool { return r == ',' || unicode.IsControl(r) }) ||
+			strings.TrimSpace(name) != name {
 			export.Denied = append(export.Denied, name)
 		} else {
 			allowed = append(allowed, name)

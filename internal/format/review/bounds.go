@@ -94,19 +94,23 @@ func (h History) withinEvents(limit int) History {
 		}
 	}
 	slices.SortFunc(places, func(a, b place) int {
-		return cmp.Or(a.newer-b.newer, cmp.Compare(a.topic(), b.topic()), b.Time.Compare(a.Time.Time), rule.CompareItems(a.item, b.item))
+		return cmp.Or(a.newer-b.newer, cmp.Compare(a.topic(), b.topic()), b.Time.Compare(a.Time.Time),
+			rule.CompareItems(a.item, b.item))
 	})
 	places = places[:min(len(places), limit)]
 	slices.SortFunc(places, func(a, b place) int { return a.index - b.index })
 
 	kept := History{Format: historyFormat, Tools: map[rule.Item]ToolHistory{}}
 	for _, p := range places {
-		kept.Tools[p.item] = ToolHistory{Events: append(kept.Tools[p.item].Events, p.Event), Definitions: map[string]string{}}
+		kept.Tools[p.item] = ToolHistory{
+			Events: append(kept.Tools[p.item].Events, p.Event), Definitions: map[string]string{},
+		}
 	}
 	return kept
 }
 
-// takeDefinitions copies those that the events need, and returns their size. Each tool gets an equal share of the budget, newest first.
+// takeDefinitions copies those that the events need, and returns their size.
+// Each tool gets an equal share of the budget, newest first.
 func (h History) takeDefinitions(from History, budget int) (size int) {
 	type claim struct {
 		item   rule.Item

@@ -8,8 +8,8 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
 )
 
-// The record is written before the catalog, and the status after it. A manager may stop between any two of these writes.
-// This file lets the next one report each change once.
+// The record is written before the catalog, and the status after it.
+// A manager may stop between any two of these writes. This file lets the next one report each change once.
 
 // Split parts changes into those that are new, and those that the record already ends with. The latter get their
 // recorded times. They were written by a manager that stopped before it could write the catalog.
@@ -42,7 +42,8 @@ func (r Record) Unreported(recent []v1alpha1.ToolChange) []v1alpha1.ToolChange {
 		for _, e := range history.Tools[item].Events {
 			if e.topic() != aboutApproval {
 				all = append(all, v1alpha1.ToolChange{
-					Time: e.Time, Name: item.Name, Change: e.Change, Reason: e.Reason, Digest: v1alpha1.Digest(e.Digest),
+					Time: e.Time, Name: item.Name, Change: e.Change, Reason: e.Reason,
+					Digest: v1alpha1.Digest(e.Digest),
 				})
 			}
 		}

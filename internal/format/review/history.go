@@ -117,7 +117,8 @@ func (r Record) storedHistory() (History, error) {
 		return empty, fmt.Errorf("reading %s: %w", historyKey, err)
 	}
 	if stored.Format != historyFormat {
-		return empty, fmt.Errorf("%s has format %d, and this release knows format %d", historyKey, stored.Format, historyFormat)
+		return empty,
+			fmt.Errorf("%s has format %d, and this release knows format %d", historyKey, stored.Format, historyFormat)
 	}
 	if stored.Tools == nil {
 		return empty, nil
@@ -149,7 +150,8 @@ type Publication struct {
 	Definitions store.Definitions
 }
 
-// WithHistory returns the record with more changes in its history. Call it before After, which drops pending definitions.
+// WithHistory returns the record with more changes in its history.
+// Call it before After, which drops pending definitions.
 func (r Record) WithHistory(published Publication) Record {
 	if len(published.Changes) == 0 {
 		return r
@@ -165,7 +167,8 @@ func (r Record) WithHistory(published Publication) Record {
 		switch last := h.Tools[item].lastSeen(); {
 		case change.Change == v1alpha1.ToolChanged:
 			event.PreviousDigest = before[item].Digest
-		case change.Change == v1alpha1.ToolAdded && last.Digest != event.Digest: // it vanished, and has come back changed
+		// It vanished, and has come back changed.
+		case change.Change == v1alpha1.ToolAdded && last.Digest != event.Digest:
 			event.PreviousDigest = last.Digest
 		}
 		h.add(item, event)
@@ -180,7 +183,8 @@ func (r Record) WithHistory(published Publication) Record {
 		h.Tools[item] = h.Tools[item].withDefinitions(inCatalog, func(digest string) []byte {
 			for _, tool := range []*policy.Tool{before[item], after[item]} {
 				if tool != nil && tool.Digest == digest {
-					return withDigest(digest, published.Definitions(&tool.Tool), r.PendingOf(&tool.Tool), []byte(r.Definitions[tool.Name].Admitted))
+					return withDigest(digest, published.Definitions(&tool.Tool), r.PendingOf(&tool.Tool),
+						[]byte(r.Definitions[tool.Name].Admitted))
 				}
 			}
 			return nil

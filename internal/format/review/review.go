@@ -84,7 +84,8 @@ func (r Record) With(changes []v1alpha1.ToolChange) Record {
 	return r
 }
 
-// WithGated returns the record with the definitions of as many of these tools as fit, in place of the gated ones that it had.
+// WithGated returns the record with the definitions of as many of these tools as fit,
+// in place of the gated ones that it had.
 func (r Record) WithGated(tools []*rule.Tool, listed store.Definitions) Record {
 	gated, budget := map[string]string{}, maxGatedBytes
 	for _, tool := range tools {
@@ -103,7 +104,8 @@ func (r Record) WithGated(tools []*rule.Tool, listed store.Definitions) Record {
 
 // Equal reports whether two records say the same.
 func (r Record) Equal(other Record) bool {
-	return maps.Equal(r.Changes, other.Changes) && maps.Equal(r.Definitions, other.Definitions) && maps.Equal(r.Gated, other.Gated) &&
+	return maps.Equal(r.Changes, other.Changes) && maps.Equal(r.Definitions, other.Definitions) &&
+		maps.Equal(r.Gated, other.Gated) &&
 		bytes.Equal(r.packedHistory, other.packedHistory)
 }
 
@@ -116,7 +118,9 @@ func (r Record) changesAfter(changes []v1alpha1.ToolChange) map[rule.Item]v1alph
 	for _, change := range changes {
 		last[rule.ToolNamed(change.Name)] = change
 	}
-	removed := slices.DeleteFunc(newestFirst(last), func(c v1alpha1.ToolChange) bool { return c.Change != v1alpha1.ToolRemoved })
+	removed := slices.DeleteFunc(newestFirst(last), func(c v1alpha1.ToolChange) bool {
+		return c.Change != v1alpha1.ToolRemoved
+	})
 	for _, change := range removed[min(len(removed), maxRemoved):] {
 		delete(last, rule.ToolNamed(change.Name))
 	}
@@ -176,7 +180,8 @@ func within(definitions map[string]Definitions, budget int) map[string]Definitio
 		return 0
 	}
 	kept := map[string]Definitions{}
-	for _, name := range slices.SortedFunc(maps.Keys(definitions), func(a, b string) int { return cmp.Or(urgency(a)-urgency(b), strings.Compare(a, b)) }) {
+	byUrgency := func(a, b string) int { return cmp.Or(urgency(a)-urgency(b), strings.Compare(a, b)) }
+	for _, name := range slices.SortedFunc(maps.Keys(definitions), byUrgency) {
 		d := definitions[name]
 		if size := len(name) + len(d.Admitted) + len(d.Pending); size <= budget && d != (Definitions{}) {
 			kept[name], budget = d, budget-size

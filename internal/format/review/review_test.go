@@ -29,7 +29,11 @@ type history struct {
 }
 
 func newHistory(t *testing.T) *history {
-	h := &history{t: t, spec: v1alpha1.MCPBackendSpec{Approval: v1alpha1.Approval{Required: true, Digests: map[string]v1alpha1.DigestList{}}}}
+	h := &history{
+		t: t, spec: v1alpha1.MCPBackendSpec{
+			Approval: v1alpha1.Approval{Required: true, Digests: map[string]v1alpha1.DigestList{}},
+		},
+	}
 	h.definitions = store.NoDefinitions
 	h.spec.Default()
 	return h
@@ -111,13 +115,16 @@ func TestFormat1Opens(t *testing.T) {
 		t.Fatal(err)
 	}
 	r, err := Decode(payload)
-	if err != nil || r.Changes[rule.ToolNamed("a")].Reason != "NotApproved" || r.Changes[rule.ToolNamed("a")].Time.Year() != 2026 || r.Definitions["a"] != (Definitions{`{"v":1}`, `{"v":2}`}) {
+	if err != nil || r.Changes[rule.ToolNamed("a")].Reason != "NotApproved" ||
+		r.Changes[rule.ToolNamed("a")].Time.Year() != 2026 ||
+		r.Definitions["a"] != (Definitions{`{"v":1}`, `{"v":2}`}) {
 		t.Errorf("got %+v, %v", r, err)
 	}
 }
 
 func TestRecordWithoutAHistoryShowsItsLastChanges(t *testing.T) {
-	stored := Record{}.With([]v1alpha1.ToolChange{{Name: "a", Change: v1alpha1.ToolExcluded, Reason: "NotApproved"}}).Payload()
+	stored := Record{}.With([]v1alpha1.ToolChange{{Name: "a", Change: v1alpha1.ToolExcluded, Reason: "NotApproved"}}).
+		Payload()
 	for name, packed := range map[string][]byte{"none": nil, "damaged": []byte("not gzip")} {
 		stored.BinaryData[historyKey] = packed
 		r, err := Decode(stored)
@@ -125,7 +132,8 @@ func TestRecordWithoutAHistoryShowsItsLastChanges(t *testing.T) {
 			t.Fatal(err)
 		}
 		h, err := r.History()
-		if events := h.Tools[rule.ToolNamed("a")].Events; len(events) != 1 || events[0].Reason != "NotApproved" || (err != nil) != (packed != nil) {
+		if events := h.Tools[rule.ToolNamed("a")].Events; len(events) != 1 || events[0].Reason != "NotApproved" ||
+			(err != nil) != (packed != nil) {
 			t.Errorf("%s: got %+v, %v", name, h, err)
 		}
 	}

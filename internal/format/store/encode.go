@@ -46,7 +46,8 @@ func Encode(
 		case step == Whole:
 			index.Definitions, payload.Data[catalog.DefinitionsKey] = catalog.DefinitionsKey, list
 		case step == Compressed:
-			index.Definitions, payload.BinaryData[catalog.CompressedDefinitionsKey] = catalog.CompressedDefinitionsKey, compress([]byte(list))
+			index.Definitions = catalog.CompressedDefinitionsKey
+			payload.BinaryData[index.Definitions] = compress([]byte(list))
 		case step == WithoutExclusions:
 			index.Excluded, state = nil, packState(v, memory, false)
 		}
@@ -64,7 +65,9 @@ func Encode(
 }
 
 func buildIndex(backend catalog.Backend, v policy.Verdict) catalog.Index {
-	index := catalog.Index{Format: catalog.Format, Backend: backend, Digest: blankDigest, Excluded: []catalog.Exclusion{}}
+	index := catalog.Index{
+		Format: catalog.Format, Backend: backend, Digest: blankDigest, Excluded: []catalog.Exclusion{},
+	}
 	for _, tool := range v.Tools {
 		if !tool.Admitted {
 			index.Excluded = append(index.Excluded, catalog.Exclusion{Name: tool.Label(), Reason: tool.Cause().Rule})

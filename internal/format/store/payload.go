@@ -78,7 +78,8 @@ func (p Payload) MatchesStatus(status *v1alpha1.CatalogStatus) bool {
 	return status != nil && (p.hashesTo(string(status.Digest)) || p.hashesTo(string(status.NextDigest)))
 }
 
-// IsIntact reports whether the payload matches the digest in it, and is safe to decode. Whoever can edit a ConfigMap can also compute that.
+// IsIntact reports whether the payload matches the digest in it, and is safe to decode.
+// Whoever can edit a ConfigMap can also compute that.
 func (p Payload) IsIntact() bool {
 	var index struct {
 		Digest string `json:"digest"`
@@ -102,5 +103,6 @@ func (p Payload) IsCatalog() bool {
 }
 
 func (p Payload) hashesTo(digest string) bool {
-	return digest != "" && strings.Contains(p.Data[catalog.IndexKey], digest) && p.replaceDigest(digest, blankDigest).Hash() == digest
+	return digest != "" && strings.Contains(p.Data[catalog.IndexKey], digest) &&
+		p.replaceDigest(digest, blankDigest).Hash() == digest
 }

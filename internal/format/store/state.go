@@ -36,7 +36,9 @@ func stateOf(tool policy.Tool) toolState {
 }
 
 func (s toolState) tool() policy.Tool {
-	return policy.Tool{Tool: rule.Tool{Name: s.Name, Digest: s.Digest, Findings: s.Findings}, Enforcement: s.Enforcement}
+	return policy.Tool{
+		Tool: rule.Tool{Name: s.Name, Digest: s.Digest, Findings: s.Findings}, Enforcement: s.Enforcement,
+	}
 }
 
 func packState(v policy.Verdict, memory evidence.Memory, withExcluded bool) []byte {
@@ -71,7 +73,10 @@ func Decode(payload Payload) (*Catalog, error) {
 	}
 
 	index := published.Index()
-	c := &Catalog{Backend: index.Backend, Verdict: policy.Verdict{Findings: s.Findings}, Memory: s.Probe, Digest: index.Digest, Size: sizeStep(index)}
+	c := &Catalog{
+		Backend: index.Backend, Verdict: policy.Verdict{Findings: s.Findings}, Memory: s.Probe, Digest: index.Digest,
+		Size: sizeStep(index),
+	}
 	findings := map[string][]rule.Finding{}
 	for _, stored := range s.Tools {
 		if tool := stored.tool(); tool.Cause() != nil {
@@ -80,7 +85,9 @@ func Decode(payload Payload) (*Catalog, error) {
 		findings[stored.Digest] = stored.Findings
 	}
 	for _, entry := range index.Tools {
-		tool := policy.Tool{Tool: rule.Tool{Name: entry.Name, Digest: entry.Digest, Findings: findings[entry.Digest]}, Admitted: true}
+		tool := policy.Tool{
+			Tool: rule.Tool{Name: entry.Name, Digest: entry.Digest, Findings: findings[entry.Digest]}, Admitted: true,
+		}
 		for _, header := range entry.Headers {
 			tool.Headers = append(tool.Headers, rule.Header{Name: header.Name, Path: header.Path, Type: header.Type})
 			tool.Enforcement = append(tool.Enforcement, header.Enforcement)

@@ -51,8 +51,9 @@ func statusOf(c encoded) *v1alpha1.CatalogStatus {
 func TestEmptyCatalog(t *testing.T) {
 	c, payload := Encode(orders, policy.Verdict{}, evidence.Memory{}, NoDefinitions)
 	want := Payload{Data: map[string]string{
-		"catalog.json": `{"format":1,"backend":{"namespace":"shop","name":"orders"},"digest":"` + c.Digest + `","tools":[],"excluded":[],"definitions":"tools.json"}`,
-		"tools.json":   `{"cacheScope":"private","resultType":"complete","tools":[],"ttlMs":0}`,
+		"catalog.json": `{"format":1,"backend":{"namespace":"shop","name":"orders"},"digest":"` + c.Digest +
+			`","tools":[],"excluded":[],"definitions":"tools.json"}`,
+		"tools.json": `{"cacheScope":"private","resultType":"complete","tools":[],"ttlMs":0}`,
 	}}
 	if !payload.Equal(want) {
 		t.Errorf("got %v", payload)
@@ -60,18 +61,22 @@ func TestEmptyCatalog(t *testing.T) {
 }
 
 func TestSameInputSameBytes(t *testing.T) {
-	const exact = `{"inputSchema":{"properties":{"n":{"maximum":9223372036854775807}},"type":"object"},"name":"a","x-future":{"<":null}}`
+	const exact = `{"inputSchema":{"properties":{"n":{"maximum":9223372036854775807}},"type":"object"},"name":"a",` +
+		`"x-future":{"<":null}}`
 	one := encode(exact, mcptest.BadAnnotation("bad"), mcptest.Annotated("b"))
 	other := encode(mcptest.Annotated("b"), mcptest.BadAnnotation("bad"),
-		`{"x-future":{"\u003c":null}, "name":"a","inputSchema":{"type":"object","properties":{"n":{"maximum":9223372036854775807.0}}}}`)
-	if tools := one.Payload().Data["tools.json"]; !one.Payload().Equal(other.Payload()) || !strings.Contains(tools, "["+exact+",") || strings.Contains(tools, "bad") {
+		`{"x-future":{"\u003c":null}, "name":"a","inputSchema":{"type":"object",`+
+			`"properties":{"n":{"maximum":9223372036854775807.0}}}}`)
+	if tools := one.Payload().Data["tools.json"]; !one.Payload().Equal(other.Payload()) ||
+		!strings.Contains(tools, "["+exact+",") || strings.Contains(tools, "bad") {
 		t.Errorf("got %v and %v", one.Payload().Data, other.Payload().Data)
 	}
 }
 
 func TestAnyEditBreaksTrust(t *testing.T) {
 	c := encode(mcptest.Plain("a", "text"), mcptest.BadAnnotation("bad"))
-	if !c.Payload().MatchesStatus(statusOf(c)) || !c.Payload().IsIntact() || c.Payload().MatchesStatus(nil) || c.Payload().MatchesStatus(statusOf(encode())) {
+	if !c.Payload().MatchesStatus(statusOf(c)) || !c.Payload().IsIntact() || c.Payload().MatchesStatus(nil) ||
+		c.Payload().MatchesStatus(statusOf(encode())) {
 		t.Fatal("trust does not follow the digest")
 	}
 	for name, edit := range map[string]func(Payload){
@@ -79,9 +84,11 @@ func TestAnyEditBreaksTrust(t *testing.T) {
 		"digest field": func(p Payload) {
 			p.Data["catalog.json"] = strings.Replace(p.Data["catalog.json"], c.Digest, blankDigest, 1)
 		},
-		"definitions": func(p Payload) { p.Data["tools.json"] = strings.Replace(p.Data["tools.json"], "text", "evil", 1) },
-		"state":       func(p Payload) { delete(p.BinaryData, stateKey) },
-		"extra key":   func(p Payload) { p.BinaryData["tools.json.gz"] = nil },
+		"definitions": func(p Payload) {
+			p.Data["tools.json"] = strings.Replace(p.Data["tools.json"], "text", "evil", 1)
+		},
+		"state":     func(p Payload) { delete(p.BinaryData, stateKey) },
+		"extra key": func(p Payload) { p.BinaryData["tools.json.gz"] = nil },
 	} {
 		edited := c.Payload()
 		edit(edited)
@@ -93,8 +100,10 @@ func TestAnyEditBreaksTrust(t *testing.T) {
 
 func TestForgedPayloadCannotExhaustMemory(t *testing.T) {
 	forged := Payload{
-		Data:       map[string]string{catalog.IndexKey: `{"format":1,"digest":"` + blankDigest + `"}`},
-		BinaryData: map[string][]byte{stateKey: compress([]byte(`{"tools":[{}` + strings.Repeat(",{}", maxUnpackedTokens/2) + `]}`))},
+		Data: map[string]string{catalog.IndexKey: `{"format":1,"digest":"` + blankDigest + `"}`},
+		BinaryData: map[string][]byte{
+			stateKey: compress([]byte(`{"tools":[{}` + strings.Repeat(",{}", maxUnpackedTokens/2) + `]}`)),
+		},
 	}
 	forged = forged.replaceDigest(blankDigest, forged.Hash())
 	if _, err := Decode(forged); forged.IsIntact() || err == nil {
@@ -106,28 +115,32 @@ func TestForgedPayloadCannotExhaustMemory(t *testing.T) {
 func tools(prefix string, count, nameBytes, descriptionBytes int) (definitions []string) {
 	noise := mcptest.Noise()
 	for i := range count {
-		definitions = append(definitions, mcptest.Plain(fmt.Sprint(prefix, i, noise(nameBytes)), noise(descriptionBytes)))
+		definitions = append(definitions,
+			mcptest.Plain(fmt.Sprint(prefix, i, noise(nameBytes)), noise(descriptionBytes)))
 	}
 	return definitions
 }
 
 func TestSizeSteps(t *testing.T) {
 	for step, definitions := range map[SizeStep][]string{
-		Whole:              append(tools("t", 9, 0, 100_000), mcptest.BadAnnotation("bad"), mcptest.Annotated("odd name")),
+		Whole: append(tools("t", 9, 0, 100_000), mcptest.BadAnnotation("bad"),
+			mcptest.Annotated("odd name")),
 		Compressed:         tools("t", 12, 0, 100_000),
 		WithoutDefinitions: tools("t", 25, 0, 100_000),
 		WithoutExclusions:  append(tools("t", 5, 0, 0), tools("no_", 4900, 200, 0)...),
 	} {
 		c := encode(definitions...)
 		_, smallest := Encode(orders, c.Verdict, c.Memory, NoDefinitions)
-		if size := len(smallest.Data[catalog.IndexKey]) + len(smallest.BinaryData[stateKey]); size > sizeAtMost(c.Verdict, c.Memory) {
+		if size := len(smallest.Data[catalog.IndexKey]) +
+			len(smallest.BinaryData[stateKey]); size > sizeAtMost(c.Verdict, c.Memory) {
 			t.Errorf("step %d has %d bytes, which is over its bound", step, size)
 		}
 		if c.Size != step || !c.Payload().Fits() || c.Verdict.Counts().Admitted < 5 {
 			t.Errorf("want step %d, got %d with %+v", step, c.Size, c.Verdict.Counts())
 		}
 		decoded, err := Decode(c.Payload())
-		if err != nil || decoded.Size != step || !slices.Equal(decoded.Verdict.AdmittedNames(), c.Verdict.AdmittedNames()) {
+		if err != nil || decoded.Size != step ||
+			!slices.Equal(decoded.Verdict.AdmittedNames(), c.Verdict.AdmittedNames()) {
 			t.Fatalf("step %d does not read back: %v", step, err)
 		}
 		again, _ := Encode(orders, decoded.Verdict, decoded.Memory, c.payload.Definitions())
@@ -162,11 +175,15 @@ func TestFormat1Opens(t *testing.T) {
 	}
 	byName := c.Verdict.ByItem()
 	got := []any{
-		c.Verdict.AdmittedNames(), byName[rule.ToolNamed("get_order")].CatalogHeaders(), byName[rule.ToolNamed("move_stock")].Cause().Pointer, c.Verdict.Hidden[0].WorstEnforcement(),
-		c.Verdict.Findings[0].Rule, len(c.Memory.Outcomes), c.Memory.Traits.Orphan, string(stored.Payload.Definitions()(&byName[rule.ToolNamed("ping")].Tool)),
+		c.Verdict.AdmittedNames(), byName[rule.ToolNamed("get_order")].CatalogHeaders(),
+		byName[rule.ToolNamed("move_stock")].Cause().Pointer, c.Verdict.Hidden[0].WorstEnforcement(),
+		c.Verdict.Findings[0].Rule, len(c.Memory.Outcomes), c.Memory.Traits.Orphan,
+		string(stored.Payload.Definitions()(&byName[rule.ToolNamed("ping")].Tool)),
 	}
 	want := []any{
-		[]string{"get_order", "ping"}, []catalog.Header{{Name: "Region", Path: []string{"region"}, Type: "string", Enforcement: catalog.Enforced}},
+		[]string{"get_order", "ping"}, []catalog.Header{
+			{Name: "Region", Path: []string{"region"}, Type: "string", Enforcement: catalog.Enforced},
+		},
 		"/inputSchema/properties/zone/x-mcp-header", catalog.NotEnforced, "RepeatedHeaderAccepted", 2, evidence.Refused,
 		`{"description":"Pings.","inputSchema":{"type":"object"},"name":"ping"}`,
 	}

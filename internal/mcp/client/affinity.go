@@ -41,12 +41,14 @@ func (a *allowance) chargeCookies(response *http.Response) error {
 // The specification asks for 404, and the TypeScript and Python SDKs also use 400.
 func lostSession(reply *Reply) bool {
 	const codeServerError, codeSessionNotFound = -32000, -32001
-	isAboutTheRequest := !slices.Contains([]int{0, wire.CodeInvalidRequest, codeServerError, codeSessionNotFound}, reply.Code())
+	isAboutTheRequest := !slices.Contains(
+		[]int{0, wire.CodeInvalidRequest, codeServerError, codeSessionNotFound}, reply.Code())
 	return (reply.Status == http.StatusNotFound || reply.Status == http.StatusBadRequest) && !isAboutTheRequest
 }
 
 func (c *Client) sessionLost(reply *Reply, method string) error {
 	return failure.New(failure.SessionLost,
-		"The server opened a session, and then answered %s in that session with %s. This happened twice, so requests probably reach different replicas. "+
+		"The server opened a session, and then answered %s in that session with %s. "+
+			"This happened twice, so requests probably reach different replicas. "+
 			"Turn on session affinity in the load balancer, or make the server stateless.", method, c.Describe(reply))
 }

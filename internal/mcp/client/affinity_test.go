@@ -16,7 +16,9 @@ import (
 )
 
 // threeReplicas are real servers with sessions, behind a balancer that pick stands for.
-func threeReplicas(transport func(*mcptest.SDK) http.Handler, pick func(http.ResponseWriter, *http.Request) int) http.HandlerFunc {
+func threeReplicas(
+	transport func(*mcptest.SDK) http.Handler, pick func(http.ResponseWriter, *http.Request) int,
+) http.HandlerFunc {
 	var replicas [3]http.Handler
 	for i := range replicas {
 		replicas[i] = transport(mcptest.NewSDK("s", mcptest.Plain("a", "")))
@@ -62,7 +64,9 @@ func TestSessionKeepsItsConnection(t *testing.T) {
 }
 
 func TestCookiesLastForOneListing(t *testing.T) {
-	for name, transport := range map[string]func(*mcptest.SDK) http.Handler{"streamable": (*mcptest.SDK).Stateful, "sse": (*mcptest.SDK).HTTPSSE} {
+	for name, transport := range map[string]func(*mcptest.SDK) http.Handler{
+		"streamable": (*mcptest.SDK).Stateful, "sse": (*mcptest.SDK).HTTPSSE,
+	} {
 		t.Run(name, func(t *testing.T) {
 			var newcomers atomic.Int64
 			client, _ := connect(t, threeReplicas(transport, func(w http.ResponseWriter, r *http.Request) int {
@@ -88,7 +92,8 @@ func TestCookiesLastForOneListing(t *testing.T) {
 
 func TestLostSessionIsOpenedOnceMore(t *testing.T) {
 	for _, lost := range []http.Handler{
-		mcptest.Status(404), mcptest.Error(400, -32000, "Bad Request: No valid session ID provided"), mcptest.Error(404, -32600, "Session not found"),
+		mcptest.Status(404), mcptest.Error(400, -32000, "Bad Request: No valid session ID provided"),
+		mcptest.Error(404, -32600, "Session not found"),
 	} {
 		var failed atomic.Bool
 		firstList := func(r mcptest.Request) bool { return isList(r) && !failed.Swap(true) }
@@ -100,7 +105,8 @@ func TestSessionsThatKeepGettingLostAreBlamedOnReplicas(t *testing.T) {
 	for _, transport := range []func(*mcptest.SDK) http.Handler{(*mcptest.SDK).Stateful, (*mcptest.SDK).HTTPSSE} {
 		client, _ := connect(t, threeReplicas(transport, inTurn()))
 		_, err := client.List(t.Context(), ListOptions{})
-		if !failure.Is(err, failure.SessionLost) || !strings.Contains(err.Error(), "affinity") || strings.Contains(err.Error(), "path") {
+		if !failure.Is(err, failure.SessionLost) || !strings.Contains(err.Error(), "affinity") ||
+			strings.Contains(err.Error(), "path") {
 			t.Errorf("got %v", err)
 		}
 	}
@@ -108,7 +114,9 @@ func TestSessionsThatKeepGettingLostAreBlamedOnReplicas(t *testing.T) {
 
 func TestCookiesCountAgainstTheLimit(t *testing.T) {
 	var pages atomic.Int64
-	mock := &mcptest.Mock{Page: func(*string) string { return fmt.Sprintf(`{"tools":[],"nextCursor":"%d"}`, pages.Add(1)) }}
+	mock := &mcptest.Mock{
+		Page: func(*string) string { return fmt.Sprintf(`{"tools":[],"nextCursor":"%d"}`, pages.Add(1)) },
+	}
 	expectFailure(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Set-Cookie", fmt.Sprintf("c%d=%s; Path=/elsewhere", pages.Load(), strings.Repeat("x", 60_000)))
 		mock.ServeHTTP(w, r)

@@ -54,12 +54,15 @@ func capabilitiesWithout(w wire.Withheld) *Capabilities {
 		declared.Sampling = &sampling{Tools: unless(samplingTools)}
 	}
 	if w&extensions == 0 {
-		declared.Extensions = map[string]map[string][]string{"io.modelcontextprotocol/ui": {"mimeTypes": {"text/html;profile=mcp-app"}}}
+		declared.Extensions = map[string]map[string][]string{
+			"io.modelcontextprotocol/ui": {"mimeTypes": {"text/html;profile=mcp-app"}},
+		}
 	}
 	return declared
 }
 
-// capabilityNamedIn returns the first capability that an error names, the most specific first, and that is still declared. It returns zero if there is none.
+// capabilityNamedIn returns the first capability that an error names, the most specific first,
+// and that is still declared. It returns zero if there is none.
 func capabilityNamedIn(w wire.Withheld, errorText []byte) wire.Withheld {
 	words := bytes.FieldsFunc(bytes.ToLower(errorText), func(r rune) bool { return r < 'a' || r > 'z' })
 	has := func(word string) bool {
@@ -89,7 +92,8 @@ var blindAttempts = []wire.Withheld{details, details | extensions, interactive, 
 // mayBeAboutParameters reports a refusal of a request as malformed.
 func mayBeAboutParameters(reply *Reply) bool {
 	if reply.Error != nil {
-		return slices.Contains([]int{wire.CodeInvalidParams, wire.CodeInvalidRequest, wire.CodeParseError}, reply.Code())
+		return slices.Contains(
+			[]int{wire.CodeInvalidParams, wire.CodeInvalidRequest, wire.CodeParseError}, reply.Code())
 	}
 	return reply.Status == http.StatusBadRequest || reply.Status == http.StatusUnprocessableEntity
 }

@@ -101,7 +101,8 @@ func (c *Client) newModernCall(request Request) message {
 func encode(sent any) ([]byte, error) {
 	body, err := json.Marshal(sent, json.Deterministic(true))
 	if err != nil {
-		return nil, failure.New(failure.NotMCP, "The server answered tools/list with a cursor that is not valid UTF-8. Make it send plain text.")
+		return nil, failure.New(failure.NotMCP,
+			"The server answered tools/list with a cursor that is not valid UTF-8. Make it send plain text.")
 	}
 	return body, nil
 }
@@ -126,7 +127,8 @@ const maxProbeReplyBytes = 1 << 20
 // Send sends a request on a connection of its own. If the reply could not be read to
 // its end, it returns both what is known of it and an error.
 func (c *Client) Send(ctx context.Context, request Request) (*Reply, error) {
-	return c.exchange(ctx, c.newModernCall(request), request.Header, &allowance{limit: maxProbeReplyBytes, isProbe: true})
+	return c.exchange(ctx, c.newModernCall(request), request.Header,
+		&allowance{limit: maxProbeReplyBytes, isProbe: true})
 }
 
 // allowance bounds the bytes, after decompression, that a series of replies may have.
@@ -166,7 +168,9 @@ func (a *allowance) take(n int) error {
 func (a *allowance) charge(n int) error {
 	a.used += n
 	if a.used > a.limit {
-		return failure.New(failure.ListingTooLarge, "The server's replies are over the limit of %d MiB for one listing. Shrink the tool definitions, or split the server.", a.limit>>20)
+		return failure.New(failure.ListingTooLarge,
+			"The server's replies are over the limit of %d MiB for one listing. "+
+				"Shrink the tool definitions, or split the server.", a.limit>>20)
 	}
 	return nil
 }

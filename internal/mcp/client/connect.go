@@ -21,7 +21,8 @@ const discoverMethod = "server/discover"
 
 // connect finds the newest protocol that the server speaks.
 func (c *Client) connect(ctx context.Context, limit *allowance, options ListOptions) (*session, error) {
-	wasModern, wasOlder := options.LastVersion == wire.ModernVersion, slices.Contains(wire.LegacyVersions, options.LastVersion)
+	wasModern, wasOlder := options.LastVersion == wire.ModernVersion,
+		slices.Contains(wire.LegacyVersions, options.LastVersion)
 	// Some older servers never answer a method that they do not know, so initialize needs time of its own.
 	patience := options.Timeout / 3
 	switch {
@@ -65,7 +66,8 @@ func (c *Client) connect(ctx context.Context, limit *allowance, options ListOpti
 	return older, olderErr
 }
 
-// discover returns a session if the server is modern. Otherwise it returns the reply, which is nil if the request was never sent.
+// discover returns a session if the server is modern.
+// Otherwise it returns the reply, which is nil if the request was never sent.
 // With a patience of zero, only ctx bounds it.
 func (c *Client) discover(ctx context.Context, limit *allowance, patience time.Duration) (*session, *Reply, error) {
 	if patience > 0 {
@@ -109,7 +111,8 @@ func (c *Client) modernPages(limit *allowance) func(ctx context.Context, cursor 
 // refusedCapability returns one that a reply names as the reason for its refusal, or zero.
 func (c *Client) refusedCapability(reply *Reply) wire.Withheld {
 	// Servers that use Jackson report an unknown field as their own failure.
-	isRefusal := mayBeAboutParameters(reply) || reply.Code() == wire.CodeInternalError || reply.Status == http.StatusInternalServerError
+	isRefusal := mayBeAboutParameters(reply) || reply.Code() == wire.CodeInternalError ||
+		reply.Status == http.StatusInternalServerError
 	if !isRefusal {
 		return 0
 	}
@@ -120,7 +123,8 @@ func (c *Client) refusedCapability(reply *Reply) wire.Withheld {
 // fault would make a modern server look old, and cost it every tool that declares a header.
 func suggestsOlderServer(reply *Reply, wasModern bool) bool {
 	switch reply.Status {
-	case http.StatusUnauthorized, http.StatusForbidden, http.StatusRequestTimeout, http.StatusMisdirectedRequest, http.StatusTooManyRequests:
+	case http.StatusUnauthorized, http.StatusForbidden, http.StatusRequestTimeout, http.StatusMisdirectedRequest,
+		http.StatusTooManyRequests:
 		return false
 	case http.StatusInternalServerError, http.StatusNotImplemented:
 		return !wasModern
@@ -134,7 +138,9 @@ func suggestsOlderServer(reply *Reply, wasModern bool) bool {
 	return reply.Status < http.StatusInternalServerError
 }
 
-// mayMeanUnknownMethod reports the faults with which some older servers, or their proxies, meet a method that they do not know.
+// mayMeanUnknownMethod reports the faults with which some older servers, or their proxies,
+// meet a method that they do not know.
 func mayMeanUnknownMethod(reply *Reply, err error) bool {
-	return reply != nil && failure.Is(err, failure.Timeout, failure.ConnectionFailed, failure.Unauthorized, failure.Forbidden)
+	return reply != nil &&
+		failure.Is(err, failure.Timeout, failure.ConnectionFailed, failure.Unauthorized, failure.Forbidden)
 }

@@ -16,7 +16,8 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/failure"
 )
 
-// exchange sends one call and reads its reply. With an error, the reply holds what is known of it, and is nil if the call was never sent.
+// exchange sends one call and reads its reply.
+// With an error, the reply holds what is known of it, and is nil if the call was never sent.
 func (c *Client) exchange(ctx context.Context, sent message, header http.Header, limit *allowance) (*Reply, error) {
 	if c.process != nil {
 		return c.exchangeOverStdio(ctx, sent, limit)
@@ -43,7 +44,9 @@ func (c *Client) exchange(ctx context.Context, sent message, header http.Header,
 	usedBefore := limit.used
 	err = c.readResponse(ctx, response, reply, sent, header, limit)
 	if err != nil && reply.Succeeded() { // otherwise the status says more than the broken body
-		return reply, c.unfinished(ctx, sent, fmt.Sprintf("It had sent %d bytes of an HTTP %d response, but no complete reply.", limit.used-usedBefore, reply.Status), err)
+		return reply,
+			c.unfinished(ctx, sent, fmt.Sprintf("It had sent %d bytes of an HTTP %d response, but no complete reply.",
+				limit.used-usedBefore, reply.Status), err)
 	}
 	return reply, nil
 }
@@ -52,7 +55,9 @@ func (c *Client) exchange(ctx context.Context, sent message, header http.Header,
 const maxResumptions = 100
 
 // readResponse reads the reply from a response. If its event stream ends early and its events have IDs, it is resumed.
-func (c *Client) readResponse(ctx context.Context, response *http.Response, reply *Reply, sent message, header http.Header, limit *allowance) error {
+func (c *Client) readResponse(
+	ctx context.Context, response *http.Response, reply *Reply, sent message, header http.Header, limit *allowance,
+) error {
 	header = maps.Clone(header)
 	if header == nil {
 		header = sessionHeaders(reply)
@@ -71,7 +76,8 @@ func (c *Client) readResponse(ctx context.Context, response *http.Response, repl
 		}
 		_ = response.Body.Close()
 		_, isFinal := errors.AsType[*failure.Error](err)
-		canResume := position.lastID != "" && httpguts.ValidHeaderFieldValue(position.lastID) && answer != nil && resumptions < maxResumptions
+		canResume := position.lastID != "" && httpguts.ValidHeaderFieldValue(position.lastID) && answer != nil &&
+			resumptions < maxResumptions
 		if err == nil || isFinal || !canResume || ctx.Err() != nil {
 			return err
 		}
@@ -81,7 +87,9 @@ func (c *Client) readResponse(ctx context.Context, response *http.Response, repl
 	}
 }
 
-func (c *Client) resume(ctx context.Context, sent message, header http.Header, position streamPosition) (*http.Response, error) {
+func (c *Client) resume(
+	ctx context.Context, sent message, header http.Header, position streamPosition,
+) (*http.Response, error) {
 	select {
 	case <-time.After(max(position.retry, 50*time.Millisecond)):
 	case <-ctx.Done():
@@ -101,7 +109,8 @@ func (c *Client) resume(ctx context.Context, sent message, header http.Header, p
 	}
 	_ = response.Body.Close()
 	return nil, failure.New(failure.ConnectionFailed,
-		"The server closed its stream before the reply to %s, and answered the GET that resumes it with HTTP %d. Give the server an event store, or make it keep the stream open.",
+		"The server closed its stream before the reply to %s, and answered the GET that resumes it with HTTP %d. "+
+			"Give the server an event store, or make it keep the stream open.",
 		sent.Method, response.StatusCode)
 }
 
@@ -121,7 +130,8 @@ func isEventStream(response *http.Response) bool {
 
 // unfinished explains a call that was sent, and whose reply did not come. progress says how far it got.
 func (c *Client) unfinished(ctx context.Context, sent message, progress string, err error) error {
-	if known, ok := errors.AsType[*failure.Error](err); ok && known.Reason != failure.Timeout && known.Reason != failure.ConnectionFailed {
+	if known, ok := errors.AsType[*failure.Error](err); ok && known.Reason != failure.Timeout &&
+		known.Reason != failure.ConnectionFailed {
 		return known
 	}
 	what := sent.Method
@@ -130,9 +140,13 @@ func (c *Client) unfinished(ctx context.Context, sent message, progress string, 
 	}
 	switch cause := failure.From(c.Explain(ctx, err)); {
 	case cause.Reason == failure.Timeout:
-		return failure.New(failure.Timeout, "The server did not finish answering %s in time. %s Look in its logs for a handler that hangs, check that no proxy buffers the response, or raise the timeout.", what, progress)
+		return failure.New(failure.Timeout,
+			"The server did not finish answering %s in time. %s Look in its logs for a handler that hangs, "+
+				"check that no proxy buffers the response, or raise the timeout.", what, progress)
 	case errors.Is(err, io.ErrUnexpectedEOF):
-		return failure.New(failure.ConnectionFailed, "The server ended its response to %s too early. %s Look in its logs for a crash, and check any proxy's timeouts.", what, progress)
+		return failure.New(failure.ConnectionFailed,
+			"The server ended its response to %s too early. "+
+				"%s Look in its logs for a crash, and check any proxy's timeouts.", what, progress)
 	default:
 		return failure.New(cause.Reason, "The server was sent %s. %s %s", what, progress, cause.Message)
 	}

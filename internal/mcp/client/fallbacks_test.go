@@ -40,10 +40,12 @@ func writeStream(w http.ResponseWriter, text string) {
 }
 
 func greetingFor(r *http.Request) string {
-	return fmt.Sprintf(`{"protocolVersion":%s,"capabilities":{"tools":{}}}`, member(bodyOf(r), "params", "protocolVersion"))
+	return fmt.Sprintf(`{"protocolVersion":%s,"capabilities":{"tools":{}}}`,
+		member(bodyOf(r), "params", "protocolVersion"))
 }
 
-// olderServer has sessions, and speaks whichever older version it is asked for. Handlers replace its answer to a method.
+// olderServer has sessions, and speaks whichever older version it is asked for.
+// Handlers replace its answer to a method.
 type olderServer map[string]http.HandlerFunc
 
 func (s olderServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -114,7 +116,8 @@ func endpointOnPost() http.Handler {
 func resumedStream() http.Handler {
 	replies := make(chan string, 1)
 	return mcptest.Divert(func(r mcptest.Request) bool {
-		return r.Method == http.MethodGet && r.Header.Get("Last-Event-ID") == "e1" && r.Header.Get(wire.SessionHeader) == "s"
+		return r.Method == http.MethodGet && r.Header.Get("Last-Event-ID") == "e1" &&
+			r.Header.Get(wire.SessionHeader) == "s"
 	}, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		writeStream(w, "id: e2\ndata: "+<-replies+"\n\n")
 	}), olderServer{"tools/list": func(w http.ResponseWriter, r *http.Request) {
@@ -150,21 +153,34 @@ func TestFallbacks(t *testing.T) {
 		version  string
 		withheld wire.Withheld
 	}{
-		"discover is never answered":     {handler: olderServer{discoverMethod: mcptest.Hang}, timeout: 1500 * time.Millisecond, version: newestOlder},
+		"discover is never answered": {
+			handler: olderServer{discoverMethod: mcptest.Hang}, timeout: 1500 * time.Millisecond, version: newestOlder,
+		},
 		"discover closes the connection": {handler: olderServer{discoverMethod: mcptest.Abort}, version: newestOlder},
-		"discover alone gets 401":        {handler: olderServer{discoverMethod: mcptest.Status(401)}, version: newestOlder},
-		"a modern server's stray 401":    {handler: mcptest.Divert(firstOf(discoverMethod), mcptest.Status(401), modern), version: wire.ModernVersion},
+		"discover alone gets 401": {
+			handler: olderServer{discoverMethod: mcptest.Status(401)}, version: newestOlder,
+		},
+		"a modern server's stray 401": {
+			handler: mcptest.Divert(firstOf(discoverMethod), mcptest.Status(401), modern), version: wire.ModernVersion,
+		},
 		"initialize names other versions": {
-			handler: refusing(newestOlder, mcptest.Error(400, wire.CodeInvalidParams, "Unsupported version 2025-11-25; use 2024-11-05 or 2025-03-26"), olderServer{}),
+			handler: refusing(newestOlder, mcptest.Error(400, wire.CodeInvalidParams,
+				"Unsupported version 2025-11-25; use 2024-11-05 or 2025-03-26"), olderServer{}),
 			version: "2025-03-26",
 		},
-		"discover names other versions": {handler: olderServer{discoverMethod: mcptest.Error(400, wire.CodeUnsupportedVersion, "Supported: 2025-06-18")}, version: "2025-06-18"},
+		"discover names other versions": {
+			handler: olderServer{
+				discoverMethod: mcptest.Error(400, wire.CodeUnsupportedVersion, "Supported: 2025-06-18"),
+			}, version: "2025-06-18",
+		},
 		"initialize refuses a capability": {
-			handler: refusing(`"form"`, mcptest.Error(500, wire.CodeInternalError, `Unrecognized field "form"`), olderServer{}),
+			handler: refusing(`"form"`,
+				mcptest.Error(500, wire.CodeInternalError, `Unrecognized field "form"`), olderServer{}),
 			version: newestOlder, withheld: elicitationModes,
 		},
 		"initialize refuses a capability, and does not say which": {
-			handler: refusing(`"extensions"`, mcptest.Error(200, wire.CodeInvalidParams, "Invalid params"), olderServer{}),
+			handler: refusing(`"extensions"`,
+				mcptest.Error(200, wire.CodeInvalidParams, "Invalid params"), olderServer{}),
 			version: newestOlder, withheld: details | extensions,
 		},
 		"discover refuses a capability": {
@@ -177,12 +193,15 @@ func TestFallbacks(t *testing.T) {
 		"id as a fraction": {version: wire.ModernVersion, handler: onList(func(w http.ResponseWriter, r *http.Request) {
 			mcptest.WriteResult(w, mcptest.Request{ID: append(mcptest.Peek(r).ID, ".0"...)}, oneTool)
 		})},
-		"bare JSON labelled as a stream": {version: wire.ModernVersion, handler: onList(func(w http.ResponseWriter, r *http.Request) {
-			writeStream(w, replyTo(r, oneTool))
-		})},
-		"tools capability as an array": {version: "2025-06-18", handler: olderServer{"initialize": func(w http.ResponseWriter, r *http.Request) {
-			mcptest.WriteResult(w, mcptest.Peek(r), `{"protocolVersion":"2025-06-18","capabilities":{"tools":[]},"serverInfo":[]}`)
-		}}},
+		"bare JSON labelled as a stream": {
+			version: wire.ModernVersion, handler: onList(func(w http.ResponseWriter, r *http.Request) {
+				writeStream(w, replyTo(r, oneTool))
+			})},
+		"tools capability as an array": {
+			version: "2025-06-18", handler: olderServer{"initialize": func(w http.ResponseWriter, r *http.Request) {
+				mcptest.WriteResult(w, mcptest.Peek(r),
+					`{"protocolVersion":"2025-06-18","capabilities":{"tools":[]},"serverInfo":[]}`)
+			}}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			client, _ := connect(t, c.handler)
@@ -190,7 +209,8 @@ func TestFallbacks(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			if fmt.Sprintf("%s", listing.Tools) != `[{"name":"a"}]` || listing.ProtocolVersion != c.version || listing.Withheld != c.withheld {
+			if fmt.Sprintf("%s", listing.Tools) != `[{"name":"a"}]` || listing.ProtocolVersion != c.version ||
+				listing.Withheld != c.withheld {
 				t.Errorf("got %s from %+v", listing.Tools, listing.Server)
 			}
 		})
@@ -199,7 +219,8 @@ func TestFallbacks(t *testing.T) {
 
 func TestModernServerIsNotDowngradedByOneFault(t *testing.T) {
 	for reason, fault := range map[failure.Reason]http.HandlerFunc{
-		failure.Timeout: mcptest.Hang, failure.ConnectionFailed: mcptest.Abort, failure.Unauthorized: mcptest.Status(401),
+		failure.Timeout: mcptest.Hang, failure.ConnectionFailed: mcptest.Abort,
+		failure.Unauthorized: mcptest.Status(401),
 	} {
 		client, server := connect(t, olderServer{discoverMethod: fault})
 		options := ListOptions{LastVersion: wire.ModernVersion, Timeout: 20 * time.Second}
@@ -233,7 +254,9 @@ func (e expiring) Err() error {
 }
 
 func TestStalledReplySaysHowFarItGot(t *testing.T) {
-	for start, progress := range map[string]string{"": "It had not started a response", `data: {"id"`: "It had sent 11 bytes of an HTTP 200 response"} {
+	for start, progress := range map[string]string{
+		"": "It had not started a response", `data: {"id"`: "It had sent 11 bytes of an HTTP 200 response",
+	} {
 		ctx := expiring{context.Background(), make(chan struct{})}
 		var hasBegun atomic.Bool
 		client, _ := connect(t, onList(func(w http.ResponseWriter, r *http.Request) {
@@ -251,7 +274,8 @@ func TestStalledReplySaysHowFarItGot(t *testing.T) {
 			}
 			return nil
 		}})
-		if !failure.Is(err, failure.Timeout) || !strings.Contains(err.Error(), "tools/list") || !strings.Contains(err.Error(), progress) {
+		if !failure.Is(err, failure.Timeout) || !strings.Contains(err.Error(), "tools/list") ||
+			!strings.Contains(err.Error(), progress) {
 			t.Errorf("want a timeout with %q, got %v", progress, err)
 		}
 	}
@@ -279,7 +303,8 @@ func TestServerRequestsAreAnswered(t *testing.T) {
 		"ping": `"result":{}`, "roots/list": `"result":{"roots":[]}`, "sampling/createMessage": `"error":{"code":-1,`,
 	} {
 		for _, onGetStream := range []bool{false, true} {
-			request, requests, answers := `{"jsonrpc":"2.0","id":"q","method":"`+method+`"}`, make(chan string, 1), make(chan []byte, 1)
+			request, requests, answers := `{"jsonrpc":"2.0","id":"q","method":"`+method+`"}`, make(chan string, 1),
+				make(chan []byte, 1)
 			client, _ := connect(t, olderServer{
 				http.MethodGet: func(w http.ResponseWriter, r *http.Request) { relay(w, r, "", requests) },
 				// An answer has no method of its own.

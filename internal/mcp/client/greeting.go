@@ -41,7 +41,8 @@ func (c *Client) describeServer(g greeting, version, method string) (wire.Server
 	tools := member(g.Capabilities, "tools")
 	if isNull(tools) || string(tools) == "false" {
 		return wire.Server{}, failure.New(failure.NoToolsCapability,
-			"The server answered %s, but does not declare the tools capability. Check that it is the right server, and that it registers its tools before it starts.", method)
+			"The server answered %s, but does not declare the tools capability. "+
+				"Check that it is the right server, and that it registers its tools before it starts.", method)
 	}
 	var info wire.Implementation
 	for _, raw := range [][]byte{g.ServerInfo, member(g.Meta, "io.modelcontextprotocol/serverInfo")} {
@@ -49,8 +50,11 @@ func (c *Client) describeServer(g greeting, version, method string) (wire.Server
 	}
 	secrets := c.Secrets()
 	return wire.Server{
-		ProtocolVersion:  version,
-		Info:             wire.Implementation{Name: safetext.Line(secrets.Redact(info.Name), 128), Version: safetext.Line(secrets.Redact(info.Version), 128)},
+		ProtocolVersion: version,
+		Info: wire.Implementation{
+			Name:    safetext.Line(secrets.Redact(info.Name), 128),
+			Version: safetext.Line(secrets.Redact(info.Version), 128),
+		},
 		AnnouncesChanges: version == wire.ModernVersion && string(member(tools, "listChanged")) == "true",
 		Withheld:         c.withheld,
 	}, nil

@@ -50,8 +50,11 @@ func (c *Client) connectSSE(ctx context.Context, limit *allowance, version strin
 		if !reply.Succeeded() {
 			return reply, nil
 		}
-		if err := reply.await(events, sent.ID, func(data []byte) { c.answerRequest(ctx, endpoint, header, data) }); err != nil {
-			return nil, c.unfinished(ctx, sent, "It accepted the request, and sent no reply on its HTTP+SSE stream.", err)
+		if err := reply.await(events, sent.ID, func(data []byte) {
+			c.answerRequest(ctx, endpoint, header, data)
+		}); err != nil {
+			return nil,
+				c.unfinished(ctx, sent, "It accepted the request, and sent no reply on its HTTP+SSE stream.", err)
 		}
 		return reply, nil
 	}
@@ -62,26 +65,35 @@ func (c *Client) connectSSE(ctx context.Context, limit *allowance, version strin
 	}
 	header = sessionHeaders(reply)
 	header.Del(wire.SessionHeader)
-	return c.finishHandshake(ctx, reply, legacyTransport{endpoint: endpoint, header: header, call: call, close: closeStream}, limit)
+	return c.finishHandshake(ctx, reply,
+		legacyTransport{endpoint: endpoint, header: header, call: call, close: closeStream}, limit)
 }
 
-// endpointLost cannot tell another replica from a proxy that does not route the endpoint. It leaves out the query, which holds the session.
+// endpointLost cannot tell another replica from a proxy that does not route the endpoint.
+// It leaves out the query, which holds the session.
 func (c *Client) endpointLost(reply *Reply, method, endpoint string) error {
 	location, _, _ := strings.Cut(endpoint, "?")
 	return failure.New(failure.SessionLost,
-		"The server opened an HTTP+SSE stream, and then answered %s at the stream's endpoint %s with %s. If it has several replicas, "+
-			"turn on session affinity in the load balancer. Otherwise, make sure that any proxy routes that endpoint to the server.", method, c.Quote(location), c.Describe(reply))
+		"The server opened an HTTP+SSE stream, and then answered %s at the stream's endpoint %s with %s. "+
+			"If it has several replicas, "+
+			"turn on session affinity in the load balancer. "+
+			"Otherwise, make sure that any proxy routes that endpoint to the server.", method, c.Quote(location),
+		c.Describe(reply))
 }
 
 // awaitEndpoint returns where to post. The HTTP client refuses it if it is on another origin.
 func (c *Client) awaitEndpoint(ctx context.Context, response *http.Response, events *eventReader) (string, error) {
 	first, err := events.next()
 	if err != nil {
-		return "", c.unfinished(ctx, message{Method: "the request for an HTTP+SSE stream"}, "It had opened the stream, but had not sent the endpoint event.", err)
+		return "", c.unfinished(ctx, message{Method: "the request for an HTTP+SSE stream"},
+			"It had opened the stream, but had not sent the endpoint event.", err)
 	}
 	endpoint, err := response.Request.URL.Parse(strings.TrimSpace(string(first.data)))
 	if first.name != "endpoint" || err != nil {
-		return "", failure.New(failure.NotMCP, "The server refused initialize as a POST, and answered a GET with an event stream that does not begin with an endpoint event. Check the URL's path.")
+		return "",
+			failure.New(failure.NotMCP,
+				"The server refused initialize as a POST, and answered a GET with an event stream that does not "+
+					"begin with an endpoint event. Check the URL's path.")
 	}
 	endpoint.User = nil
 	return endpoint.String(), nil

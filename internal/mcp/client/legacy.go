@@ -21,7 +21,9 @@ type initializeParams struct {
 }
 
 func (c *Client) newInitialize(version string) message {
-	return c.newCall("initialize", initializeParams{ProtocolVersion: version, Capabilities: capabilitiesWithout(c.withheld), ClientInfo: self()})
+	return c.newCall("initialize", initializeParams{
+		ProtocolVersion: version, Capabilities: capabilitiesWithout(c.withheld), ClientInfo: self(),
+	})
 }
 
 // refusedGreeting is the error for an initialize that was answered, and may succeed with other parameters.
@@ -32,7 +34,8 @@ type refusedGreeting struct {
 
 func (r refusedGreeting) Unwrap() error { return r.error }
 
-// connectLegacy sends initialize until the server accepts its version and its capabilities. discovered is the reply to server/discover, or nil.
+// connectLegacy sends initialize until the server accepts its version and its capabilities.
+// discovered is the reply to server/discover, or nil.
 func (c *Client) connectLegacy(ctx context.Context, limit *allowance, discovered *Reply) (*session, error) {
 	version := cmp.Or(versionNamedIn(discovered, nil), wire.LegacyVersions[0])
 	c.withheld = 0 // an older server's refusal of server/discover may name anything
@@ -45,7 +48,8 @@ func (c *Client) connectLegacy(ctx context.Context, limit *allowance, discovered
 			return opened, err
 		}
 		firstErr = cmp.Or(firstErr, refused.error)
-		other, capability := versionNamedIn(refused.reply, append(refusedVersions, version)), c.refusedCapability(refused.reply)
+		other, capability := versionNamedIn(refused.reply, append(refusedVersions, version)),
+			c.refusedCapability(refused.reply)
 		switch {
 		case other != "":
 			refusedVersions, version = append(refusedVersions, version), other
@@ -68,7 +72,8 @@ func (c *Client) initialize(ctx context.Context, limit *allowance, version strin
 		}
 		return nil, err
 	}
-	isUnknownHere := slices.Contains([]int{http.StatusBadRequest, http.StatusNotFound, http.StatusMethodNotAllowed}, reply.Status) && reply.Code() != wire.CodeUnsupportedVersion
+	isUnknownHere := slices.Contains([]int{http.StatusBadRequest, http.StatusNotFound, http.StatusMethodNotAllowed},
+		reply.Status) && reply.Code() != wire.CodeUnsupportedVersion
 	if isUnknownHere || reply.hasEndpoint {
 		if session, err := c.connectSSE(ctx, limit, version, reply.hasEndpoint); session != nil || err != nil {
 			return session, err
@@ -93,7 +98,8 @@ func (c *Client) streamable(ctx context.Context, initialized *Reply, limit *allo
 			return nil, c.sessionLost(reply, sent.Method)
 		case beside != nil && reply.isMerelyAccepted():
 			if err := beside.await(ctx, reply, sent.ID); err != nil {
-				return nil, c.unfinished(ctx, sent, "It answered HTTP 202, and sent no reply on its GET stream either.", err)
+				return nil,
+					c.unfinished(ctx, sent, "It answered HTTP 202, and sent no reply on its GET stream either.", err)
 			}
 		}
 		return reply, err
@@ -128,7 +134,9 @@ type legacyTransport struct {
 	close    func()
 }
 
-func (c *Client) finishHandshake(ctx context.Context, initialized *Reply, transport legacyTransport, limit *allowance) (_ *session, err error) {
+func (c *Client) finishHandshake(
+	ctx context.Context, initialized *Reply, transport legacyTransport, limit *allowance,
+) (_ *session, err error) {
 	defer func() {
 		if err != nil {
 			transport.close()
@@ -140,7 +148,8 @@ func (c *Client) finishHandshake(ctx context.Context, initialized *Reply, transp
 	}
 	if !slices.Contains(wire.LegacyVersions, g.ProtocolVersion) {
 		return nil, failure.New(failure.UnsupportedProtocol,
-			"The server answered initialize with protocol version %s; mcpadmit speaks 2024-11-05 to %s. Upgrade the server or mcpadmit.", c.Quote(g.ProtocolVersion), wire.ModernVersion)
+			"The server answered initialize with protocol version %s; mcpadmit speaks 2024-11-05 to %s. "+
+				"Upgrade the server or mcpadmit.", c.Quote(g.ProtocolVersion), wire.ModernVersion)
 	}
 	server, err := c.describeServer(g, g.ProtocolVersion, "initialize")
 	if err != nil {
@@ -157,7 +166,9 @@ func (c *Client) finishHandshake(ctx context.Context, initialized *Reply, transp
 }
 
 // deliver posts a message whose response has no body of interest.
-func (c *Client) deliver(ctx context.Context, endpoint string, sent any, header http.Header, limit *allowance) (*Reply, error) {
+func (c *Client) deliver(
+	ctx context.Context, endpoint string, sent any, header http.Header, limit *allowance,
+) (*Reply, error) {
 	if c.process != nil {
 		return &Reply{Status: http.StatusAccepted}, c.process.send(sent)
 	}
@@ -172,7 +183,8 @@ func (c *Client) deliver(ctx context.Context, endpoint string, sent any, header 
 	}
 	defer response.Body.Close()
 	limit.drain(response.Body)
-	return &Reply{Status: response.StatusCode, Header: response.Header, onDecode: limit.onDecode}, limit.chargeCookies(response)
+	return &Reply{Status: response.StatusCode, Header: response.Header, onDecode: limit.onDecode},
+		limit.chargeCookies(response)
 }
 
 const endSessionTimeout = 2 * time.Second
@@ -196,7 +208,8 @@ func (c *Client) endSession(ctx context.Context, header http.Header) {
 
 // TryLegacy sends initialize, and returns the older version that it opened, if any.
 func (c *Client) TryLegacy(ctx context.Context) (string, *Reply, error) {
-	reply, err := c.exchange(ctx, c.newInitialize(wire.LegacyVersions[0]), nil, &allowance{limit: maxProbeReplyBytes, isProbe: true})
+	reply, err := c.exchange(ctx, c.newInitialize(wire.LegacyVersions[0]), nil,
+		&allowance{limit: maxProbeReplyBytes, isProbe: true})
 	if err != nil {
 		return "", reply, err
 	}

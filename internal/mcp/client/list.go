@@ -24,7 +24,8 @@ type Listing struct {
 
 // ListOptions tune a listing.
 type ListOptions struct {
-	// LastVersion is the protocol of the last listing, if any. It keeps a passing fault from being taken for an older server.
+	// LastVersion is the protocol of the last listing, if any.
+	// It keeps a passing fault from being taken for an older server.
 	LastVersion string
 	// Timeout is what the caller allows for the listing. If it is set, server/discover gets only a part of it.
 	Timeout time.Duration
@@ -143,14 +144,17 @@ func (c *Client) listPages(ctx context.Context, session *session, limit *allowan
 		key := sha256.Sum256([]byte(*next))
 		if *next != "" && seen[key] {
 			return nil, failure.New(failure.CursorLoop,
-				"The server answered tools/list with the cursor %s twice, so its pages loop and the list never ends. Make it leave out nextCursor on the last page.", c.Quote(*next))
+				"The server answered tools/list with the cursor %s twice, so its pages loop and the list never ends. "+
+					"Make it leave out nextCursor on the last page.", c.Quote(*next))
 		}
 		seen[key], cursor = true, next
 	}
 }
 
 func tooManyPages() error {
-	return failure.New(failure.TooManyPages, "The server's answer to tools/list is over the limit of 1,000 pages. Raise the server's page size, or fix its paging.")
+	return failure.New(failure.TooManyPages,
+		"The server's answer to tools/list is over the limit of 1,000 pages. "+
+			"Raise the server's page size, or fix its paging.")
 }
 
 func splitPage(result []byte) (tools [][]byte, next *string, err error) {
@@ -159,7 +163,9 @@ func splitPage(result []byte) (tools [][]byte, next *string, err error) {
 		return tools, nil, err
 	}
 	if json.Unmarshal(fields["nextCursor"], &next) != nil {
-		return nil, nil, failure.New(failure.NotMCP, "The server answered tools/list with a nextCursor that is not a string. Make it send a string, or leave the field out on the last page.")
+		return nil, nil,
+			failure.New(failure.NotMCP, "The server answered tools/list with a nextCursor that is not a string. "+
+				"Make it send a string, or leave the field out on the last page.")
 	}
 	return tools, next, nil
 }

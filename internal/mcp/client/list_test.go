@@ -26,7 +26,9 @@ const token = "MARKED-0123456789abcdef"
 
 func connect(t *testing.T, handler http.Handler) (*Client, *mcptest.Server) {
 	server := mcptest.Serve(handler)
-	client := New(egress.New(egress.SystemNetwork(), server.Endpoint(), nil, egress.Identity{Header: http.Header{"Authorization": {"Bearer " + token}}}))
+	client := New(egress.New(egress.SystemNetwork(), server.Endpoint(), nil, egress.Identity{
+		Header: http.Header{"Authorization": {"Bearer " + token}},
+	}))
 	t.Cleanup(server.Stop)
 	t.Cleanup(client.Close)
 	return client, server
@@ -81,7 +83,9 @@ func page(name, next string) string {
 
 func TestEveryTransportOfARealServer(t *testing.T) {
 	sdk := mcptest.NewSDK("real", mcptest.Plain("a", ""), mcptest.Annotated("b"))
-	refusesModern := mcptest.Divert(func(r mcptest.Request) bool { return r.Header.Get(wire.VersionHeader) == wire.ModernVersion }, mcptest.Status(400), sdk.Stateful())
+	refusesModern := mcptest.Divert(func(r mcptest.Request) bool {
+		return r.Header.Get(wire.VersionHeader) == wire.ModernVersion
+	}, mcptest.Status(400), sdk.Stateful())
 	for name, c := range map[string]struct {
 		handler          http.Handler
 		version          string
@@ -92,11 +96,15 @@ func TestEveryTransportOfARealServer(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			listing, server := expectTools(t, c.handler, "a b")
-			if listing.ProtocolVersion != c.version || listing.Info != (wire.Implementation{Name: "real", Version: "1.0.0"}) || listing.AnnouncesChanges != (c.version == wire.ModernVersion) {
+			if listing.ProtocolVersion != c.version ||
+				listing.Info != (wire.Implementation{Name: "real", Version: "1.0.0"}) ||
+				listing.AnnouncesChanges != (c.version == wire.ModernVersion) {
 				t.Errorf("got %+v", listing.Server)
 			}
 			requests := server.Requests("")
-			for _, request := range requests[1+slices.IndexFunc(requests, func(r mcptest.Request) bool { return r.Method == "notifications/initialized" }):] {
+			for _, request := range requests[1+slices.IndexFunc(requests, func(r mcptest.Request) bool {
+				return r.Method == "notifications/initialized"
+			}):] {
 				if got := request.Header.Get(wire.VersionHeader); got != c.version {
 					t.Errorf("%s has version %q", request.Method, got)
 				}
@@ -112,7 +120,8 @@ func TestAppsExtensionIsAdvertised(t *testing.T) {
 	_, server := expectTools(t, &mcptest.Mock{}, "")
 	const want = `{"elicitation":{"form":{},"url":{}},"sampling":{"tools":{}},"roots":{},` +
 		`"extensions":{"io.modelcontextprotocol/ui":{"mimeTypes":["text/html;profile=mcp-app"]}}}`
-	if got := server.Requests("tools/list")[0].Params.Meta["io.modelcontextprotocol/clientCapabilities"]; string(got) != want {
+	if got := server.Requests(
+		"tools/list")[0].Params.Meta["io.modelcontextprotocol/clientCapabilities"]; string(got) != want {
 		t.Errorf("got %s", got)
 	}
 }
@@ -128,11 +137,14 @@ func TestSessionIsClosedAfterATimeout(t *testing.T) {
 
 func TestPassingFaultIsNotTakenForAnOlderServer(t *testing.T) {
 	failing := func(status int) http.Handler {
-		return mcptest.Divert(func(r mcptest.Request) bool { return r.Method == "server/discover" }, mcptest.Status(status), mcptest.NewSDK("s").Stateless())
+		return mcptest.Divert(func(r mcptest.Request) bool {
+			return r.Method == "server/discover"
+		}, mcptest.Status(status), mcptest.NewSDK("s").Stateless())
 	}
 	expectFailure(t, failing(503), failure.ServerError, "503")
 	client, _ := connect(t, failing(500))
-	if _, err := client.List(t.Context(), ListOptions{LastVersion: wire.ModernVersion}); !failure.Is(err, failure.ServerError) {
+	if _, err := client.List(t.Context(), ListOptions{LastVersion: wire.ModernVersion}); !failure.Is(err,
+		failure.ServerError) {
 		t.Errorf("a server that was modern: got %v", err)
 	}
 	asked := false
@@ -140,7 +152,8 @@ func TestPassingFaultIsNotTakenForAnOlderServer(t *testing.T) {
 		defer func() { asked = true }()
 		return !asked
 	}
-	if listing, _ := expectTools(t, mcptest.Divert(firstOnly, mcptest.Status(404), mcptest.NewSDK("s").Stateless()), ""); listing.ProtocolVersion != wire.ModernVersion {
+	if listing, _ := expectTools(t, mcptest.Divert(firstOnly, mcptest.Status(404), mcptest.NewSDK("s").Stateless()),
+		""); listing.ProtocolVersion != wire.ModernVersion {
 		t.Error("one stray 404 made the server an old one")
 	}
 	if listing, _ := expectTools(t, failing(500), ""); listing.ProtocolVersion == wire.ModernVersion {
@@ -153,27 +166,45 @@ func TestPaging(t *testing.T) {
 		results map[string]string
 		want    string
 	}{
-		"null tools":                 {map[string]string{"start": `{"tools":null}`}, ""},
-		"null cursor":                {map[string]string{"start": page("a", "null")}, "a"},
-		"empty page in the middle":   {map[string]string{"start": page("a", `"1"`), "1": `{"tools":null,"nextCursor":"2"}`, "2": page("b", "null")}, "a b"},
-		"empty cursor on every page": {map[string]string{"start": page("a", `""`), "": `{"nextCursor":"","tools":[{"title":"reworded","name":"a"}]}`}, "a"},
-		"empty cursor, then more":    {map[string]string{"start": page("a", `""`), "": page("b", "null")}, "a b"},
-		"empty cursor starts over":   {map[string]string{"start": page("a", `"1"`), "1": page("b", `""`), "": page("a", `"1"`)}, "a b"},
+		"null tools":  {map[string]string{"start": `{"tools":null}`}, ""},
+		"null cursor": {map[string]string{"start": page("a", "null")}, "a"},
+		"empty page in the middle": {
+			map[string]string{
+				"start": page("a", `"1"`), "1": `{"tools":null,"nextCursor":"2"}`, "2": page("b", "null"),
+			}, "a b",
+		},
+		"empty cursor on every page": {
+			map[string]string{
+				"start": page("a", `""`), "": `{"nextCursor":"","tools":[{"title":"reworded","name":"a"}]}`,
+			}, "a",
+		},
+		"empty cursor, then more": {map[string]string{"start": page("a", `""`), "": page("b", "null")}, "a b"},
+		"empty cursor starts over": {
+			map[string]string{"start": page("a", `"1"`), "1": page("b", `""`), "": page("a", `"1"`)}, "a b",
+		},
 	} {
 		t.Run(name, func(t *testing.T) { expectTools(t, pages(c.results), c.want) })
 	}
 	hasCursor := func(r mcptest.Request) bool { return r.Params.Cursor != nil }
-	expectTools(t, mcptest.Divert(hasCursor, mcptest.Error(400, -32602, "bad cursor"), pages(map[string]string{"start": page("a", `""`)})), "a")
-	expectFailure(t, mcptest.Divert(hasCursor, mcptest.Error(400, -32602, "bad cursor"), pages(map[string]string{"start": page("a", `"1"`)})), failure.RequestRejected, "bad cursor")
-	expectFailure(t, mcptest.Divert(hasCursor, mcptest.Status(502), pages(map[string]string{"start": page("a", `""`)})), failure.ServerError, "502")
-	expectFailure(t, pages(map[string]string{"start": page("a", `"x"`), "x": page("b", `"x"`)}), failure.CursorLoop, `"x"`)
-	expectFailure(t, pages(map[string]string{"start": page("a", `"x"`), "x": page("b", `"y"`), "y": page("c", `"x"`)}), failure.CursorLoop, "loop")
+	expectTools(t, mcptest.Divert(hasCursor, mcptest.Error(400, -32602, "bad cursor"),
+		pages(map[string]string{"start": page("a", `""`)})), "a")
+	expectFailure(t, mcptest.Divert(hasCursor, mcptest.Error(400, -32602, "bad cursor"),
+		pages(map[string]string{"start": page("a", `"1"`)})), failure.RequestRejected, "bad cursor")
+	expectFailure(t, mcptest.Divert(hasCursor, mcptest.Status(502), pages(map[string]string{"start": page("a", `""`)})),
+		failure.ServerError, "502")
+	expectFailure(t, pages(map[string]string{"start": page("a", `"x"`), "x": page("b", `"x"`)}),
+		failure.CursorLoop, `"x"`)
+	expectFailure(t, pages(map[string]string{"start": page("a", `"x"`), "x": page("b", `"y"`), "y": page("c", `"x"`)}),
+		failure.CursorLoop, "loop")
 	expectFailure(t, pages(map[string]string{"start": page("a", "2")}), failure.NotMCP, "nextCursor")
 	expectFailure(t, pages(map[string]string{"start": `{"resultType":"input_required"}`}), failure.NotMCP, `"tools"`)
 }
 
 func TestToolsKeepTheirBytes(t *testing.T) {
-	tools := []string{`{"name":"a", "x":9223372036854775807,"y":1.0}`, `{"name":"b","k":1,"k":2}`, "{\"name\":\"c\",\"d\":\"\xff\"}", `7`}
+	tools := []string{
+		`{"name":"a", "x":9223372036854775807,"y":1.0}`, `{"name":"b","k":1,"k":2}`,
+		"{\"name\":\"c\",\"d\":\"\xff\"}", `7`,
+	}
 	listing, _ := expectTools(t, &mcptest.Mock{Tools: tools}, "a b c ")
 	if got := string(bytes.Join(listing.Tools, []byte(","))); got != strings.Join(tools, ",") {
 		t.Errorf("got %s", got)
@@ -185,8 +216,10 @@ func TestEventStreams(t *testing.T) {
 		listing, _ := expectTools(t, onList(func(w http.ResponseWriter, r *http.Request) {
 			w.Header().Set("Content-Type", "text/event-stream; charset=utf-8")
 			id := mcptest.Peek(r).ID
-			stream := fmt.Sprintf("\uFEFF: comment\n\nid: 1\ndata:\n\ndata: {\"method\":\"notifications/message\"}\n\ndata: {\"id\":%s,\"method\":\"ping\"}\n\n"+
-				"data: {\"id\":999,\"result\":{}}\n\nevent: message\ndata:{\"id\":%[1]s,\ndata: \"result\":{\"tools\":[%s]}}\n\n", id, mcptest.Plain("big", strings.Repeat("x", 2<<20)))
+			stream := fmt.Sprintf("\uFEFF: comment\n\nid: 1\ndata:\n\ndata: {\"method\":\"notifications/message\"}\n"+
+				"\ndata: {\"id\":%s,\"method\":\"ping\"}\n\n"+
+				"data: {\"id\":999,\"result\":{}}\n\nevent: message\ndata:{\"id\":%[1]s,\n"+
+				"data: \"result\":{\"tools\":[%s]}}\n\n", id, mcptest.Plain("big", strings.Repeat("x", 2<<20)))
 			fmt.Fprint(w, strings.ReplaceAll(stream, "\n", newline))
 			_ = http.NewResponseController(w).Flush()
 			mcptest.Hang(w, r) // the stream need not end
@@ -219,7 +252,8 @@ func TestRedirects(t *testing.T) {
 		fmt.Fprintf(w, "event: endpoint\ndata: %s/messages\n\n", elsewhere.URL)
 	}
 	isGet := func(r mcptest.Request) bool { return r.Method == http.MethodGet }
-	expectFailure(t, mcptest.Divert(isGet, http.HandlerFunc(foreignEndpoint), mcptest.Status(405)), failure.Redirected, elsewhere.URL)
+	expectFailure(t, mcptest.Divert(isGet, http.HandlerFunc(foreignEndpoint), mcptest.Status(405)),
+		failure.Redirected, elsewhere.URL)
 	if got := elsewhere.Requests(""); len(got) > 0 {
 		t.Errorf("the other origin got %v", got)
 	}
@@ -241,7 +275,10 @@ func TestRefusalsExplainThemselves(t *testing.T) {
 		reason  failure.Reason
 		mention string
 	}{
-		{answering(401, "WWW-Authenticate", `Bearer error_description="MARKED", scope="mcp:read mcp:call"`, "MARKED"), failure.Unauthorized, `"Bearer" with the scope "mcp:read mcp:call"`},
+		{
+			answering(401, "WWW-Authenticate", `Bearer error_description="MARKED", scope="mcp:read mcp:call"`,
+				"MARKED"), failure.Unauthorized, `"Bearer" with the scope "mcp:read mcp:call"`,
+		},
 		{answering(401, "Content-Type", eventStream, ""), failure.Unauthorized, "401"},
 		{mcptest.Status(403), failure.Forbidden, "host name"},
 		{http.NotFoundHandler(), failure.NotFound, "path"},
@@ -250,11 +287,20 @@ func TestRefusalsExplainThemselves(t *testing.T) {
 		{answering(502, "Content-Type", "text/plain", "MARKED"), failure.ServerError, "502"},
 		{answering(200, "Content-Type", "text/html", "<form>MARKED"), failure.LoginPage, "login"},
 		{answering(200, "Content-Type", "application/json", `{"status":"MARKED"}`), failure.NotMCP, "MCP endpoint"},
-		{result(`{"supportedVersions":["2026-07-28"],"capabilities":{"prompts":{}}}`), failure.NoToolsCapability, "tools capability"},
-		{result(`{"protocolVersion":"1999-01-01","capabilities":{"tools":{}}}`), failure.UnsupportedProtocol, "1999-01-01"},
+		{
+			result(`{"supportedVersions":["2026-07-28"],"capabilities":{"prompts":{}}}`), failure.NoToolsCapability,
+			"tools capability",
+		},
+		{
+			result(`{"protocolVersion":"1999-01-01","capabilities":{"tools":{}}}`),
+			failure.UnsupportedProtocol, "1999-01-01",
+		},
 		{mcptest.Error(400, -32022, "only 2099"), failure.UnsupportedProtocol, "only 2099"},
 		{mcptest.Error(400, -32020, "no Mcp-Method"), failure.RequestRejected, "proxy"},
-		{onList(mcptest.Error(200, -32000, strings.Repeat("x", 90)+"\x1b "+token)), failure.RequestRejected, `\u001B [redacted]`},
+		{
+			onList(mcptest.Error(200, -32000, strings.Repeat("x", 90)+"\x1b "+token)), failure.RequestRejected,
+			`\u001B [redacted]`,
+		},
 	} {
 		expectFailure(t, c.handler, c.reason, c.mention)
 	}
@@ -283,7 +329,12 @@ func TestLimits(t *testing.T) {
 
 	nested := func(levels int) *mcptest.Mock {
 		const envelope = 4 // reply, result, array, tool
-		return &mcptest.Mock{Tools: []string{`{"name":"[{\"","x":` + strings.Repeat("[", levels-envelope) + strings.Repeat("]", levels-envelope) + "}"}}
+		return &mcptest.Mock{
+			Tools: []string{
+				`{"name":"[{\"","x":` + strings.Repeat("[", levels-envelope) +
+					strings.Repeat("]", levels-envelope) + "}",
+			},
+		}
 	}
 	expectTools(t, nested(wire.MaxJSONLevels), `[{"`)
 	expectFailure(t, nested(wire.MaxJSONLevels+1), failure.ListingTooDeep, "1,000 JSON levels")
@@ -306,7 +357,9 @@ func TestBodyThatInflatesToGigabytes(t *testing.T) {
 
 func TestDecodingIsReportedOnEveryTransport(t *testing.T) {
 	sdk := mcptest.NewSDK("s", mcptest.Plain("a", ""))
-	for name, handler := range map[string]http.Handler{"stateless": sdk.Stateless(), "stateful": sdk.Stateful(), "HTTP+SSE": sdk.HTTPSSE()} {
+	for name, handler := range map[string]http.Handler{
+		"stateless": sdk.Stateless(), "stateful": sdk.Stateful(), "HTTP+SSE": sdk.HTTPSSE(),
+	} {
 		client, _ := connect(t, handler)
 		var decodings atomic.Int64
 		_, err := client.List(t.Context(), ListOptions{

@@ -23,7 +23,9 @@ var (
 
 // Listen calls changed for each announced change of the list, until ctx or the stream ends. It also
 // calls it once the server has acknowledged, since a change before that was not announced.
-func (c *Client) Listen(ctx context.Context, acknowledgeWithin time.Duration, changed func(acknowledgement bool)) error {
+func (c *Client) Listen(
+	ctx context.Context, acknowledgeWithin time.Duration, changed func(acknowledgement bool),
+) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	impatience := time.AfterFunc(acknowledgeWithin, cancel)

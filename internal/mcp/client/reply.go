@@ -25,7 +25,8 @@ type Reply struct {
 
 	// errorText is the start of an error, or of the body of a failure. It is searched, and never shown.
 	errorText []byte
-	// hasEndpoint holds for a stream that began as HTTP+SSE does, and hasOtherID for a result that answers another request.
+	// hasEndpoint holds for a stream that began as HTTP+SSE does,
+	// and hasOtherID for a result that answers another request.
 	hasEndpoint, hasOtherID bool
 	onDecode                DecodeHook
 }
@@ -76,7 +77,9 @@ const (
 )
 
 // read takes the reply to id from a response's body. answer, if set, gets the other messages of an event stream.
-func (r *Reply) read(response *http.Response, body io.Reader, id int64, answer func([]byte), position *streamPosition) error {
+func (r *Reply) read(
+	response *http.Response, body io.Reader, id int64, answer func([]byte), position *streamPosition,
+) error {
 	if !r.Succeeded() {
 		body = io.LimitReader(body, maxErrorBodyBytes)
 	}

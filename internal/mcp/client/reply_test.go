@@ -19,8 +19,11 @@ import (
 
 func FuzzReply(f *testing.F) {
 	for _, seed := range []string{
-		`{"id":1,"result":{"tools":[{"name":"a"},7],"nextCursor":""}}`, `{"id":null,"error":{"code":-32020,"message":"x"}}`,
-		`{"id":"1","result":{"tools":null}}`, "event: message\r\ndata: {\"id\":1,\r\ndata: \"result\":{\"tools\":[]}}\r\n\r\n", ":\n\ndata\n\n", "data:0\r\n", `{"id":1,"result":{"tools":[`,
+		`{"id":1,"result":{"tools":[{"name":"a"},7],"nextCursor":""}}`,
+		`{"id":null,"error":{"code":-32020,"message":"x"}}`,
+		`{"id":"1","result":{"tools":null}}`,
+		"event: message\r\ndata: {\"id\":1,\r\ndata: \"result\":{\"tools\":[]}}\r\n\r\n", ":\n\ndata\n\n", "data:0\r\n",
+		`{"id":1,"result":{"tools":[`,
 	} {
 		f.Add([]byte(seed), true)
 		f.Add([]byte(seed), false)
@@ -54,7 +57,8 @@ func TestReadSaved(t *testing.T) {
 		transcript = "Server running on stdio\n" +
 			`{"jsonrpc":"2.0","id":1,"result":{"protocolVersion":"2025-06-18","capabilities":{"tools":{}}}}` + "\n" +
 			`{"jsonrpc":"2.0","method":"notifications/message","params":{}}` + "\n" + list + "\n" +
-			`{"jsonrpc":"2.0","id":3,"result":{"prompts":[]}}` + "\n" + `{"jsonrpc":"2.0","id":4,"error":{"code":-32601}}` + "\n"
+			`{"jsonrpc":"2.0","id":3,"result":{"prompts":[]}}` + "\n" +
+			`{"jsonrpc":"2.0","id":4,"error":{"code":-32601}}` + "\n"
 		dumpAdvice = "exclude_none=True, by_alias=True"
 	)
 	if listing, err := ReadSaved(strings.NewReader(transcript)); err != nil || listing.ProtocolVersion != "2025-06-18" {
@@ -63,18 +67,22 @@ func TestReadSaved(t *testing.T) {
 	for _, file := range []string{
 		transcript, strings.TrimPrefix(transcript, "Server running on stdio\n"),
 		"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\n\r\n" + list,
-		"HTTP/1.1 100 Continue\r\n\r\nHTTP/2 200 \r\ncontent-type: text/event-stream\r\n\r\nevent: message\r\ndata: " + list + "\r\n\r\n",
+		"HTTP/1.1 100 Continue\r\n\r\nHTTP/2 200 \r\ncontent-type: text/event-stream\r\n\r\nevent: message\r\ndata: " +
+			list + "\r\n\r\n",
 		"HTTP/1.1 202 Accepted\r\n\r\nHTTP/1.1 200 OK\r\n\r\n" + list,
-		`[{"name":"a"}]`, ` {"tools":[{"name":"a"}],"nextCursor":""}`, `{"jsonrpc":"2.0","id":"x","result":{"tools":[{"name":"a"}]}}`,
+		`[{"name":"a"}]`, ` {"tools":[{"name":"a"}],"nextCursor":""}`,
+		`{"jsonrpc":"2.0","id":"x","result":{"tools":[{"name":"a"}]}}`,
 		"{\"tools\":[],\"nextCursor\":\"2\"}\r\n{\"tools\":[{\"name\":\"a\"}]}\r\n",
 		"data: {\"method\":\"ping\"}\n\nevent: message\ndata: {\"result\":{\"tools\":[{\"name\":\"a\"}]}}\n\n",
 	} {
-		if listing, err := ReadSaved(strings.NewReader(file)); err != nil || fmt.Sprintf("%s", listing.Tools) != `[{"name":"a"}]` {
+		if listing, err := ReadSaved(strings.NewReader(file)); err != nil ||
+			fmt.Sprintf("%s", listing.Tools) != `[{"name":"a"}]` {
 			t.Errorf("%q: got %+v, %v", file, listing, err)
 		}
 	}
 	for file, want := range map[string]string{
-		" \n": "empty", "name: a": "not JSON", "[\n{},\n}": "line 3", `{"name":"a"}`: `no "tools"`, `{"tools":[`: "not valid JSON",
+		" \n": "empty", "name: a": "not JSON", "[\n{},\n}": "line 3", `{"name":"a"}`: `no "tools"`,
+		`{"tools":[`:            "not valid JSON",
 		`{"error":{"code":-1}}`: "an error", `{"tools":[],"nextCursor":"2"}`: "only part",
 		"HTTP/1.1 401 Unauthorized\r\nContent-Type: text/plain\r\n\r\nno":                                         "HTTP 401",
 		`{"meta":null,"nextCursor":null,"tools":[{"name":"a","title":null,"inputSchema":{},"annotations":null}]}`: dumpAdvice,
@@ -104,11 +112,13 @@ func TestListenToARealServer(t *testing.T) {
 }
 
 func TestListenGivesUp(t *testing.T) {
-	const acknowledged = `data: {"method":"notifications/subscriptions/acknowledged","params":{"notifications":{"toolsListChanged":%t}}}` + "\n\n"
+	const acknowledged = `data: {"method":"notifications/subscriptions/acknowledged",` +
+		`"params":{"notifications":{"toolsListChanged":%t}}}` + "\n\n"
 	for stream, want := range map[string]error{
 		fmt.Sprintf(acknowledged, false): ErrNotOffered,
-		fmt.Sprintf(acknowledged, true) + strings.Repeat(`data: {"method":"notifications/tools/list_changed"}`+"\n\n", 100_000): ErrFlood,
-		fmt.Sprintf(acknowledged, true) + strings.Repeat(":\n", 1<<20):                                                          ErrFlood,
+		fmt.Sprintf(acknowledged, true) +
+			strings.Repeat(`data: {"method":"notifications/tools/list_changed"}`+"\n\n", 100_000): ErrFlood,
+		fmt.Sprintf(acknowledged, true) + strings.Repeat(":\n", 1<<20): ErrFlood,
 	} {
 		client, _ := connect(t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("Content-Type", eventStream)

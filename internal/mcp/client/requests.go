@@ -31,7 +31,8 @@ func (c *Client) responseTo(data []byte) *response {
 	fields, _ := members(data, "id", "method")
 	id := jsontext.Value(fields["id"])
 	var method string
-	if isNull(id) || len(id) > maxIDBytes || !id.IsValid() || json.Unmarshal(fields["method"], &method) != nil || c.answers.Add(1) > maxAnswers {
+	if isNull(id) || len(id) > maxIDBytes || !id.IsValid() || json.Unmarshal(fields["method"], &method) != nil ||
+		c.answers.Add(1) > maxAnswers {
 		return nil
 	}
 	answer := &response{JSONRPC: "2.0", ID: id}

@@ -58,7 +58,8 @@ func splitDocuments(data []byte) (documents [][]byte, _ error) {
 // responseHead matches what curl -i prints before a body. The body before it may lack a last line break.
 var responseHead = regexp.MustCompile(`HTTP/[\d.]+ (\d{3})[^\r\n]*\r*\n(?:[!-9;-~]+:[^\r\n]*\r*\n)*\r*(?:\n|$)`)
 
-// capturedMessages finds the JSON in HTTP responses, in an event stream, or among a server's log lines. Otherwise it returns notJSON.
+// capturedMessages finds the JSON in HTTP responses, in an event stream, or among a server's log lines.
+// Otherwise it returns notJSON.
 func capturedMessages(data []byte, notJSON error) (documents [][]byte, _ error) {
 	heads := responseHead.FindAllSubmatchIndex(data, -1)
 	if len(heads) == 0 || len(bytes.TrimSpace(data[:heads[0][0]])) > 0 {
@@ -77,7 +78,9 @@ func capturedMessages(data []byte, notJSON error) (documents [][]byte, _ error) 
 		isLast, isGood := end == len(data), status[0] == '2'
 		switch {
 		case isLast && !isGood && len(documents) == 0 && member(body, "error", "code") == nil:
-			return nil, fmt.Errorf("it is an HTTP %s response, not a list; check the URL and the credentials of the request that you saved", status)
+			return nil,
+				fmt.Errorf("it is an HTTP %s response, not a list; check the URL and the credentials of the "+
+					"request that you saved", status)
 		case isGood && err != nil:
 			return nil, fmt.Errorf("in the body of the response, %w", err)
 		}
@@ -140,8 +143,10 @@ func listingIn(documents [][]byte) (*Listing, error) {
 			return nil, noList
 		}
 		if fields["jsonrpc"] == nil && isPythonDump(page) {
-			return nil, errors.New("it looks like a Python model_dump(), with nulls or Python's own field names, which is not what the server sends. " +
-				"Save it with model_dump(mode=\"json\", exclude_none=True, by_alias=True)")
+			return nil,
+				errors.New("it looks like a Python model_dump(), with nulls or Python's own field names, " +
+					"which is not what the server sends. " +
+					"Save it with model_dump(mode=\"json\", exclude_none=True, by_alias=True)")
 		}
 		listing.Tools, hasPage = append(listing.Tools, page...), true
 		if err == nil && len(listing.Tools) > wire.MaxTools {
@@ -155,7 +160,9 @@ func listingIn(documents [][]byte) (*Listing, error) {
 	case !hasPage:
 		return nil, noList
 	case next != nil && *next != "":
-		return nil, errors.New("it ends with a nextCursor, so it is only part of the list; append the other pages, or check the server's URL instead")
+		return nil,
+			errors.New("it ends with a nextCursor, so it is only part of the list; append the other pages, " +
+				"or check the server's URL instead")
 	}
 	return listing, nil
 }
@@ -163,7 +170,8 @@ func listingIn(documents [][]byte) (*Listing, error) {
 // noteVersion takes the version from a result of initialize.
 func (l *Listing) noteVersion(result []byte) {
 	var version string
-	if json.Unmarshal(member(result, "protocolVersion"), &version) == nil && slices.Contains(wire.LegacyVersions, version) {
+	if json.Unmarshal(member(result, "protocolVersion"), &version) == nil &&
+		slices.Contains(wire.LegacyVersions, version) {
 		l.ProtocolVersion = version
 	}
 }
@@ -171,7 +179,8 @@ func (l *Listing) noteVersion(result []byte) {
 // isPythonDump reports tools that all have Python's names for fields, or null for several optional ones.
 func isPythonDump(tools [][]byte) bool {
 	return len(tools) > 0 && !slices.ContainsFunc(tools, func(tool []byte) bool {
-		fields, _ := members(tool, "input_schema", "meta", "_meta", "title", "description", "outputSchema", "annotations", "icons", "execution")
+		fields, _ := members(tool, "input_schema", "meta", "_meta", "title", "description", "outputSchema",
+			"annotations", "icons", "execution")
 		nulls := 0
 		for _, value := range fields {
 			if isNull(value) {

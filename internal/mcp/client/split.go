@@ -59,10 +59,14 @@ func members(data []byte, names ...string) (map[string][]byte, bool) {
 	return found, closes(decoder)
 }
 
-var errNoToolsArray = failure.New(failure.NotMCP, `The server answered tools/list with a result that has no "tools" array. Make it return {"tools": [...]}, and not the array alone.`)
+var errNoToolsArray = failure.New(failure.NotMCP,
+	`The server answered tools/list with a result that has no "tools" array. Make it return {"tools": [...]}, `+
+		`and not the array alone.`)
 
 func tooManyTools() error {
-	return failure.New(failure.TooManyTools, "The listing is over the limit of 5,000 tools. Split the server, or give mcpadmit credentials that see fewer tools.")
+	return failure.New(failure.TooManyTools,
+		"The listing is over the limit of 5,000 tools. "+
+			"Split the server, or give mcpadmit credentials that see fewer tools.")
 }
 
 // splitTools returns the elements of a tools array; null has none.
@@ -101,7 +105,8 @@ func checkDepth(data []byte) error {
 		case '{', '[':
 			depth++
 			if depth > wire.MaxJSONLevels {
-				return failure.New(failure.ListingTooDeep, "The listing is over the limit of 1,000 JSON levels. Flatten the deepest tool definition.")
+				return failure.New(failure.ListingTooDeep,
+					"The listing is over the limit of 1,000 JSON levels. Flatten the deepest tool definition.")
 			}
 		case '}', ']':
 			depth--

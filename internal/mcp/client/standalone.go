@@ -17,7 +17,8 @@ type standalone struct {
 	stop    context.CancelFunc
 }
 
-// maxOpenTime is how long a listing waits for the stream. A request that the server makes before it is open may be lost.
+// maxOpenTime is how long a listing waits for the stream.
+// A request that the server makes before it is open may be lost.
 const maxOpenTime = 300 * time.Millisecond
 
 func (c *Client) openStandalone(ctx context.Context, header http.Header, limit *allowance) *standalone {
@@ -31,7 +32,8 @@ func (c *Client) openStandalone(ctx context.Context, header http.Header, limit *
 			return
 		}
 		defer body.Close()
-		events := newEventReader((&allowance{limit: wire.MaxListingBytes, onRead: limit.onRead}).meter(body), wire.MaxListingBytes)
+		events := newEventReader((&allowance{limit: wire.MaxListingBytes, onRead: limit.onRead}).meter(body),
+			wire.MaxListingBytes)
 		for next, err := events.next(); err == nil; next, err = events.next() {
 			if member(next.data, "method") != nil {
 				c.answerRequest(ctx, c.URL.String(), header, next.data)

@@ -18,14 +18,16 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/safetext"
 )
 
-// NewStdio returns a client that starts a command, and talks to it over its standard input and output. It can only list.
+// NewStdio returns a client that starts a command, and talks to it over its standard input and output.
+// It can only list.
 func NewStdio(command []string) *Client {
 	c := New(egress.New(egress.Network{}, &url.URL{Scheme: "stdio", Host: command[0]}, nil, egress.Identity{}))
 	c.process = &process{command: command}
 	return c
 }
 
-// process is a stdio server. It is started again if it has ended, as some older servers do on a method that they do not know.
+// process is a stdio server. It is started again if it has ended,
+// as some older servers do on a method that they do not know.
 type process struct {
 	command []string
 
@@ -54,7 +56,8 @@ func (p *process) start() (err error) {
 		return err
 	}
 	if err := cmd.Start(); err != nil {
-		return failure.New(failure.InvalidInput, "The command could not be started: %s", safetext.Line(err.Error(), 300))
+		return failure.New(failure.InvalidInput,
+			"The command could not be started: %s", safetext.Line(err.Error(), 300))
 	}
 	p.cmd, p.lines = cmd, make(chan []byte)
 	go func(lines chan<- []byte) {
@@ -117,7 +120,8 @@ func (c *Client) exchangeOverStdio(ctx context.Context, sent message, limit *all
 		select {
 		case <-ctx.Done():
 			return reply, failure.New(failure.Timeout,
-				"The command did not answer %s in time.%s Check that it serves MCP on its standard input and output, or raise --timeout.", sent.Method, p.clues())
+				"The command did not answer %s in time.%s Check that it serves MCP on its standard input and output, "+
+					"or raise --timeout.", sent.Method, p.clues())
 		case line, isOpen := <-p.lines:
 			if !isOpen {
 				return reply, p.ended(sent.Method, limit)
@@ -152,7 +156,8 @@ func (p *process) ended(method string, limit *allowance) error {
 		return limit.charge(wire.MaxListingBytes + 1)
 	}
 	return failure.New(failure.ConnectionFailed,
-		"The command ended (%s) before it answered %s.%s Check its arguments and environment, and that it serves MCP on its standard input and output.", status, method, p.clues())
+		"The command ended (%s) before it answered %s.%s Check its arguments and environment, "+
+			"and that it serves MCP on its standard input and output.", status, method, p.clues())
 }
 
 func (p *process) clues() (text string) {

@@ -29,7 +29,8 @@ func prefixes(cidrs ...string) []netip.Prefix {
 
 var (
 	// Metadata services outside the link-local range: Alibaba, Azure, Oracle, AWS and Google.
-	metadata = prefixes("100.100.100.200/32", "168.63.129.16/32", "192.0.0.192/32", "fd00:ec2::/112", "fd20:ce::254/128")
+	metadata = prefixes("100.100.100.200/32", "168.63.129.16/32", "192.0.0.192/32", "fd00:ec2::/112",
+		"fd20:ce::254/128")
 	// Dialling "this network" reaches the local host.
 	thisNetwork = netip.MustParsePrefix("0.0.0.0/8")
 
@@ -74,7 +75,9 @@ func wrappedIPv4(addr netip.Addr) []netip.Addr {
 		inner = append(inner, at(12, 13, 14, 15))
 	case localNAT64.Contains(addr):
 		// The prefix length is the site's choice (RFC 6052), so try each, but only where it gives an address.
-		inner = slices.DeleteFunc([]netip.Addr{at(6, 7, 9, 10), at(7, 9, 10, 11), at(9, 10, 11, 12), at(12, 13, 14, 15)}, thisNetwork.Contains)
+		inner = slices.DeleteFunc([]netip.Addr{
+			at(6, 7, 9, 10), at(7, 9, 10, 11), at(9, 10, 11, 12), at(12, 13, 14, 15),
+		}, thisNetwork.Contains)
 	case sixToFour.Contains(addr):
 		inner = append(inner, at(2, 3, 4, 5))
 	case teredo.Contains(addr):

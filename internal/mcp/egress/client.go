@@ -95,7 +95,8 @@ func (c *Client) Do(request *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	// An old token may lack a role that was granted since. A probe is not sent again for that, since its handler may have sent the 403.
+	// An old token may lack a role that was granted since.
+	// A probe is not sent again for that, since its handler may have sent the 403.
 	mayLackRole := response.StatusCode == http.StatusForbidden && !c.hasNewToken.Load() && !request.Close
 	if response.StatusCode != http.StatusUnauthorized && !mayLackRole {
 		return response, nil
@@ -142,10 +143,12 @@ func (c *Client) checkRedirect(next *http.Request, via []*http.Request) error {
 		return c.elsewhere(next.URL)
 	case status != http.StatusTemporaryRedirect && status != http.StatusPermanentRedirect:
 		return failure.New(failure.Redirected,
-			"The server answered %d, a redirect to %s that would drop the request's body. If that is the MCP endpoint, use it as the URL; if it is a login page, add credentials.",
+			"The server answered %d, a redirect to %s that would drop the request's body. "+
+				"If that is the MCP endpoint, use it as the URL; if it is a login page, add credentials.",
 			status, c.Quote(next.URL.Path))
 	case len(via) > maxRedirects:
-		return failure.New(failure.Redirected, "The server redirected more than %d times. Fix the loop in it or its proxy.", maxRedirects)
+		return failure.New(failure.Redirected,
+			"The server redirected more than %d times. Fix the loop in it or its proxy.", maxRedirects)
 	}
 	next.Close = via[0].Close
 	return nil
@@ -153,7 +156,8 @@ func (c *Client) checkRedirect(next *http.Request, via []*http.Request) error {
 
 func (c *Client) elsewhere(target *url.URL) error {
 	return failure.New(failure.Redirected,
-		"The server pointed to another origin, %s, and nothing was sent there. If that is the MCP endpoint, use it as the URL; if it is a login page, add credentials.",
+		"The server pointed to another origin, %s, and nothing was sent there. "+
+			"If that is the MCP endpoint, use it as the URL; if it is a login page, add credentials.",
 		c.Quote(target.Scheme+"://"+target.Host+target.Path))
 }
 

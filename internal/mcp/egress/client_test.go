@@ -24,7 +24,8 @@ func serve(t *testing.T, handler http.HandlerFunc) *httptest.Server {
 func TestOrigin(t *testing.T) {
 	for text, want := range map[string]string{
 		"HTTP://Example.com:80/a?b": "http://example.com", "https://example.com:443": "https://example.com",
-		"https://example.com:80": "https://example.com:80", "http://[::1]:8080/": "http://[::1]:8080", "http://[::80]/": "http://[::80]",
+		"https://example.com:80": "https://example.com:80", "http://[::1]:8080/": "http://[::1]:8080",
+		"http://[::80]/": "http://[::80]",
 	} {
 		if got := Origin(mustURL(text)); got != want {
 			t.Errorf("%s: got %s", text, got)
@@ -36,7 +37,8 @@ func TestOAuthTokenIsCachedAndRenewed(t *testing.T) {
 	var issued, oldestValid atomic.Int64
 	issuer := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		id, secret, _ := r.BasicAuth()
-		if got := fmt.Sprint(id, " ", secret[:6], " ", r.FormValue("scope"), " ", r.FormValue("audience"), " ", r.FormValue("resource")); got != "id secret a b aud urn:res" {
+		if got := fmt.Sprint(id, " ", secret[:6], " ", r.FormValue("scope"), " ", r.FormValue("audience"), " ",
+			r.FormValue("resource")); got != "id secret a b aud urn:res" {
 			t.Errorf("the token request has %s", got)
 		}
 		w.Header().Set("Content-Type", "application/json")
@@ -53,8 +55,12 @@ func TestOAuthTokenIsCachedAndRenewed(t *testing.T) {
 	tokens := &TokenCache{}
 	expect := func(secret, want string) {
 		t.Helper()
-		oauth := &OAuth{TokenURL: mustURL(issuer.URL), ClientID: "id", ClientSecret: secret, Scopes: []string{"a", "b"}, Audience: "aud", Resource: "urn:res", Tokens: tokens}
-		if got, err := post(t, New(SystemNetwork(), mustURL(backend.URL), nil, Identity{OAuth: oauth})); got != want || err != nil {
+		oauth := &OAuth{
+			TokenURL: mustURL(issuer.URL), ClientID: "id", ClientSecret: secret, Scopes: []string{"a", "b"},
+			Audience: "aud", Resource: "urn:res", Tokens: tokens,
+		}
+		if got, err := post(t, New(SystemNetwork(), mustURL(backend.URL), nil, Identity{OAuth: oauth})); got != want ||
+			err != nil {
 			t.Errorf("got %q, %v; want %q", got, err, want)
 		}
 	}
@@ -85,7 +91,8 @@ func TestTokenErrorsQuoteNothing(t *testing.T) {
 	} {
 		oauth := &OAuth{TokenURL: mustURL(serve(t, handler).URL), ClientSecret: "MARKED", Tokens: &TokenCache{}}
 		_, err := post(t, New(SystemNetwork(), mustURL(other.URL), nil, Identity{OAuth: oauth}))
-		if !failure.Is(err, failure.TokenRequestFailed) || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "MARKED") {
+		if !failure.Is(err, failure.TokenRequestFailed) || !strings.Contains(err.Error(), want) ||
+			strings.Contains(err.Error(), "MARKED") {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}
@@ -123,10 +130,14 @@ func TestConnectionFailuresExplainThemselves(t *testing.T) {
 		{mutual.URL, trusting, failure.TLSFailed, "tls.clientCertificate"},
 		{strings.Replace(garbage.URL, "http", "https", 1), nil, failure.TLSFailed, "Use http://"},
 		{garbage.URL, nil, failure.NotMCP, "the port"},
-		{serve(t, func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }).URL, nil, failure.ConnectionFailed, "logs"},
+		{
+			serve(t, func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }).URL, nil,
+			failure.ConnectionFailed, "logs",
+		},
 	} {
 		_, err := post(t, New(SystemNetwork(), mustURL(c.url+"/?key=MARKED"), c.tls, Identity{}))
-		if !failure.Is(err, c.reason) || !strings.Contains(err.Error(), c.advice) || strings.Contains(err.Error(), "MARKED") {
+		if !failure.Is(err, c.reason) || !strings.Contains(err.Error(), c.advice) ||
+			strings.Contains(err.Error(), "MARKED") {
 			t.Errorf("want %s with %q, got %v", c.reason, c.advice, err)
 		}
 	}

@@ -128,7 +128,10 @@ func newRoute(network Network, tlsConfig *tls.Config) *route {
 			ReadBufferSize: 1 << 10, WriteBufferSize: 1 << 10,
 		}
 	}
-	r := &route{network: network, direct: transports{transport(true), transport(false)}, proxied: transports{transport(true), transport(false)}}
+	r := &route{
+		network: network, direct: transports{transport(true), transport(false)},
+		proxied: transports{transport(true), transport(false)},
+	}
 	for _, t := range []*http.Transport{r.proxied.pooled, r.proxied.fresh} {
 		t.Proxy, t.DialContext, t.DialTLSContext = network.Proxy, network.Dial, network.dialProxyTLS
 	}

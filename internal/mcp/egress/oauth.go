@@ -108,7 +108,8 @@ func (c *Client) accessToken(ctx context.Context) (string, error) {
 		return "", c.explainTokenError(ctx, err)
 	}
 	if !httpguts.ValidHeaderFieldValue(token.AccessToken) {
-		return "", failure.New(failure.TokenRequestFailed, "%s issued a token that cannot be sent in a header. Check tokenURL.", oauth.TokenURL.Host)
+		return "", failure.New(failure.TokenRequestFailed,
+			"%s issued a token that cannot be sent in a header. Check tokenURL.", oauth.TokenURL.Host)
 	}
 	oauth.Tokens.put(grant, token)
 	c.hasNewToken.Store(true)
@@ -151,8 +152,9 @@ var oauthErrorCodes = []string{
 }
 
 var oauthAdvice = map[string]string{
-	"invalid_client":         "Check the client ID and secret.",
-	"unauthorized_client":    "Check the client ID and secret, and allow the client to use the client credentials grant.",
+	"invalid_client": "Check the client ID and secret.",
+	"unauthorized_client": "Check the client ID and secret, and allow the client to use the " +
+		"client credentials grant.",
 	"unsupported_grant_type": "Allow the client to use the client credentials grant.",
 	"invalid_scope":          "Check the scopes.",
 	"invalid_target":         "Check the audience and the resource.",
@@ -167,9 +169,12 @@ func (c *Client) explainTokenError(ctx context.Context, err error) error {
 		}
 		advice := cmp.Or(oauthAdvice[code], "Check tokenURL, the client ID and secret, the scopes and the audience.")
 		if c.identity.OAuth.Resource != "" && code != "invalid_client" {
-			advice += " Some providers, such as Entra ID, refuse the resource parameter, so try without oauth2.resource."
+			advice += " Some providers, such as Entra ID, refuse the resource parameter, " +
+				"so try without oauth2.resource."
 		}
-		return failure.New(failure.TokenRequestFailed, "The token endpoint at %s answered the client credentials grant with %d (%s). %s", host, refused.Response.StatusCode, code, advice)
+		return failure.New(failure.TokenRequestFailed,
+			"The token endpoint at %s answered the client credentials grant with %d (%s). %s", host,
+			refused.Response.StatusCode, code, advice)
 	}
 	if _, unsent := errors.AsType[*url.Error](err); !unsent {
 		return failure.New(failure.TokenRequestFailed, "The reply from %s holds no access token. Check tokenURL.", host)

@@ -15,7 +15,8 @@ type podRoute struct {
 }
 
 // ToPod returns a network that reaches target's host at a pod's own addresses. Requests keep their Host header
-// and their TLS name. The network must have a policy, and the caller must know that a pod of its namespace has the addresses.
+// and their TLS name. The network must have a policy, and the caller must know that a pod of its
+// namespace has the addresses.
 func (n Network) ToPod(target *url.URL, addresses []netip.AddrPort) Network {
 	n.pod = &podRoute{service: net.JoinHostPort(target.Hostname(), Port(target)), addresses: addresses}
 	return n

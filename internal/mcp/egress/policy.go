@@ -26,22 +26,26 @@ func (p *Policy) Judge(ctx context.Context, host string, addr netip.Addr) error 
 	kind := classify(addr)
 	if kind == forbidden {
 		return failure.New(failure.AddressDenied,
-			"%s is a link-local, metadata or non-unicast address (%s), and no setting can allow such an address. Use the server's own address.", host, addr)
+			"%s is a link-local, metadata or non-unicast address (%s), and no setting can allow such an address. "+
+				"Use the server's own address.", host, addr)
 	}
 	if kind == public || p.grants(addr) {
 		return nil
 	}
-	if name, namespace, ok := mcpservice.SplitHost(host, p.ClusterDomain); ok && kind == private && namespace == p.Namespace {
+	if name, namespace, ok := mcpservice.SplitHost(host, p.ClusterDomain); ok && kind == private &&
+		namespace == p.Namespace {
 		selects, err := p.SelectsPods(ctx, name)
 		if err != nil {
-			return failure.New(failure.LookupFailed, "Could not read Service %s/%s: %v. Check the manager's RBAC and the API server.", namespace, name, err)
+			return failure.New(failure.LookupFailed,
+				"Could not read Service %s/%s: %v. Check the manager's RBAC and the API server.", namespace, name, err)
 		}
 		if selects {
 			return nil
 		}
 	}
 	return failure.New(failure.AddressDenied,
-		"%s has the private address %s. Use a Service with a selector in this namespace, as NAME.%s.svc, or ask the administrator for --allow-cidr %s=%s (chart value allowCIDRs).",
+		"%s has the private address %s. Use a Service with a selector in this namespace, as NAME.%s.svc, "+
+			"or ask the administrator for --allow-cidr %s=%s (chart value allowCIDRs).",
 		host, addr, p.Namespace, p.Namespace, netip.PrefixFrom(addr, addr.BitLen()))
 }
 
@@ -55,7 +59,9 @@ func (p *Policy) grants(addr netip.Addr) bool {
 func (p *Policy) judgePod(addr netip.Addr) error {
 	addr = addr.WithZone("").Unmap()
 	if kind := classify(addr); kind == forbidden || kind == loopback && !p.grants(addr) {
-		return failure.New(failure.AddressDenied, "The pod has the address %s, which is a loopback, link-local or metadata address. Give it an address of the pod network.", addr)
+		return failure.New(failure.AddressDenied,
+			"The pod has the address %s, which is a loopback, link-local or metadata address. "+
+				"Give it an address of the pod network.", addr)
 	}
 	return nil
 }

@@ -18,9 +18,10 @@ import (
 )
 
 func shopPolicy(t *testing.T, grants ...string) *Policy {
-	policy := &Policy{Namespace: "shop", ClusterDomain: "cluster.local", SelectsPods: func(_ context.Context, service string) (bool, error) {
-		return service == "orders", nil
-	}}
+	policy := &Policy{Namespace: "shop", ClusterDomain: "cluster.local",
+		SelectsPods: func(_ context.Context, service string) (bool, error) {
+			return service == "orders", nil
+		}}
 	for _, text := range grants {
 		grant, err := ParseGrant(text)
 		if err != nil {
@@ -71,11 +72,15 @@ func TestJudge(t *testing.T) {
 func TestNothingAllowsMetadata(t *testing.T) {
 	policy := shopPolicy(t, "0.0.0.0/0", "::/0")
 	for _, addr := range []string{
-		"169.254.169.254", "100.100.100.200", "168.63.129.16", "fd00:ec2::254", "fe80::1%eth0", "0.0.0.0", "::", "224.0.0.1",
-		"::ffff:169.254.169.254", "::169.254.169.254", "::ffff:0:169.254.169.254", "64:ff9b::169.254.169.254", "64:ff9b:1::169.254.169.254",
-		"64:ff9b:1:a9fe:a9:fe00::", "2002:a9fe:a9fe::", "2001:0:4136:e378::5601:5601", "2606:4700::5efe:169.254.169.254",
+		"169.254.169.254", "100.100.100.200", "168.63.129.16", "fd00:ec2::254", "fe80::1%eth0", "0.0.0.0",
+		"::", "224.0.0.1",
+		"::ffff:169.254.169.254", "::169.254.169.254", "::ffff:0:169.254.169.254", "64:ff9b::169.254.169.254",
+		"64:ff9b:1::169.254.169.254",
+		"64:ff9b:1:a9fe:a9:fe00::", "2002:a9fe:a9fe::", "2001:0:4136:e378::5601:5601",
+		"2606:4700::5efe:169.254.169.254",
 	} {
-		if err := policy.Judge(t.Context(), "orders.shop.svc", netip.MustParseAddr(addr)); !failure.Is(err, failure.AddressDenied) {
+		if err := policy.Judge(t.Context(), "orders.shop.svc", netip.MustParseAddr(addr)); !failure.Is(err,
+			failure.AddressDenied) {
 			t.Errorf("%s: got %v", addr, err)
 		}
 	}
@@ -171,7 +176,8 @@ func TestNameThatChangesItsAddress(t *testing.T) {
 func TestFailedServiceLookupDenies(t *testing.T) {
 	n, policy := newFakeNetwork(t, http.NotFoundHandler(), []string{"10.96.0.7"}), shopPolicy(t)
 	policy.SelectsPods = func(context.Context, string) (bool, error) { return true, errors.New("down") }
-	if _, err := post(t, New(n.network(policy), mustURL("http://orders.shop.svc"), nil, Identity{})); !failure.Is(err, failure.LookupFailed) {
+	if _, err := post(t, New(n.network(policy), mustURL("http://orders.shop.svc"), nil, Identity{})); !failure.Is(err,
+		failure.LookupFailed) {
 		t.Errorf("got %v", err)
 	}
 	n.expectDials(t)
@@ -192,10 +198,13 @@ func TestProxy(t *testing.T) {
 		{"http://169.254.169.254/x", nil, failure.AddressDenied, nil, ""},
 		{"http://unknown.example/x", nil, failure.DNSFailed, nil, ""},
 	} {
-		n := newFakeNetwork(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { _, _ = io.WriteString(w, r.RequestURI) }), c.answers...)
+		n := newFakeNetwork(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			_, _ = io.WriteString(w, r.RequestURI)
+		}), c.answers...)
 		network := n.network(shopPolicy(t))
 		network.Proxy = http.ProxyURL(mustURL("http://10.9.9.9:3128"))
-		if saw, err := post(t, New(network, mustURL(c.url), nil, Identity{})); saw != c.saw || c.reason != "" && !failure.Is(err, c.reason) {
+		if saw, err := post(t, New(network, mustURL(c.url), nil, Identity{})); saw != c.saw ||
+			c.reason != "" && !failure.Is(err, c.reason) {
 			t.Errorf("%s: the peer saw %q, and the error is %v", c.url, saw, err)
 		}
 		n.expectDials(t, c.dials...)
@@ -205,7 +214,8 @@ func TestProxy(t *testing.T) {
 func TestTokenRequestsAreJudged(t *testing.T) {
 	n := newFakeNetwork(t, http.NotFoundHandler())
 	oauth := &OAuth{TokenURL: mustURL("http://169.254.169.254/token"), Tokens: &TokenCache{}}
-	if _, err := post(t, New(n.network(shopPolicy(t)), mustURL("http://93.184.216.34"), nil, Identity{OAuth: oauth})); !failure.Is(err, failure.AddressDenied) {
+	if _, err := post(t, New(n.network(shopPolicy(t)), mustURL("http://93.184.216.34"), nil,
+		Identity{OAuth: oauth})); !failure.Is(err, failure.AddressDenied) {
 		t.Errorf("got %v", err)
 	}
 	n.expectDials(t)
@@ -227,7 +237,8 @@ func TestPodTakesThePlaceOfItsServiceAlone(t *testing.T) {
 		if dialled != want || failure.Is(err, failure.AddressDenied) != (want == "") {
 			t.Errorf("%s: dialled %q: %v", pod, dialled, err)
 		}
-		if _, err := network.dialJudged(t.Context(), "tcp", "10.244.0.5:8080"); !failure.Is(err, failure.AddressDenied) {
+		if _, err := network.dialJudged(t.Context(), "tcp", "10.244.0.5:8080"); !failure.Is(err,
+			failure.AddressDenied) {
 			t.Errorf("a token URL with the pod's address: got %v", err)
 		}
 	}

@@ -1,4 +1,5 @@
-// Command bareproxy is the guard's baseline: httputil.ReverseProxy, which checks nothing. Its arguments are an address and an upstream URL.
+// Command bareproxy is the guard's baseline: httputil.ReverseProxy, which checks nothing.
+// Its arguments are an address and an upstream URL.
 package main
 
 import (

@@ -236,9 +236,9 @@ spec:
                   description: Validation is a condition on every tool.
                   properties:
                     expression:
-                      description: expression is a CEL expression with the variables
-                        tool, hints and backend. If it is false or ends in an error,
-                        the tool is excluded by PolicyViolation.
+                      description: |-
+                        expression is a CEL expression with the variables tool, hints and backend.
+                        If it is false or ends in an error, the tool is excluded by PolicyViolation.
                       maxLength: 4096
                       minLength: 1
                       type: string
@@ -404,9 +404,9 @@ spec:
                       description: Validation is a condition on every tool.
                       properties:
                         expression:
-                          description: expression is a CEL expression with the variables
-                            tool, hints and backend. If it is false or ends in an
-                            error, the tool is excluded by PolicyViolation.
+                          description: |-
+                            expression is a CEL expression with the variables tool, hints and backend.
+                            If it is false or ends in an error, the tool is excluded by PolicyViolation.
                           maxLength: 4096
                           minLength: 1
                           type: string

@@ -24,7 +24,8 @@ func handler(s *peer.Server) (http.Handler, error) {
 	server := mcp.NewServer(self, &options)
 	for _, tool := range s.Tools {
 		// A raw handler has no argument validation before it to mask a run.
-		server.AddTool(&mcp.Tool{Name: tool.Name, Description: tool.Description, InputSchema: tool.InputSchema}, toolHandler(s, tool.Name))
+		server.AddTool(&mcp.Tool{Name: tool.Name, Description: tool.Description, InputSchema: tool.InputSchema},
+			toolHandler(s, tool.Name))
 	}
 	server.AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
 		return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
@@ -34,7 +35,9 @@ func handler(s *peer.Server) (http.Handler, error) {
 			result, err := next(ctx, method, request)
 			if listed, ok := result.(*mcp.ListToolsResult); ok && err == nil {
 				s.Lists.Add(1)
-				listed.Tools = slices.DeleteFunc(listed.Tools, func(tool *mcp.Tool) bool { return tool.Name == peer.Hidden })
+				listed.Tools = slices.DeleteFunc(listed.Tools, func(tool *mcp.Tool) bool {
+					return tool.Name == peer.Hidden
+				})
 			}
 			return result, err
 		}

@@ -31,9 +31,11 @@ func handler(s *peer.Server) (http.Handler, error) {
 		listed.Tools = slices.DeleteFunc(listed.Tools, func(tool mcp.Tool) bool { return tool.Name == peer.Hidden })
 	})
 
-	mcpServer := server.NewMCPServer("interop", "1.0.0", server.WithHooks(&hooks), server.WithPaginationLimit(s.PageSize), server.WithElicitation())
+	mcpServer := server.NewMCPServer("interop", "1.0.0", server.WithHooks(&hooks),
+		server.WithPaginationLimit(s.PageSize), server.WithElicitation())
 	for _, tool := range s.Tools {
-		mcpServer.AddTool(mcp.NewToolWithRawSchema(tool.Name, tool.Description, tool.InputSchema), toolHandler(s, tool.Name))
+		mcpServer.AddTool(mcp.NewToolWithRawSchema(tool.Name, tool.Description, tool.InputSchema),
+			toolHandler(s, tool.Name))
 	}
 	switch s.Mode {
 	case "default":
@@ -41,7 +43,8 @@ func handler(s *peer.Server) (http.Handler, error) {
 	case "sse": // with a base URL it announces an endpoint that has its own host
 		return server.NewSSEServer(mcpServer, server.WithSSEEndpoint("/mcp"), server.WithBaseURL(s.Origin)), nil
 	case "modern-only":
-		return server.NewStreamableHTTPServer(mcpServer, server.WithStreamableHTTPProtocolVersions(mcp.ProtocolVersion20260728)), nil
+		return server.NewStreamableHTTPServer(mcpServer,
+			server.WithStreamableHTTPProtocolVersions(mcp.ProtocolVersion20260728)), nil
 	}
 	return nil, fmt.Errorf("unknown mode %q", s.Mode)
 }
@@ -54,7 +57,9 @@ func list(ctx context.Context, url string) (peer.Listing, error) {
 	if err := c.Start(ctx); err != nil {
 		return peer.Listing{}, err
 	}
-	if _, err := c.Initialize(ctx, mcp.InitializeRequest{Params: mcp.InitializeParams{ClientInfo: mcp.Implementation{Name: "interop", Version: "1.0.0"}}}); err != nil {
+	if _, err := c.Initialize(ctx, mcp.InitializeRequest{
+		Params: mcp.InitializeParams{ClientInfo: mcp.Implementation{Name: "interop", Version: "1.0.0"}},
+	}); err != nil {
 		return peer.Listing{}, err
 	}
 	listed, err := c.ListTools(ctx, mcp.ListToolsRequest{})

@@ -23,7 +23,8 @@ func toolHandler(s *peer.Server, name string) server.ToolHandlerFunc {
 		case peer.Progress:
 			released := s.Hold(ctx)
 			progress := map[string]any{"progressToken": request.Params.Meta.ProgressToken, "progress": 1}
-			if err := server.ServerFromContext(ctx).SendNotificationToClient(ctx, "notifications/progress", progress); err != nil {
+			if err := server.ServerFromContext(ctx).
+				SendNotificationToClient(ctx, "notifications/progress", progress); err != nil {
 				return nil, err
 			}
 			<-released

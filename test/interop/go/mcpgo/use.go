@@ -13,7 +13,9 @@ import (
 type answerer struct{}
 
 func (answerer) Elicit(context.Context, mcp.ElicitationRequest) (*mcp.ElicitationResult, error) {
-	response := mcp.ElicitationResponse{Action: mcp.ElicitationResponseActionAccept, Content: map[string]any{"colour": peer.Colour}}
+	response := mcp.ElicitationResponse{
+		Action: mcp.ElicitationResponseActionAccept, Content: map[string]any{"colour": peer.Colour},
+	}
 	return &mcp.ElicitationResult{ElicitationResponse: response}, nil
 }
 
@@ -23,7 +25,8 @@ func newClient(job peer.Job) (*client.Client, error) {
 		return client.NewClient(sse, client.WithProtocolVersion(job.Version)), err
 	}
 	streamable, err := transport.NewStreamableHTTP(job.URL)
-	return client.NewClient(streamable, client.WithProtocolVersion(job.Version), client.WithElicitationHandler(answerer{})), err
+	return client.NewClient(streamable, client.WithProtocolVersion(job.Version),
+		client.WithElicitationHandler(answerer{})), err
 }
 
 func use(ctx context.Context, job peer.Job, outcome *peer.Outcome) error {
@@ -39,7 +42,9 @@ func use(ctx context.Context, job peer.Job, outcome *peer.Outcome) error {
 			job.Release()
 		}
 	})
-	if _, err := c.Initialize(ctx, mcp.InitializeRequest{Params: mcp.InitializeParams{ClientInfo: mcp.Implementation{Name: "interop", Version: "1.0.0"}}}); err != nil {
+	if _, err := c.Initialize(ctx, mcp.InitializeRequest{
+		Params: mcp.InitializeParams{ClientInfo: mcp.Implementation{Name: "interop", Version: "1.0.0"}},
+	}); err != nil {
 		return err
 	}
 	outcome.Version, outcome.HasSession = c.ProtocolVersion(), c.GetSessionId() != ""
@@ -52,7 +57,9 @@ func use(ctx context.Context, job peer.Job, outcome *peer.Outcome) error {
 		outcome.Tools = append(outcome.Tools, peer.Described{Name: tool.Name, Description: tool.Description})
 	}
 	for _, call := range job.Calls {
-		params := mcp.CallToolParams{Name: call.Name, Arguments: call.Arguments, Meta: &mcp.Meta{ProgressToken: call.Name}}
+		params := mcp.CallToolParams{
+			Name: call.Name, Arguments: call.Arguments, Meta: &mcp.Meta{ProgressToken: call.Name},
+		}
 		outcome.Results = append(outcome.Results, resultOf(c.CallTool(ctx, mcp.CallToolRequest{Params: params})))
 	}
 	return c.Close()

@@ -25,7 +25,8 @@ const (
 	Hidden = "hidden"
 	// Ask elicits a colour from the client, and returns it.
 	Ask = "ask"
-	// Progress reports progress, and returns "released" only after a request to /release. So it never ends behind a proxy that buffers.
+	// Progress reports progress, and returns "released" only after a request to /release.
+	// So it never ends behind a proxy that buffers.
 	Progress = "progress"
 )
 
@@ -132,7 +133,8 @@ func (sdk SDK) serve(mode, file, pageSize string) error {
 	mux.Handle("/mcp", handler)
 	mux.Handle("/message", handler) // where mcp-go takes the messages of HTTP+SSE
 	mux.HandleFunc("GET /counters", func(w http.ResponseWriter, _ *http.Request) {
-		fmt.Fprintf(w, `{"runs":%d,"lists":%d,"sessionsOpened":%d,"sessionsOpen":%d}`, s.Runs.Load(), s.Lists.Load(), s.SessionsOpened.Load(), s.SessionsOpen())
+		fmt.Fprintf(w, `{"runs":%d,"lists":%d,"sessionsOpened":%d,"sessionsOpen":%d}`, s.Runs.Load(), s.Lists.Load(),
+			s.SessionsOpened.Load(), s.SessionsOpen())
 	})
 	mux.HandleFunc("GET /release", func(http.ResponseWriter, *http.Request) {
 		if release, isHeld := s.release.Load().(context.CancelFunc); isHeld {

@@ -1,7 +1,8 @@
 // Command podserver is the MCP server in the pods of the end-to-end tests. It is built once for each go-sdk.
 //
-// It serves the tools in $TOOLS at :8080/mcp, with sessions if $SESSIONS is "true". On :8081, GET /runs tells how often a handler
-// has run, and PUT /tools redefines tools. With $ROUTES, it stands in for a gateway instead.
+// It serves the tools in $TOOLS at :8080/mcp, with sessions if $SESSIONS is "true".
+// On :8081, GET /runs tells how often a handler has run, and PUT /tools redefines tools.
+// With $ROUTES, it stands in for a gateway instead.
 package main
 
 import (
