@@ -74,7 +74,7 @@ func TestGateWaitsForEveryBackendOfAPod(t *testing.T) {
 	demanding := s.backendAt("strict", s.URL(), "")
 	demanding.expectReady()
 
-	s.addPods(openOn("b", "a", "b"), true, "v2-a")
+	s.addPods(openOnB(), true, "v2-a")
 	held := s.gateSays("v2-a", "False/HeaderNotEnforced MCPBackend strict: ", "tool b")
 	s.await(held)
 	s.steady(held)
@@ -91,13 +91,13 @@ func TestPodThatIsLetInDespiteAFaultGetsAWarning(t *testing.T) {
 	s.addPods(strict("a", "b"), false, "v1-a")
 	b := s.backendAt("b", s.URL(), "")
 	b.expectReady()
-	s.addPods(openOn("b", "a", "b"), true, "v2-a")
+	s.addPods(openOnB(), true, "v2-a")
 	s.await(s.gateSays("v2-a", "False/HeaderNotEnforced"))
 	s.must(s.RemovePods(t.Context(), "v1-a"))
 	b.expect("Ready=False/NoReadyPods")
 	s.steady(s.gateSays("v2-a", "False/HeaderNotEnforced")) // its replacement may be on the way
 
-	s.addPods(openOn("b", "a", "b"), false, "v2-ready")
+	s.addPods(openOnB(), false, "v2-ready")
 	s.await(s.gateSays("v2-a", "True/RevisionServes"))
 	s.must(b.admits("a")())
 	s.expectPodEvents("v2-a", "Warning ReadinessGateOpened", "held back because of HeaderNotEnforced")

@@ -64,10 +64,10 @@ func strict(names ...string) *mcptest.Mock {
 	return mock
 }
 
-// openOn is a server that does not check the headers of one tool.
-func openOn(tool string, names ...string) http.Handler {
-	return mcptest.Divert(mcptest.CallsTo(tool),
-		&mcptest.Mock{Tools: strict(names...).Tools, SkipParamHeaders: true}, strict(names...))
+// openOnB is a server with the tools a and b, which does not check the headers of b.
+func openOnB() http.Handler {
+	return mcptest.Divert(mcptest.CallsTo("b"),
+		&mcptest.Mock{Tools: strict("a", "b").Tools, SkipParamHeaders: true}, strict("a", "b"))
 }
 
 func TestPodsComeRestartAndGo(t *testing.T) {
@@ -77,7 +77,7 @@ func TestPodsComeRestartAndGo(t *testing.T) {
 	b.expect("Ready=True", "ReplicasAgree=True")
 
 	s.addPods(http.HandlerFunc(mcptest.Hang), false, "v1-hangs")
-	canary := s.addPods(openOn("b", "a", "b"), false, "canary-x")
+	canary := s.addPods(openOnB(), false, "canary-x")
 	b.expectAdmitted("a")
 	s.must(s.RemovePods(t.Context(), "v1-hangs"))
 	b.expect("ReplicasAgree=False/VerdictsDiffer", "Pod canary-x: ")

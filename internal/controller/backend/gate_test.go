@@ -250,9 +250,9 @@ func TestSignOnAGatedPodOutlastsARestore(t *testing.T) {
 	})
 }
 
-func (s *simulation) setPods(prefix string, handler http.Handler) {
+func (s *simulation) setOldPods(handler http.Handler) {
 	for name, server := range s.pods {
-		if strings.HasPrefix(name, prefix) {
+		if strings.HasPrefix(name, "v1") {
 			server.Set(handler)
 		}
 	}
@@ -267,13 +267,13 @@ func TestHeldGateOpensOnlyWhenItsOwnFindingIsGone(t *testing.T) {
 	healthy := annotated("a", "b")
 	for name, takeToolAway := range map[string]func(*simulation){
 		"the old pods fail their probes": func(s *simulation) {
-			s.setPods("v1", mcptest.Divert(mcptest.IsCall, mcptest.Status(503), healthy))
+			s.setOldPods(mcptest.Divert(mcptest.IsCall, mcptest.Status(503), healthy))
 			s.requestCheck()
 		},
 		"it is filtered":       func(s *simulation) { s.exclude("b") },
 		"a policy bans it":     func(s *simulation) { s.govern(validating("tool.name != 'b'")) },
 		"a canary fails it":    func(s *simulation) { s.addPods(openOn("b", "a", "b"), "canary-x") },
-		"the old pods drop it": func(s *simulation) { s.setPods("v1", annotated("a")) },
+		"the old pods drop it": func(s *simulation) { s.setOldPods(annotated("a")) },
 	} {
 		for _, restarts := range []bool{false, true} {
 			t.Run(fmt.Sprint(name, restarts), func(t *testing.T) {
@@ -290,7 +290,7 @@ func TestHeldGateOpensOnlyWhenItsOwnFindingIsGone(t *testing.T) {
 					s.addPod("v2-b", openOn("b", "a", "b"), true)
 					s.run(time.Minute)
 
-					s.setPods("v1", healthy)
+					s.setOldPods(healthy)
 					s.removePods("canary-x")
 					s.exclude()
 					s.govern()
@@ -322,7 +322,7 @@ func TestOverrideOpensAHeldGateEvenIfTheToolIsFiltered(t *testing.T) {
 func TestPodThatComesWhileAToolIsUnverifiedIsHeldForAFault(t *testing.T) {
 	t.Parallel()
 	simulatePods(t, annotated("a", "b"), "a b", func(s *simulation) {
-		s.setPods("v1", mcptest.Divert(mcptest.IsCall, mcptest.Status(503), annotated("a", "b")))
+		s.setOldPods(mcptest.Divert(mcptest.IsCall, mcptest.Status(503), annotated("a", "b")))
 		s.requestCheck()
 		s.run(20 * time.Minute)
 		s.addPod("v2-a", openOn("b", "a", "b"), true)

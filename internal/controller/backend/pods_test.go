@@ -483,7 +483,7 @@ func TestListingThatIsAskedForDuringAnotherFollowsAtOnce(t *testing.T) {
 func TestHangingProbeDelaysNoListing(t *testing.T) {
 	t.Parallel()
 	simulatePods(t, annotated("a", "b"), "a b", func(s *simulation) {
-		s.setPods("v1", mcptest.Divert(mcptest.CallsTo("a"), http.HandlerFunc(mcptest.Hang), annotated("a", "b")))
+		s.setOldPods(mcptest.Divert(mcptest.CallsTo("a"), http.HandlerFunc(mcptest.Hang), annotated("a", "b")))
 		for i := range 20 {
 			s.addPods(delayed(time.Second, serving(mcptest.Annotated("a"), mcptest.BadAnnotation("b"))),
 				fmt.Sprint("v2-", i))
