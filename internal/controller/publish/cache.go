@@ -17,8 +17,8 @@ type Budget struct {
 	Originals int
 }
 
-// DefaultBudget has room for the copies of about 200 usual backends, and for the originals of thousands.
-var DefaultBudget = Budget{Copies: 2 << 20, Originals: 48 << 20}
+// DefaultBudget has room for the copies of about 100 usual backends, and for the originals of thousands.
+var DefaultBudget = Budget{Copies: 1 << 20, Originals: 48 << 20}
 
 // Cache keeps the definitions and the review records of all backends, compressed, within a budget.
 // What it has dropped is read back from the ConfigMaps, or listed again.
@@ -43,10 +43,10 @@ func (k kept) size() int { return len(k.definitions.content) + k.review.Size() }
 // NewCache returns an empty cache.
 func NewCache(budget Budget) *Cache {
 	c := &Cache{copies: newShelf(budget.Copies), originals: newShelf(budget.Originals)}
-	// These fail only for invalid options. Each concurrent use has tables of its own.
+	// These fail only for invalid options. Each concurrent use would cost more than 1 MiB of tables.
 	c.encoder, _ = zstd.NewWriter(nil,
-		zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithWindowSize(128<<10), zstd.WithEncoderConcurrency(2))
-	c.decoder, _ = zstd.NewReader(nil, zstd.WithDecoderConcurrency(2))
+		zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithWindowSize(128<<10), zstd.WithEncoderConcurrency(1))
+	c.decoder, _ = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1))
 	return c
 }
 
