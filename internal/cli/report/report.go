@@ -100,8 +100,8 @@ func (c *Check) WriteJSON(out io.Writer) error {
 	if c.Server != nil {
 		report.ProtocolVersion, report.Server = c.Server.ProtocolVersion, &c.Server.Info
 	}
-	if signs := c.SuspectedRuns.Describe(); len(signs) > 0 {
-		report.ProbeMayHaveRun = signs[0].Tool
+	if runs := c.SuspectedRuns.Describe(); len(runs) > 0 {
+		report.ProbeMayHaveRun = runs[0].Tool
 		for _, tool := range c.SuspectedRuns.Quarantined {
 			report.Quarantined = append(report.Quarantined, tool.Name)
 		}

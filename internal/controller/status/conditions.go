@@ -160,9 +160,9 @@ func toolsValid(v policy.Verdict) state {
 func headersEnforced(tools []policy.Tool, report backend.Report) state {
 	s, failed := conditionNaming(statusFalse, "These tools failed the header probes", tools,
 		firedBy(rule.HeaderNotEnforced, rule.OrphanHeaderAccepted, rule.HonestHeaderRejected))
-	if signs := suspectedRunsIn(report.Probe); len(signs) > 0 {
-		mayHaveRun := state{statusUnknown, v1alpha1.ReasonProbeMayHaveRun, signs[0].Message + " " + resumeProbesAdvice}
-		if len(signs) > 1 {
+	if runs := suspectedRunsIn(report.Probe); len(runs) > 0 {
+		mayHaveRun := state{statusUnknown, v1alpha1.ReasonProbeMayHaveRun, runs[0].Message + " " + resumeProbesAdvice}
+		if len(runs) > 1 {
 			mayHaveRun.message += " status.probe.quarantined lists the other tools."
 		}
 		mayHaveRun.message += expiryNote(report.Renewal)
