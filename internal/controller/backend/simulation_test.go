@@ -209,7 +209,7 @@ func (s *simulation) step() time.Time {
 	if s.afterStep != nil {
 		s.afterStep()
 	}
-	if s.writeGates() {
+	if s.state.Wanted.Catalog != nil && s.writeGates() { // as in the reconciler
 		return time.Now()
 	}
 	return again
