@@ -74,6 +74,10 @@ type RevisionStatus struct {
 	// +kubebuilder:validation:MaxLength=253
 	ProbedPod string `json:"probedPod,omitempty"`
 
+	// probed is true once a round of probes has been completed on a revision that gets traffic.
+	// +optional
+	Probed bool `json:"probed,omitempty"`
+
 	// ready counts its pods that get traffic.
 	// +optional
 	Ready int32 `json:"ready"`

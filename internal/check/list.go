@@ -35,6 +35,8 @@ type Input struct {
 
 	// ReachesOnePod is true if no balancer can be in the way.
 	ReachesOnePod bool
+	// SkipsTurn is as in the options of the client.
+	SkipsTurn bool
 	// alwaysRepeats looks for unstable definitions even without a last listing.
 	alwaysRepeats bool
 
@@ -93,7 +95,8 @@ func (input *Input) list(
 	ctx context.Context, client *mcpclient.Client, repeat func(*mcpclient.Listing) bool,
 ) (*mcpclient.Listing, error) {
 	limits := Limits{Timeout: input.Spec.Timeout.Duration, Reserve: input.Reserve, OnDecode: input.OnDecode}
-	return fetch(ctx, client, limits, mcpclient.ListOptions{LastVersion: input.LastVersion, Repeat: repeat})
+	options := mcpclient.ListOptions{LastVersion: input.LastVersion, SkipsTurn: input.SkipsTurn, Repeat: repeat}
+	return fetch(ctx, client, limits, options)
 }
 
 // Limits bound one listing. Reserve and OnDecode are as in Input, and may be nil.

@@ -15,7 +15,7 @@ import (
 
 const (
 	// triesToMeetTool is how often a lie is told at once, in search of a replica that has the tool.
-	triesToMeetTool = 8
+	triesToMeetTool = 24
 	// listingsPastABalancer is how often the tool must be listed where a balancer may send each request on a
 	// connection to another replica. Of two replicas, one is missed that often once in 65,000 times.
 	listingsPastABalancer = 16
@@ -27,10 +27,16 @@ func (p *prober) askLie(t evidence.Task, c call) (evidence.Answer, error) {
 		return p.askReal(t, c)
 	}
 	return p.ask(func() (evidence.Answer, error) {
-		for range triesToMeetTool {
+		for try := range triesToMeetTool {
 			a, counts, err := p.tellLie(t, c)
 			if err != nil || counts {
 				return a, err
+			}
+			// Tries of equal length could meet the same replicas of a round-robin balancer each time.
+			if try%2 == 1 {
+				if err := p.confirmCalibration(); err != nil {
+					return evidence.Answer{}, err
+				}
 			}
 		}
 		return evidence.Answer{}, evidence.Noise("answers from a server that does not list the tool")

@@ -121,7 +121,7 @@ func (b *podBench) timeCanaries() error {
 }
 
 func (b *podBench) countScaling(stable *mcptest.Server) error {
-	calls, listings, started := len(stable.Requests("tools/call")), len(stable.Requests("server/discover")), time.Now()
+	calls, listings, started := len(stable.Requests("tools/call")), stable.Listings(), time.Now()
 	for i := range 47 {
 		if err := b.addPods(stable, fmt.Sprint("stable-", i)); err != nil {
 			return err
@@ -135,7 +135,7 @@ func (b *podBench) countScaling(stable *mcptest.Server) error {
 	time.Sleep(5 * time.Second) // for any probe that is still to come
 	report("Scaling one revision from 3 to 50 pods",
 		fmt.Sprintf("%d probes and %d listings; all were listed %s after the last, which took %s to create",
-			len(stable.Requests("tools/call"))-calls, len(stable.Requests("server/discover"))-listings, brief(lag),
+			len(stable.Requests("tools/call"))-calls, stable.Listings()-listings, brief(lag),
 			brief(created.Sub(started))),
 		fmt.Sprintf("%d probes for the first 3 pods", calls))
 	return nil

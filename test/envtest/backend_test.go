@@ -100,8 +100,8 @@ func (b *backend) change(handler http.Handler) {
 // awaitListings waits for more listings of the backend's own accord.
 func (b *backend) awaitListings(more int) {
 	b.Helper()
-	want := len(b.server.Requests("server/discover")) + more
-	b.await(func() error { return equal("listed", len(b.server.Requests("server/discover")) >= want, true) })
+	want := b.server.Listings() + more
+	b.await(func() error { return equal("listed", b.server.Listings() >= want, true) })
 }
 
 // awaitConfirmed waits for the rounds that confirm a change.

@@ -170,7 +170,7 @@ func TestStreamFollowsARotatedCABundle(t *testing.T) {
 	}
 	w.await(streams(1))
 	w.await(func() error {
-		return equal("listings, with the stream's own", len(server.Requests("server/discover")), 2)
+		return equal("listings, with the stream's own", server.Listings(), 2)
 	})
 
 	rotate()

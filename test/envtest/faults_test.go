@@ -176,11 +176,11 @@ func TestStandbyTakesOverFromAKilledLeader(t *testing.T) {
 	leader := w.manager
 	b := w.backend("b", listing(mcptest.Annotated("a"), mcptest.Plain("b", "")), "")
 	b.expectReady()
-	listings, calls := len(b.server.Requests("server/discover")), len(b.server.Requests("tools/call"))
+	listings, calls := b.server.Listings(), len(b.server.Requests("tools/call"))
 
 	standby := w.start()
 	w.await(func() error { return contains(standby.Output(), "acquire leader lease") })
-	w.steady(func() error { return equal("listings", len(b.server.Requests("server/discover")), listings) })
+	w.steady(func() error { return equal("listings", b.server.Listings(), listings) })
 	leader.Crash()
 	b.edit("tools: {exclude: [b]}")
 	b.expect("Ready=True/CatalogPublished Admitted 1")

@@ -182,14 +182,14 @@ func TestStreamOfChanges(t *testing.T) {
 	sdk.Put(mcptest.Plain("c", ""))
 	b.expectAdmitted("b c") // an admission shows that the check has taken all its samples
 
-	listings, started := len(server.Requests("server/discover")), time.Now()
+	listings, started := server.Listings(), time.Now()
 	for i := range 300 {
 		sdk.Put(mcptest.Plain("b", fmt.Sprint(i)))
 		time.Sleep(20 * time.Millisecond)
 	}
 	sdk.Put(mcptest.Plain("last", ""))
 	b.expectAdmitted("b c last")
-	if made, allowed := len(server.Requests("server/discover"))-listings,
+	if made, allowed := server.Listings()-listings,
 		7+int(time.Since(started)/(5*time.Second)); made > allowed {
 		t.Errorf("a flood brought %d listings, and the rate limit allows %d", made, allowed)
 	}

@@ -17,10 +17,7 @@ func ServeInMemory(handler http.Handler) *Server {
 		Listener: &pipeListener{conns: make(chan net.Conn), closed: make(chan struct{})},
 		Config:   &http.Server{Handler: s},
 	}
-	var connections atomic.Int64
-	s.Config.ConnContext = func(ctx context.Context, _ net.Conn) context.Context {
-		return context.WithValue(ctx, connectionKey{}, connections.Add(1))
-	}
+	s.Config.ConnContext = numberConnections()
 	s.Start()
 	return s
 }
@@ -41,6 +38,13 @@ func (s *Server) Dial(ctx context.Context, _, _ string) (net.Conn, error) {
 }
 
 type connectionKey struct{}
+
+func numberConnections() func(context.Context, net.Conn) context.Context {
+	var connections atomic.Int64
+	return func(ctx context.Context, _ net.Conn) context.Context {
+		return context.WithValue(ctx, connectionKey{}, connections.Add(1))
+	}
+}
 
 type pipeListener struct {
 	conns     chan net.Conn

@@ -26,7 +26,7 @@ type Request struct {
 	} `json:"params"`
 
 	Header http.Header `json:"-"`
-	// Connection numbers the connections of a server in memory, from 1.
+	// Connection numbers the connections of a server, from 1.
 	Connection int64 `json:"-"`
 }
 
@@ -53,6 +53,7 @@ type Server struct {
 func NewServer(handler http.Handler) *Server {
 	s := &Server{handler: handler}
 	s.Server = httptest.NewUnstartedServer(s)
+	s.Config.ConnContext = numberConnections()
 	if err := reserve(s.Listener); err != nil {
 		panic(err) // as httptest does when it cannot listen
 	}
@@ -95,6 +96,15 @@ func (s *Server) Requests(method string) []Request {
 	return slices.DeleteFunc(slices.Clone(s.requests), func(r Request) bool {
 		return method != "" && r.Method != method
 	})
+}
+
+// Listings counts the connections that have brought a server/discover. A listing may send it twice.
+func (s *Server) Listings() int {
+	connections := map[int64]bool{}
+	for _, request := range s.Requests("server/discover") {
+		connections[request.Connection] = true
+	}
+	return len(connections)
 }
 
 // CallsTo counts the tools/call requests whose body names a tool.

@@ -2,6 +2,7 @@ package evidence
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
@@ -65,13 +66,23 @@ func (l Ledger) failingRenewal(target Target) *backoff {
 // unlessExcused returns nil if probes have stopped because of a pod of another revision.
 // That says nothing against this revision, which keeps what it has proven. failing may be nil.
 func (l Ledger) unlessExcused(failing *backoff) *backoff {
-	if failing == nil || failing.suspectedOn == "" || l.MayMeetReplicas() {
-		return failing
+	if failing != nil && l.isAnotherRevision(failing.suspectedOn) {
+		return nil
 	}
-	if failing.suspectedOn == l.subject.podRevision {
-		return failing
+	return failing
+}
+
+// IsStoppedForAnotherRevision reports whether there are suspected runs, and all were on pods of other revisions.
+func (l Ledger) IsStoppedForAnotherRevision() bool {
+	if halt := l.runs.halt; halt != nil && !l.isAnotherRevision(halt.Revision) {
+		return false
 	}
-	return nil
+	isOwn := func(tool v1alpha1.SuspectTool) bool { return !l.isAnotherRevision(tool.Revision) }
+	return (l.runs.halt != nil || len(l.runs.quarantined) > 0) && !slices.ContainsFunc(l.runs.quarantined, isOwn)
+}
+
+func (l Ledger) isAnotherRevision(revision string) bool {
+	return revision != "" && !l.MayMeetReplicas() && revision != l.subject.podRevision
 }
 
 // expire withdraws the evidence in a server's favour once renewing it has failed for too long.

@@ -32,10 +32,8 @@ type verdicts struct {
 	// lacking holds the digests of the tools that wait because their definitions must be listed again.
 	lacking map[string]bool
 
-	// lapsed holds the tools that were admitted, and whose only fault is that their evidence has expired.
-	lapsed map[rule.Item]bool
-	gates  []Gate
-	// heldFor holds, by the name of a gated pod, the tools for which it was held back.
+	gates []Gate
+	// heldFor holds, by revision, the tools for which its pods were held back.
 	heldFor map[string][]policy.Tool
 }
 
@@ -66,7 +64,6 @@ func decide(last verdicts, f *facts, p *policy.Policy, definitions store.Definit
 	if d.next.exists {
 		d.expire()
 		d.fit()
-		d.noteLapsed()
 	}
 	d.decideGates()
 	return d.next
@@ -122,7 +119,8 @@ func (d *decision) combine(views []view) policy.Combined {
 	var replicas []policy.Replica
 	for _, v := range views {
 		c := d.cohorts[v.cohort]
-		replica := policy.Replica{Endpoint: v.Facts(c.ledger), Pod: v.pod, Unfinished: c.keepsVerdicts(d.now)}
+		replica := policy.Replica{Endpoint: v.Facts(c.ledger), Pod: v.pod}
+		replica.Unfinished = c.keepsVerdicts(d.now) || c.isExcused()
 		replicas = append(replicas, replica)
 	}
 	isSomeListUnknown := d.sampling.recount.wasRaised()
@@ -226,18 +224,4 @@ func (v *verdicts) protected() map[rule.Item]bool {
 		}
 	}
 	return items
-}
-
-func (d *decision) noteLapsed() {
-	d.next.lapsed = nil
-	if !slices.ContainsFunc(d.next.Tools, func(tool policy.Tool) bool { return tool.MerelyUnproven() }) {
-		return
-	}
-	d.next.lapsed = map[rule.Item]bool{}
-	wasProtected := d.last.protected()
-	for _, tool := range d.next.Tools {
-		if item := tool.Item(); tool.MerelyUnproven() && (wasProtected[item] || d.last.lapsed[item]) {
-			d.next.lapsed[item] = true
-		}
-	}
 }

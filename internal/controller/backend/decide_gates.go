@@ -28,18 +28,27 @@ type Gate struct {
 }
 
 // restoredPods is the key of heldFor under which a restart leaves the tools for which any pod was held.
+// A pod that has not run since has that revision.
 const restoredPods = ""
 
 // decideGates leaves a closed gate as it is while its pod is being checked.
 func (d *decision) decideGates() {
 	d.next.gates, d.next.heldFor = nil, map[string][]policy.Tool{}
+	for revision, tools := range d.last.heldFor {
+		if d.wasHeld(revision) { // its next pod may be on the way
+			d.next.heldFor[revision] = tools
+		}
+	}
 	faults := d.faultsByRevision()
 	for i := range d.pods {
 		r := &d.pods[i]
 		if !r.pod.Gated {
 			continue
 		}
-		d.next.heldFor[r.pod.Name] = d.wasHeldFor(r)
+		d.next.heldFor[r.pod.Revision] = d.wasHeldFor(r.pod.Revision)
+		if lost := faults[r.pod.Revision].lost; len(lost) > 0 {
+			d.next.heldFor[r.pod.Revision] = lost
+		}
 		if !r.pod.Running {
 			continue
 		}
@@ -58,16 +67,13 @@ func (d *decision) decideGates() {
 		if gate.Open {
 			gate.openSince = Earliest(last.openSince, d.now)
 		}
-		if len(gate.lost) > 0 {
-			d.next.heldFor[r.pod.Name] = gate.lost
-		}
 		d.next.gates = append(d.next.gates, gate)
 	}
 }
 
-func (d *decision) wasHeldFor(r *replica) []policy.Tool {
-	tools, isKnown := d.last.heldFor[r.pod.Name]
-	if !isKnown && r.pod.Held {
+func (d *decision) wasHeldFor(revision string) []policy.Tool {
+	tools, isKnown := d.last.heldFor[revision]
+	if !isKnown && d.wasHeld(revision) {
 		return d.last.heldFor[restoredPods]
 	}
 	return tools
@@ -148,29 +154,39 @@ func (d *decision) faultsByRevision() map[string]Gate {
 	return faults
 }
 
-// heldForRevision returns the tools for which any pod of a revision was held back.
 func (d *decision) heldForRevision(revision string) map[rule.Item]*policy.Tool {
-	var held policy.Verdict
-	for i := range d.pods {
-		if d.pods[i].pod.Revision == revision {
-			held.Tools = append(held.Tools, d.wasHeldFor(&d.pods[i])...)
+	held := policy.Verdict{Tools: d.wasHeldFor(revision)}
+	return held.ByItem()
+}
+
+// lapsed returns the tools that are excluded only because their probes have given no result of late.
+// They are expected back, unless the server cannot be probed at all.
+func (d *decision) lapsed() map[rule.Item]bool {
+	items := map[rule.Item]bool{}
+	for _, tool := range d.next.Tools {
+		if tool.MerelyUnproven() {
+			items[tool.Item()] = true
 		}
 	}
-	return held.ByItem()
+	if len(items) == 0 || len(d.stored.Memory().Outcomes) == 0 {
+		return nil
+	}
+	return items
 }
 
 // judgeCandidate returns the tools that a pod would cost, faults first, and its other tools that await approval.
 // A tool for which it was held counts until the pod's own finding is gone, whatever has become of the tool elsewhere.
 func (d *decision) judgeCandidate(r *replica) (lost, unapproved []policy.Tool) {
 	ledger := d.cohorts[r.cohort].ledger
-	protected, heldFor := d.next.protected(), d.heldForRevision(r.pod.Revision)
+	protected, lapsed := d.next.protected(), d.lapsed()
+	heldFor := d.heldForRevision(r.pod.Revision)
 	var faulty, refused []policy.Tool
 	for _, tool := range judgeAlone(d.policy, r.list.Facts(ledger)).Tools {
 		item := tool.Item()
 		if earlier := heldFor[item]; earlier != nil && d.policy.Filters(tool.Name) {
 			tool = d.withoutFilter(*earlier) // it is not probed now, so its last findings stand
 		}
-		hasLapsed := d.next.lapsed[item] && !tool.MerelyUnproven()
+		hasLapsed := lapsed[item] && !tool.MerelyUnproven()
 		isAtStake := protected[item] || heldFor[item] != nil || hasLapsed
 		switch {
 		case !isAtStake && tool.Held():

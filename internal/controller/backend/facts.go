@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
 	"github.com/mcpadmit/mcpadmit/internal/admission/evidence"
 	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
 	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
@@ -37,15 +38,17 @@ type facts struct {
 	pods             []replica
 	// noneReadySince is set while the Service has no ready pod.
 	noneReadySince time.Time
-	url            replica
-	sampling       sampling
+	// heldAt holds, by revision, when one of its pods was last seen to be held back.
+	heldAt   map[string]time.Time
+	url      replica
+	sampling sampling
 
 	cohorts map[string]cohort
 	// stored is the ledger that is written to the cluster: that of the oldest cohort that gets traffic.
 	// Storing all would rewrite the catalog for every rollout. It has the suspected runs of all cohorts.
 	stored evidence.Ledger
-	// probedPods holds, by revision, the pod that was probed last before a restart.
-	probedPods map[string]string
+	// restored holds, by name, what the status said of each revision before a restart.
+	restored map[string]v1alpha1.RevisionStatus
 
 	// served are the lists that last got traffic. After a restart, it is one list with the catalog's tools.
 	served []*list
@@ -108,8 +111,11 @@ type replica struct {
 
 	polls    polls
 	probedAt time.Time
+	// hasFailedProbes is true for a pod that went away with a finding against it, until it is probed again.
+	hasFailedProbes bool
 	// failure is set while listings fail, except after a single stray failure.
-	failure      *failure.Error
+	failure *failure.Error
+	// failingSince is set with failure, and while the pod is not running.
 	failingSince time.Time
 }
 
@@ -187,6 +193,14 @@ func (f *facts) find(matches func(*replica) bool) *replica {
 		if matches(r) {
 			return r
 		}
+	}
+	return nil
+}
+
+// podNamed returns a pod even if it is unused, or nil.
+func (f *facts) podNamed(name string) *replica {
+	if i := slices.IndexFunc(f.pods, func(r replica) bool { return r.pod.Name == name }); i >= 0 {
+		return &f.pods[i]
 	}
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -300,21 +301,21 @@ func TestServerThatIsRestlessCostsNoMoreThanItsPolls(t *testing.T) {
 		"a name": mcptest.Annotated,
 	} {
 		t.Run(name, func(t *testing.T) {
-			var listed []string
-			enforces := true
+			var listed atomic.Pointer[[]string]
+			var isLax atomic.Bool
 			simulate(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 				request := mcptest.Peek(r)
 				if request.Method == "server/discover" {
-					listed = []string{definition(time.Now().Format("a150405.000")), mcptest.Annotated("b")}
+					listed.Store(&[]string{definition(time.Now().Format("a150405.000")), mcptest.Annotated("b")})
 				}
-				(&mcptest.Mock{Tools: listed, SkipParamHeaders: !enforces && request.Params.Name == "b"}).
+				(&mcptest.Mock{Tools: *listed.Load(), SkipParamHeaders: isLax.Load() && request.Params.Name == "b"}).
 					ServeHTTP(w, r)
 			}), func(s *simulation) {
 				s.run(time.Minute)
-				enforces = false
+				isLax.Store(true)
 				s.run(19 * time.Minute)
 				s.expectExcluded("b", "HeaderNotEnforced", "")
-				checks := len(s.server.Requests("server/discover")) / 33 // each takes its samples
+				checks := s.server.Listings() / 33 // each takes its samples
 				s.expect("a check every 30 s at most, beside polls and rounds", checks < 40+4+10, true)
 				s.expect("old evidence is dropped", len(s.published.Memory.Outcomes) < 16, true)
 			})
@@ -324,13 +325,14 @@ func TestServerThatIsRestlessCostsNoMoreThanItsPolls(t *testing.T) {
 
 func TestCanaryDoesNotKeepALongRoundFromEnding(t *testing.T) {
 	t.Parallel()
-	names, listings := numbered(60), 0
+	names := numbered(60)
+	var listings atomic.Int64
 	simulate(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		time.Sleep(500 * time.Millisecond)
 		if mcptest.Peek(r).Method == "server/discover" {
-			listings++
+			listings.Add(1)
 		}
-		version(strconv.Itoa(listings%2), true, names...).ServeHTTP(w, r)
+		version(strconv.FormatInt(listings.Load()%2, 10), true, names...).ServeHTTP(w, r)
 	}), func(s *simulation) {
 		s.run(10 * time.Minute)
 		s.expectCondition("Ready", "True/CatalogPublished")

@@ -45,7 +45,7 @@ func observe(
 		}
 	}
 	o.reviewListsUnderPolicies()
-	o.renewEvidenceOfGonePods()
+	o.followFailedPods()
 	o.notePhase()
 	if views := o.views(); len(views) > 0 && (hasProbed || o.phase == complete) {
 		o.stored = o.cohorts[views[0].cohort].ledger

@@ -35,7 +35,7 @@ func (o *observation) noteAnswer(r *replica, tools int) {
 		emptyLists = r.polls.emptyLists + 1
 		wait = failure.Backoff(emptyLists, firstEmptyRetry, wait)
 	}
-	r.polls.due = o.now.Add(jitter(wait, o.id, o.now))
+	r.polls.due = o.now.Add(o.jitter(wait, o.now))
 	r.polls.lastListed = o.now
 	r.polls.failures, r.polls.emptyLists = 0, emptyLists
 	r.failure, r.failingSince = nil, time.Time{}
@@ -214,9 +214,9 @@ func (o *observation) noteFailure(r *replica, cause *failure.Error) {
 		r.polls.due = o.now.Add(max(quietRetry, cause.RetryAfter))
 		return
 	}
-	wait := max(jitter(Backoff(r.polls.failures, p), o.id, o.now), cause.RetryAfter)
+	wait := max(o.jitter(Backoff(r.polls.failures, p), o.now), cause.RetryAfter)
 	if !r.isURL() && o.usesURL() && o.url.failure == nil {
-		wait = jitter(p.Interval, o.id, o.now) // no pod is expected to answer
+		wait = o.jitter(p.Interval, o.now) // no pod is expected to answer
 	}
 	isNews := r.failure == nil
 	r.polls.due, r.polls.priority = o.now.Add(wait), PriorityRetry

@@ -3,6 +3,7 @@ package backend
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"net/netip"
 	"slices"
 	"time"
@@ -73,10 +74,14 @@ func (o *observation) notePods(service *Service) {
 	}
 	before := o.countingTargets()
 
+	o.noteHeld(service.Pods)
 	isExempt := o.exemption(service.Pods)
 	o.pods = make([]replica, len(service.Pods))
 	for i, pod := range service.Pods {
 		o.pods[i] = known[pod.UID].following(pod, pod.Ready || isExempt(pod), doubtWindow(o.policy), o.now)
+	}
+	if len(known) == 0 {
+		o.resumeTurns()
 	}
 	o.fallBackToURL()
 	if o.usesURL() && !slices.Equal(before, o.countingTargets()) {
@@ -85,6 +90,37 @@ func (o *observation) notePods(service *Service) {
 	o.forgetUnusedCohorts()
 	o.noteMissing()
 }
+
+// resumeTurns continues the turns at the probes after a restart. They go from the newest pod to the oldest.
+func (o *observation) resumeTurns() {
+	hasHadTurn := map[string]bool{}
+	for i, r := range o.pods {
+		revision := r.pod.Revision
+		hasHadTurn[revision] = hasHadTurn[revision] || o.restored[revision].ProbedPod == r.pod.Name
+		if hasHadTurn[revision] {
+			o.pods[i].probedAt = o.now
+		}
+	}
+}
+
+// noteHeld remembers the revisions whose pods are held back, and for a while those whose pods were.
+func (o *observation) noteHeld(pods []Pod) {
+	heldAt := maps.Collect(maps.All(o.heldAt))
+	maps.DeleteFunc(heldAt, func(_ string, at time.Time) bool { return o.now.Sub(at) >= comebackTime })
+	for _, r := range o.pods {
+		if r.pod.Held {
+			heldAt[r.pod.Revision] = o.now
+		}
+	}
+	for _, pod := range pods {
+		if pod.Held {
+			heldAt[pod.Revision] = o.now
+		}
+	}
+	o.heldAt = heldAt
+}
+
+func (f *facts) wasHeld(revision string) bool { return !f.heldAt[revision].IsZero() }
 
 func (o *observation) countingTargets() (ids []string) {
 	for _, r := range o.pods {
@@ -98,13 +134,12 @@ func (o *observation) countingTargets() (ids []string) {
 // exemption returns a test for the gated pods that are let in whatever their check shows, because holding them
 // would prevent no loss, or cause an outage. The catalog must reflect such a pod first.
 func (o *observation) exemption(pods []Pod) func(Pod) bool {
-	ready, held := map[string]bool{}, map[string]bool{}
+	ready := map[string]bool{}
 	isSomePodDown := false
 	for _, pod := range pods {
 		if pod.Ready {
 			ready[pod.Revision] = true
 		}
-		held[pod.Revision] = held[pod.Revision] || pod.Held
 		isSomePodDown = isSomePodDown || !pod.Gated && !pod.Terminating
 	}
 	o.noneReadySince = Earliest(o.noneReadySince, o.now)
@@ -113,7 +148,7 @@ func (o *observation) exemption(pods []Pod) func(Pod) bool {
 	}
 	return func(pod Pod) bool {
 		// A pod that is held has waited beside older ones. If those are gone, their replacements may be on the way.
-		mayComeBack := (isSomePodDown || held[pod.Revision]) && o.now.Before(o.noneReadySince.Add(comebackTime))
+		mayComeBack := (isSomePodDown || o.wasHeld(pod.Revision)) && o.now.Before(o.noneReadySince.Add(comebackTime))
 		return pod.Running && pod.Gated && (ready[pod.Revision] || len(ready) == 0 && !mayComeBack)
 	}
 }
@@ -123,7 +158,7 @@ func (o *observation) exemption(pods []Pod) func(Pod) bool {
 func (r replica) following(pod Pod, getsTraffic bool, linger time.Duration, now time.Time) replica {
 	target := pod.Target()
 	if pod.Running && target.ID != r.target.ID {
-		restarted := replica{role: r.role, leavesAt: r.leavesAt, target: target}
+		restarted := replica{role: r.role, leavesAt: r.leavesAt, target: target, hasFailedProbes: r.hasFailedProbes}
 		if pod.Revision == r.pod.Revision {
 			restarted.list, restarted.cohort = r.list, r.cohort
 		}
@@ -150,7 +185,7 @@ func (r replica) following(pod Pod, getsTraffic bool, linger time.Duration, now 
 	case pod.Running:
 		r.role, r.leavesAt = candidate, time.Time{}
 	default:
-		return replica{pod: pod}
+		return replica{pod: pod, failingSince: Earliest(r.failingSince, now), hasFailedProbes: r.hasFailedProbes}
 	}
 	return r
 }

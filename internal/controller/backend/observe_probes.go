@@ -25,6 +25,8 @@ type cohort struct {
 	grace             time.Duration
 	// awaitedSince is set while the verdict waits for a first batch of probes.
 	awaitedSince time.Time
+	// isProbed is true once a round has been complete, in this process or an earlier one.
+	isProbed bool
 
 	last lastBatch
 }
@@ -44,6 +46,10 @@ func (c cohort) keepsVerdicts(now time.Time) bool {
 	return !c.keepVerdictsUntil.IsZero() && (now.Before(c.keepVerdictsUntil) || c.ledger.InProgress())
 }
 
+// isExcused reports whether the cohort has been probed, and a pod of another revision keeps it from being so again.
+// Its tools keep their verdicts, even if a restart has lost the evidence.
+func (c cohort) isExcused() bool { return c.isProbed && c.ledger.IsStoppedForAnotherRevision() }
+
 // blames reports whether probes have left a header unproven on this very pod.
 func (c cohort) blames(pod string) bool {
 	return c.last.pod == pod && c.ledger.WorstEnforcement() != catalog.Enforced
@@ -61,6 +67,7 @@ func (c cohort) resumed(gap time.Duration, now time.Time) cohort {
 func (o *observation) setCohort(key string, c cohort) {
 	if c.ledger.IsComplete() {
 		c.keepVerdictsUntil = time.Time{}
+		c.isProbed = c.isProbed || !c.ledger.IsStoppedForAnotherRevision()
 	}
 	o.cohorts[key] = c
 	o.shareSuspectedRuns(c.ledger)
@@ -85,8 +92,9 @@ func (o *observation) joinCohort(r *replica, before replica) {
 	}
 	c, isFork := o.cohorts[before.cohort]
 	if !isFork {
-		c = cohort{ledger: o.stored, last: lastBatch{pod: o.probedPods[r.pod.Revision]}}
+		c = cohort{ledger: o.stored, last: lastBatch{pod: o.restored[r.pod.Revision].ProbedPod}}
 	}
+	c.isProbed = !isFork && o.restored[r.pod.Revision].Probed
 	if c.ledger.PodRevision() != r.pod.Revision {
 		c.ledger = evidence.Ledger{}.WithSuspectedRunsOf(o.stored)
 	} else if r.isURL() {
@@ -188,23 +196,39 @@ func (o *observation) noteProbes(outcome *Outcome) {
 	}
 }
 
-// renewEvidenceOfGonePods starts a round where the pod that has failed the probes is gone. The others may pass them.
-func (o *observation) renewEvidenceOfGonePods() {
+// followFailedPods starts a round where the pod that has failed the probes is gone, or has been away for long.
+// The others may pass them. It starts another when that pod is back.
+func (o *observation) followFailedPods() {
 	for key, c := range o.cohorts {
-		mayAnswer := o.has(func(r *replica) bool {
-			isUnlisted := r.list == nil && (r.failure == nil || o.now.Sub(r.failingSince) < evidence.Grace(o.policy))
-			return r.pod.Name == c.last.pod && (isUnlisted || r.list != nil && r.cohort == key)
-		})
-		if c.last.pod == "" || mayAnswer {
+		pod := o.podNamed(c.last.pod)
+		if c.last.pod == "" || pod != nil && o.mayAnswerFor(pod, key) {
 			continue
 		}
 		worst := c.ledger.WorstEnforcement()
 		if worst == catalog.NotEnforced || worst != catalog.Enforced && c.ledger.IsComplete() {
 			c.ledger = c.ledger.WithNewRound(o.now)
 		}
+		if pod != nil && worst == catalog.NotEnforced {
+			pod.hasFailedProbes = true
+		}
 		c.last = lastBatch{}
 		o.cohorts[key] = c
 	}
+	for r := range o.replicas() {
+		if c := o.cohorts[r.cohort]; r.hasFailedProbes && r.answers() && c.ledger.IsComplete() {
+			c.ledger = c.ledger.WithNewRound(o.now)
+			c.last = lastBatch{pod: r.pod.Name, round: c.ledger.Round()}
+			o.cohorts[r.cohort], r.hasFailedProbes = c, false
+		}
+	}
+}
+
+// mayAnswerFor reports whether a pod is in a cohort, or is likely to be back in it soon.
+func (o *observation) mayAnswerFor(r *replica, cohort string) bool {
+	if r.list != nil {
+		return r.cohort == cohort
+	}
+	return !r.pod.Terminating && (r.failingSince.IsZero() || o.now.Sub(r.failingSince) < evidence.Grace(o.policy))
 }
 
 // probeTarget returns the replica that takes a cohort's next probes, or nil if none can. Rounds take turns,

@@ -98,7 +98,7 @@ func TestUnstableDefinitionIsWarnedOfAndIsNoReplica(t *testing.T) {
 		s.run(time.Hour)
 		expectWarning(s)
 		s.expectCondition("ReplicasAgree", "Unknown/ReplicasNotVisible")
-		s.expect("one check takes samples", len(s.server.Requests("server/discover")) < 14+32, true)
+		s.expect("one check takes samples", s.server.Listings() < 14+32, true)
 	})
 	simulatePods(t, timestamped("a"), "a", func(s *simulation) {
 		expectWarning(s)

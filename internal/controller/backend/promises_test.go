@@ -24,7 +24,11 @@ var histories = flag.Int("histories", 24, "how many random histories TestPromise
 func TestPromisesHoldInRandomHistories(t *testing.T) {
 	t.Parallel()
 	pauses := []time.Duration{time.Millisecond, time.Second, 40 * time.Second, 4 * time.Minute, 17 * time.Minute}
+	seeds := []int{79} // it crashes just as the stored evidence passes to another revision
 	for seed := range *histories {
+		seeds = append(seeds, seed)
+	}
+	for _, seed := range seeds {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
 			simulate(t, mcptest.Status(503), func(s *simulation) {

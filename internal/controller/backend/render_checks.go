@@ -57,6 +57,9 @@ type Check struct {
 	Answers     bool
 	Cache       check.Cache
 	LastVersion string
+	// SkipsTurn is true for a random half of the listings of a URL. A round-robin balancer would otherwise
+	// take listings with as many requests as it has replicas to the same one each time.
+	SkipsTurn bool
 	// Governance has the validations to evaluate on the listing, and the results that are known.
 	Governance *policy.Governance
 
@@ -135,6 +138,7 @@ func (r *rendering) nextListing(target *replica, poll time.Time) Check {
 		listing.At = Earliest(poll, target.settling.relistAt(polls.lastListed))
 	}
 	listing.Answers, listing.LastVersion = target.answers(), f.lastVersion(target)
+	listing.SkipsTurn = target.isURL() && target.list != nil && f.draw(r.now)%2 == 0
 	listing.Governance = &r.policy.Governance
 	if known := cmp.Or(f.nearest(target),
 		f.find(func(other *replica) bool { return other.list != nil })); known != nil {

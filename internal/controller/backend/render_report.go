@@ -115,12 +115,21 @@ func (g *Gate) whyHeld(now time.Time) string {
 func (r *rendering) gatedTools() []GatedTool {
 	var tools []GatedTool
 	known := map[string]bool{}
-	for _, gate := range r.verdicts.gates {
-		for _, tool := range slices.Concat(gate.lost, gate.unapproved) {
+	add := func(pod string, gated []policy.Tool) {
+		for _, tool := range gated {
 			if !known[tool.Digest] && len(tools) < v1alpha1.MaxStatusEntries {
-				tools = append(tools, GatedTool{tool, gate.Pod})
+				tools = append(tools, GatedTool{tool, pod})
 				known[tool.Digest] = true
 			}
+		}
+	}
+	for _, gate := range r.verdicts.gates {
+		add(gate.Pod, slices.Concat(gate.lost, gate.unapproved))
+	}
+	// A pod that is down or cannot be listed is still held for them, and a restart must know that.
+	for i := range r.facts.pods {
+		if pod := &r.facts.pods[i]; pod.pod.Held && !pod.answers() {
+			add(pod.pod.Name, r.verdicts.heldFor[pod.pod.Revision])
 		}
 	}
 	return tools
@@ -162,6 +171,7 @@ func (r *rendering) countReplicas() *v1alpha1.ReplicasStatus {
 		}
 		counts.Ready++
 		revision.Ready++
+		revision.Probed = revision.Probed || f.cohorts[pod.cohort].isProbed
 		if pod.answers() {
 			counts.Listed++
 		}

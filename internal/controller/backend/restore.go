@@ -72,7 +72,7 @@ func Restore(id catalog.Backend, stored Stored) State {
 
 func restoreFacts(id catalog.Backend, stored Stored) facts {
 	status := stored.Status
-	f := facts{id: id, probedPods: map[string]string{}}
+	f := facts{id: id, restored: map[string]v1alpha1.RevisionStatus{}}
 	f.ended = progress{
 		paused: true, lastSuccess: timeOf(status.LastSuccessTime), lastProbe: timeOf(status.LastProbeTime),
 	}
@@ -85,7 +85,7 @@ func restoreFacts(id catalog.Backend, stored Stored) facts {
 	}
 	if replicas := status.Replicas; replicas != nil {
 		for _, revision := range replicas.Revisions {
-			f.probedPods[revision.Name] = revision.ProbedPod
+			f.restored[revision.Name] = revision
 		}
 		if replicas.CheckedBy == v1alpha1.CheckedByURL {
 			f.sampling.count = int(replicas.Lists)
@@ -104,6 +104,11 @@ func restoreFacts(id catalog.Backend, stored Stored) facts {
 	}
 	if stored.Catalog == nil || status.Catalog == nil {
 		status.Probe.RoundStartTime = nil // so that all is probed again
+	}
+	// The evidence in a catalog that is ahead of the status may be about another revision than the status names.
+	isAhead := stored.Catalog != nil && status.Catalog != nil && stored.Catalog.Digest != string(status.Catalog.Digest)
+	if isAhead && status.Probe.Revision != "" {
+		status.Probe.Revision = "unknown"
 	}
 	f.stored = evidence.Restore(memory, status.Probe)
 	return f

@@ -154,7 +154,7 @@ func TestDefinitionsTooLargeToKeepAreListedAgain(t *testing.T) {
 		s.run(time.Minute)
 		s.expect("catalogs", s.catalogs, []string{"", strings.Join(numbered(12), " ")})
 		s.expect("Events", s.events, "[]")
-		s.expect("size and listings", []any{s.published.Size, len(s.server.Requests("server/discover"))},
+		s.expect("size and listings", []any{s.published.Size, s.server.Listings()},
 			[]any{store.Compressed, 2})
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -59,17 +60,17 @@ func TestReplicasBehindAURLWriteTheExportOnce(t *testing.T) {
 	}{
 		"one tool each":   {plain("both", "x"), plain("both", "y"), 200},
 		"one tool more":   {plain("both"), plain("both", "y"), 200},
-		"with timestamps": {timestamped("both", "x"), timestamped("both", "y"), 1500},
+		"with timestamps": {timestamped("both", "x"), timestamped("both", "y"), 750},
 	} {
 		t.Run(name, func(t *testing.T) {
 			bothBalancers(t, 2, func(t *testing.T, balance func(a, b http.Handler) http.Handler) {
 				simulate(t, balance(c.a, c.b), func(s *simulation) {
-					s.run(time.Hour)
+					s.run(30 * time.Minute)
 					s.restart()
-					s.run(time.Hour)
+					s.run(20 * time.Minute)
 					s.expect("writes", len(s.exports), 1)
 					s.expectCondition("ReplicasAgree", "False/ListsDiffer")
-					s.expect("a few listings a poll", len(s.server.Requests("server/discover")) < c.listings, true)
+					s.expect("a few listings a poll", s.server.Listings() < c.listings, true)
 				})
 			})
 		})
@@ -130,7 +131,7 @@ func TestFaultOnEitherReplicaKeepsItsToolOut(t *testing.T) {
 		simulate(t, balanced(1, oneIn, good, bad), func(s *simulation) {
 			s.run(3 * time.Hour)
 			s.settle("a")
-			s.run(12 * time.Hour)
+			s.run(4 * time.Hour)
 			s.restart()
 			s.run(time.Hour)
 			s.expectExports()
@@ -203,4 +204,37 @@ func TestServerThatLosesItsToolsDuringARoundIsNotBlamed(t *testing.T) {
 		s.expectNoCatalogWrite()
 		s.expectCondition("HeadersEnforced", "True/AllEnforced")
 	})
+}
+
+// inTurn is a round-robin balancer that no other traffic shifts.
+func inTurn(replicas ...http.Handler) http.HandlerFunc {
+	var requests atomic.Int64
+	return func(w http.ResponseWriter, r *http.Request) {
+		replicas[int(requests.Add(1))%len(replicas)].ServeHTTP(w, r)
+	}
+}
+
+func TestRoundRobinHidesNoReplica(t *testing.T) {
+	t.Parallel()
+	good, bad := plain("a", "x"), serving(mcptest.Plain("a", ""), mcptest.BadAnnotation("x"))
+	for _, replicas := range [][]http.Handler{{good, bad}, {bad, good}, {good, good, bad, good}} {
+		simulate(t, inTurn(replicas...), func(s *simulation) {
+			s.run(2 * time.Hour)
+			s.expectExcluded("x", "InvalidHeaderName", "")
+		})
+	}
+}
+
+func TestRoundRobinOverReplicasThatLackAToolChangesNothing(t *testing.T) {
+	t.Parallel()
+	whole, lacking := annotated("a", "x"), annotated("a")
+	for _, replicas := range [][]http.Handler{{whole, lacking}, {lacking, whole}, {whole, lacking, lacking}} {
+		simulate(t, whole, func(s *simulation) {
+			s.settle("a x")
+			s.server.Set(inTurn(replicas...))
+			s.requestCheck()
+			s.run(time.Hour)
+			s.expectExports()
+		})
+	}
 }

@@ -1,14 +1,14 @@
 package backend
 
 import (
+	"crypto/sha256"
+	"encoding/binary"
 	"fmt"
-	"hash/fnv"
 	"slices"
 	"time"
 
 	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
 	"github.com/mcpadmit/mcpadmit/internal/failure"
-	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 )
 
 const (
@@ -50,11 +50,15 @@ func Backoff(failures int, p *policy.Policy) time.Duration {
 	return failure.Backoff(failures, firstBackoff, min(maxBackoff, p.Interval))
 }
 
+// draw returns a number that looks random. It is the same for the same step, so that Step stays pure.
+func (f *facts) draw(now time.Time) uint32 {
+	sum := sha256.Sum256(fmt.Append(nil, f.id, f.step, now.UnixNano()))
+	return binary.BigEndian.Uint32(sum[:])
+}
+
 // jitter takes up to a tenth off, so that backends created together drift apart.
-func jitter(d time.Duration, id catalog.Backend, now time.Time) time.Duration {
-	sum := fnv.New32a()
-	fmt.Fprint(sum, id, now.UnixNano())
-	return d - d/10_000*time.Duration(sum.Sum32()%1000)
+func (f *facts) jitter(d time.Duration, now time.Time) time.Duration {
+	return d - d/10_000*time.Duration(f.draw(now)%1000)
 }
 
 // Earliest returns the first of the times, where zero means never.

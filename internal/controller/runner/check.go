@@ -88,7 +88,7 @@ func (w *Worker) listing(spec *v1alpha1.MCPBackendSpec, planned backend.Check) w
 		memory.onEvict(func() { cancel(errEvicted) })
 		input := check.Input{
 			Spec: spec, ReachesOnePod: planned.Target.Pod != "", Cache: planned.Cache, LastVersion: planned.LastVersion,
-			OnDecode: memory.decode,
+			SkipsTurn: planned.SkipsTurn, OnDecode: memory.decode,
 		}
 		hasAnswered := sync.OnceFunc(func() { held.countFor(backendPatience) })
 		input.Reserve = func(ctx context.Context, bytes int) error {

@@ -14,7 +14,9 @@ import (
 type session struct {
 	server wire.Server
 	list   func(ctx context.Context, cursor *string) (*Reply, error)
-	close  func()
+	// ping sends a request that has no effect.
+	ping  func(ctx context.Context) (*Reply, error)
+	close func()
 }
 
 const discoverMethod = "server/discover"
@@ -85,7 +87,8 @@ func (c *Client) discover(ctx context.Context, limit *allowance, patience time.D
 			if err != nil {
 				return nil, reply, err
 			}
-			return &session{server: server, list: c.modernPages(limit), close: func() {}}, reply, nil
+			ping := func(ctx context.Context) (*Reply, error) { return c.sendModern(ctx, discoverMethod, nil, limit) }
+			return &session{server: server, list: c.modernPages(limit), ping: ping, close: func() {}}, reply, nil
 		}
 		c.endSession(ctx, sessionHeaders(reply)) // the Python SDK 1 opens one even for a request that it refuses
 		refused := c.refusedCapability(reply)

@@ -162,7 +162,8 @@ func (c *Client) finishHandshake(
 	list := func(ctx context.Context, cursor *string) (*Reply, error) {
 		return transport.call(ctx, c.newCall("tools/list", Params{Cursor: cursor}))
 	}
-	return &session{server: server, list: list, close: transport.close}, nil
+	ping := func(ctx context.Context) (*Reply, error) { return transport.call(ctx, c.newCall("ping", Params{})) }
+	return &session{server: server, list: list, ping: ping, close: transport.close}, nil
 }
 
 // deliver posts a message whose response has no body of interest.

@@ -33,6 +33,8 @@ type ListOptions struct {
 	OnRead func(bytes int) error
 	// OnDecode, if set, is told when the client is busy with a reply, and so does not wait for the server.
 	OnDecode DecodeHook
+	// SkipsTurn sends one more request first, so that a round-robin balancer takes the listing to another replica.
+	SkipsTurn bool
 	// Repeat, if set, says whether to list once more, on the same connection. A repeat that fails is left out.
 	Repeat func(*Listing) bool
 }
@@ -72,6 +74,11 @@ func (c *Client) listOnce(ctx context.Context, options ListOptions) (*Listing, e
 		return nil, err
 	}
 	defer session.close()
+	if options.SkipsTurn {
+		brief, cancel := context.WithTimeout(ctx, options.Timeout/10)
+		_, _ = session.ping(brief) // any answer, or none, has used up a turn
+		cancel()
+	}
 	tools, err := c.listPages(ctx, session, limit)
 	if err != nil {
 		return nil, err

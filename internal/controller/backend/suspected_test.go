@@ -1,6 +1,7 @@
 package backend_test
 
 import (
+	"crypto/rand"
 	"net/http"
 	"testing"
 	"time"
@@ -15,11 +16,11 @@ func restless(w http.ResponseWriter, r *http.Request) {
 	if time.Now().Hour()%2 == 1 {
 		a = mcptest.Optional("a")
 	}
-	tools := []string{mcptest.ReadOnly(mcptest.Described(a, time.Now().String())), mcptest.Annotated("b")}
+	tools := []string{mcptest.ReadOnly(mcptest.Described(a, rand.Text())), mcptest.Annotated("b")}
 	(&mcptest.Mock{Tools: tools, Version: time.Now().Weekday().String()}).ServeHTTP(w, r)
 }
 
-// churn is all that must not lift a sign of a run.
+// churn is all that must not lift a suspected run.
 func (s *simulation) churn() {
 	s.edit(func(spec *v1alpha1.MCPBackendSpec) { spec.Interval.Duration = time.Hour })
 	for _, event := range []func(){

@@ -1,0 +1,140 @@
+package backend_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/mcpadmit/mcpadmit/test/mcptest"
+)
+
+// These tests are about what must be remembered while a pod, or the manager, is away.
+
+func (s *simulation) takeDown(name string) {
+	s.pod(name).Running, s.pod(name).Ready = false, false
+}
+
+func (s *simulation) bringBack(name string) {
+	pod := s.pod(name)
+	pod.Running, pod.Ready = true, !pod.Gated
+	pod.Restarts++
+}
+
+func TestRevisionStaysHeldWhileItsPodsComeAndGo(t *testing.T) {
+	t.Parallel()
+	healthy, lax := annotated("a", "b"), openOn("b", "a", "b")
+	for name, disturb := range map[string]func(s *simulation) (held string){
+		"the pod restarts beside a healthy sibling": func(s *simulation) string {
+			s.addPod("v2-b", healthy, true)
+			s.run(time.Minute)
+			s.takeDown("v2-a")
+			s.run(10 * time.Second)
+			s.bringBack("v2-a")
+			return "v2-b"
+		},
+		"the pod is replaced while the tool is filtered": func(s *simulation) string {
+			s.exclude("b")
+			s.removePods("v2-a")
+			s.run(10 * time.Second)
+			s.addPod("v2-b", lax, true)
+			s.run(time.Minute)
+			s.exclude()
+			return "v2-b"
+		},
+		"the manager restarts while the pod is down and the tool is filtered": func(s *simulation) string {
+			s.exclude("b")
+			s.takeDown("v2-a")
+			for range 2 {
+				s.run(time.Minute)
+				s.restart()
+			}
+			s.run(time.Minute)
+			s.bringBack("v2-a")
+			s.run(time.Minute)
+			s.exclude()
+			return "v2-a"
+		},
+		"all pods are evicted, and the faulty one is replaced first": func(s *simulation) string {
+			s.removePods("v1-a", "v1-b", "v1-c", "v2-a")
+			s.addPod("v2-b", lax, true)
+			s.run(10 * time.Second)
+			s.addPod("v1-d", healthy, true)
+			return "v2-b"
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			simulatePods(t, healthy, "a b", func(s *simulation) {
+				s.addPod("v2-a", lax, true)
+				s.run(time.Minute)
+				held := disturb(s)
+				s.run(20 * time.Minute)
+				s.expectGate(held, "HeaderNotEnforced")
+				s.expectAdmitted("a b")
+			})
+		})
+	}
+}
+
+func TestUnverifiedToolHoldsBackAFaultyPodAfterARestart(t *testing.T) {
+	t.Parallel()
+	simulatePods(t, annotated("a", "b"), "a b", func(s *simulation) {
+		s.setOldPods(mcptest.Divert(mcptest.IsCall, mcptest.Status(503), annotated("a", "b")))
+		s.requestCheck()
+		s.run(20 * time.Minute)
+		s.restart()
+		s.run(time.Minute)
+		s.addPod("v2-a", openOn("b", "a", "b"), true)
+		s.run(time.Minute)
+		s.expectGate("v2-a", "HeaderNotEnforced")
+	})
+}
+
+func TestPodThatFailedItsProbesIsProbedWhenItIsBack(t *testing.T) {
+	t.Parallel()
+	for away, meanwhile := range map[time.Duration]string{time.Minute: "a", time.Hour: "a b"} {
+		simulatePods(t, annotated("a", "b"), "a b", func(s *simulation) {
+			s.addPods(openOn("b", "a", "b"), "v1-d")
+			s.run(7 * time.Hour)
+			s.takeDown("v1-d")
+			s.run(away)
+			s.expectAdmitted(meanwhile)
+			s.bringBack("v1-d")
+			s.run(10 * time.Second)
+			s.expectExcluded("b", "HeaderNotEnforced", "v1-d")
+		})
+	}
+}
+
+func TestEveryPodGetsItsTurnAlthoughTheManagerKeepsRestarting(t *testing.T) {
+	t.Parallel()
+	simulatePods(t, annotated("a", "b"), "a b", func(s *simulation) {
+		s.pods["v1-a"].Set(openOn("b", "a", "b"))
+		for range 3 {
+			s.restart()
+			s.run(6*time.Hour + time.Minute)
+		}
+		s.expectExcluded("b", "HeaderNotEnforced", "v1-a")
+	})
+}
+
+func TestSuspectedRunOnAHeldPodCostsNoProbedRevisionItsToolsAfterARestart(t *testing.T) {
+	t.Parallel()
+	healthy := annotated("a", "b")
+	simulatePods(t, healthy, "a b", func(s *simulation) {
+		s.addPods(healthy, "canary-a")
+		s.run(time.Minute)
+		s.addPod("v2-a",
+			mcptest.Divert(mcptest.CallsTo("a"), &mcptest.Mock{Tools: healthy.Tools, Lenient: true}, healthy), true)
+		s.run(time.Minute)
+		s.removePods("v2-a")
+		for range 2 {
+			s.run(time.Minute)
+			s.restart()
+		}
+		s.run(8 * time.Hour)
+		s.expectAdmitted("a b")
+
+		s.addPods(healthy, "unprobed-a")
+		s.run(time.Hour)
+		s.expectExcluded("b", "HeaderUnverified", "unprobed-a")
+	})
+}
