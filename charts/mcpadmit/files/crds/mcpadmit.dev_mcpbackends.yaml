@@ -1518,6 +1518,10 @@ spec:
                           description: pod is the oldest of the pods.
                           maxLength: 253
                           type: string
+                        probed:
+                          description: probed is true once a round of probes has been
+                            completed on a revision that gets traffic.
+                          type: boolean
                         probedPod:
                           description: probedPod is the pod that was probed last.
                             Rounds of probes take turns, and stay with a pod that
