@@ -73,6 +73,9 @@ func replaceInvisible(s string, spell func(rune) string) string {
 }
 
 func invisible(r rune) bool {
+	if r < utf8.RuneSelf {
+		return r < ' ' || r > '~'
+	}
 	return !unicode.IsPrint(r) ||
-		r >= utf8.RuneSelf && unicode.In(r, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point)
+		unicode.In(r, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point)
 }

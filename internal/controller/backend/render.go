@@ -79,7 +79,8 @@ func (r *rendering) renderCatalog() {
 	isUnchanged := previous != nil && reflect.DeepEqual(previous.Verdict, r.verdicts.Verdict) &&
 		reflect.DeepEqual(previous.Memory, memory)
 	// A catalog without definitions may fit them, now that they are at hand again.
-	mayGrow := previous != nil && previous.Size >= store.WithoutDefinitions && r.hasListing
+	isSampling := len(r.facts.sampling.found) > 0
+	mayGrow := previous != nil && previous.Size >= store.WithoutDefinitions && r.hasListing && !isSampling
 	if isUnchanged && !mayGrow && r.archive.HasCatalog(previous.Digest) {
 		r.verdicts.Verdict = previous.Verdict // one copy in memory will do
 		return

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/mcpadmit/mcpadmit/internal/admission/evidence"
@@ -29,7 +30,8 @@ func sizeAtMost(v policy.Verdict, memory evidence.Memory) int {
 		return size
 	}
 	size := 16*entry + len(marshal(memory)) + findings(v.Findings)
-	for _, tools := range [][]policy.Tool{v.Tools, v.Hidden} {
+	admitted := slices.DeleteFunc(slices.Clone(v.Tools), func(tool policy.Tool) bool { return !tool.Admitted })
+	for _, tools := range [][]policy.Tool{admitted, v.Hidden} {
 		for _, tool := range tools {
 			size += 2*(entry+escaped*len(tool.Name)) + findings(tool.Findings)
 			for _, header := range tool.Headers {
