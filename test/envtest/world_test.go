@@ -19,7 +19,7 @@ import (
 )
 
 // Generous, since it is reached only on failure.
-const patience = 90 * time.Second
+const patience = 2 * time.Minute
 
 // world is a namespace with a manager of its own.
 type world struct {

@@ -14,6 +14,9 @@ type Replica struct {
 	// Unfinished is true while its first probes are under way.
 	// What they have not shown yet does not count against a tool.
 	Unfinished bool
+	// Excused is true if it has been probed, and cannot be again for a cause that lies with another replica.
+	// The want of evidence does not count against a definition that the previous verdict has.
+	Excused bool
 }
 
 // Caution lists the changes that must wait while what some replica lists is in doubt.
@@ -56,7 +59,7 @@ func Combine(p *Policy, previous Verdict, replicas []Replica, caution Caution) C
 	}
 	current, recalled := combineServers(p, replicas), Endpoint{Recalled: true}
 	combined, before := Combined{Observation: Observation{Waiting: map[rule.Item]string{}}}, previous.Judged()
-	for item, versions := range servedByItem(p, replicas) {
+	for item, versions := range servedByItem(p, before, replicas) {
 		old := before[item]
 		unproven := slices.IndexFunc(versions, func(s served) bool { return s.unproven })
 		wait := func(why string) {
@@ -90,7 +93,7 @@ func Combine(p *Policy, previous Verdict, replicas []Replica, caution Caution) C
 // isUnprobed reports whether a tool has headers, and has not been chosen for probing.
 func isUnprobed(tool Tool) bool { return len(tool.Headers) > 0 && tool.Enforcement == nil }
 
-func servedByItem(p *Policy, replicas []Replica) map[rule.Item][]served {
+func servedByItem(p *Policy, before map[rule.Item]*Tool, replicas []Replica) map[rule.Item][]served {
 	byItem := map[rule.Item][]served{}
 	for _, replica := range replicas {
 		alone := Decide(p, Observation{Endpoints: []Endpoint{replica.Endpoint}})
@@ -100,7 +103,9 @@ func servedByItem(p *Policy, replicas []Replica) map[rule.Item][]served {
 				continue // a duplicate name, which excludes the first as well
 			}
 			version := served{Tool: replica.Tools[i], pod: replica.Pod}
-			version.unproven = judged.Admitted && isUnprobed(judged) || replica.Unfinished && judged.MerelyUnproven()
+			isKnown := before[item] != nil && before[item].Digest == judged.Digest
+			mayLackEvidence := replica.Unfinished || replica.Excused && isKnown
+			version.unproven = judged.Admitted && isUnprobed(judged) || mayLackEvidence && judged.MerelyUnproven()
 			version.excluded = !judged.Admitted && !version.unproven
 			if version.unproven {
 				version.Tool = judged

@@ -122,10 +122,7 @@ func TestSuspectedRunOnAHeldPodCostsNoProbedRevisionItsToolsAfterARestart(t *tes
 	simulatePods(t, healthy, "a b", func(s *simulation) {
 		s.addPods(healthy, "canary-a")
 		s.run(time.Minute)
-		s.addPod("v2-a",
-			mcptest.Divert(mcptest.CallsTo("a"), &mcptest.Mock{Tools: healthy.Tools, Lenient: true}, healthy), true)
-		s.run(time.Minute)
-		s.removePods("v2-a")
+		s.haltOnAHeldPod()
 		for range 2 {
 			s.run(time.Minute)
 			s.restart()
@@ -137,4 +134,62 @@ func TestSuspectedRunOnAHeldPodCostsNoProbedRevisionItsToolsAfterARestart(t *tes
 		s.run(time.Hour)
 		s.expectExcluded("b", "HeaderUnverified", "unprobed-a")
 	})
+}
+
+func TestPodThatFailedItsProbesIsJudgedAgainWhenItRestarts(t *testing.T) {
+	t.Parallel()
+	healthy, lax := annotated("a", "b"), openOn("b", "a", "b")
+	for name, c := range map[string]struct {
+		starting *mcptest.Mock
+		lax      bool
+		want     string
+	}{
+		"fixed":                    {starting: healthy, want: "a b"},
+		"with no tool at first":    {starting: annotated(), lax: true, want: "a"},
+		"with some tools at first": {starting: annotated("a"), lax: true, want: "a"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			simulatePods(t, healthy, "a b", func(s *simulation) {
+				s.addPods(lax, "v1-d")
+				s.run(7 * time.Hour)
+				s.takeDown("v1-d")
+				s.run(3 * time.Minute)
+				s.pods["v1-d"].Set(c.starting)
+				s.bringBack("v1-d")
+				s.run(5 * time.Second)
+				if c.lax {
+					s.pods["v1-d"].Set(lax)
+				}
+				s.run(10 * time.Minute)
+				s.expectAdmitted(c.want)
+			})
+		})
+	}
+}
+
+func TestHaltOnAnotherRevisionExcusesOnlyTheDefinitionsOfTheCatalog(t *testing.T) {
+	t.Parallel()
+	before := serving(mcptest.Annotated("a"), mcptest.Plain("b", ""))
+	simulatePods(t, before, "a b", func(s *simulation) {
+		s.addPods(before, "canary-a")
+		s.run(time.Minute)
+		s.haltOnAHeldPod()
+		s.restart()
+		s.run(time.Minute)
+		s.setOldPods(openOn("b", "a", "b"))
+		s.pods["canary-a"].Set(openOn("b", "a", "b"))
+		s.run(time.Hour)
+		s.expectAdmitted("a")
+		s.restart()
+		s.run(time.Hour)
+		s.expectAdmitted("a")
+	})
+}
+
+func (s *simulation) haltOnAHeldPod() {
+	healthy := annotated("a", "b")
+	lenient := &mcptest.Mock{Tools: healthy.Tools, Lenient: true}
+	s.addPod("v2-a", mcptest.Divert(mcptest.CallsTo("a"), lenient, healthy), true)
+	s.run(time.Minute)
+	s.removePods("v2-a")
 }

@@ -119,9 +119,9 @@ func (d *decision) combine(views []view) policy.Combined {
 	var replicas []policy.Replica
 	for _, v := range views {
 		c := d.cohorts[v.cohort]
-		replica := policy.Replica{Endpoint: v.Facts(c.ledger), Pod: v.pod}
-		replica.Unfinished = c.keepsVerdicts(d.now) || c.isExcused()
-		replicas = append(replicas, replica)
+		replicas = append(replicas, policy.Replica{
+			Endpoint: v.Facts(c.ledger), Pod: v.pod, Unfinished: c.keepsVerdicts(d.now), Excused: c.isExcused(),
+		})
 	}
 	isSomeListUnknown := d.sampling.recount.wasRaised()
 	caution := policy.Caution{NewTools: isSomeListUnknown, Exclusions: map[rule.Item]bool{}}

@@ -111,8 +111,7 @@ type replica struct {
 
 	polls    polls
 	probedAt time.Time
-	// hasFailedProbes is true for a pod that went away with a finding against it, until it is probed again.
-	hasFailedProbes bool
+	blame    blame
 	// failure is set while listings fail, except after a single stray failure.
 	failure *failure.Error
 	// failingSince is set with failure, and while the pod is not running.

@@ -158,7 +158,8 @@ func (o *observation) exemption(pods []Pod) func(Pod) bool {
 func (r replica) following(pod Pod, getsTraffic bool, linger time.Duration, now time.Time) replica {
 	target := pod.Target()
 	if pod.Running && target.ID != r.target.ID {
-		restarted := replica{role: r.role, leavesAt: r.leavesAt, target: target, hasFailedProbes: r.hasFailedProbes}
+		restarted := replica{role: r.role, leavesAt: r.leavesAt, target: target, blame: r.blame}
+		restarted.blame.wasAway = r.blame.cohort != ""
 		if pod.Revision == r.pod.Revision {
 			restarted.list, restarted.cohort = r.list, r.cohort
 		}
@@ -185,7 +186,7 @@ func (r replica) following(pod Pod, getsTraffic bool, linger time.Duration, now 
 	case pod.Running:
 		r.role, r.leavesAt = candidate, time.Time{}
 	default:
-		return replica{pod: pod, failingSince: Earliest(r.failingSince, now), hasFailedProbes: r.hasFailedProbes}
+		return replica{pod: pod, failingSince: Earliest(r.failingSince, now), blame: r.blame}
 	}
 	return r
 }

@@ -40,6 +40,13 @@ type lastBatch struct {
 	failed bool
 }
 
+// blame stays with a pod that has failed its probes, until it passes them.
+type blame struct {
+	cohort string
+	// wasAway is true if the pod has restarted, or left the cohort, since it was last probed.
+	wasAway bool
+}
+
 const urlCohort = "URL"
 
 func (c cohort) keepsVerdicts(now time.Time) bool {
@@ -47,7 +54,7 @@ func (c cohort) keepsVerdicts(now time.Time) bool {
 }
 
 // isExcused reports whether the cohort has been probed, and a pod of another revision keeps it from being so again.
-// Its tools keep their verdicts, even if a restart has lost the evidence.
+// The definitions in the catalog keep their verdicts, even if a restart has lost the evidence.
 func (c cohort) isExcused() bool { return c.isProbed && c.ledger.IsStoppedForAnotherRevision() }
 
 // blames reports whether probes have left a header unproven on this very pod.
@@ -92,9 +99,9 @@ func (o *observation) joinCohort(r *replica, before replica) {
 	}
 	c, isFork := o.cohorts[before.cohort]
 	if !isFork {
-		c = cohort{ledger: o.stored, last: lastBatch{pod: o.restored[r.pod.Revision].ProbedPod}}
+		restored := o.restored[r.pod.Revision]
+		c = cohort{ledger: o.stored, isProbed: restored.Probed, last: lastBatch{pod: restored.ProbedPod}}
 	}
-	c.isProbed = !isFork && o.restored[r.pod.Revision].Probed
 	if c.ledger.PodRevision() != r.pod.Revision {
 		c.ledger = evidence.Ledger{}.WithSuspectedRunsOf(o.stored)
 	} else if r.isURL() {
@@ -182,6 +189,11 @@ func (o *observation) noteProbes(outcome *Outcome) {
 	c := o.cohorts[key]
 	c.ledger = batch.Ledger
 	c.last = lastBatch{pod: r.pod.Name, round: batch.Round(), at: o.now, failed: batch.Failure != ""}
+	if c.ledger.WorstEnforcement() == catalog.NotEnforced && !r.isURL() {
+		r.blame.cohort = key
+	} else if r.blame.cohort == key && c.ledger.IsComplete() {
+		r.blame = blame{}
+	}
 	if batch.Probed && !c.keepVerdictsUntil.IsZero() {
 		c.keepVerdictsUntil = o.now.Add(c.grace)
 	}
@@ -208,25 +220,38 @@ func (o *observation) followFailedPods() {
 		if worst == catalog.NotEnforced || worst != catalog.Enforced && c.ledger.IsComplete() {
 			c.ledger = c.ledger.WithNewRound(o.now)
 		}
-		if pod != nil && worst == catalog.NotEnforced {
-			pod.hasFailedProbes = true
-		}
 		c.last = lastBatch{}
 		o.cohorts[key] = c
 	}
 	for r := range o.replicas() {
-		if c := o.cohorts[r.cohort]; r.hasFailedProbes && r.answers() && c.ledger.IsComplete() {
-			c.ledger = c.ledger.WithNewRound(o.now)
-			c.last = lastBatch{pod: r.pod.Name, round: c.ledger.Round()}
-			o.cohorts[r.cohort], r.hasFailedProbes = c, false
+		if r.blame.cohort != "" {
+			o.probeAgainIfBack(r)
 		}
 	}
+}
+
+// probeAgainIfBack takes a pod that has failed its probes. It may have been fixed, or others may have passed since.
+func (o *observation) probeAgainIfBack(r *replica) {
+	if r.list == nil || r.cohort != r.blame.cohort {
+		r.blame.wasAway = true
+		return
+	}
+	c := o.cohorts[r.cohort]
+	blamesAnother := c.last.pod != r.pod.Name && c.ledger.WorstEnforcement() == catalog.NotEnforced
+	if !r.blame.wasAway || !r.answers() || !c.ledger.IsComplete() || blamesAnother {
+		return
+	}
+	r.blame.wasAway = false
+	c.ledger = c.ledger.WithNewRound(o.now)
+	c.last = lastBatch{pod: r.pod.Name, round: c.ledger.Round()}
+	o.cohorts[r.cohort] = c
 }
 
 // mayAnswerFor reports whether a pod is in a cohort, or is likely to be back in it soon.
 func (o *observation) mayAnswerFor(r *replica, cohort string) bool {
 	if r.list != nil {
-		return r.cohort == cohort
+		mayBeStarting := r.blame.cohort == cohort && r.settling.isOpen(r.polls.lastListed)
+		return r.cohort == cohort || mayBeStarting
 	}
 	return !r.pod.Terminating && (r.failingSince.IsZero() || o.now.Sub(r.failingSince) < evidence.Grace(o.policy))
 }
