@@ -90,10 +90,9 @@ func TestGuardChartAndSidecar(t *testing.T) {
 		a.expectOnlyAdmittedCallsRun("get", "wipe")
 	}
 
-	t.Log("The operator is back, and excludes the changed tool. The held rollout then costs no tool, and goes on.")
+	t.Log("The operator is back, and excludes the changed tool. The rollout stays held, since nobody has approved it.")
 	managers.kubectl("", "scale", "deployment", "--all", "--replicas=2")
-	sidecar.awaitAvailable("orders")
-	sidecar.await(func() error { return equal("pods", len(sidecar.pods()), 2) })
+	sidecar.must(equal("the held pod", sidecar.awaitHeldPod("NotApproved"), newPod))
 	for _, a := range []agent{viaChart, viaSidecar} {
 		a.expectList(listWithoutGet)
 		a.expectOnlyAdmittedCallsRun("ping", "get")
