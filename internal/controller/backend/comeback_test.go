@@ -53,6 +53,17 @@ func TestRevisionStaysHeldWhileItsPodsComeAndGo(t *testing.T) {
 			s.exclude()
 			return "v2-a"
 		},
+		"the pod is replaced while the manager is down and the tool is filtered": func(s *simulation) string {
+			s.exclude("b")
+			s.run(time.Minute)
+			s.removePods("v2-a")
+			s.restart()
+			s.run(10 * time.Second)
+			s.addPod("v2-b", lax, true)
+			s.run(time.Minute)
+			s.exclude()
+			return "v2-b"
+		},
 		"all pods are evicted, and the faulty one is replaced first": func(s *simulation) string {
 			s.removePods("v1-a", "v1-b", "v1-c", "v2-a")
 			s.addPod("v2-b", lax, true)

@@ -34,10 +34,8 @@ const restoredPods = ""
 // decideGates leaves a closed gate as it is while its pod is being checked.
 func (d *decision) decideGates() {
 	d.next.gates, d.next.heldFor = nil, map[string][]policy.Tool{}
-	for revision, tools := range d.last.heldFor {
-		if d.wasHeld(revision) { // its next pod may be on the way
-			d.next.heldFor[revision] = tools
-		}
+	for revision := range d.heldAt { // its next pod may be on the way
+		d.next.heldFor[revision] = d.wasHeldFor(revision)
 	}
 	faults := d.faultsByRevision()
 	for i := range d.pods {

@@ -107,6 +107,11 @@ func (o *observation) resumeTurns() {
 func (o *observation) noteHeld(pods []Pod) {
 	heldAt := maps.Collect(maps.All(o.heldAt))
 	maps.DeleteFunc(heldAt, func(_ string, at time.Time) bool { return o.now.Sub(at) >= comebackTime })
+	for name, revision := range o.restored {
+		if revision.Gated > 0 && o.step == 1 { // its pods may have been replaced while the manager was down
+			heldAt[name] = o.now
+		}
+	}
 	for _, r := range o.pods {
 		if r.pod.Held {
 			heldAt[r.pod.Revision] = o.now
