@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"regexp"
 	"slices"
 	"strconv"
 	"unicode/utf8"
@@ -71,6 +72,11 @@ func Digest(form []byte) string {
 	digest := append(make([]byte, 0, 128), "sha256:"...) // on the stack
 	return string(hex.AppendEncode(digest, sum[:]))
 }
+
+var digestPattern = regexp.MustCompile(`^sha256:[0-9a-f]{64}$`)
+
+// IsDigest reports whether Digest could have returned the text.
+func IsDigest(text string) bool { return digestPattern.MatchString(text) }
 
 func appendString(dst []byte, s string) []byte {
 	if isPlainASCII(s) {

@@ -92,6 +92,7 @@ func (l *Ledger) expire(now time.Time) {
 	for _, kind := range traitTasks {
 		if hasExpired(l.failingTrait(kind)) {
 			l.setTrait(kind, Unclear)
+			l.setTraitReplica(kind, "")
 		}
 	}
 	for _, target := range l.subject.targets {
@@ -106,6 +107,7 @@ func (l *Ledger) expire(now time.Time) {
 		if hasExpired(l.unlessExcused(failing)) || isUnconfirmable {
 			known.Unverified, known.Fix = "its last probe result has expired, because "+
 				failing.cause.Why, failing.cause.Fix
+			known.replica = ""
 			l.evidence[target.key()] = known
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
 	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
 	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 	"github.com/mcpadmit/mcpadmit/internal/safetext"
@@ -31,18 +30,6 @@ func (l Ledger) Judge(target Target) ([]rule.Finding, []catalog.Enforcement) {
 			"No probe could show that the server checks the headers of the hidden tool %s.", target.Label()))
 	}
 	return findings, enforcement
-}
-
-// WorstEnforcement sums up the headers of all listed targets.
-func (l Ledger) WorstEnforcement() catalog.Enforcement {
-	all := policy.Tool{Enforcement: []catalog.Enforcement{catalog.Enforced}}
-	for _, target := range l.subject.targets {
-		if !target.Hidden {
-			_, enforcement := l.judgeHeaders(target)
-			all.Enforcement = append(all.Enforcement, enforcement...)
-		}
-	}
-	return all.WorstEnforcement()
 }
 
 func (l Ledger) judgeHeaders(target Target) ([]rule.Finding, []catalog.Enforcement) {

@@ -30,6 +30,9 @@ type Ledger struct {
 	// request is a hash of the last requested-at that it has followed.
 	request string
 
+	// replica is where the next probes go, and orphanReplica where that trait was last tried.
+	replica, orphanReplica string
+
 	work work
 	// wasOpen is true from a restart to the first listing, if a round was under way.
 	wasOpen bool

@@ -127,8 +127,8 @@ func TestRestartStartsAnOpenRoundAgainAndKeepsItsEvidence(t *testing.T) {
 		task = l.doNext(epoch, false)
 	}
 	l = l.restarted(t).Observe(listingOf("2", tools...), defaults, epoch)
-	if got := l.WorstEnforcement(); got != catalog.Enforced {
-		t.Errorf("the tools are %s", got)
+	if got := l.Results().Passed; len(got) != len(tools) {
+		t.Errorf("only %v have passed", got)
 	}
 	if got := l.doAll(epoch); got != "server server server a trait:a trait:a b c" {
 		t.Errorf("got %q", got)

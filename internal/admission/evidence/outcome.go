@@ -72,6 +72,8 @@ type dated struct {
 	Outcome
 	round    int
 	revision string
+	// replica is where it was seen, or "" if it is from before a restart or has expired.
+	replica string
 	// missingSince is set while its tool is not listed.
 	missingSince time.Time
 }

@@ -35,7 +35,9 @@ func (l *Ledger) record(target Target, outcome Outcome) {
 	if outcome.enforced() || len(outcome.Passed) > 0 {
 		l.setCaught(target, !outcome.enforced())
 	}
-	l.evidence[target.key()] = dated{Outcome: outcome, round: l.round.number, revision: l.subject.revision}
+	l.evidence[target.key()] = dated{
+		Outcome: outcome, round: l.round.number, revision: l.subject.revision, replica: l.replica,
+	}
 	l.round.changed = l.round.changed || !known || before.Name() != outcome.Name()
 	l.round.mixed = l.round.mixed || outcome.Mixed
 	l.work.finish(taskID{ToolTask, target.key()})
@@ -67,6 +69,7 @@ func (b *Batch) RecordPassed(target Target, passed []PassedLie) {
 	}
 	b.round.changed = b.round.changed || len(known.Passed) == 0
 	known.Passed = WithPassed(known.Passed, passed...)
+	known.replica = b.replica
 	b.setCaught(target, true)
 	b.evidence[target.key()] = known
 }

@@ -75,6 +75,13 @@ func (l *Ledger) setTrait(kind TaskKind, treatment Treatment) {
 	}
 }
 
+// setTraitReplica follows only the trait that decides whether a header is enforced.
+func (l *Ledger) setTraitReplica(kind TaskKind, replica string) {
+	if kind == OrphanTask {
+		l.orphanReplica = replica
+	}
+}
+
 // RecordTrait takes in what the server did with the lie of a trait.
 func (b *Batch) RecordTrait(t Task, treatment Treatment) {
 	b.recordTrait(t.Kind, treatment)
@@ -87,6 +94,7 @@ func (b *Batch) RecordTrait(t Task, treatment Treatment) {
 func (l *Ledger) recordTrait(kind TaskKind, treatment Treatment) {
 	before := l.traits
 	l.setTrait(kind, treatment)
+	l.setTraitReplica(kind, l.replica)
 	l.round.changed = l.round.changed || l.traits != before
 	l.traitRounds[kind-OrphanTask] = l.round.number
 	maps.DeleteFunc(l.work.attempts, func(id taskID, _ attempt) bool { return id.kind == kind })

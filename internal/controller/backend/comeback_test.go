@@ -1,6 +1,9 @@
 package backend_test
 
 import (
+	"fmt"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -10,12 +13,14 @@ import (
 // These tests are about what must be remembered while a pod, or the manager, is away.
 
 func (s *simulation) takeDown(name string) {
-	s.pod(name).Running, s.pod(name).Ready = false, false
+	pod := s.pod(name)
+	pod.Running, pod.Ready, pod.Revision = false, false, "without an image"
 }
 
 func (s *simulation) bringBack(name string) {
 	pod := s.pod(name)
 	pod.Running, pod.Ready = true, !pod.Gated
+	pod.Revision, _, _ = strings.Cut(name, "-")
 	pod.Restarts++
 }
 
@@ -64,6 +69,48 @@ func TestRevisionStaysHeldWhileItsPodsComeAndGo(t *testing.T) {
 			s.exclude()
 			return "v2-b"
 		},
+		"the manager restarts while the pod is down beside a healthy sibling": func(s *simulation) string {
+			s.addPod("v2-b", healthy, true)
+			s.run(time.Minute)
+			s.takeDown("v2-a")
+			s.run(time.Minute)
+			s.restart()
+			s.run(time.Minute)
+			s.bringBack("v2-a")
+			return "v2-b"
+		},
+		"the status is lost beside a healthy sibling": func(s *simulation) string {
+			s.addPod("v2-b", healthy, true)
+			s.run(time.Minute)
+			s.restoreFromBackup()
+			return "v2-b"
+		},
+		"the status is lost while the tool is filtered": func(s *simulation) string {
+			s.exclude("b")
+			s.run(time.Minute)
+			s.restoreFromBackup()
+			s.run(time.Minute)
+			s.exclude()
+			return "v2-a"
+		},
+		"the manager restarts between the pod and its replacement": func(s *simulation) string {
+			s.exclude("b")
+			s.removePods("v2-a")
+			s.run(10 * time.Second)
+			s.restart()
+			s.run(10 * time.Second)
+			s.addPod("v2-b", lax, true)
+			s.run(time.Minute)
+			s.exclude()
+			return "v2-b"
+		},
+		"the pod is replaced by a healthy one beside another faulty one": func(s *simulation) string {
+			s.addPod("v2-b", lax, true)
+			s.addPod("v2-c", healthy, true)
+			s.run(time.Minute)
+			s.removePods("v2-a")
+			return "v2-c"
+		},
 		"all pods are evicted, and the faulty one is replaced first": func(s *simulation) string {
 			s.removePods("v1-a", "v1-b", "v1-c", "v2-a")
 			s.addPod("v2-b", lax, true)
@@ -83,6 +130,23 @@ func TestRevisionStaysHeldWhileItsPodsComeAndGo(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestHoldOfOneRevisionDoesNotPassToAnother(t *testing.T) {
+	t.Parallel()
+	simulatePods(t, annotated("a", "b"), "a b", func(s *simulation) {
+		s.addPod("v2-a", openOn("b", "a", "b"), true)
+		s.run(time.Minute)
+		s.exclude("b")
+		s.addPod("v3-a", mcptest.Status(503), true)
+		s.run(time.Minute)
+		s.restart()
+		s.run(time.Minute)
+		s.pods["v3-a"].Set(annotated("a", "b"))
+		s.run(2 * time.Minute)
+		s.expectGate("v3-a", "open")
+		s.expectGate("v2-a", "HeaderNotEnforced")
+	})
 }
 
 func TestUnverifiedToolHoldsBackAFaultyPodAfterARestart(t *testing.T) {
@@ -107,6 +171,8 @@ func TestPodThatFailedItsProbesIsProbedWhenItIsBack(t *testing.T) {
 			s.run(7 * time.Hour)
 			s.takeDown("v1-d")
 			s.run(away)
+			s.restart()
+			s.run(time.Minute)
 			s.expectAdmitted(meanwhile)
 			s.bringBack("v1-d")
 			s.run(10 * time.Second)
@@ -117,13 +183,69 @@ func TestPodThatFailedItsProbesIsProbedWhenItIsBack(t *testing.T) {
 
 func TestEveryPodGetsItsTurnAlthoughTheManagerKeepsRestarting(t *testing.T) {
 	t.Parallel()
-	simulatePods(t, annotated("a", "b"), "a b", func(s *simulation) {
-		s.pods["v1-a"].Set(openOn("b", "a", "b"))
-		for range 3 {
-			s.restart()
-			s.run(6*time.Hour + time.Minute)
-		}
-		s.expectExcluded("b", "HeaderNotEnforced", "v1-a")
+	for _, lax := range []string{"v1-a", "canary-a"} {
+		simulatePods(t, annotated("a", "b"), "a b", func(s *simulation) {
+			s.addPods(annotated("a", "b"), "canary-a", "canary-b", "canary-c")
+			s.pods[lax].Set(openOn("b", "a", "b"))
+			for range 10 {
+				s.restart()
+				s.run(2 * time.Hour)
+			}
+			s.expectExcluded("b", "HeaderNotEnforced", lax)
+		})
+	}
+}
+
+func TestToolIsReadmittedOnlyOnceEveryPodHasPassedIt(t *testing.T) {
+	t.Parallel()
+	healthy := serving(mcptest.Annotated("a"), mcptest.Optional("b"))
+	for name, lax := range map[string]*mcptest.Mock{
+		"a header that differs":     {Tools: healthy.Tools, SkipParamHeaders: true},
+		"a header with no argument": {Tools: healthy.Tools, AcceptOrphans: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			simulatePods(t, healthy, "a b", func(s *simulation) {
+				s.setOldPods(lax)
+				s.run(7 * time.Hour)
+				s.catalogs = nil
+				for i, old := range []string{"v1-c", "v1-b", "v1-a"} {
+					s.expect("catalogs that admit b", slices.Contains(s.catalogs, "a b"), false)
+					s.addPods(healthy, fmt.Sprint("v1-", i))
+					s.removePods(old)
+					s.run(time.Minute)
+					s.restoreFromBackup()
+					s.run(time.Minute)
+				}
+				s.expectAdmitted("a b")
+			})
+		})
+	}
+}
+
+func TestPodsThatAllFailCostNoMoreProbesThanOne(t *testing.T) {
+	t.Parallel()
+	simulatePods(t, openOn("b", "a", "b"), "a", func(s *simulation) {
+		calls := s.requestsTo("v1", "tools/call")
+		s.addPods(openOn("b", "a", "b"), "v1-d")
+		s.run(time.Hour)
+		s.restart()
+		s.run(time.Hour)
+		s.expect("calls", s.requestsTo("v1", "tools/call"), calls)
+	})
+}
+
+func TestPodThatCannotBeProbedKeepsOutOnlyWhatItHasYetToPass(t *testing.T) {
+	t.Parallel()
+	healthy := annotated("a", "b")
+	simulatePods(t, openOn("b", "a", "b"), "a", func(s *simulation) {
+		s.setOldPods(healthy)
+		s.pods["v1-a"].Set(mcptest.Divert(mcptest.IsCall, mcptest.Status(503), healthy))
+		s.requestCheck()
+		s.run(2 * time.Hour)
+		s.expectExports()
+		s.pods["v1-a"].Set(healthy)
+		s.run(21 * time.Minute)
+		s.expectExports("a b")
 	})
 }
 

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/mcpadmit/mcpadmit/internal/admission/evidence"
 	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
 	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
@@ -44,11 +46,13 @@ type decision struct {
 	now    time.Time
 	last   verdicts
 	next   verdicts
+	// uncleared holds, by revision, the tools whose last findings stand.
+	uncleared map[string]sets.Set[rule.Item]
 }
 
 // decide returns the verdicts that follow the last ones. Unless a check is complete, it only takes tools away.
 func decide(last verdicts, f *facts, p *policy.Policy, definitions store.Definitions, now time.Time) verdicts {
-	d := &decision{facts: f, policy: p, now: now, last: last, next: last}
+	d := &decision{facts: f, policy: p, now: now, last: last, next: last, uncleared: f.unclearedTools(p, now)}
 	d.next.lacking = nil
 	switch {
 	case f.phase == complete:
@@ -124,7 +128,7 @@ func (d *decision) combine(views []view) policy.Combined {
 		})
 	}
 	isSomeListUnknown := d.sampling.recount.wasRaised()
-	caution := policy.Caution{NewTools: isSomeListUnknown, Exclusions: map[rule.Item]bool{}}
+	caution := policy.Caution{NewTools: isSomeListUnknown, Exclusions: d.unclearedExclusions()}
 	for _, r := range d.unreachableRevisions() {
 		hasFailedLong := d.now.Sub(r.failingSince) >= evidence.Grace(d.policy)
 		isLasting := r.failure != nil && (hasFailedLong || len(d.last.Tools) == 0)
@@ -163,6 +167,22 @@ func (d *decision) combine(views []view) policy.Combined {
 		combined.Endpoints = append(combined.Endpoints, recalled)
 	}
 	return combined
+}
+
+// unclearedExclusions returns the excluded tools that a pod has yet to pass, if its revision gets traffic.
+func (d *decision) unclearedExclusions() map[rule.Item]bool {
+	exclusions := map[rule.Item]bool{}
+	for revision, tools := range d.uncleared {
+		if !d.has(func(r *replica) bool { return r.counts() && r.pod.Revision == revision }) {
+			continue
+		}
+		for _, tool := range d.last.Tools {
+			if !tool.Admitted && tools.Has(tool.Item()) {
+				exclusions[tool.Item()] = true
+			}
+		}
+	}
+	return exclusions
 }
 
 // unverifiable returns the facts to assume for a revision that gets traffic and cannot be listed.

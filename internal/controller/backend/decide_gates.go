@@ -27,15 +27,11 @@ type Gate struct {
 	openSince time.Time
 }
 
-// restoredPods is the key of heldFor under which a restart leaves the tools for which any pod was held.
-// A pod that has not run since has that revision.
-const restoredPods = ""
-
 // decideGates leaves a closed gate as it is while its pod is being checked.
 func (d *decision) decideGates() {
 	d.next.gates, d.next.heldFor = nil, map[string][]policy.Tool{}
-	for revision := range d.heldAt { // its next pod may be on the way
-		d.next.heldFor[revision] = d.wasHeldFor(revision)
+	for revision := range d.held { // its next pod may be on the way
+		d.next.heldFor[revision] = d.last.heldFor[revision]
 	}
 	faults := d.faultsByRevision()
 	for i := range d.pods {
@@ -43,7 +39,7 @@ func (d *decision) decideGates() {
 		if !r.pod.Gated {
 			continue
 		}
-		d.next.heldFor[r.pod.Revision] = d.wasHeldFor(r.pod.Revision)
+		d.next.heldFor[r.pod.Revision] = d.last.heldFor[r.pod.Revision]
 		if lost := faults[r.pod.Revision].lost; len(lost) > 0 {
 			d.next.heldFor[r.pod.Revision] = lost
 		}
@@ -67,14 +63,6 @@ func (d *decision) decideGates() {
 		}
 		d.next.gates = append(d.next.gates, gate)
 	}
-}
-
-func (d *decision) wasHeldFor(revision string) []policy.Tool {
-	tools, isKnown := d.last.heldFor[revision]
-	if !isKnown && d.wasHeld(revision) {
-		return d.last.heldFor[restoredPods]
-	}
-	return tools
 }
 
 func open(reason, message string) Gate { return Gate{Open: true, Reason: reason, Message: message} }
@@ -153,7 +141,7 @@ func (d *decision) faultsByRevision() map[string]Gate {
 }
 
 func (d *decision) heldForRevision(revision string) map[rule.Item]*policy.Tool {
-	held := policy.Verdict{Tools: d.wasHeldFor(revision)}
+	held := policy.Verdict{Tools: d.last.heldFor[revision]}
 	return held.ByItem()
 }
 
@@ -181,8 +169,10 @@ func (d *decision) judgeCandidate(r *replica) (lost, unapproved []policy.Tool) {
 	var faulty, refused []policy.Tool
 	for _, tool := range judgeAlone(d.policy, r.list.Facts(ledger)).Tools {
 		item := tool.Item()
-		if earlier := heldFor[item]; earlier != nil && d.policy.Filters(tool.Name) {
-			tool = d.withoutFilter(*earlier) // it is not probed now, so its last findings stand
+		// A filtered tool is not probed, and one pod's pass does not clear another.
+		isUncleared := d.uncleared[r.pod.Revision].Has(item) && (tool.Admitted || tool.MerelyUnproven())
+		if earlier := heldFor[item]; earlier != nil && (d.policy.Filters(tool.Name) || isUncleared) {
+			tool = d.withoutFilter(*earlier)
 		}
 		hasLapsed := lapsed[item] && !tool.MerelyUnproven()
 		isAtStake := protected[item] || heldFor[item] != nil || hasLapsed

@@ -38,8 +38,8 @@ type facts struct {
 	pods             []replica
 	// noneReadySince is set while the Service has no ready pod.
 	noneReadySince time.Time
-	// heldAt holds, by revision, when one of its pods was last seen to be held back.
-	heldAt   map[string]time.Time
+	// held has the revisions that the gate holds back. The time is set once none of their pods is left.
+	held     map[string]time.Time
 	url      replica
 	sampling sampling
 
@@ -112,6 +112,8 @@ type replica struct {
 	polls    polls
 	probedAt time.Time
 	blame    blame
+	// nextExtraRound spaces the rounds that are started for this pod, and that change nothing.
+	nextExtraRound time.Time
 	// failure is set while listings fail, except after a single stray failure.
 	failure *failure.Error
 	// failingSince is set with failure, and while the pod is not running.
@@ -196,14 +198,6 @@ func (f *facts) find(matches func(*replica) bool) *replica {
 	return nil
 }
 
-// podNamed returns a pod even if it is unused, or nil.
-func (f *facts) podNamed(name string) *replica {
-	if i := slices.IndexFunc(f.pods, func(r replica) bool { return r.pod.Name == name }); i >= 0 {
-		return &f.pods[i]
-	}
-	return nil
-}
-
 func (f *facts) has(matches func(*replica) bool) bool { return f.find(matches) != nil }
 
 func (f *facts) awaitsListings(p *policy.Policy) bool {
@@ -271,7 +265,7 @@ func (f *facts) views() []view {
 		i := slices.IndexFunc(views, func(v view) bool { return v.list == r.list && v.cohort == r.cohort })
 		if i < 0 {
 			views = append(views, view{r.list, r.pod.Name, r.cohort})
-		} else if f.cohorts[r.cohort].blames(r.pod.Name) {
+		} else if len(r.blame.failed) > 0 {
 			views[i].pod = r.pod.Name
 		}
 	}

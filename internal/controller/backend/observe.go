@@ -45,7 +45,7 @@ func observe(
 		}
 	}
 	o.reviewListsUnderPolicies()
-	o.followFailedPods()
+	o.followBlame()
 	o.notePhase()
 	if views := o.views(); len(views) > 0 && (hasProbed || o.phase == complete) {
 		o.stored = o.cohorts[views[0].cohort].ledger
@@ -109,6 +109,9 @@ func (o *observation) relist(matches func(*replica) bool) {
 }
 
 func (o *observation) notePhase() {
+	if !o.awaitsListings(o.policy) && o.isAnswering() {
+		o.endWaitsForProbes()
+	}
 	switch {
 	case o.awaitsListings(o.policy):
 		o.phase = checking

@@ -3,7 +3,6 @@ package backend
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"net/netip"
 	"slices"
 	"time"
@@ -74,13 +73,19 @@ func (o *observation) notePods(service *Service) {
 	}
 	before := o.countingTargets()
 
-	o.noteHeld(service.Pods)
-	isExempt := o.exemption(service.Pods)
-	o.pods = make([]replica, len(service.Pods))
-	for i, pod := range service.Pods {
+	pods := slices.Clone(service.Pods)
+	for i, pod := range pods {
+		if !pod.Running {
+			pods[i].Revision = known[pod.UID].pod.Revision // a container that is down has no image ID
+		}
+	}
+	o.noteHeld(pods)
+	isExempt := o.exemption(pods)
+	o.pods = make([]replica, len(pods))
+	for i, pod := range pods {
 		o.pods[i] = known[pod.UID].following(pod, pod.Ready || isExempt(pod), doubtWindow(o.policy), o.now)
 	}
-	if len(known) == 0 {
+	if !o.ended.hasListed {
 		o.resumeTurns()
 	}
 	o.fallBackToURL()
@@ -105,27 +110,25 @@ func (o *observation) resumeTurns() {
 
 // noteHeld remembers the revisions whose pods are held back, and for a while those whose pods were.
 func (o *observation) noteHeld(pods []Pod) {
-	heldAt := maps.Collect(maps.All(o.heldAt))
-	maps.DeleteFunc(heldAt, func(_ string, at time.Time) bool { return o.now.Sub(at) >= comebackTime })
-	for name, revision := range o.restored {
-		if revision.Gated > 0 && o.step == 1 { // its pods may have been replaced while the manager was down
-			heldAt[name] = o.now
-		}
-	}
-	for _, r := range o.pods {
-		if r.pod.Held {
-			heldAt[r.pod.Revision] = o.now
+	held := map[string]time.Time{}
+	for revision, goneSince := range o.held {
+		goneSince = Earliest(goneSince, o.now)
+		if o.now.Sub(goneSince) < comebackTime {
+			held[revision] = goneSince
 		}
 	}
 	for _, pod := range pods {
 		if pod.Held {
-			heldAt[pod.Revision] = o.now
+			held[pod.Revision] = time.Time{}
 		}
 	}
-	o.heldAt = heldAt
+	o.held = held
 }
 
-func (f *facts) wasHeld(revision string) bool { return !f.heldAt[revision].IsZero() }
+func (f *facts) wasHeld(revision string) bool {
+	_, isHeld := f.held[revision]
+	return isHeld
+}
 
 func (o *observation) countingTargets() (ids []string) {
 	for _, r := range o.pods {
@@ -164,14 +167,10 @@ func (r replica) following(pod Pod, getsTraffic bool, linger time.Duration, now 
 	target := pod.Target()
 	if pod.Running && target.ID != r.target.ID {
 		restarted := replica{role: r.role, leavesAt: r.leavesAt, target: target, blame: r.blame}
-		restarted.blame.wasAway = r.blame.cohort != ""
 		if pod.Revision == r.pod.Revision {
 			restarted.list, restarted.cohort = r.list, r.cohort
 		}
 		r = restarted
-	}
-	if !pod.Running {
-		pod.Revision = r.pod.Revision // a container that is down has no image ID
 	}
 	r.pod = pod
 

@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/mcpadmit/mcpadmit/internal/admission/evidence"
 	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
-	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 )
 
 // cohort is the evidence on a group of like replicas, of which one at a time is probed. That is the URL, or a
@@ -40,13 +40,6 @@ type lastBatch struct {
 	failed bool
 }
 
-// blame stays with a pod that has failed its probes, until it passes them.
-type blame struct {
-	cohort string
-	// wasAway is true if the pod has restarted, or left the cohort, since it was last probed.
-	wasAway bool
-}
-
 const urlCohort = "URL"
 
 func (c cohort) keepsVerdicts(now time.Time) bool {
@@ -56,11 +49,6 @@ func (c cohort) keepsVerdicts(now time.Time) bool {
 // isExcused reports whether the cohort has been probed, and a pod of another revision keeps it from being so again.
 // The definitions in the catalog keep their verdicts, even if a restart has lost the evidence.
 func (c cohort) isExcused() bool { return c.isProbed && c.ledger.IsStoppedForAnotherRevision() }
-
-// blames reports whether probes have left a header unproven on this very pod.
-func (c cohort) blames(pod string) bool {
-	return c.last.pod == pod && c.ledger.WorstEnforcement() != catalog.Enforced
-}
 
 func (c cohort) resumed(gap time.Duration, now time.Time) cohort {
 	c.ledger = c.ledger.Resume(gap, now)
@@ -189,10 +177,8 @@ func (o *observation) noteProbes(outcome *Outcome) {
 	c := o.cohorts[key]
 	c.ledger = batch.Ledger
 	c.last = lastBatch{pod: r.pod.Name, round: batch.Round(), at: o.now, failed: batch.Failure != ""}
-	if c.ledger.WorstEnforcement() == catalog.NotEnforced && !r.isURL() {
-		r.blame.cohort = key
-	} else if r.blame.cohort == key && c.ledger.IsComplete() {
-		r.blame = blame{}
+	if !r.isURL() {
+		o.noteResults(r, c.ledger)
 	}
 	if batch.Probed && !c.keepVerdictsUntil.IsZero() {
 		c.keepVerdictsUntil = o.now.Add(c.grace)
@@ -208,80 +194,33 @@ func (o *observation) noteProbes(outcome *Outcome) {
 	}
 }
 
-// followFailedPods starts a round where the pod that has failed the probes is gone, or has been away for long.
-// The others may pass them. It starts another when that pod is back.
-func (o *observation) followFailedPods() {
-	for key, c := range o.cohorts {
-		pod := o.podNamed(c.last.pod)
-		if c.last.pod == "" || pod != nil && o.mayAnswerFor(pod, key) {
-			continue
-		}
-		worst := c.ledger.WorstEnforcement()
-		if worst == catalog.NotEnforced || worst != catalog.Enforced && c.ledger.IsComplete() {
-			c.ledger = c.ledger.WithNewRound(o.now)
-		}
-		c.last = lastBatch{}
-		o.cohorts[key] = c
-	}
-	for r := range o.replicas() {
-		if r.blame.cohort != "" {
-			o.probeAgainIfBack(r)
-		}
-	}
-}
-
-// probeAgainIfBack takes a pod that has failed its probes. It may have been fixed, or others may have passed since.
-func (o *observation) probeAgainIfBack(r *replica) {
-	if r.list == nil || r.cohort != r.blame.cohort {
-		r.blame.wasAway = true
-		return
-	}
-	c := o.cohorts[r.cohort]
-	blamesAnother := c.last.pod != r.pod.Name && c.ledger.WorstEnforcement() == catalog.NotEnforced
-	if !r.blame.wasAway || !r.answers() || !c.ledger.IsComplete() || blamesAnother {
-		return
-	}
-	r.blame.wasAway = false
-	c.ledger = c.ledger.WithNewRound(o.now)
-	c.last = lastBatch{pod: r.pod.Name, round: c.ledger.Round()}
-	o.cohorts[r.cohort] = c
-}
-
-// mayAnswerFor reports whether a pod is in a cohort, or is likely to be back in it soon.
-func (o *observation) mayAnswerFor(r *replica, cohort string) bool {
-	if r.list != nil {
-		mayBeStarting := r.blame.cohort == cohort && r.settling.isOpen(r.polls.lastListed)
-		return r.cohort == cohort || mayBeStarting
-	}
-	return !r.pod.Terminating && (r.failingSince.IsZero() || o.now.Sub(r.failingSince) < evidence.Grace(o.policy))
-}
-
-// probeTarget returns the replica that takes a cohort's next probes, or nil if none can. Rounds take turns,
-// the newest pod first, since like pods may differ in what they have mounted. They stay with a pod that has failed.
+// probeTarget returns the replica that takes a cohort's next probes, or nil if none can. A round stays with its pod
+// while that answers. The next goes to a pod that has failed, or else to the newest of those that have waited longest.
 func (f *facts) probeTarget(key string) *replica {
 	c := f.cohorts[key]
-	var previous, next *replica
+	results := sync.OnceValue(c.ledger.Results)
+	rank := func(r *replica) int {
+		isPrevious := r.pod.Name == c.last.pod
+		switch {
+		case isPrevious && c.last.failed:
+			return 3
+		case isPrevious && c.last.round == c.ledger.Round():
+			return 0
+		case len(r.blame.failed) > 0 && len(r.blame.failed.Intersection(results().Probeable)) > 0:
+			return 1
+		}
+		return 2
+	}
+	var next *replica
 	for r := range f.replicas() {
 		if r.cohort != key || !r.answers() {
 			continue
 		}
-		if r.pod.Name == c.last.pod {
-			previous = r
-		} else if next == nil || !r.probedAt.After(next.probedAt) {
+		if next == nil || cmp.Or(rank(r)-rank(next), r.probedAt.Compare(next.probedAt)) <= 0 {
 			next = r
 		}
 	}
-	if c.last.pod == "" {
-		return cmp.Or(next, previous)
-	}
-	worst := c.ledger.WorstEnforcement()
-	switch {
-	case worst == catalog.NotEnforced:
-		return previous
-	case !c.last.failed && (worst != catalog.Enforced || c.last.round == c.ledger.Round()):
-		return cmp.Or(previous, next)
-	}
-	return cmp.Or(next, previous)
+	return next
 }
 
 // hasProbesDue reports whether a cohort can be probed by a time.
@@ -290,14 +229,18 @@ func (f *facts) hasProbesDue(key string, by time.Time) bool {
 	return ok && !at.After(by) && f.probeTarget(key) != nil
 }
 
-func (o *observation) awaitsFirstProbes() (awaits bool) {
+// endWaitsForProbes lets the verdict go on without the first probes of a cohort that cannot be probed just now.
+func (o *observation) endWaitsForProbes() {
 	for key, c := range o.cohorts {
 		if !c.awaitedSince.IsZero() && !o.hasProbesDue(key, o.now.Add(maxProbePause)) {
 			c.awaitedSince = time.Time{}
 			o.cohorts[key] = c
 		}
 	}
-	return slices.ContainsFunc(o.views(), func(v view) bool { return !o.cohorts[v.cohort].awaitedSince.IsZero() })
+}
+
+func (f *facts) awaitsFirstProbes() bool {
+	return slices.ContainsFunc(f.views(), func(v view) bool { return !f.cohorts[v.cohort].awaitedSince.IsZero() })
 }
 
 // renewal sums up the evidence of the cohorts that count.

@@ -32,6 +32,8 @@ type Wanted struct {
 	approvals *review.Approvals
 	// gatedDigests are those whose definitions the review record holds for gated pods.
 	gatedDigests []string
+	// pods is what the review record holds against pods.
+	pods review.Pods
 }
 
 // News is what has happened and has no Event yet. The caller clears it once the Events are recorded.

@@ -233,7 +233,7 @@ func (r *rendering) nextProbes() (first *Check) {
 			continue
 		}
 		batch := r.plan(target, PriorityRoutine, at)
-		batch.Cohort, batch.Ledger = key, c.ledger
+		batch.Cohort, batch.Ledger = key, c.ledger.ForReplica(target.target.ID)
 		if target.counts() && !c.awaitedSince.IsZero() {
 			batch.Priority, batch.Urgent = f.ended.priority+1, true
 		} else if !target.counts() && c.ledger.InProgress() {

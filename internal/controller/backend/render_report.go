@@ -115,21 +115,12 @@ func (g *Gate) whyHeld(now time.Time) string {
 func (r *rendering) gatedTools() []GatedTool {
 	var tools []GatedTool
 	known := map[string]bool{}
-	add := func(pod string, gated []policy.Tool) {
-		for _, tool := range gated {
+	for _, gate := range r.verdicts.gates {
+		for _, tool := range slices.Concat(gate.lost, gate.unapproved) {
 			if !known[tool.Digest] && len(tools) < v1alpha1.MaxStatusEntries {
-				tools = append(tools, GatedTool{tool, pod})
+				tools = append(tools, GatedTool{tool, gate.Pod})
 				known[tool.Digest] = true
 			}
-		}
-	}
-	for _, gate := range r.verdicts.gates {
-		add(gate.Pod, slices.Concat(gate.lost, gate.unapproved))
-	}
-	// A pod that is down or cannot be listed is still held for them, and a restart must know that.
-	for i := range r.facts.pods {
-		if pod := &r.facts.pods[i]; pod.pod.Held && !pod.answers() {
-			add(pod.pod.Name, r.verdicts.heldFor[pod.pod.Revision])
 		}
 	}
 	return tools

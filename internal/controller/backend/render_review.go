@@ -1,6 +1,8 @@
 package backend
 
 import (
+	"maps"
+	"reflect"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -57,6 +59,7 @@ func (r *rendering) renderReview(previous *store.Catalog, last verdicts) {
 	}
 	r.report(slices.Concat(recorded, fresh))
 	r.recordGated()
+	r.recordPods()
 	if r.record != nil && !r.record.Equal(r.archive.Record()) {
 		r.Review = new(r.record.Payload())
 	}
@@ -97,6 +100,57 @@ func (r *rendering) recordGated() {
 		r.record = &record
 		r.Wanted.gatedDigests = digests
 	}
+}
+
+// recordPods keeps what speaks against pods and revisions, since no new check may be able to show it again.
+func (r *rendering) recordPods() {
+	pods := review.Pods{Groups: r.podGroups(), Held: r.heldRevisions()}
+	if !reflect.DeepEqual(pods, r.Wanted.pods) {
+		r.readRecord()
+		r.record.Pods, r.Wanted.pods = pods, pods
+	}
+}
+
+// podGroups has the held pods even without blame, since the revision of a pod that is down cannot be seen.
+func (r *rendering) podGroups() (groups []review.PodGroup) {
+	var firsts []replica
+	for _, pod := range r.facts.pods {
+		if !pod.pod.Held && len(pod.blame.suspected) == 0 {
+			continue
+		}
+		i := slices.IndexFunc(firsts, func(first replica) bool {
+			return first.pod.Revision == pod.pod.Revision && first.blame.equals(pod.blame)
+		})
+		if i < 0 {
+			i, firsts = len(firsts), append(firsts, pod)
+			groups = append(groups, review.PodGroup{
+				Revision:  pod.pod.Revision,
+				Suspected: slices.SortedFunc(maps.Keys(pod.blame.suspected), rule.CompareItems),
+				Failed:    slices.SortedFunc(maps.Keys(pod.blame.failed), rule.CompareItems),
+				FailedAs:  pod.blame.failedAs,
+			})
+		}
+		groups[i].UIDs = append(groups[i].UIDs, pod.pod.UID)
+	}
+	return groups
+}
+
+// heldRevisions returns nil if there is none, as a record that is read back has it.
+func (r *rendering) heldRevisions() map[string][]review.HeldTool {
+	held := map[string][]review.HeldTool{}
+	for revision, tools := range r.verdicts.heldFor {
+		if len(tools) > 0 || r.facts.wasHeld(revision) {
+			held[revision] = []review.HeldTool{}
+		}
+		for _, tool := range tools {
+			entry := review.HeldTool{Name: tool.Name, Digest: tool.Digest, Rule: tool.Cause().Rule}
+			held[revision] = append(held[revision], entry)
+		}
+	}
+	if len(held) == 0 {
+		return nil
+	}
+	return held
 }
 
 // report adds changes, the oldest first, to the status and the news.

@@ -8,11 +8,13 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
 	"github.com/mcpadmit/mcpadmit/internal/admission/evidence"
 	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
 	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
+	"github.com/mcpadmit/mcpadmit/internal/canonical"
 	"github.com/mcpadmit/mcpadmit/internal/check"
 	"github.com/mcpadmit/mcpadmit/internal/format/review"
 	"github.com/mcpadmit/mcpadmit/internal/format/store"
@@ -47,6 +49,7 @@ func Restore(id catalog.Backend, stored Stored) State {
 	s := State{facts: restoreFacts(id, stored), verdicts: restoreVerdicts(stored)}
 	s.Wanted.Catalog = c
 	s.Wanted.gatedDigests = slices.Collect(maps.Keys(stored.Record.Gated))
+	s.restorePods(stored.Record.Pods)
 	s.Report.HandledRequestedAt, s.Report.RecentChanges = status.LastHandledRequestedAt, status.RecentChanges
 	s.Report.Probe = s.facts.stored.Status()
 	s.Report.Server.ProtocolVersion = status.ProtocolVersion
@@ -132,29 +135,36 @@ func restoreVerdicts(stored Stored) verdicts {
 		v.firstSuccess = timeOf(status.FirstSuccessTime)
 		v.recovering = status.FirstSuccessTime == nil && status.LastSuccessTime != nil
 	}
-	if status.Replicas == nil {
-		return v
-	}
-	v.heldFor = map[string][]policy.Tool{}
-	inCatalog := v.ByItem()
-	for _, gated := range status.Replicas.GatedTools {
-		name := gated.Name
-		if known := inCatalog[rule.ToolNamed(gated.Name)]; known != nil {
-			name = known.Name
-		} else if gated.Reason == rule.NotApproved.Name {
-			continue // it is new on the pod, and does not hold it back
-		}
-		finding := rule.Finding{Rule: gated.Reason, Action: rule.Exclude, Pointer: gated.Pointer}
-		finding.Problem = "This was found on pod " + gated.Pod + " before the manager restarted."
-		tool := rule.Tool{Name: name, Digest: string(gated.Digest), Findings: []rule.Finding{finding}}
-		v.heldFor[restoredPods] = append(v.heldFor[restoredPods], policy.Tool{Tool: tool})
-	}
 	return v
+}
+
+// restorePods trusts the record no further than this: what it says keeps things out until they are checked again.
+func (s *State) restorePods(stored review.Pods) {
+	s.Wanted.pods = stored
+	for _, group := range stored.Groups {
+		known := blame{suspected: sets.New(group.Suspected...), failed: sets.New(group.Failed...), failedAs: group.FailedAs}
+		for _, uid := range group.UIDs {
+			s.facts.pods = append(s.facts.pods, replica{pod: Pod{UID: uid, Revision: group.Revision}, blame: known})
+		}
+	}
+	s.facts.held, s.verdicts.heldFor = map[string]time.Time{}, map[string][]policy.Tool{}
+	for revision, tools := range stored.Held {
+		s.facts.held[revision] = time.Time{}
+		for _, held := range tools {
+			if rule.Named(held.Rule) == nil || !canonical.IsDigest(held.Digest) {
+				continue
+			}
+			finding := rule.Named(held.Rule).At("", "This was found on a pod of the revision before the manager restarted.")
+			finding.Action = rule.Exclude
+			tool := rule.Tool{Name: held.Name, Digest: held.Digest, Findings: []rule.Finding{finding}}
+			s.verdicts.heldFor[revision] = append(s.verdicts.heldFor[revision], policy.Tool{Tool: tool})
+		}
+	}
 }
 
 // distrusted starts afresh, since the backend's author could have forged an unconfirmed catalog and its evidence.
 func (s *State) distrusted() State {
-	fresh := Restore(s.facts.id, Stored{Tampered: true})
+	fresh := Restore(s.facts.id, Stored{Tampered: true, Record: review.Record{Pods: s.Wanted.pods}})
 	fresh.News.Recovery = Distrusted
 	fresh.Report.HandledRequestedAt, fresh.Report.RecentChanges = s.Report.HandledRequestedAt, s.Report.RecentChanges
 	fresh.Wanted.gatedDigests = s.Wanted.gatedDigests

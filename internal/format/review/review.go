@@ -1,5 +1,5 @@
-// Package review is the record that people read, and gateways do not: the history
-// of each tool, and the definitions of held tools. It grants nothing. It does no I/O.
+// Package review is the record that gateways do not read: the history of each tool, the definitions of held tools,
+// and what speaks against pods. It grants nothing. It does no I/O.
 package review
 
 import (
@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -39,6 +40,7 @@ type Record struct {
 	Definitions map[string]Definitions `json:"definitions,omitempty"`
 	// Gated holds, by digest, the definitions for whose approval a gated pod waits.
 	Gated map[string]string `json:"gated,omitempty"`
+	Pods  Pods              `json:"pods,omitzero"`
 
 	// packedHistory is stored under a key of its own.
 	packedHistory []byte
@@ -105,7 +107,7 @@ func (r Record) WithGated(tools []*rule.Tool, listed store.Definitions) Record {
 // Equal reports whether two records say the same.
 func (r Record) Equal(other Record) bool {
 	return maps.Equal(r.Changes, other.Changes) && maps.Equal(r.Definitions, other.Definitions) &&
-		maps.Equal(r.Gated, other.Gated) &&
+		maps.Equal(r.Gated, other.Gated) && reflect.DeepEqual(r.Pods, other.Pods) &&
 		bytes.Equal(r.packedHistory, other.packedHistory)
 }
 
@@ -206,7 +208,7 @@ func (r Record) Payload() store.Payload {
 			continue
 		}
 		if len(r.Changes) == 0 {
-			r.Gated = nil // only a forged record has that much
+			r.Gated, r.Pods = nil, Pods{} // only a forged record has that much
 		}
 		changes := newestFirst(r.Changes)
 		r.Changes = Record{}.changesAfter(changes[:len(changes)/2])

@@ -1,0 +1,33 @@
+package review
+
+import (
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
+)
+
+// Pods is what speaks against pods and revisions. It is kept here, and not in the status, to outlast a restore too.
+// It can keep a tool out or a gate shut, and never the opposite.
+type Pods struct {
+	Groups []PodGroup `json:"groups,omitempty"`
+	// Held has the revisions that the readiness gate holds back, and the tools for which it does.
+	Held map[string][]HeldTool `json:"held,omitempty"`
+}
+
+// PodGroup holds pods of one revision against which the same is known.
+type PodGroup struct {
+	Revision string      `json:"revision"`
+	UIDs     []types.UID `json:"uids"`
+	// Suspected are the tools that have failed their probes on a like pod, and Failed those that have on these.
+	Suspected []rule.Item `json:"suspected,omitempty"`
+	Failed    []rule.Item `json:"failed,omitempty"`
+	// FailedAs identifies the run of the pod's containers in which they did.
+	FailedAs string `json:"failedAs,omitempty"`
+}
+
+// HeldTool is a tool that a revision would cost, and the rule that would exclude it.
+type HeldTool struct {
+	Name   string `json:"name"`
+	Digest string `json:"digest"`
+	Rule   string `json:"rule"`
+}
