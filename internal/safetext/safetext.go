@@ -57,12 +57,11 @@ func Quote(s string) string {
 }
 
 func replaceInvisible(s string, spell func(rune) string) string {
-	s = strings.ToValidUTF8(s, string(utf8.RuneError))
-	if !strings.ContainsFunc(s, invisible) {
+	if isPrintableASCII(s) {
 		return s
 	}
 	var out strings.Builder
-	for _, r := range s {
+	for _, r := range strings.ToValidUTF8(s, string(utf8.RuneError)) {
 		if invisible(r) {
 			out.WriteString(spell(r))
 		} else {
@@ -70,6 +69,15 @@ func replaceInvisible(s string, spell func(rune) string) string {
 		}
 	}
 	return out.String()
+}
+
+func isPrintableASCII(s string) bool {
+	for i := range len(s) {
+		if s[i] < ' ' || s[i] > '~' {
+			return false
+		}
+	}
+	return true
 }
 
 func invisible(r rune) bool {

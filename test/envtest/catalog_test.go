@@ -240,7 +240,11 @@ func TestSuspend(t *testing.T) {
 }
 
 func TestSizeSteps(t *testing.T) {
-	b := newWorld(t).backend("b", plain("kept"), "interval: 5s")
+	// Not in parallel, since it needs a whole core. Behind any other URL, each of these lists would be sampled too.
+	s := emptyWorld(t).service()
+	server := s.addPods(plain("kept"), false, "v1-a")
+	b := s.backendAt("b", s.URL(), "interval: 5s")
+	b.server = server
 	b.expectReady()
 	noise := mcptest.Noise()
 	grow := func(count, nameBytes, descriptionBytes int) {

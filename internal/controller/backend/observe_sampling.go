@@ -54,7 +54,7 @@ func (o *observation) sample(fresh *list, isAnnounced bool) (goesOn bool) {
 	if isAnnounced {
 		s.found, s.isExplained = nil, true
 	}
-	var known []*list
+	known := o.served // after a restart, that is the catalog
 	if o.url.list != nil {
 		known = o.listsBehindURL()
 	}

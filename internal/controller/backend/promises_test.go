@@ -17,7 +17,7 @@ import (
 	"github.com/mcpadmit/mcpadmit/test/mcptest"
 )
 
-var histories = flag.Int("histories", 24, "how many random histories TestPromisesHoldInRandomHistories plays")
+var histories = flag.Int("histories", 24, "how many random histories each property test plays")
 
 // A history is a random series of things that happen to pods, policies, approvals and the manager.
 // The README's promises are checked after every reconcile, and the whole truth whenever all is calm.

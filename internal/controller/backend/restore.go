@@ -103,7 +103,7 @@ func restoreFacts(id catalog.Backend, stored Stored) facts {
 		if len(memory.Outcomes) > 0 {
 			served.Server.ProtocolVersion = cmp.Or(status.ProtocolVersion, wire.ModernVersion) // no other is probed
 		}
-		f.served = []*list{{Listing: served}}
+		f.served = []*list{{served, served.Content()}}
 	}
 	if stored.Catalog == nil || status.Catalog == nil {
 		status.Probe.RoundStartTime = nil // so that all is probed again

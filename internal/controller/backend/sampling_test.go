@@ -92,6 +92,27 @@ func TestUnapprovedDefinitionOnOneReplicaKeepsItsToolOut(t *testing.T) {
 	})
 }
 
+func TestRestartSamplesOnlyIfTheListDiffersFromTheCatalog(t *testing.T) {
+	t.Parallel()
+	steady := serving(mcptest.Annotated("a"), mcptest.BadAnnotation("b"), mcptest.Plain("c", ""))
+	simulate(t, steady, func(s *simulation) {
+		s.settle("a c")
+		listings := s.server.Listings()
+		s.restart()
+		s.run(time.Minute)
+		s.expect("listings", s.server.Listings()-listings, 1)
+
+		fixed := serving(mcptest.Annotated("a"), mcptest.Plain("b", ""), mcptest.Plain("c", ""))
+		isFirstListing := until(time.Now().Add(1500 * time.Microsecond))
+		both := balancedByConnection(1, steady, fixed)
+		s.server.Set(mcptest.Divert(isFirstListing, delayed(time.Millisecond, fixed), both))
+		s.restart()
+		s.run(time.Minute)
+		s.expectExports()
+		s.expectCondition("ReplicasAgree", "False/VerdictsDiffer")
+	})
+}
+
 func TestUpgradeAndRollbackOfOneProcessAreFollowedAtOnce(t *testing.T) {
 	t.Parallel()
 	old := []string{mcptest.Plain("a", "old"), mcptest.Annotated("b")}
