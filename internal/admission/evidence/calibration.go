@@ -35,9 +35,6 @@ func (b *Batch) RecordCalibration(c Calibration) {
 // Recalibrate forgets the calibration, whole or in progress, and the answers that were judged by it.
 func (b *Batch) Recalibrate() { b.work.recalibrate() }
 
-// secondOpinionAfter lets a server that is starting finish, before it costs tools that were admitted.
-const secondOpinionAfter = 5 * time.Second
-
 // Disqualify records that the server's own answers rule out a calibration. The first time in a round, it returns a
 // setback, unless isFinal is set. Otherwise every tool that is due is unverified.
 func (b *Batch) Disqualify(why string, isFinal bool) error {
@@ -66,10 +63,7 @@ type oddReply struct {
 	at      time.Time
 }
 
-const (
-	maxNoise      = 32
-	noiseLastsFor = 24 * time.Hour
-)
+const maxNoise = 32
 
 // HeardNoise records an odd reply to a made-up name.
 func (b *Batch) HeardNoise(summary string, now time.Time) {

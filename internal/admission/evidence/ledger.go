@@ -61,12 +61,6 @@ type settings struct {
 	interval, renewAfter, grace, timeout time.Duration
 }
 
-// MaxGrace is the longest that old evidence bridges a renewal that fails.
-const MaxGrace = 15 * time.Minute
-
-// Grace is how long it does under a policy.
-func Grace(p *policy.Policy) time.Duration { return min(MaxGrace, p.ProbeInterval) }
-
 // round is a pass over all targets. Evidence from an earlier one is due for renewal.
 type round struct {
 	number  int
@@ -163,13 +157,13 @@ func (l Ledger) WithNewRound(now time.Time) Ledger {
 	return l
 }
 
+// HasEvidence reports whether any tool has been probed.
+func (l Ledger) HasEvidence() bool { return len(l.evidence) > 0 }
+
 // Targets returns those of the last listing.
 func (l Ledger) Targets() []Target { return l.subject.targets }
 
 func (l Ledger) canProbe() bool { return l.subject.policy.enabled && l.subject.olderProtocol == "" }
-
-// maxMissing is how long evidence outlasts its tool while lists stay incomplete, as they do if a name keeps changing.
-const maxMissing = 5 * time.Minute
 
 // forgetOtherTools keeps the evidence on targets, and on tools that may be back in a moment.
 func (l *Ledger) forgetOtherTools(listing Listing, now time.Time) {
@@ -249,7 +243,7 @@ func (l Ledger) allEnforced() bool {
 // No other replica answers for a pod, so it is asked again only if it failed, as it may while it starts.
 func (l *Ledger) planRepeats(now time.Time) {
 	r, interval := &l.round, l.subject.policy.interval
-	soon, late := now.Add(min(2*time.Minute, interval)), now.Add(min(10*time.Minute, 5*interval))
+	soon, late := now.Add(min(earlyRepeat, interval)), now.Add(min(lateRepeat, 5*interval))
 	switch {
 	case len(l.evidence) == 0 && len(l.subject.targets) == 0, l.subject.podRevision != "" && l.allEnforced():
 		r.repeats = nil

@@ -32,7 +32,9 @@ func (l Ledger) Results() Results {
 		item := target.Item()
 		results.Probeable.Insert(item)
 		known, isKnown := l.evidence[target.key()]
-		needsOrphanCheck := slices.ContainsFunc(target.Headers, func(header rule.Header) bool { return !header.Required })
+		needsOrphanCheck := slices.ContainsFunc(target.Headers, func(header rule.Header) bool {
+			return !header.Required
+		})
 		switch {
 		case !isKnown:
 		case len(known.Passed) > 0, known.HonestRejected, known.Unverified != "" && known.replica != "":

@@ -62,12 +62,6 @@ type backoff struct {
 	suspectedOn string
 }
 
-const (
-	firstRetry   = 250 * time.Millisecond
-	maxRetry     = 5 * time.Minute
-	lastingAfter = time.Second
-)
-
 // after returns the series with one more failure. b may be nil.
 func (b *backoff) after(err *Setback, s settings, now time.Time) *backoff {
 	next := backoff{since: now}
@@ -75,8 +69,8 @@ func (b *backoff) after(err *Setback, s settings, now time.Time) *backoff {
 		next = *b
 	}
 	wait := failure.Backoff(next.failures+1, firstRetry, min(s.interval, maxRetry))
-	if lastChance := next.since.Add(s.grace - time.Second); now.Before(lastChance) {
-		wait = min(wait, lastChance.Sub(now)) // evidence must not expire for want of asking
+	if lastChance := next.since.Add(s.grace - lastRetryLead); now.Before(lastChance) {
+		wait = min(wait, lastChance.Sub(now))
 	}
 	next.retryAt = now.Add(max(wait, err.RetryAfter))
 	next.failures++

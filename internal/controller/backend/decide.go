@@ -48,6 +48,8 @@ type decision struct {
 	next   verdicts
 	// uncleared holds, by revision, the tools whose last findings stand.
 	uncleared map[string]sets.Set[rule.Item]
+	// protected and lapsed are the tools by which gated pods are judged. They follow from the next verdict.
+	protected, lapsed map[rule.Item]bool
 }
 
 // decide returns the verdicts that follow the last ones. Unless a check is complete, it only takes tools away.
@@ -235,8 +237,8 @@ func (d *decision) fit() {
 	d.next.Hidden = nil // only thousands of hidden tools, or the evidence on them, can be left to blame
 }
 
-// protected returns the tools that are admitted, or that will be once an outage is over.
-func (v *verdicts) protected() map[rule.Item]bool {
+// protectedTools returns the tools that are admitted, or that will be once an outage is over.
+func (v *verdicts) protectedTools() map[rule.Item]bool {
 	items := map[rule.Item]bool{}
 	for _, tool := range v.Tools {
 		if tool.Admitted || tool.Cause().Rule == rule.CatalogExpired.Name {

@@ -33,6 +33,9 @@ func (d *decision) decideGates() {
 	for revision := range d.held { // its next pod may be on the way
 		d.next.heldFor[revision] = d.last.heldFor[revision]
 	}
+	if d.has(func(r *replica) bool { return r.pod.Gated }) {
+		d.protected, d.lapsed = d.next.protectedTools(), d.lapsedTools()
+	}
 	faults := d.faultsByRevision()
 	for i := range d.pods {
 		r := &d.pods[i]
@@ -145,16 +148,16 @@ func (d *decision) heldForRevision(revision string) map[rule.Item]*policy.Tool {
 	return held.ByItem()
 }
 
-// lapsed returns the tools that are excluded only because their probes have given no result of late.
+// lapsedTools returns the tools that are excluded only because their probes have given no result of late.
 // They are expected back, unless the server cannot be probed at all.
-func (d *decision) lapsed() map[rule.Item]bool {
+func (d *decision) lapsedTools() map[rule.Item]bool {
 	items := map[rule.Item]bool{}
 	for _, tool := range d.next.Tools {
 		if tool.MerelyUnproven() {
 			items[tool.Item()] = true
 		}
 	}
-	if len(items) == 0 || len(d.stored.Memory().Outcomes) == 0 {
+	if len(items) == 0 || !d.stored.HasEvidence() {
 		return nil
 	}
 	return items
@@ -164,7 +167,6 @@ func (d *decision) lapsed() map[rule.Item]bool {
 // A tool for which it was held counts until the pod's own finding is gone, whatever has become of the tool elsewhere.
 func (d *decision) judgeCandidate(r *replica) (lost, unapproved []policy.Tool) {
 	ledger := d.cohorts[r.cohort].ledger
-	protected, lapsed := d.next.protected(), d.lapsed()
 	heldFor := d.heldForRevision(r.pod.Revision)
 	var faulty, refused []policy.Tool
 	for _, tool := range judgeAlone(d.policy, r.list.Facts(ledger)).Tools {
@@ -174,8 +176,8 @@ func (d *decision) judgeCandidate(r *replica) (lost, unapproved []policy.Tool) {
 		if earlier := heldFor[item]; earlier != nil && (d.policy.Filters(tool.Name) || isUncleared) {
 			tool = d.withoutFilter(*earlier)
 		}
-		hasLapsed := lapsed[item] && !tool.MerelyUnproven()
-		isAtStake := protected[item] || heldFor[item] != nil || hasLapsed
+		hasLapsed := d.lapsed[item] && !tool.MerelyUnproven()
+		isAtStake := d.protected[item] || heldFor[item] != nil || hasLapsed
 		switch {
 		case !isAtStake && tool.Held():
 			unapproved = append(unapproved, tool)
@@ -202,7 +204,7 @@ func judgeAlone(p *policy.Policy, endpoint policy.Endpoint) policy.Verdict {
 // gateOfCandidate takes a pod against which nothing speaks so far.
 func (d *decision) gateOfCandidate(r *replica) Gate {
 	// A server that is starting may not have registered the very tools that would fail.
-	missing := d.next.protected()
+	missing := maps.Clone(d.protected)
 	for item := range d.heldForRevision(r.pod.Revision) {
 		missing[item] = true
 	}

@@ -137,6 +137,8 @@ type polls struct {
 type list struct {
 	*check.Listing
 	content [sha256.Size]byte
+	// reordered holds the digests of the tools that were listed with their sets in another order.
+	reordered map[string]bool
 }
 
 func (l *list) isSameAs(other *list) bool {

@@ -66,7 +66,7 @@ func (s *State) govern(
 
 // protectedDigests returns every definition that is served of the tools that are admitted, since all must pass.
 func (s *State) protectedDigests() map[string]bool {
-	protected, digests := s.verdicts.protected(), map[string]bool{}
+	protected, digests := s.verdicts.protectedTools(), map[string]bool{}
 	for _, tool := range s.verdicts.Tools {
 		digests[tool.Digest] = protected[tool.Item()]
 	}

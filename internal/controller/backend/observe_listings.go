@@ -156,7 +156,7 @@ func (o *observation) forgetOtherURL(url string) {
 // inKnownOrder gives a tool the definition that is known already, if the two differ only in the order of a set.
 // A server may pick another order at each start or listing, and that must change nothing downstream.
 func (o *observation) inKnownOrder(r *replica, listing *check.Listing) *list {
-	fresh := &list{listing, listing.Content()}
+	fresh := &list{Listing: listing, content: listing.Content()}
 	if r.list.isSameAs(fresh) && !o.policy.RequiresApproval() {
 		return fresh
 	}
@@ -164,6 +164,7 @@ func (o *observation) inKnownOrder(r *replica, listing *check.Listing) *list {
 	if len(known) == 0 {
 		return fresh
 	}
+	reordered := map[string]bool{}
 	listing = listing.WithDefinitions(func(tool *rule.Tool) []byte {
 		versions := append(slices.Clip(known[tool.Name]), tool)
 		approved := slices.DeleteFunc(slices.Clone(versions), func(v *rule.Tool) bool { return !o.policy.Approves(v) })
@@ -172,12 +173,13 @@ func (o *observation) inKnownOrder(r *replica, listing *check.Listing) *list {
 				break
 			}
 			if definition := o.definitions(version); isReordering(o.definitions(tool), definition) {
+				reordered[version.Digest] = true
 				return definition
 			}
 		}
 		return nil
 	})
-	return &list{listing, listing.Content()}
+	return &list{listing, listing.Content(), reordered}
 }
 
 func isReordering(a, b []byte) bool {

@@ -56,6 +56,25 @@ func TestOrderOfSetsCostsNothing(t *testing.T) {
 	}
 }
 
+func TestOrderOfSetsChangesNoExcludedToolAfterARestart(t *testing.T) {
+	t.Parallel()
+	for _, excludeB := range []func(s *simulation){
+		func(s *simulation) { s.exclude("b") },
+		func(s *simulation) { s.setPolicies(validating("tool.name != 'b'")) },
+	} {
+		simulate(t, shuffling("a", "b"), func(s *simulation) {
+			excludeB(s)
+			s.settle("a")
+			for range 3 {
+				s.restart()
+				s.run(time.Minute)
+			}
+			s.expect("Events", s.events, "[]")
+			s.expectNoCatalogWrite()
+		})
+	}
+}
+
 func TestOrderOfSetsMakesNoReplicaAndKeepsAnApproval(t *testing.T) {
 	t.Parallel()
 	simulatePods(t, shuffling("a"), "a", func(s *simulation) {

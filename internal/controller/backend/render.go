@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
 	"github.com/mcpadmit/mcpadmit/internal/admission/evidence"
 	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
@@ -30,8 +32,8 @@ type Wanted struct {
 	relistFrom int
 	// approvals are the last that this process saw, or nil.
 	approvals *review.Approvals
-	// gatedDigests are those whose definitions the review record holds for gated pods.
-	gatedDigests []string
+	// spareDigests are those whose definitions are in the review record's Spare.
+	spareDigests sets.Set[string]
 	// pods is what the review record holds against pods.
 	pods review.Pods
 }

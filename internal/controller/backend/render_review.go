@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
 	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
@@ -58,7 +59,7 @@ func (r *rendering) renderReview(previous *store.Catalog, last verdicts) {
 		*r.record = r.record.With(fresh)
 	}
 	r.report(slices.Concat(recorded, fresh))
-	r.recordGated()
+	r.recordSpare()
 	r.recordPods()
 	if r.record != nil && !r.record.Equal(r.archive.Record()) {
 		r.Review = new(r.record.Payload())
@@ -84,21 +85,34 @@ func (r *rendering) recordApprovals() {
 	r.Wanted.approvals = &next
 }
 
-// recordGated keeps what a person must read in order to let a gated pod in.
-func (r *rendering) recordGated() {
-	var held []*rule.Tool
-	var digests []string
+// recordSpare keeps what a person must read in order to let a gated pod in. It also keeps the excluded tools whose
+// order varies, or a restart would take their next order for a change.
+func (r *rendering) recordSpare() {
+	var tools []*rule.Tool
 	for _, gated := range r.Report.GatedTools {
 		if gated.Has(rule.NotApproved) {
-			held = append(held, &gated.Tool.Tool)
-			digests = append(digests, gated.Digest)
+			tools = append(tools, &gated.Tool.Tool)
 		}
 	}
-	mayHaveMore := len(held) > 0 && r.hasListing
-	if r.Report.HasReplicas && (mayHaveMore || !slices.Equal(digests, r.Wanted.gatedDigests)) {
-		record := r.readRecord().WithGated(held, r.definitions)
-		r.record = &record
-		r.Wanted.gatedDigests = digests
+	lists := r.facts.lists()
+	for i := range r.verdicts.Tools {
+		tool := &r.verdicts.Tools[i]
+		if tool.Admitted || tool.Has(rule.NotApproved) {
+			continue // the catalog or the record has it already
+		}
+		isReordered := slices.ContainsFunc(lists, func(l *list) bool { return l.reordered[tool.Digest] })
+		if isReordered || r.Wanted.spareDigests.Has(tool.Digest) {
+			tools = append(tools, &tool.Tool)
+		}
+	}
+	digests := sets.New[string]()
+	for _, tool := range tools {
+		digests.Insert(tool.Digest)
+	}
+	mayHaveMore := len(tools) > 0 && r.hasListing
+	if r.Report.HasReplicas && (mayHaveMore || !digests.Equal(r.Wanted.spareDigests)) {
+		r.record = new(r.readRecord().WithSpare(tools, r.definitions))
+		r.Wanted.spareDigests = digests
 	}
 }
 

@@ -2,8 +2,6 @@ package backend
 
 import (
 	"cmp"
-	"maps"
-	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -48,7 +46,7 @@ func Restore(id catalog.Backend, stored Stored) State {
 	status, c := stored.Status, stored.Catalog
 	s := State{facts: restoreFacts(id, stored), verdicts: restoreVerdicts(stored)}
 	s.Wanted.Catalog = c
-	s.Wanted.gatedDigests = slices.Collect(maps.Keys(stored.Record.Gated))
+	s.Wanted.spareDigests = sets.KeySet(stored.Record.Spare)
 	s.restorePods(stored.Record.Pods)
 	s.Report.HandledRequestedAt, s.Report.RecentChanges = status.LastHandledRequestedAt, status.RecentChanges
 	s.Report.Probe = s.facts.stored.Status()
@@ -103,7 +101,7 @@ func restoreFacts(id catalog.Backend, stored Stored) facts {
 		if len(memory.Outcomes) > 0 {
 			served.Server.ProtocolVersion = cmp.Or(status.ProtocolVersion, wire.ModernVersion) // no other is probed
 		}
-		f.served = []*list{{served, served.Content()}}
+		f.served = []*list{{Listing: served, content: served.Content()}}
 	}
 	if stored.Catalog == nil || status.Catalog == nil {
 		status.Probe.RoundStartTime = nil // so that all is probed again
@@ -142,7 +140,9 @@ func restoreVerdicts(stored Stored) verdicts {
 func (s *State) restorePods(stored review.Pods) {
 	s.Wanted.pods = stored
 	for _, group := range stored.Groups {
-		known := blame{suspected: sets.New(group.Suspected...), failed: sets.New(group.Failed...), failedAs: group.FailedAs}
+		known := blame{
+			suspected: sets.New(group.Suspected...), failed: sets.New(group.Failed...), failedAs: group.FailedAs,
+		}
 		for _, uid := range group.UIDs {
 			s.facts.pods = append(s.facts.pods, replica{pod: Pod{UID: uid, Revision: group.Revision}, blame: known})
 		}
@@ -154,7 +154,8 @@ func (s *State) restorePods(stored review.Pods) {
 			if rule.Named(held.Rule) == nil || !canonical.IsDigest(held.Digest) {
 				continue
 			}
-			finding := rule.Named(held.Rule).At("", "This was found on a pod of the revision before the manager restarted.")
+			finding := rule.Named(held.Rule).
+				At("", "This was found on a pod of the revision before the manager restarted.")
 			finding.Action = rule.Exclude
 			tool := rule.Tool{Name: held.Name, Digest: held.Digest, Findings: []rule.Finding{finding}}
 			s.verdicts.heldFor[revision] = append(s.verdicts.heldFor[revision], policy.Tool{Tool: tool})
@@ -167,7 +168,7 @@ func (s *State) distrusted() State {
 	fresh := Restore(s.facts.id, Stored{Tampered: true, Record: review.Record{Pods: s.Wanted.pods}})
 	fresh.News.Recovery = Distrusted
 	fresh.Report.HandledRequestedAt, fresh.Report.RecentChanges = s.Report.HandledRequestedAt, s.Report.RecentChanges
-	fresh.Wanted.gatedDigests = s.Wanted.gatedDigests
+	fresh.Wanted.spareDigests = s.Wanted.spareDigests
 	fresh.facts.step = s.facts.step
 	fresh.facts.stored = evidence.Ledger{}.WithSuspectedRunsOf(s.facts.stored)
 	fresh.Report.Probe = fresh.facts.stored.Status()

@@ -27,7 +27,7 @@ const (
 
 	maxDefinitionBytes = 2 << 20
 	// These fit a ConfigMap even if they do not compress.
-	maxGatedBytes = 512 << 10
+	maxSpareBytes = 512 << 10
 	maxRemoved    = 1000
 )
 
@@ -38,8 +38,9 @@ type Record struct {
 	Changes map[rule.Item]v1alpha1.ToolChange `json:"changes,omitempty"`
 	// Definitions holds, by name, those of tools that are not admitted while approval is required.
 	Definitions map[string]Definitions `json:"definitions,omitempty"`
-	// Gated holds, by digest, the definitions for whose approval a gated pod waits.
-	Gated map[string]string `json:"gated,omitempty"`
+	// Spare holds, by digest, the definitions for whose approval a gated pod waits,
+	// and those of excluded tools whose sets are listed in varying order.
+	Spare map[string]string `json:"gated,omitempty"`
 	Pods  Pods              `json:"pods,omitzero"`
 
 	// packedHistory is stored under a key of its own.
@@ -54,7 +55,7 @@ type Definitions struct {
 
 // PendingOf returns a held tool's definition, if the record has the very one.
 func (r Record) PendingOf(tool *rule.Tool) []byte {
-	for _, pending := range []string{r.Definitions[tool.Name].Pending, r.Gated[tool.Digest]} {
+	for _, pending := range []string{r.Definitions[tool.Name].Pending, r.Spare[tool.Digest]} {
 		if canonical.Digest([]byte(pending)) == tool.Digest {
 			return []byte(pending)
 		}
@@ -86,28 +87,28 @@ func (r Record) With(changes []v1alpha1.ToolChange) Record {
 	return r
 }
 
-// WithGated returns the record with the definitions of as many of these tools as fit,
-// in place of the gated ones that it had.
-func (r Record) WithGated(tools []*rule.Tool, listed store.Definitions) Record {
-	gated, budget := map[string]string{}, maxGatedBytes
+// WithSpare returns the record with the definitions of as many of these tools as fit,
+// in place of the spare ones that it had.
+func (r Record) WithSpare(tools []*rule.Tool, listed store.Definitions) Record {
+	spare, budget := map[string]string{}, maxSpareBytes
 	for _, tool := range tools {
-		definition := r.Gated[tool.Digest]
+		definition := r.Spare[tool.Digest]
 		if definition == "" {
 			definition = string(listed(tool))
 		}
 		if definition != "" && len(definition) <= budget {
-			gated[tool.Digest] = definition
+			spare[tool.Digest] = definition
 			budget -= len(definition)
 		}
 	}
-	r.Format, r.Gated = format, gated
+	r.Format, r.Spare = format, spare
 	return r
 }
 
 // Equal reports whether two records say the same.
 func (r Record) Equal(other Record) bool {
 	return maps.Equal(r.Changes, other.Changes) && maps.Equal(r.Definitions, other.Definitions) &&
-		maps.Equal(r.Gated, other.Gated) && reflect.DeepEqual(r.Pods, other.Pods) &&
+		maps.Equal(r.Spare, other.Spare) && reflect.DeepEqual(r.Pods, other.Pods) &&
 		bytes.Equal(r.packedHistory, other.packedHistory)
 }
 
@@ -208,7 +209,7 @@ func (r Record) Payload() store.Payload {
 			continue
 		}
 		if len(r.Changes) == 0 {
-			r.Gated, r.Pods = nil, Pods{} // only a forged record has that much
+			r.Spare, r.Pods = nil, Pods{} // only a forged record has that much
 		}
 		changes := newestFirst(r.Changes)
 		r.Changes = Record{}.changesAfter(changes[:len(changes)/2])

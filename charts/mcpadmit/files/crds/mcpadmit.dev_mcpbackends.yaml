@@ -1524,8 +1524,8 @@ spec:
                           type: boolean
                         probedPod:
                           description: probedPod is the pod that was probed last.
-                            Rounds of probes take turns, and stay with a pod that
-                            fails them.
+                            The pods take turns, but one that has failed its probes
+                            goes first.
                           maxLength: 253
                           type: string
                         ready:
