@@ -80,12 +80,12 @@ func (b *Batch) Fail(t Task, setback *Setback, now time.Time, isHealthy func() b
 	switch {
 	case failsAlone || !stall.isLasting():
 	case t.Kind.IsServerLie():
-		b.work.blame(t.id())
+		b.work.singleOut(t.id())
 		if wasStalled {
 			b.work.stall = stall // it is older than this failure, and nothing shows that it is over
 		}
 	case b.work.calibration != nil && isHealthy():
-		b.work.blame(t.id())
+		b.work.singleOut(t.id())
 	}
 }
 

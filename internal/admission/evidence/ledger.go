@@ -70,6 +70,7 @@ type round struct {
 	repeats        []time.Time
 	// outdated is true if the revision has changed since it began.
 	outdated bool
+	isRepeat bool
 }
 
 func (l Ledger) clone() Ledger {
@@ -150,12 +151,8 @@ func (l Ledger) PodRevision() string { return l.subject.podRevision }
 // Round numbers the rounds of this process.
 func (l Ledger) Round() int { return l.round.number }
 
-// WithNewRound returns the ledger with all its evidence due for renewal.
-func (l Ledger) WithNewRound(now time.Time) Ledger {
-	l = l.clone()
-	l.openRound(now)
-	return l
-}
+// IsRepeat reports whether the round is there to confirm what the one before it found.
+func (l Ledger) IsRepeat() bool { return l.round.isRepeat }
 
 // HasEvidence reports whether any tool has been probed.
 func (l Ledger) HasEvidence() bool { return len(l.evidence) > 0 }
@@ -185,7 +182,7 @@ func (l *Ledger) forgetOtherTools(listing Listing, now time.Time) {
 	}
 	maps.DeleteFunc(l.work.attempts, func(id taskID, _ attempt) bool { return id.key != "" && !wanted[id.key] })
 	if len(l.evidence) == 0 && len(listing.Targets) == 0 {
-		l.traits = Traits{}
+		l.traits, l.orphanReplica = Traits{}, ""
 		clear(l.traitRounds[:])
 		l.server[LegacyLie] = serverFact{}
 	}
@@ -195,6 +192,7 @@ func (l *Ledger) openRound(now time.Time) {
 	l.round.number++
 	l.round.changed = l.round.changed || l.round.started.IsZero()
 	l.round.started, l.round.outdated = now, false
+	l.round.isRepeat = len(l.round.repeats) > 0 && !now.Before(l.round.repeats[0])
 	l.round.repeats = slices.DeleteFunc(slices.Clone(l.round.repeats), func(at time.Time) bool {
 		return !now.Before(at)
 	})
@@ -215,7 +213,7 @@ func (l *Ledger) settle(now time.Time) {
 		return
 	}
 	if l.traits.Orphan == Refused && !l.hasEnforced() {
-		l.traits.Orphan = "" // it would be out of date by the time that it is needed
+		l.traits.Orphan, l.orphanReplica = "", "" // it would be out of date by the time that it is needed
 		clear(l.traitRounds[:])
 	}
 	l.planRepeats(now)

@@ -8,12 +8,23 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
 )
 
-// Results says which listed tools have passed or failed their probes, and on which replica that was seen.
-// The replica is "" for evidence from before a restart.
+// Results says which listed tools have passed or failed their probes.
 type Results struct {
-	Passed, Failed map[rule.Item]string
 	// Probeable holds the tools that a new round would probe.
 	Probeable sets.Set[rule.Item]
+	// Passed and Failed say on which replica each was seen. That is "" for evidence from before a restart.
+	Passed, Failed map[rule.Item]string
+	// Rules has the names of the rules that each failed tool breaks.
+	Rules map[rule.Item][]string
+}
+
+// IsFailure reports whether probes give this rule's finding to a header that they could not show to be enforced.
+func IsFailure(ruleName string) bool {
+	switch rule.Named(ruleName) {
+	case rule.HeaderNotEnforced, rule.OrphanHeaderAccepted, rule.HonestHeaderRejected, rule.HeaderUnverified:
+		return true
+	}
+	return false
 }
 
 // ForReplica returns the ledger with the name under which to file what the next probes show.
@@ -22,9 +33,12 @@ func (l Ledger) ForReplica(name string) Ledger {
 	return l
 }
 
-// Results leaves out evidence that has expired, since that speaks against no replica.
+// Results leaves out evidence that is incomplete or has expired, since that speaks against no replica.
 func (l Ledger) Results() Results {
-	results := Results{Passed: map[rule.Item]string{}, Failed: map[rule.Item]string{}, Probeable: sets.New[rule.Item]()}
+	results := Results{
+		Probeable: sets.New[rule.Item](), Passed: map[rule.Item]string{}, Failed: map[rule.Item]string{},
+		Rules: map[rule.Item][]string{},
+	}
 	for _, target := range l.subject.targets {
 		if target.Hidden || !l.canProbe() || l.runs.quarantineOf(target) != nil {
 			continue
@@ -32,19 +46,53 @@ func (l Ledger) Results() Results {
 		item := target.Item()
 		results.Probeable.Insert(item)
 		known, isKnown := l.evidence[target.key()]
-		needsOrphanCheck := slices.ContainsFunc(target.Headers, func(header rule.Header) bool {
-			return !header.Required
-		})
+		if !isKnown {
+			continue
+		}
+		// If no lie about the tool itself has passed, the trait decides.
+		replica := known.replica
+		if known.enforced() && hasOptionalHeader(target) {
+			replica = l.orphanReplica
+		}
+		rules := l.failedRules(target)
+		isMerelyUnverified := slices.Equal(rules, []string{rule.HeaderUnverified.Name})
 		switch {
-		case !isKnown:
-		case len(known.Passed) > 0, known.HonestRejected, known.Unverified != "" && known.replica != "":
-			results.Failed[item] = known.replica
-		case known.Unverified != "":
-		case needsOrphanCheck && (l.traits.Orphan == Accepted || l.traits.Orphan == Unclear && l.orphanReplica != ""):
-			results.Failed[item] = l.orphanReplica
-		case !needsOrphanCheck || l.traits.Orphan == Refused && l.orphanReplica == known.replica:
-			results.Passed[item] = known.replica
+		case len(rules) == 0 && replica == known.replica:
+			results.Passed[item] = replica
+		case len(rules) > 0 && (replica != "" || !isMerelyUnverified):
+			results.Failed[item], results.Rules[item] = replica, rules
 		}
 	}
 	return results
+}
+
+func (l Ledger) failedRules(target Target) (rules []string) {
+	findings, _ := l.judgeHeaders(target)
+	for _, finding := range findings {
+		if IsFailure(finding.Rule) && !slices.Contains(rules, finding.Rule) {
+			rules = append(rules, finding.Rule)
+		}
+	}
+	return rules
+}
+
+func hasOptionalHeader(target Target) bool {
+	return slices.ContainsFunc(target.Headers, func(header rule.Header) bool { return !header.Required })
+}
+
+// WithDue returns the ledger with some tools to be probed again in the current round.
+func (l Ledger) WithDue(tools sets.Set[rule.Item]) Ledger {
+	l = l.clone()
+	for _, target := range l.subject.targets {
+		known, isKnown := l.evidence[target.key()]
+		if !isKnown || target.Hidden || !tools.Has(target.Item()) {
+			continue
+		}
+		known.round = l.round.number - 1
+		l.evidence[target.key()] = known
+		if hasOptionalHeader(target) {
+			l.setTraitRound(OrphanTask, l.round.number-1)
+		}
+	}
+	return l
 }

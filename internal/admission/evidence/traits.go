@@ -43,6 +43,8 @@ func (k TaskKind) traitName() string {
 
 func (l Ledger) traitRound(kind TaskKind) int { return l.traitRounds[kind-OrphanTask] }
 
+func (l *Ledger) setTraitRound(kind TaskKind, round int) { l.traitRounds[kind-OrphanTask] = round }
+
 // treatmentOf returns "" or Unclear for a lie that has not been seen to be accepted or refused.
 func (l Ledger) treatmentOf(kind TaskKind) Treatment {
 	switch {
@@ -96,7 +98,7 @@ func (l *Ledger) recordTrait(kind TaskKind, treatment Treatment) {
 	l.setTrait(kind, treatment)
 	l.setTraitReplica(kind, l.replica)
 	l.round.changed = l.round.changed || l.traits != before
-	l.traitRounds[kind-OrphanTask] = l.round.number
+	l.setTraitRound(kind, l.round.number)
 	maps.DeleteFunc(l.work.attempts, func(id taskID, _ attempt) bool { return id.kind == kind })
 	l.work.stall = nil
 }

@@ -169,8 +169,8 @@ func (w *work) fail(id taskID, err *Setback, s settings, now time.Time) {
 	w.attempts[id] = a
 }
 
-// blame moves the stall to one task, so that the others go on.
-func (w *work) blame(id taskID) {
+// singleOut moves the stall to one task, so that the others go on.
+func (w *work) singleOut(id taskID) {
 	a := w.attempts[id]
 	a.backoff, w.stall = w.stall, nil
 	w.attempts[id] = a

@@ -3,9 +3,8 @@ package backend
 import (
 	"cmp"
 	"slices"
+	"sync"
 	"time"
-
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/mcpadmit/mcpadmit/internal/admission/evidence"
 	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
@@ -46,15 +45,13 @@ type decision struct {
 	now    time.Time
 	last   verdicts
 	next   verdicts
-	// uncleared holds, by revision, the tools whose last findings stand.
-	uncleared map[string]sets.Set[rule.Item]
 	// protected and lapsed are the tools by which gated pods are judged. They follow from the next verdict.
 	protected, lapsed map[rule.Item]bool
 }
 
 // decide returns the verdicts that follow the last ones. Unless a check is complete, it only takes tools away.
 func decide(last verdicts, f *facts, p *policy.Policy, definitions store.Definitions, now time.Time) verdicts {
-	d := &decision{facts: f, policy: p, now: now, last: last, next: last, uncleared: f.unclearedTools(p, now)}
+	d := &decision{facts: f, policy: p, now: now, last: last, next: last}
 	d.next.lacking = nil
 	switch {
 	case f.phase == complete:
@@ -123,14 +120,17 @@ func (d *decision) faultsShown() policy.Verdict {
 // combine joins the lists and their evidence, and the last verdict on the tools whose loss is not believed yet.
 func (d *decision) combine(views []view) policy.Combined {
 	var replicas []policy.Replica
+	lastByItem := sync.OnceValue(d.last.ByItem)
+	wasAdmitted := func(item rule.Item) bool { return lastByItem()[item] != nil && lastByItem()[item].Admitted }
 	for _, v := range views {
 		c := d.cohorts[v.cohort]
 		replicas = append(replicas, policy.Replica{
-			Endpoint: v.Facts(c.ledger), Pod: v.pod, Unfinished: c.keepsVerdicts(d.now), Excused: c.isExcused(),
+			Endpoint: d.endpointOf(v.list, v.cohort, wasAdmitted), Pod: v.pod,
+			Unfinished: c.keepsVerdicts(d.now), Excused: c.isExcused(),
 		})
 	}
 	isSomeListUnknown := d.sampling.recount.wasRaised()
-	caution := policy.Caution{NewTools: isSomeListUnknown, Exclusions: d.unclearedExclusions()}
+	caution := policy.Caution{NewTools: isSomeListUnknown, Exclusions: map[rule.Item]bool{}}
 	for _, r := range d.unreachableRevisions() {
 		hasFailedLong := d.now.Sub(r.failingSince) >= evidence.Grace(d.policy)
 		isLasting := r.failure != nil && (hasFailedLong || len(d.last.Tools) == 0)
@@ -169,22 +169,6 @@ func (d *decision) combine(views []view) policy.Combined {
 		combined.Endpoints = append(combined.Endpoints, recalled)
 	}
 	return combined
-}
-
-// unclearedExclusions returns the excluded tools that a pod has yet to pass, if its revision gets traffic.
-func (d *decision) unclearedExclusions() map[rule.Item]bool {
-	exclusions := map[rule.Item]bool{}
-	for revision, tools := range d.uncleared {
-		if !d.has(func(r *replica) bool { return r.counts() && r.pod.Revision == revision }) {
-			continue
-		}
-		for _, tool := range d.last.Tools {
-			if !tool.Admitted && tools.Has(tool.Item()) {
-				exclusions[tool.Item()] = true
-			}
-		}
-	}
-	return exclusions
 }
 
 // unverifiable returns the facts to assume for a revision that gets traffic and cannot be listed.

@@ -9,6 +9,7 @@ import (
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
 	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
 	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
+	"github.com/mcpadmit/mcpadmit/internal/check"
 	"github.com/mcpadmit/mcpadmit/internal/safetext"
 )
 
@@ -92,7 +93,32 @@ func (d *decision) gateOf(r *replica, fault Gate) Gate {
 	case d.cohorts[r.cohort].ledger.InProgress():
 		return Gate{}
 	}
-	return d.gateOfCandidate(r)
+	gate := d.gateOfCandidate(r)
+	if gate.Open && d.awaitsHeldPod(r.pod.Revision) {
+		return Gate{}
+	}
+	return gate
+}
+
+// awaitsHeldPod reports whether a revision was held for tools, and one of its pods cannot show its own just now.
+// That pod may be the faulty one, and it would follow any sibling that is let in.
+func (d *decision) awaitsHeldPod(revision string) bool {
+	heldFor := d.last.heldFor[revision]
+	for i := 0; i < len(d.pods) && len(heldFor) > 0; i++ {
+		r := &d.pods[i]
+		if r.pod.Revision != revision || !r.pod.Held || !r.mayServe(comebackTime, d.now) {
+			continue
+		}
+		if !r.answers() || r.isPending(d.policy) || d.cohorts[r.cohort].ledger.InProgress() {
+			return true
+		}
+		names := check.Names(r.list.Tools)
+		lacksOne := slices.ContainsFunc(heldFor, func(tool policy.Tool) bool { return !names[tool.Name] })
+		if lacksOne && r.settling.isOpen(r.polls.lastListed) {
+			return true
+		}
+	}
+	return false
 }
 
 // gateOfExempt opens once the catalog reflects the pod. To hold it any longer would cause an outage, or prevent none.
@@ -169,12 +195,11 @@ func (d *decision) judgeCandidate(r *replica) (lost, unapproved []policy.Tool) {
 	ledger := d.cohorts[r.cohort].ledger
 	heldFor := d.heldForRevision(r.pod.Revision)
 	var faulty, refused []policy.Tool
-	for _, tool := range judgeAlone(d.policy, r.list.Facts(ledger)).Tools {
+	endpoint := d.endpointOf(r.list, r.cohort, func(rule.Item) bool { return false })
+	for _, tool := range judgeAlone(d.policy, endpoint).Tools {
 		item := tool.Item()
-		// A filtered tool is not probed, and one pod's pass does not clear another.
-		isUncleared := d.uncleared[r.pod.Revision].Has(item) && (tool.Admitted || tool.MerelyUnproven())
-		if earlier := heldFor[item]; earlier != nil && (d.policy.Filters(tool.Name) || isUncleared) {
-			tool = d.withoutFilter(*earlier)
+		if earlier := heldFor[item]; earlier != nil && d.policy.Filters(tool.Name) {
+			tool = d.withoutFilter(*earlier) // it is not probed now, so its last findings stand
 		}
 		hasLapsed := d.lapsed[item] && !tool.MerelyUnproven()
 		isAtStake := d.protected[item] || heldFor[item] != nil || hasLapsed

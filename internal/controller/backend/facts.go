@@ -112,12 +112,13 @@ type replica struct {
 	polls    polls
 	probedAt time.Time
 	blame    blame
-	// nextExtraRound spaces the rounds that are started for this pod, and that change nothing.
-	nextExtraRound time.Time
+	rechecks rechecks
 	// failure is set while listings fail, except after a single stray failure.
 	failure *failure.Error
 	// failingSince is set with failure, and while the pod is not running.
 	failingSince time.Time
+	// silentSince is like failingSince, but only an answer ends it, and no restart.
+	silentSince time.Time
 }
 
 // polls is the record of one replica's listings.
@@ -245,7 +246,7 @@ func (f *facts) lists() []*list {
 	return all
 }
 
-// view is one of the different lists that count, with a pod that gave it.
+// view is one of the different lists that count, with the pod that gave it and is most to blame.
 type view struct {
 	*list
 	pod, cohort string
@@ -260,15 +261,16 @@ func (f *facts) views() []view {
 		}
 		return views
 	}
+	var weights []int
 	for _, r := range f.pods {
 		if !r.counts() || r.list == nil {
 			continue
 		}
 		i := slices.IndexFunc(views, func(v view) bool { return v.list == r.list && v.cohort == r.cohort })
 		if i < 0 {
-			views = append(views, view{r.list, r.pod.Name, r.cohort})
-		} else if len(r.blame.failed) > 0 {
-			views[i].pod = r.pod.Name
+			views, weights = append(views, view{r.list, r.pod.Name, r.cohort}), append(weights, r.blame.weight())
+		} else if r.blame.weight() > weights[i] {
+			views[i].pod, weights[i] = r.pod.Name, r.blame.weight()
 		}
 	}
 	return views

@@ -2,6 +2,7 @@ package backend
 
 import (
 	"maps"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -9,142 +10,160 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/admission/evidence"
 	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
 	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
+	"github.com/mcpadmit/mcpadmit/internal/failure"
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 )
 
 // blame holds the tools that a pod has yet to pass. Like pods may differ in what they have mounted, so one
-// pod's pass clears no other. Its sets are shared, and never changed in place.
+// pod's pass clears no other. Its maps are shared, and never changed in place.
 type blame struct {
-	// suspected are the tools that have failed on some pod of its cohort, and failed those that have on this one.
-	suspected, failed sets.Set[rule.Item]
-	// failedAs is the ID of the target on which they failed. It tells whether the pod has restarted since.
+	// suspected has the tools that have failed on some pod of its cohort, with the rules that they broke.
+	suspected map[rule.Item][]string
+	// failed are those that were first seen to fail on this pod, when its target had the ID failedAs.
+	failed   sets.Set[rule.Item]
 	failedAs string
 }
 
 func (b blame) equals(other blame) bool {
-	return b.failedAs == other.failedAs && b.failed.Equal(other.failed) && b.suspected.Equal(other.suspected)
+	return b.failedAs == other.failedAs && b.failed.Equal(other.failed) &&
+		maps.EqualFunc(b.suspected, other.suspected, slices.Equal)
 }
 
-// after returns the blame with what probes have shown of its pod.
-func (b blame) after(results evidence.Results, target Target) blame {
-	passed, failed := seenOn(results.Passed, target), seenOn(results.Failed, target)
-	b.suspected = b.suspected.Difference(passed).Union(failed)
-	b.failed = b.failed.Difference(passed).Union(failed)
-	if len(failed) > 0 {
-		b.failedAs = target.ID
-	} else if len(b.failed) == 0 {
-		b.failedAs = ""
+// weight ranks a pod that has failed above one that is suspected, and that above the others.
+func (b blame) weight() int { return min(len(b.failed), 1) + min(len(b.suspected), 1) }
+
+// suspecting returns the blame with the tools that are failing.
+func (b blame) suspecting(failing map[rule.Item][]string) blame {
+	isKnown := true
+	for item, rules := range failing {
+		isKnown = isKnown && slices.Equal(b.suspected[item], rules)
+	}
+	switch {
+	case isKnown:
+	case len(b.suspected) == 0:
+		b.suspected = failing
+	default:
+		b.suspected = maps.Clone(b.suspected)
+		maps.Copy(b.suspected, failing)
 	}
 	return b
 }
 
-func seenOn(results map[rule.Item]string, target Target) sets.Set[rule.Item] {
-	items := sets.New[rule.Item]()
-	for item, replica := range results {
-		if replica == target.ID {
-			items.Insert(item)
+// rechecks spaces the probes that a pod gets out of turn.
+type rechecks struct {
+	count  int
+	nextAt time.Time
+}
+
+func (r rechecks) next(p *policy.Policy, now time.Time) rechecks {
+	if now.Sub(r.nextAt) > evidence.Grace(p) {
+		r.count = 0
+	}
+	return rechecks{r.count + 1, now.Add(failure.Backoff(r.count+1, firstBackoff, evidence.Grace(p)))}
+}
+
+// mayServe is false for a pod that is gone for good, or has not answered for so long that it may be.
+func (r *replica) mayServe(within time.Duration, now time.Time) bool {
+	isGone := r.pod.Terminating && !r.counts()
+	return !isGone && (r.silentSince.IsZero() || now.Sub(r.silentSince) < within)
+}
+
+// blamedPods returns the pods with blame that are in a cohort, or may soon be back in it. The oldest comes first.
+func (f *facts) blamedPods(key string, p *policy.Policy, now time.Time) (pods []*replica) {
+	revision := f.cohorts[key].ledger.PodRevision()
+	for i, r := range f.pods {
+		belongs := r.cohort == key || r.list == nil && r.pod.Revision == revision
+		if belongs && len(r.blame.suspected) > 0 && r.mayServe(evidence.Grace(p), now) {
+			pods = append(pods, &f.pods[i])
 		}
 	}
-	return items
+	return pods
+}
+
+func failedOnAny(pods []*replica) sets.Set[rule.Item] {
+	all := sets.New[rule.Item]()
+	for _, r := range pods {
+		maps.Copy(all, r.blame.failed)
+	}
+	return all
 }
 
 // noteResults takes a pod that has just been probed.
-func (o *observation) noteResults(r *replica, ledger evidence.Ledger) {
-	next := r.blame.after(ledger.Results(), r.target)
-	if !next.equals(r.blame) {
-		r.blame, r.nextExtraRound = next, time.Time{}
+func (o *observation) noteResults(r *replica, results evidence.Results) {
+	if len(r.blame.suspected) == 0 && len(results.Failed) == 0 {
+		return
 	}
+	failedBefore := failedOnAny(o.blamedPods(r.cohort, o.policy, o.now))
+	b := r.blame.suspecting(results.Rules)
+	b.suspected, b.failed = maps.Clone(b.suspected), b.failed.Clone()
+	for item := range b.suspected {
+		// Tools that are no longer listed may come back, but a server can make up any number of them.
+		isSurplus := len(b.suspected) > wire.MaxTools && !results.Probeable.Has(item)
+		switch {
+		case results.Passed[item] == r.target.ID, isSurplus:
+			delete(b.suspected, item)
+			b.failed.Delete(item)
+		case results.Failed[item] == r.target.ID && (b.failed.Has(item) || !failedBefore.Has(item)):
+			b.failed.Insert(item)
+			b.failedAs = r.target.ID
+		}
+	}
+	if len(b.failed) == 0 {
+		b.failedAs = ""
+	}
+	r.blame = b
 }
 
-// followBlame has a cohort's pods suspected of what one has failed, and starts a round for a pod that could be cleared.
+// followBlame has all pods of a cohort suspected of what one has failed, and then probes those that might be cleared.
 func (o *observation) followBlame() {
 	for key, c := range o.cohorts {
 		if key == urlCohort {
 			continue
 		}
 		results := c.ledger.Results()
-		o.suspect(key, sets.KeySet(results.Failed))
-		if c.ledger.InProgress() {
-			continue
-		}
-		r := o.nextToClear(key, results)
-		if r == nil {
-			continue
-		}
-		c.ledger = c.ledger.WithNewRound(o.now)
-		if _, canProbe := c.ledger.NextProbe(o.now); canProbe {
-			c.last = lastBatch{pod: r.pod.Name, round: c.ledger.Round()}
-			r.nextExtraRound = o.now.Add(evidence.Grace(o.policy))
-			o.cohorts[key] = c
-		}
-	}
-}
-
-func (o *observation) suspect(cohort string, tools sets.Set[rule.Item]) {
-	for r := range o.replicas() {
-		switch {
-		case r.cohort != cohort, r.blame.suspected.IsSuperset(tools):
-		case tools.IsSuperset(r.blame.suspected):
-			r.blame.suspected = tools
-		default:
-			r.blame.suspected = r.blame.suspected.Union(tools)
-		}
-	}
-}
-
-// nextToClear returns the newest pod whose blame a round might lift, or nil.
-// While a pod that has failed a tool is there, or may be back, the others need not be probed for that tool.
-func (o *observation) nextToClear(cohort string, results evidence.Results) (next *replica) {
-	failedByRevision := map[string]sets.Set[rule.Item]{}
-	for i := range o.pods {
-		if r := &o.pods[i]; len(r.blame.failed) > 0 && r.mayAnswer(o.policy, o.now) && r.mayBeIn(cohort) {
-			failedByRevision[r.pod.Revision] = r.blame.failed.Union(failedByRevision[r.pod.Revision])
-		}
-	}
-	for r := range o.replicas() {
-		if r.cohort != cohort || !r.answers() || o.now.Before(r.nextExtraRound) {
-			continue
-		}
-		for item := range r.blame.suspected.Intersection(results.Probeable) {
-			_, isShown := results.Failed[item]
-			isOutdated := r.blame.failed.Has(item) && (r.blame.failedAs != r.target.ID || !isShown)
-			if isOutdated || !failedByRevision[r.pod.Revision].Has(item) {
-				next = r
+		for r := range o.replicas() {
+			if r.cohort == key {
+				r.blame = r.blame.suspecting(results.Rules)
 			}
 		}
+		if !c.ledger.InProgress() {
+			o.startRecheck(key, results)
+		}
 	}
-	return next
 }
 
-// mayBeIn reports whether a pod is in a cohort, or might be once it has started.
-func (r *replica) mayBeIn(cohort string) bool { return r.cohort == cohort || r.mayBeStarting() }
-
-func (r *replica) mayBeStarting() bool { return r.list == nil || r.settling.isOpen(r.polls.lastListed) }
-
-// mayAnswer is false for a pod that is on its way out, or has been silent for long.
-func (r *replica) mayAnswer(p *policy.Policy, now time.Time) bool {
-	isSilent := !r.failingSince.IsZero() && now.Sub(r.failingSince) >= evidence.Grace(p)
-	return r.list != nil || !r.pod.Terminating && !isSilent
-}
-
-// unclearedTools returns, by revision, the tools that some pod has yet to pass, although no ledger shows their failure.
-func (f *facts) unclearedTools(p *policy.Policy, now time.Time) map[string]sets.Set[rule.Item] {
-	byRevision, byCohort := map[string]sets.Set[rule.Item]{}, map[string]evidence.Results{}
-	for i := range f.pods {
-		r := &f.pods[i]
-		if len(r.blame.suspected) == 0 || !p.Probes || !r.mayAnswer(p, now) {
+// startRecheck hands the round to the newest pod that has tools to be probed for, if there is one.
+func (o *observation) startRecheck(key string, results evidence.Results) {
+	c, pods := o.cohorts[key], o.blamedPods(key, o.policy, o.now)
+	failedOnSome := failedOnAny(pods)
+	for _, r := range slices.Backward(pods) {
+		if !r.answers() || o.now.Before(r.rechecks.nextAt) {
 			continue
 		}
-		results, isKnown := byCohort[r.cohort]
-		if !isKnown {
-			results = f.cohorts[r.cohort].ledger.Results()
-			byCohort[r.cohort] = results
+		tools := r.toolsToRecheck(results, failedOnSome)
+		if len(tools) == 0 {
+			continue
 		}
-		tools := r.blame.suspected.Clone()
-		maps.DeleteFunc(tools, func(item rule.Item, _ sets.Empty) bool {
-			_, isShown := results.Failed[item]
-			return isShown || !results.Probeable.Has(item) && !r.mayBeStarting()
-		})
-		byRevision[r.pod.Revision] = tools.Union(byRevision[r.pod.Revision])
+		c.ledger = c.ledger.WithDue(tools)
+		if _, canProbe := c.ledger.NextProbe(o.now); canProbe {
+			c.turn = turn{pod: r.pod.Name, round: c.ledger.Round(), at: c.turn.at}
+			r.rechecks = r.rechecks.next(o.policy, o.now)
+			o.cohorts[key] = c
+		}
+		return
 	}
-	return byRevision
+}
+
+// toolsToRecheck returns the tools that a pod might pass now. The pod that has failed a tool might if it has
+// restarted, or if another has passed. Its siblings are asked only once it has passed too, or is gone.
+func (r *replica) toolsToRecheck(results evidence.Results, failedOnSome sets.Set[rule.Item]) sets.Set[rule.Item] {
+	tools := sets.New[rule.Item]()
+	for item := range r.blame.suspected {
+		_, isStillFailing := results.Failed[item]
+		mayBeFixed := r.blame.failed.Has(item) && (r.blame.failedAs != r.target.ID || !isStillFailing)
+		if results.Probeable.Has(item) && (mayBeFixed || !failedOnSome.Has(item)) {
+			tools.Insert(item)
+		}
+	}
+	return tools
 }

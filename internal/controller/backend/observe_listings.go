@@ -38,7 +38,7 @@ func (o *observation) noteAnswer(r *replica, tools int) {
 	r.polls.due = o.now.Add(o.jitter(wait, o.now))
 	r.polls.lastListed = o.now
 	r.polls.failures, r.polls.emptyLists = 0, emptyLists
-	r.failure, r.failingSince = nil, time.Time{}
+	r.failure, r.failingSince, r.silentSince = nil, time.Time{}, time.Time{}
 	if r.role != serving {
 		return
 	}
@@ -60,7 +60,7 @@ func (o *observation) resume() {
 	}
 	for r := range o.replicas() {
 		if r.failure != nil {
-			r.failingSince = o.now
+			r.failingSince, r.silentSince = o.now, o.now
 		}
 	}
 	for item, found := range o.missing {
@@ -212,6 +212,7 @@ func (o *observation) noteFailure(r *replica, cause *failure.Error) {
 	p := o.policy
 	wasHealthy := r.polls.failures == 0 && o.ended.outageSince.IsZero() && !o.ended.lastSuccess.IsZero()
 	r.polls.failures++
+	r.silentSince = Earliest(r.silentSince, o.now)
 	if wasHealthy && cause.MayBeStray() && (r.isURL() || cause.RetryAfter == 0) {
 		r.polls.due = o.now.Add(max(quietRetry, cause.RetryAfter))
 		return

@@ -166,7 +166,8 @@ func (o *observation) exemption(pods []Pod) func(Pod) bool {
 func (r replica) following(pod Pod, getsTraffic bool, linger time.Duration, now time.Time) replica {
 	target := pod.Target()
 	if pod.Running && target.ID != r.target.ID {
-		restarted := replica{role: r.role, leavesAt: r.leavesAt, target: target, blame: r.blame}
+		restarted := replica{role: r.role, leavesAt: r.leavesAt, target: target}
+		restarted.blame, restarted.silentSince = r.blame, r.silentSince
 		if pod.Revision == r.pod.Revision {
 			restarted.list, restarted.cohort = r.list, r.cohort
 		}
@@ -190,7 +191,10 @@ func (r replica) following(pod Pod, getsTraffic bool, linger time.Duration, now 
 	case pod.Running:
 		r.role, r.leavesAt = candidate, time.Time{}
 	default:
-		return replica{pod: pod, failingSince: Earliest(r.failingSince, now), blame: r.blame}
+		return replica{
+			pod: pod, blame: r.blame,
+			failingSince: Earliest(r.failingSince, now), silentSince: Earliest(r.silentSince, now),
+		}
 	}
 	return r
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/mcpadmit/mcpadmit/internal/admission/evidence"
@@ -28,15 +27,15 @@ type cohort struct {
 	// isProbed is true once a round has been complete, in this process or an earlier one.
 	isProbed bool
 
-	last lastBatch
+	turn turn
 }
 
-// lastBatch is about the last probes of a cohort.
-type lastBatch struct {
+// turn says which pod has a cohort's round.
+type turn struct {
 	pod   string
 	round int
-	at    time.Time
-	// failed is true if the pod did not answer them.
+	// at is when its last probes ended, and failed is true if it did not answer them.
+	at     time.Time
 	failed bool
 }
 
@@ -88,7 +87,7 @@ func (o *observation) joinCohort(r *replica, before replica) {
 	c, isFork := o.cohorts[before.cohort]
 	if !isFork {
 		restored := o.restored[r.pod.Revision]
-		c = cohort{ledger: o.stored, isProbed: restored.Probed, last: lastBatch{pod: restored.ProbedPod}}
+		c = cohort{ledger: o.stored, isProbed: restored.Probed, turn: turn{pod: restored.ProbedPod}}
 	}
 	if c.ledger.PodRevision() != r.pod.Revision {
 		c.ledger = evidence.Ledger{}.WithSuspectedRunsOf(o.stored)
@@ -176,9 +175,9 @@ func (o *observation) noteProbes(outcome *Outcome) {
 	}
 	c := o.cohorts[key]
 	c.ledger = batch.Ledger
-	c.last = lastBatch{pod: r.pod.Name, round: batch.Round(), at: o.now, failed: batch.Failure != ""}
+	c.turn = turn{pod: r.pod.Name, round: batch.Round(), at: o.now, failed: batch.Failure != ""}
 	if !r.isURL() {
-		o.noteResults(r, c.ledger)
+		o.noteResults(r, c.ledger.Results())
 	}
 	if batch.Probed && !c.keepVerdictsUntil.IsZero() {
 		c.keepVerdictsUntil = o.now.Add(c.grace)
@@ -194,29 +193,38 @@ func (o *observation) noteProbes(outcome *Outcome) {
 	}
 }
 
-// probeTarget returns the replica that takes a cohort's next probes, or nil if none can. A round stays with its pod
-// while that answers. The next goes to a pod that has failed, or else to the newest of those that have waited longest.
+// claim orders the replicas of a cohort for its next probes. The lowest goes first.
+type claim int
+
+const (
+	hasTheRound claim = iota
+	hasFailureToConfirm
+	awaitsItsTurn
+	hasNotAnswered
+)
+
+func (c cohort) claimOf(r *replica) claim {
+	switch {
+	case r.pod.Name == c.turn.pod && c.turn.failed:
+		return hasNotAnswered
+	case r.pod.Name == c.turn.pod && c.turn.round == c.ledger.Round():
+		return hasTheRound
+	case c.ledger.IsRepeat() && len(r.blame.failed) > 0:
+		return hasFailureToConfirm
+	}
+	return awaitsItsTurn
+}
+
+// probeTarget returns the replica that takes a cohort's next probes, or nil if none can.
+// Of those with the same claim, it is the newest among the ones that have waited longest.
 func (f *facts) probeTarget(key string) *replica {
 	c := f.cohorts[key]
-	results := sync.OnceValue(c.ledger.Results)
-	rank := func(r *replica) int {
-		isPrevious := r.pod.Name == c.last.pod
-		switch {
-		case isPrevious && c.last.failed:
-			return 3
-		case isPrevious && c.last.round == c.ledger.Round():
-			return 0
-		case len(r.blame.failed) > 0 && len(r.blame.failed.Intersection(results().Probeable)) > 0:
-			return 1
-		}
-		return 2
-	}
 	var next *replica
 	for r := range f.replicas() {
 		if r.cohort != key || !r.answers() {
 			continue
 		}
-		if next == nil || cmp.Or(rank(r)-rank(next), r.probedAt.Compare(next.probedAt)) <= 0 {
+		if next == nil || cmp.Or(cmp.Compare(c.claimOf(r), c.claimOf(next)), r.probedAt.Compare(next.probedAt)) <= 0 {
 			next = r
 		}
 	}

@@ -68,7 +68,7 @@ func (o *observation) sample(fresh *list, isAnnounced bool) (goesOn bool) {
 	s.found = append(s.found, next)
 	s.taken++
 
-	isAsKnown := len(s.found) == len(known) && !slices.ContainsFunc(s.found, func(found sample) bool {
+	isAsKnown := len(s.found) == max(len(known), s.count) && !slices.ContainsFunc(s.found, func(found sample) bool {
 		return !slices.ContainsFunc(known, func(l *list) bool { return l.content == found.content })
 	})
 	// A first list has nothing to differ from, and a change that the server announces is no sign of replicas.

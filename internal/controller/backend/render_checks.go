@@ -105,6 +105,12 @@ func (r *rendering) nextStep() time.Time {
 			times = append(times, f.noneReadySince.Add(comebackTime))
 		}
 	}
+	for _, pod := range f.pods {
+		times = append(times, pod.rechecks.nextAt)
+		if pod.pod.Held || len(pod.blame.suspected) > 0 {
+			times = append(times, pod.silentSince.Add(comebackTime), pod.silentSince.Add(evidence.Grace(p)))
+		}
+	}
 	for _, gate := range r.verdicts.gates {
 		times = append(times, gate.openSince.Add(gateWriteTime))
 	}
@@ -239,7 +245,7 @@ func (r *rendering) nextProbes() (first *Check) {
 		} else if !target.counts() && c.ledger.InProgress() {
 			batch.Priority = PriorityEdit // a rollout waits for it
 		}
-		if first == nil || cmp.Or(at.Compare(first.At), c.last.at.Compare(f.cohorts[first.Cohort].last.at)) < 0 {
+		if first == nil || cmp.Or(at.Compare(first.At), c.turn.at.Compare(f.cohorts[first.Cohort].turn.at)) < 0 {
 			first = &batch
 		}
 	}

@@ -127,22 +127,28 @@ func (r *rendering) recordPods() {
 
 // podGroups has the held pods even without blame, since the revision of a pod that is down cannot be seen.
 func (r *rendering) podGroups() (groups []review.PodGroup) {
-	var firsts []replica
+	var blames []blame
 	for _, pod := range r.facts.pods {
 		if !pod.pod.Held && len(pod.blame.suspected) == 0 {
 			continue
 		}
-		i := slices.IndexFunc(firsts, func(first replica) bool {
-			return first.pod.Revision == pod.pod.Revision && first.blame.equals(pod.blame)
-		})
-		if i < 0 {
-			i, firsts = len(firsts), append(firsts, pod)
-			groups = append(groups, review.PodGroup{
-				Revision:  pod.pod.Revision,
-				Suspected: slices.SortedFunc(maps.Keys(pod.blame.suspected), rule.CompareItems),
-				Failed:    slices.SortedFunc(maps.Keys(pod.blame.failed), rule.CompareItems),
-				FailedAs:  pod.blame.failedAs,
-			})
+		group := review.PodGroup{Revision: pod.pod.Revision, FailedAs: pod.blame.failedAs}
+		if pod.list == nil && !pod.silentSince.IsZero() {
+			group.SilentSince = pod.silentSince.Unix()
+		}
+		i := 0
+		for ; i < len(groups); i++ {
+			isAlike := groups[i].Revision == group.Revision && groups[i].SilentSince == group.SilentSince
+			if isAlike && blames[i].equals(pod.blame) {
+				break
+			}
+		}
+		if i == len(groups) {
+			if len(pod.blame.suspected) > 0 {
+				group.Suspected = pod.blame.suspected
+				group.Failed = slices.SortedFunc(maps.Keys(pod.blame.failed), rule.CompareItems)
+			}
+			groups, blames = append(groups, group), append(blames, pod.blame)
 		}
 		groups[i].UIDs = append(groups[i].UIDs, pod.pod.UID)
 	}

@@ -2,6 +2,7 @@ package backend
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -98,6 +99,9 @@ func restoreFacts(id catalog.Backend, stored Stored) facts {
 		memory = c.Memory
 		served := &check.Listing{Tools: toolsOf(c.Verdict.Tools), Hidden: toolsOf(c.Verdict.Hidden)}
 		served.Server.ProtocolVersion = status.ProtocolVersion
+		if status.Replicas == nil && slices.ContainsFunc(c.Verdict.Tools, func(t policy.Tool) bool { return t.Waiting() }) {
+			f.sampling.count = 2 // the lost status may have counted replicas, for which the tool waits
+		}
 		if len(memory.Outcomes) > 0 {
 			served.Server.ProtocolVersion = cmp.Or(status.ProtocolVersion, wire.ModernVersion) // no other is probed
 		}
@@ -136,15 +140,16 @@ func restoreVerdicts(stored Stored) verdicts {
 	return v
 }
 
-// restorePods trusts the record no further than this: what it says keeps things out until they are checked again.
+// restorePods leaves out what the operator cannot have written, since others can edit the record.
 func (s *State) restorePods(stored review.Pods) {
 	s.Wanted.pods = stored
 	for _, group := range stored.Groups {
-		known := blame{
-			suspected: sets.New(group.Suspected...), failed: sets.New(group.Failed...), failedAs: group.FailedAs,
+		r := replica{pod: Pod{Revision: group.Revision}, blame: restoreBlame(group)}
+		if group.SilentSince != 0 {
+			r.silentSince = time.Unix(group.SilentSince, 0)
 		}
-		for _, uid := range group.UIDs {
-			s.facts.pods = append(s.facts.pods, replica{pod: Pod{UID: uid, Revision: group.Revision}, blame: known})
+		for _, r.pod.UID = range group.UIDs {
+			s.facts.pods = append(s.facts.pods, r)
 		}
 	}
 	s.facts.held, s.verdicts.heldFor = map[string]time.Time{}, map[string][]policy.Tool{}
@@ -161,6 +166,17 @@ func (s *State) restorePods(stored review.Pods) {
 			s.verdicts.heldFor[revision] = append(s.verdicts.heldFor[revision], policy.Tool{Tool: tool})
 		}
 	}
+}
+
+func restoreBlame(group review.PodGroup) blame {
+	b := blame{suspected: map[rule.Item][]string{}, failedAs: group.FailedAs}
+	for item, rules := range group.Suspected {
+		if len(rules) > 0 && !slices.ContainsFunc(rules, func(name string) bool { return !evidence.IsFailure(name) }) {
+			b.suspected[item] = rules
+		}
+	}
+	b.failed = sets.New(group.Failed...).Intersection(sets.KeySet(b.suspected))
+	return b
 }
 
 // distrusted starts afresh, since the backend's author could have forged an unconfirmed catalog and its evidence.

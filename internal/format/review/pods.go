@@ -7,7 +7,7 @@ import (
 )
 
 // Pods is what speaks against pods and revisions. It is kept here, and not in the status, to outlast a restore too.
-// It can keep a tool out or a gate shut, and never the opposite.
+// Nothing in it outweighs what a check finds.
 type Pods struct {
 	Groups []PodGroup `json:"groups,omitempty"`
 	// Held has the revisions that the readiness gate holds back, and the tools for which it does.
@@ -18,11 +18,14 @@ type Pods struct {
 type PodGroup struct {
 	Revision string      `json:"revision"`
 	UIDs     []types.UID `json:"uids"`
-	// Suspected are the tools that have failed their probes on a like pod, and Failed those that have on these.
-	Suspected []rule.Item `json:"suspected,omitempty"`
-	Failed    []rule.Item `json:"failed,omitempty"`
+	// Suspected has the tools that have failed their probes on a like pod, with the rules that they broke.
+	Suspected map[rule.Item][]string `json:"suspected,omitempty"`
+	// Failed are those that were first seen to fail on these.
+	Failed []rule.Item `json:"failed,omitempty"`
 	// FailedAs identifies the run of the pod's containers in which they did.
 	FailedAs string `json:"failedAs,omitempty"`
+	// SilentSince is the Unix time since which they have not answered, if they do not.
+	SilentSince int64 `json:"silentSince,omitzero"`
 }
 
 // HeldTool is a tool that a revision would cost, and the rule that would exclude it.
