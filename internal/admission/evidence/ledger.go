@@ -70,6 +70,7 @@ type round struct {
 	repeats        []time.Time
 	// outdated is true if the revision has changed since it began.
 	outdated bool
+	// isRepeat is true while it confirms what an earlier one has found, on all tools or on some.
 	isRepeat bool
 }
 
@@ -245,6 +246,7 @@ func (l *Ledger) planRepeats(now time.Time) {
 	switch {
 	case len(l.evidence) == 0 && len(l.subject.targets) == 0, l.subject.podRevision != "" && l.allEnforced():
 		r.repeats = nil
+	case l.subject.podRevision != "" && r.isRepeat: // pods that differ would have each other repeated for ever
 	case r.changed && len(r.repeats) > 0 && r.repeats[0].Before(soon):
 		r.repeats = []time.Time{r.repeats[0], late} // a list that keeps changing must not put it off for ever
 	case r.changed:
@@ -253,4 +255,5 @@ func (l *Ledger) planRepeats(now time.Time) {
 		r.repeats = []time.Time{late}
 	}
 	r.changed, r.mixed = false, false
+	r.isRepeat = r.isRepeat && !l.IsComplete()
 }

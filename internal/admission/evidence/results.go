@@ -83,6 +83,7 @@ func hasOptionalHeader(target Target) bool {
 // WithDue returns the ledger with some tools to be probed again in the current round.
 func (l Ledger) WithDue(tools sets.Set[rule.Item]) Ledger {
 	l = l.clone()
+	l.round.isRepeat = true
 	for _, target := range l.subject.targets {
 		known, isKnown := l.evidence[target.key()]
 		if !isKnown || target.Hidden || !tools.Has(target.Item()) {

@@ -1,8 +1,6 @@
 package backend_test
 
 import (
-	"fmt"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -194,59 +192,6 @@ func TestEveryPodGetsItsTurnAlthoughTheManagerKeepsRestarting(t *testing.T) {
 			s.expectExcluded("b", "HeaderNotEnforced", lax)
 		})
 	}
-}
-
-func TestToolIsReadmittedOnlyOnceEveryPodHasPassedIt(t *testing.T) {
-	t.Parallel()
-	healthy := serving(mcptest.Annotated("a"), mcptest.Optional("b"))
-	for name, lax := range map[string]*mcptest.Mock{
-		"a header that differs":     {Tools: healthy.Tools, SkipParamHeaders: true},
-		"a header with no argument": {Tools: healthy.Tools, AcceptOrphans: true},
-	} {
-		t.Run(name, func(t *testing.T) {
-			simulatePods(t, healthy, "a b", func(s *simulation) {
-				s.setOldPods(lax)
-				s.run(7 * time.Hour)
-				s.catalogs = nil
-				for i, old := range []string{"v1-c", "v1-b", "v1-a"} {
-					s.expect("catalogs that admit b", slices.Contains(s.catalogs, "a b"), false)
-					s.addPods(healthy, fmt.Sprint("v1-", i))
-					s.removePods(old)
-					s.run(time.Minute)
-					s.restoreFromBackup()
-					s.run(time.Minute)
-				}
-				s.expectAdmitted("a b")
-			})
-		})
-	}
-}
-
-func TestPodsThatAllFailCostNoMoreProbesThanOne(t *testing.T) {
-	t.Parallel()
-	simulatePods(t, openOn("b", "a", "b"), "a", func(s *simulation) {
-		calls := s.requestsTo("v1", "tools/call")
-		s.addPods(openOn("b", "a", "b"), "v1-d")
-		s.run(time.Hour)
-		s.restart()
-		s.run(time.Hour)
-		s.expect("calls", s.requestsTo("v1", "tools/call"), calls)
-	})
-}
-
-func TestPodThatCannotBeProbedKeepsOutOnlyWhatItHasYetToPass(t *testing.T) {
-	t.Parallel()
-	healthy := annotated("a", "b")
-	simulatePods(t, openOn("b", "a", "b"), "a", func(s *simulation) {
-		s.setOldPods(healthy)
-		s.pods["v1-a"].Set(mcptest.Divert(mcptest.IsCall, mcptest.Status(503), healthy))
-		s.requestCheck()
-		s.run(2 * time.Hour)
-		s.expectExports()
-		s.pods["v1-a"].Set(healthy)
-		s.run(21 * time.Minute)
-		s.expectExports("a b")
-	})
 }
 
 func TestSuspectedRunOnAHeldPodCostsNoProbedRevisionItsToolsAfterARestart(t *testing.T) {

@@ -113,6 +113,23 @@ func TestRestartSamplesOnlyIfTheListDiffersFromTheCatalog(t *testing.T) {
 	})
 }
 
+func TestToolOfOneReplicaWaitsThroughRestartsAndARestore(t *testing.T) {
+	t.Parallel()
+	bothBalancers(t, 2, func(t *testing.T, balance func(a, b http.Handler) http.Handler) {
+		simulate(t, plain("a"), func(s *simulation) {
+			s.run(time.Minute)
+			s.server.Set(balance(plain("a"), plain("a", "b")))
+			s.run(time.Hour)
+			for _, restart := range []func(){s.restart, s.restart, s.restoreFromBackup} {
+				restart()
+				s.run(10 * time.Second)
+				s.expectCondition("ReplicasAgree", "False/ListsDiffer")
+			}
+			s.expectExports()
+		})
+	})
+}
+
 func TestUpgradeAndRollbackOfOneProcessAreFollowedAtOnce(t *testing.T) {
 	t.Parallel()
 	old := []string{mcptest.Plain("a", "old"), mcptest.Annotated("b")}
