@@ -18,7 +18,8 @@ build: ## Build the manager and the CLI into bin/.
 
 .PHONY: demo
 demo: ## Show the operator on a local API server. KEEP=1 leaves it running.
-	go run ./hack/demo $(if $(KEEP),-keep)
+	go build -o $(BIN)/demo ./hack/demo
+	$(BIN)/demo $(if $(KEEP),-keep)
 
 .PHONY: test
 test: ## Run the unit and envtest suites. RACE=-race adds the race detector, which needs a C compiler.

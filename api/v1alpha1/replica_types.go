@@ -69,7 +69,7 @@ type RevisionStatus struct {
 	// +kubebuilder:validation:MaxLength=253
 	Pod string `json:"pod"`
 
-	// probedPod is the pod that was probed last. The pods take turns, and one that has failed a tool is probed for it again.
+	// probedPod is the pod that was probed last. The pods take turns.
 	// +optional
 	// +kubebuilder:validation:MaxLength=253
 	ProbedPod string `json:"probedPod,omitempty"`

@@ -58,8 +58,10 @@ func (o *approveOptions) run(cmd *cobra.Command, backend string, args []string) 
 	switch {
 	case o.lockOnly && (o.file == "" || o.all || len(args) > 0):
 		return errors.New("--lock-only needs -f, and takes neither tools nor --all")
-	case !o.lockOnly && o.all == (len(args) > 0):
+	case o.all && len(args) > 0:
 		return errors.New("name the tools, or use --all, but not both")
+	case !o.lockOnly && !o.all && len(args) == 0:
+		return errors.New("name the tools to approve, or use --all")
 	}
 	wanted, err := parseApprovals(args)
 	if err != nil {

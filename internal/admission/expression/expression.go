@@ -38,7 +38,8 @@ type Program struct {
 var multipliesText = regexp.MustCompile(`^(string_replace|string_format|list_join)`)
 
 var errMultipliesText = errors.New(
-	"format, replace and join are not available, since their results can outgrow the manager's memory")
+	"format, replace and join are not available, since their results can outgrow the manager's memory; " +
+		"put strings together with +")
 
 // Compile refuses an expression that is invalid, gives no boolean, or is too costly for an ordinary tool.
 func Compile(source string) (*Program, error) {

@@ -174,7 +174,9 @@ func TestHealthySiblingWaitsForAPodThatWasHeldForItsList(t *testing.T) {
 	t.Parallel()
 	healthy, faulty := annotated("a", "b"), serving(mcptest.Annotated("a"), mcptest.BadAnnotation("b"))
 	for name, disturb := range map[string]func(s *simulation){
-		"one stray reply": func(s *simulation) { s.pods["v2-a"].Set(mcptest.Divert(nth(1), mcptest.Status(503), faulty)) },
+		"one stray reply": func(s *simulation) {
+			s.pods["v2-a"].Set(mcptest.Divert(nth(1), mcptest.Status(503), faulty))
+		},
 		"a restart of both the pod and the manager": func(s *simulation) {
 			s.takeDown("v2-a")
 			s.restart()
@@ -208,7 +210,9 @@ func TestEditedRecordOpensNoGate(t *testing.T) {
 			s.run(time.Minute)
 			record := s.record()
 			record.Pods.Groups[0].Suspected = map[rule.Item][]string{rule.ToolNamed("b"): {name}}
-			record.Pods.Held["v2"] = []review.HeldTool{{Name: "b", Digest: digestOf(mcptest.Annotated("b")), Rule: name}}
+			record.Pods.Held["v2"] = []review.HeldTool{
+				{Name: "b", Digest: digestOf(mcptest.Annotated("b")), Rule: name},
+			}
 			s.api.configMaps[review.ConfigMapName(orders.Name)].BinaryData = record.Payload().BinaryData
 			s.restart()
 			s.run(time.Minute)

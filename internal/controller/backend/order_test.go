@@ -56,6 +56,17 @@ func TestOrderOfSetsCostsNothing(t *testing.T) {
 	}
 }
 
+func TestOrderOfSetsDelaysNoNewTool(t *testing.T) {
+	t.Parallel()
+	simulate(t, shuffling(numbered(20)...), func(s *simulation) {
+		s.settle(strings.Join(numbered(20), " "))
+		s.server.Set(shuffling(numbered(21)...))
+		s.poll()
+		s.run(5 * time.Second)
+		s.expectAdmitted(strings.Join(numbered(21), " "))
+	})
+}
+
 func TestOrderOfSetsChangesNoExcludedToolAfterARestart(t *testing.T) {
 	t.Parallel()
 	for _, excludeB := range []func(s *simulation){

@@ -492,5 +492,7 @@ func TestHangingProbeDelaysNoListing(t *testing.T) {
 		s.run(3500 * time.Millisecond)
 		s.expect("a probe hangs", s.requestsTo("v1", "tools/call") > 0, true)
 		s.expectExcluded("b", "InvalidHeaderName", "")
+		s.run(4 * time.Second) // the probe times out after ten
+		s.expect("listings that have given back their slots", s.object.Status.Replicas.Listed, 23)
 	})
 }

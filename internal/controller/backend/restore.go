@@ -99,7 +99,8 @@ func restoreFacts(id catalog.Backend, stored Stored) facts {
 		memory = c.Memory
 		served := &check.Listing{Tools: toolsOf(c.Verdict.Tools), Hidden: toolsOf(c.Verdict.Hidden)}
 		served.Server.ProtocolVersion = status.ProtocolVersion
-		if status.Replicas == nil && slices.ContainsFunc(c.Verdict.Tools, func(t policy.Tool) bool { return t.Waiting() }) {
+		if status.Replicas == nil &&
+			slices.ContainsFunc(c.Verdict.Tools, func(t policy.Tool) bool { return t.Waiting() }) {
 			f.sampling.count = 2 // the lost status may have counted replicas, for which the tool waits
 		}
 		if len(memory.Outcomes) > 0 {

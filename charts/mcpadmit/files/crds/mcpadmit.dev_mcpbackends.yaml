@@ -1524,8 +1524,7 @@ spec:
                           type: boolean
                         probedPod:
                           description: probedPod is the pod that was probed last.
-                            The pods take turns, but one that has failed its probes
-                            goes first.
+                            The pods take turns.
                           maxLength: 253
                           type: string
                         ready:
