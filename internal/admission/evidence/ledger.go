@@ -235,25 +235,37 @@ func (l Ledger) allEnforced() bool {
 			return false
 		}
 	}
-	return true
+	return !l.isAccepted(OrphanTask) || !slices.ContainsFunc(l.subject.targets, hasOptionalHeader)
 }
 
 // planRepeats has a change confirmed, since replicas that are on their way out may have answered.
 // No other replica answers for a pod, so it is asked again only if it failed, as it may while it starts.
 func (l *Ledger) planRepeats(now time.Time) {
-	r, interval := &l.round, l.subject.policy.interval
-	soon, late := now.Add(min(earlyRepeat, interval)), now.Add(min(lateRepeat, 5*interval))
+	r, isPod := &l.round, !l.MayMeetReplicas()
 	switch {
-	case len(l.evidence) == 0 && len(l.subject.targets) == 0, l.subject.podRevision != "" && l.allEnforced():
+	case len(l.evidence) == 0 && len(l.subject.targets) == 0, isPod && l.allEnforced():
 		r.repeats = nil
-	case l.subject.podRevision != "" && r.isRepeat: // pods that differ would have each other repeated for ever
-	case r.changed && len(r.repeats) > 0 && r.repeats[0].Before(soon):
-		r.repeats = []time.Time{r.repeats[0], late} // a list that keeps changing must not put it off for ever
+	case isPod && r.isRepeat: // pods that differ would have each other repeated for ever
 	case r.changed:
-		r.repeats = []time.Time{soon, late}
+		r.repeats = l.repeatsFrom(now)
 	case r.mixed && len(r.repeats) == 0:
-		r.repeats = []time.Time{late}
+		r.repeats = l.repeatsFrom(now)[1:]
 	}
 	r.changed, r.mixed = false, false
 	r.isRepeat = r.isRepeat && !l.IsComplete()
+}
+
+func (l Ledger) repeatsFrom(now time.Time) []time.Time {
+	interval := l.subject.policy.interval
+	early, late := now.Add(min(earlyRepeat, interval)), now.Add(min(lateRepeat, 5*interval))
+	if planned := l.round.repeats; len(planned) > 0 && planned[0].Before(early) {
+		early = planned[0] // a list that keeps changing must not put it off for ever
+	}
+	return []time.Time{early, late}
+}
+
+// WithRepeats returns the ledger with the rounds planned that confirm a new result.
+func (l Ledger) WithRepeats(now time.Time) Ledger {
+	l.round.repeats = l.repeatsFrom(now)
+	return l
 }

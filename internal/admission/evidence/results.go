@@ -10,7 +10,7 @@ import (
 
 // Results says which listed tools have passed or failed their probes.
 type Results struct {
-	// Probeable holds the tools that a new round would probe.
+	// Probeable holds the tools that need probes, even those that are quarantined.
 	Probeable sets.Set[rule.Item]
 	// Passed and Failed say on which replica each was seen. That is "" for evidence from before a restart.
 	Passed, Failed map[rule.Item]string
@@ -40,7 +40,7 @@ func (l Ledger) Results() Results {
 		Rules: map[rule.Item][]string{},
 	}
 	for _, target := range l.subject.targets {
-		if target.Hidden || !l.canProbe() || l.runs.quarantineOf(target) != nil {
+		if target.Hidden || !l.canProbe() {
 			continue
 		}
 		item := target.Item()
@@ -84,9 +84,10 @@ func hasOptionalHeader(target Target) bool {
 func (l Ledger) WithDue(tools sets.Set[rule.Item]) Ledger {
 	l = l.clone()
 	l.round.isRepeat = true
+	l.work.recalibrate() // what stops a call on one replica may not stop it on another
 	for _, target := range l.subject.targets {
 		known, isKnown := l.evidence[target.key()]
-		if !isKnown || target.Hidden || !tools.Has(target.Item()) {
+		if !isKnown || target.Hidden || !tools.Has(target.Item()) || l.runs.quarantineOf(target) != nil {
 			continue
 		}
 		known.round = l.round.number - 1

@@ -220,3 +220,101 @@ func TestEditedRecordOpensNoGate(t *testing.T) {
 		})
 	}
 }
+
+func TestPodThatFailsOneToolStillGetsItsTurnForTheOthers(t *testing.T) {
+	t.Parallel()
+	simulatePods(t, annotated("a", "b"), "a b", func(s *simulation) {
+		s.addPods(openOn("b", "a", "b"), "v1-d")
+		s.run(7 * time.Hour)
+		s.pods["v1-d"].Set(&mcptest.Mock{Tools: annotated("a", "b").Tools, SkipParamHeaders: true})
+		s.run(24 * time.Hour)
+		s.expectExports("a", "")
+	})
+}
+
+func TestPodsThatFailOnlyWhileStartingCostMinutes(t *testing.T) {
+	t.Parallel()
+	healthy := serving(mcptest.Annotated("a"), mcptest.Optional("b"))
+	for _, starting := range []*mcptest.Mock{
+		{Tools: healthy.Tools, SkipParamHeaders: true}, {Tools: healthy.Tools, AcceptOrphans: true},
+	} {
+		for _, gap := range []time.Duration{30 * time.Second, time.Minute, 110 * time.Second} {
+			simulatePods(t, healthy, "a b", func(s *simulation) {
+				for i := range 6 {
+					warmsUp := mcptest.Divert(until(time.Now().Add(20*time.Second)), starting, healthy)
+					s.addPods(warmsUp, fmt.Sprint("v2-", i))
+					s.run(gap)
+				}
+				s.run(5 * time.Minute)
+				s.expectAdmitted("a b")
+			})
+		}
+	}
+}
+
+func TestQuarantineLiftsNoBlame(t *testing.T) {
+	t.Parallel()
+	healthy := annotated("a", "b")
+	simulatePods(t, healthy, "a b", func(s *simulation) {
+		s.addPod("v2-a", openOn("b", "a", "b"), true)
+		s.run(time.Minute)
+		s.addPod("v2-b", healthy, true)
+		s.run(time.Hour)
+		s.pods["v2-a"].Set(mcptest.Divert(mcptest.CallsTo("b"), mcptest.Status(500), healthy))
+		s.run(7 * time.Hour)
+		s.expect("quarantined tools", len(s.object.Status.Probe.Quarantined), 1)
+		s.expectGate("v2-b", "HeaderNotEnforced")
+		s.expectExports()
+	})
+}
+
+func TestFailureStaysWithEachPodThatHadIt(t *testing.T) {
+	t.Parallel()
+	lax := openOn("b", "a", "b")
+	simulatePods(t, annotated("a", "b"), "a b", func(s *simulation) {
+		s.addPods(lax, "v1-d", "v1-e")
+		s.run(13 * time.Hour)
+		s.removePods("v1-e")
+		s.takeDown("v1-d")
+		s.run(20 * time.Minute)
+		s.pods["v1-d"].Set(withoutProbes(lax))
+		s.bringBack("v1-d")
+		s.run(time.Second)
+		s.expectExports("a", "a b", "a")
+	})
+}
+
+func TestFailedPodIsProbedWhenItIsReadyAgainWithoutARestart(t *testing.T) {
+	t.Parallel()
+	for _, away := range []time.Duration{10 * time.Second, 2 * time.Minute} {
+		simulatePods(t, annotated("a", "b"), "a b", func(s *simulation) {
+			s.addPods(openOn("b", "a", "b"), "v1-d")
+			s.run(7 * time.Hour)
+			s.takeDown("v1-d")
+			s.run(away)
+			s.pods["v1-d"].Set(annotated("a", "b"))
+			s.bringBack("v1-d")
+			s.pod("v1-d").Restarts = 0
+			s.run(time.Minute)
+			s.expectExports("a", "a b")
+		})
+	}
+}
+
+func TestOutageOfAllPodsClearsNone(t *testing.T) {
+	t.Parallel()
+	simulatePods(t, annotated("a", "b"), "a b", func(s *simulation) {
+		s.addPods(openOn("b", "a", "b"), "v1-d")
+		s.run(7 * time.Hour)
+		names := []string{"v1-a", "v1-b", "v1-c", "v1-d"}
+		for _, name := range names {
+			s.takeDown(name)
+		}
+		s.run(time.Hour)
+		for _, name := range names {
+			s.bringBack(name)
+			s.run(10 * time.Second)
+		}
+		s.expectExports("a")
+	})
+}

@@ -261,16 +261,17 @@ func (f *facts) views() []view {
 		}
 		return views
 	}
-	var weights []int
+	var blames []blame
 	for _, r := range f.pods {
 		if !r.counts() || r.list == nil {
 			continue
 		}
 		i := slices.IndexFunc(views, func(v view) bool { return v.list == r.list && v.cohort == r.cohort })
 		if i < 0 {
-			views, weights = append(views, view{r.list, r.pod.Name, r.cohort}), append(weights, r.blame.weight())
-		} else if r.blame.weight() > weights[i] {
-			views[i].pod, weights[i] = r.pod.Name, r.blame.weight()
+			views = append(views, view{r.list, r.pod.Name, r.cohort})
+			blames = append(blames, r.blame)
+		} else if r.blame.outweighs(blames[i]) {
+			views[i].pod, blames[i] = r.pod.Name, r.blame
 		}
 	}
 	return views

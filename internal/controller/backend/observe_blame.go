@@ -19,7 +19,8 @@ import (
 type blame struct {
 	// suspected has the tools that have failed on some pod of its cohort, with the rules that they broke.
 	suspected map[rule.Item][]string
-	// failed are those that were first seen to fail on this pod, when its target had the ID failedAs.
+	// failed are those that were seen to fail on this pod. failedAs is the ID of its target then,
+	// or "" if it has been down since.
 	failed   sets.Set[rule.Item]
 	failedAs string
 }
@@ -29,8 +30,15 @@ func (b blame) equals(other blame) bool {
 		maps.EqualFunc(b.suspected, other.suspected, slices.Equal)
 }
 
-// weight ranks a pod that has failed above one that is suspected, and that above the others.
-func (b blame) weight() int { return min(len(b.failed), 1) + min(len(b.suspected), 1) }
+func (b blame) hasNewFailure(before blame) bool {
+	return len(b.failed) > 0 && (b.failedAs != before.failedAs || !before.failed.IsSuperset(b.failed))
+}
+
+// outweighs picks the pod for findings to name, given that of an older one. Turns and rechecks go from the newest
+// pod to the oldest, so the newest that has failed and the oldest that is suspected stay the same for longest.
+func (b blame) outweighs(older blame) bool {
+	return len(b.failed) > 0 || len(b.suspected) > 0 && len(older.suspected) == 0
+}
 
 // suspecting returns the blame with the tools that are failing.
 func (b blame) suspecting(failing map[rule.Item][]string) blame {
@@ -80,20 +88,26 @@ func (f *facts) blamedPods(key string, p *policy.Policy, now time.Time) (pods []
 	return pods
 }
 
-func failedOnAny(pods []*replica) sets.Set[rule.Item] {
-	all := sets.New[rule.Item]()
+// failuresOf counts, by tool, the pods that have failed it.
+func failuresOf(pods []*replica) map[rule.Item]int {
+	counts := map[rule.Item]int{}
 	for _, r := range pods {
-		maps.Copy(all, r.blame.failed)
+		for item := range r.blame.failed {
+			counts[item]++
+		}
 	}
-	return all
+	return counts
 }
 
-// noteResults takes a pod that has just been probed.
-func (o *observation) noteResults(r *replica, results evidence.Results) {
+// maxFailedPods bounds what is stored where all pods fail. The others are merely suspected.
+const maxFailedPods = 4
+
+// blameAfter returns the blame of a pod that has just been probed.
+func (o *observation) blameAfter(r *replica, results evidence.Results) blame {
 	if len(r.blame.suspected) == 0 && len(results.Failed) == 0 {
-		return
+		return r.blame
 	}
-	failedBefore := failedOnAny(o.blamedPods(r.cohort, o.policy, o.now))
+	failures := failuresOf(o.blamedPods(r.cohort, o.policy, o.now))
 	b := r.blame.suspecting(results.Rules)
 	b.suspected, b.failed = maps.Clone(b.suspected), b.failed.Clone()
 	for item := range b.suspected {
@@ -103,7 +117,7 @@ func (o *observation) noteResults(r *replica, results evidence.Results) {
 		case results.Passed[item] == r.target.ID, isSurplus:
 			delete(b.suspected, item)
 			b.failed.Delete(item)
-		case results.Failed[item] == r.target.ID && (b.failed.Has(item) || !failedBefore.Has(item)):
+		case results.Failed[item] == r.target.ID && (b.failed.Has(item) || failures[item] < maxFailedPods):
 			b.failed.Insert(item)
 			b.failedAs = r.target.ID
 		}
@@ -111,7 +125,7 @@ func (o *observation) noteResults(r *replica, results evidence.Results) {
 	if len(b.failed) == 0 {
 		b.failedAs = ""
 	}
-	r.blame = b
+	return b
 }
 
 // followBlame has all pods of a cohort suspected of what one has failed, and then probes those that might be cleared.
@@ -135,33 +149,34 @@ func (o *observation) followBlame() {
 // startRecheck hands the round to the newest pod that has tools to be probed for, if there is one.
 func (o *observation) startRecheck(key string, results evidence.Results) {
 	c, pods := o.cohorts[key], o.blamedPods(key, o.policy, o.now)
-	failedOnSome := failedOnAny(pods)
+	failures := failuresOf(pods)
 	for _, r := range slices.Backward(pods) {
 		if !r.answers() || o.now.Before(r.rechecks.nextAt) {
 			continue
 		}
-		tools := r.toolsToRecheck(results, failedOnSome)
+		tools := r.toolsToRecheck(results, failures)
 		if len(tools) == 0 {
 			continue
 		}
-		c.ledger = c.ledger.WithDue(tools)
-		if _, canProbe := c.ledger.NextProbe(o.now); canProbe {
+		ledger := c.ledger.WithDue(tools)
+		if _, canProbe := ledger.NextProbe(o.now); canProbe {
+			c.ledger = ledger
 			c.turn = turn{pod: r.pod.Name, round: c.ledger.Round(), at: c.turn.at}
 			r.rechecks = r.rechecks.next(o.policy, o.now)
 			o.cohorts[key] = c
+			return
 		}
-		return
 	}
 }
 
 // toolsToRecheck returns the tools that a pod might pass now. The pod that has failed a tool might if it has
-// restarted, or if another has passed. Its siblings are asked only once it has passed too, or is gone.
-func (r *replica) toolsToRecheck(results evidence.Results, failedOnSome sets.Set[rule.Item]) sets.Set[rule.Item] {
+// been away, or if another has passed. Its siblings are asked only once it has passed too, or is gone.
+func (r *replica) toolsToRecheck(results evidence.Results, failures map[rule.Item]int) sets.Set[rule.Item] {
 	tools := sets.New[rule.Item]()
 	for item := range r.blame.suspected {
 		_, isStillFailing := results.Failed[item]
 		mayBeFixed := r.blame.failed.Has(item) && (r.blame.failedAs != r.target.ID || !isStillFailing)
-		if results.Probeable.Has(item) && (mayBeFixed || !failedOnSome.Has(item)) {
+		if results.Probeable.Has(item) && (mayBeFixed || failures[item] == 0) {
 			tools.Insert(item)
 		}
 	}

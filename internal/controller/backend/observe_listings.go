@@ -60,7 +60,12 @@ func (o *observation) resume() {
 	}
 	for r := range o.replicas() {
 		if r.failure != nil {
-			r.failingSince, r.silentSince = o.now, o.now
+			r.failingSince = o.now
+		}
+	}
+	for i, r := range o.pods {
+		if !r.silentSince.IsZero() && !o.ended.outageSince.IsZero() {
+			o.pods[i].silentSince = o.now
 		}
 	}
 	for item, found := range o.missing {

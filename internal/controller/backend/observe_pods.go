@@ -187,10 +187,11 @@ func (r replica) following(pod Pod, getsTraffic bool, linger time.Duration, now 
 	case lingers && pod.Running:
 		r.role = serving
 	case lingers:
-		r.role = leaving
+		r.role, r.blame.failedAs = leaving, ""
 	case pod.Running:
 		r.role, r.leavesAt = candidate, time.Time{}
 	default:
+		r.blame.failedAs = ""
 		return replica{
 			pod: pod, blame: r.blame,
 			failingSince: Earliest(r.failingSince, now), silentSince: Earliest(r.silentSince, now),

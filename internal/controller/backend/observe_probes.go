@@ -28,6 +28,8 @@ type cohort struct {
 	isProbed bool
 
 	turn turn
+	// probedPod is the last that has had its turn. Repeats and rechecks are out of turn.
+	probedPod string
 }
 
 // turn says which pod has a cohort's round.
@@ -87,7 +89,7 @@ func (o *observation) joinCohort(r *replica, before replica) {
 	c, isFork := o.cohorts[before.cohort]
 	if !isFork {
 		restored := o.restored[r.pod.Revision]
-		c = cohort{ledger: o.stored, isProbed: restored.Probed, turn: turn{pod: restored.ProbedPod}}
+		c = cohort{ledger: o.stored, isProbed: restored.Probed, probedPod: restored.ProbedPod}
 	}
 	if c.ledger.PodRevision() != r.pod.Revision {
 		c.ledger = evidence.Ledger{}.WithSuspectedRunsOf(o.stored)
@@ -169,15 +171,21 @@ func (o *observation) noteProbes(outcome *Outcome) {
 		}
 		return
 	}
-	r.probedAt = o.now
 	if batch.Probed && r.counts() {
 		o.ended.lastProbe = o.now
 	}
 	c := o.cohorts[key]
+	if !c.ledger.IsRepeat() {
+		r.probedAt, c.probedPod = o.now, r.pod.Name
+	}
 	c.ledger = batch.Ledger
 	c.turn = turn{pod: r.pod.Name, round: batch.Round(), at: o.now, failed: batch.Failure != ""}
 	if !r.isURL() {
-		o.noteResults(r, c.ledger.Results())
+		before := r.blame
+		r.blame = o.blameAfter(r, c.ledger.Results())
+		if r.blame.hasNewFailure(before) { // the pod may only be starting
+			c.ledger = c.ledger.WithRepeats(o.now)
+		}
 	}
 	if batch.Probed && !c.keepVerdictsUntil.IsZero() {
 		c.keepVerdictsUntil = o.now.Add(c.grace)

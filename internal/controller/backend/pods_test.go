@@ -492,7 +492,9 @@ func TestHangingProbeDelaysNoListing(t *testing.T) {
 		s.run(3500 * time.Millisecond)
 		s.expect("a probe hangs", s.requestsTo("v1", "tools/call") > 0, true)
 		s.expectExcluded("b", "InvalidHeaderName", "")
-		s.run(4 * time.Second) // the probe times out after ten
-		s.expect("listings that have given back their slots", s.object.Status.Replicas.Listed, 23)
+		s.run(4 * time.Second)          // the probe times out after ten
+		for name, pod := range s.pods { // they outnumber the slots
+			s.expect(name+" is listed", len(pod.Requests("tools/list")) > 0, true)
+		}
 	})
 }

@@ -153,7 +153,7 @@ func (r *rendering) countReplicas() *v1alpha1.ReplicasStatus {
 			counts.Revisions = append(counts.Revisions, v1alpha1.RevisionStatus{Name: name, Pod: pod.pod.Name})
 		}
 		revision := &counts.Revisions[i]
-		revision.ProbedPod = cmp.Or(revision.ProbedPod, f.cohorts[pod.cohort].turn.pod)
+		revision.ProbedPod = cmp.Or(revision.ProbedPod, f.cohorts[pod.cohort].probedPod)
 		if whyHeld != "" {
 			counts.Gated++
 			revision.Gated++

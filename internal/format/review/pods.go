@@ -20,7 +20,7 @@ type PodGroup struct {
 	UIDs     []types.UID `json:"uids"`
 	// Suspected has the tools that have failed their probes on a like pod, with the rules that they broke.
 	Suspected map[rule.Item][]string `json:"suspected,omitempty"`
-	// Failed are those that were first seen to fail on these.
+	// Failed are those that were seen to fail on these.
 	Failed []rule.Item `json:"failed,omitempty"`
 	// FailedAs identifies the run of the pod's containers in which they did.
 	FailedAs string `json:"failedAs,omitempty"`
