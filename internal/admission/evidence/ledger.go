@@ -255,17 +255,15 @@ func (l *Ledger) planRepeats(now time.Time) {
 	r.isRepeat = r.isRepeat && !l.IsComplete()
 }
 
+// RepeatTimes returns when to confirm what a probe has shown at some time, given the interval of the listings.
+func RepeatTimes(shownAt time.Time, interval time.Duration) (early, late time.Time) {
+	return shownAt.Add(min(earlyRepeat, interval)), shownAt.Add(min(lateRepeat, 5*interval))
+}
+
 func (l Ledger) repeatsFrom(now time.Time) []time.Time {
-	interval := l.subject.policy.interval
-	early, late := now.Add(min(earlyRepeat, interval)), now.Add(min(lateRepeat, 5*interval))
+	early, late := RepeatTimes(now, l.subject.policy.interval)
 	if planned := l.round.repeats; len(planned) > 0 && planned[0].Before(early) {
 		early = planned[0] // a list that keeps changing must not put it off for ever
 	}
 	return []time.Time{early, late}
-}
-
-// WithRepeats returns the ledger with the rounds planned that confirm a new result.
-func (l Ledger) WithRepeats(now time.Time) Ledger {
-	l.round.repeats = l.repeatsFrom(now)
-	return l
 }

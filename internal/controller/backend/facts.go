@@ -38,6 +38,8 @@ type facts struct {
 	pods             []replica
 	// noneReadySince is set while the Service has no ready pod.
 	noneReadySince time.Time
+	// allSilentSince is set while no replica answers, not even one that gets no traffic.
+	allSilentSince time.Time
 	// held has the revisions that the gate holds back. The time is set once none of their pods is left.
 	held     map[string]time.Time
 	url      replica

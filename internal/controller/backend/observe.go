@@ -44,6 +44,10 @@ func observe(
 			o.noteOutcome(r, outcome)
 		}
 	}
+	// A pod that was listed at its gate may end an outage just by getting traffic.
+	if !o.ended.outageSince.IsZero() && o.has(func(r *replica) bool { return r.role == serving && r.answers() }) {
+		o.noteService()
+	}
 	o.reviewListsUnderPolicies()
 	o.followBlame()
 	o.notePhase()
@@ -120,6 +124,9 @@ func (o *observation) notePhase() {
 		o.ended.request, o.ended.failure = o.request, o.outageCause()
 		o.ended.outageSince = Earliest(o.ended.outageSince, o.now)
 		o.ended.paused = true
+		if !o.has((*replica).answers) {
+			o.allSilentSince = Earliest(o.allSilentSince, o.now)
+		}
 	// Without the first probes, a new tool would be excluded only to be admitted a moment later.
 	case o.awaitsFirstProbes(), o.policy.Known.Unfinished:
 		o.phase = checking

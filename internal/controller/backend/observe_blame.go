@@ -23,10 +23,12 @@ type blame struct {
 	// or "" if it has been down since.
 	failed   sets.Set[rule.Item]
 	failedAs string
+	// failedAt is when it last failed anew, in whole seconds. The pod may only have been starting.
+	failedAt time.Time
 }
 
 func (b blame) equals(other blame) bool {
-	return b.failedAs == other.failedAs && b.failed.Equal(other.failed) &&
+	return b.failedAs == other.failedAs && b.failedAt.Equal(other.failedAt) && b.failed.Equal(other.failed) &&
 		maps.EqualFunc(b.suspected, other.suspected, slices.Equal)
 }
 
@@ -61,13 +63,26 @@ func (b blame) suspecting(failing map[rule.Item][]string) blame {
 type rechecks struct {
 	count  int
 	nextAt time.Time
+	// lastAt is when the last one began.
+	lastAt time.Time
+}
+
+// confirmationAt returns when the pod's failures are next to be confirmed, or zero.
+func (r *replica) confirmationAt(p *policy.Policy) time.Time {
+	early, late := evidence.RepeatTimes(r.blame.failedAt, p.Interval)
+	for _, at := range []time.Time{early, late} {
+		if len(r.blame.failed) > 0 && at.After(r.rechecks.lastAt) {
+			return at
+		}
+	}
+	return time.Time{}
 }
 
 func (r rechecks) next(p *policy.Policy, now time.Time) rechecks {
 	if now.Sub(r.nextAt) > evidence.Grace(p) {
 		r.count = 0
 	}
-	return rechecks{r.count + 1, now.Add(failure.Backoff(r.count+1, firstBackoff, evidence.Grace(p)))}
+	return rechecks{r.count + 1, now.Add(failure.Backoff(r.count+1, firstBackoff, evidence.Grace(p))), now}
 }
 
 // mayServe is false for a pod that is gone for good, or has not answered for so long that it may be.
@@ -123,7 +138,10 @@ func (o *observation) blameAfter(r *replica, results evidence.Results) blame {
 		}
 	}
 	if len(b.failed) == 0 {
-		b.failedAs = ""
+		b.failedAs, b.failedAt = "", time.Time{}
+	}
+	if b.hasNewFailure(r.blame) {
+		b.failedAt = o.now.Truncate(time.Second)
 	}
 	return b
 }
@@ -154,7 +172,7 @@ func (o *observation) startRecheck(key string, results evidence.Results) {
 		if !r.answers() || o.now.Before(r.rechecks.nextAt) {
 			continue
 		}
-		tools := r.toolsToRecheck(results, failures)
+		tools := r.toolsToRecheck(results, failures, isDue(r.confirmationAt(o.policy), o.now))
 		if len(tools) == 0 {
 			continue
 		}
@@ -170,12 +188,15 @@ func (o *observation) startRecheck(key string, results evidence.Results) {
 }
 
 // toolsToRecheck returns the tools that a pod might pass now. The pod that has failed a tool might if it has
-// been away, or if another has passed. Its siblings are asked only once it has passed too, or is gone.
-func (r *replica) toolsToRecheck(results evidence.Results, failures map[rule.Item]int) sets.Set[rule.Item] {
+// been away, if another has passed, or if it was only starting. Its siblings are asked only once it has passed too,
+// or is gone.
+func (r *replica) toolsToRecheck(
+	results evidence.Results, failures map[rule.Item]int, mayHaveStarted bool,
+) sets.Set[rule.Item] {
 	tools := sets.New[rule.Item]()
 	for item := range r.blame.suspected {
 		_, isStillFailing := results.Failed[item]
-		mayBeFixed := r.blame.failed.Has(item) && (r.blame.failedAs != r.target.ID || !isStillFailing)
+		mayBeFixed := r.blame.failed.Has(item) && (r.blame.failedAs != r.target.ID || !isStillFailing || mayHaveStarted)
 		if results.Probeable.Has(item) && (mayBeFixed || failures[item] == 0) {
 			tools.Insert(item)
 		}

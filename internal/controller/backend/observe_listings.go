@@ -39,9 +39,25 @@ func (o *observation) noteAnswer(r *replica, tools int) {
 	r.polls.lastListed = o.now
 	r.polls.failures, r.polls.emptyLists = 0, emptyLists
 	r.failure, r.failingSince, r.silentSince = nil, time.Time{}, time.Time{}
-	if r.role != serving {
-		return
+	o.endSilence()
+	if r.role == serving {
+		o.noteService()
 	}
+}
+
+// endSilence keeps the time in which nothing answered from counting against any pod.
+func (o *observation) endSilence() {
+	for i, r := range o.pods {
+		if !r.silentSince.IsZero() && !o.allSilentSince.IsZero() {
+			silentAlone := max(o.allSilentSince.Sub(r.silentSince), 0)
+			o.pods[i].silentSince = o.now.Add(-silentAlone)
+		}
+	}
+	o.allSilentSince = time.Time{}
+}
+
+// noteService takes in that a replica which gets traffic answers.
+func (o *observation) noteService() {
 	if !o.startup.wasRaised() {
 		o.startup = newDoubt(o.policy, o.now)
 	}
@@ -61,11 +77,6 @@ func (o *observation) resume() {
 	for r := range o.replicas() {
 		if r.failure != nil {
 			r.failingSince = o.now
-		}
-	}
-	for i, r := range o.pods {
-		if !r.silentSince.IsZero() && !o.ended.outageSince.IsZero() {
-			o.pods[i].silentSince = o.now
 		}
 	}
 	for item, found := range o.missing {

@@ -168,6 +168,7 @@ func (r replica) following(pod Pod, getsTraffic bool, linger time.Duration, now 
 	if pod.Running && target.ID != r.target.ID {
 		restarted := replica{role: r.role, leavesAt: r.leavesAt, target: target}
 		restarted.blame, restarted.silentSince = r.blame, r.silentSince
+		restarted.rechecks.lastAt = r.rechecks.lastAt
 		if pod.Revision == r.pod.Revision {
 			restarted.list, restarted.cohort = r.list, r.cohort
 		}

@@ -181,11 +181,7 @@ func (o *observation) noteProbes(outcome *Outcome) {
 	c.ledger = batch.Ledger
 	c.turn = turn{pod: r.pod.Name, round: batch.Round(), at: o.now, failed: batch.Failure != ""}
 	if !r.isURL() {
-		before := r.blame
 		r.blame = o.blameAfter(r, c.ledger.Results())
-		if r.blame.hasNewFailure(before) { // the pod may only be starting
-			c.ledger = c.ledger.WithRepeats(o.now)
-		}
 	}
 	if batch.Probed && !c.keepVerdictsUntil.IsZero() {
 		c.keepVerdictsUntil = o.now.Add(c.grace)

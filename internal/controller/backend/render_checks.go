@@ -106,7 +106,7 @@ func (r *rendering) nextStep() time.Time {
 		}
 	}
 	for _, pod := range f.pods {
-		times = append(times, pod.rechecks.nextAt)
+		times = append(times, pod.rechecks.nextAt, pod.confirmationAt(p))
 		if pod.pod.Held || len(pod.blame.suspected) > 0 {
 			times = append(times, pod.silentSince.Add(comebackTime), pod.silentSince.Add(evidence.Grace(p)))
 		}

@@ -133,6 +133,9 @@ func (r *rendering) podGroups() (groups []review.PodGroup) {
 			continue
 		}
 		group := review.PodGroup{Revision: pod.pod.Revision, FailedAs: pod.blame.failedAs}
+		if !pod.blame.failedAt.IsZero() {
+			group.FailedAt = pod.blame.failedAt.Unix()
+		}
 		if pod.list == nil && !pod.silentSince.IsZero() {
 			group.SilentSince = pod.silentSince.Unix()
 		}

@@ -84,6 +84,7 @@ func restoreFacts(id catalog.Backend, stored Stored) facts {
 	reachable := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReachable)
 	if reachable != nil && reachable.Status == metav1.ConditionFalse {
 		f.ended.outageSince = reachable.LastTransitionTime.Time
+		f.allSilentSince = f.ended.outageSince
 	}
 	if replicas := status.Replicas; replicas != nil {
 		for _, revision := range replicas.Revisions {
@@ -146,6 +147,7 @@ func (s *State) restorePods(stored review.Pods) {
 	s.Wanted.pods = stored
 	for _, group := range stored.Groups {
 		r := replica{pod: Pod{Revision: group.Revision}, blame: restoreBlame(group)}
+		r.rechecks.lastAt = s.facts.ended.lastProbe
 		if group.SilentSince != 0 {
 			r.silentSince = time.Unix(group.SilentSince, 0)
 		}
@@ -171,6 +173,9 @@ func (s *State) restorePods(stored review.Pods) {
 
 func restoreBlame(group review.PodGroup) blame {
 	b := blame{suspected: map[rule.Item][]string{}, failedAs: group.FailedAs}
+	if group.FailedAt != 0 {
+		b.failedAt = time.Unix(group.FailedAt, 0)
+	}
 	for item, rules := range group.Suspected {
 		if len(rules) > 0 && !slices.ContainsFunc(rules, func(name string) bool { return !evidence.IsFailure(name) }) {
 			b.suspected[item] = rules

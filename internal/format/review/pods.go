@@ -24,6 +24,8 @@ type PodGroup struct {
 	Failed []rule.Item `json:"failed,omitempty"`
 	// FailedAs identifies the run of the pod's containers in which they did.
 	FailedAs string `json:"failedAs,omitempty"`
+	// FailedAt is when they last failed anew, in seconds since 1970.
+	FailedAt int64 `json:"failedAt,omitzero"`
 	// SilentSince is the Unix time since which they have not answered, if they do not.
 	SilentSince int64 `json:"silentSince,omitzero"`
 }
