@@ -22,6 +22,7 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/controller"
 	"github.com/mcpadmit/mcpadmit/internal/controller/metrics"
 	"github.com/mcpadmit/mcpadmit/internal/mcp/egress"
+	"github.com/mcpadmit/mcpadmit/internal/memlimit"
 	"github.com/mcpadmit/mcpadmit/internal/version"
 )
 
@@ -46,7 +47,8 @@ func run() error {
 		fmt.Println("mcpadmit manager", version.String())
 		return nil
 	}
-	tuneGarbageCollector()
+	// Most of the heap is remembered verdicts, so the default of letting it double wastes more than it saves.
+	memlimit.Tune(30)
 	if s.pprofAddress == "" || s.pprofAddress == "0" {
 		runtime.MemProfileRate = 0 // nobody could read the profile
 	}

@@ -1,4 +1,4 @@
-package main
+package memlimit
 
 import (
 	"math"
@@ -14,7 +14,7 @@ func TestMemoryLimitLeavesHeadroom(t *testing.T) {
 		t.Setenv("CONTAINER_MEMORY_LIMIT", c.container)
 		t.Setenv("GOMEMLIMIT", c.explicit)
 		debug.SetMemoryLimit(math.MaxInt64)
-		tuneGarbageCollector()
+		Tune(100)
 		if got := debug.SetMemoryLimit(math.MaxInt64); got != c.want {
 			t.Errorf("%+v: got %d", c, got)
 		}

@@ -1,4 +1,5 @@
-package main
+// Package memlimit sets Go's garbage collector for a program that runs in a container.
+package memlimit
 
 import (
 	"os"
@@ -6,11 +7,10 @@ import (
 	"strconv"
 )
 
-// tuneGarbageCollector sets what the environment does not.
-func tuneGarbageCollector() {
-	// Most of the heap is remembered verdicts, so the default of letting it double wastes more than it saves.
+// Tune sets what GOGC and GOMEMLIMIT leave open. The container's limit is in CONTAINER_MEMORY_LIMIT, in bytes.
+func Tune(gcPercent int) {
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(30)
+		debug.SetGCPercent(gcPercent)
 	}
 	// The limit is soft, and covers neither the program's code nor its sockets, so it must be below the container's.
 	limit, err := strconv.ParseInt(os.Getenv("CONTAINER_MEMORY_LIMIT"), 10, 64)
