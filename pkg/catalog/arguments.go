@@ -1,15 +1,11 @@
 package catalog
 
 import (
-	"bytes"
 	"errors"
-	"io"
 	"strings"
-	"unicode/utf8"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/mcpadmit/mcpadmit/internal/canonical"
+	"github.com/mcpadmit/mcpadmit/internal/strictjson"
 )
 
 var errInvalidArguments = errors.New("the arguments are not valid JSON with unique keys")
@@ -21,49 +17,38 @@ func parseMirrored(arguments []byte, headers []Header) (any, error) {
 	for i, h := range headers {
 		paths[i] = h.Path
 	}
-	// JavaScript sends a lone surrogate whenever it cuts a string short. The decoder refuses a key that comes twice.
-	decoder := jsontext.NewDecoder(bytes.NewBuffer(arguments), jsontext.AllowInvalidUTF8(true))
-	parsed, err := parseAlong(decoder, paths)
-	if err != nil || !utf8.Valid(arguments) {
-		return nil, errInvalidArguments
-	}
-	if _, err := decoder.ReadToken(); !errors.Is(err, io.EOF) {
+	var parsed any
+	err := strictjson.Read(arguments, func(r *strictjson.Reader) (err error) {
+		parsed, err = parseAlong(r, paths)
+		return err
+	})
+	if err != nil {
 		return nil, errInvalidArguments
 	}
 	return parsed, nil
 }
 
-func parseAlong(decoder *jsontext.Decoder, paths [][]string) (any, error) {
-	if decoder.PeekKind() != '{' {
-		value, err := decoder.ReadValue()
-		if err != nil || value.Kind() == '[' {
+func parseAlong(r *strictjson.Reader, paths [][]string) (any, error) {
+	if r.Peek() != '{' {
+		value, err := r.Value()
+		if err != nil || value[0] == '[' {
 			return []any{}, err // no header mirrors an array
 		}
 		return canonical.Parse(value)
 	}
-	_, _ = decoder.ReadToken() // PeekKind has seen it
 	object, hasLookalike := map[string]any{}, false
-	for decoder.PeekKind() != '}' {
-		token, err := decoder.ReadToken()
-		if err != nil {
-			return nil, err
-		}
-		key := token.String()
-		rest, isLookalike := below(paths, key)
+	err := r.Members(func(key []byte) (err error) {
+		rest, isLookalike := below(paths, string(key))
 		if len(rest) > 0 {
-			object[key], err = parseAlong(decoder, rest)
-		} else {
-			err = decoder.SkipValue()
+			object[string(key)], err = parseAlong(r, rest)
+			return err
 		}
-		if err != nil {
-			return nil, err
+		// One is enough to refuse the call.
+		if isLookalike && !hasLookalike {
+			object[string(key)], hasLookalike = nil, true
 		}
-		// One is enough for compare to refuse the call.
-		if isLookalike && len(rest) == 0 && !hasLookalike {
-			object[key], hasLookalike = nil, true
-		}
-	}
-	_, err := decoder.ReadToken()
+		return r.Skip()
+	})
 	return object, err
 }
 

@@ -31,7 +31,8 @@ var (
 
 // CheckCall returns nil if the tool is admitted and the request's Mcp-Param headers agree with
 // arguments, the raw params.arguments of a tools/call. Headers that the tool does not declare are
-// ignored, as the specification asks.
+// ignored, as the specification asks. If the tool has alternatives, the call needs the headers of one definition,
+// and may contradict none.
 //
 // The error never quotes a value.
 func (c *Catalog) CheckCall(name string, header http.Header, arguments []byte) error {
@@ -54,60 +55,101 @@ func (c *Catalog) checkCall(name string, header http.Header, arguments []byte, r
 	if len(trimmed) > 0 && trimmed[0] != '{' && string(trimmed) != "null" {
 		return fmt.Errorf("%w: the arguments are not an object", ErrHeaderMismatch)
 	}
-	compared := tool.Headers
-	if !requireHeaders {
-		compared = slices.DeleteFunc(slices.Clone(compared), func(h Header) bool {
-			return len(header.Values(ParamHeaderPrefix+h.Name)) == 0
-		})
+	definitions := [][]Header{tool.Headers}
+	for _, alternative := range tool.Alternatives {
+		definitions = append(definitions, alternative.Headers)
 	}
+	compared := slices.DeleteFunc(slices.Concat(definitions...), func(h Header) bool {
+		return !requireHeaders && len(h.linesIn(header)) == 0
+	})
 	if len(compared) == 0 {
 		return nil
 	}
-	var parsed any
+	sent := call{header: header, declared: compared}
 	if len(arguments) > 0 {
 		var err error
 		// With a key twice, the backend might read the value that was not compared.
-		if parsed, err = parseMirrored(arguments, compared); err != nil {
+		if sent.arguments, err = parseMirrored(arguments, compared); err != nil {
 			return fmt.Errorf("%w: %w", ErrHeaderMismatch, err)
 		}
 	}
 	for _, declared := range compared {
-		if problem := declared.compare(header.Values(ParamHeaderPrefix+declared.Name), parsed); problem != "" {
-			return fmt.Errorf("%w: %s%s %s", ErrHeaderMismatch, ParamHeaderPrefix, declared.Name, problem)
+		if problem := sent.compare(declared); problem != "" {
+			return declared.mismatch(problem)
 		}
+	}
+	// The caller may have listed any one of the definitions.
+	if requireHeaders && !slices.ContainsFunc(definitions, sent.hasAll) {
+		return tool.Headers[slices.IndexFunc(tool.Headers, sent.lacks)].mismatch("is missing")
 	}
 	return nil
 }
 
-func (h Header) compare(lines []string, argument any) (problem string) {
+func (h Header) linesIn(header http.Header) []string {
+	return header.Values(ParamHeaderPrefix + h.Name)
+}
+
+func (h Header) mismatch(problem string) error {
+	return fmt.Errorf("%w: %s%s %s", ErrHeaderMismatch, ParamHeaderPrefix, h.Name, problem)
+}
+
+// call is what a caller sent, and the headers that any admitted definition of the tool declares.
+type call struct {
+	header    http.Header
+	arguments any
+	declared  []Header
+}
+
+// argumentOf returns nil for an argument that is absent.
+func (c call) argumentOf(h Header) (argument any, problem string) {
+	argument = c.arguments
 	for _, property := range h.Path {
 		object, isObject := argument.(map[string]any)
 		if !isObject && argument != nil {
-			return "has an argument whose parent is not an object"
+			return nil, "has an argument whose parent is not an object"
 		}
 		for key := range object {
 			// Go's encoding/json, for one, would take this key for the argument.
 			if key != property && strings.EqualFold(key, property) {
-				return "has an argument whose name differs only in case"
+				return nil, "has an argument whose name differs only in case"
 			}
 		}
 		argument = object[property]
 	}
+	return argument, ""
+}
+
+func (c call) lacks(h Header) bool {
+	argument, _ := c.argumentOf(h)
+	return argument != nil && len(h.linesIn(c.header)) == 0
+}
+
+func (c call) hasAll(headers []Header) bool { return !slices.ContainsFunc(headers, c.lacks) }
+
+// compare requires that a header mirrors some argument, and each argument that any definition ties it to.
+func (c call) compare(h Header) (problem string) {
+	argument, problem := c.argumentOf(h)
+	lines := h.linesIn(c.header)
+	if problem != "" || len(lines) == 0 {
+		return problem
+	}
+	value, isWellFormed := DecodeHeaderValue(lines[0])
+	var hasArgument, matches bool
+	for _, other := range c.declared {
+		if strings.EqualFold(other.Name, h.Name) {
+			otherArgument, _ := c.argumentOf(other)
+			hasArgument = hasArgument || otherArgument != nil
+			matches = matches || slices.Equal(other.Path, h.Path) && mirrors(value, argument, other.Type)
+		}
+	}
 	switch {
 	case len(lines) > 1:
 		return "is repeated"
-	case argument == nil && len(lines) == 0:
-		return ""
-	case argument == nil:
+	case !hasArgument:
 		return "is set, but its argument is absent"
-	case len(lines) == 0:
-		return "is missing"
-	}
-	value, ok := DecodeHeaderValue(lines[0])
-	if !ok {
+	case !isWellFormed:
 		return "is malformed"
-	}
-	if !mirrors(value, argument, h.Type) {
+	case argument != nil && !matches:
 		return "does not match its argument"
 	}
 	return ""

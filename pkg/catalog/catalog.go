@@ -4,11 +4,15 @@ import (
 	"bytes"
 	"compress/gzip"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
+	"slices"
+
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/mcpadmit/mcpadmit/internal/canonical"
+	"github.com/mcpadmit/mcpadmit/internal/safetext"
 )
 
 // Catalog is one version of a backend's admitted catalog. It is safe for concurrent use,
@@ -17,48 +21,46 @@ type Catalog struct {
 	index       Index
 	byName      map[string]*Tool
 	definitions map[string]json.RawMessage
+	// reasons is by the name as an Exclusion shows it.
+	reasons map[string]string
 }
 
-// FromConfigMap reads a ConfigMap's Data and BinaryData.
+// FromConfigMap reads a ConfigMap's Data and BinaryData. It refuses one that does not match its own digest.
 func FromConfigMap(data map[string]string, binaryData map[string][]byte) (*Catalog, error) {
-	return read(func(key string) ([]byte, error) {
-		if text, ok := data[key]; ok {
-			return []byte(text), nil
-		}
-		if content, ok := binaryData[key]; ok {
-			return content, nil
-		}
-		return nil, errors.New("the key is missing")
-	})
-}
-
-func read(open func(key string) ([]byte, error)) (*Catalog, error) {
-	c := &Catalog{byName: map[string]*Tool{}}
-	content, err := open(IndexKey)
-	if err == nil {
-		err = json.Unmarshal(content, &c.index)
+	c := &Catalog{byName: map[string]*Tool{}, reasons: map[string]string{}}
+	text, hasIndex := data[IndexKey]
+	if !hasIndex {
+		return nil, fmt.Errorf("%s is missing", IndexKey)
 	}
-	if err != nil {
+	if err := json.Unmarshal([]byte(text), &c.index); err != nil {
 		return nil, fmt.Errorf("reading %s: %w", IndexKey, err)
 	}
 	if c.index.Format != Format {
 		return nil, fmt.Errorf("%s has format %d, and this reader knows format %d", IndexKey, c.index.Format, Format)
 	}
+	if !canonical.HoldsOwnDigest(data, binaryData, IndexKey, c.index.Digest) {
+		return nil, fmt.Errorf(
+			"the catalog does not match the digest in %s, so one of its keys was edited, added or left out", IndexKey)
+	}
 	for i := range c.index.Tools {
 		c.byName[c.index.Tools[i].Name] = &c.index.Tools[i]
 	}
+	for _, excluded := range c.index.Excluded {
+		c.reasons[excluded.Name] = excluded.Reason
+	}
 
+	var err error
 	switch key := c.index.Definitions; key {
 	case "":
-	case DefinitionsKey, CompressedDefinitionsKey:
-		if content, err = open(key); err == nil {
-			err = c.readDefinitions(key, content)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("reading %s: %w", key, err)
-		}
+	case DefinitionsKey:
+		err = c.readDefinitions(key, []byte(data[key]))
+	case CompressedDefinitionsKey:
+		err = c.readDefinitions(key, binaryData[key])
 	default:
 		return nil, fmt.Errorf("%s names the unknown definitions key %q", IndexKey, key)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("reading %s: %w", c.index.Definitions, err)
 	}
 	return c, nil
 }
@@ -66,20 +68,20 @@ func read(open func(key string) ([]byte, error)) (*Catalog, error) {
 // maxDefinitionsBytes is far above what a listing of 32 MiB can become.
 const maxDefinitionsBytes = 256 << 20
 
+// readDefinitions goes tool by tool, so that the inflated list is in memory only once.
 func (c *Catalog) readDefinitions(key string, content []byte) error {
+	var list io.Reader = bytes.NewBuffer(content)
 	if key == CompressedDefinitionsKey {
-		inflated, err := gzip.NewReader(bytes.NewReader(content))
+		inflated, err := gzip.NewReader(list)
 		if err != nil {
 			return err
 		}
-		if content, err = io.ReadAll(io.LimitReader(inflated, maxDefinitionsBytes)); err != nil {
-			return err
-		}
+		list = io.LimitReader(inflated, maxDefinitionsBytes)
 	}
 	var result struct {
-		Tools []json.RawMessage `json:"tools"`
+		Tools []jsontext.Value `json:"tools"`
 	}
-	if err := json.Unmarshal(content, &result); err != nil {
+	if err := jsonv2.UnmarshalRead(list, &result); err != nil {
 		return err
 	}
 	if len(result.Tools) != len(c.index.Tools) {
@@ -87,20 +89,20 @@ func (c *Catalog) readDefinitions(key string, content []byte) error {
 	}
 	c.definitions = make(map[string]json.RawMessage, len(result.Tools))
 	for i, tool := range c.index.Tools {
-		if !tool.isDefinedBy(result.Tools[i]) {
+		if !hasDigest(result.Tools[i], tool.Digest) {
 			return fmt.Errorf("the definition of %q does not match its digest", tool.Name)
 		}
-		c.definitions[tool.Name] = result.Tools[i]
+		c.definitions[tool.Name] = json.RawMessage(result.Tools[i])
 	}
 	return nil
 }
 
-func (t *Tool) isDefinedBy(definition []byte) bool {
-	if canonical.Digest(definition) == t.Digest { // already in canonical form
+func hasDigest(definition []byte, want string) bool {
+	if canonical.Digest(definition) == want { // already in canonical form
 		return true
 	}
 	digest, err := Digest(definition)
-	return err == nil && digest == t.Digest
+	return err == nil && digest == want
 }
 
 // Digest returns the digest of a tool definition: SHA-256 over its RFC 8785 form, with exact numbers.
@@ -134,11 +136,24 @@ func (c *Catalog) Admits(name string) bool {
 	return ok
 }
 
-// AdmitsDefinition reports whether this very definition is admitted under that name. Pass the bytes
-// that the backend sent: decoding into an SDK's type and encoding again changes the digest.
+// AdmitsDefinition reports whether this very definition is admitted under that name, as the tool's own or as an
+// alternative. Pass the bytes that the backend sent: decoding into an SDK's type and encoding again changes the digest.
 func (c *Catalog) AdmitsDefinition(name string, definition []byte) bool {
 	tool, ok := c.Tool(name)
-	return ok && tool.isDefinedBy(definition)
+	if !ok {
+		return false
+	}
+	digest, err := Digest(definition)
+	isAlternative := slices.ContainsFunc(tool.Alternatives, func(a Alternative) bool { return a.Digest == digest })
+	return err == nil && (digest == tool.Digest || isAlternative)
+}
+
+// ExclusionReason returns the rule for which a tool is excluded, or "" if the catalog names none.
+func (c *Catalog) ExclusionReason(name string) string {
+	if c == nil {
+		return ""
+	}
+	return c.reasons[safetext.Line(name, 256)]
 }
 
 // Definition returns a tool's admitted definition, unless the catalog had no room for definitions.

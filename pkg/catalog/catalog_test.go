@@ -8,11 +8,13 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/mcpadmit/mcpadmit/internal/canonical"
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 	"github.com/mcpadmit/mcpadmit/test/kubelet"
 )
@@ -22,15 +24,31 @@ func definition(name string) string {
 }
 
 // data is a catalog that admits one tool, with a string, an integer and a nested boolean header.
-func data(name string) map[string]string {
+func data(name string) map[string]string { return dataWith(name, "") }
+
+// dataWith takes more members for the tool's entry, each followed by a comma.
+func dataWith(name, members string) map[string]string {
 	digest, _ := catalog.Digest([]byte(definition(name)))
-	return map[string]string{
+	return sealed(map[string]string{
 		"catalog.json": fmt.Sprintf(
-			`{"format":1,"future":true,"definitions":"tools.json","tools":[{"name":%q,"digest":%q,"headers":[`+
+			`{"format":1,"future":true,"definitions":"tools.json","tools":[{%s"name":%q,"digest":%q,"headers":[`+
 				`{"name":"S","path":["s"],"type":"string"},{"name":"n","path":["n"],"type":"integer"},{"name":"B",`+
-				`"path":["in","b"],"type":"boolean"}]}]}`, name, digest),
-		"tools.json": `{"tools":[` + definition(name) + `]}`,
+				`"path":["in","b"],"type":"boolean"}]}]}`, members, name, digest),
+		"tools.json":  `{"tools":[` + definition(name) + `]}`,
+		"future.json": "{}",
+	})
+}
+
+var ownDigest = regexp.MustCompile(`^\{("digest":"[^"]*",)?`)
+
+// sealed gives a catalog its own digest, as the operator does.
+func sealed(data map[string]string) map[string]string {
+	put := func(digest string) {
+		data[catalog.IndexKey] = ownDigest.ReplaceAllString(data[catalog.IndexKey], `{"digest":"`+digest+`",`)
 	}
+	put(canonical.BlankDigest)
+	put(canonical.HashConfigMap(data, nil))
+	return data
 }
 
 func ExampleCatalog_CheckCall() {
@@ -67,12 +85,21 @@ func TestUnreadableCatalogDenies(t *testing.T) {
 		"cut":     func(d map[string]string) { d["catalog.json"] = d["catalog.json"][:40] },
 		"later format": func(d map[string]string) {
 			d["catalog.json"] = strings.Replace(d["catalog.json"], `"format":1`, `"format":2`, 1)
+			sealed(d)
 		},
 		"path as key": func(d map[string]string) {
 			d["catalog.json"] = strings.Replace(d["catalog.json"], `"tools.json"`, `"../x"`, 1)
+			sealed(d)
 		},
 		"definitions missing": func(d map[string]string) { delete(d, "tools.json") },
-		"definitions edited":  func(d map[string]string) { d["tools.json"] = data("b")["tools.json"] },
+		"definitions of another": func(d map[string]string) {
+			d["tools.json"] = data("b")["tools.json"]
+			sealed(d)
+		},
+		"an entry renamed": func(d map[string]string) {
+			d["catalog.json"] = strings.Replace(d["catalog.json"], `"name":"a"`, `"name":"b"`, 1)
+		},
+		"a key left out": func(d map[string]string) { delete(d, "future.json") },
 	} {
 		broken := data("a")
 		edit(broken)
@@ -147,6 +174,46 @@ func TestEncodeHeaderValue(t *testing.T) {
 		if back, ok := catalog.DecodeHeaderValue(want); catalog.EncodeHeaderValue(text) != want || back != text || !ok {
 			t.Errorf("%q: got %s", text, catalog.EncodeHeaderValue(text))
 		}
+	}
+}
+
+func TestACallMayFollowAnyDefinitionAndContradictNone(t *testing.T) {
+	other := strings.Replace(definition("a"), "object", "other", 1)
+	digest, _ := catalog.Digest([]byte(other))
+	c, err := catalog.FromConfigMap(dataWith("a", `"approved":["`+canonical.Digest([]byte("{}"))+`"],`+
+		`"alternatives":[{"digest":"`+digest+`","headers":[{"name":"S","path":["moved"],"type":"string"},`+
+		`{"name":"N","path":["n"],"type":"string"},{"name":"New","path":["new"],"type":"string"}]}],`), nil)
+	if err != nil || !c.AdmitsDefinition("a", []byte(other)) || c.AdmitsDefinition("a", []byte("{}")) {
+		t.Fatalf("an alternative must be admitted, and an unchecked approval must not: %v", err)
+	}
+	for _, call := range []struct {
+		arguments string
+		header    http.Header
+		ok        bool
+	}{
+		{`{"s":"x","new":"y"}`, http.Header{"Mcp-Param-S": {"x"}}, true},
+		{`{"moved":"x","new":"y"}`, http.Header{"Mcp-Param-S": {"x"}, "Mcp-Param-New": {"y"}}, true},
+		{`{"n":1}`, http.Header{"Mcp-Param-N": {"1"}}, true},
+		{`{"n":"1"}`, http.Header{"Mcp-Param-N": {"1"}}, true},
+		{`{"s":"x","moved":"y"}`, http.Header{"Mcp-Param-S": {"x"}}, false},
+		{`{"new":"y"}`, http.Header{"Mcp-Param-New": {"z"}}, false},
+		{`{}`, http.Header{"Mcp-Param-New": {"z"}}, false},
+		{`{"s":"x","new":"y"}`, http.Header{}, false},
+	} {
+		if err := c.CheckCall("a", call.header, []byte(call.arguments)); (err == nil) != call.ok {
+			t.Errorf("%+v: got %v", call, err)
+		}
+	}
+}
+
+func TestAFolderMayHoldOtherFiles(t *testing.T) {
+	dir, files := t.TempDir(), data("a")
+	files["ca.crt"], files["catalog.json.bak"] = "", ""
+	if err := kubelet.Project(dir, files, nil); err != nil {
+		t.Fatal(err)
+	}
+	if c, err := catalog.FromDir(dir); !c.Admits("a") {
+		t.Error(err)
 	}
 }
 

@@ -13,11 +13,11 @@ import (
 func Example() {
 	const getOrder = `{"name":"get_order","description":"Returns one order.","inputSchema":{"type":"object"}}`
 	digest, _ := catalog.Digest([]byte(getOrder))
-	c, err := catalog.FromConfigMap(map[string]string{
+	c, err := catalog.FromConfigMap(sealed(map[string]string{
 		catalog.IndexKey: `{"format":1,"definitions":"tools.json","tools":[{"name":"get_order","digest":"` + digest +
 			`","headers":[{"name":"Region","path":["region"],"type":"string"}]}]}`,
 		catalog.DefinitionsKey: `{"tools":[` + getOrder + `]}`,
-	}, nil)
+	}), nil)
 	if err != nil {
 		fmt.Println("denying every tool:", err) // c is nil, and its methods do just that
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync/atomic"
 	"time"
 )
@@ -23,13 +24,36 @@ func currentFolder(dir string) string {
 func FromDir(dir string) (*Catalog, error) {
 	for {
 		folder := currentFolder(dir)
-		c, err := read(func(key string) ([]byte, error) {
-			return os.ReadFile(filepath.Join(folder, key)) //nolint:gosec // key is one of this package's constants
-		})
+		c, err := readFolder(folder)
 		if err == nil || currentFolder(dir) == folder {
 			return c, err
 		}
 	}
+}
+
+// readFolder takes every file that is named like a key, since the digest also covers the keys of later releases.
+func readFolder(folder string) (*Catalog, error) {
+	entries, err := os.ReadDir(folder)
+	if err != nil {
+		return nil, err
+	}
+	data, binaryData := map[string]string{}, map[string][]byte{}
+	for _, entry := range entries {
+		key, isCompressed := strings.CutSuffix(entry.Name(), ".gz")
+		if !strings.HasSuffix(key, ".json") {
+			continue
+		}
+		content, err := os.ReadFile(filepath.Join(folder, entry.Name())) //nolint:gosec // the caller names the folder
+		switch {
+		case err != nil:
+			return nil, err
+		case isCompressed:
+			binaryData[entry.Name()] = content
+		default:
+			data[key] = string(content)
+		}
+	}
+	return FromConfigMap(data, binaryData)
 }
 
 // Watcher follows a mounted catalog.

@@ -26,6 +26,9 @@ type Index struct {
 	Backend Backend `json:"backend"`
 	// Digest covers the whole ConfigMap, and equals the backend's status.catalog.digest.
 	Digest string `json:"digest"`
+	// Authenticated is true if the operator listed with credentials. A definition may then hold words that are
+	// not meant for every caller.
+	Authenticated bool `json:"authenticated,omitzero"`
 	// Tools are the admitted tools, sorted by name.
 	Tools []Tool `json:"tools"`
 	// Excluded is nil if it was left out to fit the ConfigMap.
@@ -46,6 +49,17 @@ type Tool struct {
 	Digest string `json:"digest"`
 	// Rules are those that fired without excluding the tool, whatever their action.
 	Rules   []string `json:"rules"`
+	Headers []Header `json:"headers"`
+	// Alternatives are the other definitions that replicas list, and that pass too. They are sorted by digest.
+	Alternatives []Alternative `json:"alternatives,omitempty"`
+	// Approved holds the sorted digests of further definitions that are approved, and that no replica lists.
+	// Nothing has checked them: serve one only if it has the same headers, and passes the static rules.
+	Approved []string `json:"approved,omitempty"`
+}
+
+// Alternative is another admitted definition of a tool. The catalog does not hold its text.
+type Alternative struct {
+	Digest  string   `json:"digest"`
 	Headers []Header `json:"headers"`
 }
 

@@ -4,6 +4,7 @@ package catalogtest
 import (
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
 	"github.com/mcpadmit/mcpadmit/internal/admission/evidence"
+	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
 	"github.com/mcpadmit/mcpadmit/internal/check"
 	"github.com/mcpadmit/mcpadmit/internal/format/store"
 	mcpclient "github.com/mcpadmit/mcpadmit/internal/mcp/client"
@@ -11,28 +12,46 @@ import (
 	"github.com/mcpadmit/mcpadmit/test/kubelet"
 )
 
+// Backend holds what shapes a catalog beside the definitions.
+type Backend struct {
+	Spec v1alpha1.MCPBackendSpec
+	// OmitsDefinitions gives the catalog of a list that is too large for them.
+	OmitsDefinitions bool
+}
+
 // Payload returns the ConfigMap's content for the definitions that pass the static rules.
-func Payload(definitions ...string) store.Payload {
-	spec, listed := &v1alpha1.MCPBackendSpec{}, &mcpclient.Listing{}
-	spec.Default()
+func (b Backend) Payload(definitions ...string) store.Payload {
+	listed := &mcpclient.Listing{}
+	b.Spec.Default()
 	for _, definition := range definitions {
 		listed.Tools = append(listed.Tools, []byte(definition))
 	}
-	checked := check.Static(check.Input{Spec: spec}, listed)
-	_, payload := store.Encode(catalog.Backend{Namespace: "shop", Name: "orders"}, checked.Verdict, evidence.Memory{},
-		checked.Definition)
+	checked := check.Static(check.Input{Spec: &b.Spec}, listed)
+	checked.Verdict.Authenticated = policy.FromSpec(&b.Spec).Authenticates
+	atHand := checked.Definition
+	if b.OmitsDefinitions {
+		atHand = store.NoDefinitions
+	}
+	id := catalog.Backend{Namespace: "shop", Name: "orders"}
+	_, payload := store.Encode(id, checked.Verdict, evidence.Memory{}, atHand)
 	return payload
 }
 
 // Catalog is Payload as a gateway reads it.
-func Catalog(definitions ...string) *catalog.Catalog {
-	payload := Payload(definitions...)
+func (b Backend) Catalog(definitions ...string) *catalog.Catalog {
+	payload := b.Payload(definitions...)
 	c, err := catalog.FromConfigMap(payload.Data, payload.BinaryData)
 	if err != nil {
 		panic(err) // the operator's own encoder has made it
 	}
 	return c
 }
+
+// Payload is that of a backend with default settings.
+func Payload(definitions ...string) store.Payload { return Backend{}.Payload(definitions...) }
+
+// Catalog is that of a backend with default settings.
+func Catalog(definitions ...string) *catalog.Catalog { return Backend{}.Catalog(definitions...) }
 
 // Mount puts Payload in a folder, as the kubelet would.
 func Mount(dir string, definitions ...string) error {

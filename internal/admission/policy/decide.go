@@ -51,6 +51,10 @@ func Decide(p *Policy, observed Observation) Verdict {
 			tool.Admitted = false
 		}
 	}
+	for i := range decided.Tools {
+		tool := &decided.Tools[i]
+		tool.Alternatives, tool.Approved = p.otherDefinitions(tool)
+	}
 	if len(observed.Endpoints) > 1 {
 		sortTools(decided.Tools)
 		sortTools(decided.Hidden)

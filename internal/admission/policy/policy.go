@@ -21,6 +21,9 @@ type Policy struct {
 	// ApprovedBy is the value of the annotation mcpadmit.dev/approved-by.
 	ApprovedBy string
 
+	// Authenticates is true if the backend is listed with credentials.
+	Authenticates bool
+
 	Suspend, Probes                  bool
 	Interval, Timeout, ProbeInterval time.Duration
 	// StaleAfter is zero if the catalog outlasts any outage.
@@ -61,6 +64,7 @@ func FromSpec(spec *v1alpha1.MCPBackendSpec) *Policy {
 		Probes:   *spec.Probes.Enabled,
 		Interval: spec.Interval.Duration, Timeout: spec.Timeout.Duration, ProbeInterval: spec.Probes.Interval.Duration,
 	}
+	p.Authenticates = spec.Auth != nil || spec.TLS != nil && spec.TLS.ClientCertificate != nil
 	if spec.StaleAfter != nil {
 		p.StaleAfter = spec.StaleAfter.Duration
 	}

@@ -142,6 +142,7 @@ func combineTool(p *Policy, old *Tool, versions []served, replicas int) Tool {
 		}
 	}
 	tool.Findings = p.attribute(tool.Name, all, replicas)
+	tool.Alternatives = alternativesTo(&tool, versions)
 	return tool
 }
 

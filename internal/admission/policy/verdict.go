@@ -18,6 +18,8 @@ type Verdict struct {
 	Hidden []Tool
 	// Findings are about the backend as a whole.
 	Findings []rule.Finding
+	// Authenticated is true if some admitted definition may have been listed with credentials.
+	Authenticated bool
 }
 
 // Tool is a tool with all its findings.
@@ -26,6 +28,9 @@ type Tool struct {
 	// Enforcement parallels Headers. It is nil unless the tool was chosen for probing.
 	Enforcement []catalog.Enforcement
 	Admitted    bool
+	// Alternatives and Approved are as in the catalog.
+	Alternatives []catalog.Alternative
+	Approved     []string
 }
 
 // Cause returns the first finding that excludes the tool, which is a fault if it has any, or nil.

@@ -67,6 +67,7 @@ func decide(last verdicts, f *facts, p *policy.Policy, definitions store.Definit
 	if d.next.exists {
 		d.expire()
 		d.fit()
+		d.next.Authenticated = p.Authenticates || last.Authenticated && !d.hasListedAllAgain()
 	}
 	d.decideGates()
 	return d.next
@@ -102,6 +103,20 @@ func (d *decision) conclude(definitions store.Definitions) {
 	if !next.probing && !mayBeStarting {
 		next.firstSuccess, next.recovering = d.now, false
 	}
+}
+
+// hasListedAllAgain reports whether each admitted definition has been listed under the current spec.
+func (d *decision) hasListedAllAgain() bool {
+	if d.phase != complete || d.has(func(r *replica) bool { return r.role == leaving }) {
+		return false
+	}
+	isListed := map[string]bool{}
+	for _, v := range d.views() {
+		for _, tool := range v.Tools {
+			isListed[tool.Digest] = true
+		}
+	}
+	return !slices.ContainsFunc(d.next.Tools, func(t policy.Tool) bool { return t.Admitted && !isListed[t.Digest] })
 }
 
 // faultsShown returns a verdict on what is known so far, without the tools that only await a probe or a policy.

@@ -7,6 +7,7 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/admission/evidence"
 	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
 	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
+	"github.com/mcpadmit/mcpadmit/internal/canonical"
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 )
 
@@ -55,25 +56,39 @@ func Encode(
 			payload.BinaryData[stateKey] = state
 		}
 		payload.Data[catalog.IndexKey] = string(marshal(index))
+		// A tool's other definitions matter less than anything that the next step would leave out.
+		if step > Whole && !payload.Fits() {
+			payload.Data[catalog.IndexKey] = string(marshal(withOneDefinitionEach(index)))
+		}
 		if payload.Fits() {
-			digest := payload.Hash()
-			encoded := &Catalog{Backend: backend, Verdict: v, Memory: memory, Digest: digest, Size: step}
-			return encoded, payload.replaceDigest(blankDigest, digest)
+			return &Catalog{Backend: backend, Verdict: v, Memory: memory, Digest: payload.seal(), Size: step}, payload
 		}
 	}
 	return nil, Payload{}
 }
 
+func withOneDefinitionEach(index catalog.Index) catalog.Index {
+	index.Tools = slices.Clone(index.Tools)
+	for i := range index.Tools {
+		index.Tools[i].Alternatives, index.Tools[i].Approved = nil, nil
+	}
+	return index
+}
+
 func buildIndex(backend catalog.Backend, v policy.Verdict) catalog.Index {
 	index := catalog.Index{
-		Format: catalog.Format, Backend: backend, Digest: blankDigest, Excluded: []catalog.Exclusion{},
+		Format: catalog.Format, Backend: backend, Digest: canonical.BlankDigest,
+		Authenticated: v.Authenticated, Excluded: []catalog.Exclusion{},
 	}
 	for _, tool := range v.Tools {
 		if !tool.Admitted {
 			index.Excluded = append(index.Excluded, catalog.Exclusion{Name: tool.Label(), Reason: tool.Cause().Rule})
 			continue
 		}
-		entry := catalog.Tool{Name: tool.Name, Digest: tool.Digest, Headers: tool.CatalogHeaders()}
+		entry := catalog.Tool{
+			Name: tool.Name, Digest: tool.Digest, Headers: tool.CatalogHeaders(),
+			Alternatives: tool.Alternatives, Approved: tool.Approved,
+		}
 		for _, finding := range rule.FirstOfEachRule(tool.Findings) {
 			entry.Rules = append(entry.Rules, finding.Rule)
 		}

@@ -2,19 +2,15 @@
 package store
 
 import (
-	"bufio"
 	"bytes"
-	"crypto/sha256"
-	"encoding/hex"
 	lenientjson "encoding/json"
-	"fmt"
 	"maps"
-	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/internal/canonical"
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 )
 
@@ -47,30 +43,14 @@ func (p Payload) Size() int {
 	return size
 }
 
-// blankDigest stands in catalog.json while the payload is hashed, since no file can hold its own hash.
-var blankDigest = "sha256:" + strings.Repeat("0", 64)
+// Hash covers all keys and values.
+func (p Payload) Hash() string { return canonical.HashConfigMap(p.Data, p.BinaryData) }
 
-// Hash is a stored format: for each key in order, data before binaryData, "KEY LENGTH\n" and the value.
-func (p Payload) Hash() string {
-	sum := sha256.New()
-	// The buffer spares a copy of each string. Writing to a hash cannot fail.
-	buffered := bufio.NewWriterSize(sum, 1<<10)
-	for _, key := range slices.Sorted(maps.Keys(p.Data)) {
-		fmt.Fprintf(buffered, "%s %d\n", key, len(p.Data[key]))
-		_, _ = buffered.WriteString(p.Data[key])
-	}
-	for _, key := range slices.Sorted(maps.Keys(p.BinaryData)) {
-		fmt.Fprintf(buffered, "%s %d\n", key, len(p.BinaryData[key]))
-		_, _ = buffered.Write(p.BinaryData[key])
-	}
-	_ = buffered.Flush()
-	return "sha256:" + hex.EncodeToString(sum.Sum(nil))
-}
-
-func (p Payload) replaceDigest(old, replacement string) Payload {
-	p.Data = maps.Clone(p.Data)
-	p.Data[catalog.IndexKey] = strings.Replace(p.Data[catalog.IndexKey], old, replacement, 1)
-	return p
+// seal puts the payload's digest in place of the blank one in its index, and returns it.
+func (p Payload) seal() (digest string) {
+	digest = p.Hash()
+	p.Data[catalog.IndexKey] = strings.Replace(p.Data[catalog.IndexKey], canonical.BlankDigest, digest, 1)
+	return digest
 }
 
 // MatchesStatus reports whether a status, which may be nil, has this payload's digest. Others can edit a ConfigMap.
@@ -103,6 +83,5 @@ func (p Payload) IsCatalog() bool {
 }
 
 func (p Payload) hashesTo(digest string) bool {
-	return digest != "" && strings.Contains(p.Data[catalog.IndexKey], digest) &&
-		p.replaceDigest(digest, blankDigest).Hash() == digest
+	return canonical.HoldsOwnDigest(p.Data, p.BinaryData, catalog.IndexKey, digest)
 }

@@ -74,8 +74,8 @@ func Decode(payload Payload) (*Catalog, error) {
 
 	index := published.Index()
 	c := &Catalog{
-		Backend: index.Backend, Verdict: policy.Verdict{Findings: s.Findings}, Memory: s.Probe, Digest: index.Digest,
-		Size: sizeStep(index),
+		Backend: index.Backend, Memory: s.Probe, Digest: index.Digest, Size: sizeStep(index),
+		Verdict: policy.Verdict{Findings: s.Findings, Authenticated: index.Authenticated},
 	}
 	findings := map[string][]rule.Finding{}
 	for _, stored := range s.Tools {
@@ -87,6 +87,7 @@ func Decode(payload Payload) (*Catalog, error) {
 	for _, entry := range index.Tools {
 		tool := policy.Tool{
 			Tool: rule.Tool{Name: entry.Name, Digest: entry.Digest, Findings: findings[entry.Digest]}, Admitted: true,
+			Alternatives: entry.Alternatives, Approved: entry.Approved,
 		}
 		for _, header := range entry.Headers {
 			tool.Headers = append(tool.Headers, rule.Header{Name: header.Name, Path: header.Path, Type: header.Type})

@@ -14,6 +14,7 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/admission/evidence"
 	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
 	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
+	"github.com/mcpadmit/mcpadmit/internal/canonical"
 	"github.com/mcpadmit/mcpadmit/internal/check"
 	mcpclient "github.com/mcpadmit/mcpadmit/internal/mcp/client"
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
@@ -82,7 +83,7 @@ func TestAnyEditBreaksTrust(t *testing.T) {
 	for name, edit := range map[string]func(Payload){
 		"index": func(p Payload) { p.Data["catalog.json"] += " " },
 		"digest field": func(p Payload) {
-			p.Data["catalog.json"] = strings.Replace(p.Data["catalog.json"], c.Digest, blankDigest, 1)
+			p.Data["catalog.json"] = strings.Replace(p.Data["catalog.json"], c.Digest, canonical.BlankDigest, 1)
 		},
 		"definitions": func(p Payload) {
 			p.Data["tools.json"] = strings.Replace(p.Data["tools.json"], "text", "evil", 1)
@@ -100,12 +101,12 @@ func TestAnyEditBreaksTrust(t *testing.T) {
 
 func TestForgedPayloadCannotExhaustMemory(t *testing.T) {
 	forged := Payload{
-		Data: map[string]string{catalog.IndexKey: `{"format":1,"digest":"` + blankDigest + `"}`},
+		Data: map[string]string{catalog.IndexKey: `{"format":1,"digest":"` + canonical.BlankDigest + `"}`},
 		BinaryData: map[string][]byte{
 			stateKey: compress([]byte(`{"tools":[{}` + strings.Repeat(",{}", maxUnpackedTokens/2) + `]}`)),
 		},
 	}
-	forged = forged.replaceDigest(blankDigest, forged.Hash())
+	forged.seal()
 	if _, err := Decode(forged); forged.IsIntact() || err == nil {
 		t.Error("it would be decoded")
 	}
@@ -153,6 +154,28 @@ func TestSizeSteps(t *testing.T) {
 func TestTooLargeIsLeftToTheCaller(t *testing.T) {
 	if c := encode(tools("t", 4900, 120, 0)...); c.Catalog != nil {
 		t.Errorf("admits %d tools", c.Verdict.Counts().Admitted)
+	}
+}
+
+func TestApprovalsCostACatalogNoDefinitions(t *testing.T) {
+	for count, keepsApprovals := range map[int]bool{10: true, 1000: false} {
+		spec := &v1alpha1.MCPBackendSpec{Approval: v1alpha1.Approval{Digests: map[string]v1alpha1.DigestList{}}}
+		spec.Default()
+		listed := &mcpclient.Listing{}
+		for i := range count {
+			name := fmt.Sprint("t", i)
+			listed.Tools = append(listed.Tools, []byte(mcptest.Plain(name, "")))
+			for k := range v1alpha1.MaxDigestsPerTool {
+				digest := v1alpha1.Digest(canonical.Digest(fmt.Append(nil, name, " ", k)))
+				spec.Approval.Digests[name] = append(spec.Approval.Digests[name], digest)
+			}
+		}
+		result := check.Static(check.Input{Spec: spec}, listed)
+		_, payload := Encode(orders, result.Verdict, evidence.Memory{}, result.Definition)
+		c, err := Decode(payload)
+		if err != nil || c.Size >= WithoutDefinitions || (len(c.Verdict.Tools[0].Approved) > 0) != keepsApprovals {
+			t.Errorf("with %d tools, the catalog has the wrong parts: %v", count, err)
+		}
 	}
 }
 

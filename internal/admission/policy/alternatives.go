@@ -1,0 +1,64 @@
+package policy
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
+	"github.com/mcpadmit/mcpadmit/pkg/catalog"
+)
+
+// alternativesTo returns the other definitions that pass on some replica.
+func alternativesTo(tool *Tool, versions []served) []catalog.Alternative {
+	byDigest := map[string]Tool{}
+	for _, version := range versions {
+		// The digest of an unstable definition is never listed again.
+		if version.Digest == tool.Digest || version.unproven || version.Has(rule.UnstableDefinition) {
+			continue
+		}
+		if known, isKnown := byDigest[version.Digest]; isKnown {
+			version.Enforcement = worse(known.Enforcement, version.Enforcement)
+		}
+		byDigest[version.Digest] = version.Tool
+	}
+	var alternatives []catalog.Alternative
+	for digest, version := range byDigest {
+		alternatives = append(alternatives, catalog.Alternative{Digest: digest, Headers: version.CatalogHeaders()})
+	}
+	slices.SortFunc(alternatives, func(a, b catalog.Alternative) int { return strings.Compare(a.Digest, b.Digest) })
+	return alternatives[:min(len(alternatives), v1alpha1.MaxDigestsPerTool)]
+}
+
+// otherDefinitions returns the alternatives that the policy still allows, and the approved digests beside them.
+func (p *Policy) otherDefinitions(tool *Tool) (alternatives []catalog.Alternative, approved []string) {
+	if !tool.Admitted {
+		return nil, nil
+	}
+	named := []string{tool.Digest}
+	for _, alternative := range tool.Alternatives {
+		if !p.Refuses(&rule.Tool{Name: tool.Name, Digest: alternative.Digest}) {
+			alternatives = append(alternatives, alternative)
+			named = append(named, alternative.Digest)
+		}
+	}
+	for _, digest := range p.Approval.Digests[tool.Name] {
+		if !slices.Contains(named, string(digest)) && !p.mustSeeDefinitions(tool.Name) {
+			approved = append(approved, string(digest))
+		}
+	}
+	slices.Sort(approved)
+	return alternatives, slices.Compact(approved)
+}
+
+// mustSeeDefinitions reports whether an enforced policy asks more of a tool's definition than the static rules do
+// by default. A guard checks only those, so an approval would be a way around the policy.
+func (g *Governance) mustSeeDefinitions(tool string) bool {
+	return slices.ContainsFunc(g.enforced, func(a applied) bool {
+		validates := slices.ContainsFunc(a.validations, func(v validation) bool { return !a.waives(v.name, tool) })
+		raisesRule := slices.ContainsFunc(rule.All, func(r *rule.Rule) bool {
+			return r.Kind == rule.Static && r.Default != rule.Exclude && a.floorOf(r.Name, tool) == rule.Exclude
+		})
+		return a.Err != nil || validates || raisesRule
+	})
+}
