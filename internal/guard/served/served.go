@@ -1,0 +1,215 @@
+// Package served decides what a caller gets in place of each definition that a server lists. It does no I/O.
+package served
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
+	"github.com/mcpadmit/mcpadmit/internal/canonical"
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
+	"github.com/mcpadmit/mcpadmit/internal/safetext"
+	"github.com/mcpadmit/mcpadmit/pkg/catalog"
+)
+
+// Tool is the decision on one definition.
+type Tool struct {
+	Name string
+	// Modern is for callers on 2026-07-28, and Legacy for older ones.
+	Modern, Legacy Version
+}
+
+// Version is what one kind of caller gets.
+type Version struct {
+	// Definition is one line of JSON, or nil if the tool is left out.
+	Definition []byte
+	// Reason is empty if Definition is the server's own.
+	Reason Reason
+}
+
+// Reason says why a caller does not get what the server lists.
+type Reason string
+
+// The reasons to leave a tool out.
+const (
+	NoCatalog Reason = "NoCatalog"
+	Excluded  Reason = "Excluded"
+	Held      Reason = "Held"
+	Unknown   Reason = "Unknown"
+	// NotAdmitted stands for the three above in a catalog that had no room for its exclusions.
+	NotAdmitted        Reason = "NotAdmitted"
+	TooLarge           Reason = "TooLarge"
+	DefinitionsOmitted Reason = "DefinitionsOmitted"
+	NothingShared      Reason = "NothingShared"
+	Repeated           Reason = "Repeated"
+)
+
+// The reasons to serve another definition.
+const (
+	Changed             Reason = "Changed"
+	OutputSchemaDiffers Reason = "OutputSchemaDiffers"
+	OlderProtocol       Reason = "OlderProtocol"
+)
+
+// Explanation completes a sentence about the tool.
+func (r Reason) Explanation() string { return explanations[r] }
+
+var explanations = map[Reason]string{
+	NoCatalog:          "there is no catalog",
+	Excluded:           "it is excluded",
+	Held:               "it is held until it is approved",
+	Unknown:            "it is unknown, since the server has not listed it to the operator",
+	NotAdmitted:        "it is excluded, held or unknown, and the catalog is too large to say which",
+	TooLarge:           "its definition is over the limit of 256 KiB",
+	DefinitionsOmitted: "its definition is not admitted, and the catalog is too large to hold the admitted one",
+	NothingShared:      "what this caller's definition shares with the admitted one is no valid tool",
+	Repeated:           "the list has it twice, and only the first is served",
+
+	Changed:             "its definition is not admitted",
+	OutputSchemaDiffers: "its outputSchema is not the admitted one, so none is served",
+	OlderProtocol:       "its outputSchema is not an object, so none is served on a protocol before 2026-07-28",
+}
+
+// WhyNotAdmitted takes the name of a tool that the catalog does not admit.
+func WhyNotAdmitted(c *catalog.Catalog, name string) Reason {
+	switch reason := c.ExclusionReason(name); {
+	case c == nil:
+		return NoCatalog
+	case reason == rule.NotApproved.Name:
+		return Held
+	case reason != "":
+		return Excluded
+	case c.Index().Excluded == nil:
+		return NotAdmitted
+	}
+	return Unknown
+}
+
+// LeftOut returns the decision to serve nothing.
+func LeftOut(name string, why Reason) Tool {
+	name = strings.Clone(safetext.Bound(name, rule.MaxNameBytes))
+	return Tool{Name: name, Modern: Version{Reason: why}, Legacy: Version{Reason: why}}
+}
+
+// Decide takes one element of a tools array. Its result may share memory with the element and the catalog.
+func Decide(c *catalog.Catalog, listed []byte) Tool {
+	name := wire.NameOf(listed)
+	admitted, isAdmitted := c.Tool(name)
+	if !isAdmitted {
+		return LeftOut(name, WhyNotAdmitted(c, name))
+	}
+	listed = compact(listed)
+	if len(listed) > rule.MaxToolBytes {
+		return LeftOut(name, TooLarge)
+	}
+	version := Version{Definition: listed}
+	if !c.AdmitsDefinition(name, listed) && !isApproved(admitted, listed) {
+		version = substitute(c, admitted, listed)
+	}
+	return Tool{Name: name, Modern: version, Legacy: forOlderProtocols(version)}
+}
+
+// compact removes white space, since a line break would end an event's line.
+func compact(definition []byte) []byte {
+	compacted := jsontext.Value(definition).Clone()
+	_ = compacted.Compact(canonical.Lenient...) // it has a name, so it is valid
+	if len(compacted) == len(definition) {
+		return definition
+	}
+	return slices.Clone(compacted)
+}
+
+// isApproved accepts a definition that the operator has yet to see, if it would pass and needs no new probe.
+func isApproved(admitted catalog.Tool, listed []byte) bool {
+	if len(admitted.Approved) == 0 {
+		return false
+	}
+	inspected, _ := rule.Inspect(listed, nil)
+	hasSameHeaders := slices.EqualFunc(inspected.Headers, admitted.Headers, func(a rule.Header, b catalog.Header) bool {
+		return a.Name == b.Name && a.Type == b.Type && slices.Equal(a.Path, b.Path)
+	})
+	return slices.Contains(admitted.Approved, inspected.Digest) && hasSameHeaders && !hasNewFault(admitted, inspected)
+}
+
+// hasNewFault ignores the rules that the admitted definition is allowed to break.
+func hasNewFault(admitted catalog.Tool, inspected rule.Tool) bool {
+	return slices.ContainsFunc(inspected.Findings, func(f rule.Finding) bool {
+		return f.Action == rule.Exclude && !slices.Contains(admitted.Rules, f.Rule)
+	})
+}
+
+const outputSchema = "outputSchema"
+
+// substitute returns what stands in for a definition that is not admitted.
+func substitute(c *catalog.Catalog, admitted catalog.Tool, listed []byte) Version {
+	stored, isStored := c.Definition(admitted.Name)
+	if !isStored {
+		return Version{Reason: DefinitionsOmitted}
+	}
+	ours, theirs := parseObject(stored), parseObject(listed)
+	isWellFormed := jsontext.Value(listed).IsValid()
+	if isWellFormed && !differ(ours, theirs) {
+		return Version{Definition: listed} // only the order of a set differs
+	}
+
+	kept, reason := without(ours, outputSchema), Changed
+	if isWellFormed && !differ(kept, without(theirs, outputSchema)) {
+		reason = OutputSchemaDiffers
+	}
+	if c.Index().Authenticated {
+		kept = sharedTool(kept, theirs)
+	}
+	// Clients check a result against this schema after the tool has run, so a stale one makes an agent repeat a write.
+	schema, hasSchema := ours[outputSchema]
+	if hasSchema && isWellFormed && !differ(object{outputSchema: schema}, object{outputSchema: theirs[outputSchema]}) {
+		kept[outputSchema], reason = schema, Changed
+	}
+	definition := canonical.Append(nil, kept)
+	if slices.Equal(definition, stored) {
+		return Version{Definition: stored, Reason: reason} // one copy in memory will do
+	}
+	if inspected, _ := rule.Inspect(definition, nil); hasNewFault(admitted, inspected) {
+		return Version{Reason: NothingShared}
+	}
+	return Version{Definition: definition, Reason: reason}
+}
+
+// forOlderProtocols leaves out an output schema for which TypeScript clients would refuse the whole list.
+func forOlderProtocols(version Version) Version {
+	if version.Definition == nil {
+		return version
+	}
+	tool := parseObject(version.Definition)
+	schema, isObject := tool[outputSchema].(object)
+	if !isObject || schema["type"] == "object" {
+		return version
+	}
+	return Version{
+		Definition: canonical.Append(nil, without(tool, outputSchema)), Reason: cmp.Or(version.Reason, OlderProtocol),
+	}
+}
+
+// object is JSON that is truly open: a definition may have any member.
+type object = map[string]any
+
+func parseObject(definition []byte) object {
+	value, _ := canonical.Parse(definition, canonical.Lenient...) // it has a name, so it is valid
+	parsed, _ := value.(object)
+	return parsed
+}
+
+func without(tool object, member string) object {
+	tool = maps.Clone(tool)
+	delete(tool, member)
+	return tool
+}
+
+// differ compares two tools, or parts of them, and ignores the order of sets.
+func differ(a, b object) bool {
+	_, differ := rule.FirstDifference(canonical.Append(nil, a), canonical.Append(nil, b))
+	return differ
+}
