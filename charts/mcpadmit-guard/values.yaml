@@ -17,7 +17,7 @@ upstreamTLS:
 audit: false
 # Ask callers of older protocols, too, for the headers that a tool declares.
 requireHeaders: false
-# More flags, such as --preserve-host or --max-body-bytes=16777216.
+# More flags, such as --preserve-host, --allowed-hosts=mcp.example.com or --max-body-bytes=16777216.
 extraArgs: []
 extraEnv: []
 
@@ -75,7 +75,7 @@ podDisruptionBudget:
   enabled: true
   maxUnavailable: 1
 
-# The limit leaves room for eight request bodies of the largest size. Raise it with --max-body-bytes.
+# The limit leaves room for 2,000 open calls or streams. Raise it for more, or with --max-body-bytes.
 resources:
   requests:
     cpu: 50m

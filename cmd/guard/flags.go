@@ -12,6 +12,8 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/validation"
+
 	"github.com/mcpadmit/mcpadmit/internal/guard"
 	"github.com/mcpadmit/mcpadmit/internal/mcp/egress"
 )
@@ -41,6 +43,8 @@ func parseFlags() (*settings, error) {
 	flag.BoolVar(&s.guard.Audit, "audit", false, "Log and count what would be refused, and refuse nothing.")
 	flag.BoolVar(&s.guard.PreserveHost, "preserve-host", false,
 		"Send the caller's Host header, in place of the upstream's host.")
+	allowedHosts := flag.String("allowed-hosts", "",
+		"The public `names` of the guard, with commas, whose own pages may call it.")
 	flag.Int64Var(&s.guard.MaxBodyBytes, "max-body-bytes", guard.DefaultMaxBodyBytes, "The largest request body.")
 	oauthPaths := flag.String("oauth-paths", "/authorize,/register,/token,/revoke",
 		"The `paths`, with commas, that also take the forms and JSON of OAuth.")
@@ -69,7 +73,14 @@ func parseFlags() (*settings, error) {
 	case s.shutdownDelay < 0 || s.shutdownTimeout < 0:
 		return nil, errors.New("--shutdown-delay and --shutdown-timeout must not be negative")
 	}
-	s.guard.OAuthPaths = strings.FieldsFunc(*oauthPaths, func(r rune) bool { return r == ',' || r == ' ' })
+	s.guard.MemoryBytes = guard.MemoryFor(s.guard.MaxBodyBytes)
+	s.guard.AllowedHosts = splitList(strings.ToLower(*allowedHosts))
+	for _, host := range s.guard.AllowedHosts {
+		if len(validation.IsDNS1123Subdomain(host)) > 0 {
+			return nil, fmt.Errorf("--allowed-hosts has %q, and each must be a name without a scheme or a port", host)
+		}
+	}
+	s.guard.OAuthPaths = splitList(*oauthPaths)
 	for _, path := range s.guard.OAuthPaths {
 		if !strings.HasPrefix(path, "/") {
 			return nil, fmt.Errorf("--oauth-paths has %q, and each path must start with /", path)
@@ -84,6 +95,10 @@ func parseFlags() (*settings, error) {
 	}
 	s.guard.TLS, err = upstreamTLS(*caFile, *serverName)
 	return s, err
+}
+
+func splitList(text string) []string {
+	return strings.FieldsFunc(text, func(r rune) bool { return r == ',' || r == ' ' })
 }
 
 // parseUpstream does not quote the URL, which may hold a password.

@@ -6,11 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net"
 	"net/http"
 	"net/http/pprof"
 	"os"
 	"os/signal"
+	"runtime"
+	"runtime/debug"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -19,6 +20,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/mcpadmit/mcpadmit/internal/guard"
+	"github.com/mcpadmit/mcpadmit/internal/memlimit"
 	"github.com/mcpadmit/mcpadmit/internal/safetext"
 	"github.com/mcpadmit/mcpadmit/internal/version"
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
@@ -40,6 +42,10 @@ func run() error {
 		fmt.Println("mcpadmit guard", version.String())
 		return nil
 	}
+	memlimit.Tune(50)
+	// With its usual heap of a few MiB, the guard would collect garbage every hundred calls. Go has no setting for
+	// a smallest heap. These pages are never touched, so they count for the collector and cost no memory.
+	defer runtime.KeepAlive(make([]byte, min(24<<20, debug.SetMemoryLimit(-1)/8)))
 	slog.SetDefault(slog.New(slog.NewJSONHandler(os.Stderr, nil)))
 	s.guard.Log, s.guard.Metrics = slog.Default(), prometheus.DefaultRegisterer
 	g := guard.New(s.guard)
@@ -96,29 +102,10 @@ func serve(s *settings, g *guard.Guard, isReady *atomic.Bool) error {
 	time.Sleep(s.shutdownDelay)
 	ctx, cancel := context.WithTimeout(context.Background(), s.shutdownTimeout)
 	defer cancel()
-	proxy.RegisterOnShutdown(g.Drain)
-	if err := proxy.Shutdown(ctx); errors.Is(err, context.DeadlineExceeded) {
+	if err := proxy.stop(ctx, g.Drain); errors.Is(err, context.DeadlineExceeded) {
 		slog.Warn("Requests were still under way after --shutdown-timeout, and are cut off")
 	}
 	return nil
-}
-
-// start does nothing for an empty address.
-func start(address string, handler http.Handler, failed chan<- error) (*http.Server, error) {
-	if address == "" {
-		return nil, nil
-	}
-	listener, err := net.Listen("tcp", address)
-	if err != nil {
-		return nil, err
-	}
-	// A reply may stream for hours, so there is no timeout for writing.
-	// The idle timeout outlasts those of common gateways.
-	server := &http.Server{
-		Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 75 * time.Minute, MaxHeaderBytes: 128 << 10,
-	}
-	go func() { failed <- server.Serve(listener) }()
-	return server, nil
 }
 
 func adminHandler(isReady func() bool) http.Handler {

@@ -65,7 +65,7 @@ spec:
         - --listen=:8000
         - --admin-listen=:9090
         env:
-        - name: GOMEMLIMIT
+        - name: CONTAINER_MEMORY_LIMIT # the guard derives GOMEMLIMIT from it
           valueFrom:
             resourceFieldRef: {resource: limits.memory, divisor: "1"}
         ports:

@@ -1,12 +1,14 @@
 package guard
 
 import (
+	"bytes"
 	"net/http"
 	"slices"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/mcpadmit/mcpadmit/internal/canonical"
 	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 )
@@ -16,8 +18,8 @@ import (
 func (g *Guard) announceChange() {
 	for key := range g.sessions.open.Range {
 		// A caller that does not read must not hold up the others, nor collect goroutines.
-		if stream, _ := key.(*replyWriter); stream.isAnnouncing.CompareAndSwap(false, true) {
-			go stream.announceChange()
+		if open, _ := key.(*stream); open.isAnnouncing.CompareAndSwap(false, true) {
+			go open.announceChange()
 		}
 	}
 }
@@ -25,7 +27,10 @@ func (g *Guard) announceChange() {
 // haveSameTools ignores the catalogs' own digests, which also change with what only the operator reads.
 func haveSameTools(a, b *catalog.Catalog) bool {
 	return slices.EqualFunc(a.Index().Tools, b.Index().Tools, func(x, y catalog.Tool) bool {
-		return x.Digest == y.Digest
+		hasSameAlternatives := slices.EqualFunc(x.Alternatives, y.Alternatives, func(a, b catalog.Alternative) bool {
+			return a.Digest == b.Digest
+		})
+		return x.Digest == y.Digest && hasSameAlternatives && slices.Equal(x.Approved, y.Approved)
 	})
 }
 
@@ -39,33 +44,45 @@ type listChanged struct {
 	} `json:"params,omitzero"`
 }
 
-func (w *replyWriter) announceChange() {
-	w.mutex.Lock()
-	defer w.mutex.Unlock()
-	w.isAnnouncing.Store(false)
-	if w.events == nil || !w.takesListChanges() {
+func (s *stream) announceChange() {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	s.isAnnouncing.Store(false)
+	if !s.takesListChanges() {
 		return
 	}
 	notification := listChanged{JSONRPC: "2.0", Method: "notifications/tools/list_changed"}
-	notification.Params.Meta.SubscriptionID = w.subscriptionID
-	w.enqueue(encode(notification))
+	notification.Params.Meta.SubscriptionID = s.relay.subscriptionID
+	s.enqueue(encode(notification))
 }
 
 // takesListChanges reports whether the protocol allows the notification on this stream now.
-func (w *replyWriter) takesListChanges() bool {
-	if w.subscriptionID != nil {
-		return w.events.hasSentData // the server's acknowledgement must come first
+func (s *stream) takesListChanges() bool {
+	if s.relay.subscriptionID != nil {
+		return s.isSubscribed
 	}
-	r := w.exchange.request
+	r := s.relay.request
 	isOfSession := r.Header.Get(wire.SessionHeader) != "" || r.Header.Get(wire.VersionHeader) != ""
-	return w.hasEndpoint.Load() || r.Method == http.MethodGet && isOfSession
+	return s.hasEndpoint.Load() || r.Method == http.MethodGet && isOfSession
 }
 
-// subscriptionID returns the ID of a request that asks to be told of changes of the tools, or else nil.
-func (r *request) subscriptionID() []byte {
-	if r.isBatch || !r.has(methodListen) {
-		return nil
+// noteData takes a part of the server's current message.
+func (s *stream) noteData(p []byte) {
+	if s.relay.subscriptionID != nil && !s.isAcknowledged && len(s.acknowledgement)+len(p) <= maxLineBytes {
+		s.acknowledgement = append(s.acknowledgement, p...)
 	}
+}
+
+// noteMessage is called at the end of each event.
+func (s *stream) noteMessage() {
+	if len(bytes.TrimSpace(s.acknowledgement)) > 0 {
+		s.isAcknowledged, s.isSubscribed = true, namesToolChanges(s.acknowledgement)
+	}
+	s.acknowledgement = nil
+}
+
+// namesToolChanges takes the request for a subscription, or its acknowledgement.
+func namesToolChanges(message []byte) bool {
 	var listen struct {
 		Params struct {
 			Notifications struct {
@@ -73,8 +90,13 @@ func (r *request) subscriptionID() []byte {
 			} `json:"notifications"`
 		} `json:"params"`
 	}
-	if json.Unmarshal(r.body, &listen, allowLoneSurrogates) != nil || !listen.Params.Notifications.ToolsListChanged {
+	return json.Unmarshal(message, &listen, canonical.Lenient...) == nil && listen.Params.Notifications.ToolsListChanged
+}
+
+// subscriptionID returns the ID of a request that asks to be told of changes of the tools, or else nil.
+func (r *request) subscriptionID() []byte {
+	if !r.has(methodListen) || !namesToolChanges(r.body) {
 		return nil
 	}
-	return jsontext.Value(r.messages[0].ID).Clone()
+	return bytes.Clone(r.id())
 }

@@ -62,11 +62,16 @@ func TestWhichStreamsAreToldOfAChange(t *testing.T) {
 	}
 	const event, notification = "data: {}\n\n",
 		"event: message\n" + `data: {"jsonrpc":"2.0","method":"notifications/tools/list_changed"`
+	acknowledgement := func(notifications string) string {
+		return `: open` + "\n\n" + `data: {"method":"notifications/subscriptions/acknowledged",` +
+			`"params":{"notifications":{` + notifications + "}}}\n\n"
+	}
 	for name, c := range map[string]struct{ line, body, header, start, want string }{
 		"a subscription": {
-			"POST /mcp", listen(`"toolsListChanged":true`), "A: b", event,
+			"POST /mcp", listen(`"toolsListChanged":true`), "A: b", acknowledgement(`"toolsListChanged":true`) + event,
 			notification + `,"params":{"_meta":{"io.modelcontextprotocol/subscriptionId":"s1"}}}` + "\n\n",
 		},
+		"a declined":           {"POST /mcp", listen(`"toolsListChanged":true`), "A: b", acknowledgement(""), ""},
 		"a session's":          {"GET /mcp", "", "Mcp-Session-Id: 1", ": open\n\n", notification + "}\n\n"},
 		"one to other changes": {"POST /mcp", listen(`"promptsListChanged":true`), "A: b", event, ""},
 		"an unacknowledged":    {"POST /mcp", listen(`"toolsListChanged":true`), "A: b", ": open\n\n", ""},
@@ -80,17 +85,17 @@ func TestWhichStreamsAreToldOfAChange(t *testing.T) {
 				_ = http.NewResponseController(w).Flush()
 				<-end
 			}), nil, ping)
-			stream := bufio.NewReader(
+			events := bufio.NewReader(
 				g.open(c.line, strings.NewReader(c.body), c.header).Body) //nolint:bodyclose // open does
-			_, err := stream.Discard(len(c.start))
+			_, err := events.Discard(len(c.start))
 			g.must(err)
 
 			for key := range g.sessions.open.Range {
-				open, _ := key.(*replyWriter)
+				open, _ := key.(*stream)
 				open.announceChange()
 			}
 			close(end)
-			if rest, _ := io.ReadAll(stream); string(rest) != c.want {
+			if rest, _ := io.ReadAll(events); string(rest) != c.want {
 				t.Errorf("got %q, want %q", rest, c.want)
 			}
 		})

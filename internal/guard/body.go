@@ -2,96 +2,132 @@ package guard
 
 import (
 	"bytes"
-	"context"
+	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
+	"os"
+	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
+	"weak"
 )
 
-// Limits on reading requests.
+// A caller stalls if it takes long over one step of a body or a list.
 const (
-	// smallBodyBytes is what a request may hold without a share of the budget,
-	// so that large ones cannot hold up usual ones.
-	smallBodyBytes = 64 << 10
-	// largeBodies is how many bodies of the largest size the budget holds.
-	largeBodies = 8
-	bodyTimeout = 30 * time.Second
+	stepBytes = 32 << 10
+	// stallTimeout ends a stall, and stallPatience one that others wait for.
+	stallTimeout, stallPatience = 30 * time.Second, 2 * time.Second
 )
 
 // readBody leaves the rest of the body unread if it refuses.
 func (g *Guard) readBody(w http.ResponseWriter, r *request) *refusal {
-	if r.ContentLength == 0 {
-		r.isWhole = true
-		return nil
-	}
 	if r.ContentLength > g.MaxBodyBytes {
 		return g.bodyTooLarge()
 	}
-	controller := http.NewResponseController(w)
-	_ = controller.SetReadDeadline(time.Now().Add(bodyTimeout)) // every HTTP server supports it
-
-	refused := r.readUpTo(min(smallBodyBytes, g.MaxBodyBytes))
-	if refused == nil && !r.isWhole {
-		refused = g.readLargeBody(controller, r)
+	r.isWhole = r.ContentLength == 0
+	limit := int(r.ContentLength)
+	if limit < 0 {
+		limit = int(g.MaxBodyBytes) + 1
 	}
-	if refused == nil && !r.isWhole {
-		refused = g.bodyTooLarge()
-	}
-	if refused == nil || g.Audit {
-		_ = controller.SetReadDeadline(time.Time{}) // it would end the reply's stream
-	}
-	return refused
-}
-
-// readLargeBody waits for a share of the budget, and keeps as much of it as the body turns out to need.
-func (g *Guard) readLargeBody(controller *http.ResponseController, r *request) *refusal {
-	share := r.ContentLength
-	if share < 0 {
-		share = g.MaxBodyBytes
-	}
-	ctx, cancel := context.WithTimeout(r.Context(), bodyTimeout)
-	defer cancel()
-	if g.memory.Acquire(ctx, share) != nil {
-		return &refusal{reason: overloaded, message: "too many large requests are under way"}
-	}
-	_ = controller.SetReadDeadline(time.Now().Add(bodyTimeout))
-	refused := r.readUpTo(g.MaxBodyBytes)
-
-	kept := min(share, int64(cap(r.body)))
-	g.memory.Release(share - kept)
-	r.releaseShare = sync.OnceFunc(func() { g.memory.Release(kept) })
-	return refused
-}
-
-func (g *Guard) bodyTooLarge() *refusal {
-	return &refusal{reason: tooLarge, message: fmt.Sprintf("the body is over the limit of %d bytes", g.MaxBodyBytes)}
-}
-
-// readUpTo reads until the body ends, or has more than limit bytes.
-func (r *request) readUpTo(limit int64) *refusal {
-	if r.ContentLength > 0 && r.ContentLength <= limit {
-		r.body = slices.Grow(r.body, int(r.ContentLength)-len(r.body))
-		n, err := io.ReadFull(r.Body, r.body[len(r.body):r.ContentLength])
+	upload := &upload{budget: g.memory, controller: http.NewResponseController(w)}
+	for !r.isWhole && len(r.body) < limit {
+		size := min(len(r.body)+stepBytes, limit)
+		if r.ContentLength < 0 && r.body == nil {
+			size = min(freeBytes, limit)
+		}
+		var err error
+		r.body, err = r.share.grow(r.Context(), r.body, size, limit)
+		if err != nil {
+			return &refusal{reason: overloaded, message: err.Error()}
+		}
+		n, err := upload.read(r.Body, r.body[len(r.body):cap(r.body)], size-len(r.body))
 		r.body = r.body[:len(r.body)+n]
-		return r.endBody(err, true)
+		r.isWhole = errors.Is(err, io.EOF) || len(r.body) == int(r.ContentLength)
+		switch {
+		case errors.Is(err, os.ErrDeadlineExceeded):
+			return &refusal{
+				reason: stalled,
+				message: "the body came too slowly. The limit is 30 seconds for each 32 KiB, " +
+					"or 2 seconds while other requests wait for memory",
+			}
+		case err != nil && !r.isWhole:
+			return &refusal{reason: unreadable, message: "the body was cut short"}
+		}
 	}
-	var err error
-	r.body, err = io.ReadAll(io.LimitReader(io.MultiReader(bytes.NewReader(r.body), r.Body), limit+1))
-	return r.endBody(err, int64(len(r.body)) <= limit)
-}
-
-func (r *request) endBody(err error, isWhole bool) *refusal {
-	if err != nil {
-		return &refusal{reason: unreadable, message: "the body was cut short, or took over " + bodyTimeout.String()}
+	if len(r.body) > int(g.MaxBodyBytes) {
+		return g.bodyTooLarge()
 	}
-	r.isWhole = isWhole
 	return nil
 }
 
-func (r *request) isLarge() bool { return r.releaseShare != nil }
+func (g *Guard) bodyTooLarge() *refusal {
+	return &refusal{
+		reason:  tooLarge,
+		message: fmt.Sprintf("the body is over the limit of %d bytes, which --max-body-bytes sets", g.MaxBodyBytes),
+	}
+}
+
+// upload breaks off the read of a caller that stalls.
+type upload struct {
+	budget     *budget
+	controller *http.ResponseController
+
+	mutex sync.Mutex
+	timer *time.Timer
+	// since is when the current step began, or zero between steps.
+	since time.Time
+}
+
+// read is io.ReadAtLeast, but keeps the end of a body apart from one that is cut short.
+func (u *upload) read(body io.Reader, buffer []byte, atLeast int) (n int, err error) {
+	u.mutex.Lock()
+	u.since = time.Now()
+	u.timer = time.AfterFunc(stallPatience, u.check)
+	u.mutex.Unlock()
+
+	for n < atLeast && err == nil {
+		var more int
+		more, err = body.Read(buffer[n:])
+		n += more
+	}
+
+	u.mutex.Lock()
+	defer u.mutex.Unlock()
+	u.since = time.Time{}
+	u.timer.Stop()
+	return n, err
+}
+
+func (u *upload) check() {
+	u.mutex.Lock()
+	defer u.mutex.Unlock()
+	switch stall := time.Since(u.since); {
+	case u.since.IsZero():
+	case stall >= stallTimeout, stall >= stallPatience && u.budget.hasWaiters():
+		_ = u.controller.SetReadDeadline(time.Now()) // every HTTP server supports it
+	default:
+		u.timer.Reset(stallPatience)
+	}
+}
+
+func (r *request) dropBody() {
+	r.body, r.messages = nil, nil
+	if r.share != nil {
+		r.share.release()
+	}
+}
+
+// discardBody reads what is left of a refused body. Many clients read no reply until they have sent all of it,
+// and would only see their connection break.
+func discardBody(controller *http.ResponseController, r *request) {
+	_ = controller.Flush()
+	_ = controller.SetReadDeadline(time.Now().Add(stallTimeout))
+	_, _ = io.Copy(io.Discard, r.Body)
+}
 
 // moveBodyTo gives the very bytes that were judged to the outgoing request, and keeps no reference to them.
 func (r *request) moveBodyTo(out *http.Request) {
@@ -108,34 +144,57 @@ func (r *request) moveBodyTo(out *http.Request) {
 	switch {
 	case len(body) == 0:
 		out.Body = nil
-	case r.isLarge():
-		// A MultiReader lets go of a reader that has ended, and the reply may stream for hours after that.
-		end := bodyEnd(r.releaseShare)
-		out.Body = readCloser{io.MultiReader(bytes.NewReader(body), end), end}
-	case out.Header["Idempotency-Key"] != nil || out.Header["X-Idempotency-Key"] != nil:
-		// Given GetBody, the transport would repeat this call even after it has run.
-		out.Body = io.NopCloser(bytes.NewReader(body))
-	default:
-		// With GetBody, the transport sends a request again if a closed connection took none of it.
+		return
+	case r.share.held == 0:
 		out.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
 		out.Body, _ = out.GetBody()
+	default:
+		sendOnce(out, &body, sync.OnceFunc(r.share.release))
+		r.share = nil
+	}
+	// With GetBody, the transport sends a request again if a connection that was closing did not take it.
+	// With one of these headers, it would do so even after the call has run.
+	if out.Header["Idempotency-Key"] != nil || out.Header["X-Idempotency-Key"] != nil {
+		out.GetBody = nil
 	}
 }
 
-type readCloser struct {
-	io.Reader
-	io.Closer
+// sendOnce lets go of a body as soon as it is sent, since the reply may take hours.
+func sendOnce(out *http.Request, body *[]byte, release func()) {
+	// A second try follows the first at once, so it hardly ever finds the body collected.
+	kept := weak.Make(body)
+	out.GetBody = func() (io.ReadCloser, error) {
+		body := kept.Value()
+		if body == nil {
+			return nil, errors.New("the server closed its connection before it took the request")
+		}
+		sent := &sentBody{release: release}
+		sent.body.Store(body)
+		return sent, nil
+	}
+	out.Body, _ = out.GetBody()
+	runtime.KeepAlive(body)
 }
 
-// bodyEnd is called when a body has been read or is closed. HTTP/2 closes it only once the reply has ended.
-type bodyEnd func()
-
-func (f bodyEnd) Read([]byte) (int, error) {
-	f()
-	return 0, io.EOF
+// sentBody ends when it is read to its end, or closed. HTTP/2 closes it only once the reply has ended.
+type sentBody struct {
+	body    atomic.Pointer[[]byte]
+	sent    int
+	release func()
 }
 
-func (f bodyEnd) Close() error {
-	f()
+func (b *sentBody) Read(p []byte) (int, error) {
+	body := b.body.Load()
+	if body == nil || b.sent == len(*body) {
+		return 0, cmp.Or(b.Close(), io.EOF)
+	}
+	n := copy(p, (*body)[b.sent:])
+	b.sent += n
+	return n, nil
+}
+
+func (b *sentBody) Close() error {
+	b.body.Store(nil)
+	b.release()
 	return nil
 }

@@ -11,7 +11,6 @@ import (
 	"runtime"
 	"strings"
 	"testing"
-	"testing/synctest"
 
 	"github.com/mcpadmit/mcpadmit/test/mcptest"
 )
@@ -21,7 +20,7 @@ func TestBodiesOfUnknownLength(t *testing.T) {
 	for size, want := range map[int]int{
 		10: http.StatusOK, 300_000: http.StatusOK, 1 << 20: http.StatusRequestEntityTooLarge,
 	} {
-		for range largeBodies + 1 { // so that memory which is not given back would show
+		for range 9 { // so that memory which is not given back would show
 			body := io.MultiReader(strings.NewReader(call("ping", `{"x":"`+strings.Repeat("x", size)+`"}`)))
 			if got := g.open("POST /mcp", body).StatusCode; got != want { //nolint:bodyclose // open does
 				t.Fatalf("%d bytes: got %d", size, got)
@@ -64,7 +63,7 @@ func testSlowCalls(t *testing.T, isHTTP2 bool) {
 
 	body, before := `{"jsonrpc":"2.0","id":1,"method":"resources/read","params":{"uri":"`+
 		strings.Repeat("x", 1<<20-200)+`"}}`, liveMiB()
-	for range 4 * largeBodies {
+	for range 32 {
 		answered := make(chan struct{})
 		go func() {
 			defer close(answered)
@@ -79,30 +78,16 @@ func testSlowCalls(t *testing.T, isHTTP2 bool) {
 			t.Fatalf("a call did not reach the server: %s", g.logged())
 		}
 	}
-	if grown := liveMiB() - before; grown > largeBodies {
+	if grown := liveMiB() - before; grown > 8 {
 		t.Errorf("the waiting calls hold %d MiB", grown)
 	}
-}
-
-func TestOnlyLargeBodiesWaitForMemory(t *testing.T) {
-	g := newGuarded(t, careless, nil, usualTools...)
-	g.must(g.memory.Acquire(t.Context(), largeBodies*g.MaxBodyBytes))
-	g.expectIn(g.post(call("ping", "{}")), "ran")
-	synctest.Test(t, func(t *testing.T) {
-		reply, body := httptest.NewRecorder(),
-			strings.NewReader(call("ping", `{"x":"`+strings.Repeat("x", smallBodyBytes)+`"}`))
-		g.ServeHTTP(reply, httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/mcp", body))
-		if reply.Code != http.StatusServiceUnavailable {
-			t.Errorf("got %d: %s", reply.Code, reply.Body)
-		}
-	})
 }
 
 func TestArgumentsThatNoHeaderMirrorsTakeNoMemory(t *testing.T) {
 	g := newGuarded(t, careless, nil, usualTools...)
 	arguments := []byte(`{"region":"eu","x":[` + strings.Repeat(`{"":0},`, 100_000) + `0]}`)
 	allocations := testing.AllocsPerRun(1, func() {
-		g.must(g.admitted.Load().catalog.CheckCall("get", http.Header{"Mcp-Param-Region": {"eu"}}, arguments))
+		g.must(g.decisions.Load().catalog.CheckCall("get", http.Header{"Mcp-Param-Region": {"eu"}}, arguments))
 	})
 	if allocations > 1000 {
 		t.Errorf("%v allocations", allocations)

@@ -3,14 +3,19 @@ package guard
 import (
 	"bytes"
 	"compress/gzip"
+	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptest"
+	"net/url"
 	"strings"
 	"testing"
 
 	"github.com/prometheus/client_golang/prometheus/testutil"
 
+	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
 	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
+	"github.com/mcpadmit/mcpadmit/test/catalogtest"
 	"github.com/mcpadmit/mcpadmit/test/mcptest"
 )
 
@@ -276,7 +281,7 @@ func TestARefusalNamesItsCause(t *testing.T) {
 	g.expectIn(g.post(call("ping", `"{}"`)), `400 {"jsonrpc":"2.0","id":1,`, "arguments that are an object")
 	g.expectIn(g.post(call("ping", `{"a":1,"a":2}`)), "the same key twice")
 	g.expectIn(g.post(`{"jsonrpc":"2.0","method":"ping","id":"`+strings.Repeat("x", maxFieldBytes)+`"}`),
-		`"id":null`, "limit of 1 KiB")
+		`{"jsonrpc":"2.0","error"`, "limit of 1 KiB")
 	g.expectIn(g.post("["+strings.Repeat(listRequest+",", maxBatch)+listRequest+"]"), "limit of 1,000 messages")
 	g.expectIn(g.send("POST /oauth/token", "code=1", "Content-Type: "+formType), "--oauth-paths")
 }
@@ -316,4 +321,41 @@ func TestAServerThatIsDownGives502(t *testing.T) {
 	g := newGuarded(t, careless, nil, usualTools...)
 	g.server.Stop()
 	g.expectIn(g.post(call("ping", "{}")), `502 {"jsonrpc":"2.0","id":1,"error"`, "cannot be reached")
+}
+
+func TestAnHTTPSUpstreamIsNotToldOfThePlainHop(t *testing.T) {
+	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		fmt.Fprintf(w, "%q %q", r.Header["X-Forwarded-Proto"], r.Header["Via"])
+	}))
+	defer server.Close()
+	g := newGuarded(t, careless, func(o *Options) {
+		o.Upstream, _ = url.Parse(server.URL)
+		o.TLS = server.Client().Transport.(*http.Transport).TLSClientConfig
+	})
+	g.expectIn(g.send("GET /", "", "Accept: "), `200 [] ["1.1 mcpadmit-guard"]`)
+	g.expectIn(g.send("GET /", "", "X-Forwarded-Proto: http", "Via: 2 a"), `200 [] ["2 a" "1.1 mcpadmit-guard"]`)
+	g.expectIn(g.send("GET /", "", "X-Forwarded-Proto: https"), `200 ["https"]`)
+}
+
+func TestARefusalSaysWhyAToolIsNotAdmitted(t *testing.T) {
+	g := newGuarded(t, careless, nil)
+	underApproval := catalogtest.Backend{Spec: v1alpha1.MCPBackendSpec{Approval: v1alpha1.Approval{Required: true}}}
+	g.SetCatalog(underApproval.Catalog(ping, mcptest.BadAnnotation("move")))
+	for name, want := range map[string]string{"ping": "held", "move": "excluded", "other": "unknown"} {
+		g.expectIn(g.post(call(name, "{}")), "the tool is not admitted: it is "+want)
+	}
+}
+
+func TestAHeaderIsCheckedAmongAnyNumberOfArguments(t *testing.T) {
+	g := newGuarded(t, careless, nil, usualTools...)
+	for _, count := range []int{maxMembers - 2, maxMembers - 1, maxMembers, maxMembers + 1} {
+		var others string
+		for i := range count {
+			others += fmt.Sprintf(`"k%d":0,`, i)
+		}
+		headers := modern("get", "Mcp-Param-Region: eu")
+		g.expectIn(g.post(call("get", "{"+others+`"r\u0065gion":"eu"}`), headers...), "ran")
+		g.expectIn(g.post(call("get", "{"+others+`"region":"us"}`), headers...), "does not match")
+		g.expectIn(g.post(call("get", `{"region":"eu",`+others+`"REGION":"us"}`), headers...), "only in case")
+	}
 }

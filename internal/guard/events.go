@@ -3,22 +3,28 @@ package guard
 import (
 	"bytes"
 	"errors"
-	"io"
 	"slices"
 )
 
-// eventFilter passes Server-Sent Events on as their bytes arrive, with the data of each going through a listScanner.
+// messageFilter takes the data of events.
+type messageFilter interface {
+	write([]byte)
+	// endMessage returns the event to send in place of a message that must not reach the caller, or else nil.
+	endMessage() (replacement []byte, err error)
+}
+
+// eventFilter passes Server-Sent Events on as their bytes arrive, with the data of each going through a messageFilter.
 // Clients differ in how they read an odd stream, so it writes every event in one plain form:
 // lines end in LF, unknown fields are left out, and all data is on one line.
 type eventFilter struct {
-	out     io.Writer
-	scanner *listScanner
+	out      *output
+	messages messageFilter
 	// rewriteEndpoint gets the endpoint that an HTTP+SSE server announces, and returns the one to pass on.
 	rewriteEndpoint func(string) string
 
 	lineBreaks lineBreakEscaper
 
-	hasBegun, hasSentData bool
+	hasBegun bool
 	// isBareJSON holds for a server that labels plain JSON as a stream.
 	isBareJSON bool
 	// afterCR is true if the last byte ended a line, and an LF may still belong to it.
@@ -41,7 +47,7 @@ const dataField = "data:"
 // maxLineBytes bounds the lines that are not the data of a message.
 const maxLineBytes = 64 << 10
 
-var errLongLine = errors.New("a field of the server's event stream is over 64 KiB")
+var errLongLine = errors.New("a field of the server's event stream is over the limit of 64 KiB")
 
 func (f *eventFilter) isBetweenEvents() bool {
 	return !f.isBareJSON && !f.event.hasFields && !f.event.hasData
@@ -55,7 +61,10 @@ func (f *eventFilter) write(p []byte) error {
 		f.isBareJSON = f.hasBegun && (p[0] == '{' || p[0] == '[')
 	}
 	if f.isBareJSON {
-		return f.scanner.writeAsOneLine(p)
+		// A client may read it as an event stream. Without line breaks, it holds no event.
+		p = bytes.ReplaceAll(p, []byte{'\n'}, []byte{' '})
+		f.messages.write(bytes.ReplaceAll(p, []byte{'\r'}, []byte{' '}))
+		return nil
 	}
 	for len(p) > 0 {
 		if f.afterCR {
@@ -88,14 +97,12 @@ func (f *eventFilter) addText(text []byte) error {
 		f.line = append(f.line, text[:lacking]...)
 		text = text[lacking:]
 		if string(f.line) == dataField && !f.event.isEndpoint {
-			if err := f.beginData(); err != nil {
-				return err
-			}
+			f.beginData()
 		}
 	}
 	if f.isStreaming {
-		f.hasSentData = f.hasSentData || len(bytes.TrimSpace(text)) > 0
-		return f.scanner.write(text)
+		f.messages.write(text)
+		return nil
 	}
 	if len(f.line)+len(f.event.postponed)+len(text) > maxLineBytes {
 		return errLongLine
@@ -104,13 +111,14 @@ func (f *eventFilter) addText(text []byte) error {
 	return nil
 }
 
-func (f *eventFilter) beginData() error {
+func (f *eventFilter) beginData() {
 	f.isStreaming = true
 	if f.event.hasData {
-		return f.scanner.write([]byte{' '})
+		f.messages.write([]byte{' '})
+		return
 	}
 	f.event.hasData = true
-	return f.pass([]byte(dataField))
+	f.out.write([]byte(dataField))
 }
 
 func (f *eventFilter) endLine() error {
@@ -125,7 +133,8 @@ func (f *eventFilter) endLine() error {
 	}
 	switch field, value, _ := bytes.Cut(line, []byte{':'}); string(field) {
 	case "data":
-		return f.passEndpoint(bytes.TrimSpace(value))
+		f.passEndpoint(bytes.TrimSpace(value))
+		return nil
 	case "event":
 		if !f.event.hasData {
 			f.event.isEndpoint = string(bytes.TrimSpace(value)) == "endpoint"
@@ -141,43 +150,50 @@ func (f *eventFilter) endLine() error {
 		f.event.postponed = append(append(f.event.postponed, line...), '\n')
 		return nil
 	}
-	return f.pass(append(line, '\n'))
+	f.out.write(append(line, '\n'))
+	return nil
 }
 
 // passEndpoint lets no message through, since some clients ignore the names of events.
-func (f *eventFilter) passEndpoint(endpoint []byte) error {
-	if !f.event.isEndpoint || f.event.hasData || bytes.ContainsAny(endpoint, "{}") {
-		return nil
+func (f *eventFilter) passEndpoint(endpoint []byte) {
+	if f.event.isEndpoint && !f.event.hasData && !bytes.ContainsAny(endpoint, "{}") {
+		f.event.hasData = true
+		f.out.write([]byte(dataField + " " + f.rewriteEndpoint(string(endpoint))))
 	}
-	f.event.hasData = true
-	return f.pass([]byte(dataField + " " + f.rewriteEndpoint(string(endpoint))))
 }
 
 func (f *eventFilter) endEvent() error {
-	if err := f.scanner.endMessage(); err != nil {
+	replacement, err := f.messages.endMessage()
+	switch {
+	case err != nil:
 		return err
-	}
-	end := []byte{'\n'}
-	if f.event.hasData {
-		end = slices.Concat(end, f.event.postponed, end)
+	case replacement != nil:
+		f.out.discard()
+		f.out.write(replacement)
+	case f.event.hasData:
+		f.out.write(slices.Concat([]byte{'\n'}, f.event.postponed, []byte{'\n'}))
+	default:
+		f.out.write([]byte{'\n'})
 	}
 	f.event = event{}
-	return f.pass(end)
-}
-
-// newFlatFilter returns a filter for text that is not labelled as a stream, but that a client may read as one.
-func newFlatFilter(scanner *listScanner) *eventFilter {
-	return &eventFilter{scanner: scanner, hasBegun: true, isBareJSON: true}
+	f.out.flush()
+	f.out.hasSent = false
+	return nil
 }
 
 // finish ends a last line of data. Some clients take an event that the end of the stream cuts short.
-func (f *eventFilter) finish() {
-	if f.event.hasData && !f.isStreaming {
-		_ = f.pass(append([]byte{'\n'}, f.event.postponed...)) // the caller may have gone
+func (f *eventFilter) finish() error {
+	replacement, err := f.messages.endMessage()
+	switch {
+	case replacement != nil:
+		f.out.discard()
+		f.out.write(replacement)
+	case f.event.hasData && !f.isStreaming:
+		f.out.write(append([]byte{'\n'}, f.event.postponed...))
 	}
+	return err
 }
 
-func (f *eventFilter) pass(text []byte) error {
-	_, err := f.out.Write(text)
-	return err
+func asEvent(message []byte) []byte {
+	return slices.Concat([]byte("event: message\ndata: "), message, []byte("\n\n"))
 }

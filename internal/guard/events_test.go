@@ -5,26 +5,45 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"net/http"
+	"net/http/httptest"
 	"reflect"
 	"regexp"
 	"strings"
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 )
 
-func filterInPieces(t *rapid.T, stream string, out io.Writer) (*eventFilter, error) {
-	scanner := &listScanner{out: out, filter: func([]byte) ([]byte, error) { return []byte(`["filtered"]`), nil }}
-	filter := &eventFilter{out: out, scanner: scanner, rewriteEndpoint: strings.Clone}
-	for rest := []byte(stream); len(rest) > 0; {
-		length := min(len(rest), rapid.IntRange(1, 40).Draw(t, "piece"))
-		if err := filter.write(rest[:length]); err != nil {
-			return nil, err
-		}
-		rest = rest[length:]
+// inPieces is a body that comes in pieces of random sizes.
+type inPieces struct {
+	t    *rapid.T
+	rest string
+}
+
+func (b *inPieces) Read(p []byte) (int, error) {
+	if b.rest == "" {
+		return 0, io.EOF
 	}
-	return filter, nil
+	n := copy(p, b.rest[:min(len(b.rest), rapid.IntRange(1, 40).Draw(b.t, "piece"))])
+	b.rest = b.rest[n:]
+	return n, nil
+}
+
+// relayInPieces writes what the caller gets of a reply to a GET.
+func (g *Guard) relayInPieces(t *rapid.T, f framing, text string, out *bytes.Buffer) (*relay, error) {
+	recorder := httptest.NewRecorder()
+	recorder.Body = out
+	x := &exchange{
+		guard: g, request: &request{Request: httptest.NewRequest(http.MethodGet, "/mcp", nil)},
+		writer: recorder, controller: http.NewResponseController(recorder),
+	}
+	body := io.NopCloser(&inPieces{t, text})
+	r := x.newRelay(&http.Response{StatusCode: http.StatusOK, Header: http.Header{}, ContentLength: -1, Body: body}, f)
+	return r, r.run()
 }
 
 // parseEvents reads a stream as the HTML standard does, and returns each event's ID and data.
@@ -48,7 +67,10 @@ func parseEvents(stream string) (events [][2]any) {
 }
 
 func TestEventsMeanTheSameHoweverTheyAreCut(t *testing.T) {
-	texts := rapid.StringOfN(rapid.SampledFrom([]rune(`"\[]{}:,é—£ a`+"\u0085")), 0, 6, -1)
+	texts := rapid.StringOfN(rapid.SampledFrom([]rune(`"\[]{}:,é—£ a`+"\u0085")), 0, 30, -1)
+	g := newGuarded(t, careless, nil, admittedEdit)
+	var edit any
+	g.must(json.Unmarshal([]byte(admittedEdit), &edit))
 	rapid.Check(t, func(t *rapid.T) {
 		newline := rapid.SampledFrom([]string{"\n", "\r\n", "\r"}).Draw(t, "newline")
 		var stream string
@@ -63,7 +85,8 @@ func TestEventsMeanTheSameHoweverTheyAreCut(t *testing.T) {
 					},
 				}
 			}
-			sent, _ := json.MarshalIndent(message(map[string]any{text: []any{text}}), "", " ")
+			listed := []any{text, map[string]any{text: []any{text}}, map[string]any{"name": "edit", "x": text}}
+			sent, _ := json.MarshalIndent(message(listed...), "", " ")
 			if rapid.Bool().Draw(t, "one line") {
 				sent = bytes.ReplaceAll(sent, []byte("\n"), nil)
 			}
@@ -72,18 +95,18 @@ func TestEventsMeanTheSameHoweverTheyAreCut(t *testing.T) {
 			lines = append(lines[:at:at], append([]string{fmt.Sprint("id:", i), ": a comment"}, lines[at:]...)...)
 			stream += strings.Join(lines, newline) + newline + newline
 
-			want = append(want, [2]any{fmt.Sprint(i), message("filtered")})
+			want = append(want, [2]any{fmt.Sprint(i), message(edit)})
 			if member != "result" {
-				want[i][1] = message(map[string]any{text: []any{text}})
+				want[i][1] = message(listed...)
 			}
 		}
 
 		var out bytes.Buffer
-		filter, err := filterInPieces(t, stream, &out)
+		r, err := g.relayInPieces(t, eventStream, stream, &out)
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got := parseEvents(out.String()); !reflect.DeepEqual(got, want) || !filter.isBetweenEvents() {
+		if got := parseEvents(out.String()); !reflect.DeepEqual(got, want) || !r.events.isBetweenEvents() {
 			t.Fatalf("got %q\nfrom %q", out.String(), stream)
 		}
 	})
@@ -95,6 +118,7 @@ var plainEvents = regexp.MustCompile(`^(((event|id|retry|)(:.*)?\n)*(data:.*\n((
 
 func TestNoStreamHidesAListFromTheFilter(t *testing.T) {
 	const list = `{"id":1,"result":{"tools":["evil"]}}`
+	g := newGuarded(t, careless, nil)
 	lines := rapid.SampledFrom([]string{
 		"", "", "data: " + list, "data: " + list, "data:" + list, " data: " + list, "data : {{{", "data: {{{",
 		`data: "`, "data", list, "{", "\uFEFF",
@@ -108,13 +132,13 @@ func TestNoStreamHidesAListFromTheFilter(t *testing.T) {
 			stream += line + rapid.SampledFrom([]string{"\n", "\r\n", "\r"}).Draw(t, "newline")
 		}
 		var out bytes.Buffer
-		filter, err := filterInPieces(t, stream+"\n\n", &out)
+		r, err := g.relayInPieces(t, eventStream, stream+"\n\n", &out)
 		if strings.ContainsAny(out.String(), "\f\u0085\u2028\u2029") {
 			t.Fatalf("some clients see more lines in %q", out.String())
 		}
 		if err != nil {
 			out.WriteString("\n\n") // a client may take what it has got when the stream breaks
-		} else if filter.isBareJSON {
+		} else if r.events.isBareJSON {
 			if strings.ContainsAny(out.String(), "\r\n") {
 				t.Fatalf("bare JSON may hold an event: %q", out.String())
 			}
@@ -133,19 +157,33 @@ func TestNoStreamHidesAListFromTheFilter(t *testing.T) {
 	})
 }
 
-func TestAListThatIsCutShortBreaksTheStream(t *testing.T) {
-	const stream = `data: {"result":{"tools":[{"name":` + "\n\ndata: {}\n\n"
-	for isAudit, want := range map[bool]string{false: `data: {"result":{"tools":`, true: stream} {
-		var out bytes.Buffer
-		filter := &eventFilter{out: &out, scanner: &listScanner{out: &out, isAudit: isAudit}}
-		if err := filter.write([]byte(stream)); (err == nil) != isAudit || out.String() != want {
-			t.Errorf("in an audit: %t, got %q and %v", isAudit, out.String(), err)
-		}
+func TestAnUnusableListOnAStreamBecomesAnError(t *testing.T) {
+	long := `{"result":{"tools":[{"name":"` + strings.Repeat("x", wire.MaxListingBytes) +
+		`"}]},"jsonrpc":"2.0","id":"a"}`
+	for name, c := range map[string]struct{ line, request, data, want string }{
+		"cut short": {"POST /mcp", listRequest, `{"result":{"tools":[{"name":`, `"id":1,"error":{"code":-32603,` +
+			`"message":"mcpadmit guard: ` + errUnreadableList.Error()},
+		"too long, with its ID last": {"GET /sse", "", long, `"id":"a","error":{"code":-32603,` +
+			`"message":"mcpadmit guard: the server's list is over the limit of 32 MiB, so it cannot be filtered`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			const next = "\n\ndata: {}\n\n"
+			upstream := answering(200, "data: "+c.data+next, asStream)
+			got := newGuarded(t, upstream, nil).send(c.line, c.request)
+			if want := "200 event: message\n" + `data: {"jsonrpc":"2.0",` + c.want + `"}}` + next; got != want {
+				t.Errorf("got  %.300q\nwant %q", got, want)
+			}
+			audit := newGuarded(t, upstream, func(o *Options) { o.Audit = true })
+			if got := audit.send(c.line, c.request); got != "200 data: "+c.data+next {
+				t.Errorf("an audit gave %.300q", got)
+			}
+			audit.expectIn(audit.logged(), "Would refuse a reply")
+		})
 	}
 }
 
 func TestAMislabelledStreamIsNoWayAround(t *testing.T) {
-	event := "data: " + listReply(served...) + "\n\n"
+	event := "data: " + listReply(listedTools...) + "\n\n"
 	g := newGuarded(t, answering(200, "{\n\n"+event, "Content-Type: text/html"), nil, ping)
 	if got := g.send("GET /mcp", "", "Accept: "+eventStreamType); strings.Contains(got, "\n") {
 		t.Errorf("a client may find an event in %q", got)
@@ -156,5 +194,56 @@ func TestAMislabelledStreamIsNoWayAround(t *testing.T) {
 	response := g.open("POST /mcp", strings.NewReader(listRequest)) //nolint:bodyclose // open does
 	if response.StatusCode != http.StatusOK || response.Header.Get("Content-Type") != eventStreamType {
 		t.Errorf("got %d and %v", response.StatusCode, response.Header)
+	}
+}
+
+func TestCursorAgreesWithAPlainLoop(t *testing.T) {
+	const alphabet = `""\\{}[]|;aaaaaaaaaaaaaaaa` + "\xa2\xdb\xfd\xdc"
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 20_000 {
+		text, skipped := make([]byte, random.IntN(700)), random.IntN(5)
+		for i := range text {
+			text[i] = alphabet[skipped+random.IntN(len(alphabet)-skipped)]
+		}
+		want, end := cursor{depth: 3}, 0
+		for ; end < len(text) && want.depth > 0; end++ {
+			switch b := text[end]; {
+			case want.isEscaped:
+				want.isEscaped = false
+			case b == '"':
+				want.inString = !want.inString
+			case want.inString:
+				want.isEscaped = b == '\\'
+			case b == '{', b == '[':
+				want.depth++
+			case b == '}', b == ']':
+				want.depth--
+			}
+		}
+		got, at := cursor{depth: 3}, 0
+		for at < len(text) && got.depth > 0 {
+			at += got.skipNested(text[at:min(at+1+random.IntN(200), len(text))], 0)
+		}
+		if got != want || at != end {
+			t.Fatalf("in %q, got %+v at %d, want %+v at %d", text, got, at, want, end)
+		}
+	}
+}
+
+func BenchmarkCursor(b *testing.B) {
+	const row = `{"id":12345,"title":"An item's name","tags":["a","bc"],"owner":{"name":"x","active":true}},`
+	for name, text := range map[string][]byte{
+		"structured": []byte(`{"rows":[` + strings.Repeat(row, 1000) + "0]}"),
+		"in text":    fmt.Appendf(nil, `{"text":%q}`, strings.Repeat(row, 1000)),
+	} {
+		b.Run(name, func(b *testing.B) {
+			b.SetBytes(int64(len(text)))
+			for b.Loop() {
+				c := cursor{depth: 1}
+				if c.skipNested(text[1:], 0) != len(text)-1 {
+					b.Fatal("the value ends early")
+				}
+			}
+		})
 	}
 }

@@ -7,79 +7,74 @@ import (
 	"net"
 	"net/http"
 	"net/http/httputil"
-	"sync"
+	"slices"
+	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
-	"github.com/mcpadmit/mcpadmit/internal/safetext"
 )
 
-// route is a way to the server. An open stream holds its buffers for hours, so streams get smaller ones.
-type route struct {
-	transport *http.Transport
-	buffers   *bufferPool
-}
-
-func newRoute(config *tls.Config, copyBytes, connectionBytes int) route {
+// newTransport takes the size of each connection's two buffers.
+func newTransport(config *tls.Config, bufferBytes int) *http.Transport {
 	dialer := &net.Dialer{Timeout: 10 * time.Second}
-	return route{
-		transport: &http.Transport{
-			Proxy: http.ProxyFromEnvironment, DialContext: dialer.DialContext, TLSClientConfig: config.Clone(),
-			TLSHandshakeTimeout: 10 * time.Second,
-			ForceAttemptHTTP2:   true, DisableCompression: true, ReadBufferSize: connectionBytes,
-			WriteBufferSize: connectionBytes,
-			// Node.js and uvicorn close an idle connection after five seconds,
-			// and a call that meets that close cannot be sent again.
-			MaxIdleConnsPerHost: 256, IdleConnTimeout: 4 * time.Second,
-		},
-		buffers: &bufferPool{sync.Pool{New: func() any { return new(make([]byte, copyBytes)) }}},
+	dial := func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := dialer.DialContext(ctx, network, address)
+		if err != nil {
+			return nil, err
+		}
+		return bulkConn{conn}, nil
+	}
+	return &http.Transport{
+		Proxy: http.ProxyFromEnvironment, DialContext: dial,
+		TLSClientConfig: config.Clone(), TLSHandshakeTimeout: 10 * time.Second,
+		ForceAttemptHTTP2: true, DisableCompression: true, ReadBufferSize: bufferBytes, WriteBufferSize: bufferBytes,
+		// Node.js and uvicorn close an idle connection after five seconds,
+		// and a call that meets that close cannot be sent again.
+		MaxIdleConnsPerHost: 256, IdleConnTimeout: 4 * time.Second,
 	}
 }
 
-type bufferPool struct{ pool sync.Pool }
-
-func (p *bufferPool) Get() []byte {
-	buffer, _ := p.pool.Get().(*[]byte)
-	return *buffer
-}
-
-func (p *bufferPool) Put(buffer []byte) { p.pool.Put(&buffer) }
-
 // exchange is one request on its way to the server and back.
 type exchange struct {
-	guard   *Guard
-	request *request
-	reply   *replyWriter
+	guard      *Guard
+	request    *request
+	writer     http.ResponseWriter
+	controller *http.ResponseController
+	// subscriptionID is set if the request subscribes to changes of the tools.
+	subscriptionID []byte
+	// opened is set once the reply has turned out to be a stream.
+	opened atomic.Pointer[stream]
 }
 
 func (g *Guard) forward(w http.ResponseWriter, r *request) {
-	x := &exchange{guard: g, request: r}
-	x.reply = &replyWriter{ResponseWriter: w, exchange: x, subscriptionID: r.subscriptionID()}
-	defer x.reply.close()
-
-	way, outgoing := g.calls, r.Request
+	x := &exchange{
+		guard: g, request: r, writer: w, controller: http.NewResponseController(w), subscriptionID: r.subscriptionID(),
+	}
+	transport, outgoing := g.calls, r.Request
 	if r.Method == http.MethodGet || r.has(methodListen) {
 		ctx, cancel := context.WithCancel(r.Context())
 		defer cancel()
 		defer context.AfterFunc(g.draining, func() {
-			if x.reply.onlyWaits() {
+			// A stream of HTTP+SSE carries the replies to calls.
+			if open := x.opened.Load(); open != nil && !open.hasEndpoint.Load() {
 				cancel()
 			}
 		})()
-		way, outgoing = g.streams, r.WithContext(ctx)
+		transport, outgoing = g.streams, r.WithContext(ctx)
 	}
 	proxy := httputil.ReverseProxy{
-		Transport: way.transport, BufferPool: way.buffers, ErrorLog: g.proxyLog,
+		Transport: transport, BufferPool: buffers, ErrorLog: g.proxyLog,
 		Rewrite: x.rewrite, ModifyResponse: x.modifyResponse, ErrorHandler: x.fail,
 	}
-	proxy.ServeHTTP(x.reply, outgoing)
+	proxy.ServeHTTP(w, outgoing)
 }
 
 // rewrite forwards as the caller.
 func (x *exchange) rewrite(r *httputil.ProxyRequest) {
 	upstream, out := x.guard.Upstream, r.Out
 	out.URL.Scheme, out.URL.Host, out.URL.RawQuery = upstream.Scheme, upstream.Host, r.In.URL.RawQuery
-	if !x.guard.PreserveHost {
+	if !x.guard.PreserveHost && !x.request.hasForeignHost {
 		out.Host = ""
 	}
 	out.Header["X-Forwarded-For"] = r.In.Header["X-Forwarded-For"]
@@ -89,6 +84,11 @@ func (x *exchange) rewrite(r *httputil.ProxyRequest) {
 			out.Header[name] = lines
 		}
 	}
+	// The hop to the guard is plain, and a server that redirects to https would do so for ever.
+	if upstream.Scheme == "https" && !strings.HasPrefix(strings.ToLower(out.Header.Get("X-Forwarded-Proto")), "https") {
+		delete(out.Header, "X-Forwarded-Proto")
+	}
+	out.Header.Add("Via", strings.TrimPrefix(r.In.Proto, "HTTP/")+" mcpadmit-guard")
 	out.Header["Accept-Encoding"] = []string{"identity"} // any reply may carry a list
 	// Java's HTTP clients offer h2c or TLS on ordinary requests. A WebSocket gets here only in an audit.
 	if !isWebSocket(out.Header) {
@@ -98,24 +98,16 @@ func (x *exchange) rewrite(r *httputil.ProxyRequest) {
 	x.request.moveBodyTo(out)
 }
 
-func (x *exchange) reportUnusableReply(err error) {
-	x.guard.metrics.upstreamErrors.Inc()
-	x.guard.Log.Error("The server gave no usable reply", "error", safetext.Line(err.Error(), maxLoggedBytes), "path",
-		safetext.Line(x.request.URL.Path, maxLoggedBytes))
-}
-
+// fail takes the errors of the transport, and those of modifyResponse.
 func (x *exchange) fail(w http.ResponseWriter, r *http.Request, err error) {
-	if r.Context().Err() != nil {
-		return // the caller has gone
+	if errors.Is(err, errRelayed) || r.Context().Err() != nil {
+		return // the caller has its reply, or has gone
 	}
 	x.reportUnusableReply(err)
 	message := "the server cannot be reached, or gave no HTTP reply; the guard's log has the cause"
-	if errors.Is(err, errUnreadableList) || errors.Is(err, errCompressed) {
+	if slices.Contains([]error{errUnreadableList, errLongList, errCompressed, errNoMemory}, err) {
 		message = err.Error()
 	}
-	var id []byte
-	if len(x.request.messages) == 1 {
-		id = x.request.messages[0].ID
-	}
-	writeJSON(w, http.StatusBadGateway, encode(newErrorResponse(id, wire.CodeInternalError, message)))
+	x.guard.origins.allowKnown(w.Header(), x.request.Request)
+	writeJSON(w, http.StatusBadGateway, encode(newErrorResponse(x.request.id(), wire.CodeInternalError, message)))
 }

@@ -2,24 +2,25 @@
 package guard
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"log"
 	"log/slog"
 	"net/http"
 	"net/url"
-	"sync"
 	"sync/atomic"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"golang.org/x/sync/semaphore"
 
-	"github.com/mcpadmit/mcpadmit/internal/safetext"
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 )
 
 // DefaultMaxBodyBytes is twice what the official SDKs take by default.
 const DefaultMaxBodyBytes = 8 << 20
+
+// MemoryFor returns the memory that a guard needs for a limit on bodies.
+func MemoryFor(maxBodyBytes int64) int { return 8 * int(max(maxBodyBytes, DefaultMaxBodyBytes)) }
 
 // Options configure a Guard.
 type Options struct {
@@ -29,11 +30,15 @@ type Options struct {
 	TLS *tls.Config
 	// PreserveHost sends the caller's Host header, in place of the upstream's host.
 	PreserveHost bool
+	// AllowedHosts are the names, in lower case, under which pages may call the guard that served them.
+	AllowedHosts []string
 	// RequireHeaders asks callers of older protocols for the headers that a tool declares.
 	RequireHeaders bool
 	// Audit logs and counts, and neither refuses nor filters.
 	Audit        bool
 	MaxBodyBytes int64
+	// MemoryBytes bounds the bodies, lists and decisions that the guard holds.
+	MemoryBytes int
 	// OAuthPaths also take bodies that are not JSON-RPC.
 	OAuthPaths []string
 
@@ -41,18 +46,21 @@ type Options struct {
 	Metrics prometheus.Registerer
 }
 
+// decisionBytes is the part of the memory that decisions on definitions keep for themselves.
+func (o Options) decisionBytes() int { return o.MemoryBytes / 4 }
+
 // Guard is an http.Handler. It denies every tool until it is given a catalog.
 type Guard struct {
 	Options
-	admitted atomic.Pointer[admitted]
-	memory   *semaphore.Weighted
-	// largeParse has large bodies parsed one at a time, since looking for a repeated key can take
-	// several times their size.
-	largeParse sync.Mutex
-	metrics    *metrics
-	sessions   sessions
-	// calls is for requests that end, and streams for those that mostly wait.
-	calls, streams route
+	decisions        atomic.Pointer[decisions]
+	memory           *budget
+	metrics          *metrics
+	sessions         sessions
+	origins          origins
+	changes          changes
+	hasWarnedOfOAuth atomic.Bool
+	// calls is for requests that end. Streams mostly wait, and hold their buffers for hours, so they get smaller ones.
+	calls, streams *http.Transport
 
 	proxyLog *log.Logger
 
@@ -63,9 +71,9 @@ type Guard struct {
 // New returns a guard, and registers its metrics.
 func New(options Options) *Guard {
 	g := &Guard{
-		Options: options, memory: semaphore.NewWeighted(largeBodies * options.MaxBodyBytes),
+		Options: options, memory: &budget{size: options.MemoryBytes - options.decisionBytes()},
 		metrics: newMetrics(options.Metrics, options.Audit),
-		calls:   newRoute(options.TLS, 32<<10, 4<<10), streams: newRoute(options.TLS, 2<<10, 512),
+		calls:   newTransport(options.TLS, 4<<10), streams: newTransport(options.TLS, 512),
 	}
 	g.draining, g.drain = context.WithCancel(context.Background())
 	// It tells of every stream that a caller ends.
@@ -76,9 +84,14 @@ func New(options Options) *Guard {
 
 // SetCatalog puts a catalog in force. nil denies every tool.
 func (g *Guard) SetCatalog(c *catalog.Catalog) {
-	previous := g.admitted.Swap(&admitted{catalog: c})
+	g.changes.makeRoom()
+	previous := g.decisions.Swap(&decisions{catalog: c, limit: g.decisionBytes()})
 	g.metrics.setCatalog(c)
-	if previous != nil && !haveSameTools(previous.catalog, c) && !g.Audit {
+	if previous == nil {
+		return
+	}
+	previous.retire()
+	if !haveSameTools(previous.catalog, c) && !g.Audit {
 		g.announceChange()
 	}
 }
@@ -88,15 +101,11 @@ func (g *Guard) SetCatalog(c *catalog.Catalog) {
 func (g *Guard) Drain() { g.drain() }
 
 func (g *Guard) ServeHTTP(w http.ResponseWriter, incoming *http.Request) {
-	r := &request{Request: incoming}
-	defer func() {
-		if r.isLarge() {
-			r.releaseShare()
-		}
-	}()
+	r := &request{Request: incoming, share: &share{budget: g.memory}}
+	defer r.dropBody()
 	refused := g.check(w, r)
 	if refused != nil {
-		g.report(r, refused)
+		g.reportRefusal(r, refused)
 	}
 	if refused != nil && !g.Audit {
 		g.refuse(w, r, refused)
@@ -108,17 +117,13 @@ func (g *Guard) ServeHTTP(w http.ResponseWriter, incoming *http.Request) {
 
 // check returns nil if the request may go to the server. A batch is judged call by call.
 func (g *Guard) check(w http.ResponseWriter, r *request) *refusal {
-	if refused := g.readBody(w, r); refused != nil {
+	if refused := cmp.Or(g.checkOrigin(r), g.readBody(w, r)); refused != nil {
 		return refused
-	}
-	if r.isLarge() {
-		g.largeParse.Lock()
-		defer g.largeParse.Unlock()
 	}
 	if refused := g.parse(r); refused != nil {
 		return refused
 	}
-	c := g.admitted.Load().catalog
+	c := g.decisions.Load().catalog
 	isOverSSE := g.sessions.streamOf(r) != nil
 	for i := range r.messages {
 		if refused := judge(c, r.Header, &r.messages[i], g.RequireHeaders, isOverSSE); refused != nil {
@@ -126,27 +131,4 @@ func (g *Guard) check(w http.ResponseWriter, r *request) *refusal {
 		}
 	}
 	return nil
-}
-
-// maxLoggedBytes bounds a caller's text in a log line.
-const maxLoggedBytes = 256
-
-// report leaves out the query, which may hold a session or a key.
-func (g *Guard) report(r *request, refused *refusal) {
-	g.metrics.refusals.WithLabelValues(refused.name).Inc()
-	attributes := []any{
-		"reason", refused.name, "detail", refused.message, "caller", r.RemoteAddr, "path",
-		safetext.Line(r.URL.Path, maxLoggedBytes),
-	}
-	if m := refused.about; m != nil {
-		attributes = append(attributes, "method", safetext.Line(m.Method, maxLoggedBytes))
-		if m.Method == methodCall && m.Name != nil {
-			attributes = append(attributes, "tool", safetext.Line(*m.Name, maxLoggedBytes))
-		}
-	}
-	if g.Audit {
-		g.Log.Warn("Would refuse a request", attributes...)
-	} else {
-		g.Log.Warn("Refused a request", attributes...)
-	}
 }

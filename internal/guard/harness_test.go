@@ -57,8 +57,9 @@ func newGuarded(t *testing.T, upstream http.Handler, configure func(*Options), d
 	g := &guarded{T: t, server: mcptest.Serve(upstream)}
 	t.Cleanup(g.server.Stop)
 	options := Options{
-		Upstream: g.server.Endpoint(), MaxBodyBytes: 1 << 20, OAuthPaths: []string{"/token", "/register"},
-		Log: slog.New(slog.NewJSONHandler(&g.log, nil)), Metrics: prometheus.NewPedanticRegistry(),
+		Upstream: g.server.Endpoint(), MaxBodyBytes: 1 << 20, MemoryBytes: 8 << 20,
+		OAuthPaths: []string{"/token", "/register"},
+		Log:        slog.New(slog.NewJSONHandler(&g.log, nil)), Metrics: prometheus.NewPedanticRegistry(),
 	}
 	if configure != nil {
 		configure(&options)
@@ -170,3 +171,16 @@ func answering(status int, body string, headers ...string) http.HandlerFunc {
 // careless is a server that checks nothing.
 var careless = answering(http.StatusOK,
 	`{"jsonrpc":"2.0","id":1,"result":{"content":"ran"}}`, "Content-Type: "+jsonType)
+
+// readUntil returns what a stream sends up to a text, or to its end.
+func readUntil(stream io.Reader, text string) string {
+	var got []byte
+	for next := make([]byte, 1); !bytes.HasSuffix(got, []byte(text)); {
+		n, err := stream.Read(next)
+		got = append(got, next[:n]...)
+		if err != nil {
+			break
+		}
+	}
+	return string(got)
+}

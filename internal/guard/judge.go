@@ -4,7 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"net/http"
+	"slices"
+	"strings"
 
+	"github.com/mcpadmit/mcpadmit/internal/guard/served"
 	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 )
@@ -27,7 +30,9 @@ func judge(c *catalog.Catalog, header http.Header, m *Message, requireHeaders, i
 	if isModernCall || requireHeaders {
 		check = c.CheckCall
 	}
-	switch err := check(*m.Name, header, m.Arguments); {
+	tool, _ := c.Tool(*m.Name)
+	arguments := m.argumentsLike(func(key string) bool { return mayMirror(tool, key) })
+	switch err := check(*m.Name, header, arguments); {
 	case err == nil:
 		return nil
 	case !errors.Is(err, catalog.ErrNotAdmitted):
@@ -35,7 +40,17 @@ func judge(c *catalog.Catalog, header http.Header, m *Message, requireHeaders, i
 	case c == nil:
 		return &refusal{reason: noCatalog, message: "there is no catalog, so no tool is admitted", about: m}
 	}
-	return &refusal{reason: notAdmitted, message: "the tool is not admitted", about: m}
+	why := served.WhyNotAdmitted(c, *m.Name).Explanation()
+	return &refusal{reason: notAdmitted, message: "the tool is not admitted: " + why, about: m}
+}
+
+// mayMirror reports whether some server could take an argument for one on the way to a header of the tool.
+func mayMirror(tool catalog.Tool, key string) bool {
+	startsAtKey := func(h catalog.Header) bool { return len(h.Path) == 0 || strings.EqualFold(h.Path[0], key) }
+	return slices.ContainsFunc(tool.Headers, startsAtKey) ||
+		slices.ContainsFunc(tool.Alternatives, func(a catalog.Alternative) bool {
+			return slices.ContainsFunc(a.Headers, startsAtKey)
+		})
 }
 
 // compareStandardHeaders returns what is wrong with them, or "".

@@ -2,128 +2,195 @@ package guard
 
 import (
 	"bytes"
-	"hash/maphash"
-	"sync"
-	"sync/atomic"
+	"cmp"
+	"context"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/mcpadmit/mcpadmit/internal/canonical"
+	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
+	"github.com/mcpadmit/mcpadmit/internal/guard/served"
 	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
-	"github.com/mcpadmit/mcpadmit/internal/safetext"
-	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 )
 
-// admitted is a catalog, which may be nil, with what the guard has learned of the server's definitions under it.
-type admitted struct {
-	catalog *catalog.Catalog
+// listFilter takes the elements of a tools array as their bytes arrive, and writes what is served for each.
+// It only removes and replaces, so a tool that the server hid from this caller stays hidden.
+type listFilter struct {
+	ctx       context.Context
+	guard     *Guard
+	decisions *decisions
+	out       *output
+	isModern  bool
 
-	mutex sync.RWMutex
-	// known is by a hash of a definition as the server sends it. It spares each list the work of digests.
-	known map[uint64]*listedTool
+	size    int
+	seen    map[string]bool
+	failure error
+
+	// previous is the decision on the last element. What followed it in the last list is likely to follow it again.
+	previous *decision
+	// expected is set while an element has been the same as the likely one, for its first matched bytes.
+	expected *decision
+	matched  int
+
+	// The others are about an element that is not the likely one.
+	cursor
+	element     []byte
+	share       share
+	isOversized bool
 }
 
-// listedTool is the decision on one definition.
-type listedTool struct {
-	name string
-	// served is nil for a tool that is removed.
-	// Otherwise it is the server's definition or, if isReplaced, the admitted one.
-	served     []byte
-	isReplaced bool
-	// needsModern is true if clients of older protocols would refuse a whole list for it.
-	needsModern bool
-	// isLogged is set once an audit has logged the decision.
-	isLogged atomic.Bool
-}
+// maxElementBytes leaves room for white space in a definition of the largest size.
+const maxElementBytes = 4 * rule.MaxToolBytes
 
-var definitionSeed = maphash.MakeSeed()
-
-// lookUp is safe even if two definitions have one hash, since it returns only bytes that are admitted.
-func (a *admitted) lookUp(definition []byte) *listedTool {
-	key := maphash.Bytes(definitionSeed, definition)
-	a.mutex.RLock()
-	tool := a.known[key]
-	a.mutex.RUnlock()
-	if tool != nil {
-		return tool
+func (x *exchange) newList(out *output) *listFilter {
+	g, r := x.guard, x.request
+	isModernCaller := r.Header.Get(wire.VersionHeader) >= wire.ModernVersion ||
+		len(r.messages) > 0 && r.messages[0].Version >= wire.ModernVersion
+	current := g.decisions.Load()
+	out.holds++
+	return &listFilter{
+		ctx: r.Context(), guard: g, decisions: current, out: out, isModern: isModernCaller,
+		seen: make(map[string]bool, len(current.catalog.Index().Tools)), previous: &current.start,
+		share: share{budget: g.memory},
 	}
-
-	tool = a.decide(definition)
-	a.mutex.Lock()
-	defer a.mutex.Unlock()
-	// A server may put a timestamp in every list.
-	if a.known == nil || len(a.known) > 2*len(a.catalog.Index().Tools)+1000 {
-		a.known = map[uint64]*listedTool{}
-	}
-	a.known[key] = tool
-	return tool
 }
 
-func (a *admitted) decide(definition []byte) *listedTool {
+func (l *listFilter) close() {
+	l.out.holds--
+	l.share.release()
+}
+
+// write takes what follows the array's opening bracket, and returns how much of it belongs to the array.
+func (l *listFilter) write(p []byte) (length int, hasEnded bool) {
+	for length < len(p) && !hasEnded {
+		rest := p[length:]
+		switch {
+		case l.expected != nil:
+			length += l.match(rest)
+		case l.depth > 0:
+			length += l.scan(rest)
+		case l.inString: // an element that is no object is no tool
+			length += l.skipString(rest)
+		case rest[0] == '{' || rest[0] == '[':
+			l.begin(rest[0])
+			length++
+		default:
+			l.inString = rest[0] == '"'
+			hasEnded = rest[0] == ']' || rest[0] == '}'
+			length++
+		}
+	}
+	l.size += length
+	// If a part has gone out already, no error can reach the caller, and the rest costs no memory.
+	if l.size > wire.MaxListingBytes && !l.out.hasSent {
+		l.fail(errLongList)
+	}
+	if hasEnded && p[length-1] == '}' {
+		l.fail(errUnreadableList)
+	}
+	if hasEnded && l.failure == nil {
+		l.out.write([]byte{']'})
+	}
+	return length, hasEnded
+}
+
+func (l *listFilter) fail(err error) { l.failure = cmp.Or(l.failure, err) }
+
+func (l *listFilter) begin(bracket byte) {
+	if likely := l.previous.next.Load(); likely != nil && likely.listed[0] == bracket {
+		l.expected, l.matched = likely, 1
+		return
+	}
+	l.depth = 1
+	l.keep([]byte{bracket})
+}
+
+// match is the way of a list that has not changed: it is neither scanned nor copied.
+func (l *listFilter) match(p []byte) int {
+	expected := l.expected
+	rest := expected.listed[l.matched:]
+	length := min(len(rest), len(p))
+	if !bytes.Equal(p[:length], rest[:length]) {
+		l.expected, l.depth = nil, 1
+		l.keep(expected.listed[:1])
+		l.scan(expected.listed[1:l.matched])
+		return 0
+	}
+	l.matched += length
+	if length == len(rest) {
+		l.expected = nil
+		l.serve(expected)
+	}
+	return length
+}
+
+func (l *listFilter) scan(p []byte) int {
+	length := l.skipNested(p, 0)
+	l.keep(p[:length])
+	if l.depth > 0 {
+		return length
+	}
+	var decided *decision
+	switch {
+	case l.failure != nil:
+	case l.isOversized:
+		decided = &decision{Tool: served.LeftOut(nameIn(l.element), served.TooLarge)}
+	default:
+		decided = l.decisions.after(l.previous, l.element)
+	}
+	l.element, l.isOversized = l.element[:0], false
+	if l.share.held > 0 {
+		l.element = nil
+		l.share.release()
+	}
+	l.serve(decided)
+	return length
+}
+
+func (l *listFilter) keep(p []byte) {
+	l.isOversized = l.isOversized || len(l.element)+len(p) > maxElementBytes
+	if l.isOversized || l.failure != nil {
+		return
+	}
+	grown, err := l.share.grow(l.ctx, l.element, len(l.element)+len(p), maxElementBytes)
+	if err != nil {
+		l.fail(err)
+		return
+	}
+	l.element = append(grown, p...) //nolint:gocritic // grown takes the place of the old buffer
+}
+
+// nameIn returns the name in the start of a definition, if it comes that early.
+func nameIn(start []byte) string {
 	var named struct {
 		Name string `json:"name"`
 	}
-	if json.Unmarshal(definition, &named, canonical.Lenient...) != nil || !a.catalog.Admits(named.Name) {
-		return &listedTool{name: safetext.Bound(named.Name, maxLoggedBytes)}
-	}
-	tool := &listedTool{name: named.Name, isReplaced: !a.catalog.AdmitsDefinition(named.Name, definition)}
-	if tool.isReplaced {
-		var isStored bool
-		if definition, isStored = a.catalog.Definition(tool.name); !isStored {
-			return &listedTool{name: tool.name}
-		}
-	}
-	served := jsontext.Value(definition).Clone()
-	_ = served.Compact() // it has a digest, so it is valid. A line break would end an event's line.
-	tool.served, tool.needsModern = served, hasOtherOutputThanObject(served)
-	return tool
+	_ = json.UnmarshalDecode(jsontext.NewDecoder(bytes.NewBuffer(start)), &named) // it fails where the text ends
+	return named.Name
 }
 
-func hasOtherOutputThanObject(definition []byte) bool {
-	var tool struct {
-		OutputSchema *struct {
-			Type any `json:"type"`
-		} `json:"outputSchema"`
+func (l *listFilter) serve(decided *decision) {
+	if l.failure != nil {
+		return
 	}
-	return json.Unmarshal(definition, &tool) != nil || tool.OutputSchema != nil && tool.OutputSchema.Type != "object"
-}
-
-// filterTools takes the array of a list.
-// It only removes and replaces, so a tool that the server hid from this caller stays hidden.
-func (x *exchange) filterTools(tools []byte) ([]byte, error) {
-	g, r := x.guard, x.request
-	a := g.admitted.Load()
-	isModernCaller := r.Header.Get(wire.VersionHeader) >= wire.ModernVersion ||
-		len(r.messages) > 0 && r.messages[0].Version >= wire.ModernVersion
-	filtered, seen := append(make([]byte, 0, len(tools)), '['), map[string]bool{}
-
-	decoder := jsontext.NewDecoder(bytes.NewBuffer(tools), canonical.Lenient...)
-	_, _ = decoder.ReadToken() // the scanner has seen that it opens an array
-	for decoder.PeekKind() != ']' {
-		definition, err := decoder.ReadValue()
-		if err != nil {
-			return tools, g.unlessAudit(errUnreadableList)
-		}
-		tool := a.lookUp(definition)
-		if g.Audit && (tool.served == nil || tool.isReplaced) && tool.isLogged.CompareAndSwap(false, true) {
-			g.Log.Warn("Would change a list", "tool", safetext.Line(tool.name, maxLoggedBytes), "removed",
-				tool.served == nil, "replaced", tool.isReplaced)
-		}
-		if tool.served == nil || seen[tool.name] || tool.needsModern && !isModernCaller {
-			g.metrics.removedTools.Inc()
-			continue
-		}
-		if tool.isReplaced {
-			g.metrics.replacedTools.Inc()
-		}
-		if len(seen) > 0 {
-			filtered = append(filtered, ',')
-		}
-		filtered, seen[tool.name] = append(filtered, tool.served...), true
+	l.previous = decided
+	version := decided.Legacy
+	if l.isModern {
+		version = decided.Modern
 	}
-	if g.Audit {
-		return tools, nil
+	if version.Reason != "" {
+		l.guard.reportChange(l.decisions.catalog, decided.Name, version)
 	}
-	return append(filtered, ']'), nil
+	if version.Definition == nil {
+		return
+	}
+	if l.seen[decided.Name] {
+		l.guard.reportChange(l.decisions.catalog, decided.Name, served.Version{Reason: served.Repeated})
+		return
+	}
+	if len(l.seen) > 0 {
+		l.out.write([]byte{','})
+	}
+	l.seen[decided.Name] = true
+	l.out.refer(version.Definition)
 }

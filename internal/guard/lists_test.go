@@ -2,17 +2,19 @@ package guard
 
 import (
 	"bufio"
-	"encoding/json"
+	"bytes"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"pgregory.net/rapid"
 
 	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
-	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 	"github.com/mcpadmit/mcpadmit/test/catalogtest"
 	"github.com/mcpadmit/mcpadmit/test/mcptest"
 )
@@ -24,14 +26,14 @@ const (
 )
 
 var (
-	ping   = mcptest.Plain("ping", `a "]}" \ b`)
-	served = []string{
+	ping        = mcptest.Plain("ping", `a "]}" \ b`)
+	listedTools = []string{
 		mcptest.Plain("other", ""), ping, mcptest.Plain("edit", "changed"), `{"name":"ping","name":"x"}`, "7", ping,
 	}
 )
 
 func TestListsAreFilteredHoweverTheyCome(t *testing.T) {
-	before, after := listReply(served...), listReply(ping, admittedEdit)
+	before, after := listReply(listedTools...), listReply(ping, admittedEdit)
 	event := func(data string) string { return ": hello\nevent: message\nid: 1\ndata: " + data + "\n\n" }
 	escapeKey := strings.NewReplacer(`"tools"`, ` "T\u006fols" `)
 	for name, c := range map[string]struct {
@@ -99,11 +101,11 @@ func TestListsAreFilteredHoweverTheyCome(t *testing.T) {
 
 func TestAListThatCannotBeReadIsNotPassedOn(t *testing.T) {
 	for _, upstream := range []http.Handler{
-		answering(200, "/* */"+listReply(served...), asJSON),
-		answering(200, listReply(served...), asJSON, "Content-Encoding: br"),
+		answering(200, "/* */"+listReply(listedTools...), asJSON),
+		answering(200, listReply(listedTools...), asJSON, "Content-Encoding: br"),
 		answering(200, `{"id":1,"result":{"tools":[`+ping+`],"Tools":[`+ping+`]}}`, asJSON),
 		answering(200, `{"id":1,"result":{"tools":[`+ping+`]},"result":{"tools":[`+ping+`]}}`, asJSON),
-		answering(200, listReply(`"`+strings.Repeat("x", maxListBytes)+`"`), asJSON),
+		answering(200, listReply(`"`+strings.Repeat("x", wire.MaxListingBytes)+`"`), asJSON),
 	} {
 		g := newGuarded(t, upstream, nil, ping)
 		g.expectIn(g.post(listRequest), "502 ", "cannot be filtered")
@@ -111,7 +113,7 @@ func TestAListThatCannotBeReadIsNotPassedOn(t *testing.T) {
 }
 
 func TestAnAcceptedListRequestKeepsItsStatusAndLosesItsText(t *testing.T) {
-	for _, text := range []string{"", "Accepted", "/*{*/" + listReply(served...)} {
+	for _, text := range []string{"", "Accepted", "/*{*/" + listReply(listedTools...)} {
 		g := newGuarded(t, answering(http.StatusAccepted, text), nil, ping)
 		if got := g.post(listRequest); got != "202 " {
 			t.Errorf("for %.20q the caller got %q", text, got)
@@ -164,21 +166,17 @@ func TestAStreamThatIsCutOffIsLogged(t *testing.T) {
 }
 
 func TestAChangedToolIsDroppedIfTheCatalogHasNoDefinitions(t *testing.T) {
-	g := newGuarded(t, answering(200, listReply(served...), asJSON), nil)
-	index := catalogtest.Catalog(ping, admittedEdit).Index()
-	index.Definitions = ""
-	text, _ := json.Marshal(index)
-	c, err := catalog.FromConfigMap(map[string]string{catalog.IndexKey: string(text)}, nil)
-	g.must(err)
-	g.SetCatalog(c)
+	g := newGuarded(t, answering(200, listReply(listedTools...), asJSON), nil)
+	g.SetCatalog(catalogtest.Backend{OmitsDefinitions: true}.Catalog(ping, admittedEdit))
 	g.expectIn(g.post(listRequest), "200 "+listReply(ping))
 }
 
-func TestOlderCallersDoNotGetAToolThatWouldCostThemTheList(t *testing.T) {
+func TestOlderCallersDoNotGetASchemaThatWouldCostThemTheList(t *testing.T) {
 	const count = `{"name":"count","inputSchema":{"type":"object"},"outputSchema":{"type":"integer"}}`
 	g := newGuarded(t, answering(200, listReply(count, ping), asJSON), nil, count, ping)
 	g.expectIn(g.post(listRequest, "MCP-Protocol-Version: "+wire.ModernVersion), listReply(count, ping))
-	g.expectIn(g.post(listRequest, "MCP-Protocol-Version: 2025-11-25"), listReply(ping))
+	g.expectIn(g.post(listRequest, "MCP-Protocol-Version: 2025-11-25"),
+		listReply(`{"inputSchema":{"type":"object"},"name":"count"}`, ping))
 	g.expectIn(g.send("GET /sse", "", "MCP-Protocol-Version: "+wire.ModernVersion), listReply(count, ping))
 }
 
@@ -231,12 +229,14 @@ func TestAModernCallOverHTTPSSENeedsNoHeaders(t *testing.T) {
 		_ = http.NewResponseController(w).Flush()
 		mcptest.Hang(w, r)
 	}), nil, ping)
-	_, err := bufio.NewReader(g.open("GET /sse", http.NoBody).Body).ReadString('=') //nolint:bodyclose // open does
-	g.must(err)
+	stream := g.open("GET /sse", http.NoBody).Body //nolint:bodyclose // open does
+	readUntil(stream, "s=1\n\n")
 
 	modernCall := call("ping", `{},"_meta":{"io.modelcontextprotocol/protocolVersion":"`+wire.ModernVersion+`"}`)
 	g.expectIn(g.send("POST /messages?s=1", modernCall), "202 ")
-	g.expectIn(g.send("POST /messages?s=1", modernCall, "Mcp-Name: other"), "400 ", "does not match")
+	g.expectIn(g.send("POST /messages?s=1", modernCall, "Mcp-Name: other"), "202 ")
+	g.expectIn(readUntil(stream, "}}"), "does not match")
+	g.expectRequests(2)
 	g.expectIn(g.send("POST /mcp", modernCall), "400 ", "is missing")
 }
 
@@ -272,4 +272,54 @@ func TestDrainEndsAStreamThatOnlyWaits(t *testing.T) {
 	if rest, _ := io.ReadAll(stream); len(rest) > 0 {
 		t.Errorf("got %q", rest)
 	}
+}
+
+func TestAListPastTheLimitGetsAReplyThatNamesIt(t *testing.T) {
+	long := listReply(ping, mcptest.Plain("other", strings.Repeat("x", wire.MaxListingBytes)))
+	for _, header := range []string{"A: b", fmt.Sprint("Content-Length: ", len(long))} {
+		g := newGuarded(t, answering(200, long, asJSON, header), nil, ping)
+		g.expectIn(g.post(listRequest), `502 {"jsonrpc":"2.0","id":1,`, "over the limit of 32 MiB")
+	}
+}
+
+func TestTheFirstChangeOfEachToolIsLogged(t *testing.T) {
+	huge := mcptest.Plain("huge", strings.Repeat("x", maxElementBytes))
+	listed := listReply(ping, mcptest.Plain("edit", "changed"), mcptest.Plain("unlocked", ""), huge)
+	g := newGuarded(t, answering(200, listed, asJSON), nil)
+	for i := range 3 {
+		g.SetCatalog(
+			catalogtest.Catalog(ping, admittedEdit, mcptest.Plain("huge", ""), mcptest.Plain(fmt.Sprint(i), "")))
+		g.expectIn(g.post(listRequest), listReply(ping, admittedEdit))
+	}
+	g.expectIn(g.logged(), `"tool":"edit","removed":false,"replaced":true,"reason":"Changed"`,
+		`"tool":"unlocked","removed":true,"replaced":false,"reason":"Unknown"`, "spec.auth",
+		`"tool":"huge","removed":true,"replaced":false,"reason":"TooLarge"`)
+	if lines := strings.Count(g.logged(), "\n"); lines != 3 {
+		t.Errorf("got %d lines: %s", lines, g.logged())
+	}
+}
+
+// Each list meets the guesses that those before it have left.
+func TestAListIsFilteredWhateverWasListedBefore(t *testing.T) {
+	long := mcptest.Plain("long", strings.Repeat("x", 300))
+	g := newGuarded(t, careless, nil, ping, admittedEdit, long)
+	servedFor := map[string]string{
+		ping: ping, admittedEdit: admittedEdit, mcptest.Plain("edit", "changed"): admittedEdit, long: long,
+		strings.Replace(admittedEdit, `"edit"`, `"edit","name":"other"`, 1): "", `[{"name":"ping"}]`: "", `"]"`: "",
+	}
+	elements := rapid.SliceOfN(rapid.SampledFrom(slices.Sorted(maps.Keys(servedFor))), 0, 6)
+	rapid.Check(t, func(t *rapid.T) {
+		var want []string
+		listed := elements.Draw(t, "list")
+		for _, element := range listed {
+			if definition := servedFor[element]; definition != "" && !slices.Contains(want, definition) {
+				want = append(want, definition)
+			}
+		}
+		var out bytes.Buffer
+		if _, err := g.relayInPieces(t, plainJSON, listReply(listed...), &out); err != nil ||
+			out.String() != listReply(want...) {
+			t.Fatalf("got %s: %v", &out, err)
+		}
+	})
 }

@@ -1,16 +1,17 @@
 package guard
 
 import (
-	"bytes"
+	"cmp"
 	"errors"
-	"io"
+	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"unicode"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/mcpadmit/mcpadmit/internal/strictjson"
 )
 
 // The methods that the guard acts on.
@@ -30,14 +31,18 @@ type Message struct {
 	Name, URI, TaskID *string
 	// Arguments is params.arguments as it was sent, or nil.
 	Arguments []byte
+	// members are those of Arguments, unless there are more than maxMembers.
+	members []member
 	// Version is the protocol version in params._meta, if any.
 	Version string
 }
 
+type member struct{ key, value []byte }
+
+const maxMembers = 100
+
 // The errors of ReadMessages are fixed texts, so that none can quote a value.
 var (
-	errNotJSON      = errors.New("the body is not valid JSON in UTF-8")
-	errKeyTwice     = errors.New("an object in the body has the same key twice")
 	errLongField    = errors.New("the id, the method or the protocol version is over the limit of 1 KiB")
 	errLongBatch    = errors.New("the batch is over the limit of 1,000 messages")
 	errNotJSONRPC   = errors.New("the body is not a JSON-RPC 2.0 message, or a batch of them")
@@ -47,142 +52,59 @@ var (
 	errInvalidCall = errors.New("a tools/call needs an id, a name that is a string, and arguments that are an object")
 )
 
-func syntaxError(err error) error {
-	if errors.Is(err, jsontext.ErrDuplicateName) {
-		return errKeyTwice
-	}
-	return errNotJSON
-}
-
-// A lone surrogate is harmless in an argument, and JavaScript sends one whenever it cuts a string short.
-var allowLoneSurrogates = jsontext.AllowInvalidUTF8(true)
-
-var decoders = sync.Pool{New: func() any { return new(jsontext.Decoder) }}
-
 // ReadMessages reads the body of a request. It refuses whatever another parser could read differently.
 // With errInvalidCall, it returns a single call all the same, so that the refusal can carry its ID.
 func ReadMessages(body []byte) (messages []Message, isBatch bool, err error) {
-	if !utf8.Valid(body) {
-		return nil, false, errNotJSON
-	}
-	decoder, _ := decoders.Get().(*jsontext.Decoder)
-	decoder.Reset(bytes.NewBuffer(body), allowLoneSurrogates)
-	defer func() {
-		decoder.Reset(&bytes.Buffer{})
-		decoders.Put(decoder)
-	}()
-
-	r := reader{decoder, body}
-	isBatch = decoder.PeekKind() == '['
-	if isBatch {
-		messages, err = r.batch()
-	} else {
-		messages = make([]Message, 1)
-		err = r.message(&messages[0])
-	}
-	if errors.Is(err, errInvalidCall) {
+	err = strictjson.Read(body, func(r *strictjson.Reader) error {
+		readOne := func() error {
+			if len(messages) == maxBatch {
+				return errLongBatch
+			}
+			messages = append(messages, Message{})
+			return messages[len(messages)-1].read(r)
+		}
+		isBatch = r.Peek() == '['
+		if isBatch {
+			return r.Elements(readOne)
+		}
+		return readOne()
+	})
+	switch {
+	case errors.Is(err, errInvalidCall) && !isBatch:
 		return messages, false, err
-	}
-	if err != nil {
+	case errors.As(err, new(strictjson.Error)):
+		return nil, false, fmt.Errorf("the body %w", err)
+	case err != nil:
 		return nil, false, err
-	}
-	if _, err := decoder.ReadToken(); !errors.Is(err, io.EOF) {
-		return nil, false, errNotJSON
+	case len(messages) == 0:
+		return nil, false, errNotJSONRPC
 	}
 	return messages, isBatch, nil
-}
-
-type reader struct {
-	*jsontext.Decoder
-	body []byte
 }
 
 // maxBatch keeps a body of tiny messages from costing many times its size.
 const maxBatch = 1000
 
-func (r reader) batch() ([]Message, error) {
-	_, _ = r.ReadToken() // PeekKind has seen it
-	var messages []Message
-	for r.PeekKind() != ']' {
-		var m Message
-		if err := r.message(&m); err != nil {
-			return nil, err
-		}
-		messages = append(messages, m)
-		if len(messages) > maxBatch {
-			return nil, errLongBatch
-		}
-	}
-	if _, err := r.ReadToken(); err != nil || len(messages) == 0 {
-		return nil, errNotJSONRPC
-	}
-	return messages, nil
-}
-
-// value returns the next value as a part of the body, which outlasts the decoder's own buffer.
-func (r reader) value() ([]byte, error) {
-	value, err := r.ReadValue()
-	if err != nil {
-		return nil, syntaxError(err)
-	}
-	end := int(r.InputOffset())
-	return r.body[end-len(value) : end], nil
-}
-
-// text returns the next value if it is a string, and otherwise skips it.
-func (r reader) text() (*string, error) {
-	if r.PeekKind() != '"' {
-		_, err := r.value()
-		return nil, err
-	}
-	token, err := r.ReadToken()
-	if err != nil {
-		return nil, errNotJSON
-	}
-	return new(token.String()), nil
-}
-
-// members calls read for each member of the object that comes next. read must consume the member's value.
-func (r reader) members(read func(key string) error) error {
-	_, _ = r.ReadToken() // the caller has seen that it opens an object
-	for r.PeekKind() != '}' {
-		key, err := r.ReadToken()
-		if err != nil {
-			return syntaxError(err)
-		}
-		if err := read(key.String()); err != nil {
-			return err
-		}
-	}
-	if _, err := r.ReadToken(); err != nil {
-		return errNotJSON
-	}
-	return nil
-}
-
-func (r reader) message(m *Message) error {
-	if r.PeekKind() != '{' {
-		if _, err := r.value(); err != nil {
-			return err
-		}
-		return errNotJSONRPC
+func (m *Message) read(r *strictjson.Reader) error {
+	if r.Peek() != '{' {
+		return cmp.Or(r.Skip(), errNotJSONRPC)
 	}
 	var version, method *string
 	var hasMethod, isResponse bool
-	err := r.members(func(key string) (err error) {
-		switch key {
+	err := r.Members(func(key []byte) (err error) {
+		switch string(key) {
 		case "jsonrpc":
-			version, err = r.text()
+			version, err = r.Text()
 		case "id":
-			m.ID, err = r.value()
+			m.ID, err = r.Value()
 		case "method":
 			hasMethod = true
-			method, err = r.text()
+			method, err = r.Text()
 		case "params":
-			err = r.params(m)
+			err = m.readParams(r)
 		case "result", "error":
 			isResponse = true
-			_, err = r.value()
+			err = r.Skip()
 		default: // which covers these keys in another case
 			err = errNotJSONRPC
 		}
@@ -199,43 +121,77 @@ func (r reader) message(m *Message) error {
 	return m.validate()
 }
 
-func (r reader) params(m *Message) error {
-	if r.PeekKind() != '{' {
-		_, err := r.value()
-		return err
+func (m *Message) readParams(r *strictjson.Reader) error {
+	if r.Peek() != '{' {
+		return r.Skip()
 	}
-	return r.members(func(key string) (err error) {
-		switch {
+	return r.Members(func(text []byte) (err error) {
+		switch key := string(text); {
 		case key == "name":
-			m.Name, err = r.text()
+			m.Name, err = r.Text()
 		case key == "uri":
-			m.URI, err = r.text()
+			m.URI, err = r.Text()
 		case key == "taskId":
-			m.TaskID, err = r.text()
+			m.TaskID, err = r.Text()
 		case key == "arguments":
-			m.Arguments, err = r.value()
+			err = m.readArguments(r)
 		case key == "_meta":
-			err = r.meta(m)
+			err = m.readMeta(r)
 		case resembles(key, "name", "arguments", "uri"), strings.EqualFold(key, "_meta"):
 			err = errAmbiguousKey
 		default:
-			_, err = r.value()
+			err = r.Skip()
 		}
 		return err
 	})
 }
 
-func (r reader) meta(m *Message) error {
-	if r.PeekKind() != '{' {
-		_, err := r.value()
+func (m *Message) readArguments(r *strictjson.Reader) (err error) {
+	if r.Peek() != '{' {
+		m.Arguments, err = r.Value()
 		return err
 	}
-	return r.members(func(key string) error {
-		if key != "io.modelcontextprotocol/protocolVersion" {
-			_, err := r.value()
-			return err
+	rest := r.Rest()
+	err = r.Members(func(key []byte) error {
+		value, err := r.Value()
+		if len(m.members) <= maxMembers {
+			m.members = append(m.members, member{key, value})
 		}
-		version, err := r.text()
+		return err
+	})
+	m.Arguments = rest[:len(rest)-len(r.Rest())]
+	return err
+}
+
+// argumentsLike returns the arguments, perhaps without those that are not wanted.
+// That spares the check of headers a second reading of them.
+func (m *Message) argumentsLike(isWanted func(key string) bool) []byte {
+	if len(m.members) == 0 || len(m.members) > maxMembers {
+		return m.Arguments
+	}
+	kept := append(make([]byte, 0, 128), '{')
+	for _, member := range m.members {
+		if !isWanted(string(member.key)) {
+			continue
+		}
+		if len(kept) > 1 {
+			kept = append(kept, ',')
+		}
+		kept, _ = jsontext.AppendQuote(kept, member.key) // the reader has made it valid
+		kept = append(append(kept, ':'), member.value...)
+	}
+	return append(kept, '}')
+}
+
+func (m *Message) readMeta(r *strictjson.Reader) error {
+	if r.Peek() != '{' {
+		return r.Skip()
+	}
+	return r.Members(func(key []byte) error {
+		if string(key) != "io.modelcontextprotocol/protocolVersion" {
+			return r.Skip()
+		}
+		version, err := r.Text()
 		if version != nil {
 			m.Version = *version
 		}
@@ -256,9 +212,8 @@ func (m *Message) validate() error {
 		}
 		return nil
 	}
-	hasID := len(m.ID) > 0 && strings.IndexByte(`"-0123456789`, m.ID[0]) >= 0
 	hasArguments := len(m.Arguments) == 0 || m.Arguments[0] == '{' || m.Arguments[0] == 'n'
-	if !hasID || m.Name == nil || !hasArguments {
+	if !isID(m.ID) || m.Name == nil || !hasArguments {
 		return errInvalidCall
 	}
 	if strings.ContainsRune(*m.Name, utf8.RuneError) { // it may stand for a lone surrogate
@@ -266,6 +221,14 @@ func (m *Message) validate() error {
 	}
 	return nil
 }
+
+// isID reports whether a text is a JSON string or number.
+func isID(text jsontext.Value) bool {
+	return (text.Kind() == '"' || text.Kind() == '0') && text.IsValid(allowLoneSurrogates)
+}
+
+// A lone surrogate is harmless, and JavaScript sends one whenever it cuts a string short.
+var allowLoneSurrogates = jsontext.AllowInvalidUTF8(true)
 
 // resembles reports whether a lenient parser could take text for one of the words. Such parsers
 // ignore case, underscores, hyphens or spaces, or end a string at its first NUL.

@@ -2,7 +2,7 @@ package guard
 
 import (
 	"net/http"
-	"time"
+	"strconv"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -25,8 +25,12 @@ var (
 	unsupported    = &reason{"UnsupportedEncoding", http.StatusUnsupportedMediaType, wire.CodeInvalidRequest}
 	tooLarge       = &reason{"TooLarge", http.StatusRequestEntityTooLarge, wire.CodeInvalidRequest}
 	overloaded     = &reason{"Overloaded", http.StatusServiceUnavailable, wire.CodeInternalError}
+	stalled        = &reason{"Stalled", http.StatusRequestTimeout, wire.CodeInvalidRequest}
+	foreignHost    = &reason{"ForeignHost", http.StatusForbidden, wire.CodeInvalidRequest}
 
-	reasons = []*reason{notAdmitted, noCatalog, headerMismatch, unreadable, unsupported, tooLarge, overloaded}
+	reasons = []*reason{
+		notAdmitted, noCatalog, headerMismatch, unreadable, unsupported, tooLarge, overloaded, stalled, foreignHost,
+	}
 )
 
 // refusal says why a request does not go to the server. Its message never holds the value of an argument.
@@ -39,7 +43,7 @@ type refusal struct {
 
 type errorResponse struct {
 	JSONRPC string         `json:"jsonrpc"`
-	ID      jsontext.Value `json:"id"`
+	ID      jsontext.Value `json:"id,omitzero"`
 	Error   struct {
 		Code    int    `json:"code"`
 		Message string `json:"message"`
@@ -47,7 +51,10 @@ type errorResponse struct {
 }
 
 func newErrorResponse(id []byte, code int, message string) errorResponse {
-	response := errorResponse{JSONRPC: "2.0", ID: id}
+	response := errorResponse{JSONRPC: "2.0"}
+	if isID(id) { // unlike JSON-RPC, MCP has no ID that is null
+		response.ID = id
+	}
 	response.Error.Code, response.Error.Message = code, "mcpadmit guard: "+message
 	return response
 }
@@ -81,24 +88,33 @@ func (r *refusal) answer(request *request) []byte {
 
 // refuse answers a request in the server's place.
 func (g *Guard) refuse(w http.ResponseWriter, r *request, refused *refusal) {
-	// A caller that does not read must not keep its body's memory.
-	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(bodyTimeout))
 	answer, status := refused.answer(r), refused.status
-	// A client of HTTP+SSE reads replies from its stream, and ignores the body of this response.
-	stream := g.sessions.streamOf(r)
-	isOnStream := refused.about != nil && stream != nil && stream.send(answer)
-	if status == http.StatusOK && isOnStream {
+	hasMessage := refused.about != nil
+	r.dropBody() // a caller that does not read must not keep its body's memory
+	g.allowOrigin(w.Header(), r)
+
+	// A client of HTTP+SSE reads replies from its stream. Some end their session on a status other than 202.
+	if open := g.sessions.streamOf(r); hasMessage && open != nil && open.send(answer) {
 		w.WriteHeader(http.StatusAccepted)
 		return
 	}
 	if status == http.StatusOK && !r.acceptsEventStream() {
 		status = http.StatusBadRequest // its stream is on another replica, so only the status can reach it
 	}
+	controller := http.NewResponseController(w)
+	if !r.isWhole {
+		_ = controller.EnableFullDuplex()
+		w.Header().Set("Connection", "close")
+	}
 	writeJSON(w, status, answer)
+	if !r.isWhole && refused.reason != stalled {
+		discardBody(controller, r)
+	}
 }
 
 func writeJSON(w http.ResponseWriter, status int, body []byte) {
 	w.Header().Set("Content-Type", jsonType)
+	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
 	w.WriteHeader(status)
 	_, _ = w.Write(body) // the caller may have gone
 }

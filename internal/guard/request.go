@@ -2,15 +2,11 @@ package guard
 
 import (
 	"bytes"
-	"maps"
 	"mime"
 	"net/http"
-	"net/url"
 	"slices"
 	"strings"
-
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
+	"unicode/utf8"
 
 	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 )
@@ -23,9 +19,10 @@ type request struct {
 	body []byte
 	// isWhole is false if the body is past the limit, or could not be read to its end.
 	isWhole bool
-	// releaseShare gives a large body's share of the memory budget back, and is nil for a small one.
-	// It may be called twice.
-	releaseShare func()
+	// share is the body's. It is nil once the transport has taken that over.
+	share *share
+	// hasForeignHost is true if the request looks like DNS rebinding. An audit leaves that to the server.
+	hasForeignHost bool
 
 	messages []Message
 	isBatch  bool
@@ -33,6 +30,14 @@ type request struct {
 
 func (r *request) has(method string) bool {
 	return slices.ContainsFunc(r.messages, func(m Message) bool { return m.Method == method })
+}
+
+// id returns that of a single request, or else nil.
+func (r *request) id() []byte {
+	if len(r.messages) != 1 || r.isBatch || r.messages[0].Method == "" {
+		return nil
+	}
+	return r.messages[0].ID
 }
 
 func (r *request) acceptsEventStream() bool {
@@ -49,10 +54,10 @@ func (g *Guard) parse(r *request) *refusal {
 		strings.Contains(named, "content-") {
 		return &refusal{reason: unreadable, message: "the Connection header must not name an Mcp or Content header"}
 	}
-	if len(r.body) == 0 {
-		return r.checkBodiless()
+	if len(r.body) == 0 || isEmptyObject(r.body) {
+		return g.checkEmpty(r)
 	}
-	mediaType, refused := mediaTypeOf(r.Header)
+	mediaType, refused := mediaTypeOf(r.Header, r.body)
 	if refused != nil {
 		return refused
 	}
@@ -84,18 +89,28 @@ func isWebSocket(header http.Header) bool {
 	return strings.Contains(strings.ToLower(strings.Join(header["Upgrade"], ",")), "websocket")
 }
 
-func (r *request) checkBodiless() *refusal {
-	if !slices.Contains([]string{http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodDelete}, r.Method) {
+func isEmptyObject(body []byte) bool {
+	rest, isObject := bytes.CutPrefix(bytes.TrimSpace(body), []byte{'{'})
+	return isObject && string(bytes.TrimSpace(rest)) == "}"
+}
+
+// checkEmpty lets a client post nothing, or {}, as some do to get the server's OAuth challenge.
+func (g *Guard) checkEmpty(r *request) *refusal {
+	isHarmless := slices.Contains(
+		[]string{http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodDelete}, r.Method)
+	isKnownPath := r.URL.Path == g.Upstream.Path || slices.Contains(g.OAuthPaths, r.URL.Path)
+	asksForChallenge := r.Method == http.MethodPost && (len(r.body) > 0 || isKnownPath)
+	if !isHarmless && !asksForChallenge {
 		return &refusal{reason: unreadable, message: errNotJSONRPC.Error()}
 	}
 	if r.Header.Get(wire.MethodHeader) == methodCall || r.Header.Get(wire.NameHeader) != "" {
-		return &refusal{reason: headerMismatch, message: "the headers name a call, and there is no body"}
+		return &refusal{reason: headerMismatch, message: "the headers name a call, and the body holds none"}
 	}
 	return nil
 }
 
 // mediaTypeOf refuses a body whose bytes a server might decode into other text.
-func mediaTypeOf(header http.Header) (string, *refusal) {
+func mediaTypeOf(header http.Header, body []byte) (string, *refusal) {
 	if encoding := header["Content-Encoding"]; len(encoding) > 1 ||
 		len(encoding) == 1 && !strings.EqualFold(encoding[0], "identity") {
 		return "", &refusal{reason: unsupported, message: "a body must not have a Content-Encoding"}
@@ -111,35 +126,25 @@ func mediaTypeOf(header http.Header) (string, *refusal) {
 		return jsonType, nil
 	}
 	mediaType, parameters, err := mime.ParseMediaType(lines[0])
-	if charset := strings.ToLower(parameters["charset"]); charset == "utf-8" || charset == "utf8" {
+	if readsAsUTF8(body, parameters["charset"]) {
 		delete(parameters, "charset")
 	}
 	if err != nil || len(parameters) > 0 {
 		return "", &refusal{
-			reason: unsupported, message: "the only parameter that a Content-Type may have is charset=utf-8",
+			reason:  unsupported,
+			message: "a Content-Type may only have a charset in which the body reads the same as in UTF-8",
 		}
 	}
 	return mediaType, nil
 }
 
-// isOAuthBody reports whether a body is a form or a JSON object that no server could take for a JSON-RPC message.
-func isOAuthBody(mediaType string, body []byte) bool {
-	var keys []string
-	switch mediaType {
-	case formType:
-		form, err := url.ParseQuery(string(body))
-		if err != nil || bytes.ContainsAny(body, "{[\x00") {
-			return false
-		}
-		keys = slices.Collect(maps.Keys(form))
-	case jsonType:
-		var object map[string]jsontext.Value
-		if json.Unmarshal(body, &object) != nil {
-			return false
-		}
-		keys = slices.Collect(maps.Keys(object))
+// readsAsUTF8 allows the default of Java's HTTP clients, among others, for a body in ASCII. Every form is one.
+func readsAsUTF8(body []byte, charset string) bool {
+	switch strings.ToLower(charset) {
+	case "utf-8", "utf8":
+		return true
+	case "iso-8859-1", "latin1", "us-ascii", "ascii", "windows-1252":
+		return !slices.ContainsFunc(body, func(b byte) bool { return b >= utf8.RuneSelf })
 	}
-	return len(keys) > 0 && !slices.ContainsFunc(keys, func(key string) bool {
-		return strings.Contains(key, "[") || resembles(key, "jsonrpc", "method", "params")
-	})
+	return false
 }

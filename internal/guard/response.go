@@ -1,72 +1,70 @@
 package guard
 
 import (
-	"bytes"
 	"compress/gzip"
-	"context"
 	"errors"
 	"io"
 	"net/http"
 	"regexp"
-	"strconv"
 	"strings"
 
-	"github.com/go-json-experiment/json/jsontext"
-
-	"github.com/mcpadmit/mcpadmit/internal/canonical"
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 )
 
-var errUnreadableList = errors.New("the server's list cannot be read, so it cannot be filtered")
+// errRelayed tells the proxy that the reply has been written.
+var errRelayed = errors.New("the reply has been relayed")
 
-// modifyResponse filters every reply in which a client might look for a message. Clients match a
-// list to its request by the ID alone, so a server could send it in reply to anything.
+// modifyResponse relays every reply in which a client might look for a message, and leaves the others to the proxy.
+// Clients match a list to its request by the ID alone, so a server could send it in reply to anything.
 func (x *exchange) modifyResponse(response *http.Response) error {
+	g := x.guard
 	if location := response.Header.Get("Location"); location != "" {
-		response.Header.Set("Location", x.guard.throughGuard(location))
+		response.Header.Set("Location", g.throughGuard(location))
 	}
-	r, contentType := x.request, strings.ToLower(strings.Join(response.Header["Content-Type"], ","))
-	isStream := strings.Contains(contentType, eventStreamType)
-	// Some clients read this reply as a stream whatever its type.
-	mayBeStream := r.Method == http.MethodGet && r.acceptsEventStream() &&
-		response.StatusCode < http.StatusMultipleChoices && !x.guard.Audit
-	if !isStream && !mayBeStream && len(r.messages) == 0 && !strings.Contains(contentType, "json") {
+	g.origins.remember(x.request.Request, response.Header)
+	g.checkOAuthURLs(x.request, response)
+	f, mayHoldMessages := x.framingOf(response)
+	if !mayHoldMessages {
 		return nil
 	}
 	if err := x.decompress(response); err != nil {
-		return x.guard.unlessAudit(err)
+		return g.unlessAudit(err)
 	}
-
+	if f == plainJSON && x.request.has(methodList) && response.ContentLength > wire.MaxListingBytes && !g.Audit {
+		return errLongList
+	}
 	response.Header.Del("Content-Length")
+
+	r := x.newRelay(response, f)
+	switch err := r.run(); {
+	case err == nil:
+		return errRelayed
+	case !r.hasSentHeader:
+		return err
+	case r.out.err == nil && response.Request.Context().Err() == nil:
+		x.reportUnusableReply(err)
+	}
+	_ = response.Body.Close()
+	panic(http.ErrAbortHandler) // only a broken connection tells the caller that the reply is not whole
+}
+
+func (x *exchange) framingOf(response *http.Response) (f framing, mayHoldMessages bool) {
+	r, contentType := x.request, strings.ToLower(strings.Join(response.Header["Content-Type"], ","))
+	// Some clients read this reply as a stream whatever its type.
+	mayBeStream := r.Method == http.MethodGet && r.acceptsEventStream() &&
+		response.StatusCode < http.StatusMultipleChoices && !x.guard.Audit
 	switch {
-	case isStream:
+	case r.Method == http.MethodHead, response.StatusCode == http.StatusSwitchingProtocols && isWebSocket(r.Header):
+		return 0, false
+	case strings.Contains(contentType, eventStreamType):
 		response.Header.Set("Content-Type", eventStreamType) // so that no client reads it as something else
-		x.reply.filterEvents()
+		return eventStream, true
 	case mayBeStream && (contentType == "" || strings.HasPrefix(contentType, "text/plain")):
-		x.reply.filterEvents()
+		return eventStream, true
 	case mayBeStream:
-		x.reply.filter = newFlatFilter(x.newScanner(x.reply.ResponseWriter)).write
-	case r.has(methodList):
-		return x.filterWholeList(response)
-	default:
-		x.reply.filter = x.newScanner(x.reply.ResponseWriter).write
+		return ambiguous, true
 	}
-	response.Body = watchedBody{response.Body, response.Request.Context(), x}
-	return nil
-}
-
-// watchedBody reports a reply that the server breaks off, which the proxy only passes on as a broken connection.
-type watchedBody struct {
-	io.ReadCloser
-	ctx      context.Context
-	exchange *exchange
-}
-
-func (b watchedBody) Read(p []byte) (int, error) {
-	n, err := b.ReadCloser.Read(p)
-	if err != nil && !errors.Is(err, io.EOF) && b.ctx.Err() == nil {
-		b.exchange.reportUnusableReply(err)
-	}
-	return n, err
+	return plainJSON, len(r.messages) > 0 || strings.Contains(contentType, "json")
 }
 
 var (
@@ -85,7 +83,7 @@ func (x *exchange) decompress(response *http.Response) error {
 	case encoding == "gzip":
 		inflated, err := gzip.NewReader(response.Body)
 		if err == nil {
-			response.Body = readCloser{inflated, response.Body}
+			response.Body, response.ContentLength = readCloser{inflated, response.Body}, -1
 		} else if !errors.Is(err, io.EOF) {
 			return errCompressed
 		}
@@ -102,49 +100,14 @@ func dropBody(response *http.Response) {
 	response.Body, response.ContentLength = readCloser{http.NoBody, response.Body}, 0
 }
 
-func (x *exchange) newScanner(out io.Writer) *listScanner {
-	return &listScanner{
-		out: out, filter: x.filterTools, isAudit: x.guard.Audit, shortensTTL: !x.guard.Audit &&
-			x.request.has(methodList),
-	}
-}
-
-var byteOrderMark = []byte("\uFEFF")
-
-// filterWholeList reads the whole reply first, so that a list that cannot be read gives a clear error.
-func (x *exchange) filterWholeList(response *http.Response) error {
-	body, err := io.ReadAll(io.LimitReader(response.Body, maxListBytes+1))
-	if err != nil {
-		return err
-	}
-	text := bytes.TrimPrefix(body, byteOrderMark)
-	if len(body) > maxListBytes || !jsontext.Value(text).IsValid(canonical.Lenient...) {
-		response.Body = readCloser{io.MultiReader(bytes.NewReader(body), response.Body), response.Body}
-		switch {
-		case len(body) == 0:
-		// An HTTP+SSE server says "Accepted", and sends the list on its stream.
-		case response.StatusCode == http.StatusAccepted:
-			dropBody(response)
-		case response.StatusCode >= http.StatusMultipleChoices: // such as a login page
-			x.reply.filter = x.newScanner(x.reply.ResponseWriter).write
-		default:
-			return x.guard.unlessAudit(errUnreadableList)
-		}
-		return nil
-	}
-
-	filtered := bytes.NewBuffer(make([]byte, 0, len(text)))
-	if err := x.newScanner(filtered).write(text); err != nil {
-		return err
-	}
-	response.Body, response.ContentLength = readCloser{filtered, response.Body}, int64(filtered.Len())
-	response.Header.Set("Content-Length", strconv.Itoa(filtered.Len()))
-	return nil
+type readCloser struct {
+	io.Reader
+	io.Closer
 }
 
 func (g *Guard) unlessAudit(err error) error {
 	if g.Audit {
-		g.Log.Warn("Would refuse a reply", "detail", err.Error())
+		g.reportAuditedReply(err)
 		return nil
 	}
 	return err

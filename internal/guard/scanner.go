@@ -2,24 +2,25 @@ package guard
 
 import (
 	"bytes"
-	"io"
+	"cmp"
+	"errors"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// maxListBytes is the operator's limit for a whole listing.
-const maxListBytes = 32 << 20
+// The errors for a list that is not passed on.
+var (
+	errUnreadableList = errors.New("the server's list cannot be read, so it cannot be filtered")
+	errLongList       = errors.New("the server's list is over the limit of 32 MiB, so it cannot be filtered")
+)
 
-// listScanner passes JSON-RPC messages on as their bytes arrive, and holds back only the array result.tools,
-// which it has filtered. It goes by that shape and not by IDs, since the request may have gone through another replica,
-// or an earlier connection. A decoder would not do, because it keeps each string whole,
-// and a result can be one string of any size.
-type listScanner struct {
-	out    io.Writer
-	filter func(tools []byte) ([]byte, error)
-	// isAudit passes on what would otherwise be errUnreadableList.
-	isAudit bool
+// scanner passes JSON-RPC messages on as their bytes arrive, but gives the array result.tools to a listFilter.
+// It goes by that shape and not by IDs, since the request may have gone through another replica, or an earlier
+// connection. A decoder would not do, because it keeps each string whole, and a result can be one string of any size.
+type scanner struct {
+	out     *output
+	newList func(*output) *listFilter
 	// shortensTTL keeps result.ttlMs under ten seconds.
 	// The server's value says nothing of when the catalog will change.
 	shortensTTL bool
@@ -28,90 +29,110 @@ type listScanner struct {
 
 // position is where in a message the scanner is.
 type position struct {
-	// depth counts the open objects and arrays, but not the array of a batch.
-	depth               int
-	inString, isEscaped bool
+	// Its depth does not count the array of a batch.
+	cursor
+	// first is the message's first byte other than white space.
+	first byte
 	// lastString is the start of the last string near the top, and key is what it says once a colon has followed it.
 	lastString []byte
 	key        string
 	inResult   bool
 
-	// inTTL holds in the number at result.ttlMs, and ttlDigits counts what has been passed on of it.
+	// id is the text of the message's ID, which inID says is being read.
+	id   []byte
+	inID bool
+
+	// inTTL is true in the number at result.ttlMs, and ttlDigits counts what has been passed on of it.
 	inTTL     bool
 	ttlDigits int
 
-	// hasList is set once the message has had a list.
-	hasList   bool
-	isHolding bool
-	held      []byte
+	// list is set while the scanner is in one, and hasList from then to the end of the message.
+	list    *listFilter
+	hasList bool
+	// failure is why the message must not reach the caller. The rest of it is read only to find its ID.
+	failure error
 }
 
 // maxKeyBytes holds "result" with every letter escaped.
 const maxKeyBytes = 40
 
-// endMessage fails if the message ends in the middle of a list.
-func (s *listScanner) endMessage() error {
-	if s.isHolding && !s.isAudit {
-		return errUnreadableList
+// resultDepth is that of the members of a result.
+const resultDepth = 2
+
+// isJSON reports whether all that was written has the outline of a message or a batch.
+func (s *scanner) isJSON() bool { return (s.first == '{' || s.first == '[') && s.depth == 0 }
+
+// endMessage returns the message's ID, and why it must not reach the caller, if so.
+func (s *scanner) endMessage() (id []byte, failure error) {
+	if s.list != nil {
+		s.list.close()
+		s.fail(errUnreadableList)
 	}
-	_, err := s.out.Write(s.held)
+	id, failure = bytes.TrimSpace(s.id), s.failure
 	s.position = position{lastString: s.lastString[:0]}
-	return err
+	return id, failure
 }
 
-func (s *listScanner) write(p []byte) error {
-	start := 0 // of the bytes that have been neither passed on nor held
-	for i := 0; i < len(p); i++ {
-		if s.inString {
-			i += s.scanString(p[i:]) - 1
-			continue
-		}
-		if s.shortensTTL && s.isExcessTTL(p[i]) {
-			if _, err := s.out.Write(p[start:i]); err != nil {
-				return err
-			}
-			start = i + 1
-			continue
-		}
-		wasHolding := s.isHolding
-		s.scanStructure(p[i])
+func (s *scanner) fail(err error) { s.failure = cmp.Or(s.failure, err) }
+
+func (s *scanner) write(p []byte) {
+	start := 0 // of the bytes that have not been passed on
+	for i := 0; i < len(p); {
 		switch {
-		case s.isHolding && !wasHolding:
-			// Go's JSON decoders lay a second list over the first, which makes new definitions out of admitted ones.
-			if s.hasList && !s.isAudit {
-				return errUnreadableList
-			}
-			s.hasList = true
-			if _, err := s.out.Write(p[start:i]); err != nil {
-				return err
-			}
+		case s.list != nil:
+			i += s.scanList(p[i:])
 			start = i
-		case wasHolding && !s.isHolding:
-			if err := s.release(p[start : i+1]); err != nil {
-				return err
+		case s.depth > resultDepth:
+			i += s.skipNested(p[i:], resultDepth)
+		case s.inString:
+			i += s.scanString(p[i:])
+		case s.shortensTTL && s.isExcessTTL(p[i]):
+			s.pass(p[start:i])
+			i++
+			start = i
+		default:
+			s.scanStructure(p[i])
+			i++
+			if s.list != nil {
+				s.pass(p[start:i])
+				start = i
 			}
-			start = i + 1
 		}
 	}
-	if s.isHolding {
-		return s.hold(p[start:])
-	}
-	_, err := s.out.Write(p[start:])
-	return err
+	s.pass(p[start:])
 }
 
-// writeAsOneLine is write for JSON that a client may read as an event stream. Without line breaks, it holds no event.
-func (s *listScanner) writeAsOneLine(p []byte) error {
-	p = bytes.ReplaceAll(p, []byte{'\n'}, []byte{' '})
-	return s.write(bytes.ReplaceAll(p, []byte{'\r'}, []byte{' '}))
+func (s *scanner) pass(p []byte) {
+	if s.failure == nil {
+		s.out.write(p)
+	}
+}
+
+func (s *scanner) beginList() {
+	s.list = s.newList(s.out)
+	// Go's JSON decoders lay a second list over the first, which makes new definitions out of admitted ones.
+	if s.hasList {
+		s.fail(errUnreadableList)
+	}
+	s.hasList, s.list.failure = true, s.failure
+}
+
+func (s *scanner) scanList(p []byte) int {
+	length, hasEnded := s.list.write(p)
+	s.fail(s.list.failure)
+	if hasEnded {
+		s.list.close()
+		s.list = nil
+	}
+	return length
 }
 
 const maxTTLDigits = 4
 
 // isExcessTTL reports whether a byte of result.ttlMs comes after its first four digits, or after its integer part.
-func (s *listScanner) isExcessTTL(b byte) bool {
+func (s *scanner) isExcessTTL(b byte) bool {
 	isDigit := '0' <= b && b <= '9'
-	if isDigit && s.depth == 2 && s.inResult && s.key == "ttlMs" {
+	if isDigit && s.depth == resultDepth && s.inResult && s.key == "ttlMs" {
 		s.inTTL, s.ttlDigits = true, 0
 	}
 	s.inTTL = s.inTTL && (isDigit || strings.IndexByte(".eE+-", b) >= 0)
@@ -125,75 +146,47 @@ func (s *listScanner) isExcessTTL(b byte) bool {
 	return s.ttlDigits > maxTTLDigits
 }
 
-func (s *listScanner) scanStructure(b byte) {
-	key := s.key
-	switch b {
-	case ' ', '\t', '\r', '\n':
+func (s *scanner) scanStructure(b byte) {
+	if b == ' ' || b == '\t' || b == '\r' || b == '\n' {
 		return
+	}
+	key := s.key
+	s.key = ""
+	s.first = cmp.Or(s.first, b)
+	s.inID = s.inID && b != ',' && b != '}'
+	s.keepID([]byte{b})
+	switch b {
 	case '"':
 		s.inString, s.lastString = true, append(s.lastString[:0], b)
 	case ':':
-		if s.depth <= 2 {
-			unquoted, _ := jsontext.AppendUnquote(nil, s.lastString) // one that was cut short is no key of ours
-			s.key = string(unquoted)
-			return
-		}
+		unquoted, _ := jsontext.AppendUnquote(nil, s.lastString) // one that was cut short is no key of ours
+		s.key = string(unquoted)
+		s.inID = s.depth == 1 && s.key == "id" && s.id == nil
 	case '{':
 		s.inResult = s.inResult || s.depth == 1 && strings.EqualFold(key, "result")
 		s.depth++
 	case '[':
-		s.isHolding = s.isHolding || s.depth == 2 && s.inResult && strings.EqualFold(key, "tools")
-		if s.depth > 0 {
+		if s.depth == resultDepth && s.inResult && strings.EqualFold(key, "tools") {
+			s.beginList()
+		} else if s.depth > 0 {
 			s.depth++
 		}
 	case '}', ']':
 		s.depth = max(s.depth-1, 0)
-		s.isHolding = s.isHolding && s.depth > 2
 		s.inResult = s.inResult && s.depth > 1
 		s.hasList = s.hasList && s.depth > 0
 	}
-	s.key = ""
 }
 
-// scanString returns how many bytes belong to the string, with its closing quote.
-func (s *listScanner) scanString(p []byte) (length int) {
-	for s.inString && length < len(p) {
-		text, _, hasQuote := bytes.Cut(p[length:], []byte{'"'})
-		backslashes := len(text) - len(bytes.TrimRight(text, `\`))
-		s.isEscaped = (backslashes%2 == 1) != (s.isEscaped && backslashes == len(text))
-		length += len(text)
-		if hasQuote {
-			length++
-			s.inString, s.isEscaped = s.isEscaped, false
-		}
-	}
-	if s.depth <= 2 {
-		s.lastString = append(s.lastString, p[:min(length, maxKeyBytes-len(s.lastString))]...)
-	}
+func (s *scanner) scanString(p []byte) int {
+	length := s.skipString(p)
+	s.lastString = append(s.lastString, p[:min(length, maxKeyBytes-len(s.lastString))]...)
+	s.keepID(p[:length])
 	return length
 }
 
-func (s *listScanner) hold(p []byte) error {
-	if len(s.held)+len(p) > maxListBytes && !s.isAudit {
-		return errUnreadableList
+func (s *scanner) keepID(p []byte) {
+	if s.inID {
+		s.id = append(s.id, p[:min(len(p), maxFieldBytes-len(s.id))]...)
 	}
-	s.held = append(s.held, p...)
-	return nil
-}
-
-// release filters the array that ends with last.
-func (s *listScanner) release(last []byte) error {
-	tools := last
-	if s.held != nil {
-		if err := s.hold(last); err != nil {
-			return err
-		}
-		tools, s.held = s.held, nil
-	}
-	filtered, err := s.filter(tools)
-	if err != nil {
-		return err
-	}
-	_, err = s.out.Write(filtered)
-	return err
 }

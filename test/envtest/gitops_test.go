@@ -60,7 +60,7 @@ func TestServerSideApplyRevertsAnApprovalThatIsNotInGit(t *testing.T) {
 // The release stored an owner for each tool's list.
 func TestBackendsOfTheReleaseStillApply(t *testing.T) {
 	w := ownCluster(t)
-	chart, _ := w.buildRelease(firstRelease)
+	chart, _ := w.buildRelease(firstRelease, "manager")
 	_, err := w.cluster.Install(chart, "mcpadmit", "mcpadmit-system")
 	w.must(err)
 	inGit := func(name string, digest int) string {

@@ -4,10 +4,14 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
+	"syscall"
 	"testing"
 
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
@@ -30,9 +34,9 @@ func (w *world) startGuard(upstream string, args ...string) *cluster.Guard {
 }
 
 // guard stands before the backend's server, and watches its catalog.
-func (b *backend) guard(args ...string) *cluster.Guard {
+func (b *backend) guard() *cluster.Guard {
 	b.Helper()
-	return b.startGuard(b.server.Endpoint().String(), append(args, "--backend", b.namespace+"/"+b.name)...)
+	return b.startGuard(b.server.Endpoint().String(), "--backend", b.namespace+"/"+b.name)
 }
 
 func (w *world) agentOf(guard *cluster.Guard) cluster.Agent {
@@ -117,6 +121,45 @@ func TestGuardFinishesItsCallsWhenItIsStopped(t *testing.T) {
 	w.must(errors.Join(<-called, <-stopped))
 }
 
+func TestGuardLosesNoCallWhenItIsStoppedUnderLoad(t *testing.T) {
+	t.Parallel()
+	w, dir := emptyWorld(t), t.TempDir()
+	w.must(catalogtest.Mount(dir, mcptest.Plain("a", "")))
+	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	defer server.Close()
+	const callers, maxCalls = 8, 100_000
+	for range 3 {
+		guard, ended := w.startGuard(server.URL+"/mcp", "--catalog", dir), make(chan error)
+		var connected sync.WaitGroup
+		connected.Add(callers)
+		for range callers {
+			go func() {
+				client, isConnected := &http.Client{Transport: &http.Transport{}}, sync.OnceFunc(connected.Done)
+				var err error
+				for i := 0; i < maxCalls && err == nil; i++ {
+					// Without the means to repeat it, the client does not hide a call that was lost.
+					body := io.MultiReader(
+						strings.NewReader(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"a"}}`))
+					var response *http.Response
+					response, err = client.Post(guard.URL, "application/json", body)
+					if err == nil {
+						err = response.Body.Close()
+					}
+					isConnected()
+				}
+				ended <- err
+			}()
+		}
+		connected.Wait()
+		w.must(guard.Stop())
+		for range callers {
+			if err := <-ended; !errors.Is(err, syscall.ECONNREFUSED) {
+				t.Errorf("a caller ended with %v, and not with a connection that was refused", err)
+			}
+		}
+	}
+}
+
 func TestGuardVerifiesItsUpstream(t *testing.T) {
 	t.Parallel()
 	w, dir := emptyWorld(t), t.TempDir()
@@ -151,6 +194,7 @@ func TestGuardRefusesBadFlags(t *testing.T) {
 		usual + "--catalog=x --upstream=http://u:s3cret@127.0.0.1": "no user and no query",
 		usual + "--catalog=x --upstream=http://127.0.0.1:99999":    "over 65535",
 		usual + "--catalog=x --oauth-paths=token":                  "must start with /",
+		usual + "--catalog=x --allowed-hosts=https://a.example":    "without a scheme or a port",
 		usual + "--catalog=x --shutdown-delay=-1s":                 "must not be negative",
 		usual + "--catalog=x --upstream-ca-file=ca.pem":            "need an https upstream",
 	} {

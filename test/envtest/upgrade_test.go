@@ -18,29 +18,29 @@ const firstRelease, releaseWithPolicies = "a7b50de", "de67ddd"
 
 var buildingRelease sync.Mutex
 
-// buildRelease returns a commit's chart and manager. They stay under bin/, since a commit never changes.
-func (w *world) buildRelease(commit string) (chart, manager string) {
+// buildRelease returns a commit's chart, and one of its programs. They stay under bin/, since a commit never changes.
+func (w *world) buildRelease(commit, name string) (chart, program string) {
 	if _, err := w.cluster.Run("", "git", "cat-file", "-e", commit); err != nil {
 		w.Skipf("this checkout lacks the history up to %s", commit)
 	}
 	buildingRelease.Lock()
 	defer buildingRelease.Unlock()
 	source := filepath.Join(w.cluster.Root, "bin", "releases", commit)
-	chart, manager = filepath.Join(source, cluster.Chart), filepath.Join(source, "manager")
-	if _, err := os.Stat(manager); err == nil {
-		return chart, manager
+	chart, program = filepath.Join(source, cluster.Chart), filepath.Join(source, name)
+	if _, err := os.Stat(program); err == nil {
+		return chart, program
 	}
 	w.must(os.MkdirAll(source, 0o755))
 	archive := filepath.Join(w.TempDir(), "source.tar")
 	for _, command := range [][]string{
 		{"git", "archive", "-o", archive, commit},
 		{"tar", "-xf", archive, "-C", source},
-		{"go", "build", "-C", source, "-o", manager, "./cmd/manager"},
+		{"go", "build", "-C", source, "-o", program, "./cmd/" + name},
 	} {
 		_, err := w.cluster.Run("", command[0], command[1:]...)
 		w.must(err)
 	}
-	return chart, manager
+	return chart, program
 }
 
 func TestUpgradeDuringAnOutage(t *testing.T) {
@@ -60,7 +60,7 @@ func upgradeDuringAnOutage(t *testing.T, commit string) {
 			"--set=gateways.toolhive.enabled=true,gateways.agentgateway.enabled=true")
 		w.must(err)
 	}
-	chart, program := w.buildRelease(commit)
+	chart, program := w.buildRelease(commit, "manager")
 	install(chart)
 	old, err := w.release.StartManager(program, w.args...)
 	w.must(err)

@@ -49,8 +49,8 @@ spec:
             - {{ . | quote }}
             {{- end }}
           env:
-            {{- /* Go then collects garbage sooner as it nears the limit. Without a limit, this is the node's memory. */}}
-            - name: GOMEMLIMIT
+            {{- /* The guard derives GOMEMLIMIT from it. Without a limit, this is the node's memory. */}}
+            - name: CONTAINER_MEMORY_LIMIT
               valueFrom:
                 resourceFieldRef: {resource: limits.memory, divisor: "1"}
             {{- with .Values.extraEnv }}

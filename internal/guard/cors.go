@@ -1,0 +1,87 @@
+package guard
+
+import (
+	"context"
+	"maps"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+)
+
+// origins holds the CORS headers that the server has given each origin.
+// Without them, a browser would hide the guard's own replies from the page.
+type origins struct {
+	mutex   sync.Mutex
+	headers map[string]http.Header
+}
+
+const (
+	maxOrigins, maxOriginBytes = 1000, 512
+	preflightTimeout           = 5 * time.Second
+)
+
+var corsHeaders = [...]string{
+	"Access-Control-Allow-Origin", "Access-Control-Allow-Credentials", "Access-Control-Expose-Headers",
+}
+
+// remember takes the header of the server's reply. An error page from something before the server lacks CORS
+// headers too, so one without them only makes the guard ask again.
+func (o *origins) remember(r *http.Request, reply http.Header) {
+	origin := r.Header.Get("Origin")
+	if origin == "" || len(origin) > maxOriginBytes {
+		return
+	}
+	given := http.Header{}
+	for _, name := range corsHeaders {
+		if lines, isSet := reply[name]; isSet {
+			given[name] = slices.Clone(lines)
+		}
+	}
+	o.mutex.Lock()
+	defer o.mutex.Unlock()
+	if o.headers == nil || len(o.headers) == maxOrigins {
+		o.headers = map[string]http.Header{}
+	}
+	o.headers[origin] = given
+	if len(given) == 0 {
+		delete(o.headers, origin)
+	}
+}
+
+// allowKnown adds the CORS headers of a request's origin to a reply, and reports whether there are any.
+func (o *origins) allowKnown(reply http.Header, r *http.Request) bool {
+	o.mutex.Lock()
+	defer o.mutex.Unlock()
+	given, isKnown := o.headers[r.Header.Get("Origin")]
+	if isKnown {
+		maps.Copy(reply, given)
+		reply.Set("Vary", "Origin")
+	}
+	return isKnown
+}
+
+// allowOrigin asks the server about an origin that is not known, since the browser may have sent its own preflight
+// through another replica, or before a restart.
+func (g *Guard) allowOrigin(reply http.Header, r *request) {
+	if r.Header.Get("Origin") == "" || r.hasForeignHost || g.origins.allowKnown(reply, r.Request) {
+		return
+	}
+	ctx, cancel := context.WithTimeout(r.Context(), preflightTimeout)
+	defer cancel()
+	target := *r.URL
+	target.Scheme, target.Host = g.Upstream.Scheme, g.Upstream.Host
+	preflight := &http.Request{Method: http.MethodOptions, URL: &target, Header: http.Header{}}
+	preflight.Header.Set("Origin", r.Header.Get("Origin"))
+	preflight.Header.Set("Access-Control-Request-Method", r.Method)
+	if g.PreserveHost {
+		preflight.Host = r.Host
+	}
+	response, err := g.calls.RoundTrip(preflight.WithContext(ctx))
+	if err != nil {
+		return // the refusal goes out all the same
+	}
+	defer response.Body.Close()
+	g.origins.remember(r.Request, response.Header)
+	g.origins.allowKnown(reply, r.Request)
+}

@@ -1,0 +1,106 @@
+package guard
+
+import (
+	"bytes"
+	"cmp"
+	"io"
+	"maps"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// isOAuthBody reports whether a body is a form or a JSON object that no server could take for a JSON-RPC message.
+func isOAuthBody(mediaType string, body []byte) bool {
+	var keys []string
+	switch mediaType {
+	case formType:
+		form, err := url.ParseQuery(string(body))
+		if err != nil || bytes.ContainsAny(body, "{[\x00") {
+			return false
+		}
+		keys = slices.Collect(maps.Keys(form))
+	case jsonType:
+		var object map[string]jsontext.Value
+		if json.Unmarshal(body, &object) != nil {
+			return false
+		}
+		keys = slices.Collect(maps.Keys(object))
+	}
+	return len(keys) > 0 && !slices.ContainsFunc(keys, func(key string) bool {
+		return strings.Contains(key, "[") || resembles(key, "jsonrpc", "method", "params")
+	})
+}
+
+var metadataParameter = regexp.MustCompile(`(?i)resource_metadata\s*=\s*"?([^"\s,]+)`)
+
+const (
+	metadataPath     = "/.well-known/oauth-protected-resource"
+	maxMetadataBytes = 64 << 10
+)
+
+// checkOAuthURLs logs, once, that the server sends clients to its own address. The guard cannot mend that,
+// since the server takes only tokens that were issued for the resource that it names.
+func (g *Guard) checkOAuthURLs(r *request, response *http.Response) {
+	if g.hasWarnedOfOAuth.Load() {
+		return
+	}
+	field, named := resourceURLIn(r, response)
+	if named == "" {
+		return
+	}
+	target, err := url.Parse(named)
+	if err != nil || !g.isUpstream(target) || target.Host == r.Host || g.hasWarnedOfOAuth.Swap(true) {
+		return
+	}
+	g.Log.Error("The server's OAuth settings name its own address, so clients go around the guard or stop",
+		"field", field, "url", logged(target.Scheme+"://"+target.Host+target.Path),
+		"fix", "Set the server's resource URL, and the audience of its tokens, to the URL that callers use. "+
+			"If the server builds that URL from the Host header, run the guard with --preserve-host.")
+}
+
+// resourceURLIn returns the URL that a reply gives for the server, if any, and where it does.
+func resourceURLIn(r *request, response *http.Response) (field, named string) {
+	for _, challenge := range response.Header["Www-Authenticate"] {
+		if match := metadataParameter.FindStringSubmatch(challenge); match != nil {
+			return "resource_metadata in WWW-Authenticate", match[1]
+		}
+	}
+	if strings.Contains(r.URL.Path, metadataPath) && strings.Contains(response.Header.Get("Content-Type"), "json") {
+		return "resource in the protected resource metadata", peekResource(response)
+	}
+	return "", ""
+}
+
+// peekResource leaves the body as it was.
+func peekResource(response *http.Response) string {
+	start, _ := io.ReadAll(io.LimitReader(response.Body, maxMetadataBytes)) // the next read meets the error again
+	response.Body = readCloser{io.MultiReader(bytes.NewReader(start), response.Body), response.Body}
+	var metadata struct {
+		Resource string `json:"resource"`
+	}
+	_ = json.Unmarshal(start, &metadata) // a document that cannot be read names nothing
+	return metadata.Resource
+}
+
+// isUpstream also knows the other names of loopback, and the longer and shorter names of a Service.
+func (g *Guard) isUpstream(target *url.URL) bool {
+	portOf := func(u *url.URL) string {
+		return cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme])
+	}
+	nameOf := func(u *url.URL) string {
+		name := hostnameOf(u)
+		if address, _ := netip.ParseAddr(name); address.IsLoopback() || address.IsUnspecified() {
+			return "localhost"
+		}
+		return strings.TrimSuffix(strings.TrimSuffix(name, ".cluster.local"), ".svc")
+	}
+	isSamePort := target.Port() == g.Upstream.Port() || portOf(target) == portOf(g.Upstream)
+	return nameOf(target) == nameOf(g.Upstream) && isSamePort
+}

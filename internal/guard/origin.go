@@ -1,0 +1,39 @@
+package guard
+
+import (
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+)
+
+// checkOrigin takes over the check against DNS rebinding, which the server cannot do once Host is rewritten.
+// A page that has pointed its own name at the guard sends that name as both Host and Origin.
+func (g *Guard) checkOrigin(r *request) *refusal {
+	if g.PreserveHost || r.Header["Origin"] == nil {
+		return nil
+	}
+	host := hostnameOf(&url.URL{Host: r.Host})
+	namesHost := slices.ContainsFunc(r.Header["Origin"], func(text string) bool {
+		origin, err := url.Parse(text)
+		return err == nil && hostnameOf(origin) == host
+	})
+	if !namesHost || isInternalName(host) || slices.Contains(g.AllowedHosts, host) {
+		return nil
+	}
+	r.hasForeignHost = true
+	return &refusal{
+		reason: foreignHost,
+		message: "the page's origin is the host " + logged(host) + ", as in an attack by DNS rebinding. " +
+			"If that is a name of this guard, add it to --allowed-hosts",
+	}
+}
+
+func hostnameOf(u *url.URL) string { return strings.TrimSuffix(strings.ToLower(u.Hostname()), ".") }
+
+// isInternalName reports whether nobody can have a name in the public DNS.
+func isInternalName(host string) bool {
+	_, err := netip.ParseAddr(host)
+	isService := strings.HasSuffix(host, ".svc") || strings.HasSuffix(host, ".svc.cluster.local")
+	return err == nil || isService || !strings.Contains(host, ".")
+}

@@ -1,0 +1,74 @@
+package envtest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/mcpadmit/mcpadmit/pkg/catalog"
+	"github.com/mcpadmit/mcpadmit/test/cluster"
+	"github.com/mcpadmit/mcpadmit/test/mcptest"
+)
+
+func describes(agent cluster.Agent, want string) func() error {
+	return func() error {
+		listed, err := agent.ListTools(context.Background(), nil)
+		if err != nil {
+			return err
+		}
+		var got []string
+		for _, tool := range listed.Tools {
+			got = append(got, tool.Name+": "+tool.Description)
+		}
+		return equal("the guard's list", strings.Join(got, ", "), want)
+	}
+}
+
+// The server switches between approved releases while its backend is suspended, so that the operator sees nothing.
+func TestGuardsAndCatalogsOfBothReleasesWorkTogether(t *testing.T) {
+	t.Parallel()
+	w := ownCluster(t)
+	chart, oldManager := w.buildRelease(releaseWithPolicies, "manager")
+	_, oldGuard := w.buildRelease(releaseWithPolicies, "guard")
+	install := func(chart string) {
+		var err error
+		w.release, err = w.cluster.Install(chart, "mcpadmit", "mcpadmit-system", cluster.AllowLoopback)
+		w.must(err)
+	}
+	install(chart)
+	old, err := w.release.StartManager(oldManager, "--leader-elect=false")
+	w.must(err)
+	t.Cleanup(old.Crash)
+
+	older, newer, held := mcptest.Plain("a", "older"), mcptest.Plain("a", "newer"), mcptest.Plain("held", "")
+	olderDigest, _ := catalog.Digest([]byte(older))
+	newerDigest, _ := catalog.Digest([]byte(newer))
+	server := mcptest.NewSDK("s", older, held)
+	b := w.backend("b", server.Stateless(),
+		fmt.Sprintf("approval: {required: true, digests: {a: [%q, %q]}}", olderDigest, newerDigest))
+	current := w.agentOf(b.guard())
+	w.await(describes(current, "a: older"))
+	released, err := cluster.StartGuard(oldGuard, []string{"KUBECONFIG=" + w.cluster.Kubeconfig},
+		b.server.Endpoint().String(), "--backend", b.namespace+"/"+b.name)
+	w.must(err)
+	t.Cleanup(released.Crash)
+	expectOnlyA := func(agent cluster.Agent) {
+		_, err := agent.Call("a", nil)
+		_, refusal := agent.Call("held", nil)
+		w.must(errors.Join(err, contains(fmt.Sprint(refusal), "not admitted")))
+	}
+	expectOnlyA(current)
+
+	b.patch("spec: {suspend: true}")
+	old.Crash()
+	server.Put(newer)
+	w.must(describes(current, "a: older")())
+	install(cluster.Chart)
+	w.start("--leader-elect=false")
+	w.await(describes(current, "a: newer"))
+	w.await(func() error { return contains(released.Output(), string(b.read().Status.Catalog.Digest)) })
+	w.must(describes(w.agentOf(released), "a: older")())
+	expectOnlyA(w.agentOf(released))
+}
