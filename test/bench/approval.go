@@ -64,7 +64,7 @@ func (f *fleet) requireApprovalAndRestart() (string, error) {
 			"spec: {namespaceSelector: {}, requireApproval: true}}")
 		return err
 	})
-	held, peakErr := peakMiB(f.manager)
+	held, peakErr := f.manager.PeakMiB()
 	if err := errors.Join(err, peakErr); err != nil {
 		return "", err
 	}
@@ -80,7 +80,7 @@ func (f *fleet) requireApprovalAndRestart() (string, error) {
 		}
 		return nil
 	})
-	restarted, peakErr := peakMiB(f.manager)
+	restarted, peakErr := f.manager.PeakMiB()
 	return fmt.Sprintf("%.0f MiB, with all held in %s; %.0f MiB after a restart", held, brief(took), restarted),
 		errors.Join(err, peakErr)
 }

@@ -20,9 +20,12 @@ const requestMeta = `"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07
 	`"io.modelcontextprotocol/clientInfo":{"name":"bench","version":"1"},` +
 	`"io.modelcontextprotocol/clientCapabilities":{}}`
 
-// post takes params as members, each followed by a comma.
-func (p *proxy) post(method, params string, header http.Header) (io.ReadCloser, error) {
-	body := `{"jsonrpc":"2.0","id":1,"method":"` + method + `","params":{` + params + requestMeta + "}}"
+// bodyOf takes params as members, each followed by a comma.
+func bodyOf(method, params string) string {
+	return `{"jsonrpc":"2.0","id":1,"method":"` + method + `","params":{` + params + requestMeta + "}}"
+}
+
+func (p *proxy) post(method, body string, header http.Header) (io.ReadCloser, error) {
 	request, err := http.NewRequest(http.MethodPost, p.url, strings.NewReader(body))
 	if err != nil {
 		return nil, err
@@ -39,36 +42,41 @@ func (p *proxy) post(method, params string, header http.Header) (io.ReadCloser, 
 	return response.Body, nil
 }
 
-// expect fails unless the reply holds the text, so that no refusal is timed as if it were work.
-func (p *proxy) expect(text, method, params string, header http.Header) error {
-	body, err := p.post(method, params, header)
-	if err != nil {
+// expecting returns work that fails unless the reply holds the text near its end, so that no refusal is timed as if
+// it were work.
+func (p *proxy) expecting(text, method, params string, header http.Header) func() error {
+	request := bodyOf(method, params)
+	var reply bytes.Buffer
+	return func() error {
+		body, err := p.post(method, request, header.Clone())
+		if err != nil {
+			return err
+		}
+		defer body.Close()
+		reply.Reset()
+		_, err = reply.ReadFrom(body)
+		if err == nil && bytes.LastIndex(reply.Bytes(), []byte(text)) < 0 {
+			return fmt.Errorf("%s answered %s with %.300s", p.name, method, &reply)
+		}
 		return err
 	}
-	defer body.Close()
-	reply, err := io.ReadAll(body)
-	if err == nil && !bytes.Contains(reply, []byte(text)) {
-		return fmt.Errorf("%s answered %s with %.300s", p.name, method, reply)
-	}
-	return err
 }
 
-func (p *proxy) callSmall() error { return p.expectSmall("search ran") }
-
-func (p *proxy) expectSmall(text string) error {
+// calling takes the other arguments as members.
+func (p *proxy) calling(region, arguments, text string) func() error {
 	name := p.toolPrefix + smallTool
-	return p.expect(text, "tools/call",
-		`"name":"`+name+`","arguments":{"region":"eu-west-1","query":"orders of last week that have not shipped"},`,
-		http.Header{"Mcp-Name": {name}, "Mcp-Param-Region": {"eu-west-1"}})
+	return p.expecting(text, "tools/call", `"name":"`+name+`","arguments":{"region":"`+region+`",`+arguments+"},",
+		http.Header{"Mcp-Name": {name}, "Mcp-Param-Region": {region}})
 }
 
-func (p *proxy) list() error {
-	return p.expect(`"`+p.toolPrefix+largeTool+`"`, "tools/list", "", http.Header{})
+func (p *proxy) listing() func() error {
+	return p.expecting(`"`+p.toolPrefix+largeTool+`"`, "tools/list", "", http.Header{})
 }
 
 func (p *proxy) callLarge() error {
 	name := p.toolPrefix + largeTool
-	body, err := p.post("tools/call", `"name":"`+name+`","arguments":{},`, http.Header{"Mcp-Name": {name}})
+	body, err := p.post("tools/call", bodyOf("tools/call", `"name":"`+name+`","arguments":{},`),
+		http.Header{"Mcp-Name": {name}})
 	if err != nil {
 		return err
 	}
@@ -83,7 +91,8 @@ func (p *proxy) callLarge() error {
 
 // listen opens a stream, and waits for its first event.
 func (p *proxy) listen() (io.Closer, error) {
-	body, err := p.post("subscriptions/listen", `"notifications":{"toolsListChanged":true},`, http.Header{})
+	const method = "subscriptions/listen"
+	body, err := p.post(method, bodyOf(method, `"notifications":{"toolsListChanged":true},`), http.Header{})
 	if err != nil {
 		return nil, err
 	}

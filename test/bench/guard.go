@@ -12,15 +12,42 @@ import (
 
 func measureGuard() error {
 	return withTestbed(func(b *testbed) error {
-		for _, measure := range []func(guard, bare, vmcp *proxy) error{
-			measureCalls, b.measureLists, measureLargeResult, measureOpenStreams, b.measureCatalogChange,
-		} {
-			if err := b.withProxies(measure); err != nil {
+		for _, t := range allTraffic {
+			if err := b.measureTraffic(t); err != nil {
 				return err
 			}
 		}
-		return nil
+		return errors.Join(
+			b.serveTools(100), b.withProxies(true, measureLargeResult),
+			b.withProxies(false, measureOpenStreams), b.withProxies(false, b.measureCatalogChange))
 	})
+}
+
+func (b *testbed) measureTraffic(t traffic) error {
+	if err := b.serveTools(t.tools); err != nil {
+		return err
+	}
+	for _, framing := range []string{"in JSON", "as an event stream"} {
+		b.streams = framing != "in JSON"
+		err := b.withProxies(t.withVMCP, func(proxies []*proxy) error {
+			loads, err := inTurns(t, proxies)
+			if err != nil {
+				return err
+			}
+			baseline := fmt.Sprint("the bare proxy: ", loads[1])
+			if t.withVMCP {
+				baseline += fmt.Sprint("; vMCP: ", loads[2])
+			}
+			share := loads[0].perSecond / loads[1].perSecond
+			report(t.name+" through the guard, "+framing,
+				fmt.Sprintf("%s; %.2f of the bare proxy's rate", loads[0], share), baseline)
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // load is what a proxy did under a number of callers that each wait for their reply.
@@ -29,7 +56,8 @@ type load struct {
 	p99, cpuEach time.Duration
 }
 
-func (p *proxy) underLoad(work func() error, callers int, length time.Duration) (load, error) {
+func (p *proxy) underLoad(t traffic, length time.Duration) (load, error) {
+	const callers = 8
 	cpuBefore, err := cpuTime(p.Process)
 	if err != nil {
 		return load{}, err
@@ -38,6 +66,7 @@ func (p *proxy) underLoad(work func() error, callers int, length time.Duration) 
 	var group sync.WaitGroup
 	started := time.Now()
 	for i := range callers {
+		work := t.of(p)
 		group.Go(func() {
 			for now := time.Now(); errs[i] == nil && now.Sub(started) < length; now = time.Now() {
 				errs[i] = work()
@@ -57,14 +86,14 @@ func (p *proxy) underLoad(work func() error, callers int, length time.Duration) 
 
 // inTurns puts each proxy under load in turn, so that a slow moment of the machine hits all alike.
 // It returns the medians.
-func inTurns(work func(*proxy) error, callers int, proxies ...*proxy) ([]load, error) {
-	const turns, length = 9, time.Second
+func inTurns(t traffic, proxies []*proxy) ([]load, error) {
+	const turns, length = 9, 500 * time.Millisecond
 	medians := make([]load, len(proxies))
 	rates, p99s, cpus := make([][]float64, len(proxies)), make([][]time.Duration, len(proxies)),
 		make([][]time.Duration, len(proxies))
 	for range turns {
 		for i, p := range proxies {
-			turn, err := p.underLoad(func() error { return work(p) }, callers, length)
+			turn, err := p.underLoad(t, length)
 			if err != nil {
 				return nil, fmt.Errorf("%s: %w\n%s", p.name, err, p.Output())
 			}
@@ -81,31 +110,9 @@ func (l load) String() string {
 		l.cpuEach.Round(time.Microsecond))
 }
 
-func reportLoads(work string, loads []load) {
-	report(work,
-		fmt.Sprintf("%s; %.0f%% of the bare proxy's rate", loads[0], 100*loads[0].perSecond/loads[1].perSecond),
-		fmt.Sprintf("the bare proxy: %s; vMCP: %s", loads[1], loads[2]))
-}
-
-func measureCalls(guard, bare, vmcp *proxy) error {
-	loads, err := inTurns((*proxy).callSmall, 16, guard, bare, vmcp)
-	if err == nil {
-		reportLoads("Small calls through the guard, from 16 callers", loads)
-	}
-	return err
-}
-
-func (b *testbed) measureLists(guard, bare, vmcp *proxy) error {
-	loads, err := inTurns((*proxy).list, 1, guard, bare, vmcp)
-	if err == nil {
-		reportLoads("Lists of "+b.definitionsOrigin+" and two more through the guard, from one caller", loads)
-	}
-	return err
-}
-
-func measureLargeResult(guard, bare, vmcp *proxy) error {
+func measureLargeResult(proxies []*proxy) error {
 	var figures []string
-	for _, p := range []*proxy{guard, bare, vmcp} {
+	for _, p := range proxies {
 		var times []time.Duration
 		var err error
 		for i := 0; i < 5 && err == nil; i++ {
@@ -113,9 +120,9 @@ func measureLargeResult(guard, bare, vmcp *proxy) error {
 			err = p.callLarge()
 			times = append(times, time.Since(started))
 		}
-		peak, peakErr := peakMiB(p.Process)
+		peak, peakErr := p.PeakMiB()
 		switch {
-		case err != nil && p == vmcp:
+		case err != nil && p.toolPrefix != "":
 			figures = append(figures, err.Error())
 		case err != nil || peakErr != nil:
 			return errors.Join(err, peakErr)
@@ -129,7 +136,7 @@ func measureLargeResult(guard, bare, vmcp *proxy) error {
 }
 
 func (p *proxy) peakWithStreams(count int) (idle, open float64, err error) {
-	if idle, err = peakMiB(p.Process); err != nil {
+	if idle, err = p.PeakMiB(); err != nil {
 		return 0, 0, err
 	}
 	for range count {
@@ -141,12 +148,13 @@ func (p *proxy) peakWithStreams(count int) (idle, open float64, err error) {
 			return 0, 0, err
 		}
 	}
-	open, err = peakMiB(p.Process)
+	open, err = p.PeakMiB()
 	return idle, open, err
 }
 
 // measureOpenStreams leaves out vMCP, which does not pass a caller's stream on to the server.
-func measureOpenStreams(guard, bare, _ *proxy) error {
+func measureOpenStreams(proxies []*proxy) error {
+	guard, bare := proxies[0], proxies[1]
 	idle, open, err := guard.peakWithStreams(1000)
 	bareIdle, bareOpen, bareErr := bare.peakWithStreams(1000)
 	if err := errors.Join(err, bareErr); err != nil {
@@ -157,7 +165,7 @@ func measureOpenStreams(guard, bare, _ *proxy) error {
 	return nil
 }
 
-func (b *testbed) measureCatalogChange(guard, _, _ *proxy) error {
+func (b *testbed) measureCatalogChange(proxies []*proxy) error {
 	var writes, changes []time.Duration
 	for i := range 20 {
 		configMap, reply := catalogOf(b.definitions[1:]), "-32602"
@@ -169,7 +177,7 @@ func (b *testbed) measureCatalogChange(guard, _, _ *proxy) error {
 			return err
 		}
 		writes = append(writes, time.Since(started))
-		if err := cluster.Await(time.Minute, func() error { return guard.expectSmall(reply) }); err != nil {
+		if err := cluster.Await(time.Minute, proxies[0].calling("small", smallArguments, reply)); err != nil {
 			return err
 		}
 		changes = append(changes, time.Since(started))

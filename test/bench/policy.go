@@ -126,7 +126,7 @@ func measurePolicy() error {
 			}
 			times, statusTimes = append(times, took), append(statusTimes, statuses)
 		}
-		peak, err := peakMiB(f.manager)
+		peak, err := f.manager.PeakMiB()
 		if err != nil {
 			return err
 		}

@@ -5,24 +5,10 @@ import (
 	"fmt"
 	"os"
 	"regexp"
-	"strconv"
 	"time"
 
 	"github.com/mcpadmit/mcpadmit/test/cluster"
 )
-
-var peakResident = regexp.MustCompile(`VmHWM:\s+(\d+) kB`)
-
-// peakMiB returns the highest resident set of a process so far.
-func peakMiB(process *cluster.Process) (float64, error) {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", process.Pid))
-	match := peakResident.FindSubmatch(status)
-	if match == nil {
-		return 0, errors.Join(errors.New("the process has no peak memory"), err)
-	}
-	kibibytes, err := strconv.ParseFloat(string(match[1]), 64)
-	return kibibytes / 1024, err
-}
 
 // cpuTicks matches fields 14 and 15 of proc_pid_stat(5), which count hundredths of a second.
 var cpuTicks = regexp.MustCompile(`\) (?:\S+ ){11}(\d+ \d+) `)

@@ -3,9 +3,6 @@ package main
 import (
 	"cmp"
 	"errors"
-	"fmt"
-	"io"
-	"net/http"
 	"net/http/httptest"
 	"path/filepath"
 	"strings"
@@ -28,32 +25,20 @@ const largeResultBytes = 100_000_000
 
 // testbed is one server, and what is needed to start proxies before it.
 type testbed struct {
-	cluster           *cluster.Cluster
-	server            *httptest.Server
-	definitions       []string
-	guardProgram      string
-	bareProxyProgram  string
-	definitionsOrigin string
+	cluster          *cluster.Cluster
+	server           *httptest.Server
+	guardProgram     string
+	bareProxyProgram string
+
+	// These say what the server does. They change only while no proxy runs.
+	definitions []string
+	list        []byte
+	streams     bool
 }
 
 func withTestbed(measure func(*testbed) error) (err error) {
-	list, name, err := sampleList()
-	if err != nil {
-		return err
-	}
-	sample, err := mcpclient.ReadSaved(strings.NewReader(`{"tools":[` + list + "]}"))
-	if err != nil {
-		return err
-	}
-	b := &testbed{
-		definitions: []string{mcptest.Annotated(smallTool), mcptest.Plain(largeTool, "")}, definitionsOrigin: name,
-	}
-	for _, tool := range sample.Tools {
-		b.definitions = append(b.definitions, string(tool))
-	}
-	server := newFleetServer([]string{strings.Join(b.definitions, ",")}, true)
-	server.intercept = answerCalls
-	b.server = httptest.NewServer(server)
+	b := &testbed{}
+	b.server = httptest.NewServer(b)
 	defer b.server.Close()
 
 	if b.cluster, err = cluster.Start(); err != nil {
@@ -63,10 +48,25 @@ func withTestbed(measure func(*testbed) error) (err error) {
 	var guardErr, bareErr error
 	b.guardProgram, guardErr = b.cluster.Build("guard", "./cmd/guard")
 	b.bareProxyProgram, bareErr = b.cluster.Build("bareproxy", "./test/bench/bareproxy")
-	if err := cmp.Or(guardErr, bareErr, b.cluster.Client.Create(background, catalogOf(b.definitions))); err != nil {
+	if err := cmp.Or(guardErr, bareErr, b.cluster.Client.Create(background, catalogOf(nil))); err != nil {
 		return err
 	}
 	return measure(b)
+}
+
+// serveTools has the server list that many tools, and admits them all.
+func (b *testbed) serveTools(count int) error {
+	sample, err := mcpclient.ReadSaved(strings.NewReader(`{"tools":[` + realisticTools(1, count-2) + "]}"))
+	if err != nil {
+		return err
+	}
+	b.definitions = []string{mcptest.Annotated(smallTool)}
+	for _, tool := range sample.Tools {
+		b.definitions = append(b.definitions, string(tool))
+	}
+	b.definitions = append(b.definitions, mcptest.Plain(largeTool, ""))
+	b.list = []byte(`{"resultType":"complete","tools":[` + strings.Join(b.definitions, ",") + "]}")
+	return b.cluster.Client.Update(background, catalogOf(b.definitions))
 }
 
 func catalogOf(definitions []string) *corev1.ConfigMap {
@@ -77,29 +77,6 @@ func catalogOf(definitions []string) *corev1.ConfigMap {
 	}
 }
 
-var resultChunk = strings.Repeat(
-	"Lorem ipsum dolor sit amet, consectetur adipiscing elit, sed do eiusmod tempor incididunt ut labore. ",
-	1000)[:100_000]
-
-func answerCalls(w http.ResponseWriter, _ *http.Request, request mcptest.Request, _ int) bool {
-	switch request.Params.Name {
-	case smallTool:
-		mcptest.WriteResult(w, request, `{"resultType":"complete","content":[{"type":"text","text":"search ran"}]}`)
-	case largeTool:
-		w.Header().Set("Content-Type", "text/event-stream")
-		fmt.Fprintf(w,
-			`data: {"jsonrpc":"2.0","id":%s,"result":{"resultType":"complete","content":[{"type":"text","text":"`,
-			request.ID)
-		for range largeResultBytes / len(resultChunk) {
-			_, _ = io.WriteString(w, resultChunk)
-		}
-		fmt.Fprint(w, "\"}]}}\n\n")
-	default:
-		return false
-	}
-	return true
-}
-
 // proxy is a running program between the benchmark's client and the server.
 type proxy struct {
 	*cluster.Process
@@ -108,9 +85,9 @@ type proxy struct {
 
 func (b *testbed) upstream() string { return b.server.URL + "/0" }
 
-func (b *testbed) startGuard(args ...string) (*proxy, error) {
+func (b *testbed) startGuard() (*proxy, error) {
 	guard, err := cluster.StartGuard(b.guardProgram, []string{"KUBECONFIG=" + b.cluster.Kubeconfig}, b.upstream(),
-		append(args, "--backend", "default/orders")...)
+		"--backend", "default/orders")
 	if err != nil {
 		return nil, err
 	}
@@ -127,7 +104,7 @@ func (b *testbed) startBareProxy() (*proxy, error) {
 		return nil, err
 	}
 	p := &proxy{Process: process, name: "the bare proxy", url: "http://" + address + "/0"}
-	if err := cluster.Await(time.Minute, p.callSmall); err != nil {
+	if err := cluster.Await(time.Minute, calling("small", smallArguments)(p)); err != nil {
 		p.Crash()
 		return nil, err
 	}
@@ -150,11 +127,14 @@ func (b *testbed) startVMCP() (*proxy, error) {
 	return &proxy{Process: process, name: "vMCP", url: gateway.URL(), toolPrefix: cluster.VMCPPrefix}, err
 }
 
-// withProxies starts the guard, the bare proxy and vMCP anew, so that each has a peak memory of its own.
-func (b *testbed) withProxies(measure func(guard, bare, vmcp *proxy) error) error {
+// withProxies starts the guard, the bare proxy and perhaps vMCP anew, so that each has a peak memory of its own.
+func (b *testbed) withProxies(withVMCP bool, measure func(proxies []*proxy) error) error {
+	starts := []func() (*proxy, error){b.startGuard, b.startBareProxy}
+	if withVMCP {
+		starts = append(starts, b.startVMCP)
+	}
 	var proxies []*proxy
-	startGuard := func() (*proxy, error) { return b.startGuard() }
-	for _, start := range []func() (*proxy, error){startGuard, b.startBareProxy, b.startVMCP} {
+	for _, start := range starts {
 		p, err := start()
 		if err != nil {
 			return err
@@ -162,5 +142,5 @@ func (b *testbed) withProxies(measure func(guard, bare, vmcp *proxy) error) erro
 		defer p.Crash()
 		proxies = append(proxies, p)
 	}
-	return measure(proxies[0], proxies[1], proxies[2])
+	return measure(proxies)
 }

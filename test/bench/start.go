@@ -66,7 +66,7 @@ func startInDetail(server *fleetServer, prepare func(*fleet) error) (s started, 
 		cpu, cpuErr := cpuTime(f.manager)
 		s.cost += fmt.Sprintf(", %s of the operator's", brief(cpu/time.Duration(len(f.healthy))))
 		time.Sleep(3 * time.Second) // streams open, and bring one more check
-		s.peak, err = peakMiB(f.manager)
+		s.peak, err = f.manager.PeakMiB()
 		return errors.Join(cpuErr, err, f.saveProfile("heap?gc=1", "heap"))
 	})
 	return s, err

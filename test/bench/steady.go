@@ -186,7 +186,7 @@ func (f *fleet) countQuietWrites() error {
 	writesBefore, checksBefore, beforeErr := f.counters()
 	time.Sleep(2 * pollInterval)
 	writes, checks, err := f.counters()
-	peak, peakErr := peakMiB(f.manager)
+	peak, peakErr := f.manager.PeakMiB()
 	if err := errors.Join(beforeErr, err, peakErr); err != nil {
 		return err
 	}
