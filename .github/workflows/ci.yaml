@@ -29,7 +29,7 @@ jobs:
       - if: matrix.target == 'interop'
         uses: actions/setup-node@v4
         with:
-          node-version: 20
+          node-version: 22
       - if: matrix.target == 'interop'
         uses: actions/setup-python@v5
         with:

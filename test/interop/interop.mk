@@ -5,12 +5,15 @@ INTEROP_MODULES := $(INTEROP)/typescript/node_modules/.package-lock.json
 .PHONY: interop
 interop: $(INTEROP_MODULES) interop-python ## Test against real MCP SDKs, nginx and Traefik. UPDATE=1 rewrites the tables of docs/compatibility.md.
 	go build -o $(BIN)/interop/ ./cmd/mcpadmit ./cmd/guard
+	go build -C $(INTEROP)/go -o $(BIN)/interop/ github.com/modelcontextprotocol/go-sdk/conformance/everything-server
 	go build -C $(INTEROP)/go -o $(BIN)/interop/ ./gosdk ./mcpgo
 	go build -C $(INTEROP)/go -modfile gosdk-1.8.mod -o $(BIN)/interop/gosdk-1.8 ./gosdk
 	cd $(INTEROP)/typescript && node_modules/.bin/tsc
 	$(BIN)/interop/python/bin/mypy --strict --cache-dir $(BIN)/interop/mypy $(INTEROP)/python
 	nginx=$$($(INTEROP)/conda-program.sh sbin/nginx); traefik=$$($(INTEROP)/conda-program.sh bin/traefik); \
-	go test -tags interop -count 1 -parallel 16 $(INTEROP_FLAGS) ./$(INTEROP) -nginx "$$nginx" -traefik "$$traefik" $(if $(UPDATE),-update)
+	node22=$$($(INTEROP)/node22.sh); \
+	go test -tags interop -count 1 -parallel 16 $(INTEROP_FLAGS) ./$(INTEROP) -nginx "$$nginx" -traefik "$$traefik" \
+		-node22 "$$node22" $(if $(UPDATE),-update)
 
 .PHONY: interop-python
 interop-python:

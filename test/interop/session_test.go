@@ -33,7 +33,7 @@ func (s server) open(t *testing.T, version string, overSSE bool) session {
 		maps.Copy(header, common)
 		r := post(t, url, header, message(method, params))
 		if overSSE {
-			r.text = nextEvent(t, stream)
+			r.text, r.isFromStream = nextEvent(t, stream), true
 			must(t, json.Unmarshal([]byte(r.text), &r))
 		}
 		return r

@@ -15,13 +15,18 @@ import (
 // behindGuard returns the same server, reached through a guard whose catalog is made from these definitions.
 func (s server) behindGuard(t *testing.T, definitions []string, args ...string) server {
 	t.Helper()
+	s.url = s.startGuard(t, definitions, args...).URL
+	return s
+}
+
+func (s server) startGuard(t *testing.T, definitions []string, args ...string) *cluster.Guard {
+	t.Helper()
 	folder := t.TempDir()
 	must(t, catalogtest.Mount(folder, definitions...))
 	guard, err := cluster.StartGuard(bin+"guard", nil, s.url, append(args, "--catalog", folder)...)
 	must(t, err)
 	t.Cleanup(guard.Crash)
-	s.url = guard.URL
-	return s
+	return guard
 }
 
 // job is one session of a client, as go/peer describes it.

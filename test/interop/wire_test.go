@@ -20,15 +20,17 @@ type object = map[string]any
 var clientInfo = object{"name": "interop", "version": "1.0.0"}
 
 type reply struct {
-	status int
-	header http.Header
-	text   string
-	Result json.RawMessage
-	Error  struct{ Code int }
+	// isFromStream is true over HTTP+SSE, where the status says nothing of the reply.
+	isFromStream bool
+	status       int
+	header       http.Header
+	text         string
+	Result       json.RawMessage
+	Error        struct{ Code int }
 }
 
 func (r reply) isHeaderMismatch() bool {
-	return r.status == http.StatusBadRequest && r.Error.Code == -32020
+	return (r.status == http.StatusBadRequest || r.isFromStream) && r.Error.Code == -32020
 }
 
 func message(method string, params object) object {

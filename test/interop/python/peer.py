@@ -93,8 +93,9 @@ def new_server(tools: list[types.Tool], page_size: int) -> CountingServer:
     return server
 
 
-def over_sse(server: CountingServer) -> ASGIApp:
-    transport = SseServerTransport("/messages/")
+def over_sse(server: CountingServer, prefix: str) -> ASGIApp:
+    """The prefix is one that an ingress strips."""
+    transport = SseServerTransport(prefix + "/messages/")
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
         if scope["path"] == "/messages/":
@@ -111,7 +112,8 @@ def over_sse(server: CountingServer) -> ASGIApp:
 async def serve(mode: str, file: str, page_size: int) -> None:
     server = new_server([types.Tool.model_validate(tool) for tool in json.loads(Path(file).read_text())], page_size)
     manager = StreamableHTTPSessionManager(server, stateless=mode == "stateless")
-    handler: ASGIApp = over_sse(server) if mode == "sse" else manager.handle_request
+    prefixes = {"sse": "", "sse-under-prefix": "/prefix"}
+    handler: ASGIApp = over_sse(server, prefixes[mode]) if mode in prefixes else manager.handle_request
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
         match scope["path"]:
@@ -154,7 +156,7 @@ async def list_each(urls: list[str]) -> None:
 
 
 match sys.argv[1:]:
-    case ["serve", "stateful" | "stateless" | "sse" as mode, file, *page_size]:
+    case ["serve", "stateful" | "stateless" | "sse" | "sse-under-prefix" as mode, file, *page_size]:
         anyio.run(serve, mode, file, int(page_size[0]) if page_size else 1000)
     case ["use"]:
         anyio.run(use_each)

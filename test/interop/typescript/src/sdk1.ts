@@ -9,6 +9,7 @@ import { StreamableHTTPServerTransport } from "@modelcontextprotocol/sdk/server/
 import { CallToolRequestSchema, ListToolsRequestSchema } from "@modelcontextprotocol/sdk/types.js";
 
 import { connect } from "./client1.js";
+import { withOAuth } from "./oauth.js";
 import { counters, type Handler, listed, type Listing, main, question, reportProgress, run, self, text, type Tool } from "./peer.js";
 
 class Sessions<Transport> extends Map<string, Transport> {
@@ -43,9 +44,10 @@ function newServer(tools: Tool[]): Server {
 function streamable(tools: Tool[]): Handler {
   const sessions = new Sessions<StreamableHTTPServerTransport>();
   return async (request, response) => {
+    const { body } = request as { body?: unknown }; // Express has read it, if it came first
     const known = sessions.get(String(request.headers["mcp-session-id"]));
     if (known) {
-      return known.handleRequest(request, response);
+      return known.handleRequest(request, response, body);
     }
     const transport: StreamableHTTPServerTransport = new StreamableHTTPServerTransport({
       sessionIdGenerator: randomUUID,
@@ -53,7 +55,7 @@ function streamable(tools: Tool[]): Handler {
       onsessionclosed: (id) => sessions.close(id),
     });
     await newServer(tools).connect(transport);
-    await transport.handleRequest(request, response);
+    await transport.handleRequest(request, response, body);
   };
 }
 
@@ -84,4 +86,4 @@ async function list(url: URL): Promise<Listing> {
   return { protocolVersion: transport.protocolVersion, names: tools.map((tool) => tool.name) };
 }
 
-await main({ modes: { streamable, sse }, list, connect });
+await main({ modes: { streamable, sse, oauth: (tools) => withOAuth(streamable(tools)) }, list, connect });

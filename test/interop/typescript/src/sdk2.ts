@@ -47,6 +47,19 @@ function highLevel(tools: Tool[], legacy?: "reject"): Handler {
   return toNodeHandler(createMcpHandler(factory, { legacy }));
 }
 
+/** Each tool returns an array, which the SDK wraps in an object for older callers. */
+function withArrays(tools: Tool[]): Handler {
+  const outputSchema = fromJsonSchema({ type: "array", items: { type: "integer" } });
+  const factory = (): McpServer => {
+    const server = new McpServer(self);
+    for (const { name } of tools) {
+      server.registerTool(name, { outputSchema }, () => ({ ...run(), structuredContent: [1, 2] }));
+    }
+    return server;
+  };
+  return toNodeHandler(createMcpHandler(factory));
+}
+
 function lowLevel(tools: Tool[]): Handler {
   const factory = (): Server => {
     const server = new Server(self, { capabilities: { tools: {} } });
@@ -72,7 +85,7 @@ async function list(url: URL): Promise<Listing> {
 }
 
 await main({
-  modes: { "high-level": highLevel, "modern-only": (tools) => highLevel(tools, "reject"), "low-level": lowLevel },
+  modes: { "high-level": highLevel, "modern-only": (tools) => highLevel(tools, "reject"), "low-level": lowLevel, arrays: withArrays },
   list,
   connect,
 });
