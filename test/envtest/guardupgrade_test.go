@@ -28,7 +28,6 @@ func describes(agent cluster.Agent, want string) func() error {
 
 // The server switches between approved releases while its backend is suspended, so that the operator sees nothing.
 func TestGuardsAndCatalogsOfBothReleasesWorkTogether(t *testing.T) {
-	t.Parallel()
 	w := ownCluster(t)
 	chart, oldManager := w.buildRelease(releaseWithPolicies, "manager")
 	_, oldGuard := w.buildRelease(releaseWithPolicies, "guard")
