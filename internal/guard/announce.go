@@ -66,19 +66,28 @@ func (s *stream) takesListChanges() bool {
 	return s.hasEndpoint.Load() || r.Method == http.MethodGet && isOfSession
 }
 
-// noteData takes a part of the server's current message.
-func (s *stream) noteData(p []byte) {
-	if s.relay.subscriptionID != nil && !s.isAcknowledged && len(s.acknowledgement)+len(p) <= maxLineBytes {
-		s.acknowledgement = append(s.acknowledgement, p...)
-	}
+// subscription reads the server's acknowledgement, which is the first message of its stream.
+type subscription struct {
+	messageFilter
+	stream          *stream
+	acknowledgement []byte
+	isAcknowledged  bool
 }
 
-// noteMessage is called at the end of each event.
-func (s *stream) noteMessage() {
+func (s *subscription) write(p []byte) {
+	if !s.isAcknowledged && len(s.acknowledgement)+len(p) <= maxLineBytes {
+		s.acknowledgement = append(s.acknowledgement, p...)
+	}
+	s.messageFilter.write(p)
+}
+
+func (s *subscription) endMessage() (replacement []byte, err error) {
 	if len(bytes.TrimSpace(s.acknowledgement)) > 0 {
-		s.isAcknowledged, s.isSubscribed = true, namesToolChanges(s.acknowledgement)
+		s.isAcknowledged = true
+		s.stream.isSubscribed = namesToolChanges(s.acknowledgement)
 	}
 	s.acknowledgement = nil
+	return s.messageFilter.endMessage()
 }
 
 // namesToolChanges takes the request for a subscription, or its acknowledgement.

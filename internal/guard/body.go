@@ -23,6 +23,9 @@ const (
 	stallTimeout, stallPatience = 30 * time.Second, 2 * time.Second
 )
 
+// bodyGrowth is large, since each step copies all that has arrived.
+const bodyGrowth = 8
+
 // readBody leaves the rest of the body unread if it refuses.
 func (g *Guard) readBody(w http.ResponseWriter, r *request) *refusal {
 	if r.ContentLength > g.MaxBodyBytes {
@@ -33,14 +36,14 @@ func (g *Guard) readBody(w http.ResponseWriter, r *request) *refusal {
 	if limit < 0 {
 		limit = int(g.MaxBodyBytes) + 1
 	}
-	upload := &upload{budget: g.memory, controller: http.NewResponseController(w)}
+	upload := &upload{share: r.share, controller: http.NewResponseController(w)}
 	for !r.isWhole && len(r.body) < limit {
 		size := min(len(r.body)+stepBytes, limit)
 		if r.ContentLength < 0 && r.body == nil {
 			size = min(freeBytes, limit)
 		}
 		var err error
-		r.body, err = r.share.grow(r.Context(), r.body, size, limit)
+		r.body, err = r.share.grow(r.Context(), r.body, size, bodyGrowth, limit)
 		if err != nil {
 			return &refusal{reason: overloaded, message: err.Error()}
 		}
@@ -73,7 +76,7 @@ func (g *Guard) bodyTooLarge() *refusal {
 
 // upload breaks off the read of a caller that stalls.
 type upload struct {
-	budget     *budget
+	share      *share
 	controller *http.ResponseController
 
 	mutex sync.Mutex
@@ -107,7 +110,7 @@ func (u *upload) check() {
 	defer u.mutex.Unlock()
 	switch stall := time.Since(u.since); {
 	case u.since.IsZero():
-	case stall >= stallTimeout, stall >= stallPatience && u.budget.hasWaiters():
+	case stall >= stallTimeout, stall >= stallPatience && u.share.holdsUpOthers():
 		_ = u.controller.SetReadDeadline(time.Now()) // every HTTP server supports it
 	default:
 		u.timer.Reset(stallPatience)

@@ -10,7 +10,9 @@ import (
 	"net/url"
 	"runtime"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/mcpadmit/mcpadmit/test/mcptest"
 )
@@ -105,4 +107,27 @@ func TestACallThatMayHaveRunIsNotSentAgain(t *testing.T) {
 	if calls := g.server.CallsTo("ping"); calls != 3 {
 		t.Errorf("three calls arrived %d times", calls)
 	}
+}
+
+func TestRefusalsForAStreamThatIsNotReadHoldNoBody(t *testing.T) {
+	g := newGuarded(t, careless, nil)
+	stalled := &stream{}
+	stalled.mutex.Lock() // as a write to the caller that never ends does
+	g.sessions.byEndpoint.Store(endpoint{path: "/messages", query: "s=1"}, stalled)
+	body, before := call("hidden", `{"x":"`+strings.Repeat("x", 900_000)+`"}`), liveMiB()
+	var refused sync.WaitGroup
+	for range maxWaiting {
+		request := httptest.NewRequest(http.MethodPost, "/messages?s=1", strings.NewReader(body))
+		request.Header.Set("Content-Type", jsonType)
+		refused.Go(func() { g.ServeHTTP(httptest.NewRecorder(), request) })
+	}
+	for stalled.senders.Load() < maxWaiting {
+		time.Sleep(time.Millisecond)
+	}
+	if grown := liveMiB() - before; grown > 8 {
+		t.Errorf("the waiting refusals hold %d MiB", grown)
+	}
+	g.expectIn(g.send("POST /messages?s=1", call("hidden", "{}"), "Accept: "), "400 ")
+	stalled.mutex.Unlock()
+	refused.Wait()
 }

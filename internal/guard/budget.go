@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -10,24 +11,54 @@ import (
 
 // budget bounds the bytes that all requests and replies hold. Each has a share of it, which grows as bytes arrive.
 //
-// The less a use needs, the more of the budget it may fill. So lists, which can do without, never hold up a
-// body, and large bodies never hold up a usual one.
+// Each use may fill only a part of the budget. So what can do without never holds up what cannot, and neither
+// lists nor large bodies hold up a usual body.
 type budget struct {
 	size int
 
 	mutex   sync.Mutex
 	used    int
 	waiting []*claim
-	// overdrawn is the one share that may grow past the limit.
+	// overdrawn has, for each use, the one share that may grow past the limit.
 	// Otherwise shares that are half grown could fill the budget, and wait for each other.
-	overdrawn *share
+	overdrawn [uses]*share
 }
 
-// share is what one body or list holds. Its zero value needs only a budget.
+// use is what a share is for.
+type use int
+
+const (
+	// forBody and forDefinition wait for their bytes.
+	forBody use = iota
+	forDefinition
+	// forHoldingBack and forSpeed do without.
+	forHoldingBack
+	forSpeed
+	uses
+)
+
+// limit returns how full the budget may be once a share has grown to a size.
+func (b *budget) limit(u use, size int) int {
+	const usualBodyBytes = 1 << 20
+	switch {
+	case u == forSpeed:
+		return b.size / 8
+	case u == forHoldingBack:
+		return b.size / 2
+	case u == forDefinition || size > usualBodyBytes:
+		return b.size / 4 * 3
+	}
+	return b.size
+}
+
+// share is what one body or list holds.
 type share struct {
 	budget *budget
+	use    use
 	held   int
 }
+
+func (b *budget) share(u use) share { return share{budget: b, use: u} }
 
 // claim is a share's wait for more bytes.
 type claim struct {
@@ -36,12 +67,8 @@ type claim struct {
 	granted chan struct{}
 }
 
-const (
-	// usualShareBytes is the most that a share holds and still may use the last quarter of the budget.
-	usualShareBytes = 1 << 20
-	// memoryTimeout is how long a claim waits.
-	memoryTimeout = 30 * time.Second
-)
+// memoryTimeout is how long a claim waits.
+const memoryTimeout = 30 * time.Second
 
 var errNoMemory = errors.New("the guard's memory for messages has been full for the limit of 30 seconds")
 
@@ -50,7 +77,7 @@ func (s *share) tryTake(bytes int) bool {
 	b := s.budget
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
-	if b.used+bytes > b.size/2 {
+	if b.used+bytes > b.limit(s.use, s.held+bytes) {
 		return false
 	}
 	b.used += bytes
@@ -87,18 +114,15 @@ func (s *share) take(ctx context.Context, bytes int) error {
 
 // grant is called with the mutex held.
 func (b *budget) grant(c *claim) bool {
-	limit := b.size
-	if c.share.held+c.bytes > usualShareBytes {
-		limit = b.size / 4 * 3
-	}
-	if b.used+c.bytes > limit {
-		if b.overdrawn != nil && b.overdrawn != c.share {
+	s := c.share
+	if b.used+c.bytes > b.limit(s.use, s.held+c.bytes) {
+		if cmp.Or(b.overdrawn[s.use], s) != s {
 			return false
 		}
-		b.overdrawn = c.share
+		b.overdrawn[s.use] = s
 	}
 	b.used += c.bytes
-	c.share.held += c.bytes
+	s.held += c.bytes
 	close(c.granted)
 	return true
 }
@@ -113,25 +137,25 @@ func (s *share) release() {
 	defer b.mutex.Unlock()
 	b.used -= s.held
 	s.held = 0
-	if b.overdrawn == s {
-		b.overdrawn = nil
+	if b.overdrawn[s.use] == s {
+		b.overdrawn[s.use] = nil
 	}
 	b.waiting = slices.DeleteFunc(b.waiting, b.grant)
 }
 
-func (b *budget) hasWaiters() bool {
-	b.mutex.Lock()
-	defer b.mutex.Unlock()
-	return len(b.waiting) > 0
+func (s *share) holdsUpOthers() bool {
+	s.budget.mutex.Lock()
+	defer s.budget.mutex.Unlock()
+	return s.held > 0 && len(s.budget.waiting) > 0
 }
 
-// grow returns the buffer with room for a size, or for eight times what it had, up to a limit.
+// grow returns the buffer with room for a size, or for a multiple of what it had, up to a limit.
 // Its first bytes are free, like the buffers of its connection.
-func (s *share) grow(ctx context.Context, buffer []byte, size, limit int) ([]byte, error) {
+func (s *share) grow(ctx context.Context, buffer []byte, size, factor, limit int) ([]byte, error) {
 	if size <= cap(buffer) {
 		return buffer, nil
 	}
-	size = min(max(size, 8*cap(buffer)), limit)
+	size = min(max(size, factor*cap(buffer)), limit)
 	if size > freeBytes {
 		if err := s.take(ctx, size-s.held); err != nil {
 			return buffer, err

@@ -117,7 +117,7 @@ func TestASlowUploadIsServedWhileNobodyWaits(t *testing.T) {
 
 func TestABodyWaitsForMemoryOnlySoLong(t *testing.T) {
 	inBubble(t, readsAll, func(t *testing.T, g *Guard) {
-		all := share{budget: g.memory}
+		all := g.memory.share(forBody)
 		if err := all.take(t.Context(), g.memory.size+1); err != nil {
 			t.Fatal(err)
 		}
@@ -163,4 +163,22 @@ func TestABodyPastTheLimitGetsItsReply(t *testing.T) {
 		g.must(errors.Join(err, conn.Close()))
 		g.expectIn(string(reply), " 413 ", "the limit of 1048576 bytes, which --max-body-bytes sets")
 	}
+}
+
+func TestListsAndBodiesThatHoldNothingAreLeftAlone(t *testing.T) {
+	inBubble(t, readsAll, func(t *testing.T, g *Guard) {
+		for range 300 { // lists whose server pauses in the middle of a large tool
+			go func() { _ = new(g.memory.share(forDefinition)).take(t.Context(), 256<<10) }()
+		}
+		synctest.Wait()
+		for _, size := range []int{100_000, 8_000_000} {
+			finish, status := uploading(t, g, size)
+			finish()
+			expectStatus(t, status, http.StatusOK, 0)
+		}
+		finish, status := uploading(t, g, 100)
+		time.Sleep(2 * stallPatience)
+		finish()
+		expectStatus(t, status, http.StatusOK, 0)
+	})
 }

@@ -6,13 +6,6 @@ import (
 	"slices"
 )
 
-// messageFilter takes the data of events.
-type messageFilter interface {
-	write([]byte)
-	// endMessage returns the event to send in place of a message that must not reach the caller, or else nil.
-	endMessage() (replacement []byte, err error)
-}
-
 // eventFilter passes Server-Sent Events on as their bytes arrive, with the data of each going through a messageFilter.
 // Clients differ in how they read an odd stream, so it writes every event in one plain form:
 // lines end in LF, unknown fields are left out, and all data is on one line.
@@ -176,8 +169,7 @@ func (f *eventFilter) endEvent() error {
 		f.out.write([]byte{'\n'})
 	}
 	f.event = event{}
-	f.out.flush()
-	f.out.hasSent = false
+	f.out.endMessage()
 	return nil
 }
 

@@ -9,7 +9,6 @@ import (
 	"net/http/httputil"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
@@ -43,8 +42,8 @@ type exchange struct {
 	controller *http.ResponseController
 	// subscriptionID is set if the request subscribes to changes of the tools.
 	subscriptionID []byte
-	// opened is set once the reply has turned out to be a stream.
-	opened atomic.Pointer[stream]
+	// stopWaiting ends a request whose stream may only wait for notifications. It is nil for any other.
+	stopWaiting context.CancelFunc
 }
 
 func (g *Guard) forward(w http.ResponseWriter, r *request) {
@@ -55,12 +54,7 @@ func (g *Guard) forward(w http.ResponseWriter, r *request) {
 	if r.Method == http.MethodGet || r.has(methodListen) {
 		ctx, cancel := context.WithCancel(r.Context())
 		defer cancel()
-		defer context.AfterFunc(g.draining, func() {
-			// A stream of HTTP+SSE carries the replies to calls.
-			if open := x.opened.Load(); open != nil && !open.hasEndpoint.Load() {
-				cancel()
-			}
-		})()
+		x.stopWaiting = cancel
 		transport, outgoing = g.streams, r.WithContext(ctx)
 	}
 	proxy := httputil.ReverseProxy{

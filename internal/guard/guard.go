@@ -101,7 +101,7 @@ func (g *Guard) SetCatalog(c *catalog.Catalog) {
 func (g *Guard) Drain() { g.drain() }
 
 func (g *Guard) ServeHTTP(w http.ResponseWriter, incoming *http.Request) {
-	r := &request{Request: incoming, share: &share{budget: g.memory}}
+	r := &request{Request: incoming, share: new(g.memory.share(forBody))}
 	defer r.dropBody()
 	refused := g.check(w, r)
 	if refused != nil {

@@ -51,7 +51,7 @@ func (x *exchange) newList(out *output) *listFilter {
 	return &listFilter{
 		ctx: r.Context(), guard: g, decisions: current, out: out, isModern: isModernCaller,
 		seen: make(map[string]bool, len(current.catalog.Index().Tools)), previous: &current.start,
-		share: share{budget: g.memory},
+		share: g.memory.share(forDefinition),
 	}
 }
 
@@ -152,7 +152,7 @@ func (l *listFilter) keep(p []byte) {
 	if l.isOversized || l.failure != nil {
 		return
 	}
-	grown, err := l.share.grow(l.ctx, l.element, len(l.element)+len(p), maxElementBytes)
+	grown, err := l.share.grow(l.ctx, l.element, len(l.element)+len(p), 2, maxElementBytes)
 	if err != nil {
 		l.fail(err)
 		return

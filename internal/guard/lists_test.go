@@ -102,6 +102,9 @@ func TestListsAreFilteredHoweverTheyCome(t *testing.T) {
 func TestAListThatCannotBeReadIsNotPassedOn(t *testing.T) {
 	for _, upstream := range []http.Handler{
 		answering(200, "/* */"+listReply(listedTools...), asJSON),
+		answering(200, strings.Replace(listReply(listedTools...), `"result":`, `"result":/**/`, 1), asJSON),
+		answering(200, strings.Replace(listReply(listedTools...), `"tools"`, "tools", 1), asJSON),
+		answering(200, strings.Join(strings.Split(listReply(ping), ""), "\x00")+"\x00", asJSON),
 		answering(200, listReply(listedTools...), asJSON, "Content-Encoding: br"),
 		answering(200, `{"id":1,"result":{"tools":[`+ping+`],"Tools":[`+ping+`]}}`, asJSON),
 		answering(200, `{"id":1,"result":{"tools":[`+ping+`]},"result":{"tools":[`+ping+`]}}`, asJSON),
@@ -272,6 +275,10 @@ func TestDrainEndsAStreamThatOnlyWaits(t *testing.T) {
 	if rest, _ := io.ReadAll(stream); len(rest) > 0 {
 		t.Errorf("got %q", rest)
 	}
+	// A client may open it again, on a connection that it still has.
+	if _, err := io.ReadAll(g.open("GET /mcp", http.NoBody).Body); err == nil { //nolint:bodyclose // open does
+		t.Error("the second stream has a proper end")
+	}
 }
 
 func TestAListPastTheLimitGetsAReplyThatNamesIt(t *testing.T) {
@@ -322,4 +329,37 @@ func TestAListIsFilteredWhateverWasListedBefore(t *testing.T) {
 			t.Fatalf("got %s: %v", &out, err)
 		}
 	})
+}
+
+func TestARefusalFindsItsOwnStream(t *testing.T) {
+	g := newGuarded(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		answering(200, "event: endpoint\ndata: "+r.Header.Get("Endpoint")+"\n\n", asStream)(w, r)
+		_ = http.NewResponseController(w).Flush()
+		mcptest.Hang(w, r)
+	}), nil)
+	streams := map[string]io.Reader{}
+	for _, announced := range []string{"/sessions/a/message", "/sessions/b/message", "/shop/v1/messages/?b=2&a=1"} {
+		streams[announced] = g.open("GET /sse", http.NoBody, "Endpoint: "+announced).Body //nolint:bodyclose // open does
+		readUntil(streams[announced], "\n\n")
+	}
+	for posted, announced := range map[string]string{
+		"/sessions/a/message": "/sessions/a/message", "/added/sessions/b/message": "/sessions/b/message",
+		"/messages/?a=1&b=2": "/shop/v1/messages/?b=2&a=1",
+	} {
+		g.expectIn(g.send("POST "+posted, strings.Replace(call("hidden", "{}"), ":1,", `:"`+posted+`",`, 1)), "202 ")
+		g.expectIn(readUntil(streams[announced], "}}"), posted)
+	}
+	g.expectIn(g.send("POST /sessions/elsewhere/message", call("hidden", "{}"), "Accept: "), "400 ")
+}
+
+func TestAHeaderIsPassedOnBeforeItsBody(t *testing.T) {
+	for _, contentType := range []string{asJSON, asStream} {
+		g := newGuarded(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			answering(200, "", contentType)(w, r)
+			_ = http.NewResponseController(w).Flush()
+			mcptest.Hang(w, r)
+		}), nil, ping)
+		response := g.open("POST /mcp", strings.NewReader(call("ping", "{}"))) //nolint:bodyclose // open does
+		g.expectIn(contentType, response.Header.Get("Content-Type"))
+	}
 }

@@ -13,29 +13,34 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/mcpadmit/mcpadmit/internal/strictjson"
 )
 
 // isOAuthBody reports whether a body is a form or a JSON object that no server could take for a JSON-RPC message.
 func isOAuthBody(mediaType string, body []byte) bool {
-	var keys []string
+	isAmbiguous := func(key string) bool {
+		return strings.Contains(key, "[") || resembles(key, "jsonrpc", "method", "params")
+	}
 	switch mediaType {
 	case formType:
 		form, err := url.ParseQuery(string(body))
-		if err != nil || bytes.ContainsAny(body, "{[\x00") {
-			return false
-		}
-		keys = slices.Collect(maps.Keys(form))
+		isForm := err == nil && len(form) > 0 && !bytes.ContainsAny(body, "{[\x00")
+		return isForm && !slices.ContainsFunc(slices.Collect(maps.Keys(form)), isAmbiguous)
 	case jsonType:
-		var object map[string]jsontext.Value
-		if json.Unmarshal(body, &object) != nil {
-			return false
-		}
-		keys = slices.Collect(maps.Keys(object))
+		return strictjson.Read(body, func(r *strictjson.Reader) error {
+			if r.Peek() != '{' {
+				return errAmbiguous
+			}
+			return r.Members(func(key []byte) error {
+				if isAmbiguous(string(key)) {
+					return errAmbiguous
+				}
+				return r.Skip()
+			})
+		}) == nil
 	}
-	return len(keys) > 0 && !slices.ContainsFunc(keys, func(key string) bool {
-		return strings.Contains(key, "[") || resembles(key, "jsonrpc", "method", "params")
-	})
+	return false
 }
 
 var metadataParameter = regexp.MustCompile(`(?i)resource_metadata\s*=\s*"?([^"\s,]+)`)

@@ -1,5 +1,11 @@
 package guard
 
+import (
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/mcpadmit/mcpadmit/internal/canonical"
+)
+
 // output is the body of a reply. It holds back a list, so that one which turns out to be unusable can
 // still be answered with an error. If the budget has no room for that, it passes the list on as it comes.
 type output struct {
@@ -13,7 +19,7 @@ type output struct {
 	// err is that of the first send that failed.
 	err error
 
-	// The held bytes are the pieces, and then the tail. Pieces refer to definitions that all callers share.
+	// The held bytes are the pieces, and then the tail. Every second piece is a definition that all callers share.
 	pieces [][]byte
 	tail   []byte
 	size   int
@@ -77,6 +83,21 @@ func (o *output) pass(p []byte) {
 		o.hasSent = true
 		o.err = o.send(p)
 	}
+}
+
+// endMessage sends what is held, and starts the next message.
+func (o *output) endMessage() {
+	o.flush()
+	o.hasSent = false
+}
+
+// isJSON reports whether what is held is valid. The definitions in it are known to be.
+func (o *output) isJSON() bool {
+	var outline jsontext.Value
+	for i := 0; i < len(o.pieces); i += 2 {
+		outline = append(append(outline, o.pieces[i]...), '0')
+	}
+	return append(outline, o.tail...).IsValid(canonical.Lenient...)
 }
 
 // discard drops what is held.

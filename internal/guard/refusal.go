@@ -90,7 +90,9 @@ func (r *refusal) answer(request *request) []byte {
 func (g *Guard) refuse(w http.ResponseWriter, r *request, refused *refusal) {
 	answer, status := refused.answer(r), refused.status
 	hasMessage := refused.about != nil
-	r.dropBody() // a caller that does not read must not keep its body's memory
+	// A caller that does not read must not keep its body's memory.
+	refused.about = nil
+	r.dropBody()
 	g.allowOrigin(w.Header(), r)
 
 	// A client of HTTP+SSE reads replies from its stream. Some end their session on a status other than 202.

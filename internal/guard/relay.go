@@ -9,8 +9,6 @@ import (
 	"net/http"
 	"strconv"
 	"time"
-
-	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 )
 
 // relay takes one reply that may hold a list to the caller.
@@ -20,8 +18,11 @@ type relay struct {
 	// hasSentHeader is false as long as the reply can still be replaced by an error.
 	hasSentHeader bool
 
-	out     output
-	scanner scanner
+	out      output
+	scanner  scanner
+	messages messageFilter
+	// hasBegun is true once a byte of the body has been read.
+	hasBegun bool
 	// events is nil unless a client may read the reply as an event stream, and stream unless it is one.
 	events *eventFilter
 	stream *stream
@@ -40,18 +41,23 @@ const (
 func (x *exchange) newRelay(response *http.Response, f framing) *relay {
 	g := x.guard
 	r := &relay{exchange: x, response: response}
-	r.out = output{send: r.send, share: share{budget: g.memory}}
+	r.out = output{send: r.send, share: g.memory.share(forHoldingBack)}
 	r.scanner = scanner{out: &r.out, newList: x.newList, shortensTTL: x.request.has(methodList)}
+	r.messages = enforcer{r}
 	if g.Audit {
-		r.scanner.out = &output{send: func([]byte) error { return nil }, share: share{budget: g.memory}}
+		r.scanner.out = &output{send: func([]byte) error { return nil }, share: g.memory.share(forHoldingBack)}
+		r.messages = auditor{r}
 	}
 	switch isShort := response.ContentLength >= 0 && response.ContentLength <= bufferBytes; {
 	case f == eventStream:
 		r.stream = &stream{relay: r}
-		r.events = &eventFilter{out: &r.out, messages: r, rewriteEndpoint: r.stream.announceEndpoint}
+		if x.subscriptionID != nil {
+			r.messages = &subscription{messageFilter: r.messages, stream: r.stream}
+		}
+		r.events = &eventFilter{out: &r.out, messages: r.messages, rewriteEndpoint: r.stream.announceEndpoint}
 	case f == ambiguous:
-		r.events = &eventFilter{out: &r.out, messages: r, hasBegun: true, isBareJSON: true}
-	case isShort, x.request.has(methodList) && !g.Audit:
+		r.events = &eventFilter{out: &r.out, messages: r.messages, hasBegun: true, isBareJSON: true}
+	case isShort, x.request.has(methodList):
 		r.out.holds++ // so that it goes out in one piece, with its length
 	}
 	return r
@@ -60,11 +66,19 @@ func (x *exchange) newRelay(response *http.Response, f framing) *relay {
 // run returns an error if the reply is unusable, or the caller has gone.
 func (r *relay) run() error {
 	defer r.close()
+	// The body may take long, and a client or a gateway may wait only so long for the header.
+	if r.stream != nil || r.response.ContentLength < 0 && r.out.holds == 0 {
+		r.sendHeader()
+	}
 	if r.stream != nil {
 		r.stream.open()
 		defer r.stream.close()
 	}
-	bulk := share{budget: r.guard.memory}
+	if err := r.take(nil, false, nil); err != nil { // which flushes the header
+		return err
+	}
+
+	bulk := r.guard.memory.share(forSpeed)
 	defer bulk.release()
 	// A stream may wait for hours, so between its messages it does without a pooled buffer.
 	var small []byte
@@ -97,31 +111,44 @@ func (r *relay) run() error {
 }
 
 // take handles the outcome of one read. isFull is true if more bytes are likely to be there already.
-func (r *relay) take(p []byte, isFull bool, readErr error) (err error) {
+func (r *relay) take(p []byte, isFull bool, readErr error) error {
 	if r.stream != nil {
 		r.stream.mutex.Lock()
 		defer r.stream.mutex.Unlock()
 	}
-	switch {
-	case r.events != nil:
-		err = r.events.write(p)
-	case r.scanner.first == 0 && !r.guard.Audit:
-		r.write(bytes.TrimPrefix(p, []byte("\uFEFF")))
-	default:
-		r.write(p)
-	}
-	switch {
-	case err != nil:
+	if err := r.filter(p); err != nil {
 		return err
-	case r.scanner.failure != nil && !r.guard.Audit && !r.canReplaceEvent():
-		return r.scanner.failure
+	}
+	failure := r.messages.failure()
+	switch {
+	case failure != nil && !r.canReplaceEvent():
+		return failure
 	case errors.Is(readErr, io.EOF):
 		return r.finish()
 	case readErr != nil:
 		return readErr
-	case r.out.holds > 0, r.scanner.failure != nil && !r.guard.Audit, isFull && r.scanner.depth > 0:
+	}
+	isHeldBack := r.out.holds > 0 || failure != nil
+	expectsMore := isFull && r.scanner.depth > 0
+	if isHeldBack || expectsMore {
 		return r.out.err
 	}
+	return r.flush()
+}
+
+func (r *relay) filter(p []byte) error {
+	if r.events != nil {
+		return r.events.write(p)
+	}
+	if !r.hasBegun && len(p) > 0 {
+		r.hasBegun = true
+		p = bytes.TrimPrefix(p, []byte("\uFEFF"))
+	}
+	r.messages.write(p)
+	return nil
+}
+
+func (r *relay) flush() error {
 	r.out.flush()
 	if r.stream != nil {
 		r.stream.sendWaiting()
@@ -130,43 +157,6 @@ func (r *relay) take(p []byte, isFull bool, readErr error) (err error) {
 		return r.out.err
 	}
 	return cmp.Or(r.out.err, r.controller.Flush())
-}
-
-// write implements messageFilter.
-func (r *relay) write(p []byte) {
-	if r.guard.Audit {
-		r.out.write(p)
-	}
-	if r.stream != nil {
-		r.stream.noteData(p)
-	}
-	r.scanner.write(p)
-}
-
-// endMessage implements messageFilter. A client waits for a reply with its request's ID, whatever else it gets.
-func (r *relay) endMessage() (replacement []byte, err error) {
-	if r.stream != nil {
-		r.stream.noteMessage()
-	}
-	id, failure := r.scanner.endMessage()
-	if !isID(id) {
-		id = r.request.id()
-	}
-	switch {
-	case r.guard.Audit:
-		r.scanner.out.discard()
-		r.scanner.out.hasSent = false
-		if failure != nil {
-			r.guard.reportAuditedReply(failure)
-		}
-		return nil, nil
-	case failure == nil:
-		return nil, nil
-	case id == nil || !r.canReplaceEvent():
-		return nil, failure
-	}
-	r.reportUnusableReply(failure)
-	return asEvent(encode(newErrorResponse(id, wire.CodeInternalError, failure.Error()))), nil
 }
 
 func (r *relay) canReplaceEvent() bool {
@@ -189,13 +179,15 @@ func (r *relay) finish() error {
 	return r.out.err
 }
 
+// finishJSON refuses a reply to a list request that is not valid, since a lenient client might find a list in it
+// that the scanner has not.
 func (r *relay) finishJSON() error {
-	isOtherText := r.scanner.first != 0 && !r.scanner.isJSON()
-	if _, err := r.endMessage(); err != nil {
+	if _, err := r.messages.endMessage(); err != nil {
 		return err
 	}
+	isWhole := r.hasBegun && !r.out.hasSent
 	switch status := r.response.StatusCode; {
-	case !isOtherText, !r.request.has(methodList):
+	case !r.request.has(methodList), !isWhole, r.out.isJSON():
 	case status >= http.StatusMultipleChoices: // such as a login page
 	case status != http.StatusAccepted:
 		return r.guard.unlessAudit(errUnreadableList)

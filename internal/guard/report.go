@@ -102,7 +102,3 @@ func (x *exchange) reportUnusableReply(err error) {
 	x.guard.Log.Error("The server gave no usable reply", "error", logged(err.Error()), "path",
 		logged(x.request.URL.Path))
 }
-
-func (g *Guard) reportAuditedReply(err error) {
-	g.Log.Warn("Would refuse a reply", "detail", err.Error())
-}

@@ -106,8 +106,8 @@ type readCloser struct {
 }
 
 func (g *Guard) unlessAudit(err error) error {
-	if g.Audit {
-		g.reportAuditedReply(err)
+	if g.Audit && err != nil {
+		g.Log.Warn("Would refuse a reply", "detail", err.Error())
 		return nil
 	}
 	return err

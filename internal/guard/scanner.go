@@ -31,8 +31,6 @@ type scanner struct {
 type position struct {
 	// Its depth does not count the array of a batch.
 	cursor
-	// first is the message's first byte other than white space.
-	first byte
 	// lastString is the start of the last string near the top, and key is what it says once a colon has followed it.
 	lastString []byte
 	key        string
@@ -58,9 +56,6 @@ const maxKeyBytes = 40
 
 // resultDepth is that of the members of a result.
 const resultDepth = 2
-
-// isJSON reports whether all that was written has the outline of a message or a batch.
-func (s *scanner) isJSON() bool { return (s.first == '{' || s.first == '[') && s.depth == 0 }
 
 // endMessage returns the message's ID, and why it must not reach the caller, if so.
 func (s *scanner) endMessage() (id []byte, failure error) {
@@ -152,7 +147,6 @@ func (s *scanner) scanStructure(b byte) {
 	}
 	key := s.key
 	s.key = ""
-	s.first = cmp.Or(s.first, b)
 	s.inID = s.inID && b != ',' && b != '}'
 	s.keepID([]byte{b})
 	switch b {

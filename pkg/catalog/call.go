@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
@@ -80,7 +81,9 @@ func (c *Catalog) checkCall(name string, header http.Header, arguments []byte, r
 	}
 	// The caller may have listed any one of the definitions.
 	if requireHeaders && !slices.ContainsFunc(definitions, sent.hasAll) {
-		return tool.Headers[slices.IndexFunc(tool.Headers, sent.lacks)].mismatch("is missing")
+		lacking := tool.Headers[slices.IndexFunc(tool.Headers, sent.lacks)]
+		_, problem := sent.argumentOf(lacking)
+		return lacking.mismatch(cmp.Or(problem, "is missing"))
 	}
 	return nil
 }
@@ -103,14 +106,14 @@ type call struct {
 // argumentOf returns nil for an argument that is absent.
 func (c call) argumentOf(h Header) (argument any, problem string) {
 	argument = c.arguments
-	for _, property := range h.Path {
+	for level, property := range h.Path {
 		object, isObject := argument.(map[string]any)
 		if !isObject && argument != nil {
 			return nil, "has an argument whose parent is not an object"
 		}
 		for key := range object {
 			// Go's encoding/json, for one, would take this key for the argument.
-			if key != property && strings.EqualFold(key, property) {
+			if key != property && strings.EqualFold(key, property) && !c.comparesToo(h, level, key) {
 				return nil, "has an argument whose name differs only in case"
 			}
 		}
@@ -119,18 +122,31 @@ func (c call) argumentOf(h Header) (argument any, problem string) {
 	return argument, ""
 }
 
+// comparesToo reports whether a header is sent, and another definition ties it to a key in that spelling.
+func (c call) comparesToo(h Header, level int, key string) bool {
+	path := slices.Clone(h.Path)
+	path[level] = key
+	return len(h.linesIn(c.header)) > 0 && slices.ContainsFunc(c.declared, func(other Header) bool {
+		return strings.EqualFold(other.Name, h.Name) && slices.Equal(other.Path, path)
+	})
+}
+
+// lacks reports whether a header is not sent, although some server may find its argument.
 func (c call) lacks(h Header) bool {
-	argument, _ := c.argumentOf(h)
-	return argument != nil && len(h.linesIn(c.header)) == 0
+	argument, problem := c.argumentOf(h)
+	return (argument != nil || problem != "") && len(h.linesIn(c.header)) == 0
 }
 
 func (c call) hasAll(headers []Header) bool { return !slices.ContainsFunc(headers, c.lacks) }
 
 // compare requires that a header mirrors some argument, and each argument that any definition ties it to.
 func (c call) compare(h Header) (problem string) {
-	argument, problem := c.argumentOf(h)
 	lines := h.linesIn(c.header)
-	if problem != "" || len(lines) == 0 {
+	if len(lines) == 0 {
+		return ""
+	}
+	argument, problem := c.argumentOf(h)
+	if problem != "" {
 		return problem
 	}
 	value, isWellFormed := DecodeHeaderValue(lines[0])

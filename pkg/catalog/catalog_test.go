@@ -182,7 +182,8 @@ func TestACallMayFollowAnyDefinitionAndContradictNone(t *testing.T) {
 	digest, _ := catalog.Digest([]byte(other))
 	c, err := catalog.FromConfigMap(dataWith("a", `"approved":["`+canonical.Digest([]byte("{}"))+`"],`+
 		`"alternatives":[{"digest":"`+digest+`","headers":[{"name":"S","path":["moved"],"type":"string"},`+
-		`{"name":"N","path":["n"],"type":"string"},{"name":"New","path":["new"],"type":"string"}]}],`), nil)
+		`{"name":"N","path":["n"],"type":"string"},{"name":"New","path":["new"],"type":"string"}]},`+
+		`{"digest":"","headers":[{"name":"S","path":["S"],"type":"string"}]}],`), nil)
 	if err != nil || !c.AdmitsDefinition("a", []byte(other)) || c.AdmitsDefinition("a", []byte("{}")) {
 		t.Fatalf("an alternative must be admitted, and an unchecked approval must not: %v", err)
 	}
@@ -199,6 +200,10 @@ func TestACallMayFollowAnyDefinitionAndContradictNone(t *testing.T) {
 		{`{"new":"y"}`, http.Header{"Mcp-Param-New": {"z"}}, false},
 		{`{}`, http.Header{"Mcp-Param-New": {"z"}}, false},
 		{`{"s":"x","new":"y"}`, http.Header{}, false},
+		{`{"S":"x"}`, http.Header{"Mcp-Param-S": {"x"}}, true},
+		{`{"S":"x","s":"y"}`, http.Header{"Mcp-Param-S": {"x"}}, false},
+		{`{"in":"a string in the other releases"}`, http.Header{}, true},
+		{`{"in":"{\"b\":false}"}`, http.Header{"Mcp-Param-B": {"true"}}, false},
 	} {
 		if err := c.CheckCall("a", call.header, []byte(call.arguments)); (err == nil) != call.ok {
 			t.Errorf("%+v: got %v", call, err)

@@ -43,6 +43,10 @@ func TestGuardMemory(t *testing.T) {
 	}
 	for _, l := range []load{
 		{"150 callers of a 2 MB list whose server pauses", twoMB, pausing(twoMB, 150), listingAll(150, 1, twoMB)},
+		{
+			"the same, with tools of 200 KB that are not admitted as they are listed", toolsOf(10, 100),
+			pausing(thirtyMB[:10], 150), listingAll(150, 1, thirtyMB[:10]),
+		},
 		{"8 callers of a 30 MB list whose server pauses", thirtyMB, pausing(thirtyMB, 8), listingAll(8, 1, thirtyMB)},
 		{"80 callers that stop reading a 5 MB list", fiveMB, pausing(fiveMB, 1), func(t *testing.T, url string) {
 			inParallel(80, func() { postTo(t, url, listBody) })
@@ -65,6 +69,9 @@ func TestGuardMemory(t *testing.T) {
 			"32 bodies of 8 MB with 600,000 keys", twoMB[:1], answeringOnce(32, "application/json"),
 			calling(32, `",`+keys.String()+`"last":"`),
 		},
+		{"the same, on a path of OAuth", nil, answeringOnce(32, "application/json"), func(t *testing.T, url string) {
+			posting(32, "{"+keys.String()+`"last":0}`)(t, strings.Replace(url, "/mcp", "/register", 1))
+		}},
 	} {
 		t.Run(l.name, func(t *testing.T) {
 			upstream, folder := httptest.NewServer(l.server), t.TempDir()
@@ -194,6 +201,10 @@ func listingAll(callers, times int, definitions []string) func(*testing.T, strin
 func calling(callers int, text string) func(*testing.T, string) {
 	body := `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"tool0","arguments":{"text":"` +
 		text + `"}}}`
+	return posting(callers, body)
+}
+
+func posting(callers int, body string) func(*testing.T, string) {
 	return func(t *testing.T, url string) {
 		inParallel(callers, func() {
 			if reply, err := io.ReadAll(postTo(t, url, body)); !strings.Contains(string(reply), ran) {

@@ -37,7 +37,9 @@ func (p *Policy) otherDefinitions(tool *Tool) (alternatives []catalog.Alternativ
 	}
 	named := []string{tool.Digest}
 	for _, alternative := range tool.Alternatives {
-		if !p.Refuses(&rule.Tool{Name: tool.Name, Digest: alternative.Digest}) {
+		other := &rule.Tool{Name: tool.Name, Digest: alternative.Digest}
+		// The catalog lacks its text, so after a restart a validation can judge it only once it is listed again.
+		if _, isUnevaluated := p.Unevaluated(other); !isUnevaluated && !p.Refuses(other) {
 			alternatives = append(alternatives, alternative)
 			named = append(named, alternative.Digest)
 		}
@@ -51,14 +53,14 @@ func (p *Policy) otherDefinitions(tool *Tool) (alternatives []catalog.Alternativ
 	return alternatives, slices.Compact(approved)
 }
 
-// mustSeeDefinitions reports whether an enforced policy asks more of a tool's definition than the static rules do
-// by default. A guard checks only those, so an approval would be a way around the policy.
-func (g *Governance) mustSeeDefinitions(tool string) bool {
-	return slices.ContainsFunc(g.enforced, func(a applied) bool {
-		validates := slices.ContainsFunc(a.validations, func(v validation) bool { return !a.waives(v.name, tool) })
-		raisesRule := slices.ContainsFunc(rule.All, func(r *rule.Rule) bool {
-			return r.Kind == rule.Static && r.Default != rule.Exclude && a.floorOf(r.Name, tool) == rule.Exclude
-		})
-		return a.Err != nil || validates || raisesRule
+// mustSeeDefinitions reports whether more is asked of a tool's definition than the static rules do by default.
+// A guard checks only those, so an approval would be a way around the rest.
+func (p *Policy) mustSeeDefinitions(tool string) bool {
+	isValidated := slices.ContainsFunc(p.enforced, func(a applied) bool {
+		return a.Err != nil || slices.ContainsFunc(a.validations, func(v validation) bool { return !a.waives(v.name, tool) })
+	})
+	return isValidated || slices.ContainsFunc(rule.All, func(r *rule.Rule) bool {
+		action, _ := p.action(r, tool)
+		return r.Kind == rule.Static && r.Default != rule.Exclude && action == rule.Exclude
 	})
 }

@@ -63,6 +63,11 @@ func TestTheCatalogNamesApprovedDefinitions(t *testing.T) {
 		}
 		s.govern("requireApproval: true")
 		s.expectOthers(nil, []string{newer})
+		s.edit(func(spec *v1alpha1.MCPBackendSpec) {
+			spec.Rules = []v1alpha1.RuleOverride{{Name: "ModelIncompatible", Action: "Exclude"}}
+		})
+		s.run(time.Second)
+		s.expectOthers(nil, nil)
 	})
 }
 
@@ -106,5 +111,17 @@ func TestTheCatalogSaysWhetherItsDefinitionsMayBePrivate(t *testing.T) {
 		s.server.Set(server)
 		s.run(10 * time.Minute)
 		expectAuthenticated(false)
+	})
+}
+
+func TestAnAlternativeThatAValidationCannotJudgeLeavesTheCatalog(t *testing.T) {
+	simulatePods(t, serving(mcptest.Plain("a", "older")), "a", func(s *simulation) {
+		s.addPods(serving(mcptest.Plain("a", "newer")), "v2-a")
+		s.run(time.Minute)
+		s.setSuspend(true)
+		s.restart()
+		s.govern(validating("tool.description == 'older'"))
+		s.expectAdmitted("a")
+		s.expectOthers(nil, nil)
 	})
 }

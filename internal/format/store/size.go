@@ -15,6 +15,7 @@ func Fits(backend catalog.Backend, v policy.Verdict, memory evidence.Memory) boo
 	if sizeAtMost(v, memory) <= MaxBytes {
 		return true
 	}
+	v.Authenticated = true // which may be decided later
 	c, _ := Encode(backend, v, memory, NoDefinitions)
 	return c != nil
 }

@@ -42,6 +42,7 @@ const (
 	Unknown   Reason = "Unknown"
 	// NotAdmitted stands for the three above in a catalog that had no room for its exclusions.
 	NotAdmitted        Reason = "NotAdmitted"
+	Malformed          Reason = "Malformed"
 	TooLarge           Reason = "TooLarge"
 	DefinitionsOmitted Reason = "DefinitionsOmitted"
 	NothingShared      Reason = "NothingShared"
@@ -64,6 +65,7 @@ var explanations = map[Reason]string{
 	Held:               "it is held until it is approved",
 	Unknown:            "it is unknown, since the server has not listed it to the operator",
 	NotAdmitted:        "it is excluded, held or unknown, and the catalog is too large to say which",
+	Malformed:          "its definition is not valid JSON, or has no name",
 	TooLarge:           "its definition is over the limit of 256 KiB",
 	DefinitionsOmitted: "its definition is not admitted, and the catalog is too large to hold the admitted one",
 	NothingShared:      "what this caller's definition shares with the admitted one is no valid tool",
@@ -98,6 +100,9 @@ func LeftOut(name string, why Reason) Tool {
 // Decide takes one element of a tools array. Its result may share memory with the element and the catalog.
 func Decide(c *catalog.Catalog, listed []byte) Tool {
 	name := wire.NameOf(listed)
+	if name == "" {
+		return LeftOut(name, Malformed)
+	}
 	admitted, isAdmitted := c.Tool(name)
 	if !isAdmitted {
 		return LeftOut(name, WhyNotAdmitted(c, name))

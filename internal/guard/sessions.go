@@ -1,0 +1,59 @@
+package guard
+
+import (
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
+)
+
+// sessions holds the open streams.
+type sessions struct {
+	// open has each stream as a key.
+	open sync.Map
+	// byEndpoint finds the stream of an HTTP+SSE session by the URL that its client posts to.
+	byEndpoint sync.Map
+}
+
+// endpoint is a URL, or what is left of it without a prefix of its path. An ingress may strip one, or add one.
+type endpoint struct {
+	path, query string
+	isStripped  bool
+}
+
+// maxPrefixSegments bounds the work for a path that a caller has made up.
+const maxPrefixSegments = 8
+
+// endpointsOf returns the whole URL first.
+func endpointsOf(target *url.URL) []endpoint {
+	all := []endpoint{{path: target.Path, query: target.Query().Encode()}}
+	for len(all) <= maxPrefixSegments {
+		last := all[len(all)-1]
+		_, rest, _ := strings.Cut(strings.TrimPrefix(last.path, "/"), "/")
+		if rest == "" {
+			break
+		}
+		all = append(all, endpoint{path: "/" + rest, query: last.query, isStripped: true})
+	}
+	return all
+}
+
+// streamOf returns the stream that carries the replies to a request of HTTP+SSE, or nil for any other request.
+// One of the two paths must end with the whole of the other, since any segment may name the session.
+func (s *sessions) streamOf(r *request) *stream {
+	// An endpoint that names no session may also be that of Streamable HTTP.
+	if r.URL.RawQuery == "" && r.Header.Get(wire.MethodHeader)+r.Header.Get(wire.SessionHeader) != "" {
+		return nil
+	}
+	requested := endpointsOf(r.URL)
+	found, _ := s.byEndpoint.Load(endpoint{path: requested[0].path, query: requested[0].query, isStripped: true})
+	for _, key := range slices.Backward(requested) {
+		if whole, isOpen := s.byEndpoint.Load(endpoint{path: key.path, query: key.query}); isOpen {
+			found = whole
+		}
+	}
+	open, _ := found.(*stream)
+	return open
+}
