@@ -47,15 +47,17 @@ func (g *Guard) readBody(w http.ResponseWriter, r *request) *refusal {
 		if err != nil {
 			return &refusal{reason: overloaded, message: err.Error()}
 		}
-		n, err := upload.read(r.Body, r.body[len(r.body):cap(r.body)], size-len(r.body))
+		// The more a caller holds, the faster it must send, or a few slow ones could keep the budget for minutes.
+		room := r.body[len(r.body):cap(r.body)]
+		n, err := upload.read(r.Body, room, min(max(stepBytes, r.share.held/8), len(room)))
 		r.body = r.body[:len(r.body)+n]
 		r.isWhole = errors.Is(err, io.EOF) || len(r.body) == int(r.ContentLength)
 		switch {
 		case errors.Is(err, os.ErrDeadlineExceeded):
 			return &refusal{
 				reason: stalled,
-				message: "the body came too slowly. The limit is 30 seconds for each 32 KiB, " +
-					"or 2 seconds while other requests wait for memory",
+				message: "the body came too slowly. The limit for each 32 KiB, or each eighth of a large one, " +
+					"is 30 seconds, or 2 seconds while other requests wait for memory",
 			}
 		case err != nil && !r.isWhole:
 			return &refusal{reason: unreadable, message: "the body was cut short"}
@@ -124,12 +126,11 @@ func (r *request) dropBody() {
 	}
 }
 
-// discardBody reads what is left of a refused body. Many clients read no reply until they have sent all of it,
+// readRest reads what is left of a refused body. Many clients read no reply until they have sent all of it,
 // and would only see their connection break.
-func discardBody(controller *http.ResponseController, r *request) {
-	_ = controller.Flush()
+func (r *request) readRest(controller *http.ResponseController, to io.Writer) {
 	_ = controller.SetReadDeadline(time.Now().Add(stallTimeout))
-	_, _ = io.Copy(io.Discard, r.Body)
+	_, _ = io.Copy(to, r.Body) // the refusal stands however that ends
 }
 
 // moveBodyTo gives the very bytes that were judged to the outgoing request, and keeps no reference to them.

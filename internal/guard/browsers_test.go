@@ -47,12 +47,23 @@ func TestAServerThatSeesTheHostJudgesIt(t *testing.T) {
 	}
 }
 
+func TestAHiddenOriginIsNoWayAroundTheServersCheck(t *testing.T) {
+	g := newGuarded(t, mcptest.NewSDK("s", ping).Stateless(), nil, ping)
+	g.expectIn(g.from("null", "evil.example", listRequest).Body.String(), "invalid Host header")
+	if got := g.from("null", "guard", listRequest); got.Code == http.StatusForbidden {
+		t.Errorf("under its own name, got %s", got.Body)
+	}
+}
+
 func TestRefusalsCarryTheServersCORSHeaders(t *testing.T) {
 	const allowed = "https://app.example"
 	g := newGuarded(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Header.Get("Origin") == allowed {
 			w.Header().Set("Access-Control-Allow-Origin", allowed)
 			w.Header().Set("Access-Control-Allow-Credentials", "true")
+		}
+		if r.URL.Path == "/public" {
+			w.Header().Set("Access-Control-Allow-Origin", "*")
 		}
 	}), nil, ping)
 	expect := func(origin, body, want string) {
@@ -66,11 +77,12 @@ func TestRefusalsCarryTheServersCORSHeaders(t *testing.T) {
 	}
 	expect("https://other.example", call("hidden", "{}"), "")
 	expect(allowed, call("hidden", "{}"), allowed+"true")
+	g.send("GET /public", "", "Origin: "+allowed)
 	expect(allowed, "no JSON", allowed+"true")
 	if preflights := len(g.server.Requests(http.MethodOptions)); preflights != 2 {
 		t.Errorf("the server got %d preflights, want one for each origin", preflights)
 	}
-	g.expectRequests(2)
+	g.expectRequests(3)
 	g.server.Stop()
 	expect(allowed, call("ping", "{}"), allowed+"true")
 }

@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -180,5 +181,32 @@ func TestListsAndBodiesThatHoldNothingAreLeftAlone(t *testing.T) {
 		time.Sleep(2 * stallPatience)
 		finish()
 		expectStatus(t, status, http.StatusOK, 0)
+	})
+}
+
+func TestDrippingUploadsHoldUpNoLargeCall(t *testing.T) {
+	inBubble(t, readsAll, func(t *testing.T, g *Guard) {
+		var dripping sync.WaitGroup
+		for range 8 {
+			body, sender := net.Pipe()
+			request := httptest.NewRequest(http.MethodPost, "/mcp", body)
+			request.ContentLength = 8_000_000
+			dripping.Go(func() {
+				g.ServeHTTP(connRecorder{httptest.NewRecorder(), body}, request)
+				_ = body.Close()
+			})
+			dripping.Go(func() {
+				_, err := sender.Write(make([]byte, 6_000_000))
+				for err == nil {
+					time.Sleep(time.Second)
+					_, err = sender.Write(make([]byte, 40_000))
+				}
+			})
+		}
+		synctest.Wait()
+		finish, status := uploading(t, g, 2_000_000)
+		finish()
+		expectStatus(t, status, http.StatusOK, 2*stallPatience)
+		dripping.Wait()
 	})
 }

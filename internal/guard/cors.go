@@ -5,19 +5,22 @@ import (
 	"maps"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 )
 
-// origins holds the CORS headers that the server has given each origin.
+// origins holds the CORS headers that the server has given each origin, at each path.
 // Without them, a browser would hide the guard's own replies from the page.
 type origins struct {
 	mutex   sync.Mutex
-	headers map[string]http.Header
+	headers map[originAt]http.Header
 }
 
+type originAt struct{ origin, path string }
+
 const (
-	maxOrigins, maxOriginBytes = 1000, 512
+	maxOrigins, maxOriginBytes = 1000, 1024
 	preflightTimeout           = 5 * time.Second
 )
 
@@ -29,9 +32,10 @@ var corsHeaders = [...]string{
 // headers too, so one without them only makes the guard ask again.
 func (o *origins) remember(r *http.Request, reply http.Header) {
 	origin := r.Header.Get("Origin")
-	if origin == "" || len(origin) > maxOriginBytes {
+	if origin == "" || len(origin)+len(r.URL.Path) > maxOriginBytes {
 		return
 	}
+	key := originAt{origin, strings.Clone(r.URL.Path)} // which would keep the whole query in memory
 	given := http.Header{}
 	for _, name := range corsHeaders {
 		if lines, isSet := reply[name]; isSet {
@@ -41,11 +45,11 @@ func (o *origins) remember(r *http.Request, reply http.Header) {
 	o.mutex.Lock()
 	defer o.mutex.Unlock()
 	if o.headers == nil || len(o.headers) == maxOrigins {
-		o.headers = map[string]http.Header{}
+		o.headers = map[originAt]http.Header{}
 	}
-	o.headers[origin] = given
+	o.headers[key] = given
 	if len(given) == 0 {
-		delete(o.headers, origin)
+		delete(o.headers, key)
 	}
 }
 
@@ -53,7 +57,7 @@ func (o *origins) remember(r *http.Request, reply http.Header) {
 func (o *origins) allowKnown(reply http.Header, r *http.Request) bool {
 	o.mutex.Lock()
 	defer o.mutex.Unlock()
-	given, isKnown := o.headers[r.Header.Get("Origin")]
+	given, isKnown := o.headers[originAt{r.Header.Get("Origin"), r.URL.Path}]
 	if isKnown {
 		maps.Copy(reply, given)
 		reply.Set("Vary", "Origin")

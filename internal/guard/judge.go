@@ -38,7 +38,9 @@ func judge(c *catalog.Catalog, header http.Header, m *Message, requireHeaders, i
 	case !errors.Is(err, catalog.ErrNotAdmitted):
 		return &refusal{reason: headerMismatch, message: err.Error(), about: m}
 	case c == nil:
-		return &refusal{reason: noCatalog, message: "there is no catalog, so no tool is admitted", about: m}
+		return &refusal{
+			reason: noCatalog, message: "there is no catalog that can be read, so no tool is admitted", about: m,
+		}
 	}
 	why := served.WhyNotAdmitted(c, *m.Name).Explanation()
 	return &refusal{reason: notAdmitted, message: "the tool is not admitted: " + why, about: m}

@@ -339,7 +339,8 @@ func TestARefusalFindsItsOwnStream(t *testing.T) {
 	}), nil)
 	streams := map[string]io.Reader{}
 	for _, announced := range []string{"/sessions/a/message", "/sessions/b/message", "/shop/v1/messages/?b=2&a=1"} {
-		streams[announced] = g.open("GET /sse", http.NoBody, "Endpoint: "+announced).Body //nolint:bodyclose // open does
+		response := g.open("GET /sse", http.NoBody, "Endpoint: "+announced) //nolint:bodyclose // open does
+		streams[announced] = response.Body
 		readUntil(streams[announced], "\n\n")
 	}
 	for posted, announced := range map[string]string{
@@ -348,6 +349,14 @@ func TestARefusalFindsItsOwnStream(t *testing.T) {
 	} {
 		g.expectIn(g.send("POST "+posted, strings.Replace(call("hidden", "{}"), ":1,", `:"`+posted+`",`, 1)), "202 ")
 		g.expectIn(readUntil(streams[announced], "}}"), posted)
+	}
+	long := `{"method":"tools/call","params":{"id":1,"x":"` + strings.Repeat("x", 2<<20) + `"},"id":"last"}`
+	for body, want := range map[string]string{
+		long: "--max-body-bytes",
+		`{"id":"last","method":"ping","params":{"a":1,"a":2}}`: "the same key twice",
+	} {
+		g.expectIn(g.send("POST /sessions/a/message", body), "202 ")
+		g.expectIn(readUntil(streams["/sessions/a/message"], "}}"), `"id":"last"`, want)
 	}
 	g.expectIn(g.send("POST /sessions/elsewhere/message", call("hidden", "{}"), "Accept: "), "400 ")
 }

@@ -56,42 +56,42 @@ func (g *Guard) checkOAuthURLs(r *request, response *http.Response) {
 	if g.hasWarnedOfOAuth.Load() {
 		return
 	}
-	field, named := resourceURLIn(r, response)
-	if named == "" {
-		return
+	for _, named := range oauthURLsIn(r, response) {
+		target, err := url.Parse(named.url)
+		if err != nil || !g.isUpstream(target) || target.Host == r.Host || g.hasWarnedOfOAuth.Swap(true) {
+			continue
+		}
+		g.Log.Error("The server's OAuth settings name its own address, so clients go around the guard or stop",
+			"field", named.field, "url", logged(target.Scheme+"://"+target.Host+target.Path),
+			"fix", "Set the server's resource URL, the audience of its tokens and any issuer of its own to the URL "+
+				"that callers use. If the server builds them from the Host header, run the guard with --preserve-host.")
 	}
-	target, err := url.Parse(named)
-	if err != nil || !g.isUpstream(target) || target.Host == r.Host || g.hasWarnedOfOAuth.Swap(true) {
-		return
-	}
-	g.Log.Error("The server's OAuth settings name its own address, so clients go around the guard or stop",
-		"field", field, "url", logged(target.Scheme+"://"+target.Host+target.Path),
-		"fix", "Set the server's resource URL, and the audience of its tokens, to the URL that callers use. "+
-			"If the server builds that URL from the Host header, run the guard with --preserve-host.")
 }
 
-// resourceURLIn returns the URL that a reply gives for the server, if any, and where it does.
-func resourceURLIn(r *request, response *http.Response) (field, named string) {
+type namedURL struct{ field, url string }
+
+// oauthURLsIn returns those that a reply sends a client to. It leaves the body as it was.
+func oauthURLsIn(r *request, response *http.Response) (all []namedURL) {
 	for _, challenge := range response.Header["Www-Authenticate"] {
 		if match := metadataParameter.FindStringSubmatch(challenge); match != nil {
-			return "resource_metadata in WWW-Authenticate", match[1]
+			all = append(all, namedURL{"resource_metadata in WWW-Authenticate", match[1]})
 		}
 	}
-	if strings.Contains(r.URL.Path, metadataPath) && strings.Contains(response.Header.Get("Content-Type"), "json") {
-		return "resource in the protected resource metadata", peekResource(response)
+	if !strings.Contains(r.URL.Path, metadataPath) || !strings.Contains(response.Header.Get("Content-Type"), "json") {
+		return all
 	}
-	return "", ""
-}
-
-// peekResource leaves the body as it was.
-func peekResource(response *http.Response) string {
 	start, _ := io.ReadAll(io.LimitReader(response.Body, maxMetadataBytes)) // the next read meets the error again
 	response.Body = readCloser{io.MultiReader(bytes.NewReader(start), response.Body), response.Body}
 	var metadata struct {
-		Resource string `json:"resource"`
+		Resource string   `json:"resource"`
+		Issuers  []string `json:"authorization_servers"`
 	}
 	_ = json.Unmarshal(start, &metadata) // a document that cannot be read names nothing
-	return metadata.Resource
+	all = append(all, namedURL{"resource in the metadata", metadata.Resource})
+	for _, issuer := range metadata.Issuers {
+		all = append(all, namedURL{"authorization_servers in the metadata", issuer})
+	}
+	return all
 }
 
 // isUpstream also knows the other names of loopback, and the longer and shorter names of a Service.

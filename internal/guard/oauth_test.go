@@ -10,7 +10,7 @@ func TestAnEmptyPostGetsTheServersChallenge(t *testing.T) {
 	g := newGuarded(t, answering(http.StatusUnauthorized, "log in"), nil)
 	for _, c := range []struct{ line, body, header string }{
 		{"POST /mcp", "{}", "A: b"}, {"POST /sse", " { }\n", "Content-Type: " + formType},
-		{"POST /mcp", "", "Content-Type: "}, {"POST /token?code=1", "", "A: b"},
+		{"POST /mcp/", "", "Content-Type: "}, {"POST /token?code=1", "", "A: b"},
 	} {
 		g.expectIn(g.send(c.line, c.body, c.header), "401 log in")
 	}
@@ -32,6 +32,7 @@ func TestOAuthURLsThatLeadAroundTheGuardAreLoggedOnce(t *testing.T) {
 	}{
 		"a challenge":  {"/mcp", `WWW-Authenticate: Bearer resource_metadata="http://HOST/x?key=s3cret"`, "", 1},
 		"its metadata": {metadataPath + "/mcp", asJSON, `{"resource":"http://localhost:PORT/mcp"}`, 1},
+		"its issuer":   {metadataPath, asJSON, `{"authorization_servers":["https://idp.example","http://HOST"]}`, 1},
 		"a public URL": {metadataPath, asJSON, `{"resource":"https://mcp.example/mcp"}`, 0},
 		"another port": {"/mcp", `WWW-Authenticate: Bearer resource_metadata="http://127.0.0.1:1/x"`, "", 0},
 	} {

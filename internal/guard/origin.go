@@ -14,14 +14,18 @@ func (g *Guard) checkOrigin(r *request) *refusal {
 		return nil
 	}
 	host := hostnameOf(&url.URL{Host: r.Host})
+	if isInternalName(host) || slices.Contains(g.AllowedHosts, host) {
+		return nil
+	}
 	namesHost := slices.ContainsFunc(r.Header["Origin"], func(text string) bool {
 		origin, err := url.Parse(text)
 		return err == nil && hostnameOf(origin) == host
 	})
-	if !namesHost || isInternalName(host) || slices.Contains(g.AllowedHosts, host) {
+	// A page can hide its origin as "null". But a sandboxed frame sends that too, so the server must decide.
+	r.hasForeignHost = namesHost || slices.Contains(r.Header["Origin"], "null")
+	if !namesHost {
 		return nil
 	}
-	r.hasForeignHost = true
 	return &refusal{
 		reason: foreignHost,
 		message: "the page's origin is the host " + logged(host) + ", as in an attack by DNS rebinding. " +

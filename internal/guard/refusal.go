@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"io"
 	"net/http"
 	"strconv"
 
@@ -88,29 +89,40 @@ func (r *refusal) answer(request *request) []byte {
 
 // refuse answers a request in the server's place.
 func (g *Guard) refuse(w http.ResponseWriter, r *request, refused *refusal) {
+	controller, open := http.NewResponseController(w), g.sessions.streamOf(r)
+	hasRest := !r.isWhole && refused.reason != stalled
+	// A client of HTTP+SSE reads replies from its stream, where it knows them only by their IDs.
+	if open != nil && refused.about == nil {
+		finder := newIDFinder()
+		finder.write(r.body)
+		r.dropBody()
+		if hasRest {
+			r.readRest(controller, finder)
+		}
+		refused.about = finder.request()
+	}
 	answer, status := refused.answer(r), refused.status
-	hasMessage := refused.about != nil
+	isForStream := open != nil && refused.about != nil
 	// A caller that does not read must not keep its body's memory.
 	refused.about = nil
 	r.dropBody()
 	g.allowOrigin(w.Header(), r)
 
-	// A client of HTTP+SSE reads replies from its stream. Some end their session on a status other than 202.
-	if open := g.sessions.streamOf(r); hasMessage && open != nil && open.send(answer) {
-		w.WriteHeader(http.StatusAccepted)
+	if isForStream && open.send(answer) {
+		w.WriteHeader(http.StatusAccepted) // some clients end their session on any other status
 		return
 	}
 	if status == http.StatusOK && !r.acceptsEventStream() {
 		status = http.StatusBadRequest // its stream is on another replica, so only the status can reach it
 	}
-	controller := http.NewResponseController(w)
 	if !r.isWhole {
 		_ = controller.EnableFullDuplex()
 		w.Header().Set("Connection", "close")
 	}
 	writeJSON(w, status, answer)
-	if !r.isWhole && refused.reason != stalled {
-		discardBody(controller, r)
+	if hasRest {
+		_ = controller.Flush()
+		r.readRest(controller, io.Discard)
 	}
 }
 
@@ -119,4 +131,24 @@ func writeJSON(w http.ResponseWriter, status int, body []byte) {
 	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
 	w.WriteHeader(status)
 	_, _ = w.Write(body) // the caller may have gone
+}
+
+// idFinder is an io.Writer for a request that could not be read strictly.
+type idFinder struct{ scanner }
+
+func newIDFinder() *idFinder {
+	return &idFinder{scanner{out: &output{send: func([]byte) error { return nil }}}}
+}
+
+func (f *idFinder) Write(p []byte) (int, error) {
+	f.write(p)
+	return len(p), nil
+}
+
+// request returns nil unless the message is one.
+func (f *idFinder) request() *Message {
+	if f.hasMethod && isID(f.id) {
+		return &Message{ID: f.id}
+	}
+	return nil
 }

@@ -2,6 +2,7 @@ package guard
 
 import (
 	"bytes"
+	"cmp"
 	"mime"
 	"net/http"
 	"slices"
@@ -21,7 +22,7 @@ type request struct {
 	isWhole bool
 	// share is the body's. It is nil once the transport has taken that over.
 	share *share
-	// hasForeignHost is true if the request looks like DNS rebinding. An audit leaves that to the server.
+	// hasForeignHost is true if the request may be DNS rebinding. If it goes to the server, it keeps its Host.
 	hasForeignHost bool
 
 	messages []Message
@@ -38,6 +39,13 @@ func (r *request) id() []byte {
 		return nil
 	}
 	return r.messages[0].ID
+}
+
+// isAt ignores a slash at the end.
+func (r *request) isAt(paths ...string) bool {
+	return slices.ContainsFunc(paths, func(path string) bool {
+		return strings.TrimSuffix(path, "/") == strings.TrimSuffix(r.URL.Path, "/")
+	})
 }
 
 func (r *request) acceptsEventStream() bool {
@@ -61,7 +69,7 @@ func (g *Guard) parse(r *request) *refusal {
 	if refused != nil {
 		return refused
 	}
-	if slices.Contains(g.OAuthPaths, r.URL.Path) && isOAuthBody(mediaType, r.body) {
+	if r.isAt(g.OAuthPaths...) && isOAuthBody(mediaType, r.body) {
 		return nil
 	}
 	if mediaType == formType {
@@ -98,7 +106,7 @@ func isEmptyObject(body []byte) bool {
 func (g *Guard) checkEmpty(r *request) *refusal {
 	isHarmless := slices.Contains(
 		[]string{http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodDelete}, r.Method)
-	isKnownPath := r.URL.Path == g.Upstream.Path || slices.Contains(g.OAuthPaths, r.URL.Path)
+	isKnownPath := r.isAt(cmp.Or(g.Upstream.Path, "/mcp")) || r.isAt(g.OAuthPaths...)
 	asksForChallenge := r.Method == http.MethodPost && (len(r.body) > 0 || isKnownPath)
 	if !isHarmless && !asksForChallenge {
 		return &refusal{reason: unreadable, message: errNotJSONRPC.Error()}
@@ -129,7 +137,7 @@ func mediaTypeOf(header http.Header, body []byte) (string, *refusal) {
 	if readsAsUTF8(body, parameters["charset"]) {
 		delete(parameters, "charset")
 	}
-	if err != nil || len(parameters) > 0 {
+	if isTaken := mediaType == jsonType || mediaType == formType; isTaken && (err != nil || len(parameters) > 0) {
 		return "", &refusal{
 			reason:  unsupported,
 			message: "a Content-Type may only have a charset in which the body reads the same as in UTF-8",

@@ -19,7 +19,8 @@ var (
 // It goes by that shape and not by IDs, since the request may have gone through another replica, or an earlier
 // connection. A decoder would not do, because it keeps each string whole, and a result can be one string of any size.
 type scanner struct {
-	out     *output
+	out *output
+	// newList is nil if the scanner only looks for the ID.
 	newList func(*output) *listFilter
 	// shortensTTL keeps result.ttlMs under ten seconds.
 	// The server's value says nothing of when the catalog will change.
@@ -37,8 +38,9 @@ type position struct {
 	inResult   bool
 
 	// id is the text of the message's ID, which inID says is being read.
-	id   []byte
-	inID bool
+	id        []byte
+	inID      bool
+	hasMethod bool
 
 	// inTTL is true in the number at result.ttlMs, and ttlDigits counts what has been passed on of it.
 	inTTL     bool
@@ -156,11 +158,12 @@ func (s *scanner) scanStructure(b byte) {
 		unquoted, _ := jsontext.AppendUnquote(nil, s.lastString) // one that was cut short is no key of ours
 		s.key = string(unquoted)
 		s.inID = s.depth == 1 && s.key == "id" && s.id == nil
+		s.hasMethod = s.hasMethod || s.depth == 1 && s.key == "method"
 	case '{':
 		s.inResult = s.inResult || s.depth == 1 && strings.EqualFold(key, "result")
 		s.depth++
 	case '[':
-		if s.depth == resultDepth && s.inResult && strings.EqualFold(key, "tools") {
+		if s.depth == resultDepth && s.inResult && strings.EqualFold(key, "tools") && s.newList != nil {
 			s.beginList()
 		} else if s.depth > 0 {
 			s.depth++

@@ -57,7 +57,8 @@ func (p *Policy) otherDefinitions(tool *Tool) (alternatives []catalog.Alternativ
 // A guard checks only those, so an approval would be a way around the rest.
 func (p *Policy) mustSeeDefinitions(tool string) bool {
 	isValidated := slices.ContainsFunc(p.enforced, func(a applied) bool {
-		return a.Err != nil || slices.ContainsFunc(a.validations, func(v validation) bool { return !a.waives(v.name, tool) })
+		applies := func(v validation) bool { return !a.waives(v.name, tool) }
+		return a.Err != nil || slices.ContainsFunc(a.validations, applies)
 	})
 	return isValidated || slices.ContainsFunc(rule.All, func(r *rule.Rule) bool {
 		action, _ := p.action(r, tool)

@@ -60,7 +60,7 @@ const (
 func (r Reason) Explanation() string { return explanations[r] }
 
 var explanations = map[Reason]string{
-	NoCatalog:          "there is no catalog",
+	NoCatalog:          "there is no catalog that can be read",
 	Excluded:           "it is excluded",
 	Held:               "it is held until it is approved",
 	Unknown:            "it is unknown, since the server has not listed it to the operator",

@@ -57,7 +57,8 @@ func TestWhatIsServed(t *testing.T) {
 	faulty := tool(`"description":"\u202e",`, "")
 	tenant := func(name string) string {
 		return tool(`"title":"Orders","description":"Orders of `+name+`","_meta":{"tenant":"`+name+`"},`,
-			`,"required":["shop","`+name+`"],"properties":{"`+name+`":{"type":"string"},`+
+			`,"additionalProperties":false,"required":["shop","`+name+`"],`+
+				`"properties":{"`+name+`":{"type":"string"},`+
 				`"shop":{"type":"string","enum":["`+name+`","demo"],"default":"`+name+`"},`+
 				`"site":{"type":"string","enum":["`+name+`"]},`+
 				`"plan":{"oneOf":[{"const":"`+name+`"},{"const":"free","title":"Free"}]}}`)

@@ -83,6 +83,12 @@ func sharedSchema(ours, theirs any) any {
 		for _, keyword := range slices.Sorted(maps.Keys(ours)) {
 			shareKeyword(shared, keyword, ours[keyword], theirSchema)
 		}
+		// The caller's tool may need a property that is left out, and then no call could be valid.
+		kept, _ := shared["properties"].(object)
+		if theirProperties, _ := theirSchema["properties"].(object); len(theirProperties) > len(kept) {
+			delete(shared, "additionalProperties")
+			delete(shared, "unevaluatedProperties")
+		}
 		return shared
 	}
 	if ours == theirs { // a boolean
