@@ -47,16 +47,14 @@ func (g *Guard) readBody(w http.ResponseWriter, r *request) *refusal {
 		if err != nil {
 			return &refusal{reason: overloaded, message: err.Error()}
 		}
-		// The more a caller holds, the faster it must send, or a few slow ones could keep the budget for minutes.
-		room := r.body[len(r.body):cap(r.body)]
-		n, err := upload.read(r.Body, room, min(max(stepBytes, r.share.held/8), len(room)))
+		n, err := upload.read(r.Body, r.body[len(r.body):cap(r.body)], size-len(r.body))
 		r.body = r.body[:len(r.body)+n]
 		r.isWhole = errors.Is(err, io.EOF) || len(r.body) == int(r.ContentLength)
 		switch {
 		case errors.Is(err, os.ErrDeadlineExceeded):
 			return &refusal{
 				reason: stalled,
-				message: "the body came too slowly. The limit for each 32 KiB, or each eighth of a large one, " +
+				message: "the body came too slowly. The limit for each 32 KiB " +
 					"is 30 seconds, or 2 seconds while other requests wait for memory",
 			}
 		case err != nil && !r.isWhole:

@@ -26,8 +26,10 @@ func TestDNSRebinding(t *testing.T) {
 		"127.0.0.1.evil.example": true, "127.0.0.1:8000": false, "[::1]:8000": false, "localhost": false,
 		"orders-guard.shop.svc:8000": false, "orders-guard.shop.svc.cluster.local": false, "MCP.example.com:443": false,
 	} {
-		if got := g.from("http://"+host, host, listRequest); (got.Code == http.StatusForbidden) != isRefused {
-			t.Errorf("%s: got %d %s", host, got.Code, got.Body)
+		for _, origin := range []string{"http://" + host, "null"} {
+			if got := g.from(origin, host, listRequest); (got.Code == http.StatusForbidden) != isRefused {
+				t.Errorf("from %s to %s: got %d %s", origin, host, got.Code, got.Body)
+			}
 		}
 	}
 	if got := g.from("https://app.example", "guard.example", listRequest); got.Code != http.StatusOK {
@@ -44,14 +46,6 @@ func TestAServerThatSeesTheHostJudgesIt(t *testing.T) {
 		if got.Code != http.StatusForbidden || !strings.Contains(got.Body.String(), "invalid Host header") {
 			t.Errorf("%s: got %d %s", name, got.Code, got.Body)
 		}
-	}
-}
-
-func TestAHiddenOriginIsNoWayAroundTheServersCheck(t *testing.T) {
-	g := newGuarded(t, mcptest.NewSDK("s", ping).Stateless(), nil, ping)
-	g.expectIn(g.from("null", "evil.example", listRequest).Body.String(), "invalid Host header")
-	if got := g.from("null", "guard", listRequest); got.Code == http.StatusForbidden {
-		t.Errorf("under its own name, got %s", got.Body)
 	}
 }
 

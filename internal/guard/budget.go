@@ -1,7 +1,6 @@
 package guard
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -12,7 +11,7 @@ import (
 // budget bounds the bytes that all requests and replies hold. Each has a share of it, which grows as bytes arrive.
 //
 // Each use may fill only a part of the budget. So what can do without never holds up what cannot, and neither
-// lists nor large bodies hold up a usual body.
+// lists nor large bodies hold up a smaller body.
 type budget struct {
 	size int
 
@@ -39,16 +38,16 @@ const (
 
 // limit returns how full the budget may be once a share has grown to a size.
 func (b *budget) limit(u use, size int) int {
-	const usualBodyBytes = 1 << 20
-	switch {
-	case u == forSpeed:
+	switch u {
+	case forSpeed:
 		return b.size / 8
-	case u == forHoldingBack:
+	case forHoldingBack:
 		return b.size / 2
-	case u == forDefinition || size > usualBodyBytes:
+	case forDefinition:
 		return b.size / 4 * 3
+	default:
+		return b.size - 2*size
 	}
-	return b.size
 }
 
 // share is what one body or list holds.
@@ -115,8 +114,12 @@ func (s *share) take(ctx context.Context, bytes int) error {
 // grant is called with the mutex held.
 func (b *budget) grant(c *claim) bool {
 	s := c.share
-	if b.used+c.bytes > b.limit(s.use, s.held+c.bytes) {
-		if cmp.Or(b.overdrawn[s.use], s) != s {
+	used, overdrawn := b.used, b.overdrawn[s.use]
+	if overdrawn != nil {
+		used -= overdrawn.held // or it would take the room of smaller ones
+	}
+	if overdrawn != s && used+c.bytes > b.limit(s.use, s.held+c.bytes) {
+		if overdrawn != nil {
 			return false
 		}
 		b.overdrawn[s.use] = s

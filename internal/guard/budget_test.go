@@ -118,9 +118,10 @@ func TestASlowUploadIsServedWhileNobodyWaits(t *testing.T) {
 
 func TestABodyWaitsForMemoryOnlySoLong(t *testing.T) {
 	inBubble(t, readsAll, func(t *testing.T, g *Guard) {
-		all := g.memory.share(forBody)
-		if err := all.take(t.Context(), g.memory.size+1); err != nil {
-			t.Fatal(err)
+		for _, u := range []use{forBody, forDefinition} {
+			if err := new(g.memory.share(u)).take(t.Context(), g.memory.size+1); err != nil {
+				t.Fatal(err)
+			}
 		}
 		finish, small := uploading(t, g, 100)
 		finish()
@@ -184,29 +185,52 @@ func TestListsAndBodiesThatHoldNothingAreLeftAlone(t *testing.T) {
 	})
 }
 
-func TestDrippingUploadsHoldUpNoLargeCall(t *testing.T) {
+// sendSteadily sends the start of a call at once, and the rest at some bytes a second. It returns the reply's status.
+func sendSteadily(g *Guard, size, start, rate int) int {
+	text := []byte(call("ping", `{"x":"`+strings.Repeat("x", size)+`"}`))
+	body, sender := net.Pipe()
+	request := httptest.NewRequest(http.MethodPost, "/mcp", io.LimitReader(body, int64(len(text))))
+	request.ContentLength = int64(len(text))
+	request.Header.Set("Content-Type", jsonType)
+	var sending sync.WaitGroup
+	defer sending.Wait()
+	defer func() { _ = body.Close() }()
+	sending.Go(func() {
+		_, _ = sender.Write(text[:start]) // the status tells of a failure
+		for piece := range slices.Chunk(text[start:], rate) {
+			time.Sleep(time.Second)
+			_, _ = sender.Write(piece)
+		}
+	})
+	reply := connRecorder{httptest.NewRecorder(), body}
+	g.ServeHTTP(reply, request)
+	return reply.Code
+}
+
+func TestSlowUploadsHoldUpNoSmallerCall(t *testing.T) {
 	inBubble(t, readsAll, func(t *testing.T, g *Guard) {
-		var dripping sync.WaitGroup
+		var slow sync.WaitGroup
 		for range 8 {
-			body, sender := net.Pipe()
-			request := httptest.NewRequest(http.MethodPost, "/mcp", body)
-			request.ContentLength = 8_000_000
-			dripping.Go(func() {
-				g.ServeHTTP(connRecorder{httptest.NewRecorder(), body}, request)
-				_ = body.Close()
-			})
-			dripping.Go(func() {
-				_, err := sender.Write(make([]byte, 6_000_000))
-				for err == nil {
-					time.Sleep(time.Second)
-					_, err = sender.Write(make([]byte, 40_000))
-				}
-			})
+			slow.Go(func() { sendSteadily(g, 8_000_000, 6_000_000, 40_000) })
 		}
 		synctest.Wait()
 		finish, status := uploading(t, g, 2_000_000)
 		finish()
-		expectStatus(t, status, http.StatusOK, 2*stallPatience)
-		dripping.Wait()
+		expectStatus(t, status, http.StatusOK, 0)
+		slow.Wait()
+	})
+}
+
+func TestSteadyUploadsAreServedWhileOthersWait(t *testing.T) {
+	inBubble(t, readsAll, func(t *testing.T, g *Guard) {
+		var steady sync.WaitGroup
+		for range 16 {
+			steady.Go(func() {
+				if status := sendSteadily(g, 4_000_000, 1, 200_000); status != http.StatusOK {
+					t.Errorf("got %d", status)
+				}
+			})
+		}
+		steady.Wait()
 	})
 }

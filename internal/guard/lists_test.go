@@ -345,7 +345,8 @@ func TestARefusalFindsItsOwnStream(t *testing.T) {
 	}
 	for posted, announced := range map[string]string{
 		"/sessions/a/message": "/sessions/a/message", "/added/sessions/b/message": "/sessions/b/message",
-		"/messages/?a=1&b=2": "/shop/v1/messages/?b=2&a=1",
+		"/api/messages/?a=1&b=2": "/shop/v1/messages/?b=2&a=1",
+		"/messages/?a=1&b=2":     "/shop/v1/messages/?b=2&a=1",
 	} {
 		g.expectIn(g.send("POST "+posted, strings.Replace(call("hidden", "{}"), ":1,", `:"`+posted+`",`, 1)), "202 ")
 		g.expectIn(readUntil(streams[announced], "}}"), posted)
@@ -358,6 +359,7 @@ func TestARefusalFindsItsOwnStream(t *testing.T) {
 		g.expectIn(g.send("POST /sessions/a/message", body), "202 ")
 		g.expectIn(readUntil(streams["/sessions/a/message"], "}}"), `"id":"last"`, want)
 	}
+	g.expectIn(g.send("POST /sessions/a/message", "["+long+"]"), "413 ")
 	g.expectIn(g.send("POST /sessions/elsewhere/message", call("hidden", "{}"), "Accept: "), "400 ")
 }
 

@@ -17,18 +17,17 @@ func (g *Guard) checkOrigin(r *request) *refusal {
 	if isInternalName(host) || slices.Contains(g.AllowedHosts, host) {
 		return nil
 	}
-	namesHost := slices.ContainsFunc(r.Header["Origin"], func(text string) bool {
+	// A page can also hide its origin, as "null".
+	r.hasForeignHost = slices.ContainsFunc(r.Header["Origin"], func(text string) bool {
 		origin, err := url.Parse(text)
-		return err == nil && hostnameOf(origin) == host
+		return text == "null" || err == nil && hostnameOf(origin) == host
 	})
-	// A page can hide its origin as "null". But a sandboxed frame sends that too, so the server must decide.
-	r.hasForeignHost = namesHost || slices.Contains(r.Header["Origin"], "null")
-	if !namesHost {
+	if !r.hasForeignHost {
 		return nil
 	}
 	return &refusal{
 		reason: foreignHost,
-		message: "the page's origin is the host " + logged(host) + ", as in an attack by DNS rebinding. " +
+		message: "the page may come from the host " + logged(host) + " itself, as in DNS rebinding. " +
 			"If that is a name of this guard, add it to --allowed-hosts",
 	}
 }

@@ -145,9 +145,9 @@ func (f *idFinder) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// request returns nil unless the message is one.
+// request returns nil unless the body is one request.
 func (f *idFinder) request() *Message {
-	if f.hasMethod && isID(f.id) {
+	if f.hasMethod && !f.isBatch && isID(f.id) {
 		return &Message{ID: f.id}
 	}
 	return nil

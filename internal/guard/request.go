@@ -22,7 +22,7 @@ type request struct {
 	isWhole bool
 	// share is the body's. It is nil once the transport has taken that over.
 	share *share
-	// hasForeignHost is true if the request may be DNS rebinding. If it goes to the server, it keeps its Host.
+	// hasForeignHost is true if the request may be DNS rebinding. In an audit it keeps its Host, for the server to judge.
 	hasForeignHost bool
 
 	messages []Message

@@ -38,9 +38,10 @@ type position struct {
 	inResult   bool
 
 	// id is the text of the message's ID, which inID says is being read.
-	id        []byte
-	inID      bool
-	hasMethod bool
+	id   []byte
+	inID bool
+
+	hasMethod, isBatch bool
 
 	// inTTL is true in the number at result.ttlMs, and ttlDigits counts what has been passed on of it.
 	inTTL     bool
@@ -168,6 +169,7 @@ func (s *scanner) scanStructure(b byte) {
 		} else if s.depth > 0 {
 			s.depth++
 		}
+		s.isBatch = s.isBatch || s.depth == 0
 	case '}', ']':
 		s.depth = max(s.depth-1, 0)
 		s.inResult = s.inResult && s.depth > 1

@@ -2,7 +2,6 @@ package guard
 
 import (
 	"net/url"
-	"slices"
 	"strings"
 	"sync"
 
@@ -17,7 +16,7 @@ type sessions struct {
 	byEndpoint sync.Map
 }
 
-// endpoint is a URL, or what is left of it without a prefix of its path. An ingress may strip one, or add one.
+// endpoint is a URL, or what is left of it without a prefix of its path. An ingress may strip, add or replace one.
 type endpoint struct {
 	path, query string
 	isStripped  bool
@@ -41,19 +40,26 @@ func endpointsOf(target *url.URL) []endpoint {
 }
 
 // streamOf returns the stream that carries the replies to a request of HTTP+SSE, or nil for any other request.
-// One of the two paths must end with the whole of the other, since any segment may name the session.
+// Without a query, one of the two paths must end with the whole of the other, since any segment may name the session.
 func (s *sessions) streamOf(r *request) *stream {
 	// An endpoint that names no session may also be that of Streamable HTTP.
 	if r.URL.RawQuery == "" && r.Header.Get(wire.MethodHeader)+r.Header.Get(wire.SessionHeader) != "" {
 		return nil
 	}
 	requested := endpointsOf(r.URL)
-	found, _ := s.byEndpoint.Load(endpoint{path: requested[0].path, query: requested[0].query, isStripped: true})
-	for _, key := range slices.Backward(requested) {
-		if whole, isOpen := s.byEndpoint.Load(endpoint{path: key.path, query: key.query}); isOpen {
-			found = whole
+	var keys []endpoint
+	for _, key := range requested {
+		keys = append(keys, endpoint{path: key.path, query: key.query})
+	}
+	requested[0].isStripped = true
+	if r.URL.RawQuery == "" {
+		requested = requested[:1]
+	}
+	for _, key := range append(keys, requested...) {
+		if found, isOpen := s.byEndpoint.Load(key); isOpen {
+			open, _ := found.(*stream)
+			return open
 		}
 	}
-	open, _ := found.(*stream)
-	return open
+	return nil
 }

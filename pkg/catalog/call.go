@@ -103,31 +103,40 @@ type call struct {
 	declared  []Header
 }
 
-// argumentOf returns nil for an argument that is absent.
+// argumentOf returns nil for an argument that is absent, or that is in the place of another definition's.
 func (c call) argumentOf(h Header) (argument any, problem string) {
 	argument = c.arguments
 	for level, property := range h.Path {
 		object, isObject := argument.(map[string]any)
-		if !isObject && argument != nil {
+		isParent := func(other []string) bool { return slices.Equal(other, h.Path[:level]) }
+		if !isObject && argument != nil && !c.comparesToo(h, isParent) {
 			return nil, "has an argument whose parent is not an object"
 		}
 		for key := range object {
+			isSpelledSo := func(other []string) bool {
+				return slices.EqualFunc(other, h.Path, strings.EqualFold) &&
+					slices.Equal(other[:level], h.Path[:level]) && other[level] == key
+			}
 			// Go's encoding/json, for one, would take this key for the argument.
-			if key != property && strings.EqualFold(key, property) && !c.comparesToo(h, level, key) {
+			if key != property && strings.EqualFold(key, property) && !c.comparesToo(h, isSpelledSo) {
 				return nil, "has an argument whose name differs only in case"
 			}
 		}
 		argument = object[property]
 	}
+	isChild := func(other []string) bool {
+		return len(other) > len(h.Path) && slices.Equal(other[:len(h.Path)], h.Path)
+	}
+	if _, isObject := argument.(map[string]any); isObject && c.comparesToo(h, isChild) {
+		return nil, ""
+	}
 	return argument, ""
 }
 
-// comparesToo reports whether a header is sent, and another definition ties it to a key in that spelling.
-func (c call) comparesToo(h Header, level int, key string) bool {
-	path := slices.Clone(h.Path)
-	path[level] = key
+// comparesToo reports whether a header is sent, and some definition ties it to a path that matches.
+func (c call) comparesToo(h Header, matches func(path []string) bool) bool {
 	return len(h.linesIn(c.header)) > 0 && slices.ContainsFunc(c.declared, func(other Header) bool {
-		return strings.EqualFold(other.Name, h.Name) && slices.Equal(other.Path, path)
+		return strings.EqualFold(other.Name, h.Name) && matches(other.Path)
 	})
 }
 

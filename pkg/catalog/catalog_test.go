@@ -183,7 +183,8 @@ func TestACallMayFollowAnyDefinitionAndContradictNone(t *testing.T) {
 	c, err := catalog.FromConfigMap(dataWith("a", `"approved":["`+canonical.Digest([]byte("{}"))+`"],`+
 		`"alternatives":[{"digest":"`+digest+`","headers":[{"name":"S","path":["moved"],"type":"string"},`+
 		`{"name":"N","path":["n"],"type":"string"},{"name":"New","path":["new"],"type":"string"}]},`+
-		`{"digest":"","headers":[{"name":"S","path":["S"],"type":"string"}]}],`), nil)
+		`{"digest":"","headers":[{"name":"S","path":["S"],"type":"string"},`+
+		`{"name":"B","path":["In","B"],"type":"boolean"},{"name":"New","path":["new","inner"],"type":"string"}]}],`), nil)
 	if err != nil || !c.AdmitsDefinition("a", []byte(other)) || c.AdmitsDefinition("a", []byte("{}")) {
 		t.Fatalf("an alternative must be admitted, and an unchecked approval must not: %v", err)
 	}
@@ -200,6 +201,10 @@ func TestACallMayFollowAnyDefinitionAndContradictNone(t *testing.T) {
 		{`{"new":"y"}`, http.Header{"Mcp-Param-New": {"z"}}, false},
 		{`{}`, http.Header{"Mcp-Param-New": {"z"}}, false},
 		{`{"s":"x","new":"y"}`, http.Header{}, false},
+		{`{"In":{"B":true}}`, http.Header{"Mcp-Param-B": {"true"}}, true},
+		{`{"In":{"B":true,"b":false}}`, http.Header{"Mcp-Param-B": {"true"}}, false},
+		{`{"new":{"inner":"y"}}`, http.Header{"Mcp-Param-New": {"y"}}, true},
+		{`{"new":{"inner":"z"}}`, http.Header{"Mcp-Param-New": {"y"}}, false},
 		{`{"S":"x"}`, http.Header{"Mcp-Param-S": {"x"}}, true},
 		{`{"S":"x","s":"y"}`, http.Header{"Mcp-Param-S": {"x"}}, false},
 		{`{"in":"a string in the other releases"}`, http.Header{}, true},
