@@ -57,10 +57,11 @@ func TestGatedPodIsReviewedAndApproved(t *testing.T) {
 	s.expectIn(s.kubectl("mcpadmit", "approve", "orders", "refund"), "Refunds an order.", "Approved refund")
 	b.expectReady()
 	s.await(func() error { return equal("gated tools", len(b.read().Status.Replicas.GatedTools), 1) })
+	s.must(equal("the catalog's version", b.configMap().ResourceVersion, version))
 	s.expectIn(s.kubectl("mcpadmit", "approve", "orders", "get"), "Approved get "+pending)
 	s.await(s.gateSays("v2-a", "True/Passed"))
 	s.expectPodEvents("v2-a", "Normal ReadinessGateOpened")
-	s.must(equal("the catalog's version", b.configMap().ResourceVersion, version))
+	s.expectIn(b.configMap().Data[catalog.IndexKey], `"digest":"`+digest+`"`, `"approved":["`+pending+`"]`)
 
 	b.edit("approval: {digests: {get: [" + digest + "]}}")
 	b.expectReady()
