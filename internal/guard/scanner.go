@@ -156,10 +156,7 @@ func (s *scanner) scanStructure(b byte) {
 	case '"':
 		s.inString, s.lastString = true, append(s.lastString[:0], b)
 	case ':':
-		unquoted, _ := jsontext.AppendUnquote(nil, s.lastString) // one that was cut short is no key of ours
-		s.key = string(unquoted)
-		s.inID = s.depth == 1 && s.key == "id" && s.id == nil
-		s.hasMethod = s.hasMethod || s.depth == 1 && s.key == "method"
+		s.beginValue()
 	case '{':
 		s.inResult = s.inResult || s.depth == 1 && strings.EqualFold(key, "result")
 		s.depth++
@@ -175,6 +172,14 @@ func (s *scanner) scanStructure(b byte) {
 		s.inResult = s.inResult && s.depth > 1
 		s.hasList = s.hasList && s.depth > 0
 	}
+}
+
+// beginValue is called at a colon.
+func (s *scanner) beginValue() {
+	unquoted, _ := jsontext.AppendUnquote(nil, s.lastString) // one that was cut short is no key of ours
+	s.key = string(unquoted)
+	s.inID = s.depth == 1 && s.key == "id" && s.id == nil
+	s.hasMethod = s.hasMethod || s.depth == 1 && s.key == "method"
 }
 
 func (s *scanner) scanString(p []byte) int {
