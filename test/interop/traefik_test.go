@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 )
 
@@ -53,10 +54,10 @@ func behindTraefik(t *testing.T, guards ...server) (proxied []server) {
 	must(t, command.Start())
 	t.Cleanup(func() { _ = command.Wait() }) // the test's context has killed it by then
 
-	// Traefik answers 404 until it has read its routes. The guard answers an empty POST with 400.
+	// Traefik answers 404 until it has read its routes. The guard answers a body that is not JSON with 400.
 	for _, front := range proxied {
 		await(t, "Traefik to route to "+front.url, func() bool {
-			response, err := http.Post(front.url, "application/json", nil)
+			response, err := http.Post(front.url, "application/json", strings.NewReader("?"))
 			if err != nil {
 				return false
 			}
