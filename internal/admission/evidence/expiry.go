@@ -101,10 +101,7 @@ func (l *Ledger) expire(now time.Time) {
 		if !isKnown || !known.isConclusive() || failing == nil {
 			continue
 		}
-		// No probe will confirm it, and the rest of the catalog must not wait for that.
-		isUnconfirmable := l.unconfirmed && known.revision == "" &&
-			(l.runs.stopsAll() || l.runs.quarantineOf(target) != nil)
-		if hasExpired(l.unlessExcused(failing)) || isUnconfirmable {
+		if hasExpired(l.unlessExcused(failing)) {
 			known.Unverified, known.Fix = "its last probe result has expired, because "+
 				failing.cause.Why, failing.cause.Fix
 			known.replica = ""

@@ -36,8 +36,6 @@ type Ledger struct {
 	work work
 	// wasOpen is true from a restart to the first listing, if a round was under way.
 	wasOpen bool
-	// unconfirmed is true if the restored evidence came with no record of a round.
-	unconfirmed bool
 }
 
 // subject is what the last listing and the policy ask to have probed.

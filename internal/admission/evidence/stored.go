@@ -37,6 +37,8 @@ type SuspectedRuns struct {
 	Request     string                 `json:"request,omitempty"`
 	Halt        *v1alpha1.ProbeHalt    `json:"halt,omitzero"`
 	Quarantined []v1alpha1.SuspectTool `json:"quarantined,omitempty"`
+	// Probed names the revisions that had been probed before. The status says so too, but a backup drops that.
+	Probed []string `json:"probed,omitempty"`
 }
 
 // fitStatus is false for nil, and for forged suspected runs that would make every write of the status fail.
@@ -133,7 +135,6 @@ func Restore(memory Memory, status v1alpha1.ProbeStatus) Ledger {
 	l.server[LegacyLie].passed = memory.LegacyVersion
 	l.subject.revision, l.subject.podRevision, l.request = status.Subject, status.Revision, l.runs.request
 	if status.RoundStartTime == nil {
-		l.unconfirmed = true
 		return l
 	}
 

@@ -221,7 +221,7 @@ func (d *decision) withDefinitions(verdict policy.Verdict, definitions store.Def
 
 // fit takes tools away if the verdict is too large for a catalog. Those that were there before stay, or else none.
 func (d *decision) fit() {
-	verdict, memory := d.next.Verdict, d.stored.Memory()
+	verdict, memory := d.next.Verdict, d.memory()
 	if store.Fits(d.id, verdict, memory) {
 		return
 	}

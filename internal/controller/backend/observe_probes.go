@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/mcpadmit/mcpadmit/internal/admission/evidence"
 	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
 )
@@ -50,6 +52,27 @@ func (c cohort) keepsVerdicts(now time.Time) bool {
 // isExcused reports whether the cohort has been probed, and a pod of another revision keeps it from being so again.
 // The definitions in the catalog keep their verdicts, even if a restart has lost the evidence.
 func (c cohort) isExcused() bool { return c.isProbed && c.ledger.IsStoppedForAnotherRevision() }
+
+// memory returns the evidence for the catalog to hold. While probes are stopped, it says who may be excused.
+func (f *facts) memory() evidence.Memory {
+	memory := f.stored.Memory()
+	if memory.SuspectedRuns == nil {
+		return memory
+	}
+	probed := sets.New[string]()
+	for name, revision := range f.restored {
+		if revision.Probed {
+			probed.Insert(name)
+		}
+	}
+	for key, c := range f.cohorts {
+		if c.isProbed && key != urlCohort {
+			probed.Insert(c.ledger.PodRevision())
+		}
+	}
+	memory.SuspectedRuns.Probed = slices.Sorted(maps.Keys(probed))
+	return memory
+}
 
 func (c cohort) resumed(gap time.Duration, now time.Time) cohort {
 	c.ledger = c.ledger.Resume(gap, now)

@@ -79,7 +79,7 @@ func render(s State, last verdicts, p *policy.Policy, in Input, definitions stor
 }
 
 func (r *rendering) renderCatalog() {
-	previous, memory := r.Wanted.Catalog, r.facts.stored.Memory()
+	previous, memory := r.Wanted.Catalog, r.facts.memory()
 	isUnchanged := previous != nil && reflect.DeepEqual(previous.Verdict, r.verdicts.Verdict) &&
 		reflect.DeepEqual(previous.Memory, memory)
 	// A catalog without definitions may fit them, now that they are at hand again.

@@ -109,6 +109,11 @@ func restoreFacts(id catalog.Backend, stored Stored) facts {
 		}
 		f.served = []*list{{Listing: served, content: served.Content()}}
 	}
+	if runs := memory.SuspectedRuns; runs != nil {
+		for _, name := range runs.Probed {
+			f.restored[name] = v1alpha1.RevisionStatus{Probed: true, ProbedPod: f.restored[name].ProbedPod}
+		}
+	}
 	if stored.Catalog == nil || status.Catalog == nil {
 		status.Probe.RoundStartTime = nil // so that all is probed again
 	}

@@ -190,7 +190,7 @@ func TestHandlerThatRunsOnceARoundIsQuarantined(t *testing.T) {
 	})
 }
 
-func TestSignsDoNotHoldUpARestoredCatalog(t *testing.T) {
+func TestRestoreAfterASuspectedRunTakesNoToolBeforeItsEvidenceExpires(t *testing.T) {
 	t.Parallel()
 	for left, handler := range map[string]http.Handler{
 		"b ping": mcptest.Status(500), "ping": &mcptest.Mock{Tools: annotated("a").Tools, Lenient: true},
@@ -202,8 +202,11 @@ func TestSignsDoNotHoldUpARestoredCatalog(t *testing.T) {
 			s.server.Set(mcptest.Divert(mcptest.CallsTo("a"), handler, healthy))
 			s.requestCheck()
 			s.run(time.Minute)
+			before := s.admitted()
 			s.restoreFromBackup()
-			s.run(10 * time.Second)
+			s.run(10 * time.Minute)
+			s.expectAdmitted(before)
+			s.run(11 * time.Minute)
 			s.expectCondition("Ready", "True/CatalogPublished")
 			s.expectAdmitted(left)
 		})

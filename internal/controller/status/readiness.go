@@ -72,9 +72,12 @@ func (b *builder) readiness(conflict bool) (readiness, bool) {
 	case report.Failure != nil:
 		return failedReadiness(report.Failure, counts), true
 	case b.state.Wanted.Unconfirmed:
-		return inProgress(v1alpha1.ReasonChecking,
-			"The catalog was restored from a backup. "+
-				"Until the server has been listed and probed again, tools can be removed from it but not added."), true
+		message := "The catalog was restored from a backup. " +
+			"Until the server has been listed and probed again, tools can be removed from it but not added."
+		if c.Memory.SuspectedRuns != nil {
+			message += " A tool may have run, so probes wait for a person. See the condition HeadersEnforced."
+		}
+		return inProgress(v1alpha1.ReasonChecking, message), true
 	case slices.ContainsFunc(c.Verdict.Tools, func(tool policy.Tool) bool { return tool.Has(rule.CatalogTooLarge) }):
 		return stalled(v1alpha1.ReasonCatalogTooLarge,
 			"The tools that pass do not fit in a ConfigMap. "+
