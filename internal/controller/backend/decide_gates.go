@@ -161,6 +161,9 @@ func (d *decision) faultsByRevision() map[string]Gate {
 		cause := lost[0].Cause()
 		message := fmt.Sprintf("If the pod got traffic, the admitted tool %s would be excluded by %s. %s",
 			lost[0].Label(), cause.Rule, cause.Message())
+		if cause.Kind() == rule.Probed && d.policy.Filters(lost[0].Name) {
+			message += " The tool is not probed again while spec.tools filters it out."
+		}
 		if len(lost) > 1 {
 			message += fmt.Sprintf(" In all, %d tools would be excluded.", len(lost))
 		}
@@ -199,7 +202,7 @@ func (d *decision) judgeCandidate(r *replica) (lost, unapproved []policy.Tool) {
 	for _, tool := range judgeAlone(d.policy, endpoint).Tools {
 		item := tool.Item()
 		if earlier := heldFor[item]; earlier != nil && d.policy.Filters(tool.Name) {
-			tool = d.withoutFilter(*earlier) // it is not probed now, so its last findings stand
+			tool = d.withoutFilter(tool, earlier)
 		}
 		hasLapsed := d.lapsed[item] && !tool.MerelyUnproven()
 		isAtStake := d.protected[item] || heldFor[item] != nil || hasLapsed
@@ -216,7 +219,13 @@ func (d *decision) judgeCandidate(r *replica) (lost, unapproved []policy.Tool) {
 	return slices.Concat(faulty, refused), unapproved
 }
 
-func (d *decision) withoutFilter(tool policy.Tool) policy.Tool {
+// withoutFilter judges a filtered tool as if it were not. It is not probed, so what earlier probes found stands.
+func (d *decision) withoutFilter(tool policy.Tool, earlier *policy.Tool) policy.Tool {
+	for _, finding := range earlier.Findings {
+		if finding.Kind() == rule.Probed && len(tool.Headers) > 0 && !tool.Has(rule.Named(finding.Rule)) {
+			tool.Tool = *tool.With(finding)
+		}
+	}
 	unfiltered := *d.policy
 	unfiltered.Tools = v1alpha1.ToolFilter{Include: []v1alpha1.Pattern{"*"}}
 	return judgeAlone(&unfiltered, policy.Endpoint{Tools: []policy.Tool{tool}}).Tools[0]

@@ -304,6 +304,34 @@ func TestHeldGateOpensOnlyWhenItsOwnFindingIsGone(t *testing.T) {
 	}
 }
 
+func TestFilteredToolIsJudgedByTheDefinitionOfTheReplacement(t *testing.T) {
+	t.Parallel()
+	invalid := serving(mcptest.Annotated("a"), mcptest.BadAnnotation("b"))
+	withoutHeader := serving(mcptest.Annotated("a"), mcptest.Plain("b", ""))
+	for name, c := range map[string]struct {
+		held, replacement http.Handler
+		want              string
+	}{
+		"the annotation is mended":  {invalid, annotated("a", "b"), "open"},
+		"the annotation is removed": {openOn("b", "a", "b"), withoutHeader, "open"},
+		"the annotation stays":      {invalid, invalid, "InvalidHeaderName"},
+		"only a probe could tell":   {openOn("b", "a", "b"), annotated("a", "b"), "HeaderNotEnforced"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			simulatePods(t, annotated("a", "b"), "a b", func(s *simulation) {
+				s.addPod("v2-a", c.held, true)
+				s.run(time.Minute)
+				s.exclude("b")
+				s.removePods("v2-a")
+				s.addPod("v2-b", c.replacement, true)
+				s.run(time.Minute)
+				s.expectGate("v2-b", c.want)
+				s.expect("calls to the filtered tool", s.pods["v2-b"].CallsTo("b"), 0)
+			})
+		})
+	}
+}
+
 func TestOverrideOpensAHeldGateEvenIfTheToolIsFiltered(t *testing.T) {
 	t.Parallel()
 	simulatePods(t, annotated("a", "b"), "a b", func(s *simulation) {
@@ -390,10 +418,19 @@ func TestSuspectedRunOnAHeldPodCostsTheProvenRevisionNothing(t *testing.T) {
 				s.run(7 * time.Hour)
 				s.restart()
 				s.run(24 * time.Hour)
+				for _, lose := range []func(){s.restoreFromBackup, s.restart, s.restoreFromBackup} {
+					lose()
+					s.run(time.Hour)
+					s.expectAdmitted("a b")
+					s.expectInMessage("Ready", "probes wait for a person")
+				}
 				s.expectExports()
 				s.expectCondition("HeadersEnforced", "Unknown/ProbeMayHaveRun")
 				s.expect("calls",
 					s.pods["v1-a"].CallsTo("a")+s.pods["v1-b"].CallsTo("a")+s.pods["v1-c"].CallsTo("a"), calls)
+				s.requestCheck()
+				s.run(time.Minute)
+				s.expectCondition("Ready", "True/CatalogPublished")
 			})
 		})
 	}
