@@ -318,3 +318,20 @@ func TestOutageOfAllPodsClearsNone(t *testing.T) {
 		s.expectExports("a")
 	})
 }
+
+func TestFailedPodInACrashLoopKeepsTheBlameAndCostsNoCatalogWrite(t *testing.T) {
+	t.Parallel()
+	simulatePods(t, annotated("a", "b"), "a b", func(s *simulation) {
+		s.addPods(openOn("b", "a", "b"), "v1-d")
+		s.run(7 * time.Hour)
+		s.catalogs = nil
+		for range 12 {
+			s.takeDown("v1-d")
+			s.run(5 * time.Minute)
+			s.expectExcluded("b", "HeaderNotEnforced", "Pod v1-d:")
+			s.bringBack("v1-d")
+			s.run(40 * time.Second)
+		}
+		s.expectNoCatalogWrite()
+	})
+}

@@ -1,6 +1,7 @@
 package backend
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"iter"
 	"slices"
@@ -276,7 +277,22 @@ func (f *facts) views() []view {
 			views[i].pod, blames[i] = r.pod.Name, r.blame
 		}
 	}
+	for i, b := range blames {
+		if len(b.suspected) > 0 && len(b.failed) == 0 {
+			views[i].pod = cmp.Or(f.failedPodThatIsDown(views[i].cohort), views[i].pod)
+		}
+	}
 	return views
+}
+
+// failedPodThatIsDown returns the pod for whose fault a cohort's other pods are suspected, or "".
+func (f *facts) failedPodThatIsDown(cohort string) string {
+	for _, r := range slices.Backward(f.pods) {
+		if r.list == nil && len(r.blame.failed) > 0 && r.pod.Revision == f.cohorts[cohort].ledger.PodRevision() {
+			return r.pod.Name
+		}
+	}
+	return ""
 }
 
 // provisionalViews returns the lists that are not believed yet. They can take tools away, and admit none.
