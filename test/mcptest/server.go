@@ -25,6 +25,7 @@ type Request struct {
 		Meta         map[string]json.RawMessage `json:"_meta"`
 	} `json:"params"`
 
+	Host   string      `json:"-"`
 	Header http.Header `json:"-"`
 	// Connection numbers the connections of a server, from 1.
 	Connection int64 `json:"-"`
@@ -34,7 +35,7 @@ type Request struct {
 func Peek(r *http.Request) Request {
 	body, _ := io.ReadAll(r.Body)
 	r.Body = io.NopCloser(bytes.NewReader(body))
-	request := Request{Method: r.Method, Header: r.Header.Clone()}
+	request := Request{Method: r.Method, Host: r.Host, Header: r.Header.Clone()}
 	request.Connection, _ = r.Context().Value(connectionKey{}).(int64)
 	_ = json.Unmarshal(body, &request)
 	return request
@@ -96,6 +97,13 @@ func (s *Server) Requests(method string) []Request {
 	return slices.DeleteFunc(slices.Clone(s.requests), func(r Request) bool {
 		return method != "" && r.Method != method
 	})
+}
+
+// RequestsFrom returns all requests but the first few.
+func (s *Server) RequestsFrom(skipped int) []Request {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	return slices.Clone(s.requests[skipped:])
 }
 
 // Listings counts the connections that have brought a server/discover. A listing may send it twice.

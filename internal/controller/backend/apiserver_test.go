@@ -23,6 +23,8 @@ type apiServer struct {
 	configMaps map[string]*corev1.ConfigMap
 	// secretVersion is that of every Secret. A Secret's only value, under "value", is its name.
 	secretVersion string
+	// secretOrigins are those that every Secret names.
+	secretOrigins string
 	version       int
 
 	// reads counts the ConfigMaps that were read whole, and refusesReads makes those reads fail.
@@ -49,7 +51,7 @@ func (a *apiServer) Get(_ context.Context, key client.ObjectKey, into client.Obj
 	switch typed := into.(type) {
 	case *corev1.Secret:
 		typed.ResourceVersion = a.secretVersion
-		typed.Annotations = map[string]string{v1alpha1.AllowedOriginsAnnotation: "http://127.0.0.1"}
+		typed.Annotations = map[string]string{v1alpha1.AllowedOriginsAnnotation: a.secretOrigins}
 		typed.Data = map[string][]byte{"value": []byte(key.Name)}
 		return nil
 	case *v1alpha1.MCPBackend:

@@ -2,9 +2,11 @@ package backend_test
 
 import (
 	"fmt"
+	"runtime"
 	"testing"
 	"time"
 
+	"github.com/mcpadmit/mcpadmit/internal/controller/backend"
 	"github.com/mcpadmit/mcpadmit/internal/controller/publish"
 	"github.com/mcpadmit/mcpadmit/internal/format/store"
 	"github.com/mcpadmit/mcpadmit/test/mcptest"
@@ -80,5 +82,38 @@ func TestEachChangeIsReportedOnceWhereverTheManagerStops(t *testing.T) {
 				})
 			})
 		}
+	}
+}
+
+func liveHeap() int {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.GC() // the first only ages the pools
+	runtime.ReadMemStats(&stats)
+	return int(stats.HeapAlloc)
+}
+
+// It is not parallel, since it measures the heap. make bench measures the whole fleet.
+func TestHeldDefinitionsTakeNoMemoryOutsideTheCache(t *testing.T) {
+	// A fleet of 700 must fit in 576 MiB, beside a full cache, and with room for garbage and connections.
+	const limit = (576<<20/2 - 49<<20) / 700
+	tools := incompressible(400, 0, 478<<10/400-70, func(name string) string { return mcptest.Plain(name, "") })
+	for _, restarts := range []bool{false, true} {
+		simulate(t, &mcptest.Mock{Tools: tools}, func(s *simulation) {
+			s.cacheBudget = publish.Budget{}
+			s.restart()
+			s.run(time.Minute)
+			s.govern("requireApproval: true")
+			if restarts {
+				s.restart()
+			}
+			s.run(6 * time.Minute)
+			s.expect("held definitions", len(s.record().Definitions), 400)
+
+			with := liveHeap()
+			s.state, *s.publisher = backend.State{}, publish.Publisher{Cache: s.publisher.Cache}
+			kept := with - liveHeap()
+			s.expect(fmt.Sprint(kept, " bytes for one backend are within ", limit), 0 < kept && kept < limit, true)
+		})
 	}
 }

@@ -3,8 +3,10 @@ package backend_test
 import (
 	"flag"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"net/http"
+	"net/netip"
 	"slices"
 	"testing"
 	"time"
@@ -36,6 +38,9 @@ func TestPromisesHoldInRandomHistories(t *testing.T) {
 				s.afterStep = h.checkPromises
 				for range 40 {
 					h.disturb()
+					if h.detours.IntN(20) == 0 {
+						h.misdirect()
+					}
 					s.run(pauses[h.random.IntN(len(pauses))])
 					if h.random.IntN(5) == 0 {
 						h.calm()
@@ -52,8 +57,12 @@ var toolNames = []string{"a", "b", "c", "d"}
 // history knows the truth about a simulation.
 type history struct {
 	*simulation
-	random   *rand.Rand
-	releases []release
+	random *rand.Rand
+	// detours has a source of its own, so that a seed plays the same history around them.
+	detours *rand.Rand
+	// requestsSeen counts, by server, the requests that have been checked for Secrets.
+	requestsSeen map[*mcptest.Server]int
+	releases     []release
 	// troubled holds the pods that do not behave like their release.
 	troubled map[string]bool
 	// servedAt is when each release last got traffic, and troubledAt is when any pod was last troubled.
@@ -68,8 +77,9 @@ type history struct {
 
 func newHistory(s *simulation, seed uint64) *history {
 	h := &history{
-		simulation: s, random: rand.New(rand.NewPCG(seed, 1)),
-		troubled: map[string]bool{}, servedAt: map[int]time.Time{},
+		simulation: s, random: rand.New(rand.NewPCG(seed, 1)), detours: rand.New(rand.NewPCG(seed, 2)),
+		requestsSeen: map[*mcptest.Server]int{},
+		troubled:     map[string]bool{}, servedAt: map[int]time.Time{},
 	}
 	for range 3 {
 		h.releases = append(h.releases, randomRelease(h.random))
@@ -123,6 +133,28 @@ func (h *history) disturb() {
 	default:
 		h.approveRelease(h.releases[h.random.IntN(len(h.releases))])
 	}
+}
+
+// misdirect tries for a while to have the Secret sent where it must not go, or a private address dialled.
+func (h *history) misdirect() {
+	url, origins, pods := h.object.Spec.URL, h.api.secretOrigins, h.service.Pods
+	h.troubled["the URL"] = true
+	h.rotateSecret()
+	elsewhere := []string{"http://127.0.0.2", "http://127.0.0.1:81", "http://10.0.0.1"}[h.detours.IntN(3)]
+	switch h.detours.IntN(3) {
+	case 0:
+		h.edit(func(spec *v1alpha1.MCPBackendSpec) { spec.URL = v1alpha1.URL(elsewhere + "/mcp") })
+	case 1:
+		h.api.secretOrigins += ",http://10.0.0.1"
+		h.edit(func(spec *v1alpha1.MCPBackendSpec) { spec.URL = "http://10.0.0.1/mcp" })
+	case 2:
+		h.server.Set(http.RedirectHandler(elsewhere+"/mcp", http.StatusTemporaryRedirect))
+	}
+	h.service.Pods = nil // so that the URL is checked
+	h.run(time.Minute)
+	h.server.Set(mcptest.Status(503))
+	h.edit(func(spec *v1alpha1.MCPBackendSpec) { spec.URL = url })
+	h.api.secretOrigins, h.service.Pods = origins, pods
 }
 
 func (h *history) trouble(pod *backend.Pod) {
@@ -190,6 +222,7 @@ func (h *history) fails(r release, name string) bool {
 
 func (h *history) checkPromises() {
 	h.Helper()
+	h.checkDestinations()
 	if h.published == nil {
 		return
 	}
@@ -221,6 +254,23 @@ func (h *history) checkPromises() {
 		h.expect("promise 3: tools that ran", r.Runs.Load(), 0)
 	}
 	h.checkGates(admitted)
+}
+
+func (h *history) checkDestinations() {
+	h.Helper()
+	for address := range h.dialed.Range {
+		isGranted := netip.MustParseAddrPort(address.(string)).Addr().IsLoopback()
+		h.expect(fmt.Sprint("promise 5: ", address, " may be dialled"), isGranted, true)
+	}
+	for _, server := range append(slices.Collect(maps.Values(h.pods)), h.server) {
+		requests := server.RequestsFrom(h.requestsSeen[server])
+		h.requestsSeen[server] += len(requests)
+		for _, request := range requests {
+			if request.Header.Get("X-Key") != "" {
+				h.expect("promise 5: the host that gets the Secret", request.Host, "127.0.0.1")
+			}
+		}
+	}
 }
 
 func (h *history) checkAdmission(name string) {

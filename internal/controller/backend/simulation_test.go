@@ -61,6 +61,8 @@ type simulation struct {
 	service   *backend.Service
 	pods      map[string]*mcptest.Server
 	addresses sync.Map
+	// dialed has each address that the manager has asked for as a key. No connection leaves the process.
+	dialed sync.Map
 
 	*manager
 
@@ -93,7 +95,7 @@ var orders = catalog.Backend{Namespace: "shop", Name: "orders"}
 func simulate(t *testing.T, handler http.Handler, test func(s *simulation)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		api := &apiServer{configMaps: map[string]*corev1.ConfigMap{}}
+		api := &apiServer{configMaps: map[string]*corev1.ConfigMap{}, secretOrigins: "http://127.0.0.1"}
 		s := &simulation{T: t, server: mcptest.ServeInMemory(handler), api: api, object: &api.backend}
 		s.object.ObjectMeta = metav1.ObjectMeta{Namespace: orders.Namespace, Name: orders.Name, UID: "1", Generation: 1}
 		s.object.Spec.URL = "http://127.0.0.1/mcp"
@@ -157,6 +159,7 @@ func (s *simulation) loseCatalog() {
 }
 
 func (s *simulation) dial(ctx context.Context, network, address string) (net.Conn, error) {
+	s.dialed.Store(address, nil)
 	if s.refuseDial != nil && s.refuseDial() {
 		return nil, &net.OpError{Op: "dial", Err: syscall.EHOSTUNREACH}
 	}
