@@ -59,7 +59,10 @@ type Tool struct {
 
 // Alternative is another admitted definition of a tool. The catalog does not hold its text.
 type Alternative struct {
-	Digest  string   `json:"digest"`
+	Digest string `json:"digest"`
+	// Outline, if set, is a digest that ignores the output schema and the order of sets. The guard knows the
+	// definition by it where a replica sorts otherwise, or an SDK changes that schema for older callers.
+	Outline string   `json:"outline,omitempty"`
 	Headers []Header `json:"headers"`
 }
 

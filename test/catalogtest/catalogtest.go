@@ -5,6 +5,7 @@ import (
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
 	"github.com/mcpadmit/mcpadmit/internal/admission/evidence"
 	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
+	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
 	"github.com/mcpadmit/mcpadmit/internal/check"
 	"github.com/mcpadmit/mcpadmit/internal/format/store"
 	mcpclient "github.com/mcpadmit/mcpadmit/internal/mcp/client"
@@ -17,6 +18,8 @@ type Backend struct {
 	Spec v1alpha1.MCPBackendSpec
 	// OmitsDefinitions gives the catalog of a list that is too large for them.
 	OmitsDefinitions bool
+	// Alternatives are other definitions of the first tool, without headers.
+	Alternatives []string
 }
 
 // Payload returns the ConfigMap's content for the definitions that pass the static rules.
@@ -28,6 +31,12 @@ func (b Backend) Payload(definitions ...string) store.Payload {
 	}
 	checked := check.Static(check.Input{Spec: &b.Spec}, listed)
 	checked.Verdict.Authenticated = policy.FromSpec(&b.Spec).Authenticates
+	for _, definition := range b.Alternatives {
+		alternative, tool := catalog.Alternative{}, &checked.Verdict.Tools[0]
+		alternative.Digest, _ = catalog.Digest([]byte(definition))
+		alternative.Outline, _ = rule.Unordered([]byte(definition))
+		tool.Alternatives = append(tool.Alternatives, alternative)
+	}
 	atHand := checked.Definition
 	if b.OmitsDefinitions {
 		atHand = store.NoDefinitions

@@ -15,8 +15,25 @@ func FirstDifference(a, b []byte) (pointer string, differ bool) {
 	return at.pointer(), differ
 }
 
+// Unordered returns digests of a definition that ignore the order of sets: one of all but its output schema,
+// and one of that schema, which is "" if there is none. Both are "" unless it is a well-formed JSON object.
+func Unordered(definition []byte) (outline, outputSchema string) {
+	tool, isObject := parseUnordered(definition).(map[string]any)
+	if !isObject {
+		return "", ""
+	}
+	if schema, hasSchema := tool["outputSchema"]; hasSchema {
+		outputSchema = canonical.Digest(canonical.Append(nil, schema))
+	}
+	delete(tool, "outputSchema")
+	return canonical.Digest(canonical.Append(nil, tool)), outputSchema
+}
+
 func parseUnordered(definition []byte) any {
-	tool, _ := canonical.Parse(definition) // Inspect has made it
+	tool, err := canonical.Parse(definition)
+	if err != nil {
+		return nil
+	}
 	sortSets(step(tool, "inputSchema"))
 	sortSets(step(tool, "outputSchema"))
 	return tool

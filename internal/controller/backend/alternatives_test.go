@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
 	"github.com/mcpadmit/mcpadmit/test/mcptest"
 )
 
@@ -36,6 +37,8 @@ func TestTheCatalogNamesEveryDefinitionThatPassesOnAReplica(t *testing.T) {
 		s.expectOthers([]string{newer}, nil)
 		s.expect("its headers", s.published.Verdict.Tools[0].Alternatives[0].Headers,
 			"[{Region [region] string Enforced}]")
+		outline, _ := rule.Unordered([]byte(newer))
+		s.expect("its outline", s.published.Verdict.Tools[0].Alternatives[0].Outline, outline)
 
 		s.catalogs = nil
 		s.restart()

@@ -78,6 +78,7 @@ func (d *decision) conclude(definitions store.Definitions) {
 	p, views, next := d.policy, d.views(), &d.next
 	combined := d.combine(views)
 	next.Verdict = d.withDefinitions(policy.Decide(p, combined.Observation), definitions)
+	d.outlineAlternatives(definitions)
 	next.exists = true
 	isFirst := next.firstSuccess.IsZero()
 	next.probing = len(next.lacking) > 0 || slices.ContainsFunc(views, func(v view) bool {
@@ -217,6 +218,25 @@ func (d *decision) withDefinitions(verdict policy.Verdict, definitions store.Def
 	}
 	d.next.lacking = lacking
 	return policy.Postpone(d.policy, d.last.Verdict, verdict, waiting)
+}
+
+// outlineAlternatives reads each definition once, so that the catalog does not change when the cache drops it.
+func (d *decision) outlineAlternatives(definitions store.Definitions) {
+	known := map[string]string{}
+	for _, tool := range d.last.Tools {
+		for _, alternative := range tool.Alternatives {
+			known[alternative.Digest] = alternative.Outline
+		}
+	}
+	for _, tool := range d.next.Tools {
+		for i, alternative := range tool.Alternatives {
+			outline := known[alternative.Digest]
+			if outline == "" {
+				outline, _ = rule.Unordered(definitions(&rule.Tool{Name: tool.Name, Digest: alternative.Digest}))
+			}
+			tool.Alternatives[i].Outline = outline
+		}
+	}
 }
 
 // fit takes tools away if the verdict is too large for a catalog. Those that were there before stay, or else none.

@@ -151,36 +151,40 @@ const outputSchema = "outputSchema"
 
 // substitute returns what stands in for a definition that is not admitted.
 func substitute(c *catalog.Catalog, admitted catalog.Tool, listed []byte) Version {
+	outline, listedSchema := rule.Unordered(listed)
 	stored, isStored := c.Definition(admitted.Name)
-	if !isStored {
+	storedOutline, storedSchema := rule.Unordered(stored)
+	isAlternative := slices.ContainsFunc(admitted.Alternatives, func(a catalog.Alternative) bool {
+		return a.Outline == outline
+	})
+	hasAdmittedOutline := outline != "" && (outline == storedOutline || isAlternative)
+	switch {
+	case hasAdmittedOutline && listedSchema == storedSchema:
+		return Version{Definition: listed} // only the order of a set differs
+	case hasAdmittedOutline:
+		definition := canonical.Append(nil, without(parseObject(listed), outputSchema))
+		return Version{Definition: definition, Reason: OutputSchemaDiffers}
+	case !isStored:
 		return Version{Reason: DefinitionsOmitted}
 	}
-	ours, theirs := parseObject(stored), parseObject(listed)
-	isWellFormed := jsontext.Value(listed).IsValid()
-	if isWellFormed && !differ(ours, theirs) {
-		return Version{Definition: listed} // only the order of a set differs
-	}
 
-	kept, reason := without(ours, outputSchema), Changed
-	if isWellFormed && !differ(kept, without(theirs, outputSchema)) {
-		reason = OutputSchemaDiffers
-	}
+	ours := parseObject(stored)
+	kept := without(ours, outputSchema)
 	if c.Index().Authenticated {
-		kept = sharedTool(kept, theirs)
+		kept = sharedTool(kept, parseObject(listed))
 	}
 	// Clients check a result against this schema after the tool has run, so a stale one makes an agent repeat a write.
-	schema, hasSchema := ours[outputSchema]
-	if hasSchema && isWellFormed && !differ(object{outputSchema: schema}, object{outputSchema: theirs[outputSchema]}) {
-		kept[outputSchema], reason = schema, Changed
+	if storedSchema != "" && storedSchema == listedSchema {
+		kept[outputSchema] = ours[outputSchema]
 	}
 	definition := canonical.Append(nil, kept)
 	if slices.Equal(definition, stored) {
-		return Version{Definition: stored, Reason: reason} // one copy in memory will do
+		return Version{Definition: stored, Reason: Changed} // one copy in memory will do
 	}
 	if inspected, _ := rule.Inspect(definition, nil); hasNewFault(admitted, inspected) {
 		return Version{Reason: NothingShared}
 	}
-	return Version{Definition: definition, Reason: reason}
+	return Version{Definition: definition, Reason: Changed}
 }
 
 // forOlderProtocols leaves out an output schema for which TypeScript clients would refuse the whole list.
@@ -211,10 +215,4 @@ func without(tool object, member string) object {
 	tool = maps.Clone(tool)
 	delete(tool, member)
 	return tool
-}
-
-// differ compares two tools, or parts of them, and ignores the order of sets.
-func differ(a, b object) bool {
-	_, differ := rule.FirstDifference(canonical.Append(nil, a), canonical.Append(nil, b))
-	return differ
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
 	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
+	"github.com/mcpadmit/mcpadmit/internal/canonical"
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 	"github.com/mcpadmit/mcpadmit/test/catalogtest"
 	"github.com/mcpadmit/mcpadmit/test/mcptest"
@@ -260,7 +261,7 @@ func problemWith(version Version, admitted, listed string, isAuthenticated bool)
 		return "a word is not admitted"
 	case isAuthenticated && !words(theirs).IsSuperset(words(got)):
 		return "a word is only the operator's"
-	case !isAuthenticated && differ(without(got, outputSchema), without(ours, outputSchema)):
+	case !isAuthenticated && outlineOf(got) != outlineOf(ours):
 		return "it is not the admitted definition"
 	case hasSchema && !equal(schema, theirs[outputSchema]):
 		return "the server did not list the output schema"
@@ -270,4 +271,25 @@ func problemWith(version Version, admitted, listed string, isAuthenticated bool)
 		return "a text that both have is lost"
 	}
 	return ""
+}
+
+func outlineOf(tool object) string {
+	outline, _ := rule.Unordered(canonical.Append(nil, tool))
+	return outline
+}
+
+func TestAnotherReplicasDefinitionIsKnownInAnyOrderAndWithoutItsOutputSchema(t *testing.T) {
+	const output, words = `"outputSchema":{"type":"object"},`, `"title":"new",`
+	older, newer := tool("", ""), tool(words+output, `,"required":["a","b"]`)
+	c := catalogtest.Backend{Alternatives: []string{newer}}.Catalog(older)
+	reordered := tool(words, `,"required":["b","a"]`)
+	for listed, want := range map[string]string{
+		newer: newer, reordered: reordered, tool(words+output, `,"required":["b","a"]`): reordered,
+		tool(words+`"outputSchema":{"title":"other"},`, `,"required":["b","a"]`): reordered,
+		tool(words, `,"required":["a","c"]`):                                     older, tool(`"title":"x",`+words, `,"required":["a","b"]`): older,
+	} {
+		if got := Decide(c, []byte(listed)).Modern.Definition; !isSameJSON(got, want) {
+			t.Errorf("for %s\ngot  %s\nwant %s", listed, got, want)
+		}
+	}
 }
