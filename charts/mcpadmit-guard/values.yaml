@@ -36,8 +36,7 @@ replicas: 2
 service:
   port: 8000
   # ClientIP keeps a caller on one guard pod. If the server's Service has ClientIP affinity too, the caller's session
-  # then stays on one server pod. None spreads the load better, and is safe for a server with one pod or without sessions,
-  # unless callers use HTTP+SSE.
+  # then stays on one server pod. None spreads the load better, and is safe for a server with one pod or without sessions.
   sessionAffinity: ClientIP
   # For gateways that look for one, such as agentgateway.dev/mcp.
   appProtocol: ""

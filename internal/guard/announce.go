@@ -28,7 +28,7 @@ func (g *Guard) announceChange() {
 func haveSameTools(a, b *catalog.Catalog) bool {
 	return slices.EqualFunc(a.Index().Tools, b.Index().Tools, func(x, y catalog.Tool) bool {
 		hasSameAlternatives := slices.EqualFunc(x.Alternatives, y.Alternatives, func(a, b catalog.Alternative) bool {
-			return a.Digest == b.Digest
+			return a.Digest == b.Digest && a.Outline == b.Outline
 		})
 		return x.Digest == y.Digest && hasSameAlternatives && slices.Equal(x.Approved, y.Approved)
 	})
@@ -61,33 +61,59 @@ func (s *stream) takesListChanges() bool {
 	if s.relay.subscriptionID != nil {
 		return s.isSubscribed
 	}
+	if s.relay.guard.declinesListChanges.Load() {
+		return false
+	}
 	r := s.relay.request
 	isOfSession := r.Header.Get(wire.SessionHeader) != "" || r.Header.Get(wire.VersionHeader) != ""
 	return s.hasEndpoint.Load() || r.Method == http.MethodGet && isOfSession
 }
 
-// subscription reads the server's acknowledgement, which is the first message of its stream.
-type subscription struct {
+// opening reads the first messages of a reply, in which the server says whether it tells of changes.
+type opening struct {
 	messageFilter
-	stream          *stream
-	acknowledgement []byte
-	isAcknowledged  bool
+	// read reports whether it has had its message. It is nil from then on.
+	read    func(message []byte) bool
+	message []byte
 }
 
-func (s *subscription) write(p []byte) {
-	if !s.isAcknowledged && len(s.acknowledgement)+len(p) <= maxLineBytes {
-		s.acknowledgement = append(s.acknowledgement, p...)
+func (o *opening) write(p []byte) {
+	if o.read != nil {
+		o.message = append(o.message, p[:min(len(p), maxLineBytes-len(o.message))]...)
 	}
-	s.messageFilter.write(p)
+	o.messageFilter.write(p)
 }
 
-func (s *subscription) endMessage() (replacement []byte, err error) {
-	if len(bytes.TrimSpace(s.acknowledgement)) > 0 {
-		s.isAcknowledged = true
-		s.stream.isSubscribed = namesToolChanges(s.acknowledgement)
+func (o *opening) endMessage() (replacement []byte, err error) {
+	if len(bytes.TrimSpace(o.message)) > 0 && o.read(o.message) {
+		o.read = nil
 	}
-	s.acknowledgement = nil
-	return s.messageFilter.endMessage()
+	o.message = nil
+	return o.messageFilter.endMessage()
+}
+
+func (s *stream) noteAcknowledgement(message []byte) bool {
+	s.isSubscribed = namesToolChanges(message)
+	return true
+}
+
+// noteCapabilities reports whether a message is a result, as the reply to initialize is.
+// What it says holds for all sessions, since the stream of one may be on another replica.
+func (g *Guard) noteCapabilities(message []byte) bool {
+	var reply struct {
+		Result *struct {
+			Capabilities struct {
+				Tools *struct {
+					ListChanged bool `json:"listChanged"`
+				} `json:"tools"`
+			} `json:"capabilities"`
+		} `json:"result"`
+	}
+	_ = json.Unmarshal(message, &reply, canonical.Lenient...) // a long one is cut short, and gives what comes first
+	if reply.Result != nil && reply.Result.Capabilities.Tools != nil {
+		g.declinesListChanges.Store(!reply.Result.Capabilities.Tools.ListChanged)
+	}
+	return reply.Result != nil
 }
 
 // namesToolChanges takes the request for a subscription, or its acknowledgement.

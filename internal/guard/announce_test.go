@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 	"time"
@@ -109,5 +110,28 @@ func TestOnlyAChangeOfTheAdmittedToolsIsNews(t *testing.T) {
 	}
 	if haveSameTools(before, catalogtest.Catalog(mcptest.Plain("ping", "Changed."))) || haveSameTools(before, nil) {
 		t.Error("a changed or lost tool is no news")
+	}
+}
+
+func TestASessionIsToldOfChangesOnlyIfItsServerDeclaresThem(t *testing.T) {
+	const initialize = `{"jsonrpc":"2.0","id":1,"method":"initialize"}`
+	for tools, want := range map[string]bool{`{"listChanged":true}`: true, `{"listChanged":false}`: false, `{}`: false} {
+		reply := `{"id":1,"result":{"capabilities":{"tools":` + tools + `},"instructions":"` +
+			strings.Repeat("x", 2*maxLineBytes) + `"}}`
+		event := "data: " + reply + "\n\n"
+		for _, c := range []struct{ line, request, header, reply string }{
+			{"POST /mcp", initialize, asJSON, reply},
+			{"POST /mcp", initialize, asStream, "data: {}\n\n" + event},
+			{"GET /sse", "", asStream, "event: endpoint\ndata: /messages\n\n" + event},
+		} {
+			g := newGuarded(t, answering(200, c.reply, c.header), nil)
+			g.send(c.line, c.request)
+			session := &stream{relay: &relay{exchange: &exchange{guard: g.Guard, request: &request{}}}}
+			session.hasEndpoint.Store(true)
+			session.relay.request.Request = httptest.NewRequest(http.MethodGet, "/sse", nil)
+			if got := session.takesListChanges(); got != want {
+				t.Errorf("%s, %s, with %s: got %t", c.line, c.header, tools, got)
+			}
+		}
 	}
 }

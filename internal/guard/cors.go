@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
 )
 
 // origins holds the CORS headers that the server has given each origin, at each path.
@@ -19,10 +18,7 @@ type origins struct {
 
 type originAt struct{ origin, path string }
 
-const (
-	maxOrigins, maxOriginBytes = 1000, 1024
-	preflightTimeout           = 5 * time.Second
-)
+const maxOrigins, maxOriginBytes = 1000, 1024
 
 var corsHeaders = [...]string{
 	"Access-Control-Allow-Origin", "Access-Control-Allow-Credentials", "Access-Control-Expose-Headers",
@@ -71,7 +67,7 @@ func (g *Guard) allowOrigin(reply http.Header, r *request) {
 	if r.Header.Get("Origin") == "" || r.hasForeignHost || g.origins.allowKnown(reply, r.Request) {
 		return
 	}
-	ctx, cancel := context.WithTimeout(r.Context(), preflightTimeout)
+	ctx, cancel := context.WithTimeout(r.Context(), ownRequestTimeout)
 	defer cancel()
 	target := *r.URL
 	target.Scheme, target.Host = g.Upstream.Scheme, g.Upstream.Host

@@ -5,11 +5,14 @@ import (
 	"encoding/binary"
 )
 
-// cursor follows the strings and brackets of JSON that comes in pieces. It checks nothing, and keeps nothing.
+// cursor follows the strings and brackets of JSON that comes in pieces. It keeps nothing.
 // Every byte of every result passes here, so it is written for speed.
 type cursor struct {
 	depth               int
 	inString, isEscaped bool
+	// isLost is true if skipNested has stopped at a comment or a single quote.
+	// These may hide brackets from a lenient parser.
+	isLost bool
 }
 
 // skipString returns how many bytes belong to the string, with its closing quote.
@@ -59,10 +62,11 @@ func matches(word, b uint64) uint64 { return ^(((word&lowBits ^ ones*b) + lowBit
 func count(matched uint64) int { return int(matched >> 7 * ones >> 56) }
 
 // skipNested returns how many bytes it takes until the depth has fallen to floor, or else the length of p.
+// It also returns when the cursor gets lost.
 func (c *cursor) skipNested(p []byte, floor int) (at int) {
 	// Between blocks, a long string gets a faster way.
 	const blockBytes = 512
-	for at < len(p) && c.depth > floor {
+	for c.isLost = false; at < len(p) && c.depth > floor && !c.isLost; {
 		if c.inString {
 			at += c.skipString(p[at:])
 		}
@@ -72,8 +76,8 @@ func (c *cursor) skipNested(p []byte, floor int) (at int) {
 	return at
 }
 
-// skipWords stops before a word that has a backslash, or in which the depth may fall to floor.
-// It starts outside a string.
+// skipWords stops before a word that has a backslash, or in which the cursor may get lost or the depth may fall to
+// floor. It starts outside a string.
 func (c *cursor) skipWords(p []byte, floor int) int {
 	rest, _, _ := bytes.Cut(p, []byte{'\\'})
 	length, open := len(rest), c.depth-floor
@@ -86,7 +90,8 @@ func (c *cursor) skipWords(p []byte, floor int) int {
 		// Square brackets differ from braces in one bit. Setting the high bit keeps a byte from matching.
 		folded := word | 0x20*ones | uint64(quoted)&highBits //nolint:gosec // as above
 		closed := count(matches(folded, '}'))
-		if closed >= open {
+		// Apart from two bits, a slash is the same as #, ' and +.
+		if closed >= open || matches(folded|0x0c*ones, '/') != 0 {
 			break
 		}
 		open += count(matches(folded, '{')) - closed
@@ -98,7 +103,7 @@ func (c *cursor) skipWords(p []byte, floor int) int {
 
 // skipBytes stops at the start of a string.
 func (c *cursor) skipBytes(p []byte, floor int) (at int) {
-	for ; at < len(p) && c.depth > floor && !c.inString; at++ {
+	for ; at < len(p) && c.depth > floor && !c.inString && !c.isLost; at++ {
 		switch p[at] {
 		case '"':
 			c.inString = true
@@ -106,6 +111,8 @@ func (c *cursor) skipBytes(p []byte, floor int) (at int) {
 			c.depth++
 		case '}', ']':
 			c.depth--
+		case '/', '#', '\'':
+			c.isLost = true
 		}
 	}
 	return at

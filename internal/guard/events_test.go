@@ -198,15 +198,15 @@ func TestAMislabelledStreamIsNoWayAround(t *testing.T) {
 }
 
 func TestCursorAgreesWithAPlainLoop(t *testing.T) {
-	const alphabet = `""\\{}[]|;aaaaaaaaaaaaaaaa` + "\xa2\xdb\xfd\xdc"
+	const alphabet = `/'#""\\{}[]|;+aaaaaaaaaaaaaaaa` + "\xa2\xdb\xfd\xdc\xaf\x0f\x07"
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 20_000 {
-		text, skipped := make([]byte, random.IntN(700)), random.IntN(5)
+		text, skipped := make([]byte, random.IntN(700)), random.IntN(8)
 		for i := range text {
 			text[i] = alphabet[skipped+random.IntN(len(alphabet)-skipped)]
 		}
 		want, end := cursor{depth: 3}, 0
-		for ; end < len(text) && want.depth > 0; end++ {
+		for ; end < len(text) && want.depth > 0 && !want.isLost; end++ {
 			switch b := text[end]; {
 			case want.isEscaped:
 				want.isEscaped = false
@@ -218,10 +218,12 @@ func TestCursorAgreesWithAPlainLoop(t *testing.T) {
 				want.depth++
 			case b == '}', b == ']':
 				want.depth--
+			case b == '/', b == '#', b == '\'':
+				want.isLost = true
 			}
 		}
 		got, at := cursor{depth: 3}, 0
-		for at < len(text) && got.depth > 0 {
+		for at < len(text) && got.depth > 0 && !got.isLost {
 			at += got.skipNested(text[at:min(at+1+random.IntN(200), len(text))], 0)
 		}
 		if got != want || at != end {

@@ -1,6 +1,10 @@
 package guard
 
-import "github.com/mcpadmit/mcpadmit/internal/mcp/wire"
+import (
+	"errors"
+
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
+)
 
 // messageFilter takes the messages of a reply: its whole body, or the data of each event.
 type messageFilter interface {
@@ -16,12 +20,27 @@ type enforcer struct{ *relay }
 
 func (e enforcer) write(p []byte) { e.scanner.write(p) }
 
-func (e enforcer) failure() error { return e.scanner.failure }
+func (e enforcer) failure() error {
+	if e.isCutEvent() {
+		return nil
+	}
+	return e.scanner.failure
+}
+
+// isCutEvent is true for an event that was not JSON before the scanner cut it. A client skips it either way,
+// so it must end neither the stream nor the request.
+func (e enforcer) isCutEvent() bool {
+	return e.stream != nil && errors.Is(e.scanner.failure, errNotJSON)
+}
 
 // endMessage answers in the server's place, since a client waits for a reply with its request's ID.
 func (e enforcer) endMessage() (replacement []byte, err error) {
+	isCutEvent := e.isCutEvent()
 	id, failure := e.scanner.endMessage()
-	if failure == nil {
+	if isCutEvent {
+		e.reportUnusableReply(failure)
+	}
+	if failure == nil || isCutEvent {
 		return nil, nil
 	}
 	if !isID(id) {

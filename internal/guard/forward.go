@@ -14,6 +14,9 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 )
 
+// ownRequestTimeout bounds the requests that the guard sends by itself, before it answers a refused one.
+const ownRequestTimeout = 5 * time.Second
+
 // newTransport takes the size of each connection's two buffers.
 func newTransport(config *tls.Config, bufferBytes int) *http.Transport {
 	dialer := &net.Dialer{Timeout: 10 * time.Second}
@@ -99,7 +102,7 @@ func (x *exchange) fail(w http.ResponseWriter, r *http.Request, err error) {
 	}
 	x.reportUnusableReply(err)
 	message := "the server cannot be reached, or gave no HTTP reply; the guard's log has the cause"
-	if slices.Contains([]error{errUnreadableList, errLongList, errCompressed, errNoMemory}, err) {
+	if slices.Contains([]error{errUnreadableList, errLongList, errNotJSON, errCompressed, errNoMemory}, err) {
 		message = err.Error()
 	}
 	x.guard.origins.allowKnown(w.Header(), x.request.Request)

@@ -59,6 +59,8 @@ type Guard struct {
 	origins          origins
 	changes          changes
 	hasWarnedOfOAuth atomic.Bool
+	// declinesListChanges is true if the server's last reply to initialize declared tools without listChanged.
+	declinesListChanges atomic.Bool
 	// calls is for requests that end. Streams mostly wait, and hold their buffers for hours, so they get smaller ones.
 	calls, streams *http.Transport
 
@@ -102,6 +104,7 @@ func (g *Guard) Drain() { g.drain() }
 
 func (g *Guard) ServeHTTP(w http.ResponseWriter, incoming *http.Request) {
 	r := &request{Request: incoming, share: new(g.memory.share(forBody))}
+	r.stream, r.isOverSSE = g.findStream(r)
 	defer r.dropBody()
 	refused := g.check(w, r)
 	if refused != nil {
@@ -124,9 +127,8 @@ func (g *Guard) check(w http.ResponseWriter, r *request) *refusal {
 		return refused
 	}
 	c := g.decisions.Load().catalog
-	isOverSSE := g.sessions.streamOf(r) != nil
 	for i := range r.messages {
-		if refused := judge(c, r.Header, &r.messages[i], g.RequireHeaders, isOverSSE); refused != nil {
+		if refused := judge(c, r.Header, &r.messages[i], g.RequireHeaders, r.isOverSSE); refused != nil {
 			return refused
 		}
 	}

@@ -44,12 +44,14 @@ const maxElementBytes = 4 * rule.MaxToolBytes
 
 func (x *exchange) newList(out *output) *listFilter {
 	g, r := x.guard, x.request
-	isModernCaller := r.Header.Get(wire.VersionHeader) >= wire.ModernVersion ||
-		len(r.messages) > 0 && r.messages[0].Version >= wire.ModernVersion
+	first := &Message{}
+	if len(r.messages) > 0 {
+		first = &r.messages[0]
+	}
 	current := g.decisions.Load()
 	out.holds++
 	return &listFilter{
-		ctx: r.Context(), guard: g, decisions: current, out: out, isModern: isModernCaller,
+		ctx: r.Context(), guard: g, decisions: current, out: out, isModern: isModern(r.Header, first),
 		seen: make(map[string]bool, len(current.catalog.Index().Tools)), previous: &current.start,
 		share: g.memory.share(forDefinition),
 	}

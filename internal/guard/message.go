@@ -16,9 +16,10 @@ import (
 
 // The methods that the guard acts on.
 const (
-	methodCall   = "tools/call"
-	methodList   = "tools/list"
-	methodListen = "subscriptions/listen"
+	methodInitialize = "initialize"
+	methodCall       = "tools/call"
+	methodList       = "tools/list"
+	methodListen     = "subscriptions/listen"
 )
 
 // Message is what the guard needs of one JSON-RPC message.

@@ -45,10 +45,10 @@ func isOAuthBody(mediaType string, body []byte) bool {
 
 var metadataParameter = regexp.MustCompile(`(?i)resource_metadata\s*=\s*"?([^"\s,]+)`)
 
-const (
-	metadataPath     = "/.well-known/oauth-protected-resource"
-	maxMetadataBytes = 64 << 10
-)
+var metadataPaths = regexp.MustCompile(
+	`/\.well-known/(oauth-protected-resource|oauth-authorization-server|openid-configuration)`)
+
+const maxMetadataBytes = 64 << 10
 
 // checkOAuthURLs logs, once, that the server sends clients to its own address. The guard cannot mend that,
 // since the server takes only tokens that were issued for the resource that it names.
@@ -77,7 +77,7 @@ func oauthURLsIn(r *request, response *http.Response) (all []namedURL) {
 			all = append(all, namedURL{"resource_metadata in WWW-Authenticate", match[1]})
 		}
 	}
-	if !strings.Contains(r.URL.Path, metadataPath) || !strings.Contains(response.Header.Get("Content-Type"), "json") {
+	if !metadataPaths.MatchString(r.URL.Path) || !strings.Contains(response.Header.Get("Content-Type"), "json") {
 		return all
 	}
 	start, _ := io.ReadAll(io.LimitReader(response.Body, maxMetadataBytes)) // the next read meets the error again
@@ -85,9 +85,14 @@ func oauthURLsIn(r *request, response *http.Response) (all []namedURL) {
 	var metadata struct {
 		Resource string   `json:"resource"`
 		Issuers  []string `json:"authorization_servers"`
+		// These are in the metadata of an authorization server.
+		Issuer        string `json:"issuer"`
+		TokenEndpoint string `json:"token_endpoint"`
 	}
 	_ = json.Unmarshal(start, &metadata) // a document that cannot be read names nothing
-	all = append(all, namedURL{"resource in the metadata", metadata.Resource})
+	all = append(all, namedURL{"resource in the metadata", metadata.Resource},
+		namedURL{"issuer in the metadata", metadata.Issuer},
+		namedURL{"token_endpoint in the metadata", metadata.TokenEndpoint})
 	for _, issuer := range metadata.Issuers {
 		all = append(all, namedURL{"authorization_servers in the metadata", issuer})
 	}

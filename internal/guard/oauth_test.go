@@ -26,15 +26,17 @@ func TestASCIIPassesInCharsetsThatAgreeOnIt(t *testing.T) {
 }
 
 func TestOAuthURLsThatLeadAroundTheGuardAreLoggedOnce(t *testing.T) {
+	const metadataPath = "/.well-known/oauth-protected-resource"
 	for name, c := range map[string]struct {
 		path, header, body string
 		lines              int
 	}{
-		"a challenge":  {"/mcp", `WWW-Authenticate: Bearer resource_metadata="http://HOST/x?key=s3cret"`, "", 1},
-		"its metadata": {metadataPath + "/mcp", asJSON, `{"resource":"http://localhost:PORT/mcp"}`, 1},
-		"its issuer":   {metadataPath, asJSON, `{"authorization_servers":["https://idp.example","http://HOST"]}`, 1},
-		"a public URL": {metadataPath, asJSON, `{"resource":"https://mcp.example/mcp"}`, 0},
-		"another port": {"/mcp", `WWW-Authenticate: Bearer resource_metadata="http://127.0.0.1:1/x"`, "", 0},
+		"a challenge":      {"/mcp", `WWW-Authenticate: Bearer resource_metadata="http://HOST/x?key=s3cret"`, "", 1},
+		"its metadata":     {metadataPath + "/mcp", asJSON, `{"resource":"http://localhost:PORT/mcp"}`, 1},
+		"its issuer":       {metadataPath, asJSON, `{"authorization_servers":["https://idp.example","http://HOST"]}`, 1},
+		"the issuer's own": {"/.well-known/oauth-authorization-server", asJSON, `{"issuer":"http://HOST"}`, 1},
+		"a public URL":     {metadataPath, asJSON, `{"resource":"https://mcp.example/mcp"}`, 0},
+		"another port":     {"/mcp", `WWW-Authenticate: Bearer resource_metadata="http://127.0.0.1:1/x"`, "", 0},
 	} {
 		t.Run(name, func(t *testing.T) {
 			g := newGuarded(t, careless, nil)
@@ -48,4 +50,15 @@ func TestOAuthURLsThatLeadAroundTheGuardAreLoggedOnce(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAClientCanUpdateItsRegistration(t *testing.T) {
+	g := newGuarded(t, careless, nil)
+	const registration = `{"client_id":"c1"}`
+	g.expectIn(g.send("PUT /register/c1", registration), "200 ")
+	g.expectIn(g.send("PUT /register/c1", call("hidden", "{}")), "not admitted")
+	for _, line := range []string{"POST /register/c1", "PUT /register/..", "PUT /register/c1/more", "PUT /api/c1"} {
+		g.expectIn(g.send(line, registration), "400 ")
+	}
+	g.expectRequests(1)
 }

@@ -1,6 +1,8 @@
 package guard
 
 import (
+	"bytes"
+
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/mcpadmit/mcpadmit/internal/canonical"
@@ -24,6 +26,8 @@ type output struct {
 	tail   []byte
 	size   int
 }
+
+func sendToNobody([]byte) error { return nil }
 
 // write keeps no reference to p.
 func (o *output) write(p []byte) {
@@ -97,7 +101,8 @@ func (o *output) isJSON() bool {
 	for i := 0; i < len(o.pieces); i += 2 {
 		outline = append(append(outline, o.pieces[i]...), '0')
 	}
-	return append(outline, o.tail...).IsValid(canonical.Lenient...)
+	outline = bytes.TrimPrefix(append(outline, o.tail...), []byte("\uFEFF"))
+	return outline.IsValid(canonical.Lenient...)
 }
 
 // discard drops what is held.

@@ -89,10 +89,10 @@ func (r *refusal) answer(request *request) []byte {
 
 // refuse answers a request in the server's place.
 func (g *Guard) refuse(w http.ResponseWriter, r *request, refused *refusal) {
-	controller, open := http.NewResponseController(w), g.sessions.streamOf(r)
+	controller := http.NewResponseController(w)
 	hasRest := !r.isWhole && refused.reason != stalled
 	// A client of HTTP+SSE reads replies from its stream, where it knows them only by their IDs.
-	if open != nil && refused.about == nil {
+	if r.isOverSSE && refused.about == nil {
 		finder := newIDFinder()
 		finder.write(r.body)
 		r.dropBody()
@@ -102,18 +102,18 @@ func (g *Guard) refuse(w http.ResponseWriter, r *request, refused *refusal) {
 		refused.about = finder.request()
 	}
 	answer, status := refused.answer(r), refused.status
-	isForStream := open != nil && refused.about != nil
+	isForStream := r.isOverSSE && refused.about != nil
 	// A caller that does not read must not keep its body's memory.
 	refused.about = nil
 	r.dropBody()
 	g.allowOrigin(w.Header(), r)
 
-	if isForStream && open.send(answer) {
+	if isForStream && g.sendOnStream(r, answer) {
 		w.WriteHeader(http.StatusAccepted) // some clients end their session on any other status
 		return
 	}
 	if status == http.StatusOK && !r.acceptsEventStream() {
-		status = http.StatusBadRequest // its stream is on another replica, so only the status can reach it
+		status = http.StatusBadRequest // a client that waits on a stream reads only the status
 	}
 	if !r.isWhole {
 		_ = controller.EnableFullDuplex()
@@ -137,7 +137,7 @@ func writeJSON(w http.ResponseWriter, status int, body []byte) {
 type idFinder struct{ scanner }
 
 func newIDFinder() *idFinder {
-	return &idFinder{scanner{out: &output{send: func([]byte) error { return nil }}}}
+	return &idFinder{scanner{out: &output{send: sendToNobody}}}
 }
 
 func (f *idFinder) Write(p []byte) (int, error) {

@@ -1,7 +1,6 @@
 package guard
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"io"
@@ -21,8 +20,6 @@ type relay struct {
 	out      output
 	scanner  scanner
 	messages messageFilter
-	// hasBegun is true once a byte of the body has been read.
-	hasBegun bool
 	// events is nil unless a client may read the reply as an event stream, and stream unless it is one.
 	events *eventFilter
 	stream *stream
@@ -43,17 +40,19 @@ func (x *exchange) newRelay(response *http.Response, f framing) *relay {
 	r := &relay{exchange: x, response: response}
 	r.out = output{send: r.send, share: g.memory.share(forHoldingBack)}
 	r.scanner = scanner{out: &r.out, newList: x.newList, shortensTTL: x.request.has(methodList)}
+	r.scanner.cutsOtherText = response.StatusCode < http.StatusMultipleChoices // no client takes a list from an error page
 	r.messages = enforcer{r}
 	if g.Audit {
-		r.scanner.out = &output{send: func([]byte) error { return nil }, share: g.memory.share(forHoldingBack)}
+		r.scanner.out = &output{send: sendToNobody, share: g.memory.share(forHoldingBack)}
 		r.messages = auditor{r}
+	}
+	if x.request.has(methodInitialize) {
+		r.messages = &opening{messageFilter: r.messages, read: g.noteCapabilities}
 	}
 	switch isShort := response.ContentLength >= 0 && response.ContentLength <= bufferBytes; {
 	case f == eventStream:
 		r.stream = &stream{relay: r}
-		if x.subscriptionID != nil {
-			r.messages = &subscription{messageFilter: r.messages, stream: r.stream}
-		}
+		r.messages = r.stream.listeningTo(r.messages)
 		r.events = &eventFilter{out: &r.out, messages: r.messages, rewriteEndpoint: r.stream.announceEndpoint}
 	case f == ambiguous:
 		r.events = &eventFilter{out: &r.out, messages: r.messages, hasBegun: true, isBareJSON: true}
@@ -140,10 +139,6 @@ func (r *relay) filter(p []byte) error {
 	if r.events != nil {
 		return r.events.write(p)
 	}
-	if !r.hasBegun && len(p) > 0 {
-		r.hasBegun = true
-		p = bytes.TrimPrefix(p, []byte("\uFEFF"))
-	}
 	r.messages.write(p)
 	return nil
 }
@@ -179,21 +174,16 @@ func (r *relay) finish() error {
 	return r.out.err
 }
 
-// finishJSON refuses a reply to a list request that is not valid, since a lenient client might find a list in it
-// that the scanner has not.
+// finishJSON gives an error that names the cause in place of a list that is not valid.
 func (r *relay) finishJSON() error {
 	if _, err := r.messages.endMessage(); err != nil {
 		return err
 	}
-	isWhole := r.hasBegun && !r.out.hasSent
-	switch status := r.response.StatusCode; {
-	case !r.request.has(methodList), !isWhole, r.out.isJSON():
-	case status >= http.StatusMultipleChoices: // such as a login page
-	case status != http.StatusAccepted:
+	// An HTTP+SSE server says "Accepted", and a login page is no list either.
+	status := r.response.StatusCode
+	isList := r.request.has(methodList) && status < http.StatusMultipleChoices && status != http.StatusAccepted
+	if isList && r.out.size > 0 && !r.out.hasSent && !r.out.isJSON() {
 		return r.guard.unlessAudit(errUnreadableList)
-	// An HTTP+SSE server says "Accepted", and sends the list on its stream.
-	case !r.guard.Audit:
-		r.out.discard()
 	}
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"mime"
 	"net/http"
+	"path"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -24,6 +25,9 @@ type request struct {
 	share *share
 	// hasForeignHost is true if the request may be DNS rebinding. In an audit it keeps its Host, for the server to judge.
 	hasForeignHost bool
+	// isOverSSE is true for a request of HTTP+SSE. stream is that of its session, if it goes through this guard.
+	isOverSSE bool
+	stream    *stream
 
 	messages []Message
 	isBatch  bool
@@ -48,6 +52,15 @@ func (r *request) isAt(paths ...string) bool {
 	})
 }
 
+// isForOAuth also takes a client's update of its registration, which RFC 7592 has it put below the endpoint.
+func (r *request) isForOAuth(paths []string) bool {
+	parent := path.Dir(path.Clean(r.URL.Path))
+	return r.isAt(paths...) || r.Method == http.MethodPut && slices.Contains(paths, parent)
+}
+
+// endpointPath is where the server is taken to serve Streamable HTTP.
+func (g *Guard) endpointPath() string { return cmp.Or(g.Upstream.Path, "/mcp") }
+
 func (r *request) acceptsEventStream() bool {
 	return strings.Contains(strings.ToLower(strings.Join(r.Header["Accept"], ",")), eventStreamType)
 }
@@ -69,7 +82,7 @@ func (g *Guard) parse(r *request) *refusal {
 	if refused != nil {
 		return refused
 	}
-	if r.isAt(g.OAuthPaths...) && isOAuthBody(mediaType, r.body) {
+	if r.isForOAuth(g.OAuthPaths) && isOAuthBody(mediaType, r.body) {
 		return nil
 	}
 	if mediaType == formType {
@@ -106,7 +119,7 @@ func isEmptyObject(body []byte) bool {
 func (g *Guard) checkEmpty(r *request) *refusal {
 	isHarmless := slices.Contains(
 		[]string{http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodDelete}, r.Method)
-	isKnownPath := r.isAt(cmp.Or(g.Upstream.Path, "/mcp")) || r.isAt(g.OAuthPaths...)
+	isKnownPath := r.isAt(g.endpointPath()) || r.isAt(g.OAuthPaths...)
 	asksForChallenge := r.Method == http.MethodPost && (len(r.body) > 0 || isKnownPath)
 	if !isHarmless && !asksForChallenge {
 		return &refusal{reason: unreadable, message: errNotJSONRPC.Error()}

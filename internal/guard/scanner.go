@@ -4,7 +4,10 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
+	"regexp"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -13,6 +16,7 @@ import (
 var (
 	errUnreadableList = errors.New("the server's list cannot be read, so it cannot be filtered")
 	errLongList       = errors.New("the server's list is over the limit of 32 MiB, so it cannot be filtered")
+	errNotJSON        = errors.New("the server's reply is not JSON, so it cannot be filtered")
 )
 
 // scanner passes JSON-RPC messages on as their bytes arrive, but gives the array result.tools to a listFilter.
@@ -25,6 +29,9 @@ type scanner struct {
 	// shortensTTL keeps result.ttlMs under ten seconds.
 	// The server's value says nothing of when the catalog will change.
 	shortensTTL bool
+	// cutsOtherText ends text that is not JSON before its next brace, since a lenient client might find a list there.
+	// Other such text passes, like the keep-alives of some streams.
+	cutsOtherText bool
 	position
 }
 
@@ -36,6 +43,10 @@ type position struct {
 	lastString []byte
 	key        string
 	inResult   bool
+	// afterString is true if only white space has followed the last string.
+	afterString bool
+	// isOtherText is true from the first sign that the message is not JSON.
+	isOtherText bool
 
 	// id is the text of the message's ID, which inID says is being read.
 	id   []byte
@@ -77,11 +88,19 @@ func (s *scanner) write(p []byte) {
 	start := 0 // of the bytes that have not been passed on
 	for i := 0; i < len(p); {
 		switch {
+		case s.isOtherText && s.cutsOtherText:
+			harmless, _, hasBrace := bytes.Cut(p[i:], []byte{'{'})
+			s.pass(p[start : i+len(harmless)])
+			if hasBrace {
+				s.fail(errNotJSON)
+			}
+			return
 		case s.list != nil:
 			i += s.scanList(p[i:])
 			start = i
 		case s.depth > resultDepth:
 			i += s.skipNested(p[i:], resultDepth)
+			s.isOtherText = s.isLost
 		case s.inString:
 			i += s.scanString(p[i:])
 		case s.shortensTTL && s.isExcessTTL(p[i]):
@@ -149,7 +168,8 @@ func (s *scanner) scanStructure(b byte) {
 		return
 	}
 	key := s.key
-	s.key = ""
+	s.isOtherText = s.isOutOfPlace(b)
+	s.key, s.afterString = "", b == '"'
 	s.inID = s.inID && b != ',' && b != '}'
 	s.keepID([]byte{b})
 	switch b {
@@ -174,9 +194,25 @@ func (s *scanner) scanStructure(b byte) {
 	}
 }
 
+// isOutOfPlace reports whether a byte outside a string may mean to a lenient parser what it does not to the scanner.
+// Words are let through, since Python writes NaN, and so is a byte order mark.
+func (s *scanner) isOutOfPlace(b byte) bool {
+	switch {
+	case b == ':':
+		return !s.afterString
+	case b >= utf8.RuneSelf:
+		return s.depth > 0
+	}
+	return !unicode.IsLetter(rune(b)) && strings.IndexByte(`"{}[],+-.0123456789`, b) < 0
+}
+
+// foreignEscape matches a string with an escape that JSON lacks, such as \x74.
+var foreignEscape = regexp.MustCompile(`^([^\\]|\\.)*\\[^"\\/bfnrtu]`)
+
 // beginValue is called at a colon.
 func (s *scanner) beginValue() {
-	unquoted, _ := jsontext.AppendUnquote(nil, s.lastString) // one that was cut short is no key of ours
+	unquoted, err := jsontext.AppendUnquote(nil, s.lastString) // one that was cut short is no key of ours
+	s.isOtherText = s.isOtherText || err != nil && foreignEscape.Match(s.lastString)
 	s.key = string(unquoted)
 	s.inID = s.depth == 1 && s.key == "id" && s.id == nil
 	s.hasMethod = s.hasMethod || s.depth == 1 && s.key == "method"

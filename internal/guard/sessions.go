@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"net/http"
 	"net/url"
 	"strings"
 	"sync"
@@ -39,13 +40,24 @@ func endpointsOf(target *url.URL) []endpoint {
 	return all
 }
 
-// streamOf returns the stream that carries the replies to a request of HTTP+SSE, or nil for any other request.
+// findStream reports whether a request is one of HTTP+SSE, and returns the stream for its replies if that is known.
+func (g *Guard) findStream(r *request) (open *stream, isOverSSE bool) {
+	isStreamable := r.Header.Get(wire.MethodHeader) != "" || r.Header.Get(wire.SessionHeader) != ""
+	hasQuery := r.URL.RawQuery != ""
+	// An endpoint that names no session may also be that of Streamable HTTP.
+	if r.Method != http.MethodPost || isStreamable && !hasQuery {
+		return nil, false
+	}
+	if open := g.sessions.streamOf(r); open != nil {
+		return open, true
+	}
+	// A client of Streamable HTTP must accept a stream in reply.
+	return nil, !isStreamable && !r.acceptsEventStream() && (hasQuery || !r.isAt(g.endpointPath()))
+}
+
+// streamOf returns the stream that has announced a request's URL as its endpoint, or nil.
 // Without a query, one of the two paths must end with the whole of the other, since any segment may name the session.
 func (s *sessions) streamOf(r *request) *stream {
-	// An endpoint that names no session may also be that of Streamable HTTP.
-	if r.URL.RawQuery == "" && r.Header.Get(wire.MethodHeader)+r.Header.Get(wire.SessionHeader) != "" {
-		return nil
-	}
 	requested := endpointsOf(r.URL)
 	var keys []endpoint
 	for _, key := range requested {

@@ -28,6 +28,19 @@ type stream struct {
 	stopDraining func() bool
 }
 
+// listeningTo adds the filters that read what the guard must know of this kind of stream.
+func (s *stream) listeningTo(messages messageFilter) messageFilter {
+	r := s.relay
+	switch {
+	case r.subscriptionID != nil:
+		return &opening{messageFilter: messages, read: s.noteAcknowledgement}
+	case r.request.Method == http.MethodGet && !r.guard.Audit:
+		read := func(message []byte) bool { return !s.hasEndpoint.Load() || r.guard.noteCapabilities(message) }
+		return &echoFilter{messageFilter: &opening{messageFilter: messages, read: read}, stream: s}
+	}
+	return messages
+}
+
 func (s *stream) open() {
 	r, g := s.relay, s.relay.guard
 	s.isOpen = r.response.StatusCode == http.StatusOK

@@ -30,6 +30,28 @@ func TestGuardBehindAnIngressThatStripsAPrefix(t *testing.T) {
 	}
 }
 
+func TestGuardsThatShareASessionOfHTTPSSE(t *testing.T) {
+	t.Parallel()
+	s := python.serveWith(t, "sse-under-prefix", guardedFile)
+	admitted := definitionsNamed(t, "changed")
+	forStreams, forPosts := s.behindGuard(t, admitted), s.behindGuard(t, admitted)
+	const strip = " rewrite ^/prefix(/.*)$ $1 break;"
+	posts := " if ($request_method = POST) {" + strip + " proxy_pass " + strings.TrimSuffix(
+		forPosts.url,
+		"/mcp",
+	) + "; }"
+	ingress := behindNginx(t, nginxStreamSettings+posts+strip, forStreams)[0]
+	ingress.url = strings.Replace(ingress.url, "/mcp", "/prefix/mcp", 1)
+
+	got := python.startClient(t).use(t, ingress, job{
+		Version: legacyVersions[0], SSE: true, Calls: []jobCall{{"excluded", object{}}, {"changed", object{}}},
+	})
+	if len(got.Results) != 2 || !strings.Contains(got.Results[0].Error, "not admitted") ||
+		got.Results[1].Text != "ran" {
+		t.Errorf("got %+v", got)
+	}
+}
+
 func definitionsNamed(t *testing.T, names ...string) (found []string) {
 	for _, definition := range definitions(t, guardedFile) {
 		if slices.Contains(names, wire.NameOf(definition)) {
