@@ -286,6 +286,8 @@ func TestRefusalsExplainThemselves(t *testing.T) {
 		{mcptest.Status(429), failure.RateLimited, "rate limit"},
 		{answering(502, "Content-Type", "text/plain", "MARKED"), failure.ServerError, "502"},
 		{answering(200, "Content-Type", "text/html", "<form>MARKED"), failure.LoginPage, "login"},
+		{answering(200, "Content-Type", "application/json", `{"jsonrpc":"2.0","MARKED":NaN}`), failure.NotMCP, "byte 26"},
+		{answering(200, "Content-Type", eventStream, `data: {"jsonrpc":"2.0","a":NaN}`+"\n\n"), failure.NotMCP, "byte 21"},
 		{answering(200, "Content-Type", "application/json", `{"status":"MARKED"}`), failure.NotMCP, "MCP endpoint"},
 		{
 			result(`{"supportedVersions":["2026-07-28"],"capabilities":{"prompts":{}}}`), failure.NoToolsCapability,

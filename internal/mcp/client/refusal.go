@@ -69,6 +69,10 @@ func (c *Client) explainOddSuccess(reply *Reply, answer string) error {
 		return failure.New(failure.NotMCP,
 			"%s, but the id of the result is missing or differs from that of the request. "+
 				"Make the server copy the request's id.", answer)
+	case reply.brokenAt > 0:
+		return failure.New(failure.NotMCP,
+			"%s, but its message is not valid JSON at byte %d, so most clients cannot read any of it. "+
+				"Python's json.dumps causes this if a definition holds NaN or Infinity.", answer, reply.brokenAt)
 	case reply.isMerelyAccepted():
 		return failure.New(failure.NotMCP,
 			"%s and no reply. It probably sends replies on a GET stream, which Streamable HTTP does not allow. "+

@@ -3,6 +3,7 @@ package client
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
 	"mime"
@@ -11,6 +12,7 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/mcpadmit/mcpadmit/internal/canonical"
 	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
@@ -28,7 +30,9 @@ type Reply struct {
 	// hasEndpoint holds for a stream that began as HTTP+SSE does,
 	// and hasOtherID for a result that answers another request.
 	hasEndpoint, hasOtherID bool
-	onDecode                DecodeHook
+	// brokenAt is where a message stops being JSON, or zero.
+	brokenAt int64
+	onDecode DecodeHook
 }
 
 // RPCError is a JSON-RPC error.
@@ -117,7 +121,7 @@ func (r *Reply) await(events *eventReader, id int64, answer func([]byte)) error 
 	for {
 		next, err := events.next()
 		switch {
-		case errors.Is(err, io.EOF) && r.hasOtherID && events.position.lastID == "":
+		case errors.Is(err, io.EOF) && (r.hasOtherID || r.brokenAt > 0) && events.position.lastID == "":
 			return nil
 		case errors.Is(err, io.EOF):
 			return io.ErrUnexpectedEOF
@@ -145,6 +149,7 @@ func (r *Reply) accept(data []byte, id int64) (bool, error) {
 	}
 	fields, ok := members(data, "id", "result", "error")
 	if !ok {
+		r.brokenAt = cmp.Or(r.brokenAt, syntaxErrorIn(data))
 		return false, nil
 	}
 	// Servers give the ID back as a string, or as 2.0.
@@ -164,4 +169,17 @@ func (r *Reply) accept(data []byte, id int64) (bool, error) {
 		r.hasOtherID = true
 	}
 	return r.Error != nil || r.Result != nil, nil
+}
+
+// syntaxErrorIn returns the offset at which a JSON-RPC message is invalid. It is zero for one that is only cut short.
+func syntaxErrorIn(data []byte) int64 {
+	if !bytes.Contains(data, []byte(`"jsonrpc"`)) {
+		return 0
+	}
+	err := jsontext.NewDecoder(bytes.NewBuffer(data), canonical.Lenient...).SkipValue()
+	var invalid *jsontext.SyntacticError
+	if !errors.As(err, &invalid) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return 0
+	}
+	return invalid.ByteOffset
 }
