@@ -30,6 +30,19 @@ func alternativesTo(tool *Tool, versions []served) []catalog.Alternative {
 	return alternatives[:min(len(alternatives), v1alpha1.MaxDigestsPerTool)]
 }
 
+// headersOf returns those of the tool's definition or alternative with a digest, or nil.
+func (t *Tool) headersOf(digest string) []catalog.Header {
+	if t.Digest == digest {
+		return t.CatalogHeaders()
+	}
+	for _, alternative := range t.Alternatives {
+		if alternative.Digest == digest {
+			return alternative.Headers
+		}
+	}
+	return nil
+}
+
 // otherDefinitions returns the alternatives that the policy still allows, and the approved digests beside them.
 func (p *Policy) otherDefinitions(tool *Tool) (alternatives []catalog.Alternative, approved []string) {
 	if !tool.Admitted {

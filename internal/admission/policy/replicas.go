@@ -15,7 +15,7 @@ type Replica struct {
 	// What they have not shown yet does not count against a tool.
 	Unfinished bool
 	// Excused is true if it has been probed, and cannot be again for a cause that lies with another replica.
-	// The want of evidence does not count against a definition that the previous verdict has.
+	// For want of evidence, a definition that the previous verdict has keeps what probes had shown of it.
 	Excused bool
 }
 
@@ -96,6 +96,9 @@ func isUnprobed(tool Tool) bool { return len(tool.Headers) > 0 && tool.Enforceme
 func servedByItem(p *Policy, before map[rule.Item]*Tool, replicas []Replica) map[rule.Item][]served {
 	byItem := map[rule.Item][]served{}
 	for _, replica := range replicas {
+		if replica.Excused {
+			replica.Tools = withEarlierEvidence(replica.Tools, before)
+		}
 		alone := Decide(p, Observation{Endpoints: []Endpoint{replica.Endpoint}})
 		for i, judged := range alone.Tools {
 			item := judged.Item()
@@ -114,6 +117,41 @@ func servedByItem(p *Policy, before map[rule.Item]*Tool, replicas []Replica) map
 		}
 	}
 	return byItem
+}
+
+// withEarlierEvidence gives the unverified definitions that were admitted their enforcement and probe findings back.
+// It takes nothing else from the previous verdict, which may be a restored one.
+func withEarlierEvidence(tools []Tool, before map[rule.Item]*Tool) []Tool {
+	tools = slices.Clone(tools)
+	for i, tool := range tools {
+		old := before[tool.Item()]
+		if old == nil || !old.Admitted || !lacksOnlyEvidence(&tool) {
+			continue
+		}
+		headers := old.headersOf(tool.Digest)
+		if len(headers) != len(tool.Headers) {
+			continue
+		}
+		tool.Enforcement = nil
+		for _, header := range headers {
+			tool.Enforcement = append(tool.Enforcement, header.Enforcement)
+		}
+		tool.Findings = slices.DeleteFunc(slices.Clone(tool.Findings), isProbed)
+		for _, finding := range old.Findings {
+			if isProbed(finding) {
+				tool.Tool = *tool.With(finding.OnNoPod())
+			}
+		}
+		tools[i] = tool
+	}
+	return tools
+}
+
+func isProbed(f rule.Finding) bool { return f.Kind() == rule.Probed }
+
+func lacksOnlyEvidence(tool *Tool) bool {
+	isOtherResult := func(f rule.Finding) bool { return isProbed(f) && f.Rule != rule.HeaderUnverified.Name }
+	return tool.Has(rule.HeaderUnverified) && !slices.ContainsFunc(tool.Findings, isOtherResult)
 }
 
 // combineTool picks the definition with the worst verdict, or else the one that the catalog has.

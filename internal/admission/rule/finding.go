@@ -3,6 +3,7 @@ package rule
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -54,6 +55,14 @@ func (f Finding) WithFix(advice string) Finding {
 // OnPod returns the finding with the name of the pod that it is about.
 func (f Finding) OnPod(pod string) Finding {
 	f.Problem = safetext.Bound("Pod "+pod+": "+f.Problem, MaxMessageBytes)
+	return f
+}
+
+var podPrefix = regexp.MustCompile(`^Pod \S+: `)
+
+// OnNoPod undoes OnPod.
+func (f Finding) OnNoPod() Finding {
+	f.Problem = podPrefix.ReplaceAllString(f.Problem, "")
 	return f
 }
 

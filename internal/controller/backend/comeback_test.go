@@ -43,6 +43,18 @@ func TestRevisionStaysHeldWhileItsPodsComeAndGo(t *testing.T) {
 			s.exclude()
 			return "v2-b"
 		},
+		"a pod with another fault comes between while the tool is filtered": func(s *simulation) string {
+			s.exclude("b")
+			s.removePods("v2-a")
+			s.addPod("v2-b", serving(mcptest.Annotated("a"), mcptest.BadAnnotation("b")), true)
+			s.run(time.Minute)
+			s.restart()
+			s.removePods("v2-b")
+			s.addPod("v2-c", lax, true)
+			s.run(time.Minute)
+			s.exclude()
+			return "v2-c"
+		},
 		"the manager restarts while the pod is down and the tool is filtered": func(s *simulation) string {
 			s.exclude("b")
 			s.takeDown("v2-a")
@@ -261,6 +273,28 @@ func TestHaltOnAnotherRevisionExcusesOnlyTheDefinitionsOfTheCatalog(t *testing.T
 		s.restart()
 		s.run(time.Hour)
 		s.expectAdmitted("a")
+	})
+}
+
+func TestCatalogFollowsTheServerAfterARestoreInAHalt(t *testing.T) {
+	t.Parallel()
+	a, p := mcptest.Annotated("a"), mcptest.Plain("p", "new")
+	simulatePods(t, serving(a, mcptest.Plain("p", "old"), mcptest.Plain("q", "")), "a p q", func(s *simulation) {
+		s.addPods(serving(mcptest.Described(a, "canary")), "canary-a")
+		s.run(time.Minute)
+		s.haltOnAHeldPod()
+		s.restoreFromBackup()
+		s.run(time.Hour)
+		s.catalogs = nil
+		s.run(24 * time.Hour)
+		s.expectNoCatalogWrite()
+		s.expectAdmitted("a p q")
+
+		s.setOldPods(serving(a, p))
+		s.run(time.Hour)
+		s.expect("exported", s.exported(), "confirmed a p")
+		s.expect("the digest of p", s.published.Verdict.Tools[1].Digest, digestOf(p))
+		s.expect("the enforcement of a", s.published.Verdict.Tools[0].Enforcement, "[Enforced]")
 	})
 }
 

@@ -45,7 +45,7 @@ func (d *decision) decideGates() {
 		}
 		d.next.heldFor[r.pod.Revision] = d.last.heldFor[r.pod.Revision]
 		if lost := faults[r.pod.Revision].lost; len(lost) > 0 {
-			d.next.heldFor[r.pod.Revision] = lost
+			d.next.heldFor[r.pod.Revision] = d.withProbeFaults(lost, r.pod.Revision)
 		}
 		if !r.pod.Running {
 			continue
@@ -67,6 +67,19 @@ func (d *decision) decideGates() {
 		}
 		d.next.gates = append(d.next.gates, gate)
 	}
+}
+
+// withProbeFaults keeps what probes found of a revision's tools in place of a fault that has kept them from a new probe.
+func (d *decision) withProbeFaults(lost []policy.Tool, revision string) []policy.Tool {
+	heldFor := d.heldForRevision(revision)
+	lost = slices.Clone(lost)
+	for i, tool := range lost {
+		earlier := heldFor[tool.Item()]
+		if earlier != nil && earlier.Cause().Kind() == rule.Probed && tool.Enforcement == nil {
+			lost[i] = *earlier
+		}
+	}
+	return lost
 }
 
 func open(reason, message string) Gate { return Gate{Open: true, Reason: reason, Message: message} }

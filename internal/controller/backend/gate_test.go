@@ -422,15 +422,12 @@ func TestSuspectedRunOnAHeldPodCostsTheProvenRevisionNothing(t *testing.T) {
 					lose()
 					s.run(time.Hour)
 					s.expectAdmitted("a b")
-					s.expectInMessage("Ready", "probes wait for a person")
+					s.expectCondition("Ready", "True/CatalogPublished")
 				}
 				s.expectExports()
 				s.expectCondition("HeadersEnforced", "Unknown/ProbeMayHaveRun")
 				s.expect("calls",
 					s.pods["v1-a"].CallsTo("a")+s.pods["v1-b"].CallsTo("a")+s.pods["v1-c"].CallsTo("a"), calls)
-				s.requestCheck()
-				s.run(time.Minute)
-				s.expectCondition("Ready", "True/CatalogPublished")
 			})
 		})
 	}

@@ -206,6 +206,7 @@ func TestRestoreAfterASuspectedRunTakesNoToolBeforeItsEvidenceExpires(t *testing
 			s.restoreFromBackup()
 			s.run(10 * time.Minute)
 			s.expectAdmitted(before)
+			s.expectInMessage("Ready", "probes wait for a person")
 			s.run(11 * time.Minute)
 			s.expectCondition("Ready", "True/CatalogPublished")
 			s.expectAdmitted(left)
