@@ -62,8 +62,10 @@ type Alternative struct {
 	Digest string `json:"digest"`
 	// Outline, if set, is a digest that ignores the output schema and the order of sets. The guard knows the
 	// definition by it where a replica sorts otherwise, or an SDK changes that schema for older callers.
-	Outline string   `json:"outline,omitempty"`
-	Headers []Header `json:"headers"`
+	Outline string `json:"outline,omitempty"`
+	// OutputOutline is a like digest of the output schema alone. It is set with Outline, if there is such a schema.
+	OutputOutline string   `json:"outputOutline,omitempty"`
+	Headers       []Header `json:"headers"`
 }
 
 // Header is an argument that clients mirror into the header "Mcp-Param-" + Name.

@@ -34,7 +34,7 @@ func (b Backend) Payload(definitions ...string) store.Payload {
 	for _, definition := range b.Alternatives {
 		alternative, tool := catalog.Alternative{}, &checked.Verdict.Tools[0]
 		alternative.Digest, _ = catalog.Digest([]byte(definition))
-		alternative.Outline, _ = rule.Unordered([]byte(definition))
+		alternative.Outline, alternative.OutputOutline = rule.Unordered([]byte(definition))
 		tool.Alternatives = append(tool.Alternatives, alternative)
 	}
 	atHand := checked.Definition

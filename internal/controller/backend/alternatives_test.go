@@ -8,6 +8,8 @@ import (
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
 	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
+	"github.com/mcpadmit/mcpadmit/internal/format/store"
+	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 	"github.com/mcpadmit/mcpadmit/test/mcptest"
 )
 
@@ -126,5 +128,26 @@ func TestAnAlternativeThatAValidationCannotJudgeLeavesTheCatalog(t *testing.T) {
 		s.govern(validating("tool.description == 'older'"))
 		s.expectAdmitted("a")
 		s.expectOthers(nil, nil)
+	})
+}
+
+func TestRestoredOutlinesAreNotBelieved(t *testing.T) {
+	older, newer := mcptest.Plain("a", "older"), mcptest.Plain("a", "newer")
+	simulatePods(t, serving(older), "a", func(s *simulation) {
+		s.addPods(serving(newer), "v2-a")
+		s.run(time.Minute)
+		name, digest := catalog.ConfigMapName(orders.Name), s.published.Digest
+		s.published.Verdict.Tools[0].Alternatives[0].Outline, _ = rule.Unordered([]byte(mcptest.Plain("a", "forged")))
+		forged, payload := store.Encode(
+			orders,
+			s.published.Verdict,
+			s.published.Memory,
+			s.api.payload(name).Definitions(),
+		)
+		s.api.configMaps[name].Data, s.api.configMaps[name].BinaryData = payload.Data, payload.BinaryData
+		s.published = forged
+		s.restoreFromBackup()
+		s.run(time.Minute)
+		s.expect("the catalog", s.published.Digest, digest)
 	})
 }

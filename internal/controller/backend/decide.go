@@ -32,6 +32,8 @@ type verdicts struct {
 	expired bool
 	// lacking holds the digests of the tools that wait because their definitions must be listed again.
 	lacking map[string]bool
+	// outlines holds those of the alternatives, by digest. They are never restored, since they could be forged.
+	outlines map[string]outlines
 
 	gates []Gate
 	// heldFor holds, by revision, the tools for which its pods were held back.
@@ -220,21 +222,22 @@ func (d *decision) withDefinitions(verdict policy.Verdict, definitions store.Def
 	return policy.Postpone(d.policy, d.last.Verdict, verdict, waiting)
 }
 
+// outlines are the digests by which the guard knows a definition whose sets come in any order.
+type outlines struct{ tool, output string }
+
 // outlineAlternatives reads each definition once, so that the catalog does not change when the cache drops it.
 func (d *decision) outlineAlternatives(definitions store.Definitions) {
-	known := map[string]string{}
-	for _, tool := range d.last.Tools {
-		for _, alternative := range tool.Alternatives {
-			known[alternative.Digest] = alternative.Outline
-		}
-	}
+	d.next.outlines = map[string]outlines{}
 	for _, tool := range d.next.Tools {
-		for i, alternative := range tool.Alternatives {
-			outline := known[alternative.Digest]
-			if outline == "" {
-				outline, _ = rule.Unordered(definitions(&rule.Tool{Name: tool.Name, Digest: alternative.Digest}))
+		for i := range tool.Alternatives {
+			alternative := &tool.Alternatives[i]
+			found := d.last.outlines[alternative.Digest]
+			if found.tool == "" {
+				definition := definitions(&rule.Tool{Name: tool.Name, Digest: alternative.Digest})
+				found.tool, found.output = rule.Unordered(definition)
 			}
-			tool.Alternatives[i].Outline = outline
+			d.next.outlines[alternative.Digest] = found
+			alternative.Outline, alternative.OutputOutline = found.tool, found.output
 		}
 	}
 }

@@ -154,14 +154,14 @@ func substitute(c *catalog.Catalog, admitted catalog.Tool, listed []byte) Versio
 	outline, listedSchema := rule.Unordered(listed)
 	stored, isStored := c.Definition(admitted.Name)
 	storedOutline, storedSchema := rule.Unordered(stored)
-	isAlternative := slices.ContainsFunc(admitted.Alternatives, func(a catalog.Alternative) bool {
-		return a.Outline == outline
-	})
-	hasAdmittedOutline := outline != "" && (outline == storedOutline || isAlternative)
+	known := append(slices.Clip(admitted.Alternatives),
+		catalog.Alternative{Outline: storedOutline, OutputOutline: storedSchema})
+	hasOutline := func(a catalog.Alternative) bool { return outline != "" && a.Outline == outline }
+	hasBoth := func(a catalog.Alternative) bool { return hasOutline(a) && a.OutputOutline == listedSchema }
 	switch {
-	case hasAdmittedOutline && listedSchema == storedSchema:
+	case slices.ContainsFunc(known, hasBoth):
 		return Version{Definition: listed} // only the order of a set differs
-	case hasAdmittedOutline:
+	case slices.ContainsFunc(known, hasOutline):
 		definition := canonical.Append(nil, without(parseObject(listed), outputSchema))
 		return Version{Definition: definition, Reason: OutputSchemaDiffers}
 	case !isStored:

@@ -284,7 +284,7 @@ func TestAnotherReplicasDefinitionIsKnownInAnyOrderAndWithoutItsOutputSchema(t *
 	c := catalogtest.Backend{Alternatives: []string{newer}}.Catalog(older)
 	reordered := tool(words, `,"required":["b","a"]`)
 	for listed, want := range map[string]string{
-		newer: newer, reordered: reordered, tool(words+output, `,"required":["b","a"]`): reordered,
+		newer: newer, reordered: reordered, tool(words+output, `,"required":["b","a"]`): tool(words+output, `,"required":["b","a"]`),
 		tool(words+`"outputSchema":{"title":"other"},`, `,"required":["b","a"]`): reordered,
 		tool(words, `,"required":["a","c"]`):                                     older, tool(`"title":"x",`+words, `,"required":["a","b"]`): older,
 	} {
