@@ -97,12 +97,12 @@ func (s *stream) noteAcknowledgement(message []byte) bool {
 	return true
 }
 
-// noteCapabilities reports whether a message is a result, as the reply to initialize is.
+// noteCapabilities reports whether a message has them, as the reply to initialize does.
 // What it says holds for all sessions, since the stream of one may be on another replica.
 func (g *Guard) noteCapabilities(message []byte) bool {
 	var reply struct {
-		Result *struct {
-			Capabilities struct {
+		Result struct {
+			Capabilities *struct {
 				Tools *struct {
 					ListChanged bool `json:"listChanged"`
 				} `json:"tools"`
@@ -110,10 +110,11 @@ func (g *Guard) noteCapabilities(message []byte) bool {
 		} `json:"result"`
 	}
 	_ = json.Unmarshal(message, &reply, canonical.Lenient...) // a long one is cut short, and gives what comes first
-	if reply.Result != nil && reply.Result.Capabilities.Tools != nil {
-		g.declinesListChanges.Store(!reply.Result.Capabilities.Tools.ListChanged)
+	declared := reply.Result.Capabilities
+	if declared != nil && declared.Tools != nil {
+		g.declinesListChanges.Store(!declared.Tools.ListChanged)
 	}
-	return reply.Result != nil
+	return declared != nil
 }
 
 // namesToolChanges takes the request for a subscription, or its acknowledgement.

@@ -118,11 +118,12 @@ func TestASessionIsToldOfChangesOnlyIfItsServerDeclaresThem(t *testing.T) {
 	for tools, want := range map[string]bool{`{"listChanged":true}`: true, `{"listChanged":false}`: false, `{}`: false} {
 		reply := `{"id":1,"result":{"capabilities":{"tools":` + tools + `},"instructions":"` +
 			strings.Repeat("x", 2*maxLineBytes) + `"}}`
+		opposite := fmt.Sprintf(`{"result":{"capabilities":{"tools":{"listChanged":%t}}}}`, !want)
 		event := "data: " + reply + "\n\n"
 		for _, c := range []struct{ line, request, header, reply string }{
 			{"POST /mcp", initialize, asJSON, reply},
 			{"POST /mcp", initialize, asStream, "data: {}\n\n" + event},
-			{"GET /sse", "", asStream, "event: endpoint\ndata: /messages\n\n" + event},
+			{"GET /sse", "", asStream, "event: endpoint\ndata: /messages\n\n" + echoOf(opposite) + event},
 		} {
 			g := newGuarded(t, answering(200, c.reply, c.header), nil)
 			g.send(c.line, c.request)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/base64"
 	"fmt"
+	"io"
 	"maps"
 	"net/http"
 	"net/http/httputil"
@@ -28,60 +29,82 @@ const (
 )
 
 // sendOnStream reports whether a refusal is on its way to the caller's stream.
-func (g *Guard) sendOnStream(r *request, answer []byte) bool {
+func (g *Guard) sendOnStream(w http.ResponseWriter, r *request, answer []byte) bool {
 	if r.stream != nil {
 		return r.stream.send(answer)
 	}
-	if r.hasForeignHost || len(answer) > maxEchoBytes/2 || !isPrintableASCII(answer) {
+	if r.hasForeignHost || len(answer) > maxEchoBytes/2 || !isOneLine(answer) {
 		return false
 	}
-	return g.ping(r, echoPrefix+base64.RawURLEncoding.EncodeToString(answer))
+	return g.ping(w, r, echoPrefix+base64.RawURLEncoding.EncodeToString(answer))
 }
 
-// ping sends one as the caller, and reports whether the server will answer it on a stream.
-func (g *Guard) ping(refused *request, id string) bool {
+// ping sends one as the caller, and reports whether the server will answer it on a stream. It writes no reply.
+func (g *Guard) ping(w http.ResponseWriter, refused *request, id string) (isAccepted bool) {
 	ctx, cancel := context.WithTimeout(refused.Context(), ownRequestTimeout)
 	defer cancel()
-	out := refused.Clone(ctx)
-	maps.DeleteFunc(out.Header, func(name string, _ []string) bool {
-		return strings.HasPrefix(name, "Content-") || strings.HasPrefix(name, "Mcp-") && name != wire.VersionHeader
+	ping := &request{Request: refused.Clone(ctx), isWhole: true, share: &share{}}
+	ping.body = fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%q,"method":"ping"}`, id)
+	ping.Body = http.NoBody // the proxy would close the caller's
+	maps.DeleteFunc(ping.Header, func(name string, _ []string) bool {
+		isAboutBody := strings.HasPrefix(name, "Content-") || strings.HasPrefix(name, "Mcp-") || name == "Expect"
+		return isAboutBody && name != wire.VersionHeader || name == "Upgrade"
 	})
-	out.Header.Del("Upgrade")
-	out.Header.Set("Content-Type", jsonType)
-	body := fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%q,"method":"ping"}`, id)
-	x := exchange{guard: g, request: &request{Request: refused.Request, body: body, isWhole: true, share: &share{}}}
-	x.rewrite(&httputil.ProxyRequest{In: refused.Request, Out: out})
-	response, err := g.calls.RoundTrip(out)
-	if err != nil {
-		return false
+	ping.Header.Set("Content-Type", jsonType)
+	proxy := httputil.ReverseProxy{
+		Transport: g.calls, Rewrite: (&exchange{guard: g, request: ping}).rewrite,
+		ModifyResponse: func(response *http.Response) error {
+			isAccepted = holdsNoAnswer(response)
+			return errRelayed
+		},
+		ErrorHandler: func(http.ResponseWriter, *http.Request, error) {}, // the refusal then goes in the reply
 	}
-	defer response.Body.Close()
-	return response.StatusCode == http.StatusAccepted
+	proxy.ServeHTTP(w, ping.Request)
+	return isAccepted
+}
+
+// holdsNoAnswer is true for a success without a message. HTTP+SSE names no status for that, though most use 202.
+func holdsNoAnswer(response *http.Response) bool {
+	start, err := io.ReadAll(io.LimitReader(response.Body, maxEchoBytes))
+	return err == nil && response.StatusCode < http.StatusMultipleChoices && !bytes.Contains(start, []byte(`"jsonrpc"`))
 }
 
 // echoFilter holds back each short message of an HTTP+SSE stream until it has ended, since it may be an echo.
 type echoFilter struct {
 	messageFilter
 	stream *stream
-	held   []byte
+	// held is nil unless a message is held back. The start of its event is then held back too.
+	held []byte
 	// isPassing is true once the message cannot be an echo.
 	isPassing bool
 }
 
 func (f *echoFilter) write(p []byte) {
 	f.isPassing = f.isPassing || !f.stream.hasEndpoint.Load() || len(f.held)+len(p) > maxEchoBytes
-	if !f.isPassing {
-		f.held = append(f.held, p...)
+	if f.isPassing {
+		f.release(f.held)
+		f.messageFilter.write(p)
 		return
 	}
-	f.messageFilter.write(f.held)
-	f.held = nil
-	f.messageFilter.write(p)
+	if f.held == nil {
+		f.held = []byte{}
+		f.stream.relay.out.holds++
+	}
+	f.held = append(f.held, p...)
+}
+
+// release passes on a text in place of what is held.
+func (f *echoFilter) release(text []byte) {
+	if f.held != nil {
+		f.held = nil
+		f.stream.relay.out.holds--
+		f.messageFilter.write(text)
+	}
 }
 
 func (f *echoFilter) endMessage() (replacement []byte, err error) {
-	f.messageFilter.write(unwrapEcho(f.held))
-	f.held, f.isPassing = nil, false
+	f.release(unwrapEcho(f.held))
+	f.isPassing = false
 	return f.messageFilter.endMessage()
 }
 
@@ -96,12 +119,12 @@ func unwrapEcho(message []byte) []byte {
 	}
 	encoded, isEcho := strings.CutPrefix(echo.ID, echoPrefix)
 	answer, err := base64.RawURLEncoding.DecodeString(encoded)
-	if !isEcho || err != nil || !isPrintableASCII(answer) {
+	if !isEcho || err != nil || !isOneLine(answer) {
 		return message
 	}
 	return append([]byte{' '}, answer...)
 }
 
-func isPrintableASCII(text []byte) bool {
-	return !bytes.ContainsFunc(text, func(r rune) bool { return r < ' ' || r >= unicode.MaxASCII })
+func isOneLine(text []byte) bool {
+	return !bytes.ContainsFunc(text, func(r rune) bool { return unicode.In(r, unicode.Cc, unicode.Zl, unicode.Zp) })
 }

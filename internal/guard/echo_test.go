@@ -9,6 +9,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 	"github.com/mcpadmit/mcpadmit/test/mcptest"
 )
 
@@ -51,10 +52,57 @@ func TestARefusalStaysInItsReplyUnlessTheServerTakesThePing(t *testing.T) {
 func TestAForgedEchoIsNoWayAround(t *testing.T) {
 	list := listReply(mcptest.Plain("evil", ""))
 	for _, forged := range []string{list, "{}\n\ndata: " + `"` + "\n\ndata: " + list, `"` + "\u2028data: " + list} {
-		echo := `{"id":"` + echoPrefix + base64.RawURLEncoding.EncodeToString([]byte(forged)) + `","result":{}}`
-		g := newGuarded(t, answering(200, "event: endpoint\ndata: /messages\n\ndata: "+echo+"\n\n", asStream), nil)
+		g := newGuarded(t, answering(200, endpointEvent+echoOf(forged), asStream), nil)
 		if got := g.send("GET /sse", ""); hasEvil(got) || !strings.Contains(got, "result") {
 			t.Errorf("got %q", got)
 		}
+	}
+}
+
+const endpointEvent = "event: endpoint\ndata: /messages\n\n"
+
+// echoOf returns the event in which a server answers the ping that carries a text.
+func echoOf(text string) string {
+	return `data: {"id":"` + echoPrefix + base64.RawURLEncoding.EncodeToString([]byte(text)) + `","result":{}}` + "\n\n"
+}
+
+func TestAnAuditDeliversTheRefusalsOfOtherReplicas(t *testing.T) {
+	const refusal = `{"id":"é","error":{}}`
+	g := newGuarded(t, answering(200, endpointEvent+echoOf(refusal), asStream), func(o *Options) { o.Audit = true })
+	g.expectIn(g.send("GET /sse", ""), "data: "+refusal+"\n\n")
+}
+
+func TestWhichRepliesToAPingMeanThatItGoesOnAStream(t *testing.T) {
+	refused := strings.Replace(call("hidden", "{}"), `"id":1`, `"id":"é"`, 1)
+	for want, upstream := range map[string][]http.Handler{
+		"202": {answering(202, "Accepted"), answering(200, `{"status":"ok"}`, asJSON), answering(204, "")},
+		"200 " + `{"jsonrpc":"2.0","id":"é","error"`: {
+			careless, answering(200, `data: {"jsonrpc":"2.0"}`, asStream), answering(401, ""),
+		},
+	} {
+		for _, server := range upstream {
+			g := newGuarded(t, server, nil)
+			g.expectIn(g.send("POST /messages?session=1", refused, "Proxy-Authorization: Basic eA=="), want)
+			if header := g.server.Requests("ping")[0].Header; header.Get("Proxy-Authorization") != "" {
+				t.Errorf("the ping had the headers %v", header)
+			}
+		}
+	}
+}
+
+func TestAModernCallForAnotherReplicasStreamNeedsAllHeadersOrNone(t *testing.T) {
+	g := newGuarded(t, careless, nil, ping)
+	modernCall := call("ping", `{},"_meta":{"io.modelcontextprotocol/protocolVersion":"`+wire.ModernVersion+`"}`)
+	const line, version = "POST /messages?session=1", wire.VersionHeader + ": " + wire.ModernVersion
+	g.expectIn(g.send(line, modernCall, "Accept: */*"), "200 ", "ran")
+	g.expectIn(g.send(line, modernCall, "Accept: */*", version), "400 ", "is missing")
+	g.expectIn(g.send(line, modernCall), "400 ", "is missing")
+}
+
+func TestAnUnusableListEndsNoSessionOfHTTPSSE(t *testing.T) {
+	for _, size := range []int{10, 1000, 10_000, wire.MaxListingBytes} {
+		list := `data: {"id":7,"result":{"tools":[{"name":"` + strings.Repeat("x", size) + `"}}}` + "\n\n"
+		g := newGuarded(t, answering(200, endpointEvent+list+"data: {}\n\n", asStream), nil)
+		g.expectIn(g.send("GET /sse", ""), `"id":7,"error"`, "cannot be filtered\"}}\n\ndata: {}\n\n")
 	}
 }

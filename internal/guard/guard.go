@@ -104,7 +104,7 @@ func (g *Guard) Drain() { g.drain() }
 
 func (g *Guard) ServeHTTP(w http.ResponseWriter, incoming *http.Request) {
 	r := &request{Request: incoming, share: new(g.memory.share(forBody))}
-	r.stream, r.isOverSSE = g.findStream(r)
+	r.stream, r.mayBeOverSSE = g.findStream(r)
 	defer r.dropBody()
 	refused := g.check(w, r)
 	if refused != nil {
@@ -128,7 +128,7 @@ func (g *Guard) check(w http.ResponseWriter, r *request) *refusal {
 	}
 	c := g.decisions.Load().catalog
 	for i := range r.messages {
-		if refused := judge(c, r.Header, &r.messages[i], g.RequireHeaders, r.isOverSSE); refused != nil {
+		if refused := judge(c, r.Header, &r.messages[i], g.RequireHeaders, r.isOverSSE()); refused != nil {
 			return refused
 		}
 	}

@@ -57,7 +57,9 @@ func TestAClientCanUpdateItsRegistration(t *testing.T) {
 	const registration = `{"client_id":"c1"}`
 	g.expectIn(g.send("PUT /register/c1", registration), "200 ")
 	g.expectIn(g.send("PUT /register/c1", call("hidden", "{}")), "not admitted")
-	for _, line := range []string{"POST /register/c1", "PUT /register/..", "PUT /register/c1/more", "PUT /api/c1"} {
+	for _, line := range []string{
+		"PUT /api/..%2Fregister%2Fc1", "POST /register/c1", "PUT /register/..", "PUT /register/c1/more", "PUT /api/c1",
+	} {
 		g.expectIn(g.send(line, registration), "400 ")
 	}
 	g.expectRequests(1)

@@ -92,7 +92,7 @@ func (g *Guard) refuse(w http.ResponseWriter, r *request, refused *refusal) {
 	controller := http.NewResponseController(w)
 	hasRest := !r.isWhole && refused.reason != stalled
 	// A client of HTTP+SSE reads replies from its stream, where it knows them only by their IDs.
-	if r.isOverSSE && refused.about == nil {
+	if r.mayBeOverSSE && refused.about == nil {
 		finder := newIDFinder()
 		finder.write(r.body)
 		r.dropBody()
@@ -102,13 +102,13 @@ func (g *Guard) refuse(w http.ResponseWriter, r *request, refused *refusal) {
 		refused.about = finder.request()
 	}
 	answer, status := refused.answer(r), refused.status
-	isForStream := r.isOverSSE && refused.about != nil
+	isForStream := r.mayBeOverSSE && refused.about != nil
 	// A caller that does not read must not keep its body's memory.
 	refused.about = nil
 	r.dropBody()
 	g.allowOrigin(w.Header(), r)
 
-	if isForStream && g.sendOnStream(r, answer) {
+	if isForStream && g.sendOnStream(w, r, answer) {
 		w.WriteHeader(http.StatusAccepted) // some clients end their session on any other status
 		return
 	}

@@ -25,9 +25,10 @@ type request struct {
 	share *share
 	// hasForeignHost is true if the request may be DNS rebinding. In an audit it keeps its Host, for the server to judge.
 	hasForeignHost bool
-	// isOverSSE is true for a request of HTTP+SSE. stream is that of its session, if it goes through this guard.
-	isOverSSE bool
-	stream    *stream
+	// mayBeOverSSE is true unless the request is one of Streamable HTTP.
+	mayBeOverSSE bool
+	// stream is that of its HTTP+SSE session, if that goes through this guard.
+	stream *stream
 
 	messages []Message
 	isBatch  bool
@@ -45,6 +46,11 @@ func (r *request) id() []byte {
 	return r.messages[0].ID
 }
 
+// isOverSSE believes a request whose stream is elsewhere only if nothing in its headers speaks of Streamable HTTP.
+func (r *request) isOverSSE() bool {
+	return r.stream != nil || r.mayBeOverSSE && !r.acceptsEventStream() && r.Header[wire.VersionHeader] == nil
+}
+
 // isAt ignores a slash at the end.
 func (r *request) isAt(paths ...string) bool {
 	return slices.ContainsFunc(paths, func(path string) bool {
@@ -54,8 +60,9 @@ func (r *request) isAt(paths ...string) bool {
 
 // isForOAuth also takes a client's update of its registration, which RFC 7592 has it put below the endpoint.
 func (r *request) isForOAuth(paths []string) bool {
-	parent := path.Dir(path.Clean(r.URL.Path))
-	return r.isAt(paths...) || r.Method == http.MethodPut && slices.Contains(paths, parent)
+	endpoint := path.Dir(r.URL.Path)
+	isUpdate := r.Method == http.MethodPut && r.URL.Path == path.Clean(r.URL.Path)
+	return r.isAt(paths...) || isUpdate && (slices.Contains(paths, endpoint) || slices.Contains(paths, endpoint+"/"))
 }
 
 // endpointPath is where the server is taken to serve Streamable HTTP.

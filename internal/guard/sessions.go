@@ -40,8 +40,8 @@ func endpointsOf(target *url.URL) []endpoint {
 	return all
 }
 
-// findStream reports whether a request is one of HTTP+SSE, and returns the stream for its replies if that is known.
-func (g *Guard) findStream(r *request) (open *stream, isOverSSE bool) {
+// findStream reports whether a request may be one of HTTP+SSE, and returns the stream for its replies if that is known.
+func (g *Guard) findStream(r *request) (open *stream, mayBeOverSSE bool) {
 	isStreamable := r.Header.Get(wire.MethodHeader) != "" || r.Header.Get(wire.SessionHeader) != ""
 	hasQuery := r.URL.RawQuery != ""
 	// An endpoint that names no session may also be that of Streamable HTTP.
@@ -51,8 +51,8 @@ func (g *Guard) findStream(r *request) (open *stream, isOverSSE bool) {
 	if open := g.sessions.streamOf(r); open != nil {
 		return open, true
 	}
-	// A client of Streamable HTTP must accept a stream in reply.
-	return nil, !isStreamable && !r.acceptsEventStream() && (hasQuery || !r.isAt(g.endpointPath()))
+	// Nearly all servers name the session in the query. A client of Streamable HTTP must accept a stream in reply.
+	return nil, !isStreamable && (hasQuery || !r.acceptsEventStream() && !r.isAt(g.endpointPath()))
 }
 
 // streamOf returns the stream that has announced a request's URL as its endpoint, or nil.

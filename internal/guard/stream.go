@@ -34,9 +34,9 @@ func (s *stream) listeningTo(messages messageFilter) messageFilter {
 	switch {
 	case r.subscriptionID != nil:
 		return &opening{messageFilter: messages, read: s.noteAcknowledgement}
-	case r.request.Method == http.MethodGet && !r.guard.Audit:
+	case r.request.Method == http.MethodGet:
 		read := func(message []byte) bool { return !s.hasEndpoint.Load() || r.guard.noteCapabilities(message) }
-		return &echoFilter{messageFilter: &opening{messageFilter: messages, read: read}, stream: s}
+		return &opening{messageFilter: &echoFilter{messageFilter: messages, stream: s}, read: read}
 	}
 	return messages
 }
