@@ -286,8 +286,8 @@ func TestRefusalsExplainThemselves(t *testing.T) {
 		{mcptest.Status(429), failure.RateLimited, "rate limit"},
 		{answering(502, "Content-Type", "text/plain", "MARKED"), failure.ServerError, "502"},
 		{answering(200, "Content-Type", "text/html", "<form>MARKED"), failure.LoginPage, "login"},
-		{answering(200, "Content-Type", "application/json", `{"jsonrpc":"2.0","MARKED":NaN}`), failure.NotMCP, "byte 26"},
-		{answering(200, "Content-Type", eventStream, `data: {"jsonrpc":"2.0","a":NaN}`+"\n\n"), failure.NotMCP, "byte 21"},
+		{answering(200, "Content-Type", "application/json", `{"jsonrpc":"2.0","result":MARKED}`), failure.NotMCP, "byte 26"},
+		{answering(200, "Content-Type", eventStream, `data: {"jsonrpc":"2.0","result":NaN}`+"\n\n"), failure.NotMCP, "byte 26"},
 		{answering(200, "Content-Type", "application/json", `{"status":"MARKED"}`), failure.NotMCP, "MCP endpoint"},
 		{
 			result(`{"supportedVersions":["2026-07-28"],"capabilities":{"prompts":{}}}`), failure.NoToolsCapability,
@@ -372,4 +372,20 @@ func TestDecodingIsReportedOnEveryTransport(t *testing.T) {
 			t.Errorf("%s: %d decodings, %v", name, decodings.Load(), err)
 		}
 	}
+}
+
+func TestAResultThatIsNotJSONEndsTheWaitOnAStreamOfHTTPSSE(t *testing.T) {
+	expectFailure(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case r.URL.Path == "/messages":
+			w.WriteHeader(http.StatusAccepted)
+		case r.Method == http.MethodPost:
+			w.WriteHeader(http.StatusMethodNotAllowed)
+		default:
+			w.Header().Set("Content-Type", eventStream)
+			fmt.Fprint(w, "event: endpoint\ndata: /messages\n\n", `data: {"jsonrpc":"2.0","result":NaN}`, "\n\n")
+			_ = http.NewResponseController(w).Flush()
+			mcptest.Hang(w, r)
+		}
+	}), failure.NotMCP, "byte 26")
 }

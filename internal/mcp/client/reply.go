@@ -3,7 +3,6 @@ package client
 import (
 	"bufio"
 	"bytes"
-	"cmp"
 	"errors"
 	"io"
 	"mime"
@@ -30,7 +29,7 @@ type Reply struct {
 	// hasEndpoint holds for a stream that began as HTTP+SSE does,
 	// and hasOtherID for a result that answers another request.
 	hasEndpoint, hasOtherID bool
-	// brokenAt is where a message stops being JSON, or zero.
+	// brokenAt is where a result stops being JSON, or zero.
 	brokenAt int64
 	onDecode DecodeHook
 }
@@ -121,7 +120,7 @@ func (r *Reply) await(events *eventReader, id int64, answer func([]byte)) error 
 	for {
 		next, err := events.next()
 		switch {
-		case errors.Is(err, io.EOF) && (r.hasOtherID || r.brokenAt > 0) && events.position.lastID == "":
+		case errors.Is(err, io.EOF) && r.hasOtherID && events.position.lastID == "":
 			return nil
 		case errors.Is(err, io.EOF):
 			return io.ErrUnexpectedEOF
@@ -149,8 +148,8 @@ func (r *Reply) accept(data []byte, id int64) (bool, error) {
 	}
 	fields, ok := members(data, "id", "result", "error")
 	if !ok {
-		r.brokenAt = cmp.Or(r.brokenAt, syntaxErrorIn(data))
-		return false, nil
+		r.brokenAt = syntaxErrorIn(data)
+		return r.brokenAt > 0, nil
 	}
 	// Servers give the ID back as a string, or as 2.0.
 	number, err := strconv.ParseFloat(string(bytes.Trim(fields["id"], `"`)), 64)
@@ -171,9 +170,9 @@ func (r *Reply) accept(data []byte, id int64) (bool, error) {
 	return r.Error != nil || r.Result != nil, nil
 }
 
-// syntaxErrorIn returns the offset at which a JSON-RPC message is invalid. It is zero for one that is only cut short.
+// syntaxErrorIn returns the offset at which a JSON-RPC result is invalid. It is zero for one that is only cut short.
 func syntaxErrorIn(data []byte) int64 {
-	if !bytes.Contains(data, []byte(`"jsonrpc"`)) {
+	if !bytes.Contains(data, []byte(`"jsonrpc"`)) || !bytes.Contains(data, []byte(`"result"`)) {
 		return 0
 	}
 	err := jsontext.NewDecoder(bytes.NewBuffer(data), canonical.Lenient...).SkipValue()
