@@ -106,8 +106,9 @@ func servedByItem(p *Policy, before map[rule.Item]*Tool, replicas []Replica) map
 				continue // a duplicate name, which excludes the first as well
 			}
 			version := served{Tool: replica.Tools[i], pod: replica.Pod}
-			isKnown := before[item] != nil && before[item].Digest == judged.Digest
-			mayLackEvidence := replica.Unfinished || replica.Excused && isKnown
+			old := before[item]
+			hasFailedBefore := old != nil && old.Digest == judged.Digest && old.Faulty()
+			mayLackEvidence := replica.Unfinished || replica.Excused && hasFailedBefore
 			version.unproven = judged.Admitted && isUnprobed(judged) || mayLackEvidence && judged.MerelyUnproven()
 			version.excluded = !judged.Admitted && !version.unproven
 			if version.unproven {

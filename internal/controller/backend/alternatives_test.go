@@ -47,6 +47,17 @@ func TestTheCatalogNamesEveryDefinitionThatPassesOnAReplica(t *testing.T) {
 		s.run(time.Hour)
 		s.expectNoCatalogWrite()
 
+		for _, pod := range s.pods {
+			pod.Set(serving())
+		}
+		s.restart()
+		s.run(8 * time.Second)
+		s.expect("its outline", s.published.Verdict.Tools[0].Alternatives[0].Outline, outline)
+		s.setOldPods(serving(older))
+		s.pods["v2-a"].Set(serving(newer))
+		s.pods["v2-b"].Set(serving(newer))
+		s.run(time.Minute)
+
 		s.removePods("v1-a", "v1-b", "v1-c")
 		s.run(time.Minute)
 		s.expect("the digest", s.published.Verdict.Tools[0].Digest, digestOf(newer))

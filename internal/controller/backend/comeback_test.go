@@ -295,6 +295,12 @@ func TestCatalogFollowsTheServerAfterARestoreInAHalt(t *testing.T) {
 		s.expect("exported", s.exported(), "confirmed a p")
 		s.expect("the digest of p", s.published.Verdict.Tools[1].Digest, digestOf(p))
 		s.expect("the enforcement of a", s.published.Verdict.Tools[0].Enforcement, "[Enforced]")
+
+		s.exclude("a")
+		s.run(time.Minute)
+		s.exclude()
+		s.run(time.Minute)
+		s.expectExcluded("a", "HeaderUnverified", "may have run")
 	})
 }
 

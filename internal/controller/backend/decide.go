@@ -32,7 +32,7 @@ type verdicts struct {
 	expired bool
 	// lacking holds the digests of the tools that wait because their definitions must be listed again.
 	lacking map[string]bool
-	// outlines holds those of the alternatives, by digest. They are never restored, since they could be forged.
+	// outlines holds those of the alternatives, by digest. They are not restored, since they could be forged.
 	outlines map[string]outlines
 
 	gates []Gate
@@ -235,6 +235,9 @@ func (d *decision) outlineAlternatives(definitions store.Definitions) {
 			if found.tool == "" {
 				definition := definitions(&rule.Tool{Name: tool.Name, Digest: alternative.Digest})
 				found.tool, found.output = rule.Unordered(definition)
+			}
+			if found.tool == "" && !d.last.unconfirmed {
+				continue // one that is recalled keeps those of the catalog
 			}
 			d.next.outlines[alternative.Digest] = found
 			alternative.Outline, alternative.OutputOutline = found.tool, found.output
