@@ -3,6 +3,7 @@ package guard
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
 	"encoding/base64"
 	"fmt"
 	"io"
@@ -23,7 +24,9 @@ import (
 // that stream, and the guard that relays the stream puts the refusal in the echo's place.
 
 const (
-	echoPrefix = "mcpadmit-guard-refusal:"
+	refusalPrefix = "mcpadmit-guard-refusal:"
+	// questionPrefix begins the ID of a ping that carries nothing, and whose echo is dropped.
+	questionPrefix = "mcpadmit-guard-question:"
 	// maxEchoBytes has room for a refusal with the longest ID, and for an error around it.
 	maxEchoBytes = 4 << 10
 )
@@ -36,7 +39,12 @@ func (g *Guard) sendOnStream(w http.ResponseWriter, r *request, answer []byte) b
 	if r.hasForeignHost || len(answer) > maxEchoBytes/2 || !isOneLine(answer) {
 		return false
 	}
-	return g.ping(w, r, echoPrefix+base64.RawURLEncoding.EncodeToString(answer))
+	return g.ping(w, r, refusalPrefix+base64.RawURLEncoding.EncodeToString(answer))
+}
+
+// hasSession reports whether the server takes a request for one of an HTTP+SSE session.
+func (g *Guard) hasSession(w http.ResponseWriter, r *request) bool {
+	return g.ping(w, r, questionPrefix+rand.Text())
 }
 
 // ping sends one as the caller, and reports whether the server will answer it on a stream. It writes no reply.
@@ -65,6 +73,11 @@ func (g *Guard) ping(w http.ResponseWriter, refused *request, id string) (isAcce
 
 // holdsNoAnswer is true for a success without a message. HTTP+SSE names no status for that, though most use 202.
 func holdsNoAnswer(response *http.Response) bool {
+	contentType := strings.ToLower(response.Header.Get("Content-Type"))
+	isPage := strings.Contains(contentType, "html") && response.StatusCode == http.StatusOK
+	if isPage || strings.Contains(contentType, eventStreamType) {
+		return false
+	}
 	start, err := io.ReadAll(io.LimitReader(response.Body, maxEchoBytes))
 	return err == nil && response.StatusCode < http.StatusMultipleChoices && !bytes.Contains(start, []byte(`"jsonrpc"`))
 }
@@ -103,26 +116,39 @@ func (f *echoFilter) release(text []byte) {
 }
 
 func (f *echoFilter) endMessage() (replacement []byte, err error) {
-	f.release(unwrapEcho(f.held))
+	message, id := f.held, echoedID(f.held)
+	if refusal := refusalIn(id); refusal != nil {
+		message = append([]byte{' '}, refusal...)
+	}
+	f.release(message)
 	f.isPassing = false
-	return f.messageFilter.endMessage()
+	replacement, err = f.messageFilter.endMessage()
+	if strings.HasPrefix(id, questionPrefix) {
+		return []byte(":\n\n"), err // a comment
+	}
+	return replacement, err
 }
 
-// unwrapEcho returns the refusal in an echo, and any other message as it is.
-// A server can forge an echo, so what comes out must be one line, and is filtered like the server's own messages.
-func unwrapEcho(message []byte) []byte {
+// echoedID returns the ID of a message that may be an echo, or else "".
+func echoedID(message []byte) string {
 	var echo struct {
 		ID string `json:"id"`
 	}
-	if !bytes.Contains(message, []byte(echoPrefix)) || json.Unmarshal(message, &echo, canonical.Lenient...) != nil {
-		return message
+	if bytes.Contains(message, []byte(refusalPrefix)) || bytes.Contains(message, []byte(questionPrefix)) {
+		_ = json.Unmarshal(message, &echo, canonical.Lenient...) // an ID that is no string is not ours
 	}
-	encoded, isEcho := strings.CutPrefix(echo.ID, echoPrefix)
+	return echo.ID
+}
+
+// refusalIn returns nil unless an ID carries one.
+// A server can forge an echo, so what comes out must be one line, and is filtered like the server's own messages.
+func refusalIn(id string) []byte {
+	encoded, isRefusal := strings.CutPrefix(id, refusalPrefix)
 	answer, err := base64.RawURLEncoding.DecodeString(encoded)
-	if !isEcho || err != nil || !isOneLine(answer) {
-		return message
+	if !isRefusal || err != nil || !isOneLine(answer) {
+		return nil
 	}
-	return append([]byte{' '}, answer...)
+	return answer
 }
 
 func isOneLine(text []byte) bool {

@@ -63,7 +63,8 @@ const endpointEvent = "event: endpoint\ndata: /messages\n\n"
 
 // echoOf returns the event in which a server answers the ping that carries a text.
 func echoOf(text string) string {
-	return `data: {"id":"` + echoPrefix + base64.RawURLEncoding.EncodeToString([]byte(text)) + `","result":{}}` + "\n\n"
+	id := refusalPrefix + base64.RawURLEncoding.EncodeToString([]byte(text))
+	return `data: {"id":"` + id + `","result":{}}` + "\n\n"
 }
 
 func TestAnAuditDeliversTheRefusalsOfOtherReplicas(t *testing.T) {
@@ -78,6 +79,7 @@ func TestWhichRepliesToAPingMeanThatItGoesOnAStream(t *testing.T) {
 		"202": {answering(202, "Accepted"), answering(200, `{"status":"ok"}`, asJSON), answering(204, "")},
 		"200 " + `{"jsonrpc":"2.0","id":"é","error"`: {
 			careless, answering(200, `data: {"jsonrpc":"2.0"}`, asStream), answering(401, ""),
+			answering(200, "id: 1\ndata:\n\n", asStream), answering(200, "<p>Log in", "Content-Type: text/html"),
 		},
 	} {
 		for _, server := range upstream {
@@ -90,13 +92,25 @@ func TestWhichRepliesToAPingMeanThatItGoesOnAStream(t *testing.T) {
 	}
 }
 
-func TestAModernCallForAnotherReplicasStreamNeedsAllHeadersOrNone(t *testing.T) {
-	g := newGuarded(t, careless, nil, ping)
+func TestAModernCallNeedsNoHeadersOnlyIfTheServerKnowsItsSession(t *testing.T) {
+	g := newGuarded(t, answering(http.StatusAccepted, "Accepted"), nil, ping)
 	modernCall := call("ping", `{},"_meta":{"io.modelcontextprotocol/protocolVersion":"`+wire.ModernVersion+`"}`)
 	const line, version = "POST /messages?session=1", wire.VersionHeader + ": " + wire.ModernVersion
-	g.expectIn(g.send(line, modernCall, "Accept: */*"), "200 ", "ran")
+	g.expectIn(g.send(line, modernCall, "Accept: */*", version), "202 Accepted")
+	question := g.server.Requests("ping")[0].ID
+
+	g.server.Set(careless)
 	g.expectIn(g.send(line, modernCall, "Accept: */*", version), "400 ", "is missing")
-	g.expectIn(g.send(line, modernCall), "400 ", "is missing")
+	g.expectIn(g.send(line, strings.Replace(modernCall, "ping", "hidden", 1), version), "not admitted")
+	if calls := g.server.CallsTo("ping"); calls != 1 {
+		t.Errorf("the server got %d calls", calls)
+	}
+
+	echo := "event: message\n" + `data: {"jsonrpc":"2.0","id":` + string(question) + `,"result":{}}` + "\n\n"
+	g.server.Set(answering(200, endpointEvent+echo+"data: {}\n\n", asStream))
+	if got := g.send("GET /sse", ""); got != "200 "+endpointEvent+":\n\ndata: {}\n\n" {
+		t.Errorf("the stream was %q", got)
+	}
 }
 
 func TestAnUnusableListEndsNoSessionOfHTTPSSE(t *testing.T) {
@@ -105,4 +119,14 @@ func TestAnUnusableListEndsNoSessionOfHTTPSSE(t *testing.T) {
 		g := newGuarded(t, answering(200, endpointEvent+list+"data: {}\n\n", asStream), nil)
 		g.expectIn(g.send("GET /sse", ""), `"id":7,"error"`, "cannot be filtered\"}}\n\ndata: {}\n\n")
 	}
+}
+
+func TestAnEventDoesNotWaitForTheNextToEnd(t *testing.T) {
+	const whole = `data: {"id":1,"result":{}}` + "\n\n"
+	g := newGuarded(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		answering(200, endpointEvent+whole+`data: {"id":2,`, asStream)(w, r)
+		_ = http.NewResponseController(w).Flush()
+		mcptest.Hang(w, r)
+	}), nil)
+	g.expectIn(readUntil(g.open("GET /sse", http.NoBody).Body, whole), whole) //nolint:bodyclose // open does
 }

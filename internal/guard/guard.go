@@ -126,9 +126,24 @@ func (g *Guard) check(w http.ResponseWriter, r *request) *refusal {
 	if refused := g.parse(r); refused != nil {
 		return refused
 	}
+	refused := g.judgeAll(r, r.stream != nil)
+	if refused == nil || r.stream != nil || !r.mayBeOverSSE {
+		return refused
+	}
+	if refusedAnyway := g.judgeAll(r, true); refusedAnyway != nil {
+		return refusedAnyway
+	}
+	// It only lacks headers. Its stream is not here, so only the server can say whether it needs them.
+	if g.hasSession(w, r) {
+		return nil
+	}
+	return refused
+}
+
+func (g *Guard) judgeAll(r *request, isOverSSE bool) *refusal {
 	c := g.decisions.Load().catalog
 	for i := range r.messages {
-		if refused := judge(c, r.Header, &r.messages[i], g.RequireHeaders, r.isOverSSE()); refused != nil {
+		if refused := judge(c, r.Header, &r.messages[i], g.RequireHeaders, isOverSSE); refused != nil {
 			return refused
 		}
 	}

@@ -16,7 +16,7 @@ func isModern(header http.Header, m *Message) bool {
 	return max(header.Get(wire.VersionHeader), m.Version) >= wire.ModernVersion
 }
 
-// judge returns nil if a message may go to the server. Clients of HTTP+SSE send none of these headers, on any version.
+// judge returns nil if a message may go to the server. Clients of HTTP+SSE need not send these headers, on any version.
 func judge(c *catalog.Catalog, header http.Header, m *Message, requireHeaders, isOverSSE bool) *refusal {
 	isModernCall := m.Method == methodCall && isModern(header, m) && !isOverSSE
 	if problem := compareStandardHeaders(header, m, isModernCall); problem != "" {

@@ -129,7 +129,10 @@ func (r *relay) take(p []byte, isFull bool, readErr error) error {
 	}
 	isHeldBack := r.out.holds > 0 || failure != nil
 	expectsMore := isFull && r.scanner.depth > 0
-	if isHeldBack || expectsMore {
+	switch {
+	case isHeldBack && r.stream != nil:
+		return cmp.Or(r.out.err, r.controller.Flush()) // the events before the one that is held back
+	case isHeldBack, expectsMore:
 		return r.out.err
 	}
 	return r.flush()

@@ -46,11 +46,6 @@ func (r *request) id() []byte {
 	return r.messages[0].ID
 }
 
-// isOverSSE believes a request whose stream is elsewhere only if nothing in its headers speaks of Streamable HTTP.
-func (r *request) isOverSSE() bool {
-	return r.stream != nil || r.mayBeOverSSE && !r.acceptsEventStream() && r.Header[wire.VersionHeader] == nil
-}
-
 // isAt ignores a slash at the end.
 func (r *request) isAt(paths ...string) bool {
 	return slices.ContainsFunc(paths, func(path string) bool {

@@ -52,7 +52,10 @@ func (g *Guard) findStream(r *request) (open *stream, mayBeOverSSE bool) {
 		return open, true
 	}
 	// Nearly all servers name the session in the query. A client of Streamable HTTP must accept a stream in reply.
-	return nil, !isStreamable && (hasQuery || !r.acceptsEventStream() && !r.isAt(g.endpointPath()))
+	if r.acceptsEventStream() {
+		return nil, hasQuery && !isStreamable
+	}
+	return nil, hasQuery || !r.isAt(g.endpointPath())
 }
 
 // streamOf returns the stream that has announced a request's URL as its endpoint, or nil.
