@@ -35,7 +35,7 @@ func (b Backend) Payload(definitions ...string) store.Payload {
 		alternative, tool := catalog.Alternative{}, &checked.Verdict.Tools[0]
 		alternative.Digest, _ = catalog.Digest([]byte(definition))
 		alternative.Outline, alternative.OutputOutline = rule.Unordered([]byte(definition))
-		tool.Alternatives = append(tool.Alternatives, alternative)
+		tool.SetOthers(append(tool.Alternatives(), alternative), tool.Approved())
 	}
 	atHand := checked.Definition
 	if b.OmitsDefinitions {

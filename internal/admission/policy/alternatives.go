@@ -9,6 +9,36 @@ import (
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 )
 
+// otherDefinitions are those that the catalog names beside a tool's own.
+type otherDefinitions struct {
+	alternatives []catalog.Alternative
+	approved     []string
+}
+
+// Alternatives are as in the catalog.
+func (t *Tool) Alternatives() []catalog.Alternative {
+	if t.others == nil {
+		return nil
+	}
+	return t.others.alternatives
+}
+
+// Approved is as in the catalog.
+func (t *Tool) Approved() []string {
+	if t.others == nil {
+		return nil
+	}
+	return t.others.approved
+}
+
+// SetOthers replaces Alternatives and Approved.
+func (t *Tool) SetOthers(alternatives []catalog.Alternative, approved []string) {
+	t.others = nil
+	if len(alternatives)+len(approved) > 0 {
+		t.others = &otherDefinitions{alternatives, approved}
+	}
+}
+
 // alternativesTo returns the other definitions that pass on some replica.
 func alternativesTo(tool *Tool, versions []served) []catalog.Alternative {
 	byDigest := map[string]Tool{}
@@ -35,7 +65,7 @@ func (t *Tool) headersOf(digest string) []catalog.Header {
 	if t.Digest == digest {
 		return t.CatalogHeaders()
 	}
-	for _, alternative := range t.Alternatives {
+	for _, alternative := range t.Alternatives() {
 		if alternative.Digest == digest {
 			return alternative.Headers
 		}
@@ -43,13 +73,13 @@ func (t *Tool) headersOf(digest string) []catalog.Header {
 	return nil
 }
 
-// otherDefinitions returns the alternatives that the policy still allows, and the approved digests beside them.
-func (p *Policy) otherDefinitions(tool *Tool) (alternatives []catalog.Alternative, approved []string) {
+// allowedOthers returns the alternatives that the policy still allows, and the approved digests beside them.
+func (p *Policy) allowedOthers(tool *Tool) (alternatives []catalog.Alternative, approved []string) {
 	if !tool.Admitted {
 		return nil, nil
 	}
 	named := []string{tool.Digest}
-	for _, alternative := range tool.Alternatives {
+	for _, alternative := range tool.Alternatives() {
 		other := &rule.Tool{Name: tool.Name, Digest: alternative.Digest}
 		// The catalog lacks its text, so after a restart a validation can judge it only once it is listed again.
 		if _, isUnevaluated := p.Unevaluated(other); !isUnevaluated && !p.Refuses(other) {

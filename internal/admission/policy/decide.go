@@ -53,7 +53,7 @@ func Decide(p *Policy, observed Observation) Verdict {
 	}
 	for i := range decided.Tools {
 		tool := &decided.Tools[i]
-		tool.Alternatives, tool.Approved = p.otherDefinitions(tool)
+		tool.SetOthers(p.allowedOthers(tool))
 	}
 	if len(observed.Endpoints) > 1 {
 		sortTools(decided.Tools)

@@ -181,7 +181,7 @@ func combineTool(p *Policy, old *Tool, versions []served, replicas int) Tool {
 		}
 	}
 	tool.Findings = p.attribute(tool.Name, all, replicas)
-	tool.Alternatives = alternativesTo(&tool, versions)
+	tool.SetOthers(alternativesTo(&tool, versions), nil)
 	return tool
 }
 

@@ -28,9 +28,8 @@ type Tool struct {
 	// Enforcement parallels Headers. It is nil unless the tool was chosen for probing.
 	Enforcement []catalog.Enforcement
 	Admitted    bool
-	// Alternatives and Approved are as in the catalog.
-	Alternatives []catalog.Alternative
-	Approved     []string
+	// others is a pointer since few tools have any, and a fleet has many tools.
+	others *otherDefinitions
 }
 
 // Cause returns the first finding that excludes the tool, which is a fault if it has any, or nil.

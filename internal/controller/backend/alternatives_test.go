@@ -24,11 +24,11 @@ func (s *simulation) expectOthers(alternatives, approved []string) {
 	}
 	tool := s.published.Verdict.Tools[0]
 	var got []string
-	for _, alternative := range tool.Alternatives {
+	for _, alternative := range tool.Alternatives() {
 		got = append(got, alternative.Digest)
 	}
 	s.expect("alternatives", got, digestsOf(alternatives))
-	s.expect("approved digests", tool.Approved, digestsOf(approved))
+	s.expect("approved digests", tool.Approved(), digestsOf(approved))
 }
 
 func TestTheCatalogNamesEveryDefinitionThatPassesOnAReplica(t *testing.T) {
@@ -37,10 +37,10 @@ func TestTheCatalogNamesEveryDefinitionThatPassesOnAReplica(t *testing.T) {
 		s.addPods(serving(newer), "v2-a", "v2-b")
 		s.run(time.Minute)
 		s.expectOthers([]string{newer}, nil)
-		s.expect("its headers", s.published.Verdict.Tools[0].Alternatives[0].Headers,
+		s.expect("its headers", s.published.Verdict.Tools[0].Alternatives()[0].Headers,
 			"[{Region [region] string Enforced}]")
 		outline, _ := rule.Unordered([]byte(newer))
-		s.expect("its outline", s.published.Verdict.Tools[0].Alternatives[0].Outline, outline)
+		s.expect("its outline", s.published.Verdict.Tools[0].Alternatives()[0].Outline, outline)
 
 		s.catalogs = nil
 		s.restart()
@@ -52,7 +52,7 @@ func TestTheCatalogNamesEveryDefinitionThatPassesOnAReplica(t *testing.T) {
 		}
 		s.restart()
 		s.run(8 * time.Second)
-		s.expect("its outline", s.published.Verdict.Tools[0].Alternatives[0].Outline, outline)
+		s.expect("its outline", s.published.Verdict.Tools[0].Alternatives()[0].Outline, outline)
 		s.setOldPods(serving(older))
 		s.pods["v2-a"].Set(serving(newer))
 		s.pods["v2-b"].Set(serving(newer))
@@ -148,7 +148,7 @@ func TestRestoredOutlinesAreNotBelieved(t *testing.T) {
 		s.addPods(serving(newer), "v2-a")
 		s.run(time.Minute)
 		name, digest := catalog.ConfigMapName(orders.Name), s.published.Digest
-		s.published.Verdict.Tools[0].Alternatives[0].Outline, _ = rule.Unordered([]byte(mcptest.Plain("a", "forged")))
+		s.published.Verdict.Tools[0].Alternatives()[0].Outline, _ = rule.Unordered([]byte(mcptest.Plain("a", "forged")))
 		forged, payload := store.Encode(
 			orders,
 			s.published.Verdict,

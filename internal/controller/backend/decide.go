@@ -229,8 +229,8 @@ type outlines struct{ tool, output string }
 func (d *decision) outlineAlternatives(definitions store.Definitions) {
 	d.next.outlines = map[string]outlines{}
 	for _, tool := range d.next.Tools {
-		for i := range tool.Alternatives {
-			alternative := &tool.Alternatives[i]
+		for i := range tool.Alternatives() {
+			alternative := &tool.Alternatives()[i]
 			found := d.last.outlines[alternative.Digest]
 			if found.tool == "" {
 				definition := definitions(&rule.Tool{Name: tool.Name, Digest: alternative.Digest})

@@ -87,7 +87,7 @@ func buildIndex(backend catalog.Backend, v policy.Verdict) catalog.Index {
 		}
 		entry := catalog.Tool{
 			Name: tool.Name, Digest: tool.Digest, Headers: tool.CatalogHeaders(),
-			Alternatives: tool.Alternatives, Approved: tool.Approved,
+			Alternatives: tool.Alternatives(), Approved: tool.Approved(),
 		}
 		for _, finding := range rule.FirstOfEachRule(tool.Findings) {
 			entry.Rules = append(entry.Rules, finding.Rule)

@@ -87,8 +87,8 @@ func Decode(payload Payload) (*Catalog, error) {
 	for _, entry := range index.Tools {
 		tool := policy.Tool{
 			Tool: rule.Tool{Name: entry.Name, Digest: entry.Digest, Findings: findings[entry.Digest]}, Admitted: true,
-			Alternatives: entry.Alternatives, Approved: entry.Approved,
 		}
+		tool.SetOthers(entry.Alternatives, entry.Approved)
 		for _, header := range entry.Headers {
 			tool.Headers = append(tool.Headers, rule.Header{Name: header.Name, Path: header.Path, Type: header.Type})
 			tool.Enforcement = append(tool.Enforcement, header.Enforcement)

@@ -173,7 +173,7 @@ func TestApprovalsCostACatalogNoDefinitions(t *testing.T) {
 		result := check.Static(check.Input{Spec: spec}, listed)
 		_, payload := Encode(orders, result.Verdict, evidence.Memory{}, result.Definition)
 		c, err := Decode(payload)
-		if err != nil || c.Size >= WithoutDefinitions || (len(c.Verdict.Tools[0].Approved) > 0) != keepsApprovals {
+		if err != nil || c.Size >= WithoutDefinitions || (len(c.Verdict.Tools[0].Approved()) > 0) != keepsApprovals {
 			t.Errorf("with %d tools, the catalog has the wrong parts: %v", count, err)
 		}
 	}
