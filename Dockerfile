@@ -8,7 +8,7 @@ ARG TARGETARCH
 # By default the chart's appVersion.
 ARG VERSION
 RUN version="${VERSION:-$(sed -n 's/^appVersion: *//p' charts/mcpadmit/Chart.yaml | tr -d '"')}" && \
-    CGO_ENABLED=0 GOOS=linux GOARCH="$TARGETARCH" go build -trimpath -buildvcs=false \
+    CGO_ENABLED=0 GOOS=linux GOARCH="$TARGETARCH" go build -tags grpcnotrace -trimpath -buildvcs=false \
     -ldflags "-s -w -X github.com/mcpadmit/mcpadmit/internal/version.release=$version" -o /out/ ./cmd/manager ./cmd/guard
 
 FROM scratch

@@ -12,7 +12,7 @@ help: ## List the targets.
 
 .PHONY: build
 build: ## Build the manager and the CLI into bin/.
-	go build -o $(BIN)/ ./cmd/...
+	go build -tags grpcnotrace -o $(BIN)/ ./cmd/...
 	ln -sf mcpadmit $(BIN)/kubectl-mcpadmit
 	ln -sf mcpadmit $(BIN)/kubectl_complete-mcpadmit
 

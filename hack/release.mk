@@ -8,7 +8,7 @@ PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 win
 
 STAGE := bin/release
 PACK := $(STAGE)/pack
-RELEASE_BUILD = CGO_ENABLED=0 go build -trimpath -buildvcs=false \
+RELEASE_BUILD = CGO_ENABLED=0 go build -tags grpcnotrace -trimpath -buildvcs=false \
 	-ldflags '-s -w -X github.com/mcpadmit/mcpadmit/internal/version.release=$(VERSION)'
 
 # $(call pack-image,ARCH)

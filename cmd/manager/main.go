@@ -48,7 +48,7 @@ func run() error {
 		return nil
 	}
 	// Most of the heap is remembered verdicts, so the default of letting it double wastes more than it saves.
-	memlimit.Tune(30)
+	memlimit.Tune(35)
 	if s.pprofAddress == "" || s.pprofAddress == "0" {
 		runtime.MemProfileRate = 0 // nobody could read the profile
 	}

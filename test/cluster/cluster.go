@@ -143,7 +143,8 @@ func (c *Cluster) Helm(args ...string) (string, error) { return c.Run("", c.helm
 // Build builds a package of the repository into the scratch folder, and returns the program's path.
 func (c *Cluster) Build(name, pkg string, flags ...string) (string, error) {
 	program := filepath.Join(c.Dir, name)
-	_, err := c.Run("", "go", append(append([]string{"build", "-o", program}, flags...), pkg)...)
+	build := []string{"build", "-tags", "grpcnotrace", "-o", program} // as in a release
+	_, err := c.Run("", "go", append(append(build, flags...), pkg)...)
 	return program, err
 }
 
