@@ -58,6 +58,9 @@ const ones, lowBits, highBits = 0x0101010101010101, 0x7f * ones, 0x80 * ones
 // matches has the high bit set in each byte of a word that is b, which must be ASCII.
 func matches(word, b uint64) uint64 { return ^(((word&lowBits ^ ones*b) + lowBits) | word) & highBits }
 
+// hasZero is cheaper than matches, where the place of a byte does not matter.
+func hasZero(word uint64) bool { return (word-ones)&^word&highBits != 0 }
+
 // count returns how many bytes have matched.
 func count(matched uint64) int { return int(matched >> 7 * ones >> 56) }
 
@@ -91,7 +94,7 @@ func (c *cursor) skipWords(p []byte, floor int) int {
 		folded := word | 0x20*ones | uint64(quoted)&highBits //nolint:gosec // as above
 		closed := count(matches(folded, '}'))
 		// Apart from two bits, a slash is the same as #, ' and +.
-		if closed >= open || matches(folded|0x0c*ones, '/') != 0 {
+		if closed >= open || hasZero((folded|0x0c*ones)^'/'*ones) {
 			break
 		}
 		open += count(matches(folded, '{')) - closed
