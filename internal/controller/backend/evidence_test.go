@@ -1,7 +1,6 @@
 package backend_test
 
 import (
-	"math/rand/v2"
 	"net/http"
 	"testing"
 	"time"
@@ -97,8 +96,8 @@ func TestNewToolOutlastsASlowRollout(t *testing.T) {
 	t.Parallel()
 	simulate(t, annotated("a"), func(s *simulation) {
 		s.settle("a")
-		random, upgraded := rand.New(rand.NewPCG(1, 0)), annotated("a", "new")
-		hitsOld := func(r mcptest.Request) bool { return mcptest.IsCall(r) && random.IntN(2) == 0 }
+		half, upgraded := atRandom(1, 2), annotated("a", "new")
+		hitsOld := func(r mcptest.Request) bool { return mcptest.IsCall(r) && half(r) }
 		s.server.Set(mcptest.Divert(hitsOld, annotated("a"), upgraded))
 		s.run(time.Hour)
 		s.expectAdmitted("a")
@@ -122,8 +121,7 @@ func TestPassedLieOutweighsLuck(t *testing.T) {
 			simulate(t, lax, func(s *simulation) {
 				s.object.Spec.Rules = []v1alpha1.RuleOverride{{Name: v1alpha1.RuleName(rule), Action: "Exclude"}}
 				s.settle("")
-				random := rand.New(rand.NewPCG(1, 0))
-				s.server.Set(mcptest.Divert(func(mcptest.Request) bool { return random.IntN(4) == 0 }, lax, strict))
+				s.server.Set(mcptest.Divert(atRandom(1, 4), lax, strict))
 				for range 40 {
 					s.restart()
 					s.requestCheck()
@@ -264,9 +262,9 @@ func TestRolloutBetweenTwoStrictSDKsTakesNoToolAway(t *testing.T) {
 	t.Parallel()
 	simulate(t, annotated("a"), func(s *simulation) {
 		s.settle("a")
-		random := rand.New(rand.NewPCG(1, 0))
+		half := atRandom(1, 2)
 		hitsNew := func(r mcptest.Request) bool {
-			return mcptest.IsCall(r) && r.Params.Name == r.Header.Get("Mcp-Name") && random.IntN(2) == 0
+			return mcptest.IsCall(r) && r.Params.Name == r.Header.Get("Mcp-Name") && half(r)
 		}
 		s.server.Set(mcptest.Divert(hitsNew,
 			mcptest.Error(400, -32600, "requestState must be a string"), annotated("a")))

@@ -1,7 +1,6 @@
 package backend_test
 
 import (
-	"math/rand/v2"
 	"net/http"
 	"strconv"
 	"strings"
@@ -140,8 +139,7 @@ func (l *limited) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func TestRoundsConvergeUnderLastingNoise(t *testing.T) {
 	t.Parallel()
 	names := numbered(40)
-	random := rand.New(rand.NewPCG(1, 0))
-	twoPercent := func(mcptest.Request) bool { return random.IntN(50) == 0 }
+	twoPercent := atRandom(1, 50)
 	withoutRetryAfter := func(int) http.HandlerFunc { return mcptest.Error(200, -32000, "Too many requests") }
 	spaced := &limited{
 		next: annotated(names...), refuse: withoutRetryAfter, requests: 1, window: 100 * time.Millisecond,

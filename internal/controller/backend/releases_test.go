@@ -71,9 +71,11 @@ func TestOnlyTheServerChangesItsVerdicts(t *testing.T) {
 						handler = mcptest.Divert(until(time.Now().Add(time.Minute)),
 							mcptest.Divert(mcptest.IsCall, before, current), current)
 					case 1:
-						handler = mcptest.Divert(func(mcptest.Request) bool {
-							return random.IntN(20) == 0
-						}, turnedAway[random.IntN(len(turnedAway))], current)
+						handler = mcptest.Divert(
+							atRandom(random.Uint64(), 20),
+							turnedAway[random.IntN(len(turnedAway))],
+							current,
+						)
 					case 2:
 						handler = mcptest.Status(503)
 					case 3:

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -16,13 +15,7 @@ import (
 
 // balanced sends one request in so many to the second replica.
 func balanced(seed uint64, oneIn int, first, second http.Handler) http.Handler {
-	random := rand.New(rand.NewPCG(seed, 0))
-	var mutex sync.Mutex
-	return mcptest.Divert(func(mcptest.Request) bool {
-		mutex.Lock()
-		defer mutex.Unlock()
-		return random.IntN(oneIn) == 0
-	}, second, first)
+	return mcptest.Divert(atRandom(seed, oneIn), second, first)
 }
 
 func plain(names ...string) *mcptest.Mock {

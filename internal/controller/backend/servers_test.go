@@ -2,7 +2,9 @@ package backend_test
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"net/http"
+	"sync"
 	"time"
 
 	"github.com/mcpadmit/mcpadmit/test/mcptest"
@@ -30,6 +32,17 @@ func nth(n int) func(mcptest.Request) bool {
 	return func(mcptest.Request) bool {
 		n--
 		return n == 0
+	}
+}
+
+// atRandom matches one request in some. It has a source of its own, since handlers run beside the test and each other.
+func atRandom(seed uint64, oneIn int) func(mcptest.Request) bool {
+	random := rand.New(rand.NewPCG(seed, 0))
+	var mutex sync.Mutex
+	return func(mcptest.Request) bool {
+		mutex.Lock()
+		defer mutex.Unlock()
+		return random.IntN(oneIn) == 0
 	}
 }
 
