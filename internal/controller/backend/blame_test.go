@@ -2,7 +2,6 @@ package backend_test
 
 import (
 	"fmt"
-	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -15,10 +14,6 @@ import (
 )
 
 // These tests are about pods of one revision that do not behave alike.
-
-func withoutProbes(handler http.Handler) http.Handler {
-	return mcptest.Divert(mcptest.IsCall, mcptest.Status(503), handler)
-}
 
 func TestToolIsReadmittedOnlyOnceEveryPodHasPassedIt(t *testing.T) {
 	t.Parallel()

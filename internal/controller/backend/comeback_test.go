@@ -162,7 +162,7 @@ func TestHoldOfOneRevisionDoesNotPassToAnother(t *testing.T) {
 func TestUnverifiedToolHoldsBackAFaultyPodAfterARestart(t *testing.T) {
 	t.Parallel()
 	simulatePods(t, annotated("a", "b"), "a b", func(s *simulation) {
-		s.setOldPods(mcptest.Divert(mcptest.IsCall, mcptest.Status(503), annotated("a", "b")))
+		s.setOldPods(withoutProbes(annotated("a", "b")))
 		s.requestCheck()
 		s.run(20 * time.Minute)
 		s.restart()

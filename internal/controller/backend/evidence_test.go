@@ -224,7 +224,7 @@ func TestOutageDoesNotMakeEvidenceExpire(t *testing.T) {
 	for _, restarts := range []bool{false, true} {
 		simulate(t, annotated("a"), func(s *simulation) {
 			s.settle("a")
-			failingCalls := mcptest.Divert(mcptest.IsCall, mcptest.Status(503), annotated("a"))
+			failingCalls := withoutProbes(annotated("a"))
 			s.server.Set(failingCalls)
 			s.requestCheck()
 			s.run(time.Minute)

@@ -51,7 +51,7 @@ func TestGateHoldsOnlyAPodThatWouldCostATool(t *testing.T) {
 			mcptest.NewSDK("s", mcptest.Annotated("a"), mcptest.Annotated("b")).Stateful(), "HeaderUnverified",
 		},
 		"probes that fail": {
-			mcptest.Divert(mcptest.IsCall, mcptest.Status(503), annotated("a", "b")), "HeaderUnverified",
+			withoutProbes(annotated("a", "b")), "HeaderUnverified",
 		},
 		"a listing that does": {mcptest.Status(500), "ServerError"},
 	} {
@@ -267,7 +267,7 @@ func TestHeldGateOpensOnlyWhenItsOwnFindingIsGone(t *testing.T) {
 	healthy := annotated("a", "b")
 	for name, takeToolAway := range map[string]func(*simulation){
 		"the old pods fail their probes": func(s *simulation) {
-			s.setOldPods(mcptest.Divert(mcptest.IsCall, mcptest.Status(503), healthy))
+			s.setOldPods(withoutProbes(healthy))
 			s.requestCheck()
 		},
 		"it is filtered":       func(s *simulation) { s.exclude("b") },
@@ -350,7 +350,7 @@ func TestOverrideOpensAHeldGateEvenIfTheToolIsFiltered(t *testing.T) {
 func TestPodThatComesWhileAToolIsUnverifiedIsHeldForAFault(t *testing.T) {
 	t.Parallel()
 	simulatePods(t, annotated("a", "b"), "a b", func(s *simulation) {
-		s.setOldPods(mcptest.Divert(mcptest.IsCall, mcptest.Status(503), annotated("a", "b")))
+		s.setOldPods(withoutProbes(annotated("a", "b")))
 		s.requestCheck()
 		s.run(20 * time.Minute)
 		s.addPod("v2-a", openOn("b", "a", "b"), true)

@@ -260,7 +260,7 @@ func TestAnotherURLOwesNothingToTheLast(t *testing.T) {
 	t.Parallel()
 	simulate(t, annotated("a", "b"), func(s *simulation) {
 		s.settle("a b")
-		s.server.Set(mcptest.Divert(mcptest.IsCall, mcptest.Status(503), annotated("a")))
+		s.server.Set(withoutProbes(annotated("a")))
 		s.edit(func(spec *v1alpha1.MCPBackendSpec) { spec.URL += "/other" })
 		s.run(10 * time.Second)
 		s.expectAdmitted("")

@@ -216,7 +216,7 @@ func TestRevisionThatCannotBeCheckedCostsHeaderToolsInTheEnd(t *testing.T) {
 	t.Parallel()
 	tools := serving(mcptest.Annotated("a"), mcptest.Plain("plain", ""))
 	for name, broken := range map[string]http.Handler{
-		"listed": mcptest.Status(500), "probed": mcptest.Divert(mcptest.IsCall, mcptest.Status(503), tools),
+		"listed": mcptest.Status(500), "probed": withoutProbes(tools),
 	} {
 		t.Run(name, func(t *testing.T) {
 			simulatePods(t, tools, "a plain", func(s *simulation) {

@@ -161,7 +161,7 @@ func (h *history) trouble(pod *backend.Pod) {
 	own := h.releases[releaseOf(*pod)]
 	troubles := []http.Handler{
 		mcptest.Status(500), mcptest.Limited(7), http.HandlerFunc(mcptest.Hang),
-		annotated(), mcptest.Divert(mcptest.IsCall, mcptest.Status(503), own),
+		annotated(), withoutProbes(own),
 	}
 	h.pods[pod.Name].Set(troubles[h.random.IntN(len(troubles))])
 	h.troubled[pod.Name] = true

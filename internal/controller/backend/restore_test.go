@@ -42,7 +42,7 @@ func TestUnconfirmedCatalogStaysAndCanOnlyLoseTools(t *testing.T) {
 		// Neither a server that is still starting nor one whose probes fail confirms it.
 		s.server.Set(annotated())
 		s.run(20 * time.Second)
-		s.server.Set(mcptest.Divert(mcptest.IsCall, mcptest.Status(503), annotated("a", "b", "c", "d")))
+		s.server.Set(withoutProbes(annotated("a", "b", "c", "d")))
 		s.run(10 * time.Minute)
 		s.expectAdmitted("a b")
 		s.expect("the status has a digest", s.object.Status.Catalog != nil, false)
@@ -89,7 +89,7 @@ func TestNoiseAfterALostCatalogReachesNoExport(t *testing.T) {
 	t.Parallel()
 	whole := annotated("a", "b", "c")
 	for lasts, noisy := range map[time.Duration]http.Handler{
-		20 * time.Second: annotated(), 5 * time.Minute: mcptest.Divert(mcptest.IsCall, mcptest.Status(503), whole),
+		20 * time.Second: annotated(), 5 * time.Minute: withoutProbes(whole),
 	} {
 		simulate(t, whole, func(s *simulation) {
 			s.settle("a b c")

@@ -59,3 +59,8 @@ func delayed(d time.Duration, next http.Handler) http.HandlerFunc {
 		}
 	}
 }
+
+// withoutProbes lists like the handler, and answers every call with 503.
+func withoutProbes(handler http.Handler) http.Handler {
+	return mcptest.Divert(mcptest.IsCall, mcptest.Status(503), handler)
+}
