@@ -137,9 +137,9 @@ func withEarlierEvidence(tools []Tool, before map[rule.Item]*Tool) []Tool {
 		for _, header := range headers {
 			tool.Enforcement = append(tool.Enforcement, header.Enforcement)
 		}
-		tool.Findings = slices.DeleteFunc(slices.Clone(tool.Findings), isProbed)
+		tool.Findings = slices.DeleteFunc(slices.Clone(tool.Findings), rule.Finding.IsProbed)
 		for _, finding := range old.Findings {
-			if isProbed(finding) {
+			if finding.IsProbed() {
 				tool.Tool = *tool.With(finding.OnNoPod())
 			}
 		}
@@ -148,10 +148,8 @@ func withEarlierEvidence(tools []Tool, before map[rule.Item]*Tool) []Tool {
 	return tools
 }
 
-func isProbed(f rule.Finding) bool { return f.Kind() == rule.Probed }
-
 func lacksOnlyEvidence(tool *Tool) bool {
-	isOtherResult := func(f rule.Finding) bool { return isProbed(f) && f.Rule != rule.HeaderUnverified.Name }
+	isOtherResult := func(f rule.Finding) bool { return f.IsProbed() && f.Rule != rule.HeaderUnverified.Name }
 	return tool.Has(rule.HeaderUnverified) && !slices.ContainsFunc(tool.Findings, isOtherResult)
 }
 

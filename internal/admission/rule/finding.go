@@ -52,6 +52,9 @@ func (f Finding) WithFix(advice string) Finding {
 	return f
 }
 
+// IsProbed reports whether the finding is one that probes give.
+func (f Finding) IsProbed() bool { return f.Kind() == Probed }
+
 // OnPod returns the finding with the name of the pod that it is about.
 func (f Finding) OnPod(pod string) Finding {
 	f.Problem = safetext.Bound("Pod "+pod+": "+f.Problem, MaxMessageBytes)

@@ -75,7 +75,7 @@ func (d *decision) withProbeFaults(lost []policy.Tool, revision string) []policy
 	lost = slices.Clone(lost)
 	for i, tool := range lost {
 		earlier := heldFor[tool.Item()]
-		if earlier != nil && earlier.Cause().Kind() == rule.Probed && tool.Enforcement == nil {
+		if earlier != nil && earlier.Cause().IsProbed() && tool.Enforcement == nil {
 			lost[i] = *earlier
 		}
 	}
@@ -174,7 +174,7 @@ func (d *decision) faultsByRevision() map[string]Gate {
 		cause := lost[0].Cause()
 		message := fmt.Sprintf("If the pod got traffic, the admitted tool %s would be excluded by %s. %s",
 			lost[0].Label(), cause.Rule, cause.Message())
-		if cause.Kind() == rule.Probed && d.policy.Filters(lost[0].Name) {
+		if cause.IsProbed() && d.policy.Filters(lost[0].Name) {
 			message += " The tool is not probed again while spec.tools filters it out."
 		}
 		if len(lost) > 1 {
@@ -235,7 +235,7 @@ func (d *decision) judgeCandidate(r *replica) (lost, unapproved []policy.Tool) {
 // withoutFilter judges a filtered tool as if it were not. It is not probed, so what earlier probes found stands.
 func (d *decision) withoutFilter(tool policy.Tool, earlier *policy.Tool) policy.Tool {
 	for _, finding := range earlier.Findings {
-		if finding.Kind() == rule.Probed && len(tool.Headers) > 0 && !tool.Has(rule.Named(finding.Rule)) {
+		if finding.IsProbed() && len(tool.Headers) > 0 && !tool.Has(rule.Named(finding.Rule)) {
 			tool.Tool = *tool.With(finding)
 		}
 	}
