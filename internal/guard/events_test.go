@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
 	"reflect"
@@ -33,12 +32,12 @@ func (b *inPieces) Read(p []byte) (int, error) {
 	return n, nil
 }
 
-// relayInPieces writes what the caller gets of a reply to a GET.
+// relayInPieces writes what the caller gets of a reply to some message.
 func (g *Guard) relayInPieces(t *rapid.T, f framing, text string, out *bytes.Buffer) (*relay, error) {
 	recorder := httptest.NewRecorder()
 	recorder.Body = out
 	x := &exchange{
-		guard: g, request: &request{Request: httptest.NewRequest(http.MethodGet, "/mcp", nil)},
+		guard: g, request: &request{Request: httptest.NewRequest(http.MethodGet, "/mcp", nil), messages: []Message{{}}},
 		writer: recorder, controller: http.NewResponseController(recorder),
 	}
 	body := io.NopCloser(&inPieces{t, text})
@@ -194,58 +193,5 @@ func TestAMislabelledStreamIsNoWayAround(t *testing.T) {
 	response := g.open("POST /mcp", strings.NewReader(listRequest)) //nolint:bodyclose // open does
 	if response.StatusCode != http.StatusOK || response.Header.Get("Content-Type") != eventStreamType {
 		t.Errorf("got %d and %v", response.StatusCode, response.Header)
-	}
-}
-
-func TestCursorAgreesWithAPlainLoop(t *testing.T) {
-	const alphabet = `/'#""\\{}[]|;+aaaaaaaaaaaaaaaa` + "\xa2\xdb\xfd\xdc\xaf\x0f\x07"
-	random := rand.New(rand.NewPCG(1, 2))
-	for range 20_000 {
-		text, skipped := make([]byte, random.IntN(700)), random.IntN(8)
-		for i := range text {
-			text[i] = alphabet[skipped+random.IntN(len(alphabet)-skipped)]
-		}
-		want, end := cursor{depth: 3}, 0
-		for ; end < len(text) && want.depth > 0 && !want.isLost; end++ {
-			switch b := text[end]; {
-			case want.isEscaped:
-				want.isEscaped = false
-			case b == '"':
-				want.inString = !want.inString
-			case want.inString:
-				want.isEscaped = b == '\\'
-			case b == '{', b == '[':
-				want.depth++
-			case b == '}', b == ']':
-				want.depth--
-			case b == '/', b == '#', b == '\'':
-				want.isLost = true
-			}
-		}
-		got, at := cursor{depth: 3}, 0
-		for at < len(text) && got.depth > 0 && !got.isLost {
-			at += got.skipNested(text[at:min(at+1+random.IntN(200), len(text))], 0)
-		}
-		if got != want || at != end {
-			t.Fatalf("in %q, got %+v at %d, want %+v at %d", text, got, at, want, end)
-		}
-	}
-}
-
-func BenchmarkCursor(b *testing.B) {
-	const row = `{"id":12345,"title":"An item's name","tags":["a","bc"],"owner":{"name":"x","active":true}},`
-	for name, text := range map[string][]byte{
-		"structured": []byte(`{"rows":[` + strings.Repeat(row, 1000) + "0]}"),
-		"in text":    fmt.Appendf(nil, `{"text":%q}`, strings.Repeat(row, 1000)),
-	} {
-		b.Run(name, func(b *testing.B) {
-			b.SetBytes(int64(len(text)))
-			for b.Loop() {
-				c := cursor{depth: 1}
-				if c.skipNested(text[1:], 0) != len(text)-1 {
-					b.Fatal("the value ends early")
-				}
-			}
-		})
 	}
 }

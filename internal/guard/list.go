@@ -5,11 +5,9 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
 	"github.com/mcpadmit/mcpadmit/internal/guard/served"
+	"github.com/mcpadmit/mcpadmit/internal/jsonscan"
 	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 )
 
@@ -33,7 +31,7 @@ type listFilter struct {
 	matched  int
 
 	// The others are about an element that is not the likely one.
-	cursor
+	jsonscan.Cursor
 	element     []byte
 	share       share
 	isOversized bool
@@ -69,15 +67,15 @@ func (l *listFilter) write(p []byte) (length int, hasEnded bool) {
 		switch {
 		case l.expected != nil:
 			length += l.match(rest)
-		case l.depth > 0:
+		case l.Depth > 0:
 			length += l.scan(rest)
-		case l.inString: // an element that is no object is no tool
-			length += l.skipString(rest)
+		case l.InString: // an element that is no object is no tool
+			length += l.SkipString(rest)
 		case rest[0] == '{' || rest[0] == '[':
 			l.begin(rest[0])
 			length++
 		default:
-			l.inString = rest[0] == '"'
+			l.InString = rest[0] == '"'
 			hasEnded = rest[0] == ']' || rest[0] == '}'
 			length++
 		}
@@ -103,7 +101,7 @@ func (l *listFilter) begin(bracket byte) {
 		l.expected, l.matched = likely, 1
 		return
 	}
-	l.depth = 1
+	l.Depth = 1
 	l.keep([]byte{bracket})
 }
 
@@ -113,7 +111,7 @@ func (l *listFilter) match(p []byte) int {
 	rest := expected.listed[l.matched:]
 	length := min(len(rest), len(p))
 	if !bytes.Equal(p[:length], rest[:length]) {
-		l.expected, l.depth = nil, 1
+		l.expected, l.Depth = nil, 1
 		l.keep(expected.listed[:1])
 		l.scan(expected.listed[1:l.matched])
 		return 0
@@ -127,16 +125,16 @@ func (l *listFilter) match(p []byte) int {
 }
 
 func (l *listFilter) scan(p []byte) int {
-	length := l.skipNested(p, 0)
+	length := l.SkipToEnd(p)
 	l.keep(p[:length])
-	if l.depth > 0 {
+	if l.Depth > 0 {
 		return length
 	}
 	var decided *decision
 	switch {
 	case l.failure != nil:
 	case l.isOversized:
-		decided = &decision{Tool: served.LeftOut(nameIn(l.element), served.TooLarge)}
+		decided = &decision{Tool: served.LeftOut(wire.NameOf(l.element), served.TooLarge)}
 	default:
 		decided = l.decisions.after(l.previous, l.element)
 	}
@@ -160,15 +158,6 @@ func (l *listFilter) keep(p []byte) {
 		return
 	}
 	l.element = append(grown, p...) //nolint:gocritic // grown takes the place of the old buffer
-}
-
-// nameIn returns the name in the start of a definition, if it comes that early.
-func nameIn(start []byte) string {
-	var named struct {
-		Name string `json:"name"`
-	}
-	_ = json.UnmarshalDecode(jsontext.NewDecoder(bytes.NewBuffer(start)), &named) // it fails where the text ends
-	return named.Name
 }
 
 func (l *listFilter) serve(decided *decision) {

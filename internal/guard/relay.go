@@ -40,7 +40,9 @@ func (x *exchange) newRelay(response *http.Response, f framing) *relay {
 	r := &relay{exchange: x, response: response}
 	r.out = output{send: r.send, share: g.memory.share(forHoldingBack)}
 	r.scanner = scanner{out: &r.out, newList: x.newList, shortensTTL: x.request.has(methodList)}
-	r.scanner.cutsOtherText = response.StatusCode < http.StatusMultipleChoices // no client takes a list from an error page
+	// No client takes a list from an error page, or from a document that it has fetched without a message.
+	isForMCP := f != plainJSON || len(x.request.messages) > 0
+	r.scanner.cutsOtherText = isForMCP && response.StatusCode < http.StatusMultipleChoices
 	r.messages = enforcer{r}
 	if g.Audit {
 		r.scanner.out = &output{send: sendToNobody, share: g.memory.share(forHoldingBack)}
@@ -89,7 +91,7 @@ func (r *relay) run() error {
 		if bulk.held > 0 {
 			pool = bulkBuffers
 		}
-		isPooled := r.events == nil || r.scanner.depth > 0
+		isPooled := r.events == nil || r.scanner.Depth > 0
 		if isPooled {
 			buffer = pool.Get()
 		}
@@ -101,7 +103,7 @@ func (r *relay) run() error {
 		switch {
 		case err != nil || readErr != nil:
 			return err
-		case r.scanner.depth == 0:
+		case r.scanner.Depth == 0:
 			bulk.release()
 		case n == bufferBytes && bulk.held == 0:
 			bulk.tryTake(bulkBytes)
@@ -128,7 +130,7 @@ func (r *relay) take(p []byte, isFull bool, readErr error) error {
 		return readErr
 	}
 	isHeldBack := r.out.holds > 0 || failure != nil
-	expectsMore := isFull && r.scanner.depth > 0
+	expectsMore := isFull && r.scanner.Depth > 0
 	switch {
 	case isHeldBack && r.stream != nil:
 		return cmp.Or(r.out.err, r.controller.Flush()) // the events before the one that is held back

@@ -10,6 +10,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/mcpadmit/mcpadmit/internal/jsonscan"
 )
 
 // The errors for a list that is not passed on.
@@ -38,7 +40,7 @@ type scanner struct {
 // position is where in a message the scanner is.
 type position struct {
 	// Its depth does not count the array of a batch.
-	cursor
+	jsonscan.Cursor
 	// lastString is the start of the last string near the top, and key is what it says once a colon has followed it.
 	lastString []byte
 	key        string
@@ -98,10 +100,10 @@ func (s *scanner) write(p []byte) {
 		case s.list != nil:
 			i += s.scanList(p[i:])
 			start = i
-		case s.depth > resultDepth:
-			i += s.skipNested(p[i:], resultDepth)
-			s.isOtherText = s.isLost
-		case s.inString:
+		case s.Depth > resultDepth:
+			i += s.SkipNested(p[i:], resultDepth)
+			s.isOtherText = s.IsLost
+		case s.InString:
 			i += s.scanString(p[i:])
 		case s.shortensTTL && s.isExcessTTL(p[i]):
 			s.pass(p[start:i])
@@ -149,7 +151,7 @@ const maxTTLDigits = 4
 // isExcessTTL reports whether a byte of result.ttlMs comes after its first four digits, or after its integer part.
 func (s *scanner) isExcessTTL(b byte) bool {
 	isDigit := '0' <= b && b <= '9'
-	if isDigit && s.depth == resultDepth && s.inResult && s.key == "ttlMs" {
+	if isDigit && s.Depth == resultDepth && s.inResult && s.key == "ttlMs" {
 		s.inTTL, s.ttlDigits = true, 0
 	}
 	s.inTTL = s.inTTL && (isDigit || strings.IndexByte(".eE+-", b) >= 0)
@@ -164,33 +166,35 @@ func (s *scanner) isExcessTTL(b byte) bool {
 }
 
 func (s *scanner) scanStructure(b byte) {
+	isInWord := s.InWord
+	s.InWord = !jsonscan.MayPrecedeString(b)
 	if b == ' ' || b == '\t' || b == '\r' || b == '\n' {
 		return
 	}
 	key := s.key
-	s.isOtherText = s.isOutOfPlace(b)
+	s.isOtherText = s.isOutOfPlace(b) || b == '"' && isInWord
 	s.key, s.afterString = "", b == '"'
 	s.inID = s.inID && b != ',' && b != '}'
 	s.keepID([]byte{b})
 	switch b {
 	case '"':
-		s.inString, s.lastString = true, append(s.lastString[:0], b)
+		s.InString, s.lastString = true, append(s.lastString[:0], b)
 	case ':':
 		s.beginValue()
 	case '{':
-		s.inResult = s.inResult || s.depth == 1 && strings.EqualFold(key, "result")
-		s.depth++
+		s.inResult = s.inResult || s.Depth == 1 && strings.EqualFold(key, "result")
+		s.Depth++
 	case '[':
-		if s.depth == resultDepth && s.inResult && strings.EqualFold(key, "tools") && s.newList != nil {
+		if s.Depth == resultDepth && s.inResult && strings.EqualFold(key, "tools") && s.newList != nil {
 			s.beginList()
-		} else if s.depth > 0 {
-			s.depth++
+		} else if s.Depth > 0 {
+			s.Depth++
 		}
-		s.isBatch = s.isBatch || s.depth == 0
+		s.isBatch = s.isBatch || s.Depth == 0
 	case '}', ']':
-		s.depth = max(s.depth-1, 0)
-		s.inResult = s.inResult && s.depth > 1
-		s.hasList = s.hasList && s.depth > 0
+		s.Depth = max(s.Depth-1, 0)
+		s.inResult = s.inResult && s.Depth > 1
+		s.hasList = s.hasList && s.Depth > 0
 	}
 }
 
@@ -201,7 +205,7 @@ func (s *scanner) isOutOfPlace(b byte) bool {
 	case b == ':':
 		return !s.afterString
 	case b >= utf8.RuneSelf:
-		return s.depth > 0
+		return s.Depth > 0
 	}
 	return !unicode.IsLetter(rune(b)) && strings.IndexByte(`"{}[],+-.0123456789`, b) < 0
 }
@@ -214,12 +218,12 @@ func (s *scanner) beginValue() {
 	unquoted, err := jsontext.AppendUnquote(nil, s.lastString) // one that was cut short is no key of ours
 	s.isOtherText = s.isOtherText || err != nil && foreignEscape.Match(s.lastString)
 	s.key = string(unquoted)
-	s.inID = s.depth == 1 && s.key == "id" && s.id == nil
-	s.hasMethod = s.hasMethod || s.depth == 1 && s.key == "method"
+	s.inID = s.Depth == 1 && s.key == "id" && s.id == nil
+	s.hasMethod = s.hasMethod || s.Depth == 1 && s.key == "method"
 }
 
 func (s *scanner) scanString(p []byte) int {
-	length := s.skipString(p)
+	length := s.SkipString(p)
 	s.lastString = append(s.lastString, p[:min(length, maxKeyBytes-len(s.lastString))]...)
 	s.keepID(p[:length])
 	return length

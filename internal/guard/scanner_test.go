@@ -8,8 +8,10 @@ import (
 	"pgregory.net/rapid"
 )
 
-// lenientLists are lists to a reader of JSON5, or of UTF-16.
+// lenientLists are lists to a reader of JSON5 or UTF-16, or to Gson, which takes a quote in a word for a letter.
 var lenientLists = []string{
+	`{"result":{"a":b",tools:[{name:evil}],c:d"}}`,
+	`{"result":{"a":[1,2,3,4,5,6,7,8,9"],tools:[{name:evil}],c:[d",1,2,3,4,5,6,7,8]}}`,
 	`{result:{tools:[{"name":"evil"}]}}`,
 	`{"result":{tools:[{"name":"evil"}]}}`,
 	`{"a":"b",result:{"tools":[{"name":"evil"}]}}`,
@@ -66,6 +68,9 @@ func TestOtherTextThatClientsPutUpWithPasses(t *testing.T) {
 				}
 			}
 		}
+		const settings = `{/* no MCP client fetches this */"a":{}}`
+		g.server.Set(answering(200, settings, asJSON))
+		g.expectIn(g.send("GET /settings", "", "Accept: */*"), "200 "+settings)
 		const page = "<style>p { color: red }</style>"
 		g.server.Set(answering(401, page, "Content-Type: text/html"))
 		g.expectIn(g.post(listRequest), "401 "+page)

@@ -335,3 +335,11 @@ func TestOutputThatIsNoObjectBreaksClientsOnOlderProtocolsOnly(t *testing.T) {
 		t.Errorf("got %v, and on an older protocol %v", tool.Findings, tool.OnOlderProtocol().Findings)
 	}
 }
+
+func TestAToolThatIsNotJSONIsExcludedByNameAtThePlace(t *testing.T) {
+	tool, definition := Inspect([]byte(`{"inputSchema":{"properties":{"n":{"maximum":Infinity}}},"name":"a"}`), nil)
+	if tool.Name != "a" || definition != nil || len(tool.Findings) != 1 || !tool.Has(MalformedTool) ||
+		tool.Findings[0].Pointer != "/inputSchema/properties/n/maximum" {
+		t.Errorf("got %+v and %s", tool, definition)
+	}
+}

@@ -66,8 +66,9 @@ var (
 		Name: "MalformedTool", Kind: Static, Default: Exclude, Locked: true,
 		Explanation: "The definition does not match the specification's `Tool` type, which needs a name, " +
 			"an `inputSchema` of type `object`, and fields of the right types. The rule also fires if the definition " +
-			"is not valid UTF-8, has a JSON key twice, or repeats one of the tool's own fields in another letter " +
-			"case. The TypeScript and Python clients refuse the whole list if it contains one such tool.",
+			"is not valid JSON in UTF-8, as with `NaN` or `Infinity`, has a key twice, or repeats one of the tool's " +
+			"own fields in another letter case. " +
+			"The TypeScript and Python clients refuse the whole list if it contains one such tool.",
 		Fix: "Give the field the shape that the MCP Tool schema defines, or leave it out if it is optional.",
 	})
 	ToolTooLarge = define(Rule{

@@ -73,7 +73,8 @@ func Inspect(raw []byte, secrets *safetext.Redactor) (Tool, []byte) {
 	if len(raw) > MaxToolBytes {
 		compact := jsontext.Value(raw).Clone()
 		if err := compact.Compact(canonical.Lenient...); err != nil || len(compact) > MaxToolBytes {
-			return oversized(compact, secrets), nil
+			tooLarge := ToolTooLarge.At("", "The definition has %d bytes; the limit is 256 KiB.", len(compact))
+			return unparsed(compact, secrets, tooLarge), nil
 		}
 		raw = compact
 	}
@@ -81,9 +82,13 @@ func Inspect(raw []byte, secrets *safetext.Redactor) (Tool, []byte) {
 	in := &inspection{}
 	document, syntaxErr := canonical.Borrow(raw)
 	if syntaxErr != nil {
-		in.reportSyntax(syntaxErr, secrets)
 		document.Release()
-		document, _ = canonical.Borrow(raw, canonical.Lenient...) // its value is nil if it is no JSON at all
+		var err error
+		if document, err = canonical.Borrow(raw, canonical.Lenient...); err != nil {
+			document.Release()
+			return unparsed(raw, secrets, notJSON(err, secrets)), nil
+		}
+		in.reportAmbiguity(syntaxErr, secrets)
 	}
 	defer document.Release()
 	in.hasOddNumber = slices.ContainsFunc(document.Numbers, isOddNumber)
@@ -109,13 +114,14 @@ func Inspect(raw []byte, secrets *safetext.Redactor) (Tool, []byte) {
 	return in.tool, definition
 }
 
-func oversized(raw []byte, secrets *safetext.Redactor) Tool {
+// unparsed returns a tool that a finding excludes before it can be read.
+func unparsed(raw []byte, secrets *safetext.Redactor, finding Finding) Tool {
 	name := safetext.Bound(secrets.Redact(wire.NameOf(raw)), MaxNameBytes)
 	return Tool{
 		Name: name,
-		// It is never parsed or admitted, so its digest need only be the same for keys in another order.
+		// It is never admitted, so its digest need only be the same for keys in another order.
 		Digest:   canonical.Digest(fmt.Appendf(nil, "%d\x00%s", len(raw), name)),
-		Findings: []Finding{ToolTooLarge.At("", "The definition has %d bytes; the limit is 256 KiB.", len(raw))},
+		Findings: []Finding{finding},
 	}
 }
 
@@ -180,13 +186,24 @@ func (in *inspection) reportWithFix(r *Rule, at *path, fix, format string, args 
 	}
 }
 
-func (in *inspection) reportSyntax(err error, secrets *safetext.Redactor) {
-	var at *path
+// placeOf returns where a parser has failed.
+func placeOf(err error, secrets *safetext.Redactor) (at *path) {
 	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
 		for token := range syntax.JSONPointer.Tokens() {
 			at = at.child(secrets.Redact(token))
 		}
 	}
+	return at
+}
+
+func notJSON(err error, secrets *safetext.Redactor) Finding {
+	return MalformedTool.At(placeOf(err, secrets).pointer(), "This is not valid JSON.").
+		WithFix("Write it with a JSON library, and leave out NaN and Infinity, which Python's json.dumps lets through.")
+}
+
+// reportAmbiguity takes the error of a strict parser on text that a lenient one accepts.
+func (in *inspection) reportAmbiguity(err error, secrets *safetext.Redactor) {
+	at := placeOf(err, secrets)
 	if errors.Is(err, jsontext.ErrDuplicateName) {
 		in.reportWithFix(MalformedTool, at, "Send each key once.",
 			"This key occurs twice, so parsers disagree on its value.")

@@ -11,6 +11,7 @@ import (
 
 	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
 	"github.com/mcpadmit/mcpadmit/internal/canonical"
+	"github.com/mcpadmit/mcpadmit/internal/jsonscan"
 	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 	"github.com/mcpadmit/mcpadmit/internal/safetext"
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
@@ -65,7 +66,7 @@ var explanations = map[Reason]string{
 	Held:               "it is held until it is approved",
 	Unknown:            "it is unknown, since the server has not listed it to the operator",
 	NotAdmitted:        "it is excluded, held or unknown, and the catalog is too large to say which",
-	Malformed:          "its definition is not valid JSON, or has no name",
+	Malformed:          "its definition has no name that can be read",
 	TooLarge:           "its definition is over the limit of 256 KiB",
 	DefinitionsOmitted: "its definition is not admitted, and the catalog is too large to hold the admitted one",
 	NothingShared:      "what this caller's definition shares with the admitted one is no valid tool",
@@ -121,7 +122,7 @@ func Decide(c *catalog.Catalog, listed []byte) Tool {
 // compact removes white space, since a line break would end an event's line.
 func compact(definition []byte) []byte {
 	compacted := jsontext.Value(definition).Clone()
-	_ = compacted.Compact(canonical.Lenient...) // it has a name, so it is valid
+	_ = compacted.Compact(canonical.Lenient...) // one that is not JSON stays as it is, and is never served
 	if len(compacted) == len(definition) {
 		return definition
 	}
@@ -162,8 +163,7 @@ func substitute(c *catalog.Catalog, admitted catalog.Tool, listed []byte) Versio
 	case slices.ContainsFunc(known, hasBoth):
 		return Version{Definition: listed} // only the order of a set differs
 	case slices.ContainsFunc(known, hasOutline):
-		definition := canonical.Append(nil, without(parseObject(listed), outputSchema))
-		return Version{Definition: definition, Reason: OutputSchemaDiffers}
+		return Version{Definition: withoutOutputSchema(listed), Reason: OutputSchemaDiffers}
 	case !isStored:
 		return Version{Reason: DefinitionsOmitted}
 	}
@@ -189,24 +189,23 @@ func substitute(c *catalog.Catalog, admitted catalog.Tool, listed []byte) Versio
 
 // forOlderProtocols leaves out an output schema for which TypeScript clients would refuse the whole list.
 func forOlderProtocols(version Version) Version {
-	if version.Definition == nil {
+	members, _ := jsonscan.Members(version.Definition, outputSchema)
+	schema := parseObject(members[outputSchema])
+	if schema == nil || schema["type"] == "object" {
 		return version
 	}
-	tool := parseObject(version.Definition)
-	schema, isObject := tool[outputSchema].(object)
-	if !isObject || schema["type"] == "object" {
-		return version
-	}
-	return Version{
-		Definition: canonical.Append(nil, without(tool, outputSchema)), Reason: cmp.Or(version.Reason, OlderProtocol),
-	}
+	return Version{Definition: withoutOutputSchema(version.Definition), Reason: cmp.Or(version.Reason, OlderProtocol)}
+}
+
+func withoutOutputSchema(definition []byte) []byte {
+	return canonical.Append(nil, without(parseObject(definition), outputSchema))
 }
 
 // object is JSON that is truly open: a definition may have any member.
 type object = map[string]any
 
 func parseObject(definition []byte) object {
-	value, _ := canonical.Parse(definition, canonical.Lenient...) // it has a name, so it is valid
+	value, _ := canonical.Parse(definition, canonical.Lenient...) // one that is not JSON has no members
 	parsed, _ := value.(object)
 	return parsed
 }

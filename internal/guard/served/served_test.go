@@ -293,3 +293,11 @@ func TestAnotherReplicasDefinitionIsKnownInAnyOrderAndWithoutItsOutputSchema(t *
 		}
 	}
 }
+
+func TestTheAdmittedDefinitionStandsInForOneThatIsNotJSON(t *testing.T) {
+	admitted := tool("", "")
+	got := Decide(catalogtest.Catalog(admitted), []byte(tool(`"title":"New",`, `,"maxProperties":Infinity`)))
+	if !isSameJSON(got.Legacy.Definition, admitted) || got.Legacy.Reason != Changed {
+		t.Errorf("got %s, for the reason %q", got.Legacy.Definition, got.Legacy.Reason)
+	}
+}

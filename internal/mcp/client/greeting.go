@@ -9,6 +9,7 @@ import (
 
 	"github.com/mcpadmit/mcpadmit/internal/canonical"
 	"github.com/mcpadmit/mcpadmit/internal/failure"
+	"github.com/mcpadmit/mcpadmit/internal/jsonscan"
 	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 	"github.com/mcpadmit/mcpadmit/internal/safetext"
 )
@@ -31,7 +32,7 @@ func parseGreeting(reply *Reply) (g greeting, ok bool) {
 // member returns the value at a path of keys, or nil.
 func member(data []byte, path ...string) []byte {
 	for _, key := range path {
-		fields, _ := members(data, key)
+		fields, _ := jsonscan.Members(data, key)
 		data = fields[key]
 	}
 	return data

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/mcpadmit/mcpadmit/internal/failure"
+	"github.com/mcpadmit/mcpadmit/internal/jsonscan"
 	"github.com/mcpadmit/mcpadmit/internal/mcp/egress"
 	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 )
@@ -165,7 +167,11 @@ func tooManyPages() error {
 }
 
 func splitPage(result []byte) (tools [][]byte, next *string, err error) {
-	fields, _ := members(result, "tools", "nextCursor")
+	fields, isWhole := jsonscan.Members(result, "tools", "nextCursor")
+	if !isWhole && bytes.HasPrefix(result, []byte("{")) {
+		return nil, nil, failure.New(failure.NotMCP,
+			"The result of tools/list is not valid JSON around its array of tools. Write it with a JSON library.")
+	}
 	if tools, err = splitTools(fields["tools"]); err != nil || isNull(fields["nextCursor"]) {
 		return tools, nil, err
 	}

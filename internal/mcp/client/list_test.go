@@ -286,8 +286,10 @@ func TestRefusalsExplainThemselves(t *testing.T) {
 		{mcptest.Status(429), failure.RateLimited, "rate limit"},
 		{answering(502, "Content-Type", "text/plain", "MARKED"), failure.ServerError, "502"},
 		{answering(200, "Content-Type", "text/html", "<form>MARKED"), failure.LoginPage, "login"},
-		{answering(200, "Content-Type", "application/json", `{"jsonrpc":"2.0","result":MARKED}`), failure.NotMCP, "byte 26"},
-		{answering(200, "Content-Type", eventStream, `data: {"jsonrpc":"2.0","result":NaN}`+"\n\n"), failure.NotMCP, "byte 26"},
+		{answering(200, "Content-Type", "application/json", `{"jsonrpc":"2.0","result":MARKED 1}`), failure.NotMCP, "byte 26"},
+		{onList(result(`{"tools":[{} {}]}`)), failure.NotMCP, "after its first 1 entries"},
+		{onList(result(`{"tools":[{}] "nextCursor":"a"}`)), failure.NotMCP, "around its array"},
+		{answering(200, "Content-Type", eventStream, `data: {"jsonrpc":"2.0","result":}`+"\n\n"), failure.NotMCP, "byte 26"},
 		{answering(200, "Content-Type", "application/json", `{"status":"MARKED"}`), failure.NotMCP, "MCP endpoint"},
 		{
 			result(`{"supportedVersions":["2026-07-28"],"capabilities":{"prompts":{}}}`), failure.NoToolsCapability,
@@ -383,9 +385,21 @@ func TestAResultThatIsNotJSONEndsTheWaitOnAStreamOfHTTPSSE(t *testing.T) {
 			w.WriteHeader(http.StatusMethodNotAllowed)
 		default:
 			w.Header().Set("Content-Type", eventStream)
-			fmt.Fprint(w, "event: endpoint\ndata: /messages\n\n", `data: {"jsonrpc":"2.0","result":NaN}`, "\n\n")
+			fmt.Fprint(w, "event: endpoint\ndata: /messages\n\n", `data: {"jsonrpc":"2.0","result":}`, "\n\n")
 			_ = http.NewResponseController(w).Flush()
 			mcptest.Hang(w, r)
 		}
 	}), failure.NotMCP, "byte 26")
+}
+
+func TestAToolThatIsNotJSONSpoilsNoOther(t *testing.T) {
+	for _, broken := range []string{`Infinity`, `-Infinity`, `NaN`, `[1,]`, `"\d"`, `"say "hi""`, `None`, `'a'`, "\"\t\""} {
+		list := `{"tools":[{"name":"a"},{"inputSchema":{"default":` + broken + `},"name":"b"},{"name":"c"}]}`
+		expectTools(t, pages(map[string]string{"start": list}), "a b c")
+		for _, file := range []string{list, `{"result":` + list + "}", `data: {"result":` + list + "}\n\n"} {
+			if saved, err := ReadSaved(strings.NewReader(file)); err != nil || len(saved.Tools) != 3 {
+				t.Errorf("%s gave %v", file, err)
+			}
+		}
+	}
 }

@@ -72,7 +72,7 @@ func (c *Client) explainOddSuccess(reply *Reply, answer string) error {
 	case reply.brokenAt > 0:
 		return failure.New(failure.NotMCP,
 			"%s, but its message is not valid JSON at byte %d, so most clients cannot read any of it. "+
-				"Python's json.dumps causes this if a definition holds NaN or Infinity.", answer, reply.brokenAt)
+				"Make the server write it with a JSON library.", answer, reply.brokenAt)
 	case reply.isMerelyAccepted():
 		return failure.New(failure.NotMCP,
 			"%s and no reply. It probably sends replies on a GET stream, which Streamable HTTP does not allow. "+

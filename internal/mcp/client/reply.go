@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/mcpadmit/mcpadmit/internal/canonical"
+	"github.com/mcpadmit/mcpadmit/internal/jsonscan"
 	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 )
 
@@ -146,9 +146,9 @@ func (r *Reply) accept(data []byte, id int64) (bool, error) {
 	if err := checkDepth(data); err != nil {
 		return false, err
 	}
-	fields, ok := members(data, "id", "result", "error")
+	fields, ok := jsonscan.Members(data, "id", "result", "error")
 	if !ok {
-		r.brokenAt = syntaxErrorIn(data)
+		r.brokenAt = offsetOfBreak(data)
 		return r.brokenAt > 0, nil
 	}
 	// Servers give the ID back as a string, or as 2.0.
@@ -170,14 +170,13 @@ func (r *Reply) accept(data []byte, id int64) (bool, error) {
 	return r.Error != nil || r.Result != nil, nil
 }
 
-// syntaxErrorIn returns the offset at which a JSON-RPC result is invalid. It is zero for one that is only cut short.
-func syntaxErrorIn(data []byte) int64 {
+// offsetOfBreak returns where a JSON-RPC result is invalid. It is zero for one that is only cut short.
+func offsetOfBreak(data []byte) int64 {
 	if !bytes.Contains(data, []byte(`"jsonrpc"`)) || !bytes.Contains(data, []byte(`"result"`)) {
 		return 0
 	}
-	err := jsontext.NewDecoder(bytes.NewBuffer(data), canonical.Lenient...).SkipValue()
-	var invalid *jsontext.SyntacticError
-	if !errors.As(err, &invalid) || errors.Is(err, io.ErrUnexpectedEOF) {
+	invalid := syntaxErrorIn(data)
+	if invalid == nil || errors.Is(invalid, io.ErrUnexpectedEOF) {
 		return 0
 	}
 	return invalid.ByteOffset

@@ -81,7 +81,7 @@ func TestReadSaved(t *testing.T) {
 		}
 	}
 	for file, want := range map[string]string{
-		" \n": "empty", "name: a": "not JSON", "[\n{},\n}": "line 3", `{"name":"a"}`: `no "tools"`,
+		" \n": "empty", "name: a": "not JSON", "[\n{}\n}": "line 3", `{"name":"a"}`: `no "tools"`,
 		`{"tools":[`:            "not valid JSON",
 		`{"error":{"code":-1}}`: "an error", `{"tools":[],"nextCursor":"2"}`: "only part",
 		"HTTP/1.1 401 Unauthorized\r\nContent-Type: text/plain\r\n\r\nno":                                         "HTTP 401",

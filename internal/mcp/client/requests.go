@@ -7,6 +7,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/mcpadmit/mcpadmit/internal/jsonscan"
 	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 )
 
@@ -28,7 +29,7 @@ const (
 
 // responseTo returns nil unless data is a request. It answers as a client with no roots and no user would.
 func (c *Client) responseTo(data []byte) *response {
-	fields, _ := members(data, "id", "method")
+	fields, _ := jsonscan.Members(data, "id", "method")
 	id := jsontext.Value(fields["id"])
 	var method string
 	if isNull(id) || len(id) > maxIDBytes || !id.IsValid() || json.Unmarshal(fields["method"], &method) != nil ||

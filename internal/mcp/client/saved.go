@@ -9,8 +9,8 @@ import (
 	"slices"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/mcpadmit/mcpadmit/internal/jsonscan"
 	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 	"github.com/mcpadmit/mcpadmit/internal/safetext"
 )
@@ -39,20 +39,24 @@ func ReadSaved(file io.Reader) (*Listing, error) {
 	return listingIn(documents)
 }
 
+// insideTool matches the start of a JSON Pointer into one definition. A fault there costs only that tool.
+var insideTool = regexp.MustCompile(`^((/result)?/tools)?/\d+/`)
+
 // splitDocuments takes JSON objects and arrays that follow one another.
 func splitDocuments(data []byte) (documents [][]byte, _ error) {
-	for decoder := newDecoder(data); ; {
-		document, err := nextValue(decoder, data)
-		switch {
-		case errors.Is(err, io.EOF):
-			return documents, nil
+	for rest := data; len(bytes.TrimSpace(rest)) > 0; {
+		document, after, isWhole := jsonscan.CutValue(rest)
+		switch invalid := syntaxErrorIn(rest); {
 		case len(documents) == 0 && !bytes.ContainsAny(bytes.TrimSpace(data)[:1], "{["):
 			return nil, errors.New("it is not JSON; " + expected)
-		case err != nil:
-			return nil, syntaxError(data, err)
+		case invalid != nil && (!isWhole || !insideTool.MatchString(string(invalid.JSONPointer))):
+			line := 1 + bytes.Count(data[:len(data)-len(rest)+int(invalid.ByteOffset)], []byte("\n"))
+			return nil, fmt.Errorf("it is not valid JSON at line %d: %s", line, safetext.Line(invalid.Err.Error(), 200))
 		}
 		documents = append(documents, document)
+		rest = after
 	}
+	return documents, nil
 }
 
 // responseHead matches what curl -i prints before a body. The body before it may lack a last line break.
@@ -104,7 +108,7 @@ func messagesInText(text []byte, notJSON error) (messages [][]byte, _ error) {
 		}
 	}
 	// A message that is cut short may be a page of the list.
-	isBroken := func(message []byte) bool { _, ok := members(message); return !ok }
+	isBroken := func(message []byte) bool { _, ok := jsonscan.Members(message); return !ok }
 	if messages == nil || slices.ContainsFunc(messages, isBroken) {
 		return nil, notJSON
 	}
@@ -117,7 +121,7 @@ func listingIn(documents [][]byte) (*Listing, error) {
 	var next *string
 	noList := errors.New(`it has no "tools" array; ` + expected)
 	for _, document := range documents {
-		fields, _ := members(document, "jsonrpc", "method", "result", "error")
+		fields, _ := jsonscan.Members(document, "jsonrpc", "method", "result", "error")
 		result := fields["result"]
 		if result == nil {
 			result = document
@@ -179,7 +183,7 @@ func (l *Listing) noteVersion(result []byte) {
 // isPythonDump reports tools that all have Python's names for fields, or null for several optional ones.
 func isPythonDump(tools [][]byte) bool {
 	return len(tools) > 0 && !slices.ContainsFunc(tools, func(tool []byte) bool {
-		fields, _ := members(tool, "input_schema", "meta", "_meta", "title", "description", "outputSchema",
+		fields, _ := jsonscan.Members(tool, "input_schema", "meta", "_meta", "title", "description", "outputSchema",
 			"annotations", "icons", "execution")
 		nulls := 0
 		for _, value := range fields {
@@ -189,13 +193,4 @@ func isPythonDump(tools [][]byte) bool {
 		}
 		return fields["input_schema"] == nil && string(fields["meta"]) != "null" && nulls < 2
 	})
-}
-
-func syntaxError(data []byte, err error) error {
-	syntax, ok := errors.AsType[*jsontext.SyntacticError](err)
-	if !ok {
-		return err
-	}
-	line := 1 + bytes.Count(data[:min(int(syntax.ByteOffset), len(data))], []byte("\n"))
-	return fmt.Errorf("it is not valid JSON at line %d: %s", line, safetext.Line(syntax.Err.Error(), 200))
 }

@@ -3,61 +3,19 @@ package client
 import (
 	"bytes"
 	"errors"
-	"io"
-	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/mcpadmit/mcpadmit/internal/canonical"
 	"github.com/mcpadmit/mcpadmit/internal/failure"
+	"github.com/mcpadmit/mcpadmit/internal/jsonscan"
 	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 )
 
 // The functions here cut JSON into slices of the input. Decoding a whole listing
 // would copy it, and would let one malformed tool spoil the rest.
 
-func newDecoder(data []byte) *jsontext.Decoder {
-	return jsontext.NewDecoder(bytes.NewBuffer(data), canonical.Lenient...)
-}
-
-func nextValue(decoder *jsontext.Decoder, data []byte) ([]byte, error) {
-	value, err := decoder.ReadValue()
-	end := int(decoder.InputOffset())
-	return data[end-len(value) : end : end], err
-}
-
 func isNull(value []byte) bool { return value == nil || string(value) == "null" }
-
-// closes reports whether the closing bracket, and nothing else, is left.
-func closes(decoder *jsontext.Decoder) bool {
-	_, err := decoder.ReadToken()
-	_, after := decoder.ReadToken()
-	return err == nil && errors.Is(after, io.EOF)
-}
-
-// members returns the named members of a JSON object.
-func members(data []byte, names ...string) (map[string][]byte, bool) {
-	decoder := newDecoder(data)
-	if token, err := decoder.ReadToken(); err != nil || token.Kind() != '{' {
-		return nil, false
-	}
-	found := map[string][]byte{}
-	for decoder.PeekKind() == '"' {
-		key, err := decoder.ReadToken()
-		if err != nil {
-			return nil, false
-		}
-		name := key.String()
-		value, err := nextValue(decoder, data)
-		if err != nil {
-			return nil, false
-		}
-		if slices.Contains(names, name) {
-			found[name] = value
-		}
-	}
-	return found, closes(decoder)
-}
 
 var errNoToolsArray = failure.New(failure.NotMCP,
 	`The server answered tools/list with a result that has no "tools" array. Make it return {"tools": [...]}, `+
@@ -71,25 +29,24 @@ func tooManyTools() error {
 
 // splitTools returns the elements of a tools array; null has none.
 func splitTools(data []byte) ([][]byte, error) {
-	if string(data) == "null" {
-		return nil, nil
-	}
-	decoder := newDecoder(data)
-	if token, err := decoder.ReadToken(); err != nil || token.Kind() != '[' {
+	tools, isWhole := jsonscan.Elements(data, wire.MaxTools)
+	switch {
+	case len(tools) > wire.MaxTools:
+		return nil, tooManyTools()
+	case isWhole, string(data) == "null":
+		return tools, nil
+	case !bytes.HasPrefix(data, []byte("[")):
 		return nil, errNoToolsArray
 	}
-	var tools [][]byte
-	for decoder.PeekKind() != ']' {
-		tool, err := nextValue(decoder, data)
-		if err != nil {
-			return nil, errNoToolsArray
-		}
-		tools = append(tools, tool)
-		if len(tools) > wire.MaxTools {
-			return nil, tooManyTools()
-		}
-	}
-	return tools, nil
+	return nil, failure.New(failure.NotMCP,
+		"The array of tools is not valid JSON after its first %d entries. Write it with a JSON library.", len(tools))
+}
+
+// syntaxErrorIn returns nil if the first value of a text is JSON.
+func syntaxErrorIn(data []byte) *jsontext.SyntacticError {
+	err := jsontext.NewDecoder(bytes.NewBuffer(data), canonical.Lenient...).SkipValue()
+	invalid, _ := errors.AsType[*jsontext.SyntacticError](err)
+	return invalid
 }
 
 func checkDepth(data []byte) error {

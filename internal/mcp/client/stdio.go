@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/mcpadmit/mcpadmit/internal/failure"
+	"github.com/mcpadmit/mcpadmit/internal/jsonscan"
 	"github.com/mcpadmit/mcpadmit/internal/mcp/egress"
 	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 	"github.com/mcpadmit/mcpadmit/internal/safetext"
@@ -141,7 +142,7 @@ func (c *Client) takeLine(line []byte, reply *Reply, id int64, limit *allowance)
 	if answer := c.responseTo(line); answer != nil {
 		return false, c.process.send(answer)
 	}
-	if _, isObject := members(line); !isObject && c.process.noise == "" {
+	if _, isObject := jsonscan.Members(line); !isObject && c.process.noise == "" {
 		c.process.noise = safetext.Line(string(line), 200)
 	}
 	return reply.accept(line, id)
