@@ -45,6 +45,9 @@ type listChanged struct {
 }
 
 func (s *stream) announceChange() {
+	if s.isOfSession() {
+		s.relay.guard.askForCapabilities(s.relay.request)
+	}
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	s.isAnnouncing.Store(false)
@@ -61,12 +64,16 @@ func (s *stream) takesListChanges() bool {
 	if s.relay.subscriptionID != nil {
 		return s.isSubscribed
 	}
-	if s.relay.guard.declinesListChanges.Load() {
-		return false
-	}
+	// If the server will not say, a stale list does more harm than a needless notification.
+	isDeclared := s.relay.guard.declaresListChanges.Load()
+	return (s.hasEndpoint.Load() || s.isOfSession()) && (isDeclared == nil || *isDeclared)
+}
+
+// isOfSession reports whether this is the stream that a client of Streamable HTTP opens after initialize.
+func (s *stream) isOfSession() bool {
 	r := s.relay.request
-	isOfSession := r.Header.Get(wire.SessionHeader) != "" || r.Header.Get(wire.VersionHeader) != ""
-	return s.hasEndpoint.Load() || r.Method == http.MethodGet && isOfSession
+	hasHeader := r.Header.Get(wire.SessionHeader) != "" || r.Header.Get(wire.VersionHeader) != ""
+	return r.Method == http.MethodGet && hasHeader && !s.hasEndpoint.Load()
 }
 
 // opening reads the first messages of a reply, in which the server says whether it tells of changes.
@@ -95,26 +102,6 @@ func (o *opening) endMessage() (replacement []byte, err error) {
 func (s *stream) noteAcknowledgement(message []byte) bool {
 	s.isSubscribed = namesToolChanges(message)
 	return true
-}
-
-// noteCapabilities reports whether a message has them, as the reply to initialize does.
-// What it says holds for all sessions, since the stream of one may be on another replica.
-func (g *Guard) noteCapabilities(message []byte) bool {
-	var reply struct {
-		Result struct {
-			Capabilities *struct {
-				Tools *struct {
-					ListChanged bool `json:"listChanged"`
-				} `json:"tools"`
-			} `json:"capabilities"`
-		} `json:"result"`
-	}
-	_ = json.Unmarshal(message, &reply, canonical.Lenient...) // a long one is cut short, and gives what comes first
-	declared := reply.Result.Capabilities
-	if declared != nil && declared.Tools != nil {
-		g.declinesListChanges.Store(!declared.Tools.ListChanged)
-	}
-	return declared != nil
 }
 
 // namesToolChanges takes the request for a subscription, or its acknowledgement.

@@ -7,12 +7,14 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 	"github.com/mcpadmit/mcpadmit/test/catalogtest"
 	"github.com/mcpadmit/mcpadmit/test/mcptest"
 )
@@ -82,6 +84,10 @@ func TestWhichStreamsAreToldOfAChange(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			end := make(chan struct{})
 			g := newGuarded(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				if r.Method+" "+r.URL.Path != c.line {
+					w.WriteHeader(http.StatusUnauthorized) // it does not say what it declares
+					return
+				}
 				answering(200, c.start, asStream)(w, r)
 				_ = http.NewResponseController(w).Flush()
 				<-end
@@ -132,6 +138,46 @@ func TestASessionIsToldOfChangesOnlyIfItsServerDeclaresThem(t *testing.T) {
 			session.relay.request.Request = httptest.NewRequest(http.MethodGet, "/sse", nil)
 			if got := session.takesListChanges(); got != want {
 				t.Errorf("%s, %s, with %s: got %t", c.line, c.header, tools, got)
+			}
+		}
+	}
+}
+
+func TestAReplicaThatSawNoInitializeAsksWhatTheServerDeclares(t *testing.T) {
+	for _, declares := range []bool{false, true} {
+		for _, inJSON := range []bool{false, true} {
+			server := mcp.NewServer(&mcp.Implementation{Name: "shop"}, &mcp.ServerOptions{
+				Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{ListChanged: declares}},
+			})
+			handler := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server },
+				&mcp.StreamableHTTPOptions{JSONResponse: inJSON})
+			withToken := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				if r.Header.Get("Authorization") != "Bearer a" {
+					t.Errorf("a %s lacks the caller's token", r.Method)
+				}
+				handler.ServeHTTP(w, r)
+			})
+			first, second := newGuarded(t, withToken, nil, ping), newGuarded(t, withToken, nil, ping)
+			const token = "Authorization: Bearer a"
+			initialized := first.open("POST /mcp", strings.NewReader( //nolint:bodyclose // open does
+				`{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-11-25"}}`), token)
+			id := initialized.Header.Get(wire.SessionHeader)
+			inSession := wire.SessionHeader + ": " + id
+			events := second.open("GET /mcp", nil, token, inSession).Body //nolint:bodyclose // open does
+
+			for key := range second.sessions.open.Range {
+				open, _ := key.(*stream)
+				open.announceChange()
+				open.announceChange()
+			}
+			second.expectRequests(3) // the stream, initialize and DELETE
+			sessions := slices.Collect(server.Sessions())
+			if len(sessions) != 1 || sessions[0].ID() != id {
+				t.Fatalf("the server has %d sessions", len(sessions))
+			}
+			first.send("DELETE /mcp", "", token, inSession)
+			if got, _ := io.ReadAll(events); strings.Contains(string(got), "list_changed") != declares {
+				t.Errorf("a server that declares %t gave %q", declares, got)
 			}
 		}
 	}

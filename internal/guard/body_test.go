@@ -113,7 +113,7 @@ func TestRefusalsForAStreamThatIsNotReadHoldNoBody(t *testing.T) {
 	g := newGuarded(t, careless, nil)
 	stalled := &stream{}
 	stalled.mutex.Lock() // as a write to the caller that never ends does
-	g.sessions.byEndpoint.Store(endpoint{path: "/messages", query: "s=1"}, stalled)
+	g.sessions.announce(stalled, &url.URL{Path: "/messages", RawQuery: "s=1"})
 	body, before := call("hidden", `{"x":"`+strings.Repeat("x", 900_000)+`"}`), liveMiB()
 	var refused sync.WaitGroup
 	for range maxWaiting {

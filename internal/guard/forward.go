@@ -14,9 +14,6 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 )
 
-// ownRequestTimeout bounds the requests that the guard sends by itself, before it answers a refused one.
-const ownRequestTimeout = 5 * time.Second
-
 // newTransport takes the size of each connection's two buffers.
 func newTransport(config *tls.Config, bufferBytes int) *http.Transport {
 	dialer := &net.Dialer{Timeout: 10 * time.Second}

@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"golang.org/x/sync/singleflight"
 
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 )
@@ -59,8 +60,9 @@ type Guard struct {
 	origins          origins
 	changes          changes
 	hasWarnedOfOAuth atomic.Bool
-	// declinesListChanges is true if the server's last reply to initialize declared tools without listChanged.
-	declinesListChanges atomic.Bool
+	// declaresListChanges is what the server's last reply to initialize said, or nil if none has passed.
+	declaresListChanges atomic.Pointer[bool]
+	asking              singleflight.Group
 	// calls is for requests that end. Streams mostly wait, and hold their buffers for hours, so they get smaller ones.
 	calls, streams *http.Transport
 
@@ -134,7 +136,7 @@ func (g *Guard) check(w http.ResponseWriter, r *request) *refusal {
 		return refusedAnyway
 	}
 	// It only lacks headers. Its stream is not here, so only the server can say whether it needs them.
-	if g.hasSession(w, r) {
+	if g.hasSession(r) {
 		return nil
 	}
 	return refused

@@ -5,6 +5,7 @@ import (
 	"net/url"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 )
@@ -15,6 +16,8 @@ type sessions struct {
 	open sync.Map
 	// byEndpoint finds the stream of an HTTP+SSE session by the URL that its client posts to.
 	byEndpoint sync.Map
+	// hasEndpoints spares the requests to any other kind of server a search.
+	hasEndpoints atomic.Bool
 }
 
 // endpoint is a URL, or what is left of it without a prefix of its path. An ingress may strip, add or replace one.
@@ -40,6 +43,15 @@ func endpointsOf(target *url.URL) []endpoint {
 	return all
 }
 
+// announce records the URL that the client of a stream posts to.
+func (s *sessions) announce(open *stream, target *url.URL) {
+	s.hasEndpoints.Store(true)
+	open.endpoints = endpointsOf(target)
+	for _, key := range open.endpoints {
+		s.byEndpoint.Store(key, open)
+	}
+}
+
 // findStream reports whether a request may be one of HTTP+SSE, and returns the stream for its replies if that is known.
 func (g *Guard) findStream(r *request) (open *stream, mayBeOverSSE bool) {
 	isStreamable := r.Header.Get(wire.MethodHeader) != "" || r.Header.Get(wire.SessionHeader) != ""
@@ -61,6 +73,9 @@ func (g *Guard) findStream(r *request) (open *stream, mayBeOverSSE bool) {
 // streamOf returns the stream that has announced a request's URL as its endpoint, or nil.
 // Without a query, one of the two paths must end with the whole of the other, since any segment may name the session.
 func (s *sessions) streamOf(r *request) *stream {
+	if !s.hasEndpoints.Load() {
+		return nil
+	}
 	requested := endpointsOf(r.URL)
 	var keys []endpoint
 	for _, key := range requested {

@@ -72,10 +72,7 @@ func (s *stream) announceEndpoint(announced string) string {
 	g := s.relay.guard
 	announced = g.throughGuard(announced)
 	if target, err := s.relay.request.URL.Parse(announced); err == nil && !s.hasEndpoint.Swap(true) {
-		s.endpoints = endpointsOf(target)
-		for _, key := range s.endpoints {
-			g.sessions.byEndpoint.Store(key, s)
-		}
+		g.sessions.announce(s, target)
 	}
 	return announced
 }
