@@ -56,31 +56,23 @@ func skipEscapedQuotes(p []byte, at int) int {
 	return at
 }
 
-// The functions of this file look at eight bytes at a time, as one word.
+// wordAt returns eight bytes as one word.
 func wordAt(p []byte) uint64 { return binary.LittleEndian.Uint64(p) }
 
 const ones, lowBits, highBits = 0x0101010101010101, 0x7f * ones, 0x80 * ones
 
 // matches has the high bit set in each byte of a word that is b, which must be ASCII.
-func matches(word, b uint64) uint64 { return ^(differs(word&lowBits, b) | word) & highBits }
-
-// differs has the high bit set in each byte of a word that is not b. The word must have no high bit set.
-func differs(low, b uint64) uint64 { return (low ^ ones*b) + lowBits }
-
-// count returns how many bytes have matched.
-func count(matched uint64) int { return int(matched >> 7 * ones >> 56) }
+func matches(word, b uint64) uint64 { return ^(((word&lowBits ^ ones*b) + lowBits) | word) & highBits }
 
 // SkipNested returns how many bytes it takes until the depth has fallen to floor, or else the length of p.
 // It also returns when the cursor gets lost.
 func (c *Cursor) SkipNested(p []byte, floor int) (at int) {
-	// Between blocks, a long string gets a faster way.
-	const blockBytes = 512
 	for c.IsLost = false; at < len(p) && c.Depth > floor && !c.IsLost; {
 		if c.InString {
 			at += c.SkipString(p[at:])
 		}
-		at += c.skipWords(p[at:min(at+blockBytes, len(p))], floor)
-		at += c.skipBytes(p[at:min(at+8, len(p))], floor)
+		at += c.skipBlocks(p[at:], floor)
+		at += c.skipBytes(p[at:], floor)
 	}
 	return at
 }
@@ -91,48 +83,6 @@ func (c *Cursor) SkipToEnd(p []byte) (at int) {
 		at += c.SkipNested(p[at:], 0)
 	}
 	return at
-}
-
-// skipWords stops before a word that has a backslash, or in which the cursor may get lost or the depth may fall to
-// floor. It starts outside a string.
-func (c *Cursor) skipWords(p []byte, floor int) int {
-	rest, _, _ := bytes.Cut(p, []byte{'\\'})
-	length, open := len(rest), c.Depth-floor
-	// inString has all bits set, or none. afterWord is what words says of the byte before.
-	var inString int64
-	var afterWord uint64
-	if c.InWord {
-		afterWord = 0x80
-	}
-	for ; len(rest) > 8; rest = rest[8:] {
-		word := wordAt(rest)
-		low := word & lowBits
-		quotes := ^(differs(low, '"') | word) & highBits
-		// The product adds up the quotes up to each byte.
-		quoted := quotes*ones ^ uint64(inString)
-		outside := ^(quoted | word) & highBits
-		// Square brackets differ from braces in one bit.
-		folded := low | 0x20*ones
-		notOpening := differs(folded, '{')
-		closed := count(outside &^ differs(folded, '}'))
-		// It takes tabs and line breaks for letters too, and so leaves them to skipBytes.
-		words := notOpening&differs(low, ',')&differs(low, ':')&differs(low, ' ') | word
-		// Apart from two bits, a slash is the same as #, ' and +.
-		odd := outside&^differs(low|0x0c*ones, '/') | quotes&quoted&(words<<8|afterWord)
-		if closed >= open || odd != 0 {
-			break
-		}
-		open += count(outside&^notOpening) - closed
-		inString = int64(quoted) >> 63 //nolint:gosec // these are bits
-		afterWord = words >> 56
-	}
-	c.Depth = floor + open
-	c.InString = c.InString || inString != 0
-	length -= len(rest)
-	if length > 0 {
-		c.InWord = !MayPrecedeString(p[length-1])
-	}
-	return length
 }
 
 // skipBytes stops at the start of a string.

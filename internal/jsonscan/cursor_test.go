@@ -15,6 +15,12 @@ func TestCursorAgreesWithAPlainLoop(t *testing.T) {
 		for i := range text {
 			text[i] = alphabet[skipped+random.IntN(len(alphabet)-skipped)]
 		}
+		// A quote inside a word ends the walk, so most texts have few.
+		for i := 1; i < len(text) && len(text)%4 > 0; i++ {
+			if text[i] == '"' && text[i-1] != '\\' {
+				text[i-1] = ','
+			}
+		}
 		want, end := Cursor{Depth: 3}, 0
 		for ; end < len(text) && want.Depth > 0 && !want.IsLost; end++ {
 			switch b := text[end]; {
@@ -40,6 +46,23 @@ func TestCursorAgreesWithAPlainLoop(t *testing.T) {
 		want.InWord = got.InWord // only IsLost shows whether that is right
 		if got != want || at != end {
 			t.Fatalf("in %q, got %+v at %d, want %+v at %d", text, got, at, want, end)
+		}
+	}
+}
+
+func TestEveryByteIsClassifiedAtEveryPlace(t *testing.T) {
+	for b := range 256 {
+		for at := range blockBytes {
+			block := [blockBytes]byte([]byte(strings.Repeat("a", blockBytes)))
+			block[at] = byte(b)
+			quotes, opening, closing, separators, foreign, backslashes := classify(&block)
+			for class, got := range map[string]uint64{
+				`"`: quotes, "{[": opening, "}]": closing, "{[,: \t\r\n": separators, "/#'": foreign, `\`: backslashes,
+			} {
+				if want := bitOf(strings.IndexByte(class, byte(b)) >= 0) << at; got != want {
+					t.Fatalf("for %#x at %d, the mask of %q is %#x", b, at, class, got)
+				}
+			}
 		}
 	}
 }
