@@ -10,6 +10,7 @@ const (
 	ConditionHeadersEnforced    = "HeadersEnforced"
 	ConditionHiddenToolsGuarded = "HiddenToolsGuarded"
 	ConditionReplicasAgree      = "ReplicasAgree"
+	ConditionGuardReady         = "GuardReady"
 	ConditionExported           = "Exported"
 	ConditionGatewayVerified    = "GatewayVerified"
 	ConditionReconciling        = "Reconciling"

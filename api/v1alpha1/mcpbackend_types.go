@@ -23,8 +23,11 @@ const (
 // +kubebuilder:resource:shortName=mcpbe
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
 // +kubebuilder:printcolumn:name="Admitted",type=integer,JSONPath=`.status.tools.admitted`
+// +kubebuilder:printcolumn:name="Guarded",type=integer,JSONPath=`.status.tools.guarded`,description="The tools that only the guard serves."
 // +kubebuilder:printcolumn:name="Excluded",type=integer,JSONPath=`.status.tools.excluded`
+// +kubebuilder:printcolumn:name="Held",type=integer,JSONPath=`.status.tools.held`,description="The excluded tools that only await approval."
 // +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:printcolumn:name="Guard",type=string,JSONPath=`.status.conditions[?(@.type=="GuardReady")].status`
 // +kubebuilder:printcolumn:name="Exported",type=string,JSONPath=`.status.conditions[?(@.type=="Exported")].status`
 // +kubebuilder:printcolumn:name="Verified",type=string,JSONPath=`.status.conditions[?(@.type=="GatewayVerified")].status`
 // +kubebuilder:printcolumn:name="Gated",type=integer,JSONPath=`.status.replicas.gated`,description="The pods that the readiness gate holds back."
@@ -32,6 +35,7 @@ const (
 // +kubebuilder:printcolumn:name="Protocol",type=string,priority=1,JSONPath=`.status.protocolVersion`
 // +kubebuilder:printcolumn:name="Export-Reason",type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Exported")].reason`
 // +kubebuilder:printcolumn:name="URL",type=string,priority=1,JSONPath=`.spec.url`
+// +kubebuilder:printcolumn:name="Guard-URL",type=string,priority=1,JSONPath=`.status.guard.url`
 // +kubebuilder:validation:XValidation:rule="self.metadata.name.size() <= 245",message="the name may have 245 characters at most, so that <name>-catalog is a valid name"
 type MCPBackend struct {
 	metav1.TypeMeta `json:",inline"`
@@ -139,6 +143,10 @@ type MCPBackendSpec struct {
 	// approval keeps each new or changed tool out of the catalog until its digest is approved.
 	// +optional
 	Approval Approval `json:"approval,omitzero"`
+
+	// guard puts a reverse proxy before the server, which enforces the catalog. Callers go to status.guard.url.
+	// +optional
+	Guard *Guard `json:"guard,omitempty"`
 
 	// gateways lists the gateway objects that the operator writes, so that they allow only the admitted tools.
 	// +optional

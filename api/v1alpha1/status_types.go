@@ -16,7 +16,7 @@ type MCPBackendStatus struct {
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
 	// conditions are Ready, Reachable, ToolsValid, HeadersEnforced, HiddenToolsGuarded, ReplicasAgree
-	// and, where they apply, Exported, GatewayVerified, Reconciling and Stalled.
+	// and, where they apply, GuardReady, Exported, GatewayVerified, Reconciling and Stalled.
 	// +optional
 	// +listType=map
 	// +listMapKey=type
@@ -53,6 +53,12 @@ type MCPBackendStatus struct {
 	// +kubebuilder:validation:MaxItems=100
 	ExcludedTools []ToolFinding `json:"excludedTools,omitempty"`
 
+	// guardedTools gives the main reason why each of at most 100 tools is safe only behind the guard.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=100
+	GuardedTools []ToolFinding `json:"guardedTools,omitempty"`
+
 	// warnings are findings that exclude nothing. Those about the whole backend come first, and have no name.
 	// +optional
 	// +listType=atomic
@@ -75,6 +81,10 @@ type MCPBackendStatus struct {
 	// It is absent while a catalog that was restored from a backup awaits its first check.
 	// +optional
 	Catalog *CatalogStatus `json:"catalog,omitempty"`
+
+	// guard describes the guard that the operator runs.
+	// +optional
+	Guard *GuardStatus `json:"guard,omitempty"`
 
 	// gateways gives the state of each exported object.
 	// +optional
@@ -125,15 +135,24 @@ type ServerInfo struct {
 
 // ToolCounts counts the tools of a listing. Identical copies count once.
 type ToolCounts struct {
-	// listed is admitted plus excluded.
+	// listed is the sum of admitted, guarded and excluded.
 	Listed int32 `json:"listed"`
-	// admitted counts the tools in the catalog.
+	// admitted counts the tools that every reader of the catalog may serve.
 	Admitted int32 `json:"admitted"`
+	// guarded counts the tools that only the guard serves.
+	// +optional
+	Guarded int32 `json:"guarded"`
 	// excluded counts the others, held tools among them.
 	Excluded int32 `json:"excluded"`
+	// held counts the excluded tools that only await approval.
+	// +optional
+	Held int32 `json:"held"`
 	// warned counts the admitted tools that have a warning.
 	Warned int32 `json:"warned"`
 }
+
+// InService counts the tools that a caller gets through the guard.
+func (c ToolCounts) InService() int32 { return c.Admitted + c.Guarded }
 
 // ToolFinding is one rule that fired.
 type ToolFinding struct {
@@ -197,7 +216,7 @@ type HiddenToolStatus struct {
 }
 
 // ChangeType is what happened to a tool.
-// +kubebuilder:validation:Enum=Added;Changed;Excluded;Readmitted;Removed
+// +kubebuilder:validation:Enum=Added;Changed;Excluded;Guarded;Readmitted;Removed
 type ChangeType string
 
 // What can happen to a tool.
@@ -205,6 +224,7 @@ const (
 	ToolAdded      ChangeType = "Added"
 	ToolChanged    ChangeType = "Changed"
 	ToolExcluded   ChangeType = "Excluded"
+	ToolGuarded    ChangeType = "Guarded"
 	ToolReadmitted ChangeType = "Readmitted"
 	ToolRemoved    ChangeType = "Removed"
 )
@@ -221,7 +241,7 @@ type ToolChange struct {
 	// change is what happened. Removed means that the tool vanished from the listing.
 	Change ChangeType `json:"change"`
 
-	// reason is the rule, for an exclusion.
+	// reason is the rule, for a tool that is excluded or guarded.
 	// +optional
 	// +kubebuilder:validation:MaxLength=64
 	Reason string `json:"reason,omitempty"`

@@ -80,6 +80,7 @@ const (
 	ReasonExcludedToolServed  = "ExcludedToolServed"
 	ReasonAdmittedToolMissing = "AdmittedToolMissing"
 	ReasonCatchingUp          = "CatchingUp"
+	ReasonNameShared          = "NameShared"
 	ReasonNothingExcluded     = "NothingExcluded"
 	ReasonNothingAdmitted     = "NothingAdmitted"
 )

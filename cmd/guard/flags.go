@@ -2,12 +2,10 @@ package main
 
 import (
 	"cmp"
-	"crypto/tls"
 	"errors"
 	"flag"
 	"fmt"
 	"net/url"
-	"os"
 	"strconv"
 	"strings"
 	"time"
@@ -15,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/mcpadmit/mcpadmit/internal/guard"
-	"github.com/mcpadmit/mcpadmit/internal/mcp/egress"
 )
 
 type settings struct {
@@ -52,6 +49,9 @@ func parseFlags() (*settings, error) {
 		"Trust the PEM certificates in this `file` for an https upstream, in place of the system's.")
 	serverName := flag.String("upstream-server-name", "",
 		"The `name` to expect in the upstream's certificate, in place of its host.")
+	checksAddresses := flag.Bool("check-addresses", false,
+		"Reach the upstream only at public addresses, and at those in --allow-cidr.")
+	allowedRanges := flag.String("allow-cidr", "", "The private `ranges`, with commas, that --check-addresses allows.")
 	flag.DurationVar(&s.shutdownDelay, "shutdown-delay", 0,
 		"How long to go on serving after SIGTERM, while endpoints are updated.")
 	flag.DurationVar(&s.shutdownTimeout, "shutdown-timeout", 20*time.Second,
@@ -93,7 +93,10 @@ func parseFlags() (*settings, error) {
 	if s.guard.Upstream.Scheme != "https" && *caFile+*serverName != "" {
 		return nil, errors.New("--upstream-ca-file and --upstream-server-name need an https upstream")
 	}
-	s.guard.TLS, err = upstreamTLS(*caFile, *serverName)
+	if s.guard.Network, err = networkOf(*checksAddresses, splitList(*allowedRanges)); err != nil {
+		return nil, err
+	}
+	s.guard.TLS, err = upstreamTLS(*caFile, *serverName, s.guard.Upstream)
 	return s, err
 }
 
@@ -115,20 +118,4 @@ func parseUpstream(text string) (*url.URL, error) {
 		return nil, errors.New("--upstream has a port that is over 65535")
 	}
 	return upstream, nil
-}
-
-func upstreamTLS(caFile, serverName string) (*tls.Config, error) {
-	config := &tls.Config{ServerName: serverName}
-	if caFile == "" {
-		return config, nil
-	}
-	bundle, err := os.ReadFile(caFile) //nolint:gosec // the administrator names it
-	if err != nil {
-		return nil, fmt.Errorf("--upstream-ca-file: %w", err)
-	}
-	config.RootCAs, err = egress.Roots(caFile, bundle)
-	if err != nil {
-		return nil, fmt.Errorf("--upstream-ca-file: %w", err)
-	}
-	return config, nil
 }

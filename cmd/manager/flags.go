@@ -13,6 +13,7 @@ import (
 
 	"github.com/mcpadmit/mcpadmit/internal/controller"
 	"github.com/mcpadmit/mcpadmit/internal/controller/export"
+	"github.com/mcpadmit/mcpadmit/internal/format/guardobjects"
 	"github.com/mcpadmit/mcpadmit/internal/mcp/egress"
 )
 
@@ -73,6 +74,9 @@ func parseFlags() (*settings, error) {
 			s.selector, err = labels.Parse(text)
 			return err
 		})
+	guardImage := flag.String("guard-image", "", "Run the guards of spec.guard with this `image`; by default none is run.")
+	guardSettings := flag.String("guard-settings", "",
+		"The resources and scheduling of those guards, as `JSON` or YAML in the form of the chart's value guard.")
 	var readsPolicies *bool
 	flag.BoolFunc("cluster-policies", "Apply MCPPolicies. This is on by default. With --watch-namespaces it is off "+
 		"by default, because a namespaced Role cannot read MCPPolicies.", func(text string) error {
@@ -89,6 +93,11 @@ func parseFlags() (*settings, error) {
 	case s.leaseDuration < time.Second:
 		return nil, fmt.Errorf("--leader-election-lease-duration is %s, and must be 1s or more", s.leaseDuration)
 	}
+	var err error
+	if s.controller.Guards, err = guardobjects.ParseSettings(*guardSettings); err != nil {
+		return nil, fmt.Errorf("--guard-settings: %w", err)
+	}
+	s.controller.Guards.Image = *guardImage
 	s.controller.ClusterDomain = strings.ToLower(strings.Trim(s.controller.ClusterDomain, "."))
 	s.controller.Policies.Enabled = ptr.Deref(readsPolicies, len(s.namespaces) == 0)
 	if s.isShard() {

@@ -81,6 +81,9 @@ func run() error {
 		return err
 	}
 
+	if s.controller.Sidecar, err = ownSidecar(mgr.GetAPIReader()); err != nil {
+		return err
+	}
 	s.controller.Namespaces = s.namespaces
 	s.controller.Sharded, s.controller.Registry = !s.selector.Empty(), ctrlmetrics.Registry
 	s.controller.Network, s.controller.Metrics = egress.SystemNetwork(), metrics.NewFleet()
@@ -94,7 +97,8 @@ func run() error {
 	); err != nil {
 		return err
 	}
-	logger.Info("Starting", "version", version.String(), "clusterPolicies", s.controller.Policies.Enabled)
+	logger.Info("Starting", "version", version.String(), "clusterPolicies", s.controller.Policies.Enabled,
+		"runsGuards", s.controller.Guards.Image != "", "meshSidecar", s.controller.Sidecar)
 	return mgr.Start(ctrl.SetupSignalHandler())
 }
 

@@ -106,20 +106,25 @@ type Limits struct {
 	OnDecode mcpclient.DecodeHook
 }
 
-// ListNames returns the names that a gateway lists. One that declares no tools lists none. Its errors are failures.
-func ListNames(ctx context.Context, client *mcpclient.Client, limits Limits) ([]string, error) {
+// ListServed returns the tools that a gateway lists, by name. One that declares no tools lists none.
+// Its errors are failures.
+func ListServed(ctx context.Context, client *mcpclient.Client, limits Limits) (map[string]rule.Likeness, error) {
+	served := map[string]rule.Likeness{}
 	listed, err := fetch(ctx, client, limits, mcpclient.ListOptions{})
 	if failure.Is(err, failure.NoToolsCapability) {
-		return nil, nil
+		return served, nil
 	}
 	if err != nil {
 		return nil, err
 	}
-	names := make([]string, len(listed.Tools))
-	for i, tool := range listed.Tools {
-		names[i] = safetext.Bound(wire.NameOf(tool), 2*rule.MaxNameBytes) // with room for a prefix
+	for _, tool := range listed.Tools {
+		var likeness rule.Likeness
+		if len(tool) <= 4*rule.MaxToolBytes {
+			likeness = rule.LikenessOf(tool)
+		}
+		served[safetext.Bound(wire.NameOf(tool), 2*rule.MaxNameBytes)] = likeness // with room for a prefix
 	}
-	return names, nil
+	return served, nil
 }
 
 func fetch(

@@ -110,7 +110,11 @@ func (l *Listing) StaticFacts() policy.Endpoint {
 		}
 		return found
 	}
-	return policy.Endpoint{Tools: facts(l.Tools), Hidden: facts(l.Hidden), ListsNothing: len(l.Tools) == 0}
+	endpoint := policy.Endpoint{Tools: facts(l.Tools), Hidden: facts(l.Hidden), ListsNothing: len(l.Tools) == 0}
+	if l.Server.IsBehindGuard {
+		endpoint.Findings = []rule.Finding{rule.ListedThroughGuard.At("", "The list has come through a guard.")}
+	}
+	return endpoint
 }
 
 // StaticVerdict returns the most that probes can leave admitted. Its tools parallel the listing's.
@@ -137,7 +141,7 @@ func (l *Listing) ForProbes(static policy.Verdict) evidence.Listing {
 // Facts adds the evidence of a ledger that has observed this listing, alone or among others.
 func (l *Listing) Facts(ledger evidence.Ledger) policy.Endpoint {
 	facts := l.StaticFacts()
-	facts.Findings = ledger.ServerFindings()
+	facts.Findings = slices.Concat(ledger.ServerFindings(), facts.Findings)
 	for _, target := range ledger.Targets() {
 		tools, found := l.Tools, facts.Tools
 		if target.Hidden {

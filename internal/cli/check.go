@@ -81,7 +81,7 @@ Exit status:
 	}
 	flags := cmd.Flags()
 	flags.StringVarP(&o.manifest, "filename", "f", "",
-		"use the tool filter, rules, approvals and default URL of the MCPBackend in this `manifest`")
+		"use the tool filter, rules, approvals, guard and default URL of the MCPBackend in this `manifest`")
 	flags.StringVar(&o.name, "name", "",
 		"the MCPBackend as `[NAMESPACE/]NAME`, if the manifest has several, or if an MCPPolicy depends on the name")
 	flags.StringArrayVar(&o.policyFiles, "policy", nil,
@@ -154,7 +154,7 @@ func (o *checkOptions) run(cmd *cobra.Command, args []string) error {
 // reviewProblems returns what fails the check although no tool has a fault.
 func (o *checkOptions) reviewProblems(verdict policy.Verdict) []string {
 	o.lock.requireDefinitions(verdict.Tools)
-	held := report.CountHeld(verdict)
+	held := verdict.Counts().Held
 	if o.failOn != "held" || held == 0 {
 		return o.lock.problems
 	}

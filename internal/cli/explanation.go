@@ -64,6 +64,7 @@ type explainedExport struct {
 // The verdicts on a tool.
 const (
 	verdictAdmitted = "admitted"
+	verdictGuarded  = "guarded"
 	verdictExcluded = "excluded"
 	verdictHeld     = "held"
 	verdictWaiting  = "waiting"
@@ -75,6 +76,8 @@ const (
 type explainedTool struct {
 	Name    string `json:"name"`
 	Verdict string `json:"verdict"`
+	// Needs says what makes a guarded tool safe.
+	Needs []catalog.Need `json:"needs,omitempty"`
 	// Pod is the one that is held back, for a gated tool.
 	Pod      string             `json:"pod,omitempty"`
 	Since    time.Time          `json:"since,omitzero"`
@@ -110,7 +113,7 @@ func explainFleet(members []fleetMember) explanation {
 		backend := explainBackend(m)
 		e.Backends = append(e.Backends, backend)
 		for _, tool := range backend.Tools {
-			if tool.Verdict == verdictAdmitted {
+			if tool.Verdict == verdictAdmitted || tool.Verdict == verdictGuarded {
 				admittedBy[tool.Name] = append(admittedBy[tool.Name], backend.key())
 			}
 		}
@@ -229,7 +232,7 @@ func (s *snapshot) explainTools() (tools []explainedTool) {
 func explainTool(tool *policy.Tool, verdict string) explainedTool {
 	return explainedTool{
 		Name: tool.Name, label: tool.Label(), Verdict: verdict, Digest: tool.Digest, Headers: tool.CatalogHeaders(),
-		Findings: explainFindings(tool.Findings),
+		Needs: tool.Needs(), Findings: explainFindings(tool.Findings),
 	}
 }
 

@@ -124,6 +124,8 @@ func (e historyEntry) summary() string {
 		return "is no longer listed"
 	case v1alpha1.ToolReadmitted:
 		return "was admitted"
+	case v1alpha1.ToolGuarded:
+		return "became guarded because of " + e.Reason
 	case v1alpha1.ToolExcluded:
 		if e.Reason == rule.NotApproved.Name {
 			return "was held for approval"

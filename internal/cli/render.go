@@ -47,7 +47,7 @@ func renderCommand() *cobra.Command {
 		}
 
 		for _, entry := range entries {
-			export := gateway.Render(s.backend, entry, admitted.AdmittedNames(), nil)
+			export := gateway.Render(s.backend, entry, admitted.ExportableNames(), nil)
 			if len(export.Denied) > 0 {
 				fmt.Fprintf(cmd.ErrOrStderr(), "warning: %s denies %s, such as %s. %s\n",
 					gateway.RefOf(s.backend, entry), report.Count(len(export.Denied), "admitted tool"),

@@ -105,6 +105,8 @@ const (
 
 func verdictOf(tool *policy.Tool) (string, report.Style) {
 	switch {
+	case tool.Guarded():
+		return verdictGuarded, report.Green
 	case tool.Admitted:
 		return verdictAdmitted, report.Green
 	case tool.Held():

@@ -55,7 +55,7 @@ func (e explanation) print(p *report.Printer, scope string) error {
 			switch tool.Verdict {
 			case verdictExcluded, verdictHeld, verdictWaiting, verdictGated:
 				addRefused(refused, b.key(), tool)
-			case verdictAdmitted:
+			case verdictAdmitted, verdictGuarded:
 				addAudited(audited, b.key(), tool)
 			}
 		}
@@ -101,9 +101,13 @@ func (e explanation) printSummary(p *report.Printer, scope string) {
 			tools[tool.Verdict]++
 		}
 	}
-	p.Line(report.Bold, "%s %s, %d Ready. Tools: %d admitted, %d excluded, %d held, %d gated",
+	admitted := fmt.Sprint(tools[verdictAdmitted], " admitted")
+	if tools[verdictGuarded] > 0 {
+		admitted += fmt.Sprintf(", %d guarded", tools[verdictGuarded])
+	}
+	p.Line(report.Bold, "%s %s, %d Ready. Tools: %s, %d excluded, %d held, %d gated",
 		report.Count(len(e.Backends), "backend"), scope, ready,
-		tools[verdictAdmitted], tools[verdictExcluded]+tools[verdictWaiting], tools[verdictHeld], tools[verdictGated])
+		admitted, tools[verdictExcluded]+tools[verdictWaiting], tools[verdictHeld], tools[verdictGated])
 	if unread > 0 {
 		p.Line(report.Red,
 			"The tools of %s are missing here, since they could not be read.", report.Count(unread, "backend"))

@@ -43,6 +43,9 @@ func (s *snapshot) explainGateways(p *report.Printer) {
 // explainServing says which gateways serve one tool.
 func (s *snapshot) explainServing(p *report.Printer, tool *policy.Tool) {
 	for _, gateway := range s.backend.Status.Verify {
+		if tool.Guarded() {
+			break // a gateway may serve it or not
+		}
 		if gateway.Served == nil {
 			p.Line(report.Yellow, "  Gateway %s has not been listed (%s).", gateway.Endpoint(), gateway.Reason)
 			continue

@@ -98,6 +98,8 @@ func (r *Reconciler) forget(key types.NamespacedName) {
 		e.worker.Stop()
 		e.publisher.Forget()
 		r.gates.Set(key, nil)
+		r.guards.Forget(key)
+		r.claims.Set(key, nil, policy.Verdict{})
 		r.metrics.Forget(key)
 	}
 }
@@ -127,8 +129,13 @@ func (e *entry) retryAt(failed bool, p *policy.Policy, now time.Time) time.Time 
 
 // verifyGateways takes in what gateways have listed, and has those listed that are due.
 // It returns when to come back, or zero.
-func (e *entry) verifyGateways(object *v1alpha1.MCPBackend, p *policy.Policy, now time.Time) time.Time {
+func (e *entry) verifyGateways(
+	object *v1alpha1.MCPBackend, p *policy.Policy, claims *verify.Claims, now time.Time,
+) time.Time {
+	key, entries := client.ObjectKeyFromObject(object), object.Spec.Verify
+	claims.Set(key, entries, e.state.Wanted.Catalog.Verdict)
 	var checks []verify.Check
-	e.verification, checks = verify.Step(e.verification, object.Spec.Verify, e.state, p, e.worker.TakeGateways(p), now)
+	outcomes := e.worker.TakeGateways(p)
+	e.verification, checks = verify.Step(e.verification, entries, e.state, p, outcomes, claims.Beside(key), now)
 	return e.worker.ScheduleGateways(p, checks, now)
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
 	"github.com/mcpadmit/mcpadmit/internal/controller/backend"
 	"github.com/mcpadmit/mcpadmit/internal/controller/clusterpolicy"
+	"github.com/mcpadmit/mcpadmit/internal/controller/managedguard"
 	"github.com/mcpadmit/mcpadmit/internal/controller/publish"
 	"github.com/mcpadmit/mcpadmit/internal/controller/status"
 )
@@ -56,11 +57,14 @@ func (r *Reconciler) reconcile(
 	if e.defersStatus(p) {
 		return now, nil
 	}
-	again = backend.Earliest(again, e.verifyGateways(object, p, now))
+	again = backend.Earliest(again, e.verifyGateways(object, p, &r.claims, now))
 	written := status.Written{
 		Catalog: published.Catalog, Review: published.Review, Gateways: e.exports.Statuses,
 		Verify: e.verification.Statuses,
 	}
+	server := managedguard.Server{Report: e.state.Report}
+	server.PodSelector, server.IsServiceKnown = r.services.PodSelector(object)
+	written.Guard, written.GuardReady = r.guards.Follow(object, p, server)
 	built := status.Build(object.Status, e.state, p, written, now)
 	r.exportMetrics(object, e.state, built.Status)
 	if err := r.writeStatus(ctx, object, e, p, built); err != nil {

@@ -119,6 +119,9 @@ func (r *Reconciler) exportMetrics(object *v1alpha1.MCPBackend, s backend.State,
 	if verified := meta.FindStatusCondition(current.Conditions, v1alpha1.ConditionGatewayVerified); verified != nil {
 		snapshot.Verification = verified.Reason
 	}
+	if ready := meta.FindStatusCondition(current.Conditions, v1alpha1.ConditionGuardReady); ready != nil {
+		snapshot.GuardReady, snapshot.GuardReason = ready.Status == metav1.ConditionTrue, ready.Reason
+	}
 	if current.Replicas != nil {
 		snapshot.GatedPods = int(current.Replicas.Gated)
 	}

@@ -9,8 +9,12 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	eventsv1 "k8s.io/api/events/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -32,9 +36,13 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/controller/discovery"
 	"github.com/mcpadmit/mcpadmit/internal/controller/export"
 	"github.com/mcpadmit/mcpadmit/internal/controller/gate"
+	"github.com/mcpadmit/mcpadmit/internal/controller/managedguard"
 	"github.com/mcpadmit/mcpadmit/internal/controller/metrics"
 	"github.com/mcpadmit/mcpadmit/internal/controller/publish"
 	"github.com/mcpadmit/mcpadmit/internal/controller/runner"
+	"github.com/mcpadmit/mcpadmit/internal/controller/verify"
+	"github.com/mcpadmit/mcpadmit/internal/format/guardobjects"
+	"github.com/mcpadmit/mcpadmit/internal/mcp/egress"
 )
 
 // +kubebuilder:rbac:groups=mcpadmit.dev,resources=mcpbackends,verbs=get;list;watch
@@ -50,6 +58,7 @@ type Options struct {
 	// ExportSettle is how long to wait before new tools are added to a gateway object.
 	ExportSettle time.Duration
 	Policies     clusterpolicy.Options
+	Guards       guardobjects.Settings
 	// Sharded is true if a label selector leaves some backends to other managers.
 	Sharded bool
 	// Registry, if set, gets the metric of Services that have no backend.
@@ -66,6 +75,8 @@ type Reconciler struct {
 	services    *discovery.Cache
 	policies    *clusterpolicy.Set
 	gates       *gate.Keeper
+	guards      *managedguard.Keeper
+	claims      verify.Claims
 	runner      *runner.Runner
 	exporter    *export.Exporter
 	definitions *publish.Cache
@@ -83,7 +94,8 @@ const workers = 8
 func NewScheme() (*runtime.Scheme, error) {
 	scheme := runtime.NewScheme()
 	types := runtime.NewSchemeBuilder(corev1.AddToScheme, eventsv1.AddToScheme, metav1.AddMetaToScheme,
-		admissionv1.AddToScheme, v1alpha1.AddToScheme)
+		admissionv1.AddToScheme, appsv1.AddToScheme, rbacv1.AddToScheme, policyv1.AddToScheme,
+		networkingv1.AddToScheme, v1alpha1.AddToScheme)
 	return scheme, types.AddToScheme(scheme)
 }
 
@@ -100,15 +112,16 @@ func CacheOptions(namespaces []string, backends labels.Selector, grants []export
 			exported[grant.To] = cache.Config{}
 		}
 	}
+	byObject := map[client.Object]cache.ByObject{&v1alpha1.MCPBackend{}: {Label: backends, Namespaces: maps.Clone(own)}}
+	for _, kind := range append(managedguard.Kinds(), &corev1.ConfigMap{}) {
+		byObject[kind] = cache.ByObject{Namespaces: maps.Clone(own)}
+	}
 	// The defaults are for gateway objects, whose kinds may not exist yet.
 	return cache.Options{
-		DefaultNamespaces:    exported,
-		DefaultLabelSelector: labels.SelectorFromSet(labels.Set{v1alpha1.ManagedByLabel: v1alpha1.ManagedBy}),
-		DefaultTransform:     cache.TransformStripManagedFields(),
-		ByObject: map[client.Object]cache.ByObject{
-			&v1alpha1.MCPBackend{}: {Label: backends, Namespaces: maps.Clone(own)},
-			&corev1.ConfigMap{}:    {Namespaces: maps.Clone(own)},
-		},
+		DefaultNamespaces:           exported,
+		DefaultLabelSelector:        labels.SelectorFromSet(labels.Set{v1alpha1.ManagedByLabel: v1alpha1.ManagedBy}),
+		DefaultTransform:            cache.TransformStripManagedFields(),
+		ByObject:                    byObject,
 		ReaderFailOnMissingInformer: true,
 	}
 }
@@ -130,6 +143,13 @@ func Setup(mgr manager.Manager, options Options) error {
 	if err != nil {
 		return err
 	}
+	options.Guards.AllowedRanges = func(namespace string) []string { return egress.RangesOf(options.Grants, namespace) }
+	guards, err := managedguard.Setup(mgr, options.Guards, func(key types.NamespacedName) {
+		wake(key, backend.PriorityNew)
+	})
+	if err != nil {
+		return err
+	}
 	options.Policies.Namespaces = options.Namespaces
 	policies, err := clusterpolicy.Setup(mgr, options.Policies)
 	if err != nil {
@@ -141,7 +161,7 @@ func Setup(mgr manager.Manager, options Options) error {
 	}
 	hostname, _ := os.Hostname() // as the Event recorder does
 	r := &Reconciler{
-		policies: policies, services: services, gates: gates,
+		policies: policies, services: services, gates: gates, guards: guards,
 		cached: lean, live: mgr.GetAPIReader(), events: mgr.GetEventRecorder(v1alpha1.ManagedBy),
 		metrics: options.Metrics,
 		runner:  runner.New(options.Options, mgr.GetAPIReader(), wake),

@@ -53,6 +53,8 @@ const (
 	// InvalidInput is a file, a flag or a URL that cannot be used.
 	InvalidInput  Reason = "InvalidInput"
 	InternalError Reason = "InternalError"
+	// MeshSidecar is why no pod is dialled.
+	MeshSidecar Reason = "MeshSidecar"
 )
 
 // Error is a failure whose message is safe to show.
@@ -69,7 +71,7 @@ func (e *Error) Error() string { return e.Message }
 func (e *Error) MayBeStray() bool {
 	return !slices.Contains([]Reason{
 		Timeout, AddressDenied, SecretRefused, InvalidCredential, TooManyTools, TooManyPages, ListingTooLarge,
-		InvalidInput, InternalError,
+		InvalidInput, InternalError, MeshSidecar,
 	}, e.Reason)
 }
 

@@ -45,9 +45,6 @@ type listChanged struct {
 }
 
 func (s *stream) announceChange() {
-	if s.isOfSession() {
-		s.relay.guard.askForCapabilities(s.relay.request)
-	}
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	s.isAnnouncing.Store(false)
@@ -64,44 +61,33 @@ func (s *stream) takesListChanges() bool {
 	if s.relay.subscriptionID != nil {
 		return s.isSubscribed
 	}
-	// If the server will not say, a stale list does more harm than a needless notification.
-	isDeclared := s.relay.guard.declaresListChanges.Load()
-	return (s.hasEndpoint.Load() || s.isOfSession()) && (isDeclared == nil || *isDeclared)
-}
-
-// isOfSession reports whether this is the stream that a client of Streamable HTTP opens after initialize.
-func (s *stream) isOfSession() bool {
 	r := s.relay.request
-	hasHeader := r.Header.Get(wire.SessionHeader) != "" || r.Header.Get(wire.VersionHeader) != ""
-	return r.Method == http.MethodGet && hasHeader && !s.hasEndpoint.Load()
+	isOfSession := r.Header.Get(wire.SessionHeader) != "" || r.Header.Get(wire.VersionHeader) != ""
+	return s.hasEndpoint.Load() || r.Method == http.MethodGet && isOfSession
 }
 
-// opening reads the first messages of a reply, in which the server says whether it tells of changes.
-type opening struct {
+// acknowledgementFilter reads the first message of a subscription, in which the server says what it will tell of.
+type acknowledgementFilter struct {
 	messageFilter
-	// read reports whether it has had its message. It is nil from then on.
-	read    func(message []byte) bool
+	stream  *stream
 	message []byte
+	isDone  bool
 }
 
-func (o *opening) write(p []byte) {
-	if o.read != nil {
-		o.message = append(o.message, p[:min(len(p), maxLineBytes-len(o.message))]...)
+func (f *acknowledgementFilter) write(p []byte) {
+	if !f.isDone {
+		f.message = append(f.message, p[:min(len(p), maxLineBytes-len(f.message))]...)
 	}
-	o.messageFilter.write(p)
+	f.messageFilter.write(p)
 }
 
-func (o *opening) endMessage() (replacement []byte, err error) {
-	if len(bytes.TrimSpace(o.message)) > 0 && o.read(o.message) {
-		o.read = nil
+func (f *acknowledgementFilter) endMessage() (replacement []byte, err error) {
+	if len(bytes.TrimSpace(f.message)) > 0 {
+		f.stream.isSubscribed = namesToolChanges(f.message)
+		f.isDone = true
 	}
-	o.message = nil
-	return o.messageFilter.endMessage()
-}
-
-func (s *stream) noteAcknowledgement(message []byte) bool {
-	s.isSubscribed = namesToolChanges(message)
-	return true
+	f.message = nil
+	return f.messageFilter.endMessage()
 }
 
 // namesToolChanges takes the request for a subscription, or its acknowledgement.

@@ -2,19 +2,17 @@ package guard
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
 	"net/http"
-	"net/http/httptest"
-	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 	"github.com/mcpadmit/mcpadmit/test/catalogtest"
 	"github.com/mcpadmit/mcpadmit/test/mcptest"
 )
@@ -84,10 +82,6 @@ func TestWhichStreamsAreToldOfAChange(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			end := make(chan struct{})
 			g := newGuarded(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-				if r.Method+" "+r.URL.Path != c.line {
-					w.WriteHeader(http.StatusUnauthorized) // it does not say what it declares
-					return
-				}
 				answering(200, c.start, asStream)(w, r)
 				_ = http.NewResponseController(w).Flush()
 				<-end
@@ -119,66 +113,31 @@ func TestOnlyAChangeOfTheAdmittedToolsIsNews(t *testing.T) {
 	}
 }
 
-func TestASessionIsToldOfChangesOnlyIfItsServerDeclaresThem(t *testing.T) {
-	const initialize = `{"jsonrpc":"2.0","id":1,"method":"initialize"}`
-	for tools, want := range map[string]bool{`{"listChanged":true}`: true, `{"listChanged":false}`: false, `{}`: false} {
-		reply := `{"id":1,"result":{"capabilities":{"tools":` + tools + `},"instructions":"` +
-			strings.Repeat("x", 2*maxLineBytes) + `"}}`
-		opposite := fmt.Sprintf(`{"result":{"capabilities":{"tools":{"listChanged":%t}}}}`, !want)
-		event := "data: " + reply + "\n\n"
-		for _, c := range []struct{ line, request, header, reply string }{
-			{"POST /mcp", initialize, asJSON, reply},
-			{"POST /mcp", initialize, asStream, "data: {}\n\n" + event},
-			{"GET /sse", "", asStream, "event: endpoint\ndata: /messages\n\n" + echoOf(opposite) + event},
+func TestTheGuardDeclaresThatItTellsSessionsOfChanges(t *testing.T) {
+	const initialize, declared = `{"jsonrpc":"2.0","id":1,"method":"initialize"}`, `{"tools":{"listChanged":true}}`
+	replyWith := func(capabilities string) string {
+		return `{"id":1,"result":{"instructions":"` + strings.Repeat("x", 2*maxLineBytes) + `","capabilities": ` +
+			capabilities + `,"serverInfo":{}}}`
+	}
+	for listed, want := range map[string]string{
+		`{"tools":{}}`: declared, `{"tools": {"listChanged": false}}`: declared,
+		`{"tools":{"a":1.50},"b":{"\u2028":"\u2028"}}`: `{"b":{"\u2028":"\u2028"},"tools":{"a":1.50,"listChanged":true}}`,
+		`{"tools": {"listChanged": true}}`:             "", `{"prompts":{}}`: "", `{"tools":null}`: "", `[]`: "",
+	} {
+		for _, c := range []struct{ line, request, header, frame string }{
+			{"POST /mcp", initialize, asJSON, "%s"},
+			{"POST /mcp", initialize, asStream, "data: {}\n\ndata: %s\n\n"},
+			{"GET /sse", "", asStream, "event: endpoint\ndata: /messages\n\ndata: %s\n\n"},
 		} {
-			g := newGuarded(t, answering(200, c.reply, c.header), nil)
-			g.send(c.line, c.request)
-			session := &stream{relay: &relay{exchange: &exchange{guard: g.Guard, request: &request{}}}}
-			session.hasEndpoint.Store(true)
-			session.relay.request.Request = httptest.NewRequest(http.MethodGet, "/sse", nil)
-			if got := session.takesListChanges(); got != want {
-				t.Errorf("%s, %s, with %s: got %t", c.line, c.header, tools, got)
-			}
-		}
-	}
-}
-
-func TestAReplicaThatSawNoInitializeAsksWhatTheServerDeclares(t *testing.T) {
-	for _, declares := range []bool{false, true} {
-		for _, inJSON := range []bool{false, true} {
-			server := mcp.NewServer(&mcp.Implementation{Name: "shop"}, &mcp.ServerOptions{
-				Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{ListChanged: declares}},
-			})
-			handler := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server },
-				&mcp.StreamableHTTPOptions{JSONResponse: inJSON})
-			withToken := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-				if r.Header.Get("Authorization") != "Bearer a" {
-					t.Errorf("a %s lacks the caller's token", r.Method)
+			for audit, want := range map[bool]string{false: cmp.Or(want, listed), true: listed} {
+				server := answering(200, fmt.Sprintf(c.frame, replyWith(listed)), c.header)
+				g := newGuarded(t, server, func(o *Options) { o.Audit = audit })
+				if got := g.send(c.line, c.request); got != "200 "+fmt.Sprintf(c.frame, replyWith(want)) {
+					t.Errorf("%s with %s gave …%s", c.line, listed, got[len(got)-120:])
 				}
-				handler.ServeHTTP(w, r)
-			})
-			first, second := newGuarded(t, withToken, nil, ping), newGuarded(t, withToken, nil, ping)
-			const token = "Authorization: Bearer a"
-			initialized := first.open("POST /mcp", strings.NewReader( //nolint:bodyclose // open does
-				`{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-11-25"}}`), token)
-			id := initialized.Header.Get(wire.SessionHeader)
-			inSession := wire.SessionHeader + ": " + id
-			events := second.open("GET /mcp", nil, token, inSession).Body //nolint:bodyclose // open does
-
-			for key := range second.sessions.open.Range {
-				open, _ := key.(*stream)
-				open.announceChange()
-				open.announceChange()
-			}
-			second.expectRequests(3) // the stream, initialize and DELETE
-			sessions := slices.Collect(server.Sessions())
-			if len(sessions) != 1 || sessions[0].ID() != id {
-				t.Fatalf("the server has %d sessions", len(sessions))
-			}
-			first.send("DELETE /mcp", "", token, inSession)
-			if got, _ := io.ReadAll(events); strings.Contains(string(got), "list_changed") != declares {
-				t.Errorf("a server that declares %t gave %q", declares, got)
 			}
 		}
 	}
+	g := newGuarded(t, answering(200, replyWith(`{"tools":{}}`), asJSON), nil)
+	g.expectIn(g.post(`{"jsonrpc":"2.0","id":1,"method":"server/discover"}`), `{"tools":{}}`)
 }

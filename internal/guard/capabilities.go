@@ -1,64 +1,33 @@
 package guard
 
 import (
-	"cmp"
-	"fmt"
-	"io"
-	"net/http"
-	"strings"
-
 	"github.com/go-json-experiment/json"
-
-	"github.com/mcpadmit/mcpadmit/internal/canonical"
-	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
+	"github.com/go-json-experiment/json/jsontext"
 )
 
-// noteCapabilities reports whether a message has them, as the reply to initialize does.
-// What it says holds for all sessions, since the stream of one may be on another replica.
-func (g *Guard) noteCapabilities(message []byte) bool {
-	var reply struct {
-		Result struct {
-			Capabilities *struct {
-				Tools *struct {
-					ListChanged bool `json:"listChanged"`
-				} `json:"tools"`
-			} `json:"capabilities"`
-		} `json:"result"`
+// withListChanged returns a server's capabilities with tools.listChanged set, unless it has no tools.
+// Behind the guard a list changes with the catalog, and the guard tells sessions so, whatever the server does.
+func withListChanged(capabilities []byte) []byte {
+	var all, tools map[string]jsontext.Value
+	if json.Unmarshal(capabilities, &all) != nil || json.Unmarshal(all["tools"], &tools) != nil || tools == nil ||
+		string(tools["listChanged"]) == "true" {
+		return capabilities
 	}
-	_ = json.Unmarshal(message, &reply, canonical.Lenient...) // a long one is cut short, and gives what comes first
-	declared := reply.Result.Capabilities
-	if declared != nil && declared.Tools != nil {
-		g.declaresListChanges.Store(&declared.Tools.ListChanged)
-	}
-	return declared != nil
+	options := json.JoinOptions(json.Deterministic(true), jsontext.PreserveRawStrings(true), jsontext.EscapeForJS(true))
+	tools["listChanged"] = jsontext.Value("true")
+	all["tools"], _ = json.Marshal(tools, options) // both have just been read
+	declared, _ := json.Marshal(all, options)
+	return declared
 }
 
-// askForCapabilities opens and ends a session as the caller, unless a reply to initialize has passed this replica.
-// The operator cannot tell, since a server may declare other capabilities on 2026-07-28.
-func (g *Guard) askForCapabilities(caller *request) {
-	_, _, _ = g.asking.Do("", func() (any, error) {
-		if g.declaresListChanges.Load() != nil {
-			return nil, nil
-		}
-		protocol := cmp.Or(caller.Header.Get(wire.VersionHeader), wire.LegacyVersions[0])
-		initialize := newOwnRequest(caller, http.MethodPost, fmt.Appendf(nil,
-			`{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":%s,"capabilities":{},`+
-				`"clientInfo":{"name":"mcpadmit-guard","version":"1"}}}`, encode(protocol)))
-		initialize.Header.Set("Accept", jsonType+", "+eventStreamType)
-		var session string
-		g.sendOwn(initialize, func(response *http.Response) {
-			session = response.Header.Get(wire.SessionHeader)
-			reply, _ := io.ReadAll(io.LimitReader(response.Body, maxLineBytes)) // the start may be enough
-			for message := range strings.SplitSeq("\n"+string(reply), "\n"+dataField) {
-				g.noteCapabilities([]byte(message))
-			}
-		})
-		// A server with only one session may answer with the caller's.
-		if session != "" && session != caller.Header.Get(wire.SessionHeader) {
-			end := newOwnRequest(caller, http.MethodDelete, nil)
-			end.Header.Set(wire.SessionHeader, session)
-			g.sendOwn(end, func(*http.Response) {})
-		}
-		return nil, nil
-	})
+// scanCapabilities takes the bytes of result.capabilities, and passes the object on once it has ended.
+func (s *scanner) scanCapabilities(p []byte) int {
+	length := s.SkipNested(p, resultDepth)
+	s.isOtherText = s.IsLost
+	s.capabilities = append(s.capabilities, p[:length]...)
+	if s.Depth == resultDepth || s.IsLost || len(s.capabilities) > maxLineBytes {
+		s.pass(withListChanged(s.capabilities))
+		s.capabilities = nil
+	}
+	return length
 }

@@ -2,17 +2,21 @@ package guard
 
 import (
 	"bytes"
+	"context"
 	"crypto/rand"
 	"encoding/base64"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
+	"net/http/httputil"
 	"strings"
 	"unicode"
 
 	"github.com/go-json-experiment/json"
 
 	"github.com/mcpadmit/mcpadmit/internal/canonical"
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 )
 
 // The stream of an HTTP+SSE session may go through another replica, or its endpoint may have been rewritten.
@@ -28,25 +32,42 @@ const (
 )
 
 // sendOnStream reports whether a refusal is on its way to the caller's stream.
-func (g *Guard) sendOnStream(r *request, answer []byte) bool {
+func (g *Guard) sendOnStream(w http.ResponseWriter, r *request, answer []byte) bool {
 	if r.stream != nil {
 		return r.stream.send(answer)
 	}
 	if r.hasForeignHost || len(answer) > maxEchoBytes/2 || !isOneLine(answer) {
 		return false
 	}
-	return g.ping(r, refusalPrefix+base64.RawURLEncoding.EncodeToString(answer))
+	return g.ping(w, r, refusalPrefix+base64.RawURLEncoding.EncodeToString(answer))
 }
 
 // hasSession reports whether the server takes a request for one of an HTTP+SSE session.
-func (g *Guard) hasSession(r *request) bool {
-	return g.ping(r, questionPrefix+rand.Text())
+func (g *Guard) hasSession(w http.ResponseWriter, r *request) bool {
+	return g.ping(w, r, questionPrefix+rand.Text())
 }
 
-// ping sends one as the caller, and reports whether the server will answer it on a stream.
-func (g *Guard) ping(caller *request, id string) (isAccepted bool) {
-	ping := newOwnRequest(caller, http.MethodPost, fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%q,"method":"ping"}`, id))
-	g.sendOwn(ping, func(response *http.Response) { isAccepted = holdsNoAnswer(response) })
+// ping sends one as the caller, and reports whether the server will answer it on a stream. It writes no reply.
+func (g *Guard) ping(w http.ResponseWriter, refused *request, id string) (isAccepted bool) {
+	ctx, cancel := context.WithTimeout(refused.Context(), ownRequestTimeout)
+	defer cancel()
+	ping := &request{Request: refused.Clone(ctx), isWhole: true, share: &share{}}
+	ping.body = fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%q,"method":"ping"}`, id)
+	ping.Body = http.NoBody // the proxy would close the caller's
+	maps.DeleteFunc(ping.Header, func(name string, _ []string) bool {
+		isAboutBody := strings.HasPrefix(name, "Content-") || strings.HasPrefix(name, "Mcp-") || name == "Expect"
+		return isAboutBody && name != wire.VersionHeader || name == "Upgrade"
+	})
+	ping.Header.Set("Content-Type", jsonType)
+	proxy := httputil.ReverseProxy{
+		Transport: g.calls, Rewrite: (&exchange{guard: g, request: ping}).rewrite,
+		ModifyResponse: func(response *http.Response) error {
+			isAccepted = holdsNoAnswer(response)
+			return errRelayed
+		},
+		ErrorHandler: func(http.ResponseWriter, *http.Request, error) {}, // the refusal then goes in the reply
+	}
+	proxy.ServeHTTP(w, ping.Request)
 	return isAccepted
 }
 

@@ -2,7 +2,6 @@ package guard
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"net"
 	"net/http"
@@ -14,24 +13,32 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 )
 
+// ownRequestTimeout bounds the requests that the guard sends by itself, before it answers a refused one.
+const ownRequestTimeout = 5 * time.Second
+
+const connectTimeout = 10 * time.Second
+
 // newTransport takes the size of each connection's two buffers.
-func newTransport(config *tls.Config, bufferBytes int) *http.Transport {
-	dialer := &net.Dialer{Timeout: 10 * time.Second}
-	dial := func(ctx context.Context, network, address string) (net.Conn, error) {
-		conn, err := dialer.DialContext(ctx, network, address)
-		if err != nil {
-			return nil, err
-		}
-		return bulkConn{conn}, nil
-	}
-	return &http.Transport{
-		Proxy: http.ProxyFromEnvironment, DialContext: dial,
-		TLSClientConfig: config.Clone(), TLSHandshakeTimeout: 10 * time.Second,
+func newTransport(options Options, bufferBytes int) *http.Transport {
+	transport := &http.Transport{
+		TLSClientConfig: options.TLS.Clone(), TLSHandshakeTimeout: connectTimeout,
 		ForceAttemptHTTP2: true, DisableCompression: true, ReadBufferSize: bufferBytes, WriteBufferSize: bufferBytes,
 		// Node.js and uvicorn close an idle connection after five seconds,
 		// and a call that meets that close cannot be sent again.
 		MaxIdleConnsPerHost: 256, IdleConnTimeout: 4 * time.Second,
 	}
+	network := options.Network
+	network.Dial = func(ctx context.Context, kind, address string) (net.Conn, error) {
+		ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+		defer cancel()
+		conn, err := options.Network.Dial(ctx, kind, address)
+		if err != nil {
+			return nil, err
+		}
+		return bulkConn{conn}, nil
+	}
+	network.Carry(transport, options.Upstream)
+	return transport
 }
 
 // exchange is one request on its way to the server and back.
@@ -82,7 +89,7 @@ func (x *exchange) rewrite(r *httputil.ProxyRequest) {
 	if upstream.Scheme == "https" && !strings.HasPrefix(strings.ToLower(out.Header.Get("X-Forwarded-Proto")), "https") {
 		delete(out.Header, "X-Forwarded-Proto")
 	}
-	out.Header.Add("Via", strings.TrimPrefix(r.In.Proto, "HTTP/")+" mcpadmit-guard")
+	out.Header.Add("Via", strings.TrimPrefix(r.In.Proto, "HTTP/")+" "+wire.GuardVia)
 	out.Header["Accept-Encoding"] = []string{"identity"} // any reply may carry a list
 	// Java's HTTP clients offer h2c or TLS on ordinary requests. A WebSocket gets here only in an audit.
 	if !isWebSocket(out.Header) {

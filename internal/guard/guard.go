@@ -12,8 +12,8 @@ import (
 	"sync/atomic"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"golang.org/x/sync/singleflight"
 
+	"github.com/mcpadmit/mcpadmit/internal/mcp/egress"
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 )
 
@@ -27,6 +27,8 @@ func MemoryFor(maxBodyBytes int64) int { return 8 * int(max(maxBodyBytes, Defaul
 type Options struct {
 	// Upstream is the server. Only its scheme and host count, since requests keep their paths.
 	Upstream *url.URL
+	// Network leads to the server. Its policy, if it has one, judges each address that is dialled.
+	Network egress.Network
 	// TLS may be nil.
 	TLS *tls.Config
 	// PreserveHost sends the caller's Host header, in place of the upstream's host.
@@ -60,9 +62,6 @@ type Guard struct {
 	origins          origins
 	changes          changes
 	hasWarnedOfOAuth atomic.Bool
-	// declaresListChanges is what the server's last reply to initialize said, or nil if none has passed.
-	declaresListChanges atomic.Pointer[bool]
-	asking              singleflight.Group
 	// calls is for requests that end. Streams mostly wait, and hold their buffers for hours, so they get smaller ones.
 	calls, streams *http.Transport
 
@@ -77,7 +76,7 @@ func New(options Options) *Guard {
 	g := &Guard{
 		Options: options, memory: &budget{size: options.MemoryBytes - options.decisionBytes()},
 		metrics: newMetrics(options.Metrics, options.Audit),
-		calls:   newTransport(options.TLS, 4<<10), streams: newTransport(options.TLS, 512),
+		calls:   newTransport(options, 4<<10), streams: newTransport(options, 512),
 	}
 	g.draining, g.drain = context.WithCancel(context.Background())
 	// It tells of every stream that a caller ends.
@@ -88,6 +87,7 @@ func New(options Options) *Guard {
 
 // SetCatalog puts a catalog in force. nil denies every tool.
 func (g *Guard) SetCatalog(c *catalog.Catalog) {
+	c = c.WithGuarded(catalog.NeedHeaders)
 	g.changes.makeRoom()
 	previous := g.decisions.Swap(&decisions{catalog: c, limit: g.decisionBytes()})
 	g.metrics.setCatalog(c)
@@ -136,7 +136,7 @@ func (g *Guard) check(w http.ResponseWriter, r *request) *refusal {
 		return refusedAnyway
 	}
 	// It only lacks headers. Its stream is not here, so only the server can say whether it needs them.
-	if g.hasSession(r) {
+	if g.hasSession(w, r) {
 		return nil
 	}
 	return refused

@@ -15,6 +15,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/mcpadmit/mcpadmit/internal/mcp/egress"
 	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 	"github.com/mcpadmit/mcpadmit/test/catalogtest"
 	"github.com/mcpadmit/mcpadmit/test/mcptest"
@@ -57,7 +58,7 @@ func newGuarded(t *testing.T, upstream http.Handler, configure func(*Options), d
 	g := &guarded{T: t, server: mcptest.Serve(upstream)}
 	t.Cleanup(g.server.Stop)
 	options := Options{
-		Upstream: g.server.Endpoint(), MaxBodyBytes: 1 << 20, MemoryBytes: 8 << 20,
+		Upstream: g.server.Endpoint(), Network: egress.SystemNetwork(), MaxBodyBytes: 1 << 20, MemoryBytes: 8 << 20,
 		OAuthPaths: []string{"/token", "/register"},
 		Log:        slog.New(slog.NewJSONHandler(&g.log, nil)), Metrics: prometheus.NewPedanticRegistry(),
 	}

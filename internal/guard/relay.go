@@ -48,9 +48,7 @@ func (x *exchange) newRelay(response *http.Response, f framing) *relay {
 		r.scanner.out = &output{send: sendToNobody, share: g.memory.share(forHoldingBack)}
 		r.messages = auditor{r}
 	}
-	if x.request.has(methodInitialize) {
-		r.messages = &opening{messageFilter: r.messages, read: g.noteCapabilities}
-	}
+	r.scanner.declaresChanges = x.request.has(methodInitialize)
 	switch isShort := response.ContentLength >= 0 && response.ContentLength <= bufferBytes; {
 	case f == eventStream:
 		r.stream = &stream{relay: r}

@@ -21,6 +21,7 @@ func (x *exchange) modifyResponse(response *http.Response) error {
 	if location := response.Header.Get("Location"); location != "" {
 		response.Header.Set("Location", g.throughGuard(location))
 	}
+	response.Header.Add("Via", "1.1 "+wire.GuardVia)
 	g.origins.remember(x.request.Request, response.Header)
 	g.checkOAuthURLs(x.request, response)
 	f, mayHoldMessages := x.framingOf(response)

@@ -34,6 +34,8 @@ type scanner struct {
 	// cutsOtherText ends text that is not JSON before its next brace, since a lenient client might find a list there.
 	// Other such text passes, like the keep-alives of some streams.
 	cutsOtherText bool
+	// declaresChanges is true if a message may be the reply to initialize.
+	declaresChanges bool
 	position
 }
 
@@ -59,6 +61,9 @@ type position struct {
 	// inTTL is true in the number at result.ttlMs, and ttlDigits counts what has been passed on of it.
 	inTTL     bool
 	ttlDigits int
+
+	// capabilities is set while the scanner is in result.capabilities, and holds it back.
+	capabilities []byte
 
 	// list is set while the scanner is in one, and hasList from then to the end of the message.
 	list    *listFilter
@@ -100,6 +105,9 @@ func (s *scanner) write(p []byte) {
 		case s.list != nil:
 			i += s.scanList(p[i:])
 			start = i
+		case s.capabilities != nil:
+			i += s.scanCapabilities(p[i:])
+			start = i
 		case s.Depth > resultDepth:
 			i += s.SkipNested(p[i:], resultDepth)
 			s.isOtherText = s.IsLost
@@ -107,6 +115,12 @@ func (s *scanner) write(p []byte) {
 			i += s.scanString(p[i:])
 		case s.shortensTTL && s.isExcessTTL(p[i]):
 			s.pass(p[start:i])
+			i++
+			start = i
+		case s.declaresChanges && p[i] == '{' && s.Depth == resultDepth && s.inResult && s.key == "capabilities":
+			s.pass(p[start:i])
+			s.scanStructure('{')
+			s.capabilities = []byte{'{'}
 			i++
 			start = i
 		default:

@@ -33,10 +33,9 @@ func (s *stream) listeningTo(messages messageFilter) messageFilter {
 	r := s.relay
 	switch {
 	case r.subscriptionID != nil:
-		return &opening{messageFilter: messages, read: s.noteAcknowledgement}
+		return &acknowledgementFilter{messageFilter: messages, stream: s}
 	case r.request.Method == http.MethodGet:
-		read := func(message []byte) bool { return !s.hasEndpoint.Load() || r.guard.noteCapabilities(message) }
-		return &opening{messageFilter: &echoFilter{messageFilter: messages, stream: s}, read: read}
+		return &echoFilter{messageFilter: messages, stream: s}
 	}
 	return messages
 }
@@ -73,6 +72,7 @@ func (s *stream) announceEndpoint(announced string) string {
 	announced = g.throughGuard(announced)
 	if target, err := s.relay.request.URL.Parse(announced); err == nil && !s.hasEndpoint.Swap(true) {
 		g.sessions.announce(s, target)
+		s.relay.scanner.declaresChanges = true
 	}
 	return announced
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
 	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -27,7 +28,7 @@ type Catalog struct {
 
 // FromConfigMap reads a ConfigMap's Data and BinaryData. It refuses one that does not match its own digest.
 func FromConfigMap(data map[string]string, binaryData map[string][]byte) (*Catalog, error) {
-	c := &Catalog{byName: map[string]*Tool{}, reasons: map[string]string{}}
+	c := &Catalog{definitions: map[string]json.RawMessage{}, reasons: map[string]string{}}
 	text, hasIndex := data[IndexKey]
 	if !hasIndex {
 		return nil, fmt.Errorf("%s is missing", IndexKey)
@@ -42,53 +43,83 @@ func FromConfigMap(data map[string]string, binaryData map[string][]byte) (*Catal
 		return nil, fmt.Errorf(
 			"the catalog does not match the digest in %s, so one of its keys was edited, added or left out", IndexKey)
 	}
-	for i := range c.index.Tools {
-		c.byName[c.index.Tools[i].Name] = &c.index.Tools[i]
-	}
+	c.byName = byName(c.index.Tools)
 	for _, excluded := range c.index.Excluded {
 		c.reasons[excluded.Name] = excluded.Reason
 	}
-
-	var err error
-	switch key := c.index.Definitions; key {
-	case "":
-	case DefinitionsKey:
-		err = c.readDefinitions(key, []byte(data[key]))
-	case CompressedDefinitionsKey:
-		err = c.readDefinitions(key, binaryData[key])
-	default:
-		return nil, fmt.Errorf("%s names the unknown definitions key %q", IndexKey, key)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("reading %s: %w", c.index.Definitions, err)
+	for _, list := range []struct {
+		key   string
+		tools []Tool
+	}{{c.index.Definitions, c.index.Tools}, {c.index.GuardedDefinitions, c.index.Guarded}} {
+		var err error
+		switch list.key {
+		case "":
+		case DefinitionsKey, GuardedDefinitionsKey:
+			err = c.readDefinitions(strings.NewReader(data[list.key]), list.tools)
+		case CompressedDefinitionsKey, CompressedGuardedDefinitionsKey:
+			err = c.readCompressedDefinitions(binaryData[list.key], list.tools)
+		default:
+			return nil, fmt.Errorf("%s names the unknown definitions key %q", IndexKey, list.key)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("reading %s: %w", list.key, err)
+		}
 	}
 	return c, nil
+}
+
+func byName(tools []Tool) map[string]*Tool {
+	index := make(map[string]*Tool, len(tools))
+	for i := range tools {
+		index[tools[i].Name] = &tools[i]
+	}
+	return index
+}
+
+// WithGuarded returns the catalog for a reader that meets some needs. In it, each guarded tool that has no other
+// need is admitted, and stands among the index's Tools.
+func (c *Catalog) WithGuarded(met ...Need) *Catalog {
+	if c == nil || len(c.index.Guarded) == 0 {
+		return c
+	}
+	view := *c
+	view.index.Tools, view.index.Guarded = slices.Clone(c.index.Tools), nil
+	for _, tool := range c.index.Guarded {
+		isUnmet := func(need Need) bool { return !slices.Contains(met, need) }
+		if len(tool.Needs) == 0 || slices.ContainsFunc(tool.Needs, isUnmet) {
+			view.index.Guarded = append(view.index.Guarded, tool)
+		} else {
+			view.index.Tools = append(view.index.Tools, tool)
+		}
+	}
+	slices.SortFunc(view.index.Tools, func(a, b Tool) int { return strings.Compare(a.Name, b.Name) })
+	view.byName = byName(view.index.Tools)
+	return &view
 }
 
 // maxDefinitionsBytes is far above what a listing of 32 MiB can become.
 const maxDefinitionsBytes = 256 << 20
 
-// readDefinitions goes tool by tool, so that the inflated list is in memory only once.
-func (c *Catalog) readDefinitions(key string, content []byte) error {
-	var list io.Reader = bytes.NewBuffer(content)
-	if key == CompressedDefinitionsKey {
-		inflated, err := gzip.NewReader(list)
-		if err != nil {
-			return err
-		}
-		list = io.LimitReader(inflated, maxDefinitionsBytes)
+func (c *Catalog) readCompressedDefinitions(content []byte, tools []Tool) error {
+	inflated, err := gzip.NewReader(bytes.NewReader(content))
+	if err != nil {
+		return err
 	}
+	return c.readDefinitions(io.LimitReader(inflated, maxDefinitionsBytes), tools)
+}
+
+// readDefinitions goes tool by tool, so that the inflated list is in memory only once.
+func (c *Catalog) readDefinitions(list io.Reader, tools []Tool) error {
 	var result struct {
 		Tools []jsontext.Value `json:"tools"`
 	}
 	if err := jsonv2.UnmarshalRead(list, &result); err != nil {
 		return err
 	}
-	if len(result.Tools) != len(c.index.Tools) {
-		return fmt.Errorf("it has %d tools, and %s has %d", len(result.Tools), IndexKey, len(c.index.Tools))
+	if len(result.Tools) != len(tools) {
+		return fmt.Errorf("it has %d tools, and %s has %d", len(result.Tools), IndexKey, len(tools))
 	}
-	c.definitions = make(map[string]json.RawMessage, len(result.Tools))
-	for i, tool := range c.index.Tools {
+	for i, tool := range tools {
 		if !hasDigest(result.Tools[i], tool.Digest) {
 			return fmt.Errorf("the definition of %q does not match its digest", tool.Name)
 		}
@@ -158,7 +189,7 @@ func (c *Catalog) ExclusionReason(name string) string {
 
 // Definition returns a tool's admitted definition, unless the catalog had no room for definitions.
 func (c *Catalog) Definition(name string) (json.RawMessage, bool) {
-	if c == nil {
+	if !c.Admits(name) {
 		return nil, false
 	}
 	definition, ok := c.definitions[name]

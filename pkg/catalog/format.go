@@ -12,6 +12,9 @@ const (
 	IndexKey                 = "catalog.json"
 	DefinitionsKey           = "tools.json"
 	CompressedDefinitionsKey = "tools.json.gz"
+
+	GuardedDefinitionsKey           = "guarded.json"
+	CompressedGuardedDefinitionsKey = "guarded.json.gz"
 )
 
 // Label marks every catalog ConfigMap, with the value "true".
@@ -29,13 +32,23 @@ type Index struct {
 	// Authenticated is true if the operator listed with credentials. A definition may then hold words that are
 	// not meant for every caller.
 	Authenticated bool `json:"authenticated,omitzero"`
-	// Tools are the admitted tools, sorted by name.
+	// Tools are the admitted tools, sorted by name. They are safe for any reader.
 	Tools []Tool `json:"tools"`
+	// Guarded are the tools that are safe only behind a reader that meets their needs, sorted by name.
+	Guarded []Tool `json:"guarded,omitempty"`
 	// Excluded is nil if it was left out to fit the ConfigMap.
 	Excluded []Exclusion `json:"excluded,omitzero"`
 	// Definitions is the key that holds them, or empty if they were left out to fit the ConfigMap.
 	Definitions string `json:"definitions,omitempty"`
+	// GuardedDefinitions is the same for the guarded tools.
+	GuardedDefinitions string `json:"guardedDefinitions,omitempty"`
 }
+
+// Need is something that a reader must do to make a tool safe.
+type Need string
+
+// NeedHeaders asks that every call passes CheckCall or CheckLegacyCall, since the server may not check its headers.
+const NeedHeaders Need = "Headers"
 
 // Backend names an MCPBackend.
 type Backend struct {
@@ -43,10 +56,12 @@ type Backend struct {
 	Name      string `json:"name"`
 }
 
-// Tool is an admitted tool.
+// Tool is an admitted or a guarded tool.
 type Tool struct {
 	Name   string `json:"name"`
 	Digest string `json:"digest"`
+	// Needs is set for a guarded tool.
+	Needs []Need `json:"needs,omitempty"`
 	// Rules are those that fired without excluding the tool, whatever their action.
 	Rules   []string `json:"rules"`
 	Headers []Header `json:"headers"`

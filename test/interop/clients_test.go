@@ -46,7 +46,7 @@ func TestClients(t *testing.T) {
 	slices.Sort(valid)
 
 	judged, published := publish(modernVersion, listed)
-	if admitted := judged.AdmittedNames(); !slices.Equal(admitted, valid) {
+	if admitted := judged.ExportableNames(); !slices.Equal(admitted, valid) {
 		t.Fatalf("admitted %v, want the valid tools %v", admitted, valid)
 	}
 	unfiltered := toolsList(listed...)

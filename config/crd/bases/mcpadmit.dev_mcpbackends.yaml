@@ -23,11 +23,22 @@ spec:
     - jsonPath: .status.tools.admitted
       name: Admitted
       type: integer
+    - description: The tools that only the guard serves.
+      jsonPath: .status.tools.guarded
+      name: Guarded
+      type: integer
     - jsonPath: .status.tools.excluded
       name: Excluded
       type: integer
+    - description: The excluded tools that only await approval.
+      jsonPath: .status.tools.held
+      name: Held
+      type: integer
     - jsonPath: .status.conditions[?(@.type=="Ready")].reason
       name: Reason
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="GuardReady")].status
+      name: Guard
       type: string
     - jsonPath: .status.conditions[?(@.type=="Exported")].status
       name: Exported
@@ -52,6 +63,10 @@ spec:
       type: string
     - jsonPath: .spec.url
       name: URL
+      priority: 1
+      type: string
+    - jsonPath: .status.guard.url
+      name: Guard-URL
       priority: 1
       type: string
     name: v1alpha1
@@ -311,6 +326,225 @@ spec:
                   rule: 'self.all(a, self.exists_one(b, a.name == b.name && has(a.toolhive)
                     == has(b.toolhive) && (has(a.__namespace__) ? has(b.__namespace__)
                     && a.__namespace__ == b.__namespace__ : !has(b.__namespace__))))'
+              guard:
+                description: guard puts a reverse proxy before the server, which enforces
+                  the catalog. Callers go to status.guard.url.
+                properties:
+                  allowedHosts:
+                    description: allowedHosts are the public names of the guard whose
+                      own web pages may call it.
+                    items:
+                      description: ObjectName is the name of a Kubernetes object.
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                      type: string
+                    maxItems: 32
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  appProtocol:
+                    description: appProtocol is that of the Service's port, for gateways
+                      that look for one, such as agentgateway.dev/mcp.
+                    maxLength: 128
+                    pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                    type: string
+                  audit:
+                    description: audit has the guard log what it would refuse, and
+                      refuse nothing. An enforced MCPPolicy overrules it.
+                    type: boolean
+                  callers:
+                    description: |-
+                      callers are the NetworkPolicy peers that may call the guard. If they are set, only the guard and the operator
+                      reach the server's pods, on any port.
+                    items:
+                      description: |-
+                        NetworkPolicyPeer describes a peer to allow traffic to/from. Only certain combinations of
+                        fields are allowed
+                      properties:
+                        ipBlock:
+                          description: |-
+                            ipBlock defines policy on a particular IPBlock. If this field is set then
+                            neither of the other fields can be.
+                          properties:
+                            cidr:
+                              description: |-
+                                cidr is a string representing the IPBlock
+                                Valid examples are "192.168.1.0/24" or "2001:db8::/64"
+                              type: string
+                            except:
+                              description: |-
+                                except is a slice of CIDRs that should not be included within an IPBlock
+                                Valid examples are "192.168.1.0/24" or "2001:db8::/64"
+                                Except values will be rejected if they are outside the cidr range
+                              items:
+                                type: string
+                              type: array
+                              x-kubernetes-list-type: atomic
+                          required:
+                          - cidr
+                          type: object
+                        namespaceSelector:
+                          description: |-
+                            namespaceSelector selects namespaces using cluster-scoped labels. This field follows
+                            standard label selector semantics; if present but empty, it selects all namespaces.
+
+                            If podSelector is also set, then the NetworkPolicyPeer as a whole selects
+                            the pods matching podSelector in the namespaces selected by namespaceSelector.
+                            Otherwise it selects all pods in the namespaces selected by namespaceSelector.
+                          properties:
+                            matchExpressions:
+                              description: matchExpressions is a list of label selector
+                                requirements. The requirements are ANDed.
+                              items:
+                                description: |-
+                                  A label selector requirement is a selector that contains values, a key, and an operator that
+                                  relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector
+                                      applies to.
+                                    type: string
+                                  operator:
+                                    description: |-
+                                      operator represents a key's relationship to a set of values.
+                                      Valid operators are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: |-
+                                      values is an array of string values. If the operator is In or NotIn,
+                                      the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                      the values array must be empty. This array is replaced during a strategic
+                                      merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                    x-kubernetes-list-type: atomic
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: |-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                operator is "In", and the values array contains only "value". The requirements are ANDed.
+                              type: object
+                          type: object
+                          x-kubernetes-map-type: atomic
+                        podSelector:
+                          description: |-
+                            podSelector is a label selector which selects pods. This field follows standard label
+                            selector semantics; if present but empty, it selects all pods.
+
+                            If namespaceSelector is also set, then the NetworkPolicyPeer as a whole selects
+                            the pods matching podSelector in the Namespaces selected by NamespaceSelector.
+                            Otherwise it selects the pods matching podSelector in the policy's own namespace.
+                          properties:
+                            matchExpressions:
+                              description: matchExpressions is a list of label selector
+                                requirements. The requirements are ANDed.
+                              items:
+                                description: |-
+                                  A label selector requirement is a selector that contains values, a key, and an operator that
+                                  relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector
+                                      applies to.
+                                    type: string
+                                  operator:
+                                    description: |-
+                                      operator represents a key's relationship to a set of values.
+                                      Valid operators are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: |-
+                                      values is an array of string values. If the operator is In or NotIn,
+                                      the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                      the values array must be empty. This array is replaced during a strategic
+                                      merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                    x-kubernetes-list-type: atomic
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: |-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                operator is "In", and the values array contains only "value". The requirements are ANDed.
+                              type: object
+                          type: object
+                          x-kubernetes-map-type: atomic
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set either ipBlock, or podSelector, namespaceSelector
+                          or both
+                        rule: has(self.ipBlock) != (has(self.podSelector) || has(self.namespaceSelector))
+                    maxItems: 32
+                    minItems: 1
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  mode:
+                    default: Managed
+                    description: mode is Managed if the operator runs the guard, and
+                      External if you run it, as a sidecar or from its chart.
+                    enum:
+                    - Managed
+                    - External
+                    type: string
+                  oauthPaths:
+                    description: |-
+                      oauthPaths are the paths that also take the forms and JSON of OAuth.
+                      The default is /authorize, /register, /token and /revoke.
+                    items:
+                      maxLength: 256
+                      pattern: ^/[-A-Za-z0-9._~/%:@+=]*$
+                      type: string
+                    maxItems: 32
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  preserveHost:
+                    description: preserveHost sends each caller's Host header to the
+                      server, in place of the host of spec.url.
+                    type: boolean
+                  replicas:
+                    description: replicas is the number of guard pods. The default
+                      is 2.
+                    format: int32
+                    maximum: 20
+                    minimum: 1
+                    type: integer
+                  requireHeaders:
+                    description: requireHeaders asks callers on older protocols, too,
+                      for the headers that a tool declares.
+                    type: boolean
+                  sessionAffinity:
+                    description: |-
+                      sessionAffinity is that of the guard's Service. The default, ClientIP, keeps a caller on one guard pod.
+                      None spreads the load better, and is safe for a server that has one pod or no sessions.
+                    enum:
+                    - ClientIP
+                    - None
+                    type: string
+                type: object
+                x-kubernetes-validations:
+                - message: the mode External takes no other field; set them on the
+                    guard that you run
+                  rule: '!has(self.mode) || self.mode != ''External'' || !(has(self.replicas)
+                    || has(self.audit) || has(self.callers) || has(self.preserveHost)
+                    || has(self.allowedHosts) || has(self.requireHeaders) || has(self.oauthPaths)
+                    || has(self.sessionAffinity) || has(self.appProtocol))'
               hiddenTools:
                 description: |-
                   hiddenTools names tools that the server has but does not list for the credentials in spec.auth.
@@ -974,7 +1208,7 @@ spec:
               conditions:
                 description: |-
                   conditions are Ready, Reachable, ToolsValid, HeadersEnforced, HiddenToolsGuarded, ReplicasAgree
-                  and, where they apply, Exported, GatewayVerified, Reconciling and Stalled.
+                  and, where they apply, GuardReady, Exported, GatewayVerified, Reconciling and Stalled.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -1131,6 +1365,143 @@ spec:
                   - reason
                   type: object
                 maxItems: 64
+                type: array
+                x-kubernetes-list-type: atomic
+              guard:
+                description: guard describes the guard that the operator runs.
+                properties:
+                  upstream:
+                    description: upstream is where the guard forwards to. It follows
+                      the spec once the server has been listed under that spec.
+                    properties:
+                      podSelector:
+                        additionalProperties:
+                          type: string
+                        description: podSelector selects the server's pods, if the
+                          URL names a Service with a selector in this namespace.
+                        maxProperties: 256
+                        type: object
+                      tls:
+                        description: tls is copied from spec.tls.
+                        properties:
+                          caBundle:
+                            description: |-
+                              caBundle holds the PEM certificates of the CAs to trust for the server, in place of the
+                              system's CAs. For an OAuth token endpoint, both are trusted.
+                            properties:
+                              configMap:
+                                description: configMap is a ConfigMap key.
+                                properties:
+                                  key:
+                                    description: key is the key in its data.
+                                    maxLength: 253
+                                    pattern: ^[-._a-zA-Z0-9]+$
+                                    type: string
+                                  name:
+                                    description: name is the object's name.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                    type: string
+                                required:
+                                - key
+                                - name
+                                type: object
+                              secret:
+                                description: secret is a Secret key.
+                                properties:
+                                  key:
+                                    description: key is the key in its data.
+                                    maxLength: 253
+                                    pattern: ^[-._a-zA-Z0-9]+$
+                                    type: string
+                                  name:
+                                    description: name is the object's name.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                    type: string
+                                required:
+                                - key
+                                - name
+                                type: object
+                            type: object
+                            x-kubernetes-validations:
+                            - message: set exactly one of configMap and secret
+                              rule: has(self.configMap) != has(self.secret)
+                          clientCertificate:
+                            description: clientCertificate is a Secret with the keys
+                              tls.crt and tls.key.
+                            properties:
+                              name:
+                                description: name is the Secret's name.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                type: string
+                            required:
+                            - name
+                            type: object
+                          serverName:
+                            description: serverName is the name to ask for and to
+                              expect in the certificate, in place of the URL's host.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            type: string
+                        type: object
+                      url:
+                        description: url is copied from spec.url.
+                        maxLength: 2048
+                        type: string
+                    required:
+                    - url
+                    type: object
+                  url:
+                    description: url is where callers go.
+                    maxLength: 2304
+                    type: string
+                type: object
+              guardedTools:
+                description: guardedTools gives the main reason why each of at most
+                  100 tools is safe only behind the guard.
+                items:
+                  description: ToolFinding is one rule that fired.
+                  properties:
+                    digest:
+                      description: digest identifies the tool's definition.
+                      maxLength: 71
+                      pattern: ^sha256:[0-9a-f]{64}$
+                      type: string
+                    fix:
+                      description: fix says what to change. The message ends with
+                        the same words.
+                      maxLength: 320
+                      type: string
+                    message:
+                      description: message gives the problem and its fix.
+                      maxLength: 512
+                      type: string
+                    name:
+                      description: name is the tool's name, with invisible characters
+                        spelled out.
+                      maxLength: 256
+                      type: string
+                    pointer:
+                      description: pointer is the place, as a JSON Pointer into the
+                        tool.
+                      maxLength: 512
+                      type: string
+                    policy:
+                      description: policy is the MCPPolicy that the finding comes
+                        from, if any.
+                      maxLength: 63
+                      type: string
+                    reason:
+                      description: reason is the rule.
+                      maxLength: 64
+                      type: string
+                  required:
+                  - message
+                  - reason
+                  type: object
+                maxItems: 100
                 type: array
                 x-kubernetes-list-type: atomic
               hiddenTools:
@@ -1382,6 +1753,7 @@ spec:
                       - Added
                       - Changed
                       - Excluded
+                      - Guarded
                       - Readmitted
                       - Removed
                       type: string
@@ -1395,7 +1767,8 @@ spec:
                       maxLength: 256
                       type: string
                     reason:
-                      description: reason is the rule, for an exclusion.
+                      description: reason is the rule, for a tool that is excluded
+                        or guarded.
                       maxLength: 64
                       type: string
                     time:
@@ -1557,15 +1930,24 @@ spec:
                 description: tools counts the tools of the last listing.
                 properties:
                   admitted:
-                    description: admitted counts the tools in the catalog.
+                    description: admitted counts the tools that every reader of the
+                      catalog may serve.
                     format: int32
                     type: integer
                   excluded:
                     description: excluded counts the others, held tools among them.
                     format: int32
                     type: integer
+                  guarded:
+                    description: guarded counts the tools that only the guard serves.
+                    format: int32
+                    type: integer
+                  held:
+                    description: held counts the excluded tools that only await approval.
+                    format: int32
+                    type: integer
                   listed:
-                    description: listed is admitted plus excluded.
+                    description: listed is the sum of admitted, guarded and excluded.
                     format: int32
                     type: integer
                   warned:

@@ -11,15 +11,18 @@ import (
 )
 
 // Changes says what happened to each tool between two verdicts. With no previous verdict, only
-// exclusions count: a first listing is no news. A tool that is waiting has not been added yet.
+// excluded and guarded tools count: a first listing is no news. A tool that is waiting has not been added yet.
 func Changes(previous *Verdict, next Verdict, now metav1.Time) []v1alpha1.ToolChange {
 	var changes []v1alpha1.ToolChange
 	note := func(tool *Tool, change v1alpha1.ChangeType) {
 		entry := v1alpha1.ToolChange{
 			Time: now, Name: tool.Label(), Change: change, Digest: v1alpha1.Digest(tool.Digest),
 		}
-		if change == v1alpha1.ToolExcluded {
+		switch change {
+		case v1alpha1.ToolExcluded:
 			entry.Reason = tool.Cause().Rule
+		case v1alpha1.ToolGuarded:
+			entry.Reason = tool.GuardedFor().Rule
 		}
 		changes = append(changes, entry)
 	}
@@ -44,7 +47,9 @@ func Changes(previous *Verdict, next Verdict, now metav1.Time) []v1alpha1.ToolCh
 		switch {
 		case !tool.Admitted && (old == nil || old.Admitted || old.Cause().Rule != tool.Cause().Rule):
 			note(tool, v1alpha1.ToolExcluded)
-		case tool.Admitted && old != nil && !old.Admitted:
+		case tool.Guarded() && (old == nil || !old.Guarded()):
+			note(tool, v1alpha1.ToolGuarded)
+		case tool.Exportable() && old != nil && !old.Exportable():
 			note(tool, v1alpha1.ToolReadmitted)
 		}
 	}

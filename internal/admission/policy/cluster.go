@@ -218,7 +218,7 @@ func (a applied) lapsedWaiver(tool string) string {
 	return ""
 }
 
-var strictness = map[rule.Action]int{rule.Ignore: 1, rule.Warn: 2, rule.Exclude: 3}
+var strictness = map[rule.Action]int{rule.Ignore: 1, rule.Warn: 2, rule.Guard: 3, rule.Exclude: 4}
 
 // floorOf returns the weakest action that the policy allows for a rule on a tool, or "".
 func (a applied) floorOf(ruleName, tool string) rule.Action {

@@ -91,7 +91,7 @@ func TestAuditForetellsEnforceToolForTool(t *testing.T) {
 		auditing := governed(backend, found, other, spec)
 		audited, enforced := Decide(auditing, observing(found)), Decide(enforcing, observing(found))
 
-		if !slices.Equal(audited.AdmittedNames(), without.AdmittedNames()) {
+		if !slices.Equal(audited.ExportableNames(), without.ExportableNames()) {
 			t.Fatalf("the audit changed a verdict: %+v", audited)
 		}
 		for i, tool := range audited.Tools {
@@ -103,9 +103,9 @@ func TestAuditForetellsEnforceToolForTool(t *testing.T) {
 			enforcing.Applied(enforced)[1].ExcludedTools; would != does {
 			t.Fatalf("the audit counts %d tools, and enforcement %d", would, does)
 		}
-		if tightened := Tighten(enforcing, audited); !slices.Equal(tightened.AdmittedNames(),
-			enforced.AdmittedNames()) {
-			t.Fatalf("without a check, enforcement admits %v", tightened.AdmittedNames())
+		if tightened := Tighten(enforcing, audited); !slices.Equal(tightened.ExportableNames(),
+			enforced.ExportableNames()) {
+			t.Fatalf("without a check, enforcement admits %v", tightened.ExportableNames())
 		}
 	})
 }
@@ -184,7 +184,7 @@ func TestATypoLiftsNothingAndAdmitsNothing(t *testing.T) {
 		}
 		p.Known.Evaluations, _ = p.Evaluate(t.Context(), work)
 		_, hasAgeLimit := p.MaxCatalogAge()
-		if got := fmt.Sprint(Decide(p, observing(found)).AdmittedNames()); got != c.want || !hasAgeLimit {
+		if got := fmt.Sprint(Decide(p, observing(found)).ExportableNames()); got != c.want || !hasAgeLimit {
 			t.Errorf("%s: got %s, want %s; it has an age limit: %t", name, got, c.want, hasAgeLimit)
 		}
 	}

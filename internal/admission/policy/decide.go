@@ -45,7 +45,7 @@ func Decide(p *Policy, observed Observation) Verdict {
 		tool := &decided.Tools[i]
 		if why, isWaiting := observed.Waiting[tool.Item()]; isWaiting && (tool.Admitted || tool.MerelyUnproven()) {
 			tool.Findings = slices.DeleteFunc(slices.Clone(tool.Findings), func(f rule.Finding) bool {
-				return f.Action == rule.Exclude
+				return f.Action == rule.Exclude || needsGuard(f)
 			})
 			tool.Findings = append(tool.Findings, rule.AdmissionPending.At("", "%s", why))
 			tool.Admitted = false
@@ -178,14 +178,17 @@ func Tighten(p *Policy, previous Verdict) Verdict {
 	return Decide(p, recall(previous))
 }
 
-// Restrict takes from a verdict the tools that a newer one excludes, and adds none.
+// Restrict takes from a verdict the tools that a newer one excludes, guards those that it guards, and adds none.
 func Restrict(p *Policy, previous, newer Verdict) Verdict {
 	listed := newer.Judged()
 	previous.Tools = slices.Clone(previous.Tools)
 	for i, tool := range previous.Tools {
 		now := cmp.Or(listed[tool.Item()], &tool)
-		if tool.Admitted && !now.Admitted {
+		switch {
+		case tool.Admitted && !now.Admitted:
 			previous.Tools[i] = *now
+		case tool.Exportable() && now.Guarded():
+			previous.Tools[i] = tool.guardedLike(now)
 		}
 	}
 	return Tighten(p, previous)
@@ -207,6 +210,9 @@ func Postpone(p *Policy, previous, newer Verdict, items map[rule.Item]string) Ve
 	for i, tool := range newer.Tools {
 		if old := before[tool.Item()]; old != nil && items[tool.Item()] != "" {
 			newer.Tools[i] = *old
+			if old.Exportable() && tool.Guarded() {
+				newer.Tools[i] = old.guardedLike(&tool)
+			}
 			delete(observed.Waiting, tool.Item())
 		}
 	}

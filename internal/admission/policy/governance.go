@@ -72,6 +72,11 @@ func (p *Policy) Under(policies []*Cluster, backend expression.Backend, now time
 			max(limit.Age, usualProbeInterval), limit.Policy)
 	}
 	governed.noteOverruledRules()
+	if p.GuardAudits && governed.IsEnforced() {
+		governed.GuardAudits = false
+		governed.warn(v1alpha1.ReasonOverrideOverruled, governed.enforced[0].Name,
+			"spec.guard.audit is true, and the policy has the guard enforce the catalog.", "Remove the field.")
+	}
 	return &governed
 }
 

@@ -23,6 +23,10 @@ type Policy struct {
 
 	// Authenticates is true if the backend is listed with credentials.
 	Authenticates bool
+	// HasGuard is true with spec.guard, and GuardAudits if that guard is to refuse nothing.
+	HasGuard, GuardAudits bool
+	// HasExports is true with spec.gateways.
+	HasExports bool
 
 	Suspend, Probes                  bool
 	Interval, Timeout, ProbeInterval time.Duration
@@ -65,6 +69,9 @@ func FromSpec(spec *v1alpha1.MCPBackendSpec) *Policy {
 		Interval: spec.Interval.Duration, Timeout: spec.Timeout.Duration, ProbeInterval: spec.Probes.Interval.Duration,
 	}
 	p.Authenticates = spec.Auth != nil || spec.TLS != nil && spec.TLS.ClientCertificate != nil
+	p.HasGuard = spec.Guard != nil
+	p.GuardAudits = p.HasGuard && spec.Guard.Audit
+	p.HasExports = len(spec.Gateways) > 0
 	if spec.StaleAfter != nil {
 		p.StaleAfter = spec.StaleAfter.Duration
 	}
@@ -94,6 +101,9 @@ func (p *Policy) withActions(tool string, findings []rule.Finding) []rule.Findin
 // action also returns the MCPPolicy that demands it, or "".
 func (p *Policy) action(r *rule.Rule, tool string) (action rule.Action, policy string) {
 	action = r.Default
+	if r.Guardable && p.HasGuard {
+		action = rule.Guard
+	}
 	for _, override := range p.Rules {
 		if string(override.Name) == r.Name && !r.Locked &&
 			(len(override.Tools) == 0 || firstMatch(override.Tools, tool) != "") {

@@ -94,7 +94,7 @@ func TestDecide(t *testing.T) {
 		}}, "ok"},
 	} {
 		c.spec.Default()
-		if got := strings.Join(Decide(FromSpec(&c.spec), observing(found)).AdmittedNames(), " "); got != c.want {
+		if got := strings.Join(Decide(FromSpec(&c.spec), observing(found)).ExportableNames(), " "); got != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
 	}
@@ -116,7 +116,7 @@ func TestAToolMustPassOnEveryEndpointThatHasIt(t *testing.T) {
 		Findings: []rule.Finding{rule.RepeatedHeaderAccepted.At("", "problem")},
 	}
 	v := Decide(defaults, observing(one, other))
-	got := fmt.Sprint(v.AdmittedNames(), v.ByItem()[rule.ToolNamed("both")].Digest,
+	got := fmt.Sprint(v.ExportableNames(), v.ByItem()[rule.ToolNamed("both")].Digest,
 		v.ByItem()[rule.ToolNamed("unchecked")].Enforcement, len(v.Findings), one.Tools[1].Enforcement)
 	if want := "[a_second both z_first]new[NotEnforced] 1 [Enforced]"; got != want {
 		t.Errorf("got %s, want %s", got, want)
@@ -152,7 +152,7 @@ func TestRestrictAndWithholdOnlyTakeAway(t *testing.T) {
 	withheld := Withhold(defaults, before, Withholding{
 		Finding: rule.CatalogTooLarge.At("", "problem"), Spared: map[string]bool{"2": true, "3": true},
 	})
-	got := fmt.Sprint(restricted.AdmittedNames(), restricted.Tools[1].Digest, withheld.AdmittedNames(),
+	got := fmt.Sprint(restricted.ExportableNames(), restricted.Tools[1].Digest, withheld.ExportableNames(),
 		withheld.Tools[2].Cause().Rule)
 	if want := "[changes goes]2[changes]InvalidSchema"; got != want {
 		t.Errorf("got %s, want %s", got, want)

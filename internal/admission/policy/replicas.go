@@ -23,7 +23,7 @@ type Replica struct {
 type Caution struct {
 	// NewTools keeps out the tools that the previous verdict lacks.
 	NewTools bool
-	// Exclusions holds the excluded tools that stay so.
+	// Exclusions holds the excluded and the guarded tools that stay so.
 	Exclusions map[rule.Item]bool
 }
 
@@ -47,6 +47,8 @@ type served struct {
 	pod string
 	// excluded is true if this replica alone would exclude it, and unproven if it may yet be proven there.
 	excluded, unproven bool
+	// guarded is true if this replica alone would guard it, whatever is yet to be proven.
+	guarded bool
 }
 
 // Combine has a tool judged by every definition of it that is served. A new tool waits until every replica lists it.
@@ -73,6 +75,11 @@ func Combine(p *Policy, previous Verdict, replicas []Replica, caution Caution) C
 			wait(waitsForReplicas)
 		case old == nil && caution.NewTools:
 			wait(waitsForLists)
+		case old != nil && old.Exportable() && slices.ContainsFunc(versions, func(s served) bool { return s.guarded }):
+			current.Tools = append(current.Tools, combineTool(p, old, versions, len(replicas)))
+		case old != nil && old.Guarded() && caution.Exclusions[item] && unproven < 0:
+			tool := combineTool(p, old, versions, len(replicas))
+			current.Tools = append(current.Tools, tool.guardedLike(old))
 		case old != nil && caution.Exclusions[item]:
 			recalled.Tools = append(recalled.Tools, *old)
 		case unproven < 0:
@@ -107,10 +114,11 @@ func servedByItem(p *Policy, before map[rule.Item]*Tool, replicas []Replica) map
 			}
 			version := served{Tool: replica.Tools[i], pod: replica.Pod}
 			old := before[item]
-			hasFailedBefore := old != nil && old.Digest == judged.Digest && old.Faulty()
+			hasFailedBefore := old != nil && old.Digest == judged.Digest && (old.Faulty() || old.Guarded())
 			mayLackEvidence := replica.Unfinished || replica.Excused && hasFailedBefore
-			version.unproven = judged.Admitted && isUnprobed(judged) || mayLackEvidence && judged.MerelyUnproven()
+			version.unproven = judged.Admitted && isUnprobed(judged) || mayLackEvidence && judged.AwaitsEvidence()
 			version.excluded = !judged.Admitted && !version.unproven
+			version.guarded = judged.Guarded() && !version.unproven
 			if version.unproven {
 				version.Tool = judged
 			}

@@ -27,7 +27,8 @@ type Tool struct {
 	rule.Tool
 	// Enforcement parallels Headers. It is nil unless the tool was chosen for probing.
 	Enforcement []catalog.Enforcement
-	Admitted    bool
+	// Admitted is also true for a tool that is Guarded.
+	Admitted bool
 	// others is a pointer since few tools have any, and a fleet has many tools.
 	others *otherDefinitions
 }
@@ -38,6 +39,42 @@ func (t *Tool) Cause() *rule.Finding {
 		return &t.Findings[i]
 	}
 	return nil
+}
+
+// GuardedFor returns the first finding for which an admitted tool is safe only behind the guard, or nil.
+func (t *Tool) GuardedFor() *rule.Finding {
+	if i := slices.IndexFunc(t.Findings, needsGuard); i >= 0 && t.Admitted {
+		return &t.Findings[i]
+	}
+	return nil
+}
+
+func needsGuard(f rule.Finding) bool { return f.Action == rule.Guard }
+
+// Guarded reports whether the tool is admitted behind the guard, and nowhere else.
+func (t *Tool) Guarded() bool { return t.GuardedFor() != nil }
+
+// Needs returns what a reader must do to make the tool safe.
+func (t *Tool) Needs() []catalog.Need {
+	if t.Guarded() {
+		return []catalog.Need{catalog.NeedHeaders}
+	}
+	return nil
+}
+
+// Exportable reports whether the tool is admitted for every reader of the catalog.
+func (t *Tool) Exportable() bool { return t.Admitted && !t.Guarded() }
+
+// guardedLike returns the tool with the findings for which another is guarded.
+func (t *Tool) guardedLike(other *Tool) Tool {
+	like := *t
+	like.Findings = union(t.Findings, slices.DeleteFunc(slices.Clone(other.Findings), func(f rule.Finding) bool {
+		return !needsGuard(f)
+	}))
+	if t.Digest == other.Digest {
+		like.Enforcement = worse(t.Enforcement, other.Enforcement)
+	}
+	return like
 }
 
 // Faulty reports whether the tool is excluded for a fault, and not just by a filter, a policy or missing approval.
@@ -62,15 +99,23 @@ func (t *Tool) Waiting() bool {
 }
 
 // MerelyUnproven reports whether the tool is excluded only because probe results are missing.
-func (t *Tool) MerelyUnproven() bool {
-	return !t.Admitted && !slices.ContainsFunc(t.Findings, func(f rule.Finding) bool {
-		return f.Action == rule.Exclude && f.Rule != rule.HeaderUnverified.Name && !f.Presumed
+func (t *Tool) MerelyUnproven() bool { return !t.Admitted && !t.isFoundTo(rule.Exclude) }
+
+// AwaitsEvidence reports whether the tool is excluded or guarded only because probe results are missing.
+func (t *Tool) AwaitsEvidence() bool {
+	return !t.Exportable() && !t.isFoundTo(rule.Exclude) && !t.isFoundTo(rule.Guard)
+}
+
+// isFoundTo reports whether some finding has an action, and rests on more than a lack of probe results.
+func (t *Tool) isFoundTo(action rule.Action) bool {
+	return slices.ContainsFunc(t.Findings, func(f rule.Finding) bool {
+		return f.Action == action && f.Rule != rule.HeaderUnverified.Name && !f.Presumed
 	})
 }
 
 // Warned reports whether the tool is admitted with a warning.
 func (t *Tool) Warned() bool {
-	return t.Admitted && slices.ContainsFunc(t.Findings, func(f rule.Finding) bool { return f.Action == rule.Warn })
+	return t.Exportable() && slices.ContainsFunc(t.Findings, func(f rule.Finding) bool { return f.Action == rule.Warn })
 }
 
 // CatalogHeaders returns the tool's headers as they are published.
@@ -149,11 +194,11 @@ func (v Verdict) AdmittedDigests() map[string]bool {
 	return digests
 }
 
-// AdmittedNames returns the sorted names of the admitted tools.
-func (v Verdict) AdmittedNames() []string {
+// ExportableNames returns the sorted names of the tools that are admitted for every reader.
+func (v Verdict) ExportableNames() []string {
 	var names []string
 	for _, tool := range v.Tools {
-		if tool.Admitted {
+		if tool.Exportable() {
 			names = append(names, tool.Name)
 		}
 	}
@@ -165,13 +210,18 @@ func (v Verdict) Counts() v1alpha1.ToolCounts {
 	var counts v1alpha1.ToolCounts
 	for _, tool := range v.Tools {
 		counts.Listed++
-		if tool.Admitted {
+		switch {
+		case tool.Guarded():
+			counts.Guarded++
+		case tool.Admitted:
 			counts.Admitted++
+		case tool.Held():
+			counts.Held++
 		}
 		if tool.Warned() {
 			counts.Warned++
 		}
 	}
-	counts.Excluded = counts.Listed - counts.Admitted
+	counts.Excluded = counts.Listed - counts.InService()
 	return counts
 }

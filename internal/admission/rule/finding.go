@@ -73,6 +73,10 @@ const needsException = " Such an override needs an exception in the policy."
 
 // Fix says what to change.
 func (f Finding) Fix() string {
+	if f.Action == Guard {
+		return "Nothing is needed behind the guard, which checks the headers. " +
+			"Exports have the tool only once probes show that the server checks them too."
+	}
 	fix := f.Advice
 	r := Named(f.Rule)
 	if fix == "" && r != nil {

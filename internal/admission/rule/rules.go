@@ -11,6 +11,9 @@ const (
 	Ignore  Action = "Ignore"
 )
 
+// Guard is the action that takes the place of a default Exclude behind a guard that makes up for the fault.
+const Guard Action = "Guard"
+
 // Kind says what a rule looks at.
 type Kind string
 
@@ -28,7 +31,9 @@ type Rule struct {
 	Kind    Kind
 	Default Action
 	// Locked rules take no override.
-	Locked      bool
+	Locked bool
+	// Guardable rules have the action Guard for a backend with spec.guard, unless an override or a policy says otherwise.
+	Guardable   bool
 	Explanation string
 	Fix         string
 }
@@ -37,6 +42,9 @@ type Rule struct {
 func (r *Rule) Standing() string {
 	if r.Locked {
 		return string(r.Default) + ", locked"
+	}
+	if r.Guardable {
+		return string(r.Default) + ", or guarded"
 	}
 	return string(r.Default)
 }
@@ -204,20 +212,21 @@ var (
 		Fix: "Make the server list the same definition each time, without a time, a counter or a random order.",
 	})
 	HeaderNotEnforced = define(Rule{
-		Name: "HeaderNotEnforced", Kind: Probed, Default: Exclude,
+		Name: "HeaderNotEnforced", Kind: Probed, Default: Exclude, Guardable: true,
 		Explanation: "The server accepts a call whose header is missing, or differs from the argument in the body. " +
 			"So a caller can show one value to a gateway, and pass another to the tool. " +
 			"The specification requires the server to refuse such a call with HTTP 400 and error -32020.",
 		Fix: "Make the server refuse such calls, or remove the annotation. Use go-sdk 1.9.1 or later, " +
 			"Python's MCPServer 2.3.0 or later, TypeScript's McpServer (not Server), " +
-			"or mcp-go without boolean schemas.",
+			"or mcp-go without boolean schemas. With spec.guard, the guard checks the headers instead.",
 	})
 	OrphanHeaderAccepted = define(Rule{
-		Name: "OrphanHeaderAccepted", Kind: Probed, Default: Exclude,
+		Name: "OrphanHeaderAccepted", Kind: Probed, Default: Exclude, Guardable: true,
 		Explanation: "The server accepts a call that has the header but leaves out the matching argument, " +
 			"and that argument is optional. " +
 			"So a gateway authorizes the value in the header, while the tool runs with its default value.",
-		Fix: "Make the argument required, or make the server refuse a header whose argument is absent.",
+		Fix: "Make the argument required, or make the server refuse a header whose argument is absent. " +
+			"With spec.guard, the guard refuses it instead.",
 	})
 	HonestHeaderRejected = define(Rule{
 		Name: "HonestHeaderRejected", Kind: Probed, Default: Exclude,
@@ -226,11 +235,11 @@ var (
 		Fix: "Make every proxy in front of the server forward Mcp-Param-* headers (nginx drops names with _ or .).",
 	})
 	HeaderUnverified = define(Rule{
-		Name: "HeaderUnverified", Kind: Probed, Default: Exclude,
+		Name: "HeaderUnverified", Kind: Probed, Default: Exclude, Guardable: true,
 		Explanation: "The tool declares a header, and mcpadmit does not know whether the server enforces it. " +
 			"Either the probe was inconclusive, or it has not run. The message says why.",
 		Fix: "Test the tool with mcpadmit check URL --live TOOL, which may run it. " +
-			"To accept the risk instead, set HeaderUnverified to Warn in spec.rules.",
+			"With spec.guard, the guard checks the headers instead. To accept the risk, set HeaderUnverified to Warn in spec.rules.",
 	})
 	RequiredOrphanHeaderAccepted = define(Rule{
 		Name: "RequiredOrphanHeaderAccepted", Kind: Probed, Default: Warn,
@@ -281,6 +290,12 @@ var (
 			"2026-07-28, on which headers are never checked. A caller can use that version to get around the checks.",
 		Fix: "Put mcpadmit's guard in front of the server, or make the gateway or the server refuse protocols before " +
 			"2026-07-28. The warning stays behind a guard, since it is about the server.",
+	})
+	ListedThroughGuard = define(Rule{
+		Name: "ListedThroughGuard", Kind: Backend, Default: Warn, Locked: true,
+		Explanation: "The URL leads through mcpadmit's guard, which shows only the tools and definitions that are " +
+			"admitted already. So the operator would never see a change. A managed guard never forwards to such a URL.",
+		Fix: "Set spec.url to the server itself, and send only callers to the guard.",
 	})
 	FilteredByPolicy = define(Rule{
 		Name: "FilteredByPolicy", Kind: Policy, Default: Exclude, Locked: true,

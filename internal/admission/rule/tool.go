@@ -39,6 +39,8 @@ type Tool struct {
 	Findings []Finding
 	// Call is set for tools that declare headers.
 	Call *CallTraits
+	// Likeness is not stored, and holds only within one process.
+	Likeness Likeness
 
 	outputIsNoObject bool
 }
@@ -197,8 +199,9 @@ func placeOf(err error, secrets *safetext.Redactor) (at *path) {
 }
 
 func notJSON(err error, secrets *safetext.Redactor) Finding {
-	return MalformedTool.At(placeOf(err, secrets).pointer(), "This is not valid JSON.").
-		WithFix("Write it with a JSON library, and leave out NaN and Infinity, which Python's json.dumps lets through.")
+	cause := cmp.Or(errors.Unwrap(err), err) // without the place
+	finding := MalformedTool.At(placeOf(err, secrets).pointer(), "This is not valid JSON: %s.", secrets.Redact(cause.Error()))
+	return finding.WithFix("Write it with a JSON library. In Python, json.dumps also needs allow_nan=False.")
 }
 
 // reportAmbiguity takes the error of a strict parser on text that a lenient one accepts.
@@ -215,6 +218,7 @@ func (in *inspection) reportAmbiguity(err error, secrets *safetext.Redactor) {
 
 func (in *inspection) checkTool(tool map[string]any) {
 	in.checkShape(tool)
+	in.tool.Likeness = likenessOf(tool)
 	name, _ := tool["name"].(string)
 	// Without the clone, the name would keep the whole text of the tool in memory.
 	in.tool.Name = strings.Clone(safetext.Bound(name, MaxNameBytes))

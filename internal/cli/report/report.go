@@ -71,6 +71,8 @@ type jsonReport struct {
 type jsonTool struct {
 	Name     string           `json:"name"`
 	Admitted *bool            `json:"admitted,omitzero"`
+	Guarded  bool             `json:"guarded,omitzero"`
+	Needs    []catalog.Need   `json:"needs,omitempty"`
 	Digest   string           `json:"digest,omitempty"`
 	Headers  []catalog.Header `json:"headers,omitempty"`
 	Findings []jsonFinding    `json:"findings"`
@@ -108,8 +110,8 @@ func (c *Check) WriteJSON(out io.Writer) error {
 	}
 	for _, tool := range c.Verdict.Tools {
 		report.Tools = append(report.Tools, jsonTool{
-			Name: tool.Name, Admitted: &tool.Admitted, Digest: tool.Digest, Headers: tool.CatalogHeaders(),
-			Findings: jsonFindings(tool.Findings),
+			Name: tool.Name, Admitted: new(tool.Exportable()), Guarded: tool.Guarded(), Needs: tool.Needs(),
+			Digest: tool.Digest, Headers: tool.CatalogHeaders(), Findings: jsonFindings(tool.Findings),
 		})
 	}
 	for _, tool := range c.Verdict.Hidden {

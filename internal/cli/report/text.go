@@ -59,27 +59,18 @@ func Count[N int | int32](n N, noun string) string {
 // Summary sums up a verdict in one line.
 func Summary(v policy.Verdict) string {
 	counts := v.Counts()
-	warned := ""
+	summary := fmt.Sprintf("%s: %d admitted", Count(counts.Listed, "tool"), counts.Admitted)
 	if counts.Warned > 0 {
-		warned = fmt.Sprintf(" (%d with warnings)", counts.Warned)
+		summary += fmt.Sprintf(" (%d with warnings)", counts.Warned)
 	}
-	held := CountHeld(v)
-	summary := fmt.Sprintf("%s: %d admitted%s, %d excluded", Count(counts.Listed, "tool"), counts.Admitted, warned,
-		int(counts.Excluded)-held)
-	if held > 0 {
-		summary += fmt.Sprintf(", %d held", held)
+	if counts.Guarded > 0 {
+		summary += fmt.Sprintf(", %d guarded", counts.Guarded)
+	}
+	summary += fmt.Sprintf(", %d excluded", counts.Excluded-counts.Held)
+	if counts.Held > 0 {
+		summary += fmt.Sprintf(", %d held", counts.Held)
 	}
 	return summary
-}
-
-// CountHeld returns how many tools lack nothing but approval.
-func CountHeld(v policy.Verdict) (held int) {
-	for _, tool := range v.Tools {
-		if tool.Held() {
-			held++
-		}
-	}
-	return held
 }
 
 // Check writes a summary, then each problem with its place and fix, the worst first.
@@ -109,6 +100,9 @@ func (p *Printer) Check(c *Check) error {
 		}
 	}
 	for _, tool := range c.Verdict.Tools {
+		if tool.Guarded() {
+			p.Section(Yellow, "GUARDED "+tool.Label(), tool.Findings)
+		}
 		if tool.Warned() {
 			p.Section(Yellow, "WARNING "+tool.Label(), tool.Findings)
 		}
@@ -167,6 +161,9 @@ func (p *Printer) Finding(f rule.Finding, fix string) {
 	heading := f.Rule
 	if f.Action == rule.Warn {
 		heading += " (warning)"
+	}
+	if f.Action == rule.Guard {
+		heading += " (the guard makes up for it)"
 	}
 	if f.Pointer != "" {
 		heading += " at " + f.Pointer

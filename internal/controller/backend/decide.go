@@ -130,7 +130,7 @@ func (d *decision) faultsShown() policy.Verdict {
 	}
 	shown := policy.Decide(d.policy, d.combine(views).Observation)
 	shown.Tools = slices.DeleteFunc(shown.Tools, func(tool policy.Tool) bool {
-		return tool.MerelyUnproven() || tool.Has(rule.PolicyNotReady)
+		return tool.MerelyUnproven() || tool.AwaitsEvidence() || tool.Has(rule.PolicyNotReady)
 	})
 	return shown
 }
@@ -139,7 +139,7 @@ func (d *decision) faultsShown() policy.Verdict {
 func (d *decision) combine(views []view) policy.Combined {
 	var replicas []policy.Replica
 	lastByItem := sync.OnceValue(d.last.ByItem)
-	wasAdmitted := func(item rule.Item) bool { return lastByItem()[item] != nil && lastByItem()[item].Admitted }
+	wasAdmitted := func(item rule.Item) bool { return lastByItem()[item] != nil && lastByItem()[item].Exportable() }
 	for _, v := range views {
 		c := d.cohorts[v.cohort]
 		replicas = append(replicas, policy.Replica{
@@ -172,7 +172,7 @@ func (d *decision) combine(views []view) policy.Combined {
 		caution.NewTools = caution.NewTools || found.byRollout && tool.Admitted
 		// The cause of an exclusion may lie with a pod that cannot be heard, or that is only starting.
 		isStillRefused := (tool.Held() || tool.Denied()) && d.policy.Refuses(&tool.Tool)
-		if (isSomeListUnknown || isMissing) && (tool.Faulty() || isStillRefused) {
+		if (isSomeListUnknown || isMissing) && (tool.Faulty() || tool.Guarded() || isStillRefused) {
 			caution.Exclusions[tool.Item()] = true
 		}
 	}
@@ -252,7 +252,7 @@ func (d *decision) fit() {
 		return
 	}
 	tooLarge := rule.CatalogTooLarge.At("",
-		"The %d tools that pass do not fit in a ConfigMap, which is limited to 1 MiB.", verdict.Counts().Admitted)
+		"The %d tools that pass do not fit in a ConfigMap, which is limited to 1 MiB.", verdict.Counts().InService())
 	for _, spared := range []map[string]bool{d.last.AdmittedDigests(), nil} {
 		d.next.Verdict = policy.Withhold(d.policy, verdict, policy.Withholding{Finding: tooLarge, Spared: spared})
 		if store.Fits(d.id, d.next.Verdict, memory) {

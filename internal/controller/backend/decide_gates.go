@@ -10,6 +10,7 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
 	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
 	"github.com/mcpadmit/mcpadmit/internal/check"
+	"github.com/mcpadmit/mcpadmit/internal/failure"
 	"github.com/mcpadmit/mcpadmit/internal/safetext"
 )
 
@@ -96,6 +97,8 @@ func (d *decision) gateOf(r *replica, fault Gate) Gate {
 		return d.gateOfExempt(r)
 	case d.ended.request != p.Request, r.failure != nil && d.awaitsListings(p):
 		return Gate{} // the catalog to compare with is not known yet, or whether other pods answer
+	case r.failure != nil && r.failure.Reason == failure.MeshSidecar:
+		return open(v1alpha1.ReasonPodsUnreachable, "The pod is let in without a check. "+r.failure.Message)
 	case r.failure != nil && d.usesURL() && d.url.failure == nil:
 		return open(v1alpha1.ReasonPodsUnreachable,
 			"No pod answers at its own address, so pods cannot be checked before they get traffic.")
@@ -212,7 +215,7 @@ func (d *decision) judgeCandidate(r *replica) (lost, unapproved []policy.Tool) {
 	heldFor := d.heldForRevision(r.pod.Revision)
 	var faulty, refused []policy.Tool
 	endpoint := d.endpointOf(r.list, r.cohort, func(rule.Item) bool { return false })
-	for _, tool := range judgeAlone(d.policy, endpoint).Tools {
+	for _, tool := range d.judgeForExports(endpoint) {
 		item := tool.Item()
 		if earlier := heldFor[item]; earlier != nil && d.policy.Filters(tool.Name) {
 			tool = d.withoutFilter(tool, earlier)
@@ -230,6 +233,23 @@ func (d *decision) judgeCandidate(r *replica) (lost, unapproved []policy.Tool) {
 		}
 	}
 	return slices.Concat(faulty, refused), unapproved
+}
+
+// judgeForExports judges a pod's tools. Where there are exports, a tool that would become guarded is lost to them,
+// so it is judged as if there were no guard.
+func (d *decision) judgeForExports(endpoint policy.Endpoint) []policy.Tool {
+	tools := judgeAlone(d.policy, endpoint).Tools
+	if !d.policy.HasExports || !d.policy.HasGuard {
+		return tools
+	}
+	unguarded, current := *d.policy, d.next.ByItem()
+	unguarded.HasGuard = false
+	for i, tool := range judgeAlone(&unguarded, endpoint).Tools {
+		if now := current[tool.Item()]; now != nil && now.Exportable() {
+			tools[i] = tool
+		}
+	}
+	return tools
 }
 
 // withoutFilter judges a filtered tool as if it were not. It is not probed, so what earlier probes found stands.

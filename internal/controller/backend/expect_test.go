@@ -26,7 +26,7 @@ func (s *simulation) expect(what string, got, want any) {
 }
 
 func (s *simulation) admitted() string {
-	return strings.Join(s.published.Verdict.AdmittedNames(), " ")
+	return strings.Join(s.published.Verdict.ExportableNames(), " ")
 }
 
 func (s *simulation) expectAdmitted(names string) {

@@ -139,8 +139,12 @@ func (o *observation) notePhase() {
 }
 
 func (o *observation) outageCause() *failure.Error {
-	if pod := o.find(func(r *replica) bool { return r.role == serving }); !pod.isURL() {
-		return pod.namedFailure()
+	first := o.find(func(r *replica) bool { return r.role == serving })
+	if failure.Is(first.failure, failure.MeshSidecar) {
+		return o.url.failure
+	}
+	if !first.isURL() {
+		return first.namedFailure()
 	}
 	isUnanswered := failure.Is(o.url.failure,
 		failure.DNSFailed, failure.ConnectionRefused, failure.ConnectionFailed, failure.Timeout, failure.ServerError)
@@ -153,7 +157,7 @@ func (o *observation) outageCause() *failure.Error {
 
 // namedFailure names the pod, unless the check failed before the pod was asked anything.
 func (r *replica) namedFailure() *failure.Error {
-	if failure.Is(r.failure,
+	if failure.Is(r.failure, failure.MeshSidecar,
 		failure.SecretRefused, failure.InvalidCredential, failure.TokenRequestFailed, failure.LookupFailed) {
 		return r.failure
 	}

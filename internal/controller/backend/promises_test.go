@@ -234,7 +234,7 @@ func (h *history) checkPromises() {
 	if len(h.troubled) > 0 {
 		h.troubledAt = time.Now()
 	}
-	admitted := h.published.Verdict.AdmittedNames()
+	admitted := h.published.Verdict.ExportableNames()
 	for _, name := range toolNames {
 		is, was := slices.Contains(admitted, name), slices.Contains(h.wasAdmitted, name)
 		if is && !was {
@@ -321,7 +321,7 @@ func (h *history) checkTruth() {
 				passing++
 			}
 		}
-		isAdmitted := slices.Contains(h.published.Verdict.AdmittedNames(), name)
+		isAdmitted := slices.Contains(h.published.Verdict.ExportableNames(), name)
 		if listing == 0 || passing < listing || passing == len(ready) {
 			h.expect(fmt.Sprint(name, " is admitted on ", ready), isAdmitted, passing == len(ready))
 		}

@@ -132,11 +132,11 @@ type Allowance struct {
 func (s *State) Allowance(p *policy.Policy, now time.Time) Allowance {
 	v, f := s.verdicts, &s.facts
 	if !v.firstSuccess.IsZero() {
-		return Allowance{Names: v.AdmittedNames(), Settled: s.Wanted.waited, Confirmed: true}
+		return Allowance{Names: v.ExportableNames(), Settled: s.Wanted.waited, Confirmed: true}
 	}
 	excluded := map[string]bool{}
 	for _, tool := range v.Tools {
-		excluded[tool.Name] = !tool.Admitted && !tool.MerelyUnproven() && !tool.Waiting()
+		excluded[tool.Name] = !tool.Exportable() && !tool.AwaitsEvidence() && !tool.Waiting()
 	}
 	// Otherwise a backend that is created again, and never checked, would keep an export that no policy has judged.
 	isUnjudged := p.IsEnforced() && isDue(f.graceEnd(p), now) && (f.ended.lastSuccess.IsZero() || f.isUnchecked(p))

@@ -59,7 +59,7 @@ func (f *facts) difference(p *policy.Policy, views []view, now time.Time) (lists
 		slices.SortFunc(items, rule.CompareItems)
 		for _, item := range slices.Compact(items) {
 			a, b := side{first[item], views[0].pod}, side{other[item], v.pod}
-			if a.tool == nil || b.tool != nil && !a.tool.Admitted {
+			if a.tool == nil || b.tool != nil && (!a.tool.Admitted || a.tool.Guarded() && b.tool.Admitted) {
 				a, b = b, a
 			}
 			one, another := a.name("one replica"), b.name("another")
@@ -71,6 +71,10 @@ func (f *facts) difference(p *policy.Policy, views []view, now time.Time) (lists
 				return Agreement{v1alpha1.ReasonVerdictsDiffer, fmt.Sprintf(
 					"The tool %s passes on %s, and %s excludes it on %s.", item.Name, one,
 					b.tool.Cause().Rule, another)}
+			case a.tool.Exportable() && b.tool.Guarded() && (!isUnfinished || !b.tool.AwaitsEvidence()):
+				return Agreement{v1alpha1.ReasonVerdictsDiffer, fmt.Sprintf(
+					"The tool %s passes on %s, and needs the guard for %s on %s.", item.Name, one,
+					b.tool.GuardedFor().Rule, another)}
 			case a.tool.Digest != b.tool.Digest && !a.isUnstable() && !b.isUnstable():
 				message = fmt.Sprintf("The tool %s has one definition on %s, and a different one on %s.",
 					item.Name, one, another)

@@ -99,16 +99,16 @@ func TestDecideAdmitsOnlyAfterACompleteCheck(t *testing.T) {
 	s.policy.Tools.Exclude = []v1alpha1.Pattern{"a"}
 	s.observeAfter(0, s.listing("a", "b", "c"))
 	first := s.decide(verdicts{})
-	expect(t, "admitted", first.AdmittedNames(), "[b c]")
+	expect(t, "admitted", first.ExportableNames(), "[b c]")
 	expect(t, "deciding again changes nothing", reflect.DeepEqual(s.decide(first), first), true)
 
 	s.policy.Tools.Exclude = []v1alpha1.Pattern{"b"}
 	s.policy.Revision.Generation++
 	s.observeAfter(time.Second)
 	second := s.decide(first)
-	expect(t, "admitted before the next listing", second.AdmittedNames(), "[c]")
+	expect(t, "admitted before the next listing", second.ExportableNames(), "[c]")
 	s.observeAfter(time.Second, s.listing("a", "b", "c"))
-	expect(t, "admitted after it", s.decide(second).AdmittedNames(), "[a c]")
+	expect(t, "admitted after it", s.decide(second).ExportableNames(), "[a c]")
 }
 
 func TestDecideAdmitsNoDefinitionThatIsNotAtHand(t *testing.T) {
@@ -117,7 +117,7 @@ func TestDecideAdmitsNoDefinitionThatIsNotAtHand(t *testing.T) {
 	s.observeAfter(0, outcome)
 	delete(s.definitions, outcome.Listing.Tools[1].Digest)
 	decided := s.decide(verdicts{})
-	expect(t, "admitted", decided.AdmittedNames(), "[a]")
+	expect(t, "admitted", decided.ExportableNames(), "[a]")
 	expect(t, "b waits, and exports do too",
 		[]bool{decided.Tools[1].Waiting(), decided.firstSuccess.IsZero()}, "[true true]")
 }
@@ -143,7 +143,7 @@ func TestRenderWritesTheVerdictAsItIsAndOnlyOnce(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	expect(t, "admitted", published.Verdict.AdmittedNames(), "[a b]")
+	expect(t, "admitted", published.Verdict.ExportableNames(), "[a b]")
 	expect(t, "a second write", renderTo(written(published.Digest)).Catalog != nil, false)
 	expect(t, "a repair", renderTo(written("")).Catalog.Equal(*first.Catalog), true)
 }

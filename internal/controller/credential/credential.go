@@ -40,6 +40,21 @@ func (l *Loader) Fingerprint() string {
 	return fmt.Sprintf("%s,%x", l.Versions(), sha256.Sum256(l.caBundle))
 }
 
+// Presented returns a hash of an identity, and of the client certificate and the trust that TLS has loaded.
+func (l *Loader) Presented(identity egress.Identity) [sha256.Size]byte {
+	text := fmt.Appendf(nil, "%q %q", identity.Header, l.caBundle)
+	if o := identity.OAuth; o != nil {
+		text = fmt.Appendf(text, " oauth %q", []any{o.TokenURL, o.ClientID, o.ClientSecret, o.Scopes, o.Audience, o.Resource})
+	}
+	if config := l.backendTLS; config != nil {
+		text = fmt.Appendf(text, " tls %q", config.ServerName)
+		for _, certificate := range config.Certificates {
+			text = fmt.Appendf(text, " %q", certificate.Certificate)
+		}
+	}
+	return sha256.Sum256(text)
+}
+
 // TLS returns the settings for the backend, or nil for the defaults.
 func (l *Loader) TLS(ctx context.Context, spec *v1alpha1.TLS) (*tls.Config, error) {
 	if spec == nil {

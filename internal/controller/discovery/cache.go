@@ -62,10 +62,12 @@ func New(mgr manager.Manager, namespaces []string, clusterDomain string) (*Cache
 	}
 	for _, namespace := range namespaces {
 		c.scopes[namespace] = scope{
-			services: newInformer(clients.CoreV1().RESTClient(), "services", namespace, &corev1.Service{}, nil),
+			services: newInformer(clients.CoreV1().RESTClient(), "services", namespace, &corev1.Service{},
+				toolscache.Indexers{inRollouts: namespaceIfInRollout}),
 			slices: newInformer(clients.DiscoveryV1().RESTClient(), "endpointslices", namespace,
 				&discoveryv1.EndpointSlice{}, sliceIndexes),
-			pods: newInformer(clients.CoreV1().RESTClient(), "pods", namespace, &corev1.Pod{}, nil),
+			pods: newInformer(clients.CoreV1().RESTClient(), "pods", namespace, &corev1.Pod{},
+				toolscache.Indexers{inRollouts: namespaceIfInRollout}),
 		}
 	}
 	return c, mgr.GetFieldIndexer().
@@ -136,6 +138,15 @@ func get[T any](informer toolscache.SharedIndexInformer, namespace, name string)
 	return found
 }
 
+func indexed[T any](informer toolscache.SharedIndexInformer, index, value string) []*compact[T] {
+	objects, _ := informer.GetIndexer().ByIndex(index, value) // the index exists
+	found := make([]*compact[T], len(objects))
+	for i, object := range objects {
+		found[i], _ = object.(*compact[T])
+	}
+	return found
+}
+
 type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
 
 // Source fills the cache, and calls enqueue for each backend whose pods may have changed. Use it for one controller.
@@ -161,7 +172,7 @@ func (s *cacheSource) Start(ctx context.Context, q queue) error {
 			watch(ctx, scope.services, func(service *compact[serviceFacts]) { wake(service.namespace, service.name) }),
 			watch(ctx, scope.slices, func(slice *compact[sliceFacts]) { wake(slice.namespace, slice.facts.service) }),
 			watch(ctx, scope.pods, func(pod *compact[podFacts]) {
-				wake(pod.namespace, scope.servicesOf(pod.namespace, pod.name)...)
+				wake(pod.namespace, scope.servicesOf(pod)...)
 			}),
 		); err != nil {
 			return err

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
 )
@@ -62,6 +63,8 @@ type podFacts struct {
 	running, terminating bool
 	// gate is nil unless the pod has our readiness gate.
 	gate *GateCondition
+	// rollout is nil unless it also belongs to an Argo Rollout.
+	rollout *rolloutPod
 }
 
 // GateCondition is the condition of our readiness gate on a pod. Its zero value is one that is not set.
@@ -82,6 +85,7 @@ func podFactsOf(pod *corev1.Pod) podFacts {
 	}
 	if slices.Contains(pod.Spec.ReadinessGates, corev1.PodReadinessGate{ConditionType: v1alpha1.ReadinessGate}) {
 		facts.gate = &GateCondition{}
+		facts.rollout = rolloutPodOf(pod)
 	}
 	for _, c := range pod.Status.Conditions {
 		switch {
@@ -118,6 +122,10 @@ type serviceFacts struct {
 	prefersIPv6           bool
 	isMCPServer           bool
 	ports                 []port
+	// selector is without the pin of Argo Rollouts. As text, it takes a tenth of the memory.
+	selector string
+	// pinnedTargets holds the target of each port by its number. It is nil unless the Service has such a pin.
+	pinnedTargets map[int32]intstr.IntOrString
 }
 
 type port struct {
@@ -133,10 +141,12 @@ func SelectsPods(service *corev1.Service) bool {
 func serviceFactsOf(service *corev1.Service) serviceFacts {
 	spec := service.Spec
 	facts := serviceFacts{
-		selectsPods: SelectsPods(service),
-		headless:    spec.ClusterIP == corev1.ClusterIPNone,
-		prefersIPv6: len(spec.IPFamilies) > 0 && spec.IPFamilies[0] == corev1.IPv6Protocol,
-		isMCPServer: isMarked(service),
+		selectsPods:   SelectsPods(service),
+		headless:      spec.ClusterIP == corev1.ClusterIPNone,
+		prefersIPv6:   len(spec.IPFamilies) > 0 && spec.IPFamilies[0] == corev1.IPv6Protocol,
+		isMCPServer:   isMarked(service),
+		selector:      unpinned(spec.Selector).String(),
+		pinnedTargets: pinnedTargetsOf(service),
 	}
 	for _, p := range spec.Ports {
 		if p.Protocol == corev1.ProtocolTCP {

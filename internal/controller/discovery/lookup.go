@@ -8,7 +8,6 @@ import (
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -29,6 +28,21 @@ func (c *Cache) serviceOf(object *v1alpha1.MCPBackend) (name string, port int32,
 	return name, int32(number), isService && namespace == object.Namespace && err == nil
 }
 
+// PodSelector returns the labels of the pods behind a backend's URL, of any revision, and whether that names a Service
+// of the backend's namespace. They are nil for a Service that may lead anywhere.
+func (c *Cache) PodSelector(object *v1alpha1.MCPBackend) (selector map[string]string, isKnown bool) {
+	name, _, isService := c.serviceOf(object)
+	scope, isWatched := c.scopeOf(object.Namespace)
+	if !isService || !isWatched {
+		return nil, false
+	}
+	service := get[serviceFacts](scope.services, object.Namespace, name)
+	if service == nil || !service.facts.selectsPods {
+		return nil, service != nil
+	}
+	return service.facts.podSelector(), true
+}
+
 // Lookup returns the pods behind a backend's URL.
 // It returns nil unless that names a port of a Service with a selector, in the backend's namespace.
 func (c *Cache) Lookup(object *v1alpha1.MCPBackend) *backend.Service {
@@ -41,8 +55,8 @@ func (c *Cache) Lookup(object *v1alpha1.MCPBackend) *backend.Service {
 	if service == nil || !service.facts.selectsPods {
 		return nil
 	}
-	var endpointSlices []sliceFacts
-	for _, slice := range scope.slicesBy(byService, object.Namespace+"/"+name) {
+	endpointSlices := scope.unpinnedSlices(service, number)
+	for _, slice := range indexed[sliceFacts](scope.slices, byService, object.Namespace+"/"+name) {
 		endpointSlices = append(endpointSlices, slice.facts)
 	}
 	return resolve(service.facts, number, endpointSlices, func(name string) *compact[podFacts] {
@@ -50,20 +64,15 @@ func (c *Cache) Lookup(object *v1alpha1.MCPBackend) *backend.Service {
 	})
 }
 
-func (s scope) slicesBy(index, value string) []*compact[sliceFacts] {
-	objects, _ := s.slices.GetIndexer().ByIndex(index, value) // the index exists
-	found := make([]*compact[sliceFacts], len(objects))
-	for i, object := range objects {
-		found[i], _ = object.(*compact[sliceFacts])
-	}
-	return found
+func (f serviceFacts) indexOfPort(number int32) int {
+	return slices.IndexFunc(f.ports, func(p port) bool { return p.number == number })
 }
 
 // resolve returns the pods to which a port of a Service leads, or nil if it has no such port.
 func resolve(
 	service serviceFacts, number int32, endpointSlices []sliceFacts, podNamed func(string) *compact[podFacts],
 ) *backend.Service {
-	i := slices.IndexFunc(service.ports, func(p port) bool { return p.number == number })
+	i := service.indexOfPort(number)
 	if i < 0 && !service.headless {
 		return nil
 	}
@@ -123,15 +132,20 @@ func podOf(pod *compact[podFacts]) backend.Pod {
 
 func (f podFacts) isGated() bool { return f.gate != nil && f.gate.Status != "True" }
 
-// servicesOf returns the Services that have a pod among their endpoints.
-func (s scope) servicesOf(namespace, pod string) (services []string) {
-	for _, slice := range s.slicesBy(toolscache.NamespaceIndex, namespace) {
-		if slices.ContainsFunc(slice.facts.endpoints, func(e endpoint) bool { return e.pod == pod }) &&
-			!slices.Contains(services, slice.facts.service) {
+// servicesOf returns the Services that have a pod among their endpoints, or would but for their pin.
+func (s scope) servicesOf(pod *compact[podFacts]) (services []string) {
+	for _, slice := range indexed[sliceFacts](s.slices, toolscache.NamespaceIndex, pod.namespace) {
+		if slices.ContainsFunc(slice.facts.endpoints, func(e endpoint) bool { return e.pod == pod.name }) {
 			services = append(services, slice.facts.service)
 		}
 	}
-	return services
+	for _, service := range indexed[serviceFacts](s.services, inRollouts, pod.namespace) {
+		if service.facts.selectsUnpinned(pod.facts) {
+			services = append(services, service.name)
+		}
+	}
+	slices.Sort(services)
+	return slices.Compact(services)
 }
 
 // backendsOf returns the backends whose URLs name one of the Services. They must not be changed.
@@ -145,39 +159,4 @@ func (c *Cache) backendsOf(ctx context.Context, namespace string, services []str
 		}
 	}
 	return backends
-}
-
-// GatedPod is a pod whose readiness gate is not open.
-type GatedPod struct {
-	UID             types.UID
-	ResourceVersion string
-	Condition       GateCondition
-	// TargetIDs has an entry for every backend that leads to the pod.
-	TargetIDs map[types.NamespacedName]string
-}
-
-// GatedPod returns nil unless the pod exists, and waits for its readiness gate.
-func (c *Cache) GatedPod(ctx context.Context, key types.NamespacedName) *GatedPod {
-	scope, isWatched := c.scopeOf(key.Namespace)
-	if !isWatched {
-		return nil
-	}
-	found := get[podFacts](scope.pods, key.Namespace, key.Name)
-	if found == nil || !found.facts.isGated() {
-		return nil
-	}
-	pod := &GatedPod{
-		UID: found.facts.uid, ResourceVersion: found.resourceVersion, Condition: *found.facts.gate,
-		TargetIDs: map[types.NamespacedName]string{},
-	}
-	for _, object := range c.backendsOf(ctx, key.Namespace, scope.servicesOf(key.Namespace, key.Name)) {
-		service := c.Lookup(&object)
-		if service == nil || !object.DeletionTimestamp.IsZero() {
-			continue
-		}
-		if i := slices.IndexFunc(service.Pods, func(other backend.Pod) bool { return other.Name == key.Name }); i >= 0 {
-			pod.TargetIDs[client.ObjectKeyFromObject(&object)] = service.Pods[i].Target().ID
-		}
-	}
-	return pod
 }

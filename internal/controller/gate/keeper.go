@@ -51,6 +51,9 @@ func Setup(mgr manager.Manager, pods *discovery.Cache) (*Keeper, error) {
 		client: mgr.GetClient(), events: mgr.GetEventRecorder(v1alpha1.ManagedBy), pods: pods,
 		decided: map[types.NamespacedName][]backend.Gate{},
 	}
+	if err := setupUncovered(mgr, pods); err != nil {
+		return nil, err
+	}
 	return k, builder.ControllerManagedBy(mgr).
 		Named("readinessgate").
 		WatchesRawSource(source.Func(k.start)).

@@ -27,6 +27,9 @@ type Backend struct {
 	GatedPods  int
 	// Verification is the reason of the condition GatewayVerified, or empty without spec.verify.
 	Verification string
+	// GuardReason is that of the condition GuardReady, or empty unless the operator runs a guard.
+	GuardReason string
+	GuardReady  bool
 }
 
 func describe(name, help string, labels ...string) *prometheus.Desc {
@@ -42,9 +45,10 @@ var (
 		"1 if probing has stopped, for all tools or for some, because one may have run.")
 	gatedPods = describe("backend_gated_pods", "Pods that the readiness gate holds back.")
 	tools     = describe("backend_tools",
-		"Listed tools by verdict. Warned tools are also included in admitted.", "verdict")
+		"Listed tools by verdict. Warned tools are also included in admitted, and held ones in excluded.", "verdict")
 	exclusions = describe("backend_exclusions", "Excluded tools by their main rule.", "rule")
 	verified   = describe("backend_gateway_verified", "1 if the GatewayVerified condition is True.", "reason")
+	guardReady = describe("backend_guard_ready", "1 if the GuardReady condition is True.", "reason")
 	export     = describe("backend_export_synced",
 		"1 if a gateway's object equals the catalog.", "kind", "object_namespace", "object", "reason")
 )
@@ -110,7 +114,7 @@ func (f *Fleet) Forget(key types.NamespacedName) {
 // Describe implements prometheus.Collector.
 func (f *Fleet) Describe(out chan<- *prometheus.Desc) {
 	for _, desc := range []*prometheus.Desc{
-		ready, suspended, lastSuccess, halted, gatedPods, tools, exclusions, verified, export,
+		ready, suspended, lastSuccess, halted, gatedPods, tools, exclusions, verified, guardReady, export,
 	} {
 		out <- desc
 	}
@@ -140,11 +144,16 @@ func (f *Fleet) Collect(out chan<- prometheus.Metric) {
 		if b.Verification != "" {
 			gauge(verified, one(b.Verification == v1alpha1.ReasonVerified), b.Verification)
 		}
+		if b.GuardReason != "" {
+			gauge(guardReady, one(b.GuardReady), b.GuardReason)
+		}
 		if !b.LastSuccess.IsZero() {
 			gauge(lastSuccess, float64(b.LastSuccess.Unix()))
 		}
 		gauge(tools, float64(b.Counts.Admitted), "admitted")
+		gauge(tools, float64(b.Counts.Guarded), "guarded")
 		gauge(tools, float64(b.Counts.Excluded), "excluded")
+		gauge(tools, float64(b.Counts.Held), "held")
 		gauge(tools, float64(b.Counts.Warned), "warned")
 		for rule, count := range b.Exclusions {
 			gauge(exclusions, float64(count), rule)

@@ -96,7 +96,7 @@ func (a *archive) keep(s *backend.State, outcomes []*backend.Outcome) {
 		k.definitions = p.Cache.pack(tools, wanted, backend.ListedIn(outcomes).Or(a.atHand))
 	}
 	c := s.Wanted.Catalog
-	k.hasOriginals = c == nil || c.Size >= store.WithoutDefinitions || int(c.Verdict.Counts().Admitted) < len(tools)
+	k.hasOriginals = c == nil || c.Size >= store.WithoutDefinitions || int(c.Verdict.Counts().InService()) < len(tools)
 	p.Cache.set(p, k)
 }
 

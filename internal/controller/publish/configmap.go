@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -140,15 +139,7 @@ func (p *Publisher) write(
 	for key, value := range labels {
 		metav1.SetMetaDataLabel(&configMap.ObjectMeta, key, value)
 	}
-	if !metav1.IsControlledBy(configMap, object) {
-		others := slices.DeleteFunc(configMap.OwnerReferences, func(owner metav1.OwnerReference) bool {
-			return owner.Kind == v1alpha1.Kind && owner.Name == object.Name || ptr.Deref(owner.Controller, false)
-		})
-		configMap.OwnerReferences = slices.Concat(others, []metav1.OwnerReference{{
-			APIVersion: v1alpha1.GroupVersion.String(), Kind: v1alpha1.Kind, Name: object.Name, UID: object.UID,
-			Controller: new(true),
-		}})
-	}
+	store.SetOwner(configMap, object)
 	if payloadOf(configMap).Equal(payload) && equality.Semantic.DeepEqual(before, &configMap.ObjectMeta) {
 		return nil
 	}

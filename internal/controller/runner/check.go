@@ -30,8 +30,9 @@ type inflightCheck struct {
 	ended      atomic.Bool
 	outcome    backend.Outcome
 	connection connection
-	// names are those that a gateway has listed.
-	names []string
+	// gateway is what a gateway has listed, and shared is where that came from.
+	gateway gatewayListing
+	shared  *sharedListing
 }
 
 // work does a check in its slot. What it returns, if anything, is called once the outcome has been published.
@@ -104,6 +105,8 @@ func (w *Worker) listing(spec *v1alpha1.MCPBackendSpec, planned backend.Check) w
 		err := evictedOr(listing, w.connectAndList(listing, input, planned.Governance, current))
 		switch {
 		case ctx.Err() != nil:
+		case failure.Is(err, failure.MeshSidecar): // nothing was tried, and the URL is checked instead
+			current.outcome.Failure = failure.From(err)
 		case err != nil:
 			cause := failure.From(err)
 			current.outcome.Failure, current.outcome.Listing, current.outcome.Definitions = cause, nil, nil

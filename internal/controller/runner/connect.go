@@ -14,6 +14,7 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/controller/backend"
 	"github.com/mcpadmit/mcpadmit/internal/controller/credential"
 	"github.com/mcpadmit/mcpadmit/internal/controller/discovery"
+	"github.com/mcpadmit/mcpadmit/internal/failure"
 	mcpclient "github.com/mcpadmit/mcpadmit/internal/mcp/client"
 	"github.com/mcpadmit/mcpadmit/internal/mcp/egress"
 	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
@@ -42,6 +43,11 @@ func (c connection) client() *mcpclient.Client {
 func (w *Worker) connect(
 	ctx context.Context, spec *v1alpha1.MCPBackendSpec, target backend.Target,
 ) (connection, *credential.Loader, error) {
+	if sidecar := w.runner.options.Sidecar; sidecar != "" && target.Pod != "" {
+		return connection{}, nil, failure.New(failure.MeshSidecar,
+			"The operator's pod has the sidecar %s, which may send a request for one pod to another. "+
+				"Keep the operator out of the mesh to have each pod checked.", sidecar)
+	}
 	reached, loader, err := w.connectTo(ctx, spec.URL, spec.TLS, spec.Auth, &w.tokens)
 	if err == nil && target.Pod != "" {
 		reached.network = reached.network.ToPod(reached.target, target.Addresses)

@@ -19,6 +19,8 @@ type Options struct {
 	Network       egress.Network
 	Grants        []egress.Grant
 	ClusterDomain string
+	// Sidecar names the container of a mesh in the manager's pod, if any. No pod is then dialled.
+	Sidecar string
 	// ProbeBatch is how long probes run before their verdicts are saved.
 	ProbeBatch time.Duration
 	Metrics    *metrics.Fleet
@@ -45,6 +47,7 @@ type Runner struct {
 	// Edits and announcements have slots of their own, so that no backlog delays them.
 	checks, edits *limiter
 	memory        *budget
+	gateways      sharedListings
 }
 
 // New returns a runner that calls wake when a backend has something for Take or Schedule.

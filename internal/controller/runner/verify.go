@@ -2,13 +2,15 @@ package runner
 
 import (
 	"context"
+	"net/url"
 	"slices"
 	"time"
 
-	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
 	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
+	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
 	"github.com/mcpadmit/mcpadmit/internal/check"
 	"github.com/mcpadmit/mcpadmit/internal/controller/backend"
+	"github.com/mcpadmit/mcpadmit/internal/controller/credential"
 	"github.com/mcpadmit/mcpadmit/internal/controller/verify"
 	"github.com/mcpadmit/mcpadmit/internal/failure"
 	"github.com/mcpadmit/mcpadmit/internal/mcp/egress"
@@ -17,9 +19,10 @@ import (
 // gatewayLister lists one gateway of spec.verify, one listing at a time.
 type gatewayLister struct {
 	// current is nil between listings.
-	current   *inflightCheck
-	startedAt time.Time
-	tokens    egress.TokenCache
+	current *inflightCheck
+	// shared keeps the gateway's last listing in memory for other backends.
+	shared *sharedListing
+	tokens egress.TokenCache
 }
 
 // TakeGateways returns the outcomes of the gateways' listings that have ended.
@@ -30,8 +33,10 @@ func (w *Worker) TakeGateways(p *policy.Policy) (outcomes []verify.Outcome) {
 			continue
 		}
 		if current.outcome.Request == p.Request {
+			listed := current.gateway
+			lister.shared = current.shared
 			outcomes = append(outcomes, verify.Outcome{
-				Key: key, StartedAt: lister.startedAt, Names: current.names, Failure: current.outcome.Failure,
+				Key: key, StartedAt: listed.startedAt, Served: listed.served, Failure: listed.failure,
 			})
 		}
 		current.release()
@@ -58,8 +63,7 @@ func (w *Worker) ScheduleGateways(p *policy.Policy, checks []verify.Check, now t
 			again = backend.Earliest(again, planned.At)
 		default:
 			asked := backend.Outcome{Planned: backend.Planned{Request: p.Request, Priority: backend.PriorityRoutine}}
-			lister.startedAt = now
-			lister.current = w.start(asked, w.listingGateway(planned.Entry.DeepCopy(), p.Timeout, &lister.tokens))
+			lister.current = w.start(asked, w.listingGateway(planned, p.Timeout, &lister.tokens))
 		}
 	}
 	return again
@@ -71,34 +75,54 @@ func (l *gatewayLister) stop() {
 	}
 }
 
-func (w *Worker) listingGateway(entry *v1alpha1.Verification, timeout time.Duration, tokens *egress.TokenCache) work {
+func (w *Worker) listingGateway(planned verify.Check, timeout time.Duration, tokens *egress.TokenCache) work {
+	entry := planned.Entry.DeepCopy()
 	return func(ctx, _ context.Context, current *inflightCheck, _ *slot, phases *phaseTimer) func() {
 		phases.enter("verify")
-		memory := w.runner.memory.open(backend.PriorityRoutine)
-		listing, cancel := context.WithCancelCause(ctx)
-		defer cancel(nil)
-		memory.onEvict(func() { cancel(errEvicted) })
-
-		limits := check.Limits{Timeout: timeout, Reserve: memory.reserve, OnDecode: memory.decode}
-		var err error
-		current.names, err = w.connectAndListNames(listing, entry, limits, tokens)
-		memory.close()
-		if err != nil && ctx.Err() == nil {
-			current.outcome.Failure = failure.From(evictedOr(listing, err))
-			w.logger(backend.Target{}).Info("A gateway could not be listed", "reason", current.outcome.Failure.Reason,
-				"message", current.outcome.Failure.Message)
+		reached, loader, err := w.connectTo(ctx, entry.URL, entry.TLS, entry.Auth, tokens)
+		if err != nil {
+			current.gateway = gatewayListing{startedAt: time.Now(), failure: failure.From(err)}
+			return nil
 		}
+		current.shared = w.runner.gateways.of(w.audienceOf(ctx, reached, loader))
+		current.gateway = current.shared.get(ctx, planned.After, timeout, func() (map[string]rule.Likeness, error) {
+			served, err := w.listGateway(ctx, reached, timeout)
+			if err != nil && ctx.Err() == nil {
+				cause := failure.From(err)
+				w.logger(backend.Target{}).Info("A gateway could not be listed", "reason", cause.Reason, "message", cause.Message)
+			}
+			return served, err
+		})
 		return nil
 	}
 }
 
-func (w *Worker) connectAndListNames(
-	ctx context.Context, entry *v1alpha1.Verification, limits check.Limits, tokens *egress.TokenCache,
-) (_ []string, err error) {
-	defer containPanic(w.key, &err)
-	reached, _, err := w.connectTo(ctx, entry.URL, entry.TLS, entry.Auth, tokens)
-	if err != nil {
-		return nil, err
+// audienceOf returns who may share a listing: those with the same URL and identity that may reach its addresses.
+func (w *Worker) audienceOf(ctx context.Context, reached connection, loader *credential.Loader) audience {
+	shared := audience{url: reached.target.String(), identity: loader.Presented(reached.identity)}
+	targets := []*url.URL{reached.target}
+	if oauth := reached.identity.OAuth; oauth != nil {
+		targets = append(targets, oauth.TokenURL)
 	}
-	return check.ListNames(ctx, reached.client(), limits)
+	for _, target := range targets {
+		if reached.network.Objection(ctx, target.Hostname()) != nil {
+			shared.namespace = w.key.Namespace
+		}
+	}
+	return shared
+}
+
+func (w *Worker) listGateway(
+	ctx context.Context, reached connection, timeout time.Duration,
+) (_ map[string]rule.Likeness, err error) {
+	defer containPanic(w.key, &err)
+	memory := w.runner.memory.open(backend.PriorityRoutine)
+	defer memory.close()
+	listing, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	memory.onEvict(func() { cancel(errEvicted) })
+
+	limits := check.Limits{Timeout: timeout, Reserve: memory.reserve, OnDecode: memory.decode}
+	served, err := check.ListServed(listing, reached.client(), limits)
+	return served, evictedOr(listing, err)
 }

@@ -71,6 +71,8 @@ func changeEvent(change v1alpha1.ToolChange, tool *policy.Tool) Event {
 		if tool != nil && !tool.Admitted && tool.Cause().Rule == change.Reason {
 			e.Note += " " + tool.Cause().Message()
 		}
+	case v1alpha1.ToolGuarded:
+		e.Note = fmt.Sprintf("Tool %s is served only through the guard, because of %s.", change.Name, change.Reason)
 	case v1alpha1.ToolReadmitted:
 		e.Note = fmt.Sprintf("Tool %s is admitted.", change.Name)
 	case v1alpha1.ToolRemoved:

@@ -82,12 +82,12 @@ func (b *builder) readiness(conflict bool) (readiness, bool) {
 		return stalled(v1alpha1.ReasonCatalogTooLarge,
 			"The tools that pass do not fit in a ConfigMap. "+
 				"Tools that were already in the catalog stay, and no others are added. "+rule.CatalogTooLarge.Fix), true
-	case report.Probing && (report.Settled != b.policy.Revision || counts.Admitted == 0):
+	case report.Probing && (report.Settled != b.policy.Revision || counts.InService() == 0):
 		return inProgress(v1alpha1.ReasonProbing, "The tools are being probed, and are admitted as they pass."), true
-	case counts.Admitted == 0 &&
+	case counts.InService() == 0 &&
 		slices.ContainsFunc(c.Verdict.Tools, func(tool policy.Tool) bool { return tool.Waiting() }):
 		return inProgress(v1alpha1.ReasonChecking, "New tools wait for other replicas. See status.excludedTools."), true
-	case counts.Listed > 0 && counts.Admitted == 0:
+	case counts.Listed > 0 && counts.InService() == 0:
 		return stalled(v1alpha1.ReasonNoToolsAdmitted, "Every listed tool is excluded. See status.excludedTools."), true
 	}
 	ready := readiness{
@@ -95,6 +95,9 @@ func (b *builder) readiness(conflict bool) (readiness, bool) {
 			statusTrue, v1alpha1.ReasonPublished,
 			fmt.Sprintf("Admitted %d of %d listed tools.", counts.Admitted, counts.Listed),
 		},
+	}
+	if counts.Guarded > 0 {
+		ready.message += fmt.Sprintf(" Guarded tools, which only the guard serves: %d.", counts.Guarded)
 	}
 	if report.Probing {
 		ready.reconciling = v1alpha1.ReasonProbing
@@ -121,7 +124,7 @@ func (b *builder) awaitingCheck() (readiness, bool) {
 }
 
 func describeCatalog(counts v1alpha1.ToolCounts) string {
-	if counts.Admitted == 0 {
+	if counts.InService() == 0 {
 		return "The catalog is empty."
 	}
 	return "The last catalog stays in use."

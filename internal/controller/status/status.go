@@ -24,6 +24,9 @@ type Written struct {
 	Gateways        []v1alpha1.GatewayStatus
 	// Verify is what gateways were seen to serve.
 	Verify []v1alpha1.VerificationStatus
+	// Guard is nil unless the operator runs one. GuardReady is zero while the last condition still stands.
+	Guard      *v1alpha1.GuardStatus
+	GuardReady metav1.Condition
 }
 
 // Result is the status to store, and the Events that follow once it is stored.
@@ -49,6 +52,7 @@ type builder struct {
 func Build(stored v1alpha1.MCPBackendStatus, s backend.State, p *policy.Policy, written Written, now time.Time) Result {
 	b := &builder{Result: Result{Status: *stored.DeepCopy()}, state: s, policy: p, now: now}
 	b.setSigns()
+	b.setGuard(written.Guard, written.GuardReady)
 	conflict := errors.Is(written.Catalog, store.ErrNotOurs)
 	if written.Catalog != nil && !conflict {
 		// Report only that the catalog is out of date. The new verdict is not in force, so the status must not show it.

@@ -49,6 +49,7 @@ func describeTools(
 ) {
 	status.Tools = new(c.Verdict.Counts())
 	status.ExcludedTools = excludedTools(c.Verdict)
+	status.GuardedTools = guardedTools(c.Verdict)
 	status.HiddenTools = hiddenTools(c.Verdict)
 
 	var first []v1alpha1.ToolFinding
@@ -87,6 +88,16 @@ func excludedTools(v policy.Verdict) []v1alpha1.ToolFinding {
 			if tool := &v.Tools[i]; !tool.Admitted && tool.Faulty() == faults {
 				entries = append(entries, entryFor(tool, *tool.Cause()))
 			}
+		}
+	}
+	return entries
+}
+
+func guardedTools(v policy.Verdict) []v1alpha1.ToolFinding {
+	var entries []v1alpha1.ToolFinding
+	for i := 0; i < len(v.Tools) && len(entries) < v1alpha1.MaxStatusEntries; i++ {
+		if finding := v.Tools[i].GuardedFor(); finding != nil {
+			entries = append(entries, entryFor(&v.Tools[i], *finding))
 		}
 	}
 	return entries

@@ -34,7 +34,7 @@ func severity(gateway v1alpha1.VerificationStatus) int {
 	switch gateway.Reason {
 	case v1alpha1.ReasonVerified:
 		return 0
-	case v1alpha1.ReasonNothingExcluded, v1alpha1.ReasonNothingAdmitted:
+	case v1alpha1.ReasonNothingExcluded, v1alpha1.ReasonNothingAdmitted, v1alpha1.ReasonNameShared:
 		return 1
 	case v1alpha1.ReasonAdmittedToolMissing:
 		return 3

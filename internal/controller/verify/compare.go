@@ -45,10 +45,12 @@ const leakMemory = 24
 func (g *gateway) eachTool(verdict policy.Verdict) iter.Seq2[difference, bool] {
 	return func(yield func(difference, bool) bool) {
 		for _, tool := range slices.Concat(verdict.Tools, verdict.Hidden) {
-			if tool.Waiting() {
+			// A gateway behind the guard serves a guarded tool, and one that follows an export does not.
+			if tool.Waiting() || tool.Guarded() || g.foreign[tool.Name] != 0 {
 				continue
 			}
-			if !yield(difference{tool.Label(), !tool.Admitted}, g.served[tool.Name] != tool.Admitted) {
+			_, isServed := g.lookUp(&tool)
+			if !yield(difference{tool.Label(), !tool.Admitted}, isServed != tool.Admitted) {
 				return
 			}
 		}
@@ -67,7 +69,9 @@ func (g *gateway) noteDifferences(s backend.State, p *policy.Policy, isFresh boo
 		case !d.isServed && s.Report.Failure != nil:
 			continue // the gateway is not to blame for lacking the tools of a server that is down
 		case differs && isFresh:
-			h = history{since: backend.Earliest(h.since, now), lastSeen: now, recurs: h.recurs || h.cleanListings > 0}
+			h = history{
+				since: backend.Earliest(h.since, now), lastSeen: g.listedAt, recurs: h.recurs || h.cleanListings > 0,
+			}
 		case differs:
 			h.since = backend.Earliest(h.since, now)
 		case isFresh:

@@ -80,6 +80,11 @@ func (g *gateway) judge(
 			fmt.Sprintf("The gateway's list differs from the catalog. It has %s to follow a change.", grace(p))
 	case served.Missing > 0:
 		return v1alpha1.ReasonUnreachable, "The gateway lacks admitted tools, and the server itself cannot be listed."
+	case len(g.unclearNames()) > 0:
+		return v1alpha1.ReasonNameShared, fmt.Sprintf(
+			"The gateway serves names of excluded tools, perhaps for another server: %s. "+
+				"Have it put a prefix before each server's tools, or add it to spec.verify of that server's backend.",
+			enumerate(g.unclearNames()))
 	case counts.Excluded == 0:
 		return v1alpha1.ReasonNothingExcluded,
 			"The gateway serves every admitted tool. " +

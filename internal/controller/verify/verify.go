@@ -4,7 +4,6 @@ package verify
 
 import (
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
@@ -12,7 +11,6 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
 	"github.com/mcpadmit/mcpadmit/internal/controller/backend"
 	"github.com/mcpadmit/mcpadmit/internal/failure"
-	"github.com/mcpadmit/mcpadmit/internal/safetext"
 )
 
 // Key identifies an entry of spec.verify.
@@ -25,14 +23,17 @@ type Check struct {
 	Key   Key
 	Entry v1alpha1.Verification
 	At    time.Time
+	// After is the time since which a listing must have started. One that another backend has made will do.
+	After time.Time
 }
 
-// Outcome is how such a listing ended. Either Names or Failure counts.
+// Outcome is how such a listing ended. Either Served or Failure counts.
 type Outcome struct {
 	Key       Key
 	StartedAt time.Time
-	Names     []string
-	Failure   *failure.Error
+	// Served is shared with other backends, and never changed.
+	Served  map[string]rule.Likeness
+	Failure *failure.Error
 }
 
 // State is what is known of one backend's gateways. A copy is a snapshot.
@@ -51,9 +52,16 @@ type gateway struct {
 	changedAt time.Time
 	isCurrent bool
 
-	// served holds the names that have the prefix, without it. It is nil unless the last listing succeeded.
-	served      map[string]bool
-	listedAt    time.Time
+	key Key
+	// served is the whole of the last listing, if that succeeded, and listedAt is when the last one started.
+	served   map[string]rule.Likeness
+	listedAt time.Time
+	// own holds how each tool has looked on the gateway while it was admitted. It may be served so after a change.
+	own map[string]rule.Likeness
+	// foreign holds the excluded tools whose name the gateway serves for what is, or may be, another server's tool.
+	foreign map[string]doubt
+	// triedAt is when the last listing was taken in, however it had ended.
+	triedAt     time.Time
 	failure     *failure.Error
 	failures    int
 	differences map[difference]history
@@ -64,12 +72,13 @@ type gateway struct {
 // grace is how long a gateway may take to follow the catalog. A change of an export may restart it.
 func grace(p *policy.Policy) time.Duration { return min(2*time.Minute, 2*p.Interval) }
 
-// minPause keeps a catalog that changes often from flooding a gateway that many backends share.
-const minPause = time.Second
+// MinPause keeps a catalog that changes often from flooding a gateway that many backends share.
+const MinPause = time.Second
 
 // Step returns the state that follows, and the listings to make. The backend's state must have a catalog.
 func Step(
-	before State, entries []v1alpha1.Verification, s backend.State, p *policy.Policy, outcomes []Outcome, now time.Time,
+	before State, entries []v1alpha1.Verification, s backend.State, p *policy.Policy, outcomes []Outcome,
+	others OthersAt, now time.Time,
 ) (State, []Check) {
 	if len(entries) == 0 {
 		return State{}, nil
@@ -87,6 +96,7 @@ func Step(
 		g, isKnown := before.gateways[key]
 		stored := before.statusOf(key)
 		if !isKnown {
+			g.key = key
 			g.differences = lastingDifferences(stored)
 		}
 		i := slices.IndexFunc(outcomes, func(o Outcome) bool { return o.Key == key })
@@ -94,6 +104,7 @@ func Step(
 			g.take(outcomes[i], p, now)
 		}
 		g.follow(s, p, now)
+		g.noteOwners(s.Wanted.Catalog.Verdict, others)
 		g.noteDifferences(s, p, i >= 0 && outcomes[i].Failure == nil, now)
 		if g.listedAt.IsZero() && stored.Served != nil {
 			status = stored // a restart changes nothing until the gateway has been listed again
@@ -102,7 +113,7 @@ func Step(
 		}
 		next.gateways[key] = g
 		next.Statuses = append(next.Statuses, status)
-		checks = append(checks, Check{Key: key, Entry: entry, At: g.nextListing(p)})
+		checks = append(checks, Check{Key: key, Entry: entry, At: g.nextListing(p), After: g.freshAfter(p, now)})
 	}
 	return next, checks
 }
@@ -127,6 +138,7 @@ func (s State) statusOf(key Key) v1alpha1.VerificationStatus {
 }
 
 func (g *gateway) take(outcome Outcome, p *policy.Policy, now time.Time) {
+	g.triedAt = now
 	if outcome.Failure != nil {
 		g.failures++
 		g.dueAt = now.Add(max(backend.Backoff(g.failures, p), outcome.Failure.RetryAfter))
@@ -136,16 +148,18 @@ func (g *gateway) take(outcome Outcome, p *policy.Policy, now time.Time) {
 		}
 		return
 	}
-	g.served, g.listedAt, g.failure, g.failures = map[string]bool{}, now, nil, 0
-	g.dueAt, g.isCurrent = now.Add(p.Interval), !outcome.StartedAt.Before(g.changedAt)
+	g.served, g.listedAt = outcome.Served, outcome.StartedAt
+	g.failure, g.failures = nil, 0
+	g.dueAt = outcome.StartedAt.Add(p.Interval)
+	g.isCurrent = !outcome.StartedAt.Before(g.changedAt)
 	if !g.isCurrent {
-		g.dueAt = now.Add(minPause)
+		g.dueAt = now.Add(MinPause)
 	}
-	for _, name := range outcome.Names {
-		if own, hasPrefix := strings.CutPrefix(name, outcome.Key.ToolPrefix); hasPrefix {
-			g.served[safetext.Bound(own, rule.MaxNameBytes)] = true // as the verdict has it
-		}
-	}
+}
+
+// freshAfter returns the time since which a listing tells something new.
+func (g *gateway) freshAfter(p *policy.Policy, now time.Time) time.Time {
+	return slices.MaxFunc([]time.Time{g.changedAt, g.triedAt, now.Add(-p.Interval)}, time.Time.Compare)
 }
 
 // follow asks for a listing if the spec or the catalog has changed.
@@ -156,7 +170,7 @@ func (g *gateway) follow(s backend.State, p *policy.Policy, now time.Time) {
 	}
 	if g.request != p.Request || g.failures == 0 {
 		g.dueAt = backend.Earliest(g.dueAt,
-			slices.MaxFunc([]time.Time{now, g.listedAt.Add(minPause)}, time.Time.Compare))
+			slices.MaxFunc([]time.Time{now, g.listedAt.Add(MinPause)}, time.Time.Compare))
 	}
 	g.request, g.catalogDigest = p.Request, digest
 	g.changedAt, g.isCurrent = now, false
@@ -170,9 +184,9 @@ func (g *gateway) nextListing(p *policy.Policy) time.Time {
 		return at
 	}
 	for _, h := range g.differences {
-		pause := minPause
+		pause := MinPause
 		if h.cleanListings == 0 {
-			pause = max(g.listedAt.Sub(h.since)/2, minPause)
+			pause = max(g.listedAt.Sub(h.since)/2, MinPause)
 		}
 		at = backend.Earliest(at, g.listedAt.Add(pause))
 		if deadline := h.since.Add(grace(p)); deadline.After(g.listedAt) {

@@ -8,9 +8,12 @@ import (
 	"testing"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
 	"github.com/mcpadmit/mcpadmit/internal/admission/evidence"
 	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
+	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
 	"github.com/mcpadmit/mcpadmit/internal/check"
 	"github.com/mcpadmit/mcpadmit/internal/controller/backend"
 	"github.com/mcpadmit/mcpadmit/internal/controller/verify"
@@ -28,6 +31,9 @@ type simulation struct {
 	object  v1alpha1.MCPBackend
 	backend backend.State
 	state   verify.State
+	claims  verify.Claims
+	// described holds the descriptions that the gateway gives, by name.
+	described map[string]string
 	// The gateway answers with failure if it is set, and else with serves.
 	serves  []string
 	failure *failure.Error
@@ -60,7 +66,8 @@ func (s *simulation) publish(names []string, excluded ...v1alpha1.Pattern) {
 }
 
 func (s *simulation) step(outcomes ...verify.Outcome) (checks []verify.Check) {
-	s.state, checks = verify.Step(s.state, s.object.Spec.Verify, s.backend, policy.For(&s.object), outcomes, s.now)
+	s.state, checks = verify.Step(s.state, s.object.Spec.Verify, s.backend, policy.For(&s.object), outcomes,
+		s.claims.Beside(types.NamespacedName{Name: "orders"}), s.now)
 	reason := s.state.Statuses[0].Reason
 	if len(s.reasons) == 0 || s.reasons[len(s.reasons)-1] != reason {
 		s.reasons = append(s.reasons, reason)
@@ -77,9 +84,17 @@ func (s *simulation) run(d time.Duration) {
 		if checks[0].At.After(s.now) {
 			s.now = checks[0].At
 		}
-		checks = s.step(verify.Outcome{Key: checks[0].Key, StartedAt: s.now, Names: s.listed(), Failure: s.failure})
+		checks = s.step(verify.Outcome{Key: checks[0].Key, StartedAt: s.now, Served: s.served(s.listed()...), Failure: s.failure})
 	}
 	s.now = end
+}
+
+func (s *simulation) served(names ...string) map[string]rule.Likeness {
+	served := map[string]rule.Likeness{}
+	for _, name := range names {
+		served[name] = rule.LikenessOf([]byte(mcptest.Plain(name, s.described[name])))
+	}
+	return served
 }
 
 func (s *simulation) listed() []string {
@@ -141,7 +156,7 @@ func TestAnOlderListingVerifiesNothing(t *testing.T) {
 
 	startedAt := s.now.Add(-time.Second)
 	s.publish([]string{"get", "drop"}, "drop")
-	s.step(verify.Outcome{Key: s.step()[0].Key, StartedAt: startedAt, Names: s.serves})
+	s.step(verify.Outcome{Key: s.step()[0].Key, StartedAt: startedAt, Served: s.served(s.serves...)})
 	s.serves = []string{"o_get", "o_drop"}
 	s.run(3 * time.Minute)
 	s.expect("Pending CatchingUp ExcludedToolServed")

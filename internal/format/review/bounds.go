@@ -33,7 +33,7 @@ func (e Event) topic() topic {
 	switch e.Change {
 	case DigestApproved, DigestWithdrawn:
 		return aboutApproval
-	case v1alpha1.ToolExcluded, v1alpha1.ToolReadmitted:
+	case v1alpha1.ToolExcluded, v1alpha1.ToolGuarded, v1alpha1.ToolReadmitted:
 		return aboutVerdict
 	}
 	return aboutDefinition

@@ -138,8 +138,8 @@ func newestFirst(changes map[rule.Item]v1alpha1.ToolChange) []v1alpha1.ToolChang
 
 func (r Record) definitionsAfter(step Step) map[string]Definitions {
 	admitted := map[string]bool{}
-	for _, name := range step.Next.AdmittedNames() {
-		admitted[name] = true
+	for _, tool := range step.Next.Tools {
+		admitted[tool.Name] = tool.Admitted
 	}
 	// A tool may be excluded or unlisted for a while, and only then come back changed.
 	kept := map[string]Definitions{}

@@ -36,19 +36,19 @@ func Encode(
 	backend catalog.Backend, v policy.Verdict, memory evidence.Memory, definitions Definitions,
 ) (*Catalog, Payload) {
 	index := buildIndex(backend, v)
-	list := toolsList(v, definitions)
+	list, guardedList := toolsList(v, definitions, false), toolsList(v, definitions, true)
 	state := packState(v, memory, true)
 	for step := Whole; step <= WithoutExclusions; step++ {
 		payload := Payload{Data: map[string]string{}, BinaryData: map[string][]byte{}}
-		index.Definitions = ""
+		index.Definitions, index.GuardedDefinitions = "", ""
 		switch {
-		case step < WithoutDefinitions && list == "", step == Whole && len(list) > MaxBytes:
+		case step < WithoutDefinitions && (list == "" || guardedList == ""), step == Whole && len(list) > MaxBytes:
 			continue
-		case step == Whole:
-			index.Definitions, payload.Data[catalog.DefinitionsKey] = catalog.DefinitionsKey, list
-		case step == Compressed:
-			index.Definitions = catalog.CompressedDefinitionsKey
-			payload.BinaryData[index.Definitions] = compress([]byte(list))
+		case step < WithoutDefinitions:
+			index.Definitions = payload.add(catalog.DefinitionsKey, list, step)
+			if len(index.Guarded) > 0 {
+				index.GuardedDefinitions = payload.add(catalog.GuardedDefinitionsKey, guardedList, step)
+			}
 		case step == WithoutExclusions:
 			index.Excluded, state = nil, packState(v, memory, false)
 		}
@@ -67,10 +67,22 @@ func Encode(
 	return nil, Payload{}
 }
 
+// add returns the key under which it has put a list of definitions.
+func (p Payload) add(key, list string, step SizeStep) string {
+	if step == Whole {
+		p.Data[key] = list
+		return key
+	}
+	p.BinaryData[key+".gz"] = compress([]byte(list))
+	return key + ".gz"
+}
+
 func withOneDefinitionEach(index catalog.Index) catalog.Index {
-	index.Tools = slices.Clone(index.Tools)
-	for i := range index.Tools {
-		index.Tools[i].Alternatives, index.Tools[i].Approved = nil, nil
+	index.Tools, index.Guarded = slices.Clone(index.Tools), slices.Clone(index.Guarded)
+	for _, tools := range [][]catalog.Tool{index.Tools, index.Guarded} {
+		for i := range tools {
+			tools[i].Alternatives, tools[i].Approved = nil, nil
+		}
 	}
 	return index
 }
@@ -86,26 +98,30 @@ func buildIndex(backend catalog.Backend, v policy.Verdict) catalog.Index {
 			continue
 		}
 		entry := catalog.Tool{
-			Name: tool.Name, Digest: tool.Digest, Headers: tool.CatalogHeaders(),
+			Name: tool.Name, Digest: tool.Digest, Needs: tool.Needs(), Headers: tool.CatalogHeaders(),
 			Alternatives: tool.Alternatives(), Approved: tool.Approved(),
 		}
 		for _, finding := range rule.FirstOfEachRule(tool.Findings) {
 			entry.Rules = append(entry.Rules, finding.Rule)
 		}
-		index.Tools = append(index.Tools, entry)
+		if tool.Guarded() {
+			index.Guarded = append(index.Guarded, entry)
+		} else {
+			index.Tools = append(index.Tools, entry)
+		}
 	}
 	index.Excluded = slices.Compact(index.Excluded)
 	return index
 }
 
-// toolsList returns a tools/list result, or "" if a definition is not at hand.
-func toolsList(v policy.Verdict, definitions Definitions) string {
+// toolsList returns a tools/list result of the guarded tools or of the others, or "" if a definition is not at hand.
+func toolsList(v policy.Verdict, definitions Definitions, guarded bool) string {
 	// The TypeScript and Python clients refuse a result without these fields.
 	const start, end = `{"cacheScope":"private","resultType":"complete","tools":[`, `],"ttlMs":0}`
 	var admitted [][]byte
 	size := len(start) + len(end)
 	for i := range v.Tools {
-		if !v.Tools[i].Admitted {
+		if !v.Tools[i].Admitted || v.Tools[i].Guarded() != guarded {
 			continue
 		}
 		definition := definitions(&v.Tools[i].Tool)

@@ -72,7 +72,7 @@ func Decode(payload Payload) (*Catalog, error) {
 		}
 	}
 
-	index := published.Index()
+	index := published.WithGuarded(catalog.NeedHeaders).Index()
 	c := &Catalog{
 		Backend: index.Backend, Memory: s.Probe, Digest: index.Digest, Size: sizeStep(index),
 		Verdict: policy.Verdict{Findings: s.Findings, Authenticated: index.Authenticated},

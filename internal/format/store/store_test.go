@@ -141,7 +141,7 @@ func TestSizeSteps(t *testing.T) {
 		}
 		decoded, err := Decode(c.Payload())
 		if err != nil || decoded.Size != step ||
-			!slices.Equal(decoded.Verdict.AdmittedNames(), c.Verdict.AdmittedNames()) {
+			!slices.Equal(decoded.Verdict.ExportableNames(), c.Verdict.ExportableNames()) {
 			t.Fatalf("step %d does not read back: %v", step, err)
 		}
 		again, _ := Encode(orders, decoded.Verdict, decoded.Memory, c.payload.Definitions())
@@ -198,7 +198,7 @@ func TestFormat1Opens(t *testing.T) {
 	}
 	byName := c.Verdict.ByItem()
 	got := []any{
-		c.Verdict.AdmittedNames(), byName[rule.ToolNamed("get_order")].CatalogHeaders(),
+		c.Verdict.ExportableNames(), byName[rule.ToolNamed("get_order")].CatalogHeaders(),
 		byName[rule.ToolNamed("move_stock")].Cause().Pointer, c.Verdict.Hidden[0].WorstEnforcement(),
 		c.Verdict.Findings[0].Rule, len(c.Memory.Outcomes), c.Memory.Traits.Orphan,
 		string(stored.Payload.Definitions()(&byName[rule.ToolNamed("ping")].Tool)),

@@ -43,6 +43,7 @@ const (
 	Unknown   Reason = "Unknown"
 	// NotAdmitted stands for the three above in a catalog that had no room for its exclusions.
 	NotAdmitted        Reason = "NotAdmitted"
+	UnknownNeed        Reason = "UnknownNeed"
 	Malformed          Reason = "Malformed"
 	TooLarge           Reason = "TooLarge"
 	DefinitionsOmitted Reason = "DefinitionsOmitted"
@@ -66,6 +67,7 @@ var explanations = map[Reason]string{
 	Held:               "it is held until it is approved",
 	Unknown:            "it is unknown, since the server has not listed it to the operator",
 	NotAdmitted:        "it is excluded, held or unknown, and the catalog is too large to say which",
+	UnknownNeed:        "it is safe only behind a newer guard",
 	Malformed:          "its definition has no name that can be read",
 	TooLarge:           "its definition is over the limit of 256 KiB",
 	DefinitionsOmitted: "its definition is not admitted, and the catalog is too large to hold the admitted one",
@@ -86,6 +88,8 @@ func WhyNotAdmitted(c *catalog.Catalog, name string) Reason {
 		return Held
 	case reason != "":
 		return Excluded
+	case slices.ContainsFunc(c.Index().Guarded, func(tool catalog.Tool) bool { return tool.Name == name }):
+		return UnknownNeed
 	case c.Index().Excluded == nil:
 		return NotAdmitted
 	}

@@ -3,6 +3,7 @@ package client
 import (
 	"bytes"
 	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -22,10 +23,13 @@ type greeting struct {
 	Capabilities jsontext.Value `json:"capabilities"`
 	ServerInfo   jsontext.Value `json:"serverInfo"`
 	Meta         jsontext.Value `json:"_meta"`
+
+	isThroughGuard bool
 }
 
 func parseGreeting(reply *Reply) (g greeting, ok bool) {
 	ok = reply.Succeeded() && json.Unmarshal(reply.Result, &g, canonical.Lenient...) == nil
+	g.isThroughGuard = strings.Contains(strings.Join(reply.Header.Values("Via"), ","), wire.GuardVia)
 	return g, ok
 }
 
@@ -57,6 +61,7 @@ func (c *Client) describeServer(g greeting, version, method string) (wire.Server
 			Version: safetext.Line(secrets.Redact(info.Version), 128),
 		},
 		AnnouncesChanges: version == wire.ModernVersion && string(member(tools, "listChanged")) == "true",
+		IsBehindGuard:    g.isThroughGuard,
 		Withheld:         c.withheld,
 	}, nil
 }

@@ -1,7 +1,6 @@
 package client
 
 import (
-	"bytes"
 	"context"
 	"crypto/sha256"
 	"slices"
@@ -167,11 +166,7 @@ func tooManyPages() error {
 }
 
 func splitPage(result []byte) (tools [][]byte, next *string, err error) {
-	fields, isWhole := jsonscan.Members(result, "tools", "nextCursor")
-	if !isWhole && bytes.HasPrefix(result, []byte("{")) {
-		return nil, nil, failure.New(failure.NotMCP,
-			"The result of tools/list is not valid JSON around its array of tools. Write it with a JSON library.")
-	}
+	fields, _ := jsonscan.Members(result, "tools", "nextCursor")
 	if tools, err = splitTools(fields["tools"]); err != nil || isNull(fields["nextCursor"]) {
 		return tools, nil, err
 	}

@@ -287,8 +287,9 @@ func TestRefusalsExplainThemselves(t *testing.T) {
 		{answering(502, "Content-Type", "text/plain", "MARKED"), failure.ServerError, "502"},
 		{answering(200, "Content-Type", "text/html", "<form>MARKED"), failure.LoginPage, "login"},
 		{answering(200, "Content-Type", "application/json", `{"jsonrpc":"2.0","result":MARKED 1}`), failure.NotMCP, "byte 26"},
-		{onList(result(`{"tools":[{} {}]}`)), failure.NotMCP, "after its first 1 entries"},
-		{onList(result(`{"tools":[{}] "nextCursor":"a"}`)), failure.NotMCP, "around its array"},
+		{onList(result(`{"tools":[{} {}]}`)), failure.NotMCP, "not valid JSON"},
+		{onList(result(`{"tools":[{}] "nextCursor":"a"}`)), failure.NotMCP, "not valid JSON"},
+		{onList(result(`{"tools":[{"a":NaN}],"ttlMs":Infinity}`)), failure.NotMCP, "not valid JSON"},
 		{answering(200, "Content-Type", eventStream, `data: {"jsonrpc":"2.0","result":}`+"\n\n"), failure.NotMCP, "byte 26"},
 		{answering(200, "Content-Type", "application/json", `{"status":"MARKED"}`), failure.NotMCP, "MCP endpoint"},
 		{
@@ -393,13 +394,26 @@ func TestAResultThatIsNotJSONEndsTheWaitOnAStreamOfHTTPSSE(t *testing.T) {
 }
 
 func TestAToolThatIsNotJSONSpoilsNoOther(t *testing.T) {
-	for _, broken := range []string{`Infinity`, `-Infinity`, `NaN`, `[1,]`, `"\d"`, `"say "hi""`, `None`, `'a'`, "\"\t\""} {
+	for _, broken := range []string{`Infinity`, `-Infinity`, `NaN`, `[1,]`, `"\d"`, `"say "hi""`, `None`, `'a'`, `1},"a":{},"b" {`, "\"\t\""} {
 		list := `{"tools":[{"name":"a"},{"inputSchema":{"default":` + broken + `},"name":"b"},{"name":"c"}]}`
 		expectTools(t, pages(map[string]string{"start": list}), "a b c")
 		for _, file := range []string{list, `{"result":` + list + "}", `data: {"result":` + list + "}\n\n"} {
 			if saved, err := ReadSaved(strings.NewReader(file)); err != nil || len(saved.Tools) != 3 {
 				t.Errorf("%s gave %v", file, err)
 			}
+		}
+	}
+}
+
+func TestABrokenPageOfASavedListIsNeverSkipped(t *testing.T) {
+	const last = "\n" + `{"jsonrpc":"2.0","id":2,"result":{"tools":[]}}`
+	for _, file := range []string{
+		`{"jsonrpc":"2.0","id":1,"result":{"nextCursor":"x" "tools":[{"name":"a"}]}}` + last,
+		`{"result":{"tools":[{"name":"a","b":Infinity}]} garbage }`,
+		`{"result":{"tools":[{"name":"a","b":Infinity}]} "result":{"tools":[]}}`,
+	} {
+		if _, err := ReadSaved(strings.NewReader(file)); err == nil || !strings.Contains(err.Error(), "JSON at line 1") {
+			t.Errorf("%s gave %v", file, err)
 		}
 	}
 }

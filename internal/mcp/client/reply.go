@@ -147,7 +147,7 @@ func (r *Reply) accept(data []byte, id int64) (bool, error) {
 		return false, err
 	}
 	fields, ok := jsonscan.Members(data, "id", "result", "error")
-	if !ok {
+	if !ok || syntaxErrorIn(data) != nil {
 		r.brokenAt = offsetOfBreak(data)
 		return r.brokenAt > 0, nil
 	}

@@ -39,17 +39,14 @@ func ReadSaved(file io.Reader) (*Listing, error) {
 	return listingIn(documents)
 }
 
-// insideTool matches the start of a JSON Pointer into one definition. A fault there costs only that tool.
-var insideTool = regexp.MustCompile(`^((/result)?/tools)?/\d+/`)
-
 // splitDocuments takes JSON objects and arrays that follow one another.
 func splitDocuments(data []byte) (documents [][]byte, _ error) {
 	for rest := data; len(bytes.TrimSpace(rest)) > 0; {
-		document, after, isWhole := jsonscan.CutValue(rest)
+		document, after, _ := jsonscan.CutValue(rest)
 		switch invalid := syntaxErrorIn(rest); {
 		case len(documents) == 0 && !bytes.ContainsAny(bytes.TrimSpace(data)[:1], "{["):
 			return nil, errors.New("it is not JSON; " + expected)
-		case invalid != nil && (!isWhole || !insideTool.MatchString(string(invalid.JSONPointer))):
+		case invalid != nil:
 			line := 1 + bytes.Count(data[:len(data)-len(rest)+int(invalid.ByteOffset)], []byte("\n"))
 			return nil, fmt.Errorf("it is not valid JSON at line %d: %s", line, safetext.Line(invalid.Err.Error(), 200))
 		}
@@ -108,7 +105,10 @@ func messagesInText(text []byte, notJSON error) (messages [][]byte, _ error) {
 		}
 	}
 	// A message that is cut short may be a page of the list.
-	isBroken := func(message []byte) bool { _, ok := jsonscan.Members(message); return !ok }
+	isBroken := func(message []byte) bool {
+		_, ok := jsonscan.Members(message)
+		return !ok || syntaxErrorIn(message) != nil
+	}
 	if messages == nil || slices.ContainsFunc(messages, isBroken) {
 		return nil, notJSON
 	}

@@ -3,6 +3,7 @@ package client
 import (
 	"bytes"
 	"errors"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -35,18 +36,37 @@ func splitTools(data []byte) ([][]byte, error) {
 		return nil, tooManyTools()
 	case isWhole, string(data) == "null":
 		return tools, nil
-	case !bytes.HasPrefix(data, []byte("[")):
-		return nil, errNoToolsArray
 	}
-	return nil, failure.New(failure.NotMCP,
-		"The array of tools is not valid JSON after its first %d entries. Write it with a JSON library.", len(tools))
+	return nil, errNoToolsArray
 }
 
-// syntaxErrorIn returns nil if the first value of a text is JSON.
-func syntaxErrorIn(data []byte) *jsontext.SyntacticError {
-	err := jsontext.NewDecoder(bytes.NewBuffer(data), canonical.Lenient...).SkipValue()
+// syntaxErrorIn returns nil if the first value of a text is JSON, apart from the insides of the tools that it lists.
+// The value may be a message, its result, or the array alone.
+func syntaxErrorIn(text []byte) *jsontext.SyntacticError {
+	err := jsontext.NewDecoder(bytes.NewBuffer(text), canonical.Lenient...).SkipValue()
+	if err != nil {
+		err = jsontext.NewDecoder(bytes.NewBuffer(withoutTools(text)), canonical.Lenient...).SkipValue()
+	}
 	invalid, _ := errors.AsType[*jsontext.SyntacticError](err)
 	return invalid
+}
+
+// withoutTools returns a copy of the first value of a text, in which each tool is a zero with spaces after it.
+// An error elsewhere keeps its offset.
+func withoutTools(text []byte) []byte {
+	value, rest, isWhole := jsonscan.CutValue(text)
+	if !isWhole {
+		return text
+	}
+	text = bytes.Clone(text[:len(text)-len(rest)])
+	value = text[len(text)-len(value):]
+	for _, array := range [][]byte{value, member(value, "tools"), member(value, "result", "tools")} {
+		tools, _ := jsonscan.Elements(array, wire.MaxTools)
+		for _, tool := range tools {
+			copy(tool, "0"+strings.Repeat(" ", len(tool)-1))
+		}
+	}
+	return text
 }
 
 func checkDepth(data []byte) error {

@@ -107,3 +107,15 @@ func ParseGrant(text string) (Grant, error) {
 	}
 	return Grant{Namespace: namespace, Prefix: prefix.Masked()}, nil
 }
+
+func (g Grant) isFor(namespace string) bool { return g.Namespace == "" || g.Namespace == namespace }
+
+// RangesOf returns the ranges that are granted to a namespace.
+func RangesOf(grants []Grant, namespace string) (ranges []string) {
+	for _, grant := range grants {
+		if grant.isFor(namespace) {
+			ranges = append(ranges, grant.Prefix.String())
+		}
+	}
+	return ranges
+}

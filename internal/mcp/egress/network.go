@@ -144,28 +144,48 @@ func (r *route) closeIdleConnections() {
 }
 
 func (r *route) RoundTrip(request *http.Request) (*http.Response, error) {
-	viaProxy, err := r.usesProxy(request)
+	proxy, err := r.network.proxyFor(request)
 	switch {
 	case err != nil:
 		return nil, err
-	case viaProxy:
+	case proxy != nil:
 		return r.proxied.RoundTrip(request)
 	}
 	return r.direct.RoundTrip(request)
 }
 
-// usesProxy also judges the destination of a proxied request. The proxy picks among its addresses, so all must pass.
-func (r *route) usesProxy(request *http.Request) (bool, error) {
-	if r.network.Proxy == nil {
-		return false, nil
+// proxyFor also judges the destination of a proxied request. The proxy picks among its addresses, so all must pass.
+func (n Network) proxyFor(request *http.Request) (*url.URL, error) {
+	if n.Proxy == nil {
+		return nil, nil
 	}
-	proxy, err := r.network.Proxy(request)
-	if proxy == nil || r.network.Policy == nil {
-		return proxy != nil, err
+	proxy, err := n.Proxy(request)
+	if proxy == nil || n.Policy == nil {
+		return proxy, err
 	}
-	if _, _, isService := mcpservice.SplitHost(request.URL.Hostname(), r.network.Policy.ClusterDomain); isService {
-		return false, nil
+	if _, _, isService := mcpservice.SplitHost(request.URL.Hostname(), n.Policy.ClusterDomain); isService {
+		return nil, nil
 	}
-	_, objection := r.network.resolve(request.Context(), request.URL.Hostname())
-	return true, objection
+	return proxy, n.Objection(request.Context(), request.URL.Hostname())
 }
+
+// Objection returns nil if the policy allows every address of a host.
+func (n Network) Objection(ctx context.Context, host string) error {
+	_, objection := n.resolve(ctx, host)
+	return objection
+}
+
+// Carry has a transport, all of whose requests go to one origin, reach it through the network.
+func (n Network) Carry(transport *http.Transport, origin *url.URL) {
+	transport.Proxy = n.proxyFor
+	transport.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
+		if n.Proxy != nil {
+			if proxy, _ := n.Proxy(&http.Request{URL: origin}); proxy != nil && address == hostAndPort(proxy) {
+				return n.Dial(ctx, network, address)
+			}
+		}
+		return n.dialJudged(ctx, network, address)
+	}
+}
+
+func hostAndPort(target *url.URL) string { return net.JoinHostPort(target.Hostname(), Port(target)) }

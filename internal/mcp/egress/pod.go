@@ -18,7 +18,7 @@ type podRoute struct {
 // and their TLS name. The network must have a policy, and the caller must know that a pod of its
 // namespace has the addresses.
 func (n Network) ToPod(target *url.URL, addresses []netip.AddrPort) Network {
-	n.pod = &podRoute{service: net.JoinHostPort(target.Hostname(), Port(target)), addresses: addresses}
+	n.pod = &podRoute{service: hostAndPort(target), addresses: addresses}
 	return n
 }
 

@@ -16,7 +16,7 @@ type Policy struct {
 	ClusterDomain string
 	Grants        []Grant
 	// SelectsPods reports whether the namespace has a Service of that name with a selector.
-	// Any other Service can be pointed at any address.
+	// Any other Service can be pointed at any address. If it is nil, no Service is allowed for its name.
 	SelectsPods func(ctx context.Context, service string) (bool, error)
 }
 
@@ -33,7 +33,7 @@ func (p *Policy) Judge(ctx context.Context, host string, addr netip.Addr) error 
 		return nil
 	}
 	if name, namespace, ok := mcpservice.SplitHost(host, p.ClusterDomain); ok && kind == private &&
-		namespace == p.Namespace {
+		namespace == p.Namespace && p.SelectsPods != nil {
 		selects, err := p.SelectsPods(ctx, name)
 		if err != nil {
 			return failure.New(failure.LookupFailed,
@@ -51,7 +51,7 @@ func (p *Policy) Judge(ctx context.Context, host string, addr netip.Addr) error 
 
 func (p *Policy) grants(addr netip.Addr) bool {
 	return slices.ContainsFunc(p.Grants, func(grant Grant) bool {
-		return (grant.Namespace == "" || grant.Namespace == p.Namespace) && grant.Prefix.Contains(addr)
+		return grant.isFor(p.Namespace) && grant.Prefix.Contains(addr)
 	})
 }
 

@@ -7,6 +7,8 @@ type Server struct {
 	Info Implementation
 	// AnnouncesChanges is true if subscriptions/listen will tell of a changed list.
 	AnnouncesChanges bool
+	// IsBehindGuard is true if its reply has come through a guard.
+	IsBehindGuard bool
 	// Withheld are the client capabilities that the server has refused.
 	Withheld Withheld
 }

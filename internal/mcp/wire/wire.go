@@ -17,6 +17,9 @@ const (
 	ParamHeaderPrefix = "Mcp-Param-"
 )
 
+// GuardVia is what the guard calls itself in the Via header of requests and replies.
+const GuardVia = "mcpadmit-guard"
+
 // JSON-RPC and MCP error codes.
 const (
 	CodeParseError         = -32700
