@@ -32,32 +32,33 @@ type Port struct {
 
 // mark is one project's way to say that a Service is an MCP server.
 type mark struct {
-	project        string
-	isOn           func(*Service) bool
-	pathAnnotation string
+	project string
+	isOn    func(*Service) bool
+	// pathAnnotations are in the order in which the project reads them.
+	pathAnnotations []string
 }
 
 var marks = []mark{
 	{
 		"agentgateway", func(s *Service) bool {
 			return slices.ContainsFunc(s.Ports, Port.isAgentgateways)
-		}, "agentgateway.dev/mcp-path",
+		}, []string{"agentgateway.dev/mcp-path", "kgateway.dev/mcp-path"},
 	},
 	{
 		"kagent", func(s *Service) bool {
 			return s.Labels["kagent.dev/mcp-service"] == "true"
-		}, "kagent.dev/mcp-service-path",
+		}, []string{"kagent.dev/mcp-service-path"},
 	},
 	// The label toolhive=true would also match ToolHive's gateway.
 	{
 		"ToolHive", func(s *Service) bool {
 			return s.Labels["app"] == "mcpserver" || s.Labels["app"] == "mcpremoteproxy"
-		}, "",
+		}, nil,
 	},
 	{
 		"mcp-lifecycle-operator", func(s *Service) bool {
 			return s.Labels["app"] == "mcp-server" && s.Labels["mcp-server"] != ""
-		}, "",
+		}, nil,
 	},
 }
 
@@ -119,16 +120,11 @@ func (s *Service) port() (Port, bool) {
 var plainPath = regexp.MustCompile(`^/[A-Za-z0-9._~/%:@+=,?&-]{0,1000}$`)
 
 func (s *Service) path(port Port) (string, error) {
-	for _, m := range marks {
-		text := strings.TrimSpace(s.Annotations[m.pathAnnotation])
-		if text == "" || !m.isOn(s) {
-			continue
-		}
+	if key, text := s.pathAnnotation(); text != "" {
 		path := "/" + strings.TrimPrefix(text, "/")
 		_, err := url.ParseRequestURI(path)
 		if err != nil || !plainPath.MatchString(path) || strings.Contains(path, "//") {
-			return "", fmt.Errorf("its annotation %s is %s, which is not a plain URL path", m.pathAnnotation,
-				safetext.Quote(text))
+			return "", fmt.Errorf("its annotation %s is %s, which is not a plain URL path", key, safetext.Quote(text))
 		}
 		return path, nil
 	}
@@ -136,4 +132,16 @@ func (s *Service) path(port Port) (string, error) {
 		return "/sse", nil
 	}
 	return "/mcp", nil
+}
+
+// pathAnnotation returns the first one that is set, of the projects whose marks the Service has.
+func (s *Service) pathAnnotation() (key, text string) {
+	for _, m := range marks {
+		for _, key := range m.pathAnnotations {
+			if text := strings.TrimSpace(s.Annotations[key]); text != "" && m.isOn(s) {
+				return key, text
+			}
+		}
+	}
+	return "", ""
 }

@@ -64,6 +64,30 @@ func TestMarks(t *testing.T) {
 	}
 }
 
+func TestTheOlderPathAnnotationComesSecond(t *testing.T) {
+	const newer, older = "agentgateway.dev/mcp-path", "kgateway.dev/mcp-path"
+	for _, c := range []struct {
+		appProtocol string
+		annotations labels
+		want        string
+	}{
+		{"kgateway.dev/mcp", labels{older: "/old"}, "/old"},
+		{"agentgateway.dev/mcp-sse", labels{older: "/old"}, "/old"},
+		{"kgateway.dev/mcp", labels{newer: "/new", older: "/old"}, "/new"},
+		{"kgateway.dev/mcp", labels{newer: "", older: "/old"}, "/old"},
+		{"mcp", labels{older: "/old"}, "/mcp"},
+	} {
+		service := Service{orders, nil, c.annotations, []Port{{"", 80, "TCP", c.appProtocol}}}
+		if got, err := service.URL(); got != "http://orders.shop.svc:80"+c.want {
+			t.Errorf("%+v gave %q, %v", c, got, err)
+		}
+	}
+	service := Service{orders, nil, labels{older: "/a b"}, []Port{{"", 80, "TCP", "kgateway.dev/mcp"}}}
+	if _, err := service.URL(); err == nil || !strings.Contains(err.Error(), older) {
+		t.Errorf("a bad path gave %v", err)
+	}
+}
+
 func TestAnAnnotationGivesOnlyAPath(t *testing.T) {
 	for path, want := range map[string]string{
 		"@example.test/": "/@example.test/", ".example.test": "/.example.test", "/a%20b?c=d": "/a%20b?c=d",
