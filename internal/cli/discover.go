@@ -48,7 +48,11 @@ func discoverCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		found := undeclared(marked, backends, strings.ToLower(strings.Trim(*clusterDomain, ".")))
+		toolHives, err := c.toolHiveServers(cmd.Context(), flags, marked)
+		if err != nil {
+			return err
+		}
+		found := undeclared(marked, toolHives, backends, strings.ToLower(strings.Trim(*clusterDomain, ".")))
 		for _, service := range found {
 			if service.Problem != "" {
 				warnings.Line(report.Plain, "warning: Service %s/%s gets no URL and no manifest, since %s.",
@@ -82,27 +86,48 @@ type serviceObject struct {
 	} `json:"spec"`
 }
 
-// markedServices returns them sorted by namespace and name.
-func (c *cluster) markedServices(ctx context.Context, flags *fleetFlags) ([]mcpservice.Service, error) {
+func (c *cluster) services(ctx context.Context, namespace, selector string) ([]*mcpservice.Service, error) {
 	objects, err := list[serviceObject](ctx, c, schema.GroupVersionResource{Version: "v1", Resource: "services"},
-		flags.namespaceOf(c), flags.selector)
+		namespace, selector)
 	if err != nil {
 		return nil, err
 	}
-	var marked []mcpservice.Service
-	for _, object := range objects {
-		service := mcpservice.Service{
+	services := make([]*mcpservice.Service, len(objects))
+	for i, object := range objects {
+		services[i] = &mcpservice.Service{
 			NamespacedName: types.NamespacedName{Namespace: object.Metadata.Namespace, Name: object.Metadata.Name},
 			Labels:         object.Metadata.Labels, Annotations: object.Metadata.Annotations, Ports: object.Spec.Ports,
 		}
-		if service.MarkedBy() != "" {
-			marked = append(marked, service)
-		}
 	}
-	slices.SortFunc(marked, func(a, b mcpservice.Service) int {
+	return services, nil
+}
+
+// markedServices returns them sorted by namespace and name.
+func (c *cluster) markedServices(ctx context.Context, flags *fleetFlags) ([]*mcpservice.Service, error) {
+	services, err := c.services(ctx, flags.namespaceOf(c), flags.selector)
+	if err != nil {
+		return nil, err
+	}
+	marked := slices.DeleteFunc(services, func(s *mcpservice.Service) bool { return s.MarkedBy() == "" })
+	slices.SortFunc(marked, func(a, b *mcpservice.Service) int {
 		return cmp.Or(strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.Name, b.Name))
 	})
 	return marked, nil
+}
+
+// toolHiveServers has a list of its own, since the user's selector may match a proxy and not the Service behind it.
+func (c *cluster) toolHiveServers(
+	ctx context.Context, flags *fleetFlags, marked []*mcpservice.Service,
+) (map[types.NamespacedName]*mcpservice.Service, error) {
+	servers := map[types.NamespacedName]*mcpservice.Service{}
+	if !slices.ContainsFunc(marked, (*mcpservice.Service).IsToolHiveProxy) {
+		return servers, nil
+	}
+	services, err := c.services(ctx, flags.namespaceOf(c), mcpservice.ToolHiveSelector)
+	for _, service := range services {
+		servers[service.NamespacedName] = service
+	}
+	return servers, err
 }
 
 // visibleBackends looks in all namespaces if it may, since a backend can name a Service of another.
@@ -139,25 +164,31 @@ type undeclaredService struct {
 }
 
 func undeclared(
-	marked []mcpservice.Service, backends []*v1alpha1.MCPBackend, clusterDomain string,
+	marked []*mcpservice.Service, toolHives map[types.NamespacedName]*mcpservice.Service,
+	backends []*v1alpha1.MCPBackend, clusterDomain string,
 ) []undeclaredService {
-	declared, taken := map[types.NamespacedName]bool{}, map[types.NamespacedName]bool{}
+	named, taken := map[types.NamespacedName]bool{}, map[types.NamespacedName]bool{}
 	for _, backend := range backends {
 		taken[types.NamespacedName{Namespace: backend.Namespace, Name: backend.Name}] = true
 		if service, ok := mcpservice.NamedBy(string(backend.Spec.URL), clusterDomain); ok {
-			declared[service] = true
+			named[service] = true
 		}
+	}
+	isMarked := map[types.NamespacedName]bool{}
+	for _, service := range marked {
+		isMarked[service.NamespacedName] = true
 	}
 	var found []undeclaredService
 	for _, service := range marked {
-		if declared[service.NamespacedName] {
+		if mcpservice.IsDeclared(service.NamespacedName, named, isMarked) {
 			continue
 		}
-		entry := undeclaredService{Namespace: service.Namespace, Name: service.Name, MarkedBy: service.MarkedBy()}
-		if url, err := service.URL(); err != nil {
+		server := service.Server(toolHives)
+		entry := undeclaredService{Namespace: server.Namespace, Name: server.Name, MarkedBy: service.MarkedBy()}
+		if url, err := server.URL(); err != nil {
 			entry.Problem = err.Error()
 		} else {
-			entry.URL, entry.Backend = url, takeName(service.NamespacedName, taken)
+			entry.URL, entry.Backend = url, takeName(server.NamespacedName, taken)
 		}
 		found = append(found, entry)
 	}

@@ -49,7 +49,7 @@ var marks = []mark{
 			return s.Labels["kagent.dev/mcp-service"] == "true"
 		}, []string{"kagent.dev/mcp-service-path"},
 	},
-	// The label toolhive=true would also match ToolHive's gateway.
+	// This marks ToolHive's proxies, one for each server. The label toolhive=true would also match its gateway.
 	{
 		"ToolHive", func(s *Service) bool {
 			return s.Labels["app"] == "mcpserver" || s.Labels["app"] == "mcpremoteproxy"
@@ -81,7 +81,43 @@ func (s *Service) MarkedBy() string {
 	return ""
 }
 
-// URL returns the endpoint of a marked Service. Its host is the Service, whatever the annotations say.
+// ToolHiveSelector selects the Services among which Server looks.
+const ToolHiveSelector = "toolhive=true," + toolHiveTransport
+
+const toolHiveTransport = "toolhive-transport"
+
+// IsToolHiveProxy reports whether another Service may lead to the server's own pods.
+func (s *Service) IsToolHiveProxy() bool { return s.Labels["app"] == "mcpserver" }
+
+// Server returns the Service of the pods behind ToolHive's proxy, since only there can each pod be checked and gated.
+// Any other Service is its own server, and so is the proxy of a server on stdio, whose pods have no Service.
+func (s *Service) Server(toolHives map[types.NamespacedName]*Service) *Service {
+	if name, ok := behindProxy(s.NamespacedName); ok && s.IsToolHiveProxy() {
+		if server := toolHives[name]; server != nil && server.Labels["toolhive-name"] == s.Labels["toolhive-name"] {
+			return server
+		}
+	}
+	return s
+}
+
+// behindProxy turns ToolHive's mcp-NAME-proxy into mcp-NAME.
+func behindProxy(proxy types.NamespacedName) (types.NamespacedName, bool) {
+	name, ok := strings.CutSuffix(proxy.Name, "-proxy")
+	return types.NamespacedName{Namespace: proxy.Namespace, Name: name}, ok && strings.HasPrefix(name, "mcp-")
+}
+
+// IsDeclared reports whether backends name a marked Service or, for ToolHive's proxy, a Service of the pods behind it.
+// It goes by names, since the operator keeps no labels. A Service with a mark of its own is another server.
+func IsDeclared(service types.NamespacedName, named, marked map[types.NamespacedName]bool) bool {
+	if named[service] {
+		return true
+	}
+	server, ok := behindProxy(service)
+	headless := types.NamespacedName{Namespace: server.Namespace, Name: server.Name + "-headless"}
+	return ok && (named[server] && !marked[server] || named[headless] && !marked[headless])
+}
+
+// URL returns the endpoint of a server's Service. Its host is the Service, whatever the annotations say.
 func (s *Service) URL() (string, error) {
 	port, found := s.port()
 	if !found {
@@ -128,7 +164,7 @@ func (s *Service) path(port Port) (string, error) {
 		}
 		return path, nil
 	}
-	if strings.HasSuffix(port.AppProtocol, "-sse") {
+	if strings.HasSuffix(port.AppProtocol, "-sse") || s.Labels[toolHiveTransport] == "sse" {
 		return "/sse", nil
 	}
 	return "/mcp", nil

@@ -104,6 +104,56 @@ func TestAnAnnotationGivesOnlyAPath(t *testing.T) {
 	}
 }
 
+func inShop(name string) types.NamespacedName {
+	return types.NamespacedName{Namespace: "shop", Name: name}
+}
+
+func TestToolHivesProxyLeadsToTheServer(t *testing.T) {
+	toolHives := map[types.NamespacedName]*Service{}
+	for name, transport := range map[string]string{"orders": "streamable-http", "old": "sse", "far-remote": "sse"} {
+		toolHives[inShop("mcp-"+name)] = &Service{
+			inShop("mcp-" + name), labels{"toolhive-name": name, "toolhive-transport": transport}, nil,
+			[]Port{{"port-3000", 3000, "TCP", ""}},
+		}
+	}
+	for _, c := range []struct{ service, app, name, want string }{
+		{"mcp-orders-proxy", "mcpserver", "orders", "http://mcp-orders.shop.svc:3000/mcp"},
+		{"mcp-old-proxy", "mcpserver", "old", "http://mcp-old.shop.svc:3000/sse"},
+		{"mcp-stdio-proxy", "mcpserver", "stdio", "http://mcp-stdio-proxy.shop.svc:8080/mcp"},
+		{"mcp-far-remote-proxy", "mcpremoteproxy", "far", "http://mcp-far-remote-proxy.shop.svc:8080/mcp"},
+		{"mcp-orders-proxy", "mcpserver", "another", "http://mcp-orders-proxy.shop.svc:8080/mcp"},
+	} {
+		proxy := Service{
+			inShop(c.service), labels{"app": c.app, "toolhive-name": c.name}, nil, []Port{{"http", 8080, "TCP", ""}},
+		}
+		if got, err := proxy.Server(toolHives).URL(); got != c.want {
+			t.Errorf("%+v leads to %q, %v", c, got, err)
+		}
+	}
+}
+
+func TestIsDeclared(t *testing.T) {
+	marked := map[types.NamespacedName]bool{inShop("mcp-jobs"): true}
+	for _, c := range []struct {
+		service string
+		named   types.NamespacedName
+		want    bool
+	}{
+		{"orders", orders, true},
+		{"mcp-orders-proxy", inShop("mcp-orders-proxy"), true},
+		{"mcp-orders-proxy", inShop("mcp-orders"), true},
+		{"mcp-orders-proxy", inShop("mcp-orders-headless"), true},
+		{"mcp-orders-proxy", types.NamespacedName{Namespace: "lab", Name: "mcp-orders"}, false},
+		{"mcp-jobs-proxy", inShop("mcp-jobs"), false},
+		{"mcp-orders", inShop("mcp-orders-headless"), false},
+		{"orders-proxy", orders, false},
+	} {
+		if IsDeclared(inShop(c.service), map[types.NamespacedName]bool{c.named: true}, marked) != c.want {
+			t.Errorf("%+v does not hold", c)
+		}
+	}
+}
+
 func TestNamedBy(t *testing.T) {
 	for url, want := range map[string]bool{
 		"http://orders.shop.svc:8080/mcp":         true,

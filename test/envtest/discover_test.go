@@ -60,6 +60,50 @@ func TestDiscover(t *testing.T) {
 	w.expectIn(w.kubectl("mcpadmit", "discover"), "1 of 5 marked Services")
 }
 
+// toolHiveServer makes the Services that ToolHive has for an MCPServer.
+func (w *world) toolHiveServer(name, transport string) {
+	w.Helper()
+	labels := `toolhive: "true", toolhive-name: ` + name
+	w.markedService("mcp-"+name+"-proxy", "labels: {app: mcpserver, "+labels+"}", "name: http")
+	if transport == "stdio" {
+		return
+	}
+	for _, service := range []string{"mcp-" + name, "mcp-" + name + "-headless"} {
+		w.markedService(service, fmt.Sprintf("labels: {app: %s, toolhive-transport: %s, %s}", name, transport, labels),
+			"name: port-8080")
+	}
+}
+
+func TestAToolHiveServerIsFoundOnceAndAtItsPods(t *testing.T) {
+	t.Parallel()
+	w := emptyWorld(t)
+	scrape := w.withMetrics()
+	w.toolHiveServer("orders", "streamable-http")
+	w.toolHiveServer("old", "sse")
+	w.toolHiveServer("jobs", "streamable-http")
+	w.toolHiveServer("files", "stdio")
+	w.start()
+	expectUndeclared := func(want int) {
+		w.Helper()
+		w.expectIn(w.kubectl("mcpadmit", "discover"), fmt.Sprintf("%d of 4 marked Services", want))
+		w.await(func() error {
+			return contains(scrape(),
+				fmt.Sprintf("mcpadmit_undeclared_services{backend_namespace=%q} %d\n", w.namespace, want))
+		})
+	}
+	expectUndeclared(4)
+	for _, selector := range []string{"", "app=mcpserver"} {
+		w.expectIn(columns(w.kubectl("mcpadmit", "discover", "-l", selector)),
+			"mcp-orders ToolHive http://mcp-orders."+w.namespace+".svc:8080/mcp",
+			"mcp-old ToolHive http://mcp-old."+w.namespace+".svc:8080/sse",
+			"mcp-files-proxy ToolHive http://mcp-files-proxy."+w.namespace+".svc:8080/mcp")
+	}
+	for i, service := range []string{"mcp-orders", "mcp-old-proxy", "mcp-jobs-headless", "mcp-files-proxy"} {
+		w.declare(service, service+"."+w.namespace+".svc")
+		expectUndeclared(3 - i)
+	}
+}
+
 func TestUndeclaredServicesAreCounted(t *testing.T) {
 	t.Parallel()
 	w := emptyWorld(t, "--leader-elect")

@@ -84,16 +84,16 @@ func (c *Cache) countUndeclared(backends client.Reader) map[string]int {
 	if backends.List(ctx, list, client.UnsafeDisableDeepCopy) != nil {
 		return nil
 	}
-	declared := map[types.NamespacedName]bool{}
+	named := map[types.NamespacedName]bool{}
 	for i := range list.Items {
 		if service, ok := mcpservice.NamedBy(string(list.Items[i].Spec.URL), c.clusterDomain); ok {
-			declared[service] = true
+			named[service] = true
 		}
 	}
 	counts := map[string]int{}
-	for _, service := range marked {
+	for service := range marked {
 		count := counts[service.Namespace]
-		if !declared[service] {
+		if !mcpservice.IsDeclared(service, named, marked) {
 			count++
 		}
 		counts[service.Namespace] = count
@@ -102,14 +102,15 @@ func (c *Cache) countUndeclared(backends client.Reader) map[string]int {
 }
 
 // markedServices returns none on a standby replica, whose cache is never filled.
-func (c *Cache) markedServices() (marked []types.NamespacedName) {
+func (c *Cache) markedServices() map[types.NamespacedName]bool {
+	marked := map[types.NamespacedName]bool{}
 	for _, scope := range c.scopes {
 		if !scope.services.HasSynced() {
 			return nil
 		}
 		for _, object := range scope.services.GetStore().List() {
 			if service, ok := object.(*compact[serviceFacts]); ok && service.facts.isMCPServer {
-				marked = append(marked, types.NamespacedName{Namespace: service.namespace, Name: service.name})
+				marked[types.NamespacedName{Namespace: service.namespace, Name: service.name}] = true
 			}
 		}
 	}
