@@ -3,8 +3,12 @@
 package interop
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -13,6 +17,28 @@ import (
 	"github.com/mcpadmit/mcpadmit/test/cluster"
 	"github.com/mcpadmit/mcpadmit/test/mcptest"
 )
+
+const (
+	toolHiveModule = "github.com/stacklok/toolhive"
+	// Only the CRD of this release is tested. Go unpacks it only with a toolchain that could build it.
+	newestToolHive, newestToolHivesGo = "v0.78.1", "go1.27.5"
+)
+
+// toolConfigCRD returns the path of MCPToolConfig's CRD in the module cache.
+// Without a version, the module is the release that vmcp/go.mod names.
+func toolConfigCRD(t *testing.T, module string, environment ...string) string {
+	t.Helper()
+	download := exec.Command("go", "mod", "download", "-C", "vmcp", "-json", module)
+	download.Env, download.Stderr = append(os.Environ(), environment...), os.Stderr
+	output, err := download.Output()
+	if err != nil {
+		t.Fatalf("downloading %s: %v\n%s", module, err, output)
+	}
+	var downloaded struct{ Dir string }
+	must(t, json.Unmarshal(output, &downloaded))
+	return filepath.Join(downloaded.Dir,
+		"deploy/charts/operator-crds/files/crds/toolhive.stacklok.dev_mcptoolconfigs.yaml")
+}
 
 // toolHive is the operator on a real API server, and a real Virtual MCP Server before the backend orders.
 type toolHive struct {
@@ -23,11 +49,11 @@ type toolHive struct {
 	running *cluster.Process
 }
 
-func startToolHive(t *testing.T) *toolHive {
+func startToolHive(t *testing.T, crd string) *toolHive {
 	c, err := cluster.Start()
 	must(t, err)
 	t.Cleanup(func() { must(t, c.Stop()) })
-	_, err = c.Kubectl("apply", "-f", "test/envtest/testdata/stand-in-crds.yaml")
+	_, err = c.Kubectl("apply", "-f", crd)
 	must(t, err)
 	release, err := c.Install(cluster.Chart, "mcpadmit", "mcpadmit-system", cluster.AllowLoopback,
 		"--set=gateways.toolhive.enabled=true")
@@ -120,7 +146,7 @@ func (h *toolHive) expectServed(want ...string) {
 }
 
 func TestToolHiveFollowsTheExport(t *testing.T) {
-	h := startToolHive(t)
+	h := startToolHive(t, toolConfigCRD(t, toolHiveModule))
 	h.restartGateway(h.awaitFilter("get"))
 	h.expectServed("get")
 	h.awaitVerified("True/Verified")
@@ -134,4 +160,44 @@ func TestToolHiveFollowsTheExport(t *testing.T) {
 	h.restartGateway(h.awaitFilter("mcpadmit-deny-all-"))
 	h.expectServed()
 	h.awaitVerified("Unknown/NothingAdmitted")
+}
+
+func TestToolHivesNewestCRDKeepsTheExport(t *testing.T) {
+	h := startToolHive(t, toolConfigCRD(t, toolHiveModule+"@"+newestToolHive, "GOTOOLCHAIN="+newestToolHivesGo))
+	if filter := h.awaitFilter("get"); len(filter) != 1 {
+		t.Errorf("the filter is %v", filter)
+	}
+	h.await("mcpbe/orders", `{.status.conditions[?(@.type=="Exported")].status}`, "True")
+
+	_, err := h.cluster.Kubectl("patch", "mcpbe/orders", "--type=merge", "-p", "spec: {tools: {exclude: ['*']}}")
+	must(t, err)
+	if filter := h.awaitFilter("mcpadmit-deny-all-"); len(filter) != 1 {
+		t.Errorf("with nothing admitted, the filter is %v", filter)
+	}
+}
+
+// The gateway has no filter, since an export would leave out the tools that are safe only behind the guard.
+func TestToolHiveWorksThroughAGuard(t *testing.T) {
+	admitted := []string{mcptest.Plain("get", ""), mcptest.Annotated("find")}
+	h := &toolHive{T: t, server: mcptest.NewSDK("orders", append(admitted, mcptest.Plain("drop", ""))...)}
+	upstream := mcptest.Serve(h.server.Stateless())
+	t.Cleanup(upstream.Stop)
+	guard := server{url: upstream.Endpoint().String()}.startGuard(t, admitted)
+	address, err := mcptest.ReservedAddress()
+	must(t, err)
+	h.gateway = cluster.VMCP{Program: bin + "vmcp", Dir: t.TempDir(), Address: address, Upstream: guard.URL}
+	t.Cleanup(h.stopGateway)
+	h.restartGateway(nil)
+	h.expectServed("get")
+
+	agent, err := cluster.Connect(h.gateway.URL())
+	must(t, err)
+	_, err = agent.ToolNames() // the client learns the tool's headers from the list
+	must(t, err)
+	runs := h.server.Runs.Load()
+	text, err := agent.Call(cluster.VMCPPrefix+"find", map[string]any{"region": "eu", "query": "open"})
+	if h.server.Runs.Load() != runs+1 {
+		t.Errorf("the tool with a header has not run: %q, %v", text, err)
+	}
+	must(t, agent.Close())
 }
