@@ -3,7 +3,7 @@ backend: ""
 # Required. The server's URL, which is usually the backend's spec.url, such as http://orders.shop.svc:8080/mcp.
 upstream: ""
 
-# For an https upstream. The guard reads the CA certificates when it starts.
+# For an https upstream.
 upstreamTLS:
   # A ConfigMap or a Secret with the CA certificates to trust, in place of the public ones.
   caConfigMap: ""

@@ -31,7 +31,39 @@ approval:
 
 catalogs:
   # Install a ValidatingAdmissionPolicy under which only the manager and cluster administrators can write catalog ConfigMaps.
-  protect: false
+  # If this is null, it is on unless watchNamespaces is set, since the policy is a cluster-wide object.
+  protect: null
+
+guard:
+  # Grants the RBAC to run a guard, from this release's image, for each MCPBackend that has spec.guard.
+  enabled: false
+  # The other values apply to every such guard. The author of a backend cannot change them.
+  # The limit leaves room for 2,000 open calls or streams. Raise it for more, or with --max-body-bytes.
+  resources:
+    requests:
+      cpu: 50m
+      memory: 64Mi
+    limits:
+      memory: 256Mi
+  shutdown:
+    # How long a terminating pod goes on serving, while it is taken out of the Service.
+    delaySeconds: 5
+    # How long it then waits for calls that are under way. Keep it above the time that your slowest tool takes.
+    timeoutSeconds: 20
+  # NetworkPolicy peers that may reach the metrics port of a guard with spec.guard.callers. By default all may.
+  metricsFrom: []
+  # More flags, such as --max-body-bytes=16777216, and variables, such as HTTPS_PROXY. Every namespace with a guard can read them.
+  extraArgs: []
+  extraEnv: []
+  # These must exist in each backend's namespace. By default they are the names in imagePullSecrets.
+  imagePullSecrets: []
+  podAnnotations: {}
+  podLabels: {}
+  priorityClassName: ""
+  nodeSelector: {}
+  tolerations: []
+  # By default, a guard's replicas prefer different nodes.
+  affinity: {}
 
 readinessGates:
   # Grants the RBAC to patch pods/status, so that pods with the readiness gate mcpadmit.dev/admitted can be let in.
@@ -127,6 +159,7 @@ resources:
     memory: 768Mi
 
 fullnameOverride: ""
+# The pods stay out of sidecar meshes, unless these say otherwise. With a sidecar, the manager checks URLs and no pods.
 podAnnotations: {}
 podLabels: {}
 priorityClassName: ""

@@ -50,8 +50,10 @@ func upstreamTLS(caFile, serverName string, upstream *url.URL) (*tls.Config, err
 		for _, certificate := range state.PeerCertificates[1:] {
 			options.Intermediates.AddCert(certificate)
 		}
-		_, err = state.PeerCertificates[0].Verify(options)
-		return err
+		if _, err := state.PeerCertificates[0].Verify(options); err != nil {
+			return &tls.CertificateVerificationError{UnverifiedCertificates: state.PeerCertificates, Err: err}
+		}
+		return nil
 	}
 	_, err := readRoots(caFile)
 	return config, err

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -14,7 +15,7 @@ import (
 
 // +kubebuilder:rbac:roleName=mcpadmit-leader-election,namespace=mcpadmit-system,groups="",resources=pods,verbs=list
 
-// meshSidecars are the containers that Istio, Linkerd, Kuma and Consul add to a pod.
+// meshSidecars begin the names of the containers that Istio, Linkerd, Kuma and Consul add to a pod.
 var meshSidecars = []string{"istio-proxy", "linkerd-proxy", "kuma-sidecar", "consul-dataplane", "envoy-sidecar"}
 
 // ownSidecar names the mesh's container in the manager's own pod. It is "" if there is none, or no pod.
@@ -36,7 +37,7 @@ func ownSidecar(live client.Reader) (string, error) {
 	}
 	for _, pod := range pods.Items {
 		for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
-			if slices.Contains(meshSidecars, container.Name) {
+			if slices.ContainsFunc(meshSidecars, func(start string) bool { return strings.HasPrefix(container.Name, start) }) {
 				return container.Name, nil
 			}
 		}

@@ -5,3 +5,4 @@ resources:
 - ../crd
 - ../rbac
 - ../manager
+- protect-catalogs.yaml

@@ -19,6 +19,12 @@ spec:
     metadata:
       labels:
         app.kubernetes.io/name: mcpadmit
+        # A sidecar may send a request for one pod to another.
+        sidecar.istio.io/inject: "false"
+        kuma.io/sidecar-injection: disabled
+      annotations:
+        linkerd.io/inject: disabled
+        consul.hashicorp.com/connect-inject: "false"
     spec:
       serviceAccountName: mcpadmit
       securityContext:

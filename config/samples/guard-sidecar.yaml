@@ -43,7 +43,10 @@ spec:
     matchLabels: {app: orders}
   template:
     metadata:
-      labels: {app: orders}
+      labels:
+        app: orders
+        # In Istio's ambient mode, the NetworkPolicy below could not keep the two ports apart. See docs/neighbours.md.
+        istio.io/dataplane-mode: none
     spec:
       readinessGates:
       - conditionType: mcpadmit.dev/admitted
@@ -120,7 +123,8 @@ metadata:
 spec:
   selector: {app: orders}
   ports:
-  - {name: guarded, port: 8000, targetPort: guarded}
+  # By number, since Kubernetes before 1.33 does not find a port that is named in a sidecar.
+  - {name: guarded, port: 8000, targetPort: 8000}
   - {name: unguarded, port: 8080, targetPort: unguarded}
 ---
 apiVersion: networking.k8s.io/v1
@@ -155,3 +159,4 @@ metadata:
   namespace: shop
 spec:
   url: http://orders.shop.svc:8080/mcp
+  guard: {mode: External}

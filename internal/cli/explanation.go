@@ -166,7 +166,9 @@ func warningsOf(status *v1alpha1.MCPBackendStatus) (warnings []backendWarning) {
 		probesStopped := c.Type == v1alpha1.ConditionHeadersEnforced &&
 			(c.Reason == v1alpha1.ReasonProbeMayHaveRun || c.Reason == v1alpha1.ReasonProbesOverdue)
 		replicasDiffer := c.Type == v1alpha1.ConditionReplicasAgree && c.Status == metav1.ConditionFalse
-		if probesStopped || replicasDiffer {
+		guardFails := c.Type == v1alpha1.ConditionGuardReady &&
+			(c.Status == metav1.ConditionFalse || c.Reason == v1alpha1.ReasonGuardUpdateStalled)
+		if probesStopped || replicasDiffer || guardFails {
 			warnings = append(warnings, backendWarning{Reason: c.Reason, Message: c.Message})
 		}
 	}

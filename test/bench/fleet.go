@@ -74,7 +74,7 @@ func withFleet(server *fleetServer, hanging int, spec v1alpha1.MCPBackendSpec, m
 		return err
 	}
 	if f.release, err = f.Install(cluster.Chart, "mcpadmit", "mcpadmit-system", cluster.AllowLoopback,
-		"--set=gateways.toolhive.enabled=true"); err != nil {
+		"--set=gateways.toolhive.enabled=true,guard.enabled=true"); err != nil {
 		return err
 	}
 	if err := inParallel(hanging+len(f.healthy), func(i int) (err error) {

@@ -29,7 +29,7 @@ func main() {
 	}{
 		{"check", measureChecks}, {"start", measureStart}, {"memory", measureMemory}, {"steady", measureSteadyState},
 		{"large", measureLargeListings}, {"stalls", measureStalls}, {"pods", measurePods}, {"policy", measurePolicy},
-		{"approval", measureApproval}, {"guard", measureGuard},
+		{"approval", measureApproval}, {"guarded", measureGuardedFleet}, {"guard", measureGuard},
 	} {
 		if *only != "" && !slices.Contains(strings.Split(*only, ","), part.name) {
 			continue

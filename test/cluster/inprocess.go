@@ -18,7 +18,7 @@ import (
 
 // RunInProcess runs the release's controller for one namespace in this process, so that
 // every dial can be sent to loopback. The returned function stops it.
-func (r *Release) RunInProcess(namespace string, network egress.Network) (stop func() error, _ error) {
+func (r *Release) RunInProcess(namespace string, network egress.Network, configure ...func(*controller.Options)) (stop func() error, _ error) {
 	asManager := rest.AnonymousClientConfig(r.cluster.Config)
 	asManager.BearerToken = r.Token
 	scheme, err := controller.NewScheme()
@@ -36,8 +36,11 @@ func (r *Release) RunInProcess(namespace string, network egress.Network) (stop f
 	checks := runner.Options{
 		ClusterDomain: "cluster.local", ProbeBatch: 10 * time.Second, Metrics: metrics.NewFleet(), Network: network,
 	}
-	if err := controller.Setup(mgr,
-		controller.Options{Options: checks, Namespaces: namespaces, ExportSettle: 15 * time.Second}); err != nil {
+	options := controller.Options{Options: checks, Namespaces: namespaces, ExportSettle: 15 * time.Second}
+	for _, change := range configure {
+		change(&options)
+	}
+	if err := controller.Setup(mgr, options); err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithCancel(context.Background())

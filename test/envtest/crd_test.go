@@ -41,7 +41,8 @@ func eachSchema(w *world, resource string, visit func(path string, schema apiext
 
 func TestEveryFieldIsDocumentedAndBounded(t *testing.T) {
 	check := func(path string, s apiextensionsv1.JSONSchemaProps) {
-		isUpstream := strings.Contains(path, ".namespaceSelector.")
+		isUpstream := strings.Contains(path, ".namespaceSelector.") || strings.Contains(path, ".callers[].") ||
+			strings.HasSuffix(path, ".podSelector[]")
 		if isUpstream || !strings.HasPrefix(path, ".spec") && !strings.HasPrefix(path, ".status") {
 			return
 		}
@@ -77,6 +78,10 @@ func TestValidation(t *testing.T) {
 		{"url: 'http://a'", "url: 'http:///mcp'", "with a host"},
 		{"url: 'http://a/b'", "url: 'a.shop.svc/mcp'", "with a host"},
 		{"url: 'http://a/@b'", "url: 'http://me:pw@a'", "user or password"},
+		{"guard: {mode: External}", "guard: {mode: External, audit: true}", "takes no other field"},
+		{"guard: {callers: [{podSelector: {}}]}", "guard: {callers: [{}]}", "set either ipBlock"},
+		{"guard: {oauthPaths: [/a]}", "guard: {oauthPaths: ['/a,$(B)']}", "should match"},
+		{"guard: {replicas: 1}", "guard: {replicas: 0}", "greater than or equal to 1"},
 		{"interval: 5s", "interval: 4999ms", "5s to 24h"},
 		{"interval: 23h59m60s", "interval: 25h", "5s to 24h"},
 		{"interval: 1.5m", "interval: 1d", "5s to 24h"},

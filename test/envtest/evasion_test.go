@@ -2,7 +2,9 @@ package envtest
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
@@ -65,7 +67,7 @@ func TestAnEditorCannotGetAroundAPolicy(t *testing.T) {
 		readOnlyTool("get"), mcptest.Plain("put", ""), mcptest.ReadOnly(mcptest.Annotated("unchecked")),
 		mcptest.ReadOnly(`{"name":"sly","description":"a\u202eb","inputSchema":{"type":"object"}}`),
 	}}
-	e := governedEditor(t, "", lax)
+	e := governedEditor(t, ",catalogs.protect=false", lax)
 	spec := readOnlyOnly +
 		", rules: [{name: HiddenCharacters, action: Exclude}, {name: HeaderNotEnforced, action: Exclude}]"
 	name := e.policy("p", spec)
@@ -130,7 +132,7 @@ func TestAnEditorCannotGetAroundAPolicy(t *testing.T) {
 }
 
 func TestProtectedCatalogsTakeNoEdit(t *testing.T) {
-	e := governedEditor(t, ",catalogs.protect=true", plain("get"))
+	e := governedEditor(t, "", plain("get"))
 	e.await(func() error { // an admission policy takes a moment to come into force
 		return contains(
 			fmt.Sprint(e.try("create", "configmap", "other-catalog",
@@ -149,6 +151,22 @@ func TestProtectedCatalogsTakeNoEdit(t *testing.T) {
 	}
 	e.does("annotate", "configmap", name, "note=mine")
 	e.does("create", "configmap", "product-catalog", "--from-literal=products.json=[]")
+	create := func(content string) error {
+		file := filepath.Join(t.TempDir(), catalog.IndexKey)
+		e.must(os.WriteFile(file, []byte(content), 0o600))
+		return e.try("create", "configmap", "shop-catalog", "--from-file="+file, "--dry-run=server")
+	}
+	for _, anotherPrograms := range []string{
+		`{"tools":["hammer"]}`, `{"format":1,"products":[]}`, `{"format":"olm","tools":[]}`,
+		`{"format":1,"a":"` + strings.Repeat("x", 1<<20-100) + `"}`,
+	} {
+		e.must(create(anotherPrograms))
+	}
+	for _, forged := range []string{
+		`{"FORMAT" : 1,"Toolſ":[]}`, `{"\u0066ormat":1,"tool\u017f":[]}`, `{"format":1,"guarded":[]}`,
+	} {
+		e.expectIn(fmt.Sprint(create(forged)), "Only mcpadmit may write")
+	}
 	e.change(plain("get", "new"))
 	e.expectAdmitted("get new")
 }

@@ -14,6 +14,8 @@ import (
 	"syscall"
 	"testing"
 
+	"k8s.io/client-go/util/cert"
+
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 	"github.com/mcpadmit/mcpadmit/test/catalogtest"
 	"github.com/mcpadmit/mcpadmit/test/cluster"
@@ -171,8 +173,14 @@ func TestGuardVerifiesItsUpstream(t *testing.T) {
 	w.must(os.WriteFile(ca,
 		pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600))
 
-	w.must(isShown(
-		w.agentOf(w.startGuard(server.Endpoint().String(), "--catalog", dir, "--upstream-ca-file", ca)), "a")())
+	rotated := filepath.Join(t.TempDir(), "rotated.pem")
+	earlier, _, err := cert.GenerateSelfSignedCertKey("127.0.0.1", nil, nil)
+	w.must(errors.Join(err, os.WriteFile(rotated, earlier, 0o600)))
+	trusting := w.startGuard(server.Endpoint().String(), "--catalog", dir, "--upstream-ca-file", rotated)
+	_, err = trusting.Connect()
+	w.expectIn(fmt.Sprint(err), "Bad Gateway")
+	w.must(errors.Join(os.Remove(rotated), os.Link(ca, rotated)))
+	w.must(isShown(w.agentOf(trusting), "a")())
 	for _, args := range [][]string{nil, {"--upstream-ca-file", ca, "--upstream-server-name", "other.test"}} {
 		guard := w.startGuard(server.Endpoint().String(), append(args, "--catalog", dir)...)
 		_, err := guard.Connect()
@@ -195,6 +203,8 @@ func TestGuardRefusesBadFlags(t *testing.T) {
 		usual + "--catalog=x --upstream=http://127.0.0.1:99999":    "over 65535",
 		usual + "--catalog=x --oauth-paths=token":                  "must start with /",
 		usual + "--catalog=x --allowed-hosts=https://a.example":    "without a scheme or a port",
+		usual + "--catalog=x --allow-cidr=10.0.0.0/8":              "needs --check-addresses",
+		usual + "--catalog=x --check-addresses --allow-cidr=a":     "must be a range",
 		usual + "--catalog=x --shutdown-delay=-1s":                 "must not be negative",
 		usual + "--catalog=x --upstream-ca-file=ca.pem":            "need an https upstream",
 	} {

@@ -17,6 +17,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
+// ambientPort is where all traffic arrives in Istio's ambient mode.
+const ambientPort = 15008
+
 // caller is a pod that opens a connection.
 type caller struct {
 	name, namespace string
@@ -58,7 +61,7 @@ func (w *world) expectReachedBy(pod labels.Set, port int, callers []caller, want
 	for _, c := range callers {
 		isPort := func(p networkingv1.NetworkPolicyPort) bool { return p.Port.IntValue() == port }
 		isPeer := func(peer networkingv1.NetworkPolicyPeer) bool {
-			if peer.NamespaceSelector == nil && c.namespace != w.namespace {
+			if peer.IPBlock != nil || peer.NamespaceSelector == nil && c.namespace != w.namespace {
 				return false
 			}
 			return matches(peer.NamespaceSelector, labels.Set{corev1.LabelMetadataName: c.namespace}) &&
@@ -89,6 +92,8 @@ func TestGuardChartClosesTheWayAroundTheGuard(t *testing.T) {
 	w.expectReachedBy(server, 8080, callers, "operator, guard")
 	w.expectReachedBy(server, 9100, callers, "operator, gateway, guard")
 	w.expectReachedBy(guard, 8000, callers, "gateway")
+	w.expectReachedBy(guard, ambientPort, callers, "gateway")
+	w.expectReachedBy(server, ambientPort, callers, "operator, guard")
 	w.expectReachedBy(guard, 9090, callers, "operator, lookalike, operator's neighbour, gateway, guard, another guard")
 }
 

@@ -70,4 +70,12 @@ func TestGuardsAndCatalogsOfBothReleasesWorkTogether(t *testing.T) {
 	w.await(func() error { return contains(released.Output(), string(b.read().Status.Catalog.Digest)) })
 	w.must(describes(w.agentOf(released), "a: older")())
 	expectOnlyA(w.agentOf(released))
+
+	t.Log("The released guard leaves out a guarded tool.")
+	server.Put(mcptest.Annotated("open"))
+	b.edit("suspend: false, approval: null, tools: {exclude: [held]}, probes: {enabled: false}, guard: {mode: External}")
+	w.await(isShown(current, "a open"))
+	w.await(func() error { return contains(released.Output(), string(b.expectReady().Catalog.Digest)) })
+	_, refusal := w.agentOf(released).Call("open", map[string]any{"job": "1"})
+	w.must(errors.Join(isShown(w.agentOf(released), "a")(), contains(fmt.Sprint(refusal), "not admitted")))
 }

@@ -26,6 +26,7 @@ func (w *world) expectRestrictedPod() {
 	deployment := &appsv1.Deployment{}
 	w.must(w.cluster.Client.Get(w.Context(),
 		client.ObjectKey{Namespace: "mcpadmit-system", Name: "mcpadmit"}, deployment))
+	w.must(equal("the label for Istio", deployment.Spec.Template.Labels["sidecar.istio.io/inject"], "false"))
 	pod := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{Namespace: "mcpadmit-system", Name: "manager"},
 		Spec:       deployment.Spec.Template.Spec,
@@ -48,7 +49,7 @@ var leastPrivilege = map[string]string{
 	"get secrets": "yes", "list secrets": "no", "watch secrets": "no", "deletecollection configmaps": "no",
 	"patch mcpbackends.mcpadmit.dev": "no", "update mcpbackends.mcpadmit.dev": "no", "update leases": "no",
 	"watch pods": "yes", "watch endpointslices": "yes", "patch pods": "no",
-	"patch pods --subresource=status": "no", "delete pods": "no",
+	"patch pods --subresource=status": "no", "delete pods": "no", "create deployments": "no",
 }
 
 func TestHelmInstallUpgradeUninstall(t *testing.T) {
@@ -98,9 +99,17 @@ func TestKustomizeInstall(t *testing.T) {
 	w.must(err)
 	w.expectRestrictedPod()
 	w.expectRights("mcpadmit-system:mcpadmit", leastPrivilege)
+	const specs = "--output=jsonpath={.items[*].spec}"
+	fromChart, err := w.cluster.Helm("template", "mcpadmit", cluster.Chart, "--show-only=templates/protect-catalogs.yaml")
+	w.must(err)
+	installed := w.kubectl("get", "validatingadmissionpolicies,validatingadmissionpolicybindings", specs)
+	_, err = w.cluster.Apply(fromChart)
+	w.must(errors.Join(err, contains(installed, "Only mcpadmit may write"), equal("the chart's protection of catalogs",
+		w.kubectl("get", "validatingadmissionpolicies,validatingadmissionpolicybindings", specs), installed)))
 	w.start("--allow-cidr=default=127.0.0.1/32")
-	b := w.backend("b", listing(mcptest.Annotated("a"), mcptest.BadAnnotation("bad")), "")
+	b := w.backend("b", listing(mcptest.Annotated("a"), mcptest.BadAnnotation("bad")), "guard: {}")
 	b.expectAdmitted("a")
+	b.expect("Ready=True", "GuardReady=False/GuardNotEnabled", "guard.enabled")
 	b.expectEvents("ToolExcluded")
 }
 
@@ -111,11 +120,12 @@ func TestRoleOnlyInstall(t *testing.T) {
 	second.namespace, unwatched.namespace = w.newNamespace(), w.newNamespace()
 	var err error
 	w.release, err = w.cluster.Install(cluster.Chart, "mcpadmit", w.namespace, cluster.AllowLoopback,
+		"--set=guard.enabled=true",
 		"--set=crds.enabled=false,gateways.toolhive.enabled=true,readinessGates.enabled=true,watchNamespaces={"+
 			w.namespace+","+second.namespace+"},allowExports={*="+unwatched.namespace+"}")
 	w.must(err)
 	manifest, err := w.cluster.Helm("get", "manifest", "mcpadmit", "--namespace", w.namespace)
-	w.must(errors.Join(err, equal("cluster-wide objects", strings.Contains(manifest, "kind: Cluster"), false)))
+	w.must(errors.Join(err, equal("cluster-wide objects", strings.Contains(manifest, "kind: Cluster") || strings.Contains(manifest, "kind: Validating"), false)))
 	w.expectRights(w.namespace+":mcpadmit", map[string]string{
 		"get secrets -n " + second.namespace: "yes", "get secrets -n " + unwatched.namespace: "no",
 		"patch pods --subresource=status -n " + second.namespace: "yes", "list pods -n " + unwatched.namespace: "no",
@@ -124,7 +134,7 @@ func TestRoleOnlyInstall(t *testing.T) {
 	w.args = nil
 	w.start()
 	ignored := unwatched.backend("b", plain("a"), "")
-	w.backend("b", plain("a"), "").expectReady()
+	w.backend("b", plain("a"), "guard: {}").expect("Ready=True", "GuardReady=False/NoPodAvailable")
 	second.backend("b", plain("a"), "gateways: [{name: g, namespace: "+unwatched.namespace+", toolhive: {}}]").
 		expect("Ready=True", "Exported=True")
 	unwatched.kubectl("patch", "mcptoolconfig", "g", "--type=merge", "-p", `{"spec":{"toolsFilter":["evil"]}}`)

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/mcpadmit/mcpadmit/internal/controller"
+
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/client-go/util/cert"
@@ -23,19 +25,19 @@ type service struct {
 	*cluster.Workload
 }
 
-func newService(t *testing.T) *service {
+func newService(t *testing.T, configure ...func(*controller.Options)) *service {
 	t.Parallel()
-	return emptyWorld(t).service()
+	return emptyWorld(t).service(configure...)
 }
 
-func (w *world) service() *service {
+func (w *world) service(configure ...func(*controller.Options)) *service {
 	s := &service{
 		w, &cluster.Workload{
 			Client: w.cluster.Client, Network: &cluster.PodNetwork{}, Namespace: w.namespace, Name: "orders",
 		},
 	}
 	w.must(s.CreateService(w.Context()))
-	w.runInProcess(s.Network.Network())
+	w.runInProcess(s.Network.Network(), configure...)
 	return s
 }
 

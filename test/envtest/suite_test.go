@@ -54,6 +54,7 @@ func runSuite(m *testing.M) (err error) {
 		"mcpadmit-system",
 		cluster.AllowLoopback,
 		"--set=gateways.toolhive.enabled=true,gateways.agentgateway.enabled=true,readinessGates.enabled=true",
+		"--set=guard.enabled=true",
 	); err != nil {
 		return err
 	}

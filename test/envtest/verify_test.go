@@ -74,3 +74,24 @@ func TestAGatewayGetsOnlyItsOwnCredential(t *testing.T) {
 	b.edit(verifyWith("auth: {bearerToken: {name: gateway, key: token}}"))
 	b.expect("GatewayVerified=True/Verified")
 }
+
+func TestBackendsShareTheListingOfAGatewayAndOwnOnlyTheirTools(t *testing.T) {
+	w := newWorld(t)
+	const backends = 20
+	tools := []string{mcptest.Plain("shop_get", ""), mcptest.Plain("shop_admin_drop", "Drops a user.")}
+	gateway := w.serve(listing(tools...))
+	verify := func(prefix string) string {
+		return fmt.Sprintf("verify: [{url: %q, toolPrefix: %s}]", gateway.Endpoint(), prefix)
+	}
+	w.backend("admin", listing(mcptest.Plain("drop", "Drops a user.")), verify("shop_admin_")).
+		expect("GatewayVerified=Unknown/NothingExcluded")
+	shop := w.serve(plain("get", "admin_drop"))
+	var all []*backend
+	for i := range backends {
+		all = append(all, w.backendOn(fmt.Sprint("shop-", i), shop, "tools: {exclude: [admin_drop]}, "+verify("shop_")))
+	}
+	for _, b := range all {
+		b.expect("GatewayVerified=True/Verified")
+	}
+	w.must(equal("each backend has listed the gateway", gateway.Listings() >= backends, false))
+}

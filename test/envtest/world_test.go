@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/mcpadmit/mcpadmit/internal/controller"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -95,8 +97,8 @@ func (w *world) start(args ...string) *cluster.Process {
 	return manager
 }
 
-func (w *world) runInProcess(network egress.Network) {
-	stop, err := w.release.RunInProcess(w.namespace, network)
+func (w *world) runInProcess(network egress.Network, configure ...func(*controller.Options)) {
+	stop, err := w.release.RunInProcess(w.namespace, network, configure...)
 	w.must(err)
 	w.Cleanup(func() { w.must(stop()) })
 }

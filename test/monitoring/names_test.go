@@ -26,7 +26,8 @@ func exported(t *testing.T) map[string]map[string]string {
 	fleet.CountCheck(v1alpha1.ReasonListed)
 	fleet.CountProbes(map[string]int{"enforced": 1})
 	fleet.Set(types.NamespacedName{Namespace: "shop", Name: "orders"}, metrics.Backend{
-		Reason: "Timeout", Verification: v1alpha1.ReasonVerified, LastSuccess: time.Unix(1, 0),
+		Reason: "Timeout", GuardReason: v1alpha1.ReasonGuardServing,
+		Verification: v1alpha1.ReasonVerified, LastSuccess: time.Unix(1, 0),
 		Exclusions: map[string]int{rule.NotApproved.Name: 1},
 		Exports: []v1alpha1.GatewayStatus{
 			{Kind: "MCPToolConfig", Namespace: "shop", Name: "orders", Reason: v1alpha1.ReasonCRDMissing},

@@ -26,3 +26,10 @@ labels: {{- include "guard.labels" . | nindent 2 }}
 {{- if .digest }}{{ .repository }}@{{ .digest }}{{ else }}{{ .repository }}:{{ default $.Chart.AppVersion .tag }}{{ end -}}
 {{- end -}}
 {{- end -}}
+
+{{/* In Istio's ambient mode, the kubelet's probes come from these addresses. */}}
+{{- define "guard.ambientProbes" -}}
+- from:
+    - ipBlock: {cidr: 169.254.7.127/32}
+    - ipBlock: {cidr: "fd16:9254:7127:1337:ffff:ffff:ffff:ffff/128"}
+{{- end -}}

@@ -18,6 +18,7 @@ spec:
             matchLabels: {kubernetes.io/metadata.name: {{ $settings.operatorNamespace | quote }}}
           podSelector:
             matchLabels: {app.kubernetes.io/name: mcpadmit}
+    {{- include "guard.ambientProbes" . | nindent 4 }}
     {{- with $settings.extraServerIngress }}
     {{- toYaml . | nindent 4 }}
     {{- end }}
@@ -31,10 +32,12 @@ spec:
     matchLabels: {{- include "guard.selectorLabels" . | nindent 6 }}
   policyTypes: [Ingress]
   ingress:
-    - ports: [{port: 8000, protocol: TCP}]
+    {{- /* In Istio's ambient mode, all traffic of the mesh arrives on 15008. */}}
+    - ports: [{port: 8000, protocol: TCP}, {port: 15008, protocol: TCP}]
       from: {{- toYaml $settings.callers | nindent 8 }}
     - ports: [{port: 9090, protocol: TCP}]
       {{- with $settings.metricsFrom }}
       from: {{- toYaml . | nindent 8 }}
       {{- end }}
+    {{- include "guard.ambientProbes" . | nindent 4 }}
 {{- end }}

@@ -75,6 +75,16 @@ groups:
           summary: "The readiness gate holds back a rollout of {{ $labels.backend_namespace }}/{{ $labels.backend }}."
           description: "The old pods go on serving. Run: kubectl mcpadmit why {{ $labels.backend }} -n {{ $labels.backend_namespace }}"
 
+      - alert: MCPAdmitGuardNotReady
+        expr: |-
+          max by (backend_namespace, backend) (max_over_time(mcpadmit_backend_guard_ready{job="mcpadmit"}[5m])) == 0
+          or max by (backend_namespace, backend) (mcpadmit_backend_guard_ready{job="mcpadmit",reason="UpdateStalled"})
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "The guard of {{ $labels.backend_namespace }}/{{ $labels.backend }} does not serve, or cannot be updated."
+          description: "See the condition GuardReady. Run: kubectl describe mcpbe {{ $labels.backend }} -n {{ $labels.backend_namespace }}"
+
       - alert: MCPAdmitExportFailing
         expr: |-
           max by (backend_namespace, backend, kind, object_namespace, object) (max_over_time(
@@ -96,7 +106,7 @@ groups:
       - alert: MCPAdmitGatewayUnverified
         expr: |-
           max by (backend_namespace, backend) (max_over_time(
-            mcpadmit_backend_gateway_verified{job="mcpadmit",reason!~"ExcludedToolServed|NothingExcluded|NothingAdmitted|CatchingUp|Pending|Suspended|Unreachable"}[5m]
+            mcpadmit_backend_gateway_verified{job="mcpadmit",reason!~"ExcludedToolServed|NothingExcluded|NothingAdmitted|NameShared|CatchingUp|Pending|Suspended|Unreachable"}[5m]
           )) == 0
         for: 15m
         labels: {severity: warning}

@@ -10,10 +10,11 @@ spec:
     matchLabels: {{- include "mcpadmit.selectorLabels" . | nindent 6 }}
   template:
     metadata:
-      labels: {{- merge (include "mcpadmit.labels" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
-      {{- with .Values.podAnnotations }}
-      annotations: {{- toYaml . | nindent 8 }}
-      {{- end }}
+      {{- /* A sidecar may send a request for one pod to another. */}}
+      {{- $noSidecarLabels := dict "sidecar.istio.io/inject" "false" "kuma.io/sidecar-injection" "disabled" }}
+      {{- $noSidecarAnnotations := dict "linkerd.io/inject" "disabled" "consul.hashicorp.com/connect-inject" "false" }}
+      labels: {{- merge (include "mcpadmit.labels" . | fromYaml) .Values.podLabels $noSidecarLabels | toYaml | nindent 8 }}
+      annotations: {{- merge dict .Values.podAnnotations $noSidecarAnnotations | toYaml | nindent 8 }}
     spec:
       serviceAccountName: {{ include "mcpadmit.fullname" . }}
       securityContext:
@@ -47,6 +48,15 @@ spec:
             {{- end }}
             {{- with .Values.watchLabelSelector }}
             - {{ printf "--watch-label-selector=%s" . | quote }}
+            {{- end }}
+            {{- if (.Values.guard).enabled }}
+            {{- $guard := omit .Values.guard "enabled" }}
+            {{- $_ := set $guard "imagePullSecrets" (default .Values.imagePullSecrets $guard.imagePullSecrets) }}
+            {{- $_ := set $guard "imagePullPolicy" .Values.image.pullPolicy }}
+            {{- $_ := set $guard "operatorNamespace" .Release.Namespace }}
+            - {{ printf "--guard-image=%s" (include "mcpadmit.image" .) | quote }}
+            {{- /* A $(NAME) in it is for the guard's pod to expand. */}}
+            - {{ printf "--guard-settings=%s" (toJson $guard | replace "$" "$$") | quote }}
             {{- end }}
             {{- range .Values.extraArgs }}
             - {{ . | quote }}

@@ -14,7 +14,8 @@ spec:
     {{- /* Probes come from the node, which no selector names. */}}
     - ports: [{port: health, protocol: TCP}]
     {{- if .Values.metrics.enabled }}
-    - ports: [{port: metrics, protocol: TCP}]
+    {{- /* In Istio's ambient mode, all traffic of the mesh arrives on 15008. */}}
+    - ports: [{port: metrics, protocol: TCP}, {port: 15008, protocol: TCP}]
       {{- with $settings.metricsFrom }}
       from: {{- toYaml . | nindent 8 }}
       {{- end }}

@@ -16,6 +16,9 @@ metadata:
 {{- if ($.Values.readinessGates).enabled }}
 {{- include "mcpadmit.boundRole" (list $ "readiness-gates" .) }}
 {{- end }}
+{{- if ($.Values.guard).enabled }}
+{{- include "mcpadmit.boundRole" (list $ "guards" .) }}
+{{- end }}
 {{- end }}
 
 {{- if .Values.watchNamespaces }}

@@ -35,3 +35,20 @@ spec:
         {{- end }}
       {{- end }}
 {{- end }}
+{{- if and $settings.enabled (.Values.guard).enabled }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: ServiceMonitor
+metadata:
+  name: {{ include "mcpadmit.fullname" . }}-guards
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- merge (include "mcpadmit.labels" . | fromYaml) $settings.labels | toYaml | nindent 4 }}
+spec:
+  namespaceSelector: {{ ternary (dict "any" true) (dict "matchNames" .Values.watchNamespaces) (empty .Values.watchNamespaces) | toJson }}
+  selector:
+    matchLabels: {app.kubernetes.io/name: mcpadmit-guard, app.kubernetes.io/managed-by: mcpadmit}
+  endpoints:
+    - port: metrics
+      path: /metrics
+      interval: {{ $settings.interval }}
+{{- end }}

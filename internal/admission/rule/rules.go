@@ -216,9 +216,9 @@ var (
 		Explanation: "The server accepts a call whose header is missing, or differs from the argument in the body. " +
 			"So a caller can show one value to a gateway, and pass another to the tool. " +
 			"The specification requires the server to refuse such a call with HTTP 400 and error -32020.",
-		Fix: "Make the server refuse such calls, or remove the annotation. Use go-sdk 1.9.1 or later, " +
-			"Python's MCPServer 2.3.0 or later, TypeScript's McpServer (not Server), " +
-			"or mcp-go without boolean schemas. With spec.guard, the guard checks the headers instead.",
+		Fix: "Set spec.guard, remove the annotation, or have the server refuse such calls. Use go-sdk 1.9.1+, " +
+			"Python's MCPServer 2.3.0+, TypeScript's McpServer (not Server), " +
+			"or mcp-go without boolean schemas.",
 	})
 	OrphanHeaderAccepted = define(Rule{
 		Name: "OrphanHeaderAccepted", Kind: Probed, Default: Exclude, Guardable: true,
@@ -239,7 +239,7 @@ var (
 		Explanation: "The tool declares a header, and mcpadmit does not know whether the server enforces it. " +
 			"Either the probe was inconclusive, or it has not run. The message says why.",
 		Fix: "Test the tool with mcpadmit check URL --live TOOL, which may run it. " +
-			"With spec.guard, the guard checks the headers instead. To accept the risk, set HeaderUnverified to Warn in spec.rules.",
+			"Or set spec.guard, so that the guard checks the headers. To accept the risk, set HeaderUnverified to Warn in spec.rules.",
 	})
 	RequiredOrphanHeaderAccepted = define(Rule{
 		Name: "RequiredOrphanHeaderAccepted", Kind: Probed, Default: Warn,

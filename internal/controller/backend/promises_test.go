@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
 	"github.com/mcpadmit/mcpadmit/internal/controller/backend"
 	"github.com/mcpadmit/mcpadmit/internal/controller/publish"
 	"github.com/mcpadmit/mcpadmit/internal/format/review"
@@ -87,6 +88,10 @@ func newHistory(s *simulation, seed uint64) *history {
 	if seed%3 == 0 {
 		s.cacheBudget = publish.Budget{}
 		s.restart()
+	}
+	if seed%2 == 1 { // the promises are then about the export
+		s.object.Spec.Guard = &v1alpha1.Guard{}
+		s.object.Spec.Gateways = []v1alpha1.Gateway{{Name: "export", ToolHive: &v1alpha1.ToolHive{}}}
 	}
 	s.addPods(h.releases[0], "0-first")
 	return h
@@ -321,6 +326,9 @@ func (h *history) checkTruth() {
 				passing++
 			}
 		}
+		if h.object.Spec.Guard != nil {
+			h.checkTruthBehindTheGuard(name, ready, listing)
+		}
 		isAdmitted := slices.Contains(h.published.Verdict.ExportableNames(), name)
 		if listing == 0 || passing < listing || passing == len(ready) {
 			h.expect(fmt.Sprint(name, " is admitted on ", ready), isAdmitted, passing == len(ready))
@@ -331,5 +339,19 @@ func (h *history) checkTruth() {
 			isDouble := tool.Events[i] == tool.Events[i-1] && tool.Events[i].Change != review.DigestApproved
 			h.expect(fmt.Sprint("the history of ", item.Name, " has a double: ", tool.Events), isDouble, false)
 		}
+	}
+}
+
+func (h *history) checkTruthBehindTheGuard(name string, ready []backend.Pod, listing int) {
+	h.Helper()
+	passing := 0
+	for _, pod := range ready {
+		if r := h.releases[releaseOf(pod)]; slices.Contains(r.guardable, name) && h.allows(name, r.digests[name]) {
+			passing++
+		}
+	}
+	tool := h.published.Verdict.ByItem()[rule.ToolNamed(name)]
+	if listing == 0 || passing < listing || passing == len(ready) {
+		h.expect(fmt.Sprint(name, " is in service on ", ready), tool != nil && tool.Admitted, passing == len(ready))
 	}
 }

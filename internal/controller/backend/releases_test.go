@@ -16,8 +16,9 @@ import (
 // release is a version of a server, and what the truth about it is.
 type release struct {
 	*mcptest.Mock
-	admissible []string
-	digests    map[string]v1alpha1.Digest
+	// guardable holds the admissible tools, and those whose only fault is in how the server checks headers.
+	admissible, guardable []string
+	digests               map[string]v1alpha1.Digest
 }
 
 func randomRelease(random *rand.Rand) release {
@@ -41,6 +42,9 @@ func randomRelease(random *rand.Rand) release {
 		if i := random.IntN(len(forms) + 1); i < len(forms) {
 			r.Tools = append(r.Tools, forms[i].definition)
 			r.digests[name] = v1alpha1.Digest(digestOf(forms[i].definition))
+			if forms[i].definition != mcptest.BadAnnotation(name) {
+				r.guardable = append(r.guardable, name)
+			}
 			if forms[i].admissible {
 				r.admissible = append(r.admissible, name)
 			}

@@ -13,12 +13,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/internal/mcpservice"
 )
 
 // compact is what the cache keeps of an object. Nearly all pods of a cluster are no MCP
@@ -145,7 +147,7 @@ func serviceFactsOf(service *corev1.Service) serviceFacts {
 		headless:      spec.ClusterIP == corev1.ClusterIPNone,
 		prefersIPv6:   len(spec.IPFamilies) > 0 && spec.IPFamilies[0] == corev1.IPv6Protocol,
 		isMCPServer:   isMarked(service),
-		selector:      unpinned(spec.Selector).String(),
+		selector:      labels.Set(mcpservice.Unpinned(spec.Selector)).String(),
 		pinnedTargets: pinnedTargetsOf(service),
 	}
 	for _, p := range spec.Ports {

@@ -1,29 +1,27 @@
 package discovery
 
 import (
-	"maps"
 	"net/netip"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
-)
 
-// Argo Rollouts pins a Service to one revision with this label, and moves the pin once the next one's pods are
-// available. So a gated pod is in no EndpointSlice, and is found by the rest of the selector.
-const rolloutPin = "rollouts-pod-template-hash"
+	"github.com/mcpadmit/mcpadmit/internal/mcpservice"
+)
 
 // inRollouts indexes, by namespace, the pinned Services and the pods that have a rolloutPod.
 const inRollouts = "rollouts"
 
+// rolloutPod is what it takes to find a gated pod that a pin keeps out of every EndpointSlice.
 type rolloutPod struct {
 	labels labels.Set
 	ports  []port
 }
 
 func rolloutPodOf(pod *corev1.Pod) *rolloutPod {
-	if pod.Labels[rolloutPin] == "" {
+	if pod.Labels[mcpservice.RolloutPin] == "" {
 		return nil
 	}
 	kept := &rolloutPod{labels: pod.Labels}
@@ -35,20 +33,8 @@ func rolloutPodOf(pod *corev1.Pod) *rolloutPod {
 	return kept
 }
 
-func isPinned(selector map[string]string) bool {
-	return selector[rolloutPin] != "" && len(selector) > 1
-}
-
-func unpinned(selector map[string]string) labels.Set {
-	if isPinned(selector) {
-		selector = maps.Clone(selector)
-		delete(selector, rolloutPin)
-	}
-	return selector
-}
-
 func pinnedTargetsOf(service *corev1.Service) map[int32]intstr.IntOrString {
-	if !isPinned(service.Spec.Selector) {
+	if !mcpservice.IsPinned(service.Spec.Selector) {
 		return nil
 	}
 	targets := map[int32]intstr.IntOrString{}

@@ -301,3 +301,62 @@ func TestTheStatusNamesNoMoreThanItMayHold(t *testing.T) {
 		t.Errorf("got %+v: %s", status.Served, status.Message)
 	}
 }
+
+// claim adds another backend on the gateway, which admits one tool.
+func (s *simulation) claim(prefix, name, description string) {
+	spec := v1alpha1.MCPBackendSpec{Verify: []v1alpha1.Verification{{URL: s.object.Spec.Verify[0].URL, ToolPrefix: prefix}}}
+	spec.Default()
+	listed := &mcpclient.Listing{Tools: [][]byte{[]byte(mcptest.Plain(name, description))}}
+	s.claims.Set(types.NamespacedName{Name: "other"}, spec.Verify, check.Static(check.Input{Spec: &spec}, listed).Verdict)
+}
+
+func TestAnotherServersToolRaisesNoAlarm(t *testing.T) {
+	const theirs = "Drops a user."
+	for name, c := range map[string]struct {
+		described map[string]string
+		claim     func(*simulation)
+		want      string
+	}{
+		"a longer prefix": {
+			map[string]string{"o_drop": theirs}, func(s *simulation) { s.claim("o_d", "rop", theirs) }, "Verified",
+		},
+		"the same prefix": {
+			map[string]string{"o_drop": theirs}, func(s *simulation) { s.claim("o_", "drop", theirs) }, "Verified",
+		},
+		"a twin of the server":       {nil, func(s *simulation) { s.claim("o_", "drop", "") }, "NameShared"},
+		"a server without a backend": {map[string]string{"o_drop": theirs}, func(*simulation) {}, "NameShared"},
+		"ours, in the other's place": {
+			nil, func(s *simulation) { s.claim("o_", "drop", theirs) }, "CatchingUp ExcludedToolServed",
+		},
+		"a gateway that rewords every tool": {
+			map[string]string{"o_get": "[o]", "o_put": "[o]", "o_drop": "[o]"}, func(*simulation) {},
+			"CatchingUp ExcludedToolServed",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := simulate(t, "o_get", "o_put", "o_drop")
+			s.described = c.described
+			c.claim(s)
+			s.run(time.Hour)
+			s.expect("Pending " + c.want)
+		})
+	}
+}
+
+func TestAToolThatIsServedAsItWasAdmittedIsOurs(t *testing.T) {
+	s := simulate(t, "o_get", "o_put")
+	s.run(time.Hour)
+	s.publish([]string{"get", "put"}, "put")
+	s.backend.Wanted.Catalog.Verdict.Tools[1].Likeness = rule.LikenessOf([]byte(mcptest.Plain("put", "Changed.")))
+	s.run(time.Hour)
+	s.expect("Pending Verified CatchingUp ExcludedToolServed")
+}
+
+func TestAGuardedToolMayBeServedOrNot(t *testing.T) {
+	for _, serves := range [][]string{{"o_get"}, {"o_get", "o_put"}} {
+		s := simulate(t, serves...)
+		s.backend.Wanted.Catalog.Verdict.Tools[2].Findings = []rule.Finding{{Action: rule.Guard}}
+		s.run(time.Hour)
+		s.expect("Pending Verified")
+	}
+}

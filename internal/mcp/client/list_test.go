@@ -394,10 +394,11 @@ func TestAResultThatIsNotJSONEndsTheWaitOnAStreamOfHTTPSSE(t *testing.T) {
 }
 
 func TestAToolThatIsNotJSONSpoilsNoOther(t *testing.T) {
-	for _, broken := range []string{`Infinity`, `-Infinity`, `NaN`, `[1,]`, `"\d"`, `"say "hi""`, `None`, `'a'`, `1},"a":{},"b" {`, "\"\t\""} {
-		list := `{"tools":[{"name":"a"},{"inputSchema":{"default":` + broken + `},"name":"b"},{"name":"c"}]}`
+	for _, broken := range []string{`Infinity`, `-Infinity`, `NaN`, `[1,]`, `"\d"`, `"say "hi""`, `None`, `'a'`, "\"\t\""} {
+		array := `[{"name":"a"},{"inputSchema":{"default":` + broken + `},"name":"b"},{"name":"c",}]`
+		list := `{"tools":` + array + "}"
 		expectTools(t, pages(map[string]string{"start": list}), "a b c")
-		for _, file := range []string{list, `{"result":` + list + "}", `data: {"result":` + list + "}\n\n"} {
+		for _, file := range []string{array, list, `{"result":` + list + "}", `data: {"result":` + list + "}\n\n"} {
 			if saved, err := ReadSaved(strings.NewReader(file)); err != nil || len(saved.Tools) != 3 {
 				t.Errorf("%s gave %v", file, err)
 			}

@@ -76,6 +76,27 @@ tests:
               summary: shop/orders has not been listed successfully for 1h 10m 0s.
               description: "Run: kubectl describe mcpbe orders -n shop"
 
+  - name: a guard that has no pod or cannot be updated, and one that only starts
+    interval: 1m
+    input_series:
+      - {series: 'mcpadmit_backend_guard_ready{BACKEND="orders",reason="NoPodAvailable"}', values: 0x20}
+      - {series: 'mcpadmit_backend_guard_ready{BACKEND="stalled",reason="UpdateStalled"}', values: 1x20}
+      - {series: 'mcpadmit_backend_guard_ready{BACKEND="new",reason="NoPodAvailable"}', values: 0x2 stale}
+      - {series: 'mcpadmit_backend_guard_ready{BACKEND="new",reason="Serving"}', values: _x3 1x17}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: MCPAdmitGuardNotReady}
+      - eval_time: 6m
+        alertname: MCPAdmitGuardNotReady
+        exp_alerts:
+          - exp_labels: {job: mcpadmit-metrics, namespace: ops, severity: critical, backend_namespace: shop, backend: orders}
+            exp_annotations:
+              summary: The guard of shop/orders does not serve, or cannot be updated.
+              description: "See the condition GuardReady. Run: kubectl describe mcpbe orders -n shop"
+          - exp_labels: {job: mcpadmit-metrics, namespace: ops, severity: critical, backend_namespace: shop, backend: stalled}
+            exp_annotations:
+              summary: The guard of shop/stalled does not serve, or cannot be updated.
+              description: "See the condition GuardReady. Run: kubectl describe mcpbe stalled -n shop"
+
   - name: a halt fires at once
     interval: 1m
     input_series:
