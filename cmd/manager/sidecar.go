@@ -37,7 +37,10 @@ func ownSidecar(live client.Reader) (string, error) {
 	}
 	for _, pod := range pods.Items {
 		for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
-			if slices.ContainsFunc(meshSidecars, func(start string) bool { return strings.HasPrefix(container.Name, start) }) {
+			if slices.ContainsFunc(
+				meshSidecars,
+				func(start string) bool { return strings.HasPrefix(container.Name, start) },
+			) {
 				return container.Name, nil
 			}
 		}

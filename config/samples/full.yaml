@@ -42,6 +42,8 @@ spec:
   approval:
     required: true
     digests: {} # kubectl mcpadmit approve billing -n shop --all -f full.yaml
+  guard:
+    mode: External # a guard that the operator runs cannot use a client certificate
   gateways:
   - name: billing-admitted
     toolhive: {}

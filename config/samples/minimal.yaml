@@ -5,3 +5,4 @@ metadata:
   namespace: shop
 spec:
   url: http://orders.shop.svc:8080/mcp
+  guard: {}

@@ -46,7 +46,8 @@ func run(keep bool) (err error) {
 	}
 
 	heading("Installing the chart with Helm, and running the manager under its ServiceAccount")
-	release, err := c.Install(cluster.Chart, "mcpadmit", "mcpadmit-system", cluster.AllowLoopback)
+	release, err := c.Install(cluster.Chart, "mcpadmit", "mcpadmit-system", cluster.AllowLoopback,
+		"--set=guard.enabled=true")
 	if err != nil {
 		return err
 	}

@@ -14,6 +14,7 @@ const introduction = `<!-- Generated from internal/admission/rule by "make gener
 
 A rule excludes where a gateway that reads only headers cannot protect itself, and warns where it can.
 [spec.rules](resource.md#policy) changes the action of any rule that is not locked.
+With spec.guard, three rules leave a tool [guarded](guard.md#guarded-tools) by default, and do not exclude it.
 
 - **static** rules read a tool's definition. They also run on a saved list.
 - **probed** rules come from [the probe](probe.md).

@@ -34,7 +34,12 @@ func renderCommand() *cobra.Command {
 	o := &renderOptions{cluster: onCluster(cmd)}
 	cmd.Flags().StringVarP(&o.file, "filename", "f", "",
 		"preview the guard and the gateways of this `manifest`, without the tools that it would exclude")
-	cmd.Flags().StringVar(&o.guardImage, "guard-image", "mcpadmit", "the guard's `image`, as the operator's flag gives it")
+	cmd.Flags().StringVar(
+		&o.guardImage,
+		"guard-image",
+		"mcpadmit",
+		"the guard's `image`, as the operator's flag gives it",
+	)
 	cmd.Flags().StringVar(&o.guardSettings, "guard-settings", "",
 		"the guard's resources and scheduling, as `JSON` like the operator's flag (default the chart's defaults)")
 	cmd.RunE = o.run

@@ -27,7 +27,8 @@ func TestANameThatComesToLeadToARefusedAddressIsNotDialled(t *testing.T) {
 		g := newGuarded(t, careless, func(o *Options) {
 			o.Upstream = &url.URL{Scheme: "http", Host: "mcp.example"}
 			o.Network = egress.Network{
-				Resolver: address, Policy: &egress.Policy{Grants: []egress.Grant{{Prefix: netip.MustParsePrefix("10.1.0.0/16")}}},
+				Resolver: address,
+				Policy:   &egress.Policy{Grants: []egress.Grant{{Prefix: netip.MustParsePrefix("10.1.0.0/16")}}},
 				Dial: func(ctx context.Context, network, _ string) (net.Conn, error) {
 					wasDialled.Store(true)
 					return new(net.Dialer).DialContext(ctx, network, server.Endpoint().Host)

@@ -20,7 +20,8 @@ func measureGuardedFleet() error {
 		isDone := func(backend *v1alpha1.MCPBackend) bool {
 			written := meta.FindStatusCondition(backend.Status.Conditions, v1alpha1.ConditionGuardReady)
 			// Without a kubelet, no pod ever runs.
-			return isReady(backend) && (guard == nil || written != nil && written.Reason == v1alpha1.ReasonGuardUnavailable)
+			return isReady(backend) &&
+				(guard == nil || written != nil && written.Reason == v1alpha1.ReasonGuardUnavailable)
 		}
 		err := withFleet(newFleetServer(realisticLists(backends), false), 0, spec, func(f *fleet) error {
 			took, err := f.timeUntil(isDone, f.startManager)
@@ -40,6 +41,10 @@ func measureGuardedFleet() error {
 			return err
 		}
 	}
-	report("The start of 200 backends with spec.guard, until all objects are written", figures[0], "without the field: "+figures[1])
+	report(
+		"The start of 200 backends with spec.guard, until all objects are written",
+		figures[0],
+		"without the field: "+figures[1],
+	)
 	return nil
 }

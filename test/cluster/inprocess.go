@@ -18,7 +18,11 @@ import (
 
 // RunInProcess runs the release's controller for one namespace in this process, so that
 // every dial can be sent to loopback. The returned function stops it.
-func (r *Release) RunInProcess(namespace string, network egress.Network, configure ...func(*controller.Options)) (stop func() error, _ error) {
+func (r *Release) RunInProcess(
+	namespace string,
+	network egress.Network,
+	configure ...func(*controller.Options),
+) (stop func() error, _ error) {
 	asManager := rest.AnonymousClientConfig(r.cluster.Config)
 	asManager.BearerToken = r.Token
 	scheme, err := controller.NewScheme()

@@ -149,7 +149,7 @@ func install() error {
 	cleanUp.add("helm", "uninstall", release, "-n", release, "--ignore-not-found")
 	_, err = run("", "helm", "install", release, root+"charts/mcpadmit", "-n", release, "--wait", "--timeout=10m",
 		"--set=image.repository="+registry+"/mcpadmit,image.tag="+runID,
-		"--set=readinessGates.enabled=true,gateways.toolhive.enabled=true",
+		"--set=guard.enabled=true,readinessGates.enabled=true,gateways.toolhive.enabled=true",
 		fmt.Sprint("--set=crds.enabled=", ownsCRD), "--set-string=watchLabelSelector="+runLabel+"="+runID,
 		"--set=allowCIDRs={"+namespaceOf("sessions")+"="+sessionsAddress+"}")
 	return err

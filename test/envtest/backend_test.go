@@ -174,7 +174,7 @@ func checkInvariants(current *v1alpha1.MCPBackend) error {
 		equal("Stalled beside Ready or Reconciling", is("Stalled") && (is("Ready") || is("Reconciling")), false),
 		equal("Ready without a listing or a catalog", is("Ready") && !isSuspended &&
 			(!is("Reachable") || s.Catalog == nil), false),
-		equal("counts add up", s.Tools == nil || s.Tools.Listed == s.Tools.Admitted+s.Tools.Excluded, true),
+		equal("counts add up", s.Tools == nil || s.Tools.Listed == s.Tools.InService()+s.Tools.Excluded, true),
 		equal("exclusions are listed", s.Tools == nil || len(s.ExcludedTools) == min(int(s.Tools.Excluded), 100), true),
 	)
 	if broken != nil {

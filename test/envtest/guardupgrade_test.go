@@ -73,7 +73,9 @@ func TestGuardsAndCatalogsOfBothReleasesWorkTogether(t *testing.T) {
 
 	t.Log("The released guard leaves out a guarded tool.")
 	server.Put(mcptest.Annotated("open"))
-	b.edit("suspend: false, approval: null, tools: {exclude: [held]}, probes: {enabled: false}, guard: {mode: External}")
+	b.edit(
+		"suspend: false, approval: null, tools: {exclude: [held]}, probes: {enabled: false}, guard: {mode: External}",
+	)
 	w.await(isShown(current, "a open"))
 	w.await(func() error { return contains(released.Output(), string(b.expectReady().Catalog.Digest)) })
 	_, refusal := w.agentOf(released).Call("open", map[string]any{"job": "1"})

@@ -100,7 +100,12 @@ func TestKustomizeInstall(t *testing.T) {
 	w.expectRestrictedPod()
 	w.expectRights("mcpadmit-system:mcpadmit", leastPrivilege)
 	const specs = "--output=jsonpath={.items[*].spec}"
-	fromChart, err := w.cluster.Helm("template", "mcpadmit", cluster.Chart, "--show-only=templates/protect-catalogs.yaml")
+	fromChart, err := w.cluster.Helm(
+		"template",
+		"mcpadmit",
+		cluster.Chart,
+		"--show-only=templates/protect-catalogs.yaml",
+	)
 	w.must(err)
 	installed := w.kubectl("get", "validatingadmissionpolicies,validatingadmissionpolicybindings", specs)
 	_, err = w.cluster.Apply(fromChart)
@@ -125,7 +130,16 @@ func TestRoleOnlyInstall(t *testing.T) {
 			w.namespace+","+second.namespace+"},allowExports={*="+unwatched.namespace+"}")
 	w.must(err)
 	manifest, err := w.cluster.Helm("get", "manifest", "mcpadmit", "--namespace", w.namespace)
-	w.must(errors.Join(err, equal("cluster-wide objects", strings.Contains(manifest, "kind: Cluster") || strings.Contains(manifest, "kind: Validating"), false)))
+	w.must(
+		errors.Join(
+			err,
+			equal(
+				"cluster-wide objects",
+				strings.Contains(manifest, "kind: Cluster") || strings.Contains(manifest, "kind: Validating"),
+				false,
+			),
+		),
+	)
 	w.expectRights(w.namespace+":mcpadmit", map[string]string{
 		"get secrets -n " + second.namespace: "yes", "get secrets -n " + unwatched.namespace: "no",
 		"patch pods --subresource=status -n " + second.namespace: "yes", "list pods -n " + unwatched.namespace: "no",

@@ -102,7 +102,13 @@ func TestTheOperatorRunsUpgradesAndRemovesAGuard(t *testing.T) {
 	b.edit("guard: null")
 	w.expectGuardKinds("")
 	status = b.expect("Ready=False")
-	w.must(equal("something is left", status.Guard != nil || strings.Contains(describeConditions(status), "GuardReady"), false))
+	w.must(
+		equal(
+			"something is left",
+			status.Guard != nil || strings.Contains(describeConditions(status), "GuardReady"),
+			false,
+		),
+	)
 }
 
 func TestAGuardIsRepairedAndKeepsWhatOthersAdd(t *testing.T) {
@@ -110,7 +116,12 @@ func TestAGuardIsRepairedAndKeepsWhatOthersAdd(t *testing.T) {
 	s.addPods(plain("a"), false, "v1-a")
 	s.backendAt("orders", s.URL(), "guard: {"+fromGateways+"}").expect("GuardReady=False/NoPodAvailable")
 	content := func() string {
-		return s.kubectl("get", guardKinds, ofGuards, `--output=jsonpath={range .items[*]}{.spec}{.rules}{.subjects}{"\n"}{end}`)
+		return s.kubectl(
+			"get",
+			guardKinds,
+			ofGuards,
+			`--output=jsonpath={range .items[*]}{.spec}{.rules}{.subjects}{"\n"}{end}`,
+		)
 	}
 	s.kubectl("rollout", "restart", "deployment/orders-guard")
 	s.kubectl("annotate", "service/orders-guard", "team=shop")
@@ -150,7 +161,11 @@ func TestCallersCloseTheWayAroundAManagedGuard(t *testing.T) {
 
 	selects := func(want string) func() error {
 		return func() error {
-			selector := s.kubectl("get", "networkpolicy/orders-guard-server", "-o=jsonpath={.spec.podSelector.matchLabels}")
+			selector := s.kubectl(
+				"get",
+				"networkpolicy/orders-guard-server",
+				"-o=jsonpath={.spec.podSelector.matchLabels}",
+			)
 			return equal("the server's pods", selector, want)
 		}
 	}
@@ -175,7 +190,10 @@ func TestAGuardForwardsOnlyToAServerThatHasBeenListed(t *testing.T) {
 	} {
 		b := w.backendAt(fmt.Sprint("refused-", i), c.url, "guard: {}, "+c.spec)
 		b.expect("There is no guard yet.")
-		w.expectIn(w.kubectl("get", "mcpbe", b.name, `-o=jsonpath={.status.conditions[?(@.type=="GuardReady")]}`), c.want)
+		w.expectIn(
+			w.kubectl("get", "mcpbe", b.name, `-o=jsonpath={.status.conditions[?(@.type=="GuardReady")]}`),
+			c.want,
+		)
 	}
 	w.expectGuardKinds("")
 

@@ -67,7 +67,8 @@ func TestServiceMonitorTransport(t *testing.T) {
 }
 
 func TestNetworkPolicy(t *testing.T) {
-	const health, metrics = "{ports: [{port: health, protocol: TCP}]}", "ports: [{port: metrics, protocol: TCP}]"
+	const health = "{ports: [{port: health, protocol: TCP}]}"
+	const metrics = "ports: [{port: metrics, protocol: TCP}, {port: 15008, protocol: TCP}]"
 	for flag, spec := range map[string]string{
 		"metrics.enabled=true":  "{policyTypes: [Ingress], ingress: [" + health + ", {" + metrics + "}]}",
 		"metrics.enabled=false": "{policyTypes: [Ingress], ingress: [" + health + "]}",

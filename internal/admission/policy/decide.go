@@ -115,7 +115,7 @@ func (p *Policy) judge(facts Verdict, withholding *Withholding) Verdict {
 func (p *Policy) judgeHidden(hidden []Tool) (unchecked []rule.Finding) {
 	for i := range hidden {
 		tool := &hidden[i]
-		tool.Findings = p.withActions(tool.Name, tool.Findings)
+		tool.Findings = p.WithoutGuard().withActions(tool.Name, tool.Findings)
 		for _, f := range tool.Findings {
 			if unchecked != nil || f.Rule != rule.HiddenToolUnchecked.Name || f.Action != rule.Exclude {
 				continue

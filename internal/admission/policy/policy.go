@@ -78,6 +78,13 @@ func FromSpec(spec *v1alpha1.MCPBackendSpec) *Policy {
 	return p
 }
 
+// WithoutGuard returns the policy for those who do not go through the guard.
+func (p *Policy) WithoutGuard() *Policy {
+	unguarded := *p
+	unguarded.HasGuard = false
+	return &unguarded
+}
+
 // withActions returns a copy of the findings with the policy's actions. For the backend itself, tool is "".
 func (p *Policy) withActions(tool string, findings []rule.Finding) []rule.Finding {
 	findings = slices.Clone(findings)

@@ -200,7 +200,11 @@ func placeOf(err error, secrets *safetext.Redactor) (at *path) {
 
 func notJSON(err error, secrets *safetext.Redactor) Finding {
 	cause := cmp.Or(errors.Unwrap(err), err) // without the place
-	finding := MalformedTool.At(placeOf(err, secrets).pointer(), "This is not valid JSON: %s.", secrets.Redact(cause.Error()))
+	finding := MalformedTool.At(
+		placeOf(err, secrets).pointer(),
+		"This is not valid JSON: %s.",
+		secrets.Redact(cause.Error()),
+	)
 	return finding.WithFix("Write it with a JSON library. In Python, json.dumps also needs allow_nan=False.")
 }
 

@@ -242,9 +242,8 @@ func (d *decision) judgeForExports(endpoint policy.Endpoint) []policy.Tool {
 	if !d.policy.HasExports || !d.policy.HasGuard {
 		return tools
 	}
-	unguarded, current := *d.policy, d.next.ByItem()
-	unguarded.HasGuard = false
-	for i, tool := range judgeAlone(&unguarded, endpoint).Tools {
+	current := d.next.ByItem()
+	for i, tool := range judgeAlone(d.policy.WithoutGuard(), endpoint).Tools {
 		if now := current[tool.Item()]; now != nil && now.Exportable() {
 			tools[i] = tool
 		}

@@ -44,7 +44,11 @@ func (l *Loader) Fingerprint() string {
 func (l *Loader) Presented(identity egress.Identity) [sha256.Size]byte {
 	text := fmt.Appendf(nil, "%q %q", identity.Header, l.caBundle)
 	if o := identity.OAuth; o != nil {
-		text = fmt.Appendf(text, " oauth %q", []any{o.TokenURL, o.ClientID, o.ClientSecret, o.Scopes, o.Audience, o.Resource})
+		text = fmt.Appendf(
+			text,
+			" oauth %q",
+			[]any{o.TokenURL, o.ClientID, o.ClientSecret, o.Scopes, o.Audience, o.Resource},
+		)
 	}
 	if config := l.backendTLS; config != nil {
 		text = fmt.Appendf(text, " tls %q", config.ServerName)

@@ -81,8 +81,11 @@ func (c *Cache) WhyUncovered(ctx context.Context, key types.NamespacedName, live
 	if err := live.List(ctx, backends, client.InNamespace(key.Namespace)); err != nil {
 		return "", err
 	}
-	why := fmt.Sprintf("No MCPBackend in this namespace names its Service. Add one whose spec.url has the host %s.%s.svc.",
-		services[0], key.Namespace)
+	why := fmt.Sprintf(
+		"No MCPBackend in this namespace names its Service. Add one whose spec.url has the host %s.%s.svc.",
+		services[0],
+		key.Namespace,
+	)
 	for _, object := range backends.Items {
 		name, number, isService := c.serviceOf(&object)
 		switch {

@@ -116,7 +116,9 @@ func (k *Keeper) Reconcile(ctx context.Context, req reconcile.Request) (reconcil
 	if wanted == nil {
 		return reconcile.Result{}, nil
 	}
-	owner := &v1alpha1.MCPBackend{ObjectMeta: metav1.ObjectMeta{Namespace: req.Namespace, Name: req.Name, UID: wanted.owner}}
+	owner := &v1alpha1.MCPBackend{
+		ObjectMeta: metav1.ObjectMeta{Namespace: req.Namespace, Name: req.Name, UID: wanted.owner},
+	}
 	if wanted.guard == nil {
 		return reconcile.Result{}, k.prune(ctx, owner, nil)
 	}

@@ -23,9 +23,12 @@ func notEnabled() metav1.Condition {
 }
 
 func conflict(object client.Object) metav1.Condition {
-	return notReady(v1alpha1.ReasonGuardConflict,
+	return notReady(
+		v1alpha1.ReasonGuardConflict,
 		"%s exists and was not made for this MCPBackend, so nothing is written. If it belongs to a guard that you run, "+
-			"set spec.guard.mode to External, or hand it over as the manual says. Otherwise delete it.", describe(object))
+			"set spec.guard.mode to External, or hand it over as the manual says. Otherwise delete it.",
+		describe(object),
+	)
 }
 
 func writeFailed(err error) metav1.Condition {

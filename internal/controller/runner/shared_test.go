@@ -19,10 +19,17 @@ func TestBackendsThatAskAtAboutOneTimeShareAListing(t *testing.T) {
 			time.Sleep(4 * time.Millisecond)
 			changedAt := time.Now()
 			backends.Go(func() {
-				got := all.of(audience{url: "a"}).get(t.Context(), changedAt, time.Minute, func() (map[string]rule.Likeness, error) {
-					listings++
-					return nil, nil
-				})
+				got := all.of(
+					audience{url: "a"},
+				).get(
+					t.Context(),
+					changedAt,
+					time.Minute,
+					func() (map[string]rule.Likeness, error) {
+						listings++
+						return nil, nil
+					},
+				)
 				if got.startedAt.Before(changedAt) {
 					t.Error("a backend got a listing from before its change")
 				}

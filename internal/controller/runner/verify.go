@@ -89,7 +89,15 @@ func (w *Worker) listingGateway(planned verify.Check, timeout time.Duration, tok
 			served, err := w.listGateway(ctx, reached, timeout)
 			if err != nil && ctx.Err() == nil {
 				cause := failure.From(err)
-				w.logger(backend.Target{}).Info("A gateway could not be listed", "reason", cause.Reason, "message", cause.Message)
+				w.logger(
+					backend.Target{},
+				).Info(
+					"A gateway could not be listed",
+					"reason",
+					cause.Reason,
+					"message",
+					cause.Message,
+				)
 			}
 			return served, err
 		})

@@ -79,7 +79,11 @@ func (g *gateway) lookUp(tool *policy.Tool) (likeness rule.Likeness, isServed bo
 		return likeness, isServed
 	}
 	for name := range g.served { // the verdict may have only the start of its name
-		if own, ok := strings.CutPrefix(name, g.key.ToolPrefix); ok && safetext.Bound(own, rule.MaxNameBytes) == tool.Name {
+		if own, ok := strings.CutPrefix(
+			name,
+			g.key.ToolPrefix,
+		); ok &&
+			safetext.Bound(own, rule.MaxNameBytes) == tool.Name {
 			return 0, true
 		}
 	}

@@ -84,7 +84,9 @@ func (s *simulation) run(d time.Duration) {
 		if checks[0].At.After(s.now) {
 			s.now = checks[0].At
 		}
-		checks = s.step(verify.Outcome{Key: checks[0].Key, StartedAt: s.now, Served: s.served(s.listed()...), Failure: s.failure})
+		checks = s.step(
+			verify.Outcome{Key: checks[0].Key, StartedAt: s.now, Served: s.served(s.listed()...), Failure: s.failure},
+		)
 	}
 	s.now = end
 }
@@ -304,10 +306,16 @@ func TestTheStatusNamesNoMoreThanItMayHold(t *testing.T) {
 
 // claim adds another backend on the gateway, which admits one tool.
 func (s *simulation) claim(prefix, name, description string) {
-	spec := v1alpha1.MCPBackendSpec{Verify: []v1alpha1.Verification{{URL: s.object.Spec.Verify[0].URL, ToolPrefix: prefix}}}
+	spec := v1alpha1.MCPBackendSpec{
+		Verify: []v1alpha1.Verification{{URL: s.object.Spec.Verify[0].URL, ToolPrefix: prefix}},
+	}
 	spec.Default()
 	listed := &mcpclient.Listing{Tools: [][]byte{[]byte(mcptest.Plain(name, description))}}
-	s.claims.Set(types.NamespacedName{Name: "other"}, spec.Verify, check.Static(check.Input{Spec: &spec}, listed).Verdict)
+	s.claims.Set(
+		types.NamespacedName{Name: "other"},
+		spec.Verify,
+		check.Static(check.Input{Spec: &spec}, listed).Verdict,
+	)
 }
 
 func TestAnotherServersToolRaisesNoAlarm(t *testing.T) {

@@ -44,7 +44,10 @@ func (g Guard) pod(settings Settings) corev1.PodSpec {
 		ServiceAccountName:            g.name(),
 		TerminationGracePeriodSeconds: new(settings.Shutdown.DelaySeconds + settings.Shutdown.TimeoutSeconds + 5),
 		SecurityContext: &corev1.PodSecurityContext{
-			RunAsNonRoot: new(true), SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
+			RunAsNonRoot: new(
+				true,
+			),
+			SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
 		},
 		Containers:       []corev1.Container{g.container(settings)},
 		ImagePullSecrets: settings.ImagePullSecrets, PriorityClassName: settings.PriorityClassName,
@@ -97,10 +100,16 @@ func (g Guard) container(settings Settings) corev1.Container {
 		ResourceFieldRef: &corev1.ResourceFieldSelector{Resource: "limits.memory", Divisor: resource.MustParse("1")},
 	}}
 	return corev1.Container{
-		Name: "guard", Image: settings.Image, ImagePullPolicy: settings.ImagePullPolicy,
-		Command: []string{"/guard"}, Args: slices.Concat(g.args(settings), settings.ExtraArgs),
-		Env:            slices.Concat([]corev1.EnvVar{memoryLimit}, settings.ExtraEnv),
-		Ports:          []corev1.ContainerPort{{Name: "http", ContainerPort: callPort}, {Name: "metrics", ContainerPort: metricsPort}},
+		Name:            "guard",
+		Image:           settings.Image,
+		ImagePullPolicy: settings.ImagePullPolicy,
+		Command:         []string{"/guard"},
+		Args:            slices.Concat(g.args(settings), settings.ExtraArgs),
+		Env:             slices.Concat([]corev1.EnvVar{memoryLimit}, settings.ExtraEnv),
+		Ports: []corev1.ContainerPort{
+			{Name: "http", ContainerPort: callPort},
+			{Name: "metrics", ContainerPort: metricsPort},
+		},
 		LivenessProbe:  &corev1.Probe{ProbeHandler: get("/healthz"), TimeoutSeconds: 5},
 		ReadinessProbe: &corev1.Probe{ProbeHandler: get("/readyz"), PeriodSeconds: 5, TimeoutSeconds: 5},
 		Resources:      *settings.Resources,

@@ -93,8 +93,12 @@ func (g Guard) metadata() metav1.ObjectMeta {
 // Objects returns them in an order in which no pod runs before its rights and its NetworkPolicy are there.
 func (g Guard) Objects(settings Settings) []Object {
 	objects := []Object{
-		&corev1.ServiceAccount{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "ServiceAccount"}, ObjectMeta: g.metadata()},
-		g.role(), g.roleBinding(),
+		&corev1.ServiceAccount{
+			TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "ServiceAccount"},
+			ObjectMeta: g.metadata(),
+		},
+		g.role(),
+		g.roleBinding(),
 	}
 	hasCallers := len(g.Spec.Callers) > 0
 	if hasCallers {
@@ -136,7 +140,12 @@ func (g Guard) service() *corev1.Service {
 		SessionAffinity: cmp.Or(g.Spec.SessionAffinity, corev1.ServiceAffinityClientIP),
 		Ports: []corev1.ServicePort{
 			{Name: "http", Protocol: corev1.ProtocolTCP, Port: callPort, TargetPort: intstr.FromString("http")},
-			{Name: "metrics", Protocol: corev1.ProtocolTCP, Port: metricsPort, TargetPort: intstr.FromString("metrics")},
+			{
+				Name:       "metrics",
+				Protocol:   corev1.ProtocolTCP,
+				Port:       metricsPort,
+				TargetPort: intstr.FromString("metrics"),
+			},
 		},
 	}
 	if g.Spec.AppProtocol != "" {
@@ -147,7 +156,11 @@ func (g Guard) service() *corev1.Service {
 		timeout := &corev1.ClientIPConfig{TimeoutSeconds: new(int32(86400))}
 		spec.SessionAffinityConfig = &corev1.SessionAffinityConfig{ClientIP: timeout}
 	}
-	return &corev1.Service{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Service"}, ObjectMeta: g.metadata(), Spec: spec}
+	return &corev1.Service{
+		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Service"},
+		ObjectMeta: g.metadata(),
+		Spec:       spec,
+	}
 }
 
 func (g Guard) disruptionBudget() *policyv1.PodDisruptionBudget {

@@ -413,7 +413,10 @@ func TestABrokenPageOfASavedListIsNeverSkipped(t *testing.T) {
 		`{"result":{"tools":[{"name":"a","b":Infinity}]} garbage }`,
 		`{"result":{"tools":[{"name":"a","b":Infinity}]} "result":{"tools":[]}}`,
 	} {
-		if _, err := ReadSaved(strings.NewReader(file)); err == nil || !strings.Contains(err.Error(), "JSON at line 1") {
+		if _, err := ReadSaved(
+			strings.NewReader(file),
+		); err == nil ||
+			!strings.Contains(err.Error(), "JSON at line 1") {
 			t.Errorf("%s gave %v", file, err)
 		}
 	}
