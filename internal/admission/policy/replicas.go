@@ -69,14 +69,12 @@ func Combine(p *Policy, previous Verdict, replicas []Replica, caution Caution) C
 			combined.Waiting[item] = why
 		}
 		switch {
-		case slices.ContainsFunc(versions, func(s served) bool { return s.excluded }):
+		case isWorseOnSomeReplica(old, versions):
 			current.Tools = append(current.Tools, combineTool(p, old, versions, len(replicas)))
 		case old == nil && len(versions) < len(replicas):
 			wait(waitsForReplicas)
 		case old == nil && caution.NewTools:
 			wait(waitsForLists)
-		case old != nil && old.Exportable() && slices.ContainsFunc(versions, func(s served) bool { return s.guarded }):
-			current.Tools = append(current.Tools, combineTool(p, old, versions, len(replicas)))
 		case old != nil && old.Guarded() && caution.Exclusions[item] && unproven < 0:
 			tool := combineTool(p, old, versions, len(replicas))
 			current.Tools = append(current.Tools, tool.guardedLike(old))
@@ -95,6 +93,12 @@ func Combine(p *Policy, previous Verdict, replicas []Replica, caution Caution) C
 	}
 	combined.Endpoints = []Endpoint{current, recalled}
 	return combined
+}
+
+// isWorseOnSomeReplica reports whether one replica excludes the tool, or takes it out of the exports. That never waits.
+func isWorseOnSomeReplica(old *Tool, versions []served) bool {
+	wasExportable := old != nil && old.Exportable()
+	return slices.ContainsFunc(versions, func(s served) bool { return s.excluded || s.guarded && wasExportable })
 }
 
 // isUnprobed reports whether a tool has headers, and has not been chosen for probing.

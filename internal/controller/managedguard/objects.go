@@ -79,7 +79,7 @@ func belongsTo(object client.Object, owner *v1alpha1.MCPBackend) bool {
 // read returns an object without a UID if there is none. The cache lacks those that do not have the operator's label.
 func (k *Keeper) read(ctx context.Context, like client.Object) (client.Object, error) {
 	key := client.ObjectKeyFromObject(like)
-	current, _ := reflect.New(reflect.TypeOf(like).Elem()).Interface().(client.Object)
+	current, _ := reflect.TypeAssert[client.Object](reflect.New(reflect.TypeOf(like).Elem()))
 	err := k.client.Get(ctx, key, current)
 	if apierrors.IsNotFound(err) {
 		err = k.live.Get(ctx, key, current)
