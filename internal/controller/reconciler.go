@@ -62,8 +62,10 @@ func (r *Reconciler) reconcile(
 		Catalog: published.Catalog, Review: published.Review, Gateways: e.exports.Statuses,
 		Verify: e.verification.Statuses,
 	}
-	server := managedguard.Server{Report: e.state.Report}
-	server.PodSelector, server.IsServiceKnown = r.services.PodSelector(object)
+	server := managedguard.Server{
+		Report:      e.state.Report,
+		PodSelector: func(url string) (map[string]string, bool) { return r.services.PodSelector(object.Namespace, url) },
+	}
 	written.Guard, written.GuardReady = r.guards.Follow(object, p, server)
 	built := status.Build(object.Status, e.state, p, written, now)
 	r.exportMetrics(object, e.state, built.Status)

@@ -114,14 +114,13 @@ func TestTheOperatorRunsUpgradesAndRemovesAGuard(t *testing.T) {
 func TestAGuardIsRepairedAndKeepsWhatOthersAdd(t *testing.T) {
 	s := newService(t, runningGuards)
 	s.addPods(plain("a"), false, "v1-a")
-	s.backendAt("orders", s.URL(), "guard: {"+fromGateways+"}").expect("GuardReady=False/NoPodAvailable")
+	b := s.backendAt("orders", s.URL(), "guard: {"+fromGateways+"}")
+	b.expect("GuardReady=False/NoPodAvailable")
+	s.rollOut("orders-guard", 2, "")
+	b.expect("GuardReady=True/Serving")
 	content := func() string {
-		return s.kubectl(
-			"get",
-			guardKinds,
-			ofGuards,
-			`--output=jsonpath={range .items[*]}{.spec}{.rules}{.subjects}{"\n"}{end}`,
-		)
+		return s.kubectl("get", guardKinds, ofGuards,
+			`--output=jsonpath={range .items[*]}{.spec}{.rules}{.subjects}{"\n"}{end}`)
 	}
 	s.kubectl("rollout", "restart", "deployment/orders-guard")
 	s.kubectl("annotate", "service/orders-guard", "team=shop")
@@ -149,6 +148,9 @@ func TestCallersCloseTheWayAroundAManagedGuard(t *testing.T) {
 	s.addPods(plain("a"), false, "v1-a")
 	b := s.backendAt("orders", s.URL(), "guard: {"+fromGateways+"}")
 	b.expect("GuardReady=False/NoPodAvailable")
+	s.must(equal("policies", s.kubectl("get", "networkpolicies", "-o=jsonpath={..metadata.name}"), "orders-guard"))
+	s.rollOut("orders-guard", 2, "")
+	b.expect("GuardReady=True/Serving")
 	guard, server := s.restrictedPodOf("orders-guard").Labels, labels.Set{"app": "orders"}
 	callers := append(s.callers(), caller{"guard", s.namespace, guard})
 	for _, port := range []int{8000, ambientPort} {
@@ -171,6 +173,8 @@ func TestCallersCloseTheWayAroundAManagedGuard(t *testing.T) {
 	}
 	s.kubectl("patch", "service/orders", "-p", `spec: {selector: {track: blue, rollouts-pod-template-hash: abc}}`)
 	s.await(selects(`{"app":"orders","track":"blue"}`))
+	s.kubectl("patch", "service/orders", "-p", `spec: {selector: {app.kubernetes.io/name: mcpadmit-guard}}`)
+	b.expect("GuardReady=False/UpstreamNotListed", "selects the pods of a guard")
 	s.kubectl("delete", "service/orders")
 	b.expect("Ready=False")
 	s.steady(selects(`{"app":"orders","track":"blue"}`))
@@ -217,6 +221,32 @@ func TestAGuardForwardsOnlyToAServerThatHasBeenListed(t *testing.T) {
 	moved := w.serve(plain("a")).Endpoint().String()
 	b.edit(fmt.Sprintf("url: %q", moved))
 	w.await(func() error { return contains(w.guardArgs(name), "--upstream="+moved) })
+}
+
+func TestCallersThatCannotBeWrittenDoNotKeepAGuardInAudit(t *testing.T) {
+	s := newService(t, runningGuards)
+	s.addPods(plain("a"), false, "v1-a")
+	b := s.backendAt("orders", s.URL(), "guard: {audit: true}")
+	b.expect("GuardReady=False/NoPodAvailable")
+	s.rollOut("orders-guard", 2, "")
+	b.edit("guard: {callers: [{ipBlock: {cidr: 10.0.0.0}}]}")
+	b.expect("GuardReady=False/WriteFailed", "writing NetworkPolicy orders-guard", "CIDR")
+	b.edit("guard: {audit: false}")
+	s.await(func() error {
+		return equal("it audits", strings.Contains(s.guardArgs("orders-guard"), "--audit"), false)
+	})
+	s.expectGuardKinds("Deployment Service ServiceAccount Role RoleBinding PodDisruptionBudget")
+}
+
+func TestAGuardChecksAddressesOnceItsEarlierServiceMayLeadAnywhere(t *testing.T) {
+	s := newService(t, runningGuards)
+	s.addPods(plain("a"), false, "v1-a")
+	b := s.backendAt("orders", s.URL(), "guard: {}")
+	b.expect("GuardReady=False/NoPodAvailable")
+	b.edit("url: 'http://127.0.0.2:1/mcp'")
+	b.expect("GuardReady=False/UpstreamNotListed", "still forwards")
+	s.kubectl("patch", "service/orders", "-p", "spec: {selector: null}")
+	s.await(func() error { return contains(s.guardArgs("orders-guard"), "--check-addresses") })
 }
 
 // The steps are those of docs/guard-install.md.

@@ -19,24 +19,28 @@ import (
 
 // serviceOf returns the Service and the port that a backend's URL names, if that is in the backend's namespace.
 func (c *Cache) serviceOf(object *v1alpha1.MCPBackend) (name string, port int32, ok bool) {
-	target, err := egress.ParseURL(string(object.Spec.URL))
+	return c.serviceAt(object.Namespace, string(object.Spec.URL))
+}
+
+func (c *Cache) serviceAt(ownNamespace, url string) (name string, port int32, ok bool) {
+	target, err := egress.ParseURL(url)
 	if err != nil {
 		return "", 0, false
 	}
 	name, namespace, isService := mcpservice.SplitHost(target.Hostname(), c.clusterDomain)
 	number, err := strconv.ParseUint(egress.Port(target), 10, 16)
-	return name, int32(number), isService && namespace == object.Namespace && err == nil
+	return name, int32(number), isService && namespace == ownNamespace && err == nil
 }
 
-// PodSelector returns the labels of the pods behind a backend's URL, of any revision, and whether that names a Service
-// of the backend's namespace. They are nil for a Service that may lead anywhere.
-func (c *Cache) PodSelector(object *v1alpha1.MCPBackend) (selector map[string]string, isKnown bool) {
-	name, _, isService := c.serviceOf(object)
-	scope, isWatched := c.scopeOf(object.Namespace)
+// PodSelector returns the labels of the pods behind a URL, of any revision, and whether that names a Service
+// of the namespace. They are nil for a Service that may lead anywhere.
+func (c *Cache) PodSelector(namespace, url string) (selector map[string]string, isKnown bool) {
+	name, _, isService := c.serviceAt(namespace, url)
+	scope, isWatched := c.scopeOf(namespace)
 	if !isService || !isWatched {
 		return nil, false
 	}
-	service := get[serviceFacts](scope.services, object.Namespace, name)
+	service := get[serviceFacts](scope.services, namespace, name)
 	if service == nil || !service.facts.selectsPods {
 		return nil, service != nil
 	}

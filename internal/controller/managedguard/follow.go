@@ -1,6 +1,8 @@
 package managedguard
 
 import (
+	"cmp"
+
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -14,9 +16,8 @@ import (
 // Server is what the operator knows of the server that a backend names.
 type Server struct {
 	Report backend.Report
-	// PodSelector is that of its Service, which IsServiceKnown says exists.
-	PodSelector    map[string]string
-	IsServiceKnown bool
+	// PodSelector returns that of the Service which a URL names, and whether the namespace has such a Service.
+	PodSelector func(url string) (selector map[string]string, isKnown bool)
 }
 
 // Follow has a backend's guard brought in line with its spec. It returns the guard's status, or nil if the operator
@@ -31,7 +32,8 @@ func (k *Keeper) Follow(
 		return nil, metav1.Condition{}
 	}
 	if !k.isEnabled() {
-		return &v1alpha1.GuardStatus{}, notEnabled()
+		// A guard from before goes on running.
+		return cmp.Or(object.Status.Guard.DeepCopy(), &v1alpha1.GuardStatus{}), notEnabled()
 	}
 	upstream := upstreamOf(object, p, server)
 	if upstream == nil {
@@ -39,13 +41,24 @@ func (k *Keeper) Follow(
 		return &v1alpha1.GuardStatus{}, whyNotFollowed(object, p, server, "There is no guard yet. ")
 	}
 
+	selector, isServiceKnown := server.PodSelector(upstream.URL)
+	selectsGuards := selector[guardobjects.NameLabel] == guardobjects.AppName
+	// While a Service is being replaced, or leads astray, the server's pods stay closed.
+	if isServiceKnown && !selectsGuards {
+		upstream.PodSelector = selector
+	}
+
 	guard := &guardobjects.Guard{
 		Backend: client.ObjectKeyFromObject(object), Spec: *object.Spec.Guard.DeepCopy(), Upstream: *upstream,
 	}
 	guard.Spec.Audit = p.GuardAudits
 	ready := k.set(object, guard)
-	if !isAsInSpec(upstream, &object.Spec) {
+	switch {
+	case !isAsInSpec(upstream, &object.Spec):
 		ready = whyNotFollowed(object, p, server, "The guard still forwards to status.guard.upstream. ")
+	case selectsGuards:
+		ready = notReady(v1alpha1.ReasonUpstreamNotListed, "The Service of spec.url selects the pods of a guard. "+
+			"Have it select the server's pods again, and send callers to status.guard.url.")
 	}
 	return &v1alpha1.GuardStatus{URL: guard.URL(), Upstream: upstream.DeepCopy()}, ready
 }
@@ -60,10 +73,6 @@ func upstreamOf(object *v1alpha1.MCPBackend, p *policy.Policy, server Server) (u
 	isListed := report.Request.Revision == p.Revision && report.Failure == nil && !p.Suspend
 	if isListed && !report.Server.IsBehindGuard && !hasClientCertificate(spec) && !isAsInSpec(upstream, spec) {
 		upstream = &v1alpha1.GuardUpstream{URL: string(spec.URL), TLS: spec.TLS.DeepCopy()}
-	}
-	// While a Service is being replaced, its pods stay closed.
-	if isAsInSpec(upstream, spec) && server.IsServiceKnown {
-		upstream.PodSelector = server.PodSelector
 	}
 	return upstream
 }

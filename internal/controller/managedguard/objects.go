@@ -38,7 +38,8 @@ func Kinds() []client.Object {
 	}
 }
 
-// ensure writes what differs, and returns the guard's condition. It writes nothing if some name is another's.
+// ensure writes what differs, and returns the guard's condition. After a name that is another's or a write that
+// fails, it creates nothing more. It still updates what is there, or one bad field could keep a guard in audit.
 func (k *Keeper) ensure(
 	ctx context.Context, owner *v1alpha1.MCPBackend, guard guardobjects.Guard,
 ) (metav1.Condition, error) {
@@ -48,24 +49,37 @@ func (k *Keeper) ensure(
 		if err != nil {
 			return metav1.Condition{}, err
 		}
-		if current.GetUID() != "" && !belongsTo(current, owner) {
-			return conflict(wanted), nil
-		}
 		if deployment, ok := current.(*appsv1.Deployment); ok && deployment.Spec.Selector != nil {
 			guard.Instance = deployment.Spec.Selector.MatchLabels[guardobjects.InstanceLabel]
 		}
 		found = append(found, current)
 	}
+	isAnothers := func(object client.Object) bool { return object.GetUID() != "" && !belongsTo(object, owner) }
+	taken := slices.IndexFunc(found, isAnothers)
 
 	var ready metav1.Condition
+	var failure error
 	objects := guard.Objects(k.settings)
 	for i, wanted := range objects {
-		if err := k.write(ctx, owner, found[i], wanted); err != nil {
-			return metav1.Condition{}, fmt.Errorf("writing %s: %w", describe(wanted), err)
+		// The way around the guard is closed only once there is a way through it.
+		isTooEarly := wanted.GetName() == guardobjects.ServerPolicyName(owner.Name) &&
+			ready.Status != metav1.ConditionTrue
+		mayCreate := taken < 0 && failure == nil && !isTooEarly
+		if isAnothers(found[i]) || found[i].GetUID() == "" && !mayCreate {
+			continue
+		}
+		if err := k.write(ctx, owner, found[i], wanted); err != nil && failure == nil {
+			failure = fmt.Errorf("writing %s: %w", describe(wanted), err)
 		}
 		if deployment, ok := found[i].(*appsv1.Deployment); ok {
 			ready = conditionOf(deployment, guard)
 		}
+	}
+	switch {
+	case failure != nil:
+		return metav1.Condition{}, failure
+	case taken >= 0:
+		return conflict(objects[taken]), nil
 	}
 	return ready, k.prune(ctx, owner, objects)
 }

@@ -19,13 +19,14 @@ func notReady(reason, format string, args ...any) metav1.Condition {
 
 func notEnabled() metav1.Condition {
 	return notReady(v1alpha1.ReasonGuardNotEnabled, "The operator may not run guards. "+
-		"Set the chart value guard.enabled to true, or run the guard yourself and set spec.guard.mode to External.")
+		"Set the chart value guard.enabled to true, which passes --guard-image, "+
+		"or run the guard yourself and set spec.guard.mode to External.")
 }
 
 func conflict(object client.Object) metav1.Condition {
 	return notReady(
 		v1alpha1.ReasonGuardConflict,
-		"%s exists and was not made for this MCPBackend, so nothing is written. If it belongs to a guard that you run, "+
+		"%s exists and was not made for this MCPBackend, so it is left alone. If it belongs to a guard that you run, "+
 			"set spec.guard.mode to External, or hand it over as the manual says. Otherwise delete it.",
 		describe(object),
 	)
