@@ -337,6 +337,23 @@ func TestAnHTTPSUpstreamIsNotToldOfThePlainHop(t *testing.T) {
 	g.expectIn(g.send("GET /", "", "X-Forwarded-Proto: https"), `200 ["https"]`)
 }
 
+func TestAnUpstreamThatLeadsBackToTheGuardEndsIn508(t *testing.T) {
+	for _, audits := range []bool{false, true} {
+		var g *guarded
+		back := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if len(r.Header["Via"]) <= 2*maxGuards { // or a fault would never end
+				g.ServeHTTP(w, r)
+			}
+		}))
+		defer back.Close()
+		g = newGuarded(t, careless, func(o *Options) {
+			o.Upstream, _ = url.Parse(back.URL)
+			o.Audit = audits
+		}, usualTools...)
+		g.expectIn(g.post(call("ping", "{}")), "the upstream leads back to a guard", "508 ")
+	}
+}
+
 func TestARefusalSaysWhyAToolIsNotAdmitted(t *testing.T) {
 	g := newGuarded(t, careless, nil)
 	underApproval := catalogtest.Backend{Spec: v1alpha1.MCPBackendSpec{Approval: v1alpha1.Approval{Required: true}}}

@@ -71,6 +71,17 @@ func (g *Guard) forward(w http.ResponseWriter, r *request) {
 	proxy.ServeHTTP(w, outgoing)
 }
 
+// maxGuards leaves room for a guard on each side of a gateway, and for a move from a sidecar to a Deployment.
+const maxGuards = 4
+
+// checkLoop ends a request that the upstream has led back to the guard.
+func checkLoop(r *request) *refusal {
+	if strings.Count(strings.Join(r.Header["Via"], ","), wire.GuardVia) < maxGuards {
+		return nil
+	}
+	return &refusal{reason: loop, message: "the upstream leads back to a guard; it must lead to the server itself"}
+}
+
 // rewrite forwards as the caller.
 func (x *exchange) rewrite(r *httputil.ProxyRequest) {
 	upstream, out := x.guard.Upstream, r.Out

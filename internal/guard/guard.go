@@ -112,7 +112,7 @@ func (g *Guard) ServeHTTP(w http.ResponseWriter, incoming *http.Request) {
 	if refused != nil {
 		g.reportRefusal(r, refused)
 	}
-	if refused != nil && !g.Audit {
+	if refused != nil && (!g.Audit || refused.reason == loop) {
 		g.refuse(w, r, refused)
 		return
 	}
@@ -122,7 +122,7 @@ func (g *Guard) ServeHTTP(w http.ResponseWriter, incoming *http.Request) {
 
 // check returns nil if the request may go to the server. A batch is judged call by call.
 func (g *Guard) check(w http.ResponseWriter, r *request) *refusal {
-	if refused := cmp.Or(g.checkOrigin(r), g.readBody(w, r)); refused != nil {
+	if refused := cmp.Or(checkLoop(r), g.checkOrigin(r), g.readBody(w, r)); refused != nil {
 		return refused
 	}
 	if refused := g.parse(r); refused != nil {

@@ -28,9 +28,11 @@ var (
 	overloaded     = &reason{"Overloaded", http.StatusServiceUnavailable, wire.CodeInternalError}
 	stalled        = &reason{"Stalled", http.StatusRequestTimeout, wire.CodeInvalidRequest}
 	foreignHost    = &reason{"ForeignHost", http.StatusForbidden, wire.CodeInvalidRequest}
+	loop           = &reason{"Loop", http.StatusLoopDetected, wire.CodeInternalError}
 
 	reasons = []*reason{
 		notAdmitted, noCatalog, headerMismatch, unreadable, unsupported, tooLarge, overloaded, stalled, foreignHost,
+		loop,
 	}
 )
 

@@ -294,7 +294,7 @@ var (
 	ListedThroughGuard = define(Rule{
 		Name: "ListedThroughGuard", Kind: Backend, Default: Warn, Locked: true,
 		Explanation: "The URL leads through mcpadmit's guard, which shows only the tools and definitions that are " +
-			"admitted already. So the operator would never see a change. A managed guard never forwards to such a URL.",
+			"admitted already. So the operator would never see a change. A managed guard is not moved to such a URL.",
 		Fix: "Set spec.url to the server itself, and send only callers to the guard.",
 	})
 	FilteredByPolicy = define(Rule{
