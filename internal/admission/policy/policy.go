@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
+
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
 	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
 	"github.com/mcpadmit/mcpadmit/internal/safetext"
@@ -25,8 +27,8 @@ type Policy struct {
 	Authenticates bool
 	// HasGuard is true with spec.guard, and GuardAudits if that guard is to refuse nothing.
 	HasGuard, GuardAudits bool
-	// HasExports is true with spec.gateways.
-	HasExports bool
+	// hasExports is true with spec.gateways, and isGuardDown while a guard that the operator runs does not serve.
+	hasExports, isGuardDown bool
 
 	Suspend, Probes                  bool
 	Interval, Timeout, ProbeInterval time.Duration
@@ -58,6 +60,8 @@ func For(backend *v1alpha1.MCPBackend) *Policy {
 	p := FromSpec(&backend.Spec)
 	p.Request = RequestOf(backend)
 	p.ApprovedBy = backend.Annotations[v1alpha1.ApprovedByAnnotation]
+	p.isGuardDown = backend.Spec.Guard.IsManaged() &&
+		!meta.IsStatusConditionTrue(backend.Status.Conditions, v1alpha1.ConditionGuardReady)
 	return p
 }
 
@@ -71,11 +75,16 @@ func FromSpec(spec *v1alpha1.MCPBackendSpec) *Policy {
 	p.Authenticates = spec.Auth != nil || spec.TLS != nil && spec.TLS.ClientCertificate != nil
 	p.HasGuard = spec.Guard != nil
 	p.GuardAudits = p.HasGuard && spec.Guard.Audit
-	p.HasExports = len(spec.Gateways) > 0
+	p.hasExports = len(spec.Gateways) > 0
 	if spec.StaleAfter != nil {
 		p.StaleAfter = spec.StaleAfter.Duration
 	}
 	return p
+}
+
+// GuardCoversCallers reports whether a tool that becomes guarded stays both safe and in service.
+func (p *Policy) GuardCoversCallers() bool {
+	return p.HasGuard && !p.GuardAudits && !p.isGuardDown && !p.hasExports
 }
 
 // WithoutGuard returns the policy for those who do not go through the guard.

@@ -51,6 +51,17 @@ func (t *Tool) GuardedFor() *rule.Finding {
 
 func needsGuard(f rule.Finding) bool { return f.Action == rule.Guard }
 
+// NeedsGuard reports whether some finding would exclude the tool but for the guard.
+func (t *Tool) NeedsGuard() bool { return slices.ContainsFunc(t.Findings, needsGuard) }
+
+// LacksGuard reports whether some finding excludes the tool that a guard could make up for.
+func (t *Tool) LacksGuard() bool {
+	return slices.ContainsFunc(t.Findings, func(f rule.Finding) bool {
+		r := rule.Named(f.Rule)
+		return f.Action == rule.Exclude && r != nil && r.Guardable
+	})
+}
+
 // Guarded reports whether the tool is admitted behind the guard, and nowhere else.
 func (t *Tool) Guarded() bool { return t.GuardedFor() != nil }
 

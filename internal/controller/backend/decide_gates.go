@@ -193,12 +193,12 @@ func (d *decision) heldForRevision(revision string) map[rule.Item]*policy.Tool {
 	return held.ByItem()
 }
 
-// lapsedTools returns the tools that are excluded only because their probes have given no result of late.
+// lapsedTools returns the tools that are excluded or guarded only because their probes have given no result of late.
 // They are expected back, unless the server cannot be probed at all.
 func (d *decision) lapsedTools() map[rule.Item]bool {
 	items := map[rule.Item]bool{}
 	for _, tool := range d.next.Tools {
-		if tool.MerelyUnproven() {
+		if tool.AwaitsEvidence() {
 			items[tool.Item()] = true
 		}
 	}
@@ -215,10 +215,14 @@ func (d *decision) judgeCandidate(r *replica) (lost, unapproved []policy.Tool) {
 	heldFor := d.heldForRevision(r.pod.Revision)
 	var faulty, refused []policy.Tool
 	endpoint := d.endpointOf(r.list, r.cohort, func(rule.Item) bool { return false })
-	for _, tool := range d.judgeForExports(endpoint) {
+	current := d.next.ByItem()
+	for _, tool := range judgeAlone(d.policy, endpoint).Tools {
 		item := tool.Item()
 		if earlier := heldFor[item]; earlier != nil && d.policy.Filters(tool.Name) {
 			tool = d.withoutFilter(tool, earlier)
+		}
+		if d.isLostToTheGuard(&tool, current[item], heldFor[item]) {
+			tool = judgeUnfiltered(d.policy.WithoutGuard(), tool)
 		}
 		hasLapsed := d.lapsed[item] && !tool.MerelyUnproven()
 		isAtStake := d.protected[item] || heldFor[item] != nil || hasLapsed
@@ -235,20 +239,14 @@ func (d *decision) judgeCandidate(r *replica) (lost, unapproved []policy.Tool) {
 	return slices.Concat(faulty, refused), unapproved
 }
 
-// judgeForExports judges a pod's tools. Where there are exports, a tool that would become guarded is lost to them,
-// so it is judged as if there were no guard.
-func (d *decision) judgeForExports(endpoint policy.Endpoint) []policy.Tool {
-	tools := judgeAlone(d.policy, endpoint).Tools
-	if !d.policy.HasExports || !d.policy.HasGuard {
-		return tools
+// isLostToTheGuard reports whether a pod would make a tool need a guard that does not cover its callers.
+func (d *decision) isLostToTheGuard(onPod, current, heldFor *policy.Tool) bool {
+	if !onPod.NeedsGuard() || d.policy.GuardCoversCallers() {
+		return false
 	}
-	current := d.next.ByItem()
-	for i, tool := range judgeAlone(d.policy.WithoutGuard(), endpoint).Tools {
-		if now := current[tool.Item()]; now != nil && now.Exportable() {
-			tools[i] = tool
-		}
-	}
-	return tools
+	wasHeldForIt := heldFor != nil && heldFor.LacksGuard()
+	wouldNotReturn := d.lapsed[onPod.Item()] && !onPod.AwaitsEvidence()
+	return current != nil && current.Exportable() || wasHeldForIt || wouldNotReturn
 }
 
 // withoutFilter judges a filtered tool as if it were not. It is not probed, so what earlier probes found stands.
@@ -258,7 +256,11 @@ func (d *decision) withoutFilter(tool policy.Tool, earlier *policy.Tool) policy.
 			tool.Tool = *tool.With(finding)
 		}
 	}
-	unfiltered := *d.policy
+	return judgeUnfiltered(d.policy, tool)
+}
+
+func judgeUnfiltered(p *policy.Policy, tool policy.Tool) policy.Tool {
+	unfiltered := *p
 	unfiltered.Tools = v1alpha1.ToolFilter{Include: []v1alpha1.Pattern{"*"}}
 	return judgeAlone(&unfiltered, policy.Endpoint{Tools: []policy.Tool{tool}}).Tools[0]
 }

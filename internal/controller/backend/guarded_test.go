@@ -6,12 +6,15 @@ import (
 	"testing"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
 	"github.com/mcpadmit/mcpadmit/test/mcptest"
 )
 
 func (s *simulation) setGuard(guard *v1alpha1.Guard) {
 	s.edit(func(spec *v1alpha1.MCPBackendSpec) { spec.Guard = guard })
+	s.guardReady = metav1.Condition{Status: metav1.ConditionTrue, Reason: v1alpha1.ReasonGuardServing}
 	s.run(10 * time.Second)
 }
 
@@ -95,24 +98,67 @@ func TestAHealthyRolloutGuardsNoTool(t *testing.T) {
 	})
 }
 
-func TestTheGateHoldsAPodThatNeedsTheGuardOnlyForAnExport(t *testing.T) {
-	t.Parallel()
-	simulatePods(t, annotated("a", "b"), "a b", func(s *simulation) {
-		s.object.Spec.Gateways = []v1alpha1.Gateway{{Name: "export", ToolHive: &v1alpha1.ToolHive{}}}
-		s.setGuard(&v1alpha1.Guard{})
-		s.addPod("v2-a", openOn("b", "a", "b"), true)
-		s.run(time.Hour)
-		s.expectGate("v2-a", "HeaderNotEnforced")
-		s.expectExports()
-
-		s.edit(func(spec *v1alpha1.MCPBackendSpec) { spec.Gateways = nil })
-		s.run(time.Minute)
-		s.expectGate("v2-a", "open")
-		s.expectGuarded("b")
-		s.expectCondition("ReplicasAgree", "False/VerdictsDiffer")
-
-		s.removePods("v2-a")
-		s.run(time.Minute)
-		s.expectAdmitted("a b")
+func (s *simulation) addExport() {
+	s.edit(func(spec *v1alpha1.MCPBackendSpec) {
+		spec.Gateways = []v1alpha1.Gateway{{Name: "export", ToolHive: &v1alpha1.ToolHive{}}}
 	})
+}
+
+func TestTheGateHoldsAPodThatNeedsAGuardWhichDoesNotCoverItsCallers(t *testing.T) {
+	t.Parallel()
+	for name, uncover := range map[string]func(*simulation){
+		"an export":            (*simulation).addExport,
+		"an audit":             func(s *simulation) { s.setGuard(&v1alpha1.Guard{Audit: true}) },
+		"a guard that is down": func(s *simulation) { s.guardReady.Status = metav1.ConditionFalse },
+	} {
+		t.Run(name, func(t *testing.T) {
+			simulatePods(t, annotated("a", "b"), "a b", func(s *simulation) {
+				s.setGuard(&v1alpha1.Guard{})
+				uncover(s)
+				s.run(time.Minute)
+				s.addPod("v2-a", openOn("b", "a", "b"), true)
+				s.run(time.Hour)
+				s.expectGate("v2-a", "HeaderNotEnforced")
+				s.expectExports()
+
+				s.edit(func(spec *v1alpha1.MCPBackendSpec) { spec.Gateways = nil })
+				s.setGuard(&v1alpha1.Guard{})
+				s.run(5 * time.Minute)
+				s.expectGate("v2-a", "open")
+				s.expectGuarded("b")
+				s.expectCondition("ReplicasAgree", "False/VerdictsDiffer")
+
+				s.removePods("v2-a")
+				s.run(time.Minute)
+				s.expectAdmitted("a b")
+			})
+		})
+	}
+}
+
+func TestAPodThatIsHeldForAnExportStaysSoWhateverBecomesOfTheTool(t *testing.T) {
+	t.Parallel()
+	for name, disturb := range map[string]func(*simulation){
+		"a filter": func(s *simulation) {
+			s.exclude("b")
+			s.run(time.Minute)
+			s.exclude()
+		},
+		"old pods that drop it": func(s *simulation) {
+			s.addPod("v1-d", serving(mcptest.Annotated("a")), false)
+			s.removePods("v1-a", "v1-b", "v1-c")
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			simulatePods(t, annotated("a", "b"), "a b", func(s *simulation) {
+				s.addExport()
+				s.setGuard(&v1alpha1.Guard{})
+				s.addPod("v2-a", openOn("b", "a", "b"), true)
+				s.run(time.Hour)
+				disturb(s)
+				s.run(time.Hour)
+				s.expectGate("v2-a", "HeaderNotEnforced")
+			})
+		})
+	}
 }

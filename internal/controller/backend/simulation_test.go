@@ -50,6 +50,8 @@ type simulation struct {
 	object *v1alpha1.MCPBackend
 	// policies are the MCPPolicies that select the backend.
 	policies []*policy.Cluster
+	// guardReady stands in for the controller of guards.
+	guardReady metav1.Condition
 	// cacheBudget takes effect at the next restart.
 	cacheBudget publish.Budget
 	// refuseDial, if set, is asked before each connection.
@@ -248,7 +250,11 @@ func (s *simulation) reconcile() time.Time {
 	}
 	s.must(errors.Join(published.Catalog, published.Review))
 	s.noteExport(p)
-	built := status.Build(s.object.Status, s.state, p, status.Written{}, now)
+	written := status.Written{GuardReady: s.guardReady}
+	if s.object.Spec.Guard.IsManaged() {
+		written.Guard = &v1alpha1.GuardStatus{}
+	}
+	built := status.Build(s.object.Status, s.state, p, written, now)
 	for _, event := range slices.Concat(built.Events, built.ChangeEvents) {
 		// The API server refuses a second Event of one name.
 		if id := string(object.UID) + event.ID; event.ID == "" || !slices.Contains(s.eventIDs, id) {
