@@ -67,6 +67,8 @@ func (s *snapshot) explainServing(p *report.Printer, tool *policy.Tool) {
 			p.Line(report.Red, "  Gateway %s serves it, although it is not admitted.", gateway.Endpoint())
 		case tool.Admitted:
 			p.Line(report.Plain, "  Gateway %s serves it.", gateway.Endpoint())
+		case gateway.Reason == v1alpha1.ReasonNameShared:
+			p.Line(report.Yellow, "  Gateway %s: %s", gateway.Endpoint(), gateway.Message)
 		default:
 			p.Line(report.Plain, "  Gateway %s does not serve it.", gateway.Endpoint())
 		}

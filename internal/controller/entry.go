@@ -133,9 +133,9 @@ func (e *entry) verifyGateways(
 	object *v1alpha1.MCPBackend, p *policy.Policy, claims *verify.Claims, now time.Time,
 ) time.Time {
 	key, entries := client.ObjectKeyFromObject(object), object.Spec.Verify
-	claims.Set(key, entries, e.state.Wanted.Catalog.Verdict)
 	var checks []verify.Check
 	outcomes := e.worker.TakeGateways(p)
 	e.verification, checks = verify.Step(e.verification, entries, e.state, p, outcomes, claims.Beside(key), now)
+	claims.Set(key, e.verification.Statuses, e.state.Wanted.Catalog.Verdict)
 	return e.worker.ScheduleGateways(p, checks, now)
 }

@@ -106,12 +106,12 @@ groups:
       - alert: MCPAdmitGatewayUnverified
         expr: |-
           max by (backend_namespace, backend) (max_over_time(
-            mcpadmit_backend_gateway_verified{job="mcpadmit",reason!~"ExcludedToolServed|NothingExcluded|NothingAdmitted|NameShared|CatchingUp|Pending|Suspended|Unreachable"}[5m]
+            mcpadmit_backend_gateway_verified{job="mcpadmit",reason!~"ExcludedToolServed|NothingExcluded|NothingAdmitted|CatchingUp|Pending|Suspended|Unreachable"}[5m]
           )) == 0
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: "A gateway of {{ $labels.backend_namespace }}/{{ $labels.backend }} lacks admitted tools, or cannot be listed."
+          summary: "A gateway of {{ $labels.backend_namespace }}/{{ $labels.backend }} lacks admitted tools, or cannot be verified."
           description: "Run: kubectl mcpadmit why {{ $labels.backend }} -n {{ $labels.backend_namespace }}"
 
       - alert: MCPAdmitServicesUndeclared

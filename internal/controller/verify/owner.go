@@ -24,12 +24,12 @@ type Claims struct {
 }
 
 type claim struct {
-	entries []v1alpha1.Verification
+	entries []v1alpha1.VerificationStatus
 	tools   []policy.Tool
 }
 
-// Set replaces what a backend claims. Without entries, it claims nothing.
-func (c *Claims) Set(backend types.NamespacedName, entries []v1alpha1.Verification, verdict policy.Verdict) {
+// Set replaces what a backend claims. It has a say only on the gateways that it has listed itself.
+func (c *Claims) Set(backend types.NamespacedName, entries []v1alpha1.VerificationStatus, verdict policy.Verdict) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	if len(entries) == 0 {
@@ -50,7 +50,7 @@ func (c *Claims) Beside(backend types.NamespacedName) OthersAt {
 		for key, other := range c.byBackend {
 			for _, entry := range other.entries {
 				own, hasPrefix := strings.CutPrefix(name, entry.ToolPrefix)
-				if !hasPrefix || string(entry.URL) != gatewayURL || key == backend {
+				if !hasPrefix || entry.URL != gatewayURL || entry.Served == nil || key == backend {
 					continue
 				}
 				byName := func(tool policy.Tool, name string) int { return strings.Compare(tool.Name, name) }
@@ -79,11 +79,8 @@ func (g *gateway) lookUp(tool *policy.Tool) (likeness rule.Likeness, isServed bo
 		return likeness, isServed
 	}
 	for name := range g.served { // the verdict may have only the start of its name
-		if own, ok := strings.CutPrefix(
-			name,
-			g.key.ToolPrefix,
-		); ok &&
-			safetext.Bound(own, rule.MaxNameBytes) == tool.Name {
+		own, hasPrefix := strings.CutPrefix(name, g.key.ToolPrefix)
+		if hasPrefix && safetext.Bound(own, rule.MaxNameBytes) == tool.Name {
 			return 0, true
 		}
 	}
@@ -118,7 +115,9 @@ func (g *gateway) noteOwners(verdict policy.Verdict, others OthersAt) {
 	}
 	maps.DeleteFunc(own, func(_ string, likeness rule.Likeness) bool { return likeness == 0 })
 	// Where a gateway rewrites descriptions, every tool looks like another server's.
-	isFaithful := unlike == 0 || alike > unlike
+	// Without an admitted tool to tell by, it is no chance if the gateway has all of our names.
+	hasAllNames := len(suspects) > 1 && len(suspects) >= len(verdict.Tools)
+	isFaithful := alike > unlike || unlike == 0 && !hasAllNames
 
 	for _, tool := range suspects {
 		served, _ := g.lookUp(&tool)

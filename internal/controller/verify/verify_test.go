@@ -304,18 +304,18 @@ func TestTheStatusNamesNoMoreThanItMayHold(t *testing.T) {
 	}
 }
 
-// claim adds another backend on the gateway, which admits one tool.
+// claim adds another backend that has listed the gateway, and admits one tool.
 func (s *simulation) claim(prefix, name, description string) {
-	spec := v1alpha1.MCPBackendSpec{
-		Verify: []v1alpha1.Verification{{URL: s.object.Spec.Verify[0].URL, ToolPrefix: prefix}},
-	}
+	s.claimAfter(&v1alpha1.ServedTools{Admitted: 1}, prefix, name, description)
+}
+
+func (s *simulation) claimAfter(served *v1alpha1.ServedTools, prefix, name, description string) {
+	spec := v1alpha1.MCPBackendSpec{}
 	spec.Default()
 	listed := &mcpclient.Listing{Tools: [][]byte{[]byte(mcptest.Plain(name, description))}}
-	s.claims.Set(
-		types.NamespacedName{Name: "other"},
-		spec.Verify,
-		check.Static(check.Input{Spec: &spec}, listed).Verdict,
-	)
+	verdict := check.Static(check.Input{Spec: &spec}, listed).Verdict
+	entry := v1alpha1.VerificationStatus{URL: string(s.object.Spec.Verify[0].URL), ToolPrefix: prefix, Served: served}
+	s.claims.Set(types.NamespacedName{Name: "other"}, []v1alpha1.VerificationStatus{entry}, verdict)
 }
 
 func TestAnotherServersToolRaisesNoAlarm(t *testing.T) {
@@ -335,6 +335,14 @@ func TestAnotherServersToolRaisesNoAlarm(t *testing.T) {
 		"a server without a backend": {map[string]string{"o_drop": theirs}, func(*simulation) {}, "NameShared"},
 		"ours, in the other's place": {
 			nil, func(s *simulation) { s.claim("o_", "drop", theirs) }, "CatchingUp ExcludedToolServed",
+		},
+		"a twin that cannot list the gateway": {
+			nil, func(s *simulation) { s.claimAfter(nil, "o_", "drop", "") }, "CatchingUp ExcludedToolServed",
+		},
+		"a gateway that rewords every tool, of which none is admitted": {
+			map[string]string{"o_get": "[o]", "o_put": "[o]", "o_drop": "[o]"},
+			func(s *simulation) { s.publish([]string{"get", "put", "drop"}, "get", "put", "drop") },
+			"CatchingUp ExcludedToolServed",
 		},
 		"a gateway that rewords every tool": {
 			map[string]string{"o_get": "[o]", "o_put": "[o]", "o_drop": "[o]"}, func(*simulation) {},

@@ -224,6 +224,7 @@ tests:
     input_series:
       - {series: 'mcpadmit_backend_gateway_verified{BACKEND="orders",reason="ExcludedToolServed"}', values: 0x20}
       - {series: 'mcpadmit_backend_gateway_verified{BACKEND="jobs",reason="Unauthorized"}', values: 0x20}
+      - {series: 'mcpadmit_backend_gateway_verified{BACKEND="twin",reason="NameShared"}', values: 0x20}
       - {series: 'mcpadmit_backend_gateway_verified{BACKEND="quiet",reason="NothingExcluded"}', values: 0x20}
       - {series: 'mcpadmit_backend_gateway_verified{BACKEND="empty",reason="NothingAdmitted"}', values: 0x20}
       - {series: 'mcpadmit_backend_gateway_verified{BACKEND="good",reason="Verified"}', values: 1x20}
@@ -241,5 +242,9 @@ tests:
         exp_alerts:
           - exp_labels: {job: mcpadmit-metrics, namespace: ops, severity: warning, backend_namespace: shop, backend: jobs}
             exp_annotations:
-              summary: A gateway of shop/jobs lacks admitted tools, or cannot be listed.
+              summary: A gateway of shop/jobs lacks admitted tools, or cannot be verified.
               description: "Run: kubectl mcpadmit why jobs -n shop"
+          - exp_labels: {job: mcpadmit-metrics, namespace: ops, severity: warning, backend_namespace: shop, backend: twin}
+            exp_annotations:
+              summary: A gateway of shop/twin lacks admitted tools, or cannot be verified.
+              description: "Run: kubectl mcpadmit why twin -n shop"
