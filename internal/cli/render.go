@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 
@@ -34,12 +35,8 @@ func renderCommand() *cobra.Command {
 	o := &renderOptions{cluster: onCluster(cmd)}
 	cmd.Flags().StringVarP(&o.file, "filename", "f", "",
 		"preview the guard and the gateways of this `manifest`, without the tools that it would exclude")
-	cmd.Flags().StringVar(
-		&o.guardImage,
-		"guard-image",
-		"mcpadmit",
-		"the guard's `image`, as the operator's flag gives it",
-	)
+	cmd.Flags().StringVar(&o.guardImage, "guard-image", "mcpadmit",
+		"the guard's `image`, as the operator's flag gives it")
 	cmd.Flags().StringVar(&o.guardSettings, "guard-settings", "",
 		"the guard's resources and scheduling, as `JSON` like the operator's flag (default the chart's defaults)")
 	cmd.RunE = o.run
@@ -94,6 +91,9 @@ func (o *renderOptions) guardObjects(
 ) ([]guardobjects.Object, error) {
 	if !spec.Guard.IsManaged() {
 		return nil, nil
+	}
+	if spec.TLS != nil && spec.TLS.ClientCertificate != nil {
+		return nil, errors.New("the operator runs no guard for a backend with spec.tls.clientCertificate")
 	}
 	settings, err := guardobjects.ParseSettings(o.guardSettings)
 	if err != nil {

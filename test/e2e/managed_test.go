@@ -125,13 +125,15 @@ func TestAnAuthorOfBackendsGainsNothingThroughAGuard(t *testing.T) {
 	for _, field := range []string{"image: evil", "volumes: []", "serviceAccountName: default", "extraArgs: [a]"} {
 		a.must(contains(fmt.Sprint(apply("pod", own+"guard: {"+field+"}")), "unknown field"))
 	}
+	opening := apply("open", own+"guard: {callers: [{ipBlock: {cidr: 0.0.0.0/0}}]}")
+	a.must(contains(fmt.Sprint(opening), "needs the right to create NetworkPolicies"))
 	for name, c := range map[string]struct{ spec, want string }{
 		"ca":          {own + "tls: {caBundle: {secret: {name: database, key: password}}}", "SecretRefused"},
 		"certificate": {own + "tls: {clientCertificate: {name: database}}", "ClientCertificateNotSupported"},
 		"address":     {"url: 'http://" + release + "-metrics." + release + ".svc:8443/mcp'", "AddressDenied"},
 		"no-server":   {own + "interval: 1h", "UpstreamNotListed"},
 	} {
-		a.must(apply(name, c.spec+", guard: {callers: [{podSelector: {}}]}"))
+		a.must(apply(name, c.spec+", guard: {}"))
 		a.expect(name, "GuardReady=False", "There is no guard yet.", c.want)
 	}
 	a.must(equal("the objects of guards", a.guardObjects(), ""))

@@ -28,8 +28,9 @@ func TestFromApplyToCatalog(t *testing.T) {
 		"spec: {url: %q, tools: {exclude: ['delete_*']}}", b.server.Endpoint()))
 	w.kubectl("wait", "--for=condition=Ready", "mcpbe/orders", "--timeout="+patience.String())
 
-	if table := w.kubectl("get", "mcpbe"); !regexp.MustCompile(`^NAME +READY +ADMITTED +EXCLUDED +REASON +EXPORTED ` +
-		`+VERIFIED +GATED +AGE\norders +True +2 +2 +CatalogPublished +\w+\n$`).MatchString(table) {
+	want := regexp.MustCompile(`^NAME +READY +ADMITTED +GUARDED +EXCLUDED +HELD +REASON +GUARD +EXPORTED ` +
+		`+VERIFIED +GATED +AGE\norders +True +2 +0 +2 +0 +CatalogPublished +\w+\n$`)
+	if table := w.kubectl("get", "mcpbe"); !want.MatchString(table) {
 		t.Errorf("kubectl shows\n%s", table)
 	}
 	status := b.expect("Reachable=True/Listed", "ToolsValid=False/InvalidHeaderName",

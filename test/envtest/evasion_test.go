@@ -171,6 +171,25 @@ func TestProtectedCatalogsTakeNoEdit(t *testing.T) {
 	e.expectAdmitted("get new")
 }
 
+func TestOnlyThoseWhoMayCreateNetworkPoliciesSetCallers(t *testing.T) {
+	const everyone, refused = "guard: {callers: [{ipBlock: {cidr: 0.0.0.0/0}}]}", "the right to create NetworkPolicies"
+	e := governedEditor(t, ",guard.enabled=true", plain("get"))
+	e.await(func() error { // an admission policy takes a moment to come into force
+		return contains(e.as("eve", backendManifest("b", "", "url: 'http://127.0.0.1:1', "+everyone), "create",
+			"--dry-run=server", "-f", "-"), refused)
+	})
+	e.must(e.creates("guard: {}"))
+	e.edit("guard: {" + fromGateways + "}")
+	for _, spec := range []string{everyone, "url: 'http://127.0.0.1:1'"} {
+		e.expectIn(fmt.Sprint(e.try("patch", "mcpbe", e.name, "--type=merge", "-p", "spec: {"+spec+"}")), refused)
+	}
+	e.edits("guard: {replicas: 3}")
+
+	e.kubectl("create", "role", "network", "--verb=create", "--resource=networkpolicies")
+	e.kubectl("create", "rolebinding", "network", "--role=network", "--user=eve")
+	e.await(func() error { return e.try("patch", "mcpbe", e.name, "--type=merge", "-p", "spec: {"+everyone+"}") })
+}
+
 func TestAnEditorCannotApproveUnderAPolicy(t *testing.T) {
 	e := governedEditor(t, ",approval.requireVerb=true", plain("get"))
 	digest, _ := catalog.Digest([]byte(mcptest.Plain("get", "")))

@@ -65,7 +65,7 @@ func TestWhyShowsTheFleet(t *testing.T) {
 		jobs.namespace+"/queue MCPToolConfig "+shop.namespace+"/g ExportConflict "+conflict, "TOOL BACKENDS\nsearch ")
 	shop.must(err)
 	t.Log(text)
-	shop.expectIn(columns(jobs.kubectl("get", "mcpbe", "queue", "-o", "wide")), "REASON EXPORTED",
+	shop.expectIn(columns(jobs.kubectl("get", "mcpbe", "queue", "-o", "wide")), "REASON GUARD EXPORTED",
 		"CatalogPublished False", "ExportConflict")
 	shop.expectIn(jobs.kubectl("mcpadmit", "why", "queue", "search"),
 		"does not follow the catalog (ExportConflict): "+conflict, "search is admitted")
