@@ -16,7 +16,7 @@ const (
 )
 
 // Guard is the reverse proxy that enforces the catalog. Its image, resources and scheduling are the administrator's.
-// +kubebuilder:validation:XValidation:rule="!has(self.mode) || self.mode != 'External' || !(has(self.replicas) || has(self.audit) || has(self.callers) || has(self.preserveHost) || has(self.allowedHosts) || has(self.requireHeaders) || has(self.oauthPaths) || has(self.sessionAffinity) || has(self.appProtocol))",message="the mode External takes no other field; set them on the guard that you run"
+// +kubebuilder:validation:XValidation:rule="!has(self.mode) || self.mode != 'External' || !(has(self.replicas) || has(self.audit) || has(self.callers) || has(self.preserveHost) || has(self.allowedHosts) || has(self.requireHeaders) || has(self.oauthPaths) || has(self.sessionAffinity) || has(self.appProtocol))",message="the mode External takes no other field; set the mode to Managed, or set them on the guard that you run"
 type Guard struct {
 	// mode is Managed if the operator runs the guard, and External if you run it, as a sidecar or from its chart.
 	// +optional

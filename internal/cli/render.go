@@ -73,6 +73,10 @@ func (o *renderOptions) run(cmd *cobra.Command, args []string) (err error) {
 	if err != nil {
 		return err
 	}
+	if len(objects) > 0 && !cmd.Flags().Changed("guard-image") {
+		fmt.Fprintln(cmd.ErrOrStderr(), "note: The guard's image is a placeholder, and its resources are the defaults. "+
+			"Give the operator's with --guard-image and --guard-settings.")
+	}
 	for _, entry := range spec.Gateways {
 		export := gateway.Render(s.backend, entry, admitted.ExportableNames(), nil)
 		if len(export.Denied) > 0 {

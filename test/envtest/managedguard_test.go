@@ -173,7 +173,7 @@ func TestCallersCloseTheWayAroundAManagedGuard(t *testing.T) {
 	}
 	s.kubectl("patch", "service/orders", "-p", `spec: {selector: {track: blue, rollouts-pod-template-hash: abc}}`)
 	s.await(selects(`{"app":"orders","track":"blue"}`))
-	s.kubectl("patch", "service/orders", "-p", `spec: {selector: {app.kubernetes.io/name: mcpadmit-guard}}`)
+	s.kubectl("set", "selector", "service/orders", "app.kubernetes.io/instance=orders-guard")
 	b.expect("GuardReady=False/UpstreamNotListed", "selects the pods of a guard")
 	s.kubectl("delete", "service/orders")
 	b.expect("Ready=False")

@@ -39,6 +39,7 @@ type Withholding struct {
 // Decide admits the tools that pass on every endpoint that has them. Nothing else admits or excludes.
 func Decide(p *Policy, observed Observation) Verdict {
 	facts := observed.merged()
+	facts.Findings = p.withGuardWarning(facts.Findings)
 	decided := p.judge(facts, observed.Withholding)
 	p.audit(decided, facts)
 	for i := 0; i < len(decided.Tools) && len(observed.Waiting) > 0; i++ {
@@ -79,6 +80,17 @@ func (o Observation) merged() Verdict {
 		facts.Findings = union(facts.Findings, []rule.Finding{rule.NoToolsListed.At("", "The server lists no tool.")})
 	}
 	return facts
+}
+
+// withGuardWarning replaces what an earlier decision said of the guard.
+func (p *Policy) withGuardWarning(findings []rule.Finding) []rule.Finding {
+	findings = slices.DeleteFunc(slices.Clone(findings), func(f rule.Finding) bool {
+		return f.Rule == rule.GuardOnlyAudits.Name
+	})
+	if !p.GuardAudits {
+		return findings
+	}
+	return append(findings, rule.GuardOnlyAudits.At("", "The guard refuses nothing, not even a header that lies."))
 }
 
 // judge returns a verdict whose tools parallel those of facts. withholding may be nil.

@@ -82,9 +82,19 @@ func FromSpec(spec *v1alpha1.MCPBackendSpec) *Policy {
 	return p
 }
 
-// GuardCoversCallers reports whether a tool that becomes guarded stays both safe and in service.
-func (p *Policy) GuardCoversCallers() bool {
-	return p.HasGuard && !p.GuardAudits && !p.isGuardDown && !p.hasExports
+// GuardGap says why a tool that becomes guarded would not stay both safe and in service, or is "".
+func (p *Policy) GuardGap() string {
+	switch {
+	case !p.HasGuard:
+		return ""
+	case p.hasExports:
+		return "the exports of spec.gateways would lose the tool"
+	case p.GuardAudits:
+		return "it only audits"
+	case p.isGuardDown:
+		return "GuardReady is not True"
+	}
+	return ""
 }
 
 // WithoutGuard returns the policy for those who do not go through the guard.

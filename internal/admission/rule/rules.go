@@ -297,6 +297,12 @@ var (
 			"admitted already. So the operator would never see a change. A managed guard is not moved to such a URL.",
 		Fix: "Set spec.url to the server itself, and send only callers to the guard.",
 	})
+	GuardOnlyAudits = define(Rule{
+		Name: "GuardOnlyAudits", Kind: Backend, Default: Warn, Locked: true,
+		Explanation: "The guard only logs what it would refuse. Excluded tools can be called through it, and the " +
+			"headers of guarded tools are not enforced.",
+		Fix: "When the guard's log shows no refusal of your usual traffic, set spec.guard.audit to false.",
+	})
 	FilteredByPolicy = define(Rule{
 		Name: "FilteredByPolicy", Kind: Policy, Default: Exclude, Locked: true,
 		Explanation: "The tool's name matches `spec.tools.exclude`, or does not match `spec.tools.include`.",

@@ -177,6 +177,9 @@ func (d *decision) faultsByRevision() map[string]Gate {
 		cause := lost[0].Cause()
 		message := fmt.Sprintf("If the pod got traffic, the admitted tool %s would be excluded by %s. %s",
 			lost[0].Label(), cause.Rule, cause.Message())
+		if gap := d.policy.GuardGap(); gap != "" && lost[0].LacksGuard() {
+			message += " The guard does not make up for that, since " + gap + "."
+		}
 		if cause.IsProbed() && d.policy.Filters(lost[0].Name) {
 			message += " The tool is not probed again while spec.tools filters it out."
 		}
@@ -241,7 +244,7 @@ func (d *decision) judgeCandidate(r *replica) (lost, unapproved []policy.Tool) {
 
 // isLostToTheGuard reports whether a pod would make a tool need a guard that does not cover its callers.
 func (d *decision) isLostToTheGuard(onPod, current, heldFor *policy.Tool) bool {
-	if !onPod.NeedsGuard() || d.policy.GuardCoversCallers() {
+	if !onPod.NeedsGuard() || d.policy.GuardGap() == "" {
 		return false
 	}
 	wasHeldForIt := heldFor != nil && heldFor.LacksGuard()
@@ -278,6 +281,9 @@ func (d *decision) gateOfCandidate(r *replica) Gate {
 	}
 	for _, tool := range r.list.Tools {
 		delete(missing, tool.Item())
+	}
+	if len(missing) == 0 && d.policy.HasGuard {
+		return open(v1alpha1.ReasonGatePassed, "Every admitted tool also passes on this pod, or is guarded there.")
 	}
 	if len(missing) == 0 {
 		return open(v1alpha1.ReasonGatePassed, "Every admitted tool also passes on this pod.")

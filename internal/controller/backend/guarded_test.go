@@ -1,6 +1,7 @@
 package backend_test
 
 import (
+	"fmt"
 	"net/http"
 	"strings"
 	"testing"
@@ -27,6 +28,10 @@ func (s *simulation) expectGuarded(names string) {
 		}
 	}
 	s.expect("guarded", strings.Join(guarded, " "), names)
+}
+
+func (s *simulation) warnsOfAudit() bool {
+	return strings.Contains(fmt.Sprint(s.object.Status.Warnings), "GuardOnlyAudits")
 }
 
 func TestAGuardKeepsTheToolsWhoseHeadersItChecks(t *testing.T) {
@@ -77,10 +82,12 @@ func TestAnActionThatIsSpelledOutCountsBehindAGuard(t *testing.T) {
 			v1alpha1.ToolCounts{Listed: 3, Admitted: 1, Guarded: 1, Excluded: 1, Warned: 1},
 		)
 		s.expect("the guard audits", s.policy().GuardAudits, true)
+		s.expect("a warning says so", s.warnsOfAudit(), true)
 
 		s.govern("rules: [{name: HeaderNotEnforced, action: Warn}]")
 		s.expectGuarded("c")
 		s.expect("the guard audits", s.policy().GuardAudits, false)
+		s.expect("a warning says so", s.warnsOfAudit(), false)
 		s.govern("rules: [{name: HeaderNotEnforced, action: Exclude}]")
 		s.expectGuarded("")
 		s.expectAdmitted("")
@@ -120,6 +127,8 @@ func TestTheGateHoldsAPodThatNeedsAGuardWhichDoesNotCoverItsCallers(t *testing.T
 				s.run(time.Hour)
 				s.expectGate("v2-a", "HeaderNotEnforced")
 				s.expectExports()
+				gates := fmt.Sprint(s.state.Wanted.Gates)
+				s.expect("the gate says why", strings.Contains(gates, "The guard does not make up for that"), true)
 
 				s.edit(func(spec *v1alpha1.MCPBackendSpec) { spec.Gateways = nil })
 				s.setGuard(&v1alpha1.Guard{})

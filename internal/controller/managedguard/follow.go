@@ -41,26 +41,25 @@ func (k *Keeper) Follow(
 		return &v1alpha1.GuardStatus{}, whyNotFollowed(object, p, server, "There is no guard yet. ")
 	}
 
-	selector, isServiceKnown := server.PodSelector(upstream.URL)
-	selectsGuards := selector[guardobjects.NameLabel] == guardobjects.AppName
-	// While a Service is being replaced, or leads astray, the server's pods stay closed.
-	if isServiceKnown && !selectsGuards {
-		upstream.PodSelector = selector
-	}
-
 	guard := &guardobjects.Guard{
 		Backend: client.ObjectKeyFromObject(object), Spec: *object.Spec.Guard.DeepCopy(), Upstream: *upstream,
 	}
 	guard.Spec.Audit = p.GuardAudits
+	selector, isServiceKnown := server.PodSelector(upstream.URL)
+	selectsGuard := guard.IsSelectedBy(selector, k.settings)
+	// While a Service is being replaced, or leads astray, the server's pods stay closed.
+	if isServiceKnown && !selectsGuard {
+		guard.Upstream.PodSelector = selector
+	}
 	ready := k.set(object, guard)
 	switch {
 	case !isAsInSpec(upstream, &object.Spec):
 		ready = whyNotFollowed(object, p, server, "The guard still forwards to status.guard.upstream. ")
-	case selectsGuards:
+	case selectsGuard:
 		ready = notReady(v1alpha1.ReasonUpstreamNotListed, "The Service of spec.url selects the pods of a guard. "+
 			"Have it select the server's pods again, and send callers to status.guard.url.")
 	}
-	return &v1alpha1.GuardStatus{URL: guard.URL(), Upstream: upstream.DeepCopy()}, ready
+	return &v1alpha1.GuardStatus{URL: guard.URL(), Upstream: guard.Upstream.DeepCopy()}, ready
 }
 
 // upstreamOf follows the spec once the server has been listed under it. That proves that the address is allowed, that

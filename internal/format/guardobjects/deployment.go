@@ -31,7 +31,7 @@ func (g Guard) deployment(settings Settings) *appsv1.Deployment {
 			Selector: &metav1.LabelSelector{MatchLabels: g.selector()},
 			Template: corev1.PodTemplateSpec{
 				ObjectMeta: metav1.ObjectMeta{
-					Labels: labels.Merge(settings.PodLabels, metadata.Labels), Annotations: settings.PodAnnotations,
+					Labels: g.podLabels(settings), Annotations: settings.PodAnnotations,
 				},
 				Spec: g.pod(settings),
 			},
@@ -39,14 +39,22 @@ func (g Guard) deployment(settings Settings) *appsv1.Deployment {
 	}
 }
 
+func (g Guard) podLabels(settings Settings) labels.Set {
+	return labels.Merge(settings.PodLabels, g.metadata().Labels)
+}
+
+// IsSelectedBy reports whether a Service's selector takes in this guard's pods, or asks for those of any guard.
+func (g Guard) IsSelectedBy(selector map[string]string, settings Settings) bool {
+	return selector[NameLabel] == AppName ||
+		len(selector) > 0 && labels.SelectorFromValidatedSet(selector).Matches(g.podLabels(settings))
+}
+
 func (g Guard) pod(settings Settings) corev1.PodSpec {
 	pod := corev1.PodSpec{
 		ServiceAccountName:            g.name(),
 		TerminationGracePeriodSeconds: new(settings.Shutdown.DelaySeconds + settings.Shutdown.TimeoutSeconds + 5),
 		SecurityContext: &corev1.PodSecurityContext{
-			RunAsNonRoot: new(
-				true,
-			),
+			RunAsNonRoot:   new(true),
 			SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
 		},
 		Containers:       []corev1.Container{g.container(settings)},

@@ -539,8 +539,8 @@ spec:
                     type: string
                 type: object
                 x-kubernetes-validations:
-                - message: the mode External takes no other field; set them on the
-                    guard that you run
+                - message: the mode External takes no other field; set the mode to
+                    Managed, or set them on the guard that you run
                   rule: '!has(self.mode) || self.mode != ''External'' || !(has(self.replicas)
                     || has(self.audit) || has(self.callers) || has(self.preserveHost)
                     || has(self.allowedHosts) || has(self.requireHeaders) || has(self.oauthPaths)
