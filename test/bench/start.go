@@ -16,6 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 	"github.com/mcpadmit/mcpadmit/test/cluster"
 )
 
@@ -28,8 +29,12 @@ func (f *fleet) floor() error {
 		backend.Status.ObservedGeneration = backend.Generation
 		backend.Status.Conditions[0].Status = metav1.ConditionTrue
 		configMap := &corev1.ConfigMap{
-			ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: backend.Name},
-			Data:       map[string]string{"tools.json": f.server.lists[i]},
+			// With a catalog's name and label, the chart's admission policy judges it like the operator's.
+			ObjectMeta: metav1.ObjectMeta{
+				Namespace: namespace, Name: catalog.ConfigMapName(backend.Name),
+				Labels: map[string]string{catalog.Label: "true"},
+			},
+			Data: map[string]string{"tools.json": f.server.lists[i]},
 		}
 		return errors.Join(f.Client.Create(context.Background(), configMap),
 			f.Client.Status().Update(context.Background(), backend))
