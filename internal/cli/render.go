@@ -74,8 +74,8 @@ func (o *renderOptions) run(cmd *cobra.Command, args []string) (err error) {
 		return err
 	}
 	if len(objects) > 0 && !cmd.Flags().Changed("guard-image") {
-		fmt.Fprintln(cmd.ErrOrStderr(), "note: The guard's image is a placeholder, and its resources are the defaults. "+
-			"Give the operator's with --guard-image and --guard-settings.")
+		fmt.Fprintln(cmd.ErrOrStderr(), "note: The guard's image is a placeholder, and its resources are the "+
+			"defaults. Give the operator's with --guard-image and --guard-settings.")
 	}
 	for _, entry := range spec.Gateways {
 		export := gateway.Render(s.backend, entry, admitted.ExportableNames(), nil)

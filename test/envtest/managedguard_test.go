@@ -47,9 +47,10 @@ func (w *world) guardArgs(name string) string {
 	return strings.Join(w.deployment(name).Spec.Template.Spec.Containers[0].Args, " ")
 }
 
-// rollOut stands in for the Deployment controller. Of two available pods, updated are new.
-func (w *world) rollOut(name string, updated int, conditions string) {
+// rollOutGuard stands in for the Deployment controller. Of two available pods, updated are new.
+func (w *world) rollOutGuard(updated int, conditions string) {
 	w.Helper()
+	const name = "orders-guard"
 	w.kubectl("patch", "deployment", name, "--subresource=status", "--type=merge", "-p", fmt.Sprintf(
 		"status: {observedGeneration: %d, replicas: 2, readyReplicas: 2, availableReplicas: 2, updatedReplicas: %d, "+
 			"conditions: [%s]}", w.deployment(name).Generation, updated, conditions))
@@ -65,7 +66,7 @@ func TestTheOperatorRunsUpgradesAndRemovesAGuard(t *testing.T) {
 	status := b.expect("Ready=True", "Exported=True", "GuardReady=False/NoPodAvailable")
 	w.must(equal("the URL", status.Guard.URL, "http://orders-guard."+w.namespace+".svc:8000/mcp"))
 	w.expectGuardKinds("Deployment Service ServiceAccount Role RoleBinding PodDisruptionBudget")
-	w.rollOut("orders-guard", 2, "")
+	w.rollOutGuard(2, "")
 	b.expect("GuardReady=True/Serving")
 
 	pod := w.restrictedPodOf("orders-guard").Spec
@@ -93,7 +94,7 @@ func TestTheOperatorRunsUpgradesAndRemovesAGuard(t *testing.T) {
 		return equal("the pod", fmt.Sprint(pod.Containers[0].Image, pod.NodeSelector), "mcpadmit:0.2.0map[pool:mcp]")
 	})
 	b.expect("GuardReady=True/Updating")
-	w.rollOut("orders-guard", 0, "{type: ReplicaFailure, status: 'True', message: exceeded quota}")
+	w.rollOutGuard(0, "{type: ReplicaFailure, status: 'True', message: exceeded quota}")
 	b.expect("GuardReady=True/UpdateStalled", "exceeded quota")
 	b.expectEvents("Warning UpdateStalled")
 
@@ -116,7 +117,7 @@ func TestAGuardIsRepairedAndKeepsWhatOthersAdd(t *testing.T) {
 	s.addPods(plain("a"), false, "v1-a")
 	b := s.backendAt("orders", s.URL(), "guard: {"+fromGateways+"}")
 	b.expect("GuardReady=False/NoPodAvailable")
-	s.rollOut("orders-guard", 2, "")
+	s.rollOutGuard(2, "")
 	b.expect("GuardReady=True/Serving")
 	content := func() string {
 		return s.kubectl("get", guardKinds, ofGuards,
@@ -149,7 +150,7 @@ func TestCallersCloseTheWayAroundAManagedGuard(t *testing.T) {
 	b := s.backendAt("orders", s.URL(), "guard: {"+fromGateways+"}")
 	b.expect("GuardReady=False/NoPodAvailable")
 	s.must(equal("policies", s.kubectl("get", "networkpolicies", "-o=jsonpath={..metadata.name}"), "orders-guard"))
-	s.rollOut("orders-guard", 2, "")
+	s.rollOutGuard(2, "")
 	b.expect("GuardReady=True/Serving")
 	guard, server := s.restrictedPodOf("orders-guard").Labels, labels.Set{"app": "orders"}
 	callers := append(s.callers(), caller{"guard", s.namespace, guard})
@@ -228,7 +229,7 @@ func TestCallersThatCannotBeWrittenDoNotKeepAGuardInAudit(t *testing.T) {
 	s.addPods(plain("a"), false, "v1-a")
 	b := s.backendAt("orders", s.URL(), "guard: {audit: true}")
 	b.expect("GuardReady=False/NoPodAvailable")
-	s.rollOut("orders-guard", 2, "")
+	s.rollOutGuard(2, "")
 	b.edit("guard: {callers: [{ipBlock: {cidr: 10.0.0.0}}]}")
 	b.expect("GuardReady=False/WriteFailed", "writing NetworkPolicy orders-guard", "CIDR")
 	b.edit("guard: {audit: false}")

@@ -74,7 +74,7 @@ const needsException = " Such an override needs an exception in the policy."
 // Fix says what to change.
 func (f Finding) Fix() string {
 	if f.Action == Guard {
-		return "Nothing is needed behind the guard, which checks the headers. " +
+		return "Nothing is needed behind the guard, which enforces the headers unless it only audits. " +
 			"Exports have the tool only once probes show that the server checks them too."
 	}
 	fix := f.Advice

@@ -163,7 +163,7 @@ func (p *Printer) Finding(f rule.Finding, fix string) {
 		heading += " (warning)"
 	}
 	if f.Action == rule.Guard {
-		heading += " (the guard makes up for it)"
+		heading += " (needs the guard)"
 	}
 	if f.Pointer != "" {
 		heading += " at " + f.Pointer

@@ -34,7 +34,8 @@ func conflict(object client.Object) metav1.Condition {
 
 func writeFailed(err error) metav1.Condition {
 	return notReady(v1alpha1.ReasonWriteFailed,
-		"The guard is not as it should be: %v. Check spec.guard, quotas, admission policies and the manager's RBAC.", err)
+		"The guard is not as it should be: %v. "+
+			"Check spec.guard, quotas, admission policies and the manager's RBAC.", err)
 }
 
 // conditionOf says whether a Deployment serves. It names no count, so that a rollout costs few writes of the status.
