@@ -216,7 +216,7 @@ var (
 		Explanation: "The server accepts a call whose header is missing, or differs from the argument in the body. " +
 			"So a caller can show one value to a gateway, and pass another to the tool. " +
 			"The specification requires the server to refuse such a call with HTTP 400 and error -32020.",
-		Fix: "Enforce with spec.guard, remove the annotation, or have the server refuse such calls. " +
+		Fix: "Enforce with spec.guard, remove the annotation, or have the server check it. " +
 			"Use go-sdk 1.9.1+, Python's MCPServer 2.3.0+, TypeScript's McpServer (not Server), " +
 			"or mcp-go without boolean schemas.",
 	})
