@@ -41,4 +41,5 @@ func TestStandbyTakesOver(t *testing.T) {
 	a.await(catalogs.went("get search, get"))
 	a.expectNoRun()
 	a.kubectl("", "delete", "deployment", "orders")
+	managers.kubectl("", "delete", "quota", "no-more") // later tests replace the operator's pods
 }
