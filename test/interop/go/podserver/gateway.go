@@ -16,9 +16,18 @@ func serveGateway(routes string) error {
 		if err != nil {
 			return err
 		}
-		http.Handle("/"+name, &httputil.ReverseProxy{
+		proxy := &httputil.ReverseProxy{
 			Transport: &http.Transport{DisableKeepAlives: true},
 			Rewrite:   func(r *httputil.ProxyRequest) { r.Out.URL, r.Out.Host = new(*target), "" },
+		}
+		http.HandleFunc("/"+name, func(w http.ResponseWriter, r *http.Request) {
+			// Otherwise the reply's header closes the request's body. If the transport has yet to read its end,
+			// it then drops the connection, and with it the reply.
+			if err := http.NewResponseController(w).EnableFullDuplex(); err != nil {
+				http.Error(w, err.Error(), http.StatusInternalServerError)
+				return
+			}
+			proxy.ServeHTTP(w, r)
 		})
 	}
 	return (&http.Server{Addr: ":8080"}).ListenAndServe()
