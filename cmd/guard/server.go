@@ -32,9 +32,9 @@ func start(address string, handler http.Handler, failed chan<- error) (*server, 
 	// A reply may stream for hours, so there is no timeout for writing.
 	// The idle timeout outlasts those of common gateways.
 	s.http = &http.Server{
-		Handler: s, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 75 * time.Minute, MaxHeaderBytes: 128 << 10,
+		Handler: s, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 75 * time.Minute, MaxHeaderBytes: maxHeaderBytes,
 	}
-	go func() { failed <- s.http.Serve(listener) }()
+	go func() { failed <- s.http.Serve(limitNamingListener{listener}) }()
 	return s, nil
 }
 

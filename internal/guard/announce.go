@@ -61,9 +61,13 @@ func (s *stream) takesListChanges() bool {
 	if s.relay.subscriptionID != nil {
 		return s.isSubscribed
 	}
+	if s.hasEndpoint.Load() {
+		return !s.isToolless
+	}
 	r := s.relay.request
-	isOfSession := r.Header.Get(wire.SessionHeader) != "" || r.Header.Get(wire.VersionHeader) != ""
-	return s.hasEndpoint.Load() || r.Method == http.MethodGet && isOfSession
+	session := r.Header.Get(wire.SessionHeader)
+	isOfSession := session != "" || r.Header.Get(wire.VersionHeader) != ""
+	return r.Method == http.MethodGet && isOfSession && !s.relay.guard.sessions.toolless.has(session)
 }
 
 // acknowledgementFilter reads the first message of a subscription, in which the server says what it will tell of.

@@ -141,3 +141,39 @@ func TestTheGuardDeclaresThatItTellsSessionsOfChanges(t *testing.T) {
 	g := newGuarded(t, answering(200, replyWith(`{"tools":{}}`), asJSON), nil)
 	g.expectIn(g.post(`{"jsonrpc":"2.0","id":1,"method":"server/discover"}`), `{"tools":{}}`)
 }
+
+func TestASessionWithoutToolsIsNotToldOfThem(t *testing.T) {
+	for capabilities, wantsNews := range map[string]bool{
+		`{"tools":{}}`: true, `{"prompts":{}}`: false, `{"tools":{},"limit":Infinity}`: false,
+	} {
+		reply := `{"id":1,"result":{"capabilities":` + capabilities + `}}`
+		for _, c := range []struct{ session, header, start string }{
+			{"1", "Mcp-Session-Id: 1", ": open\n\n"},
+			{"", "Mcp-Protocol-Version: 2025-11-25", ": open\n\n"},
+			{"sse", "A: b", "event: endpoint\ndata: /messages\n\ndata: " + reply + "\n\n: open\n\n"},
+		} {
+			end := make(chan struct{})
+			g := newGuarded(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				if r.Method == http.MethodPost {
+					answering(200, reply, asJSON, "Mcp-Session-Id: "+c.session)(w, r)
+					return
+				}
+				answering(200, c.start, asStream)(w, r)
+				_ = http.NewResponseController(w).Flush()
+				<-end
+			}), nil, ping)
+			g.expectIn(g.post(`{"jsonrpc":"2.0","id":1,"method":"initialize"}`), "200 ")
+			events := g.open("GET /mcp", http.NoBody, c.header).Body //nolint:bodyclose // open does
+			readUntil(events, ": open\n\n")
+
+			for key := range g.sessions.open.Range {
+				open, _ := key.(*stream)
+				open.announceChange()
+			}
+			close(end)
+			if rest, _ := io.ReadAll(events); strings.Contains(string(rest), "list_changed") != wantsNews {
+				t.Errorf("the session %q with %s got %q", c.session, capabilities, rest)
+			}
+		}
+	}
+}

@@ -359,7 +359,9 @@ func TestARefusalFindsItsOwnStream(t *testing.T) {
 		g.expectIn(g.send("POST /sessions/a/message", body), "202 ")
 		g.expectIn(readUntil(streams["/sessions/a/message"], "}}"), `"id":"last"`, want)
 	}
-	g.expectIn(g.send("POST /sessions/a/message", "["+long+"]"), "413 ")
+	batch := `[{"id":7,"method":"ping"},{"method":"notifications/progress"},` + long + "]"
+	g.expectIn(g.send("POST /sessions/a/message", batch), "202 ")
+	g.expectIn(readUntil(streams["/sessions/a/message"], "}}]"), `"id":7`, "--max-body-bytes", `"id":"last"`)
 	g.expectIn(g.send("POST /sessions/elsewhere/message", call("hidden", "{}"), "Accept: "), "400 ")
 }
 

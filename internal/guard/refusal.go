@@ -101,7 +101,11 @@ func (g *Guard) refuse(w http.ResponseWriter, r *request, refused *refusal) {
 		if hasRest {
 			r.readRest(controller, finder)
 		}
-		refused.about = finder.request()
+		finder.endRequest() // of a body that was cut short
+		if len(finder.requests) > 0 {
+			r.messages, r.isBatch = finder.requests, finder.isBatch
+			refused.about = &r.messages[0]
+		}
 	}
 	answer, status := refused.answer(r), refused.status
 	isForStream := r.mayBeOverSSE && refused.about != nil
@@ -135,11 +139,17 @@ func writeJSON(w http.ResponseWriter, status int, body []byte) {
 	_, _ = w.Write(body) // the caller may have gone
 }
 
-// idFinder is an io.Writer for a request that could not be read strictly.
-type idFinder struct{ scanner }
+// idFinder is an io.Writer for a body that could not be read strictly.
+type idFinder struct {
+	scanner
+	// requests have their IDs, and a method that only says that they are requests.
+	requests []Message
+}
 
 func newIDFinder() *idFinder {
-	return &idFinder{scanner{out: &output{send: sendToNobody}}}
+	f := &idFinder{scanner: scanner{out: &output{send: sendToNobody}}}
+	f.endObject = f.endRequest
+	return f
 }
 
 func (f *idFinder) Write(p []byte) (int, error) {
@@ -147,10 +157,9 @@ func (f *idFinder) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// request returns nil unless the body is one request.
-func (f *idFinder) request() *Message {
-	if f.hasMethod && !f.isBatch && isID(f.id) {
-		return &Message{ID: f.id}
+func (f *idFinder) endRequest() {
+	if f.hasMethod && isID(f.id) && len(f.requests) < maxBatch {
+		f.requests = append(f.requests, Message{ID: f.id, Method: "unread"})
 	}
-	return nil
+	f.id, f.hasMethod = nil, false
 }

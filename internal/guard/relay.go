@@ -48,7 +48,9 @@ func (x *exchange) newRelay(response *http.Response, f framing) *relay {
 		r.scanner.out = &output{send: sendToNobody, share: g.memory.share(forHoldingBack)}
 		r.messages = auditor{r}
 	}
-	r.scanner.declaresChanges = x.request.has(methodInitialize)
+	if x.request.has(methodInitialize) {
+		r.scanner.declare = r.declare
+	}
 	switch isShort := response.ContentLength >= 0 && response.ContentLength <= bufferBytes; {
 	case f == eventStream:
 		r.stream = &stream{relay: r}

@@ -34,8 +34,10 @@ type scanner struct {
 	// cutsOtherText ends text that is not JSON before its next brace, since a lenient client might find a list there.
 	// Other such text passes, like the keep-alives of some streams.
 	cutsOtherText bool
-	// declaresChanges is true if a message may be the reply to initialize.
-	declaresChanges bool
+	// declare rewrites result.capabilities. It is nil unless a message may be the reply to initialize.
+	declare func(capabilities []byte) []byte
+	// endObject, if set, is called at the end of a message, and at that of each message in a batch.
+	endObject func()
 	position
 }
 
@@ -117,7 +119,7 @@ func (s *scanner) write(p []byte) {
 			s.pass(p[start:i])
 			i++
 			start = i
-		case s.declaresChanges && p[i] == '{' && s.Depth == resultDepth && s.inResult && s.key == "capabilities":
+		case s.declare != nil && p[i] == '{' && s.Depth == resultDepth && s.inResult && s.key == "capabilities":
 			s.pass(p[start:i])
 			s.scanStructure('{')
 			s.capabilities = []byte{'{'}
@@ -209,6 +211,9 @@ func (s *scanner) scanStructure(b byte) {
 		s.Depth = max(s.Depth-1, 0)
 		s.inResult = s.inResult && s.Depth > 1
 		s.hasList = s.hasList && s.Depth > 0
+		if s.Depth == 0 && s.endObject != nil {
+			s.endObject()
+		}
 	}
 }
 

@@ -24,6 +24,8 @@ type stream struct {
 	waiting [][]byte
 	// isSubscribed is true once the server has agreed to tell of changes of the tools.
 	isSubscribed bool
+	// isToolless is true if the server has declared no tools to the session of HTTP+SSE.
+	isToolless bool
 	// stopDraining undoes what open has arranged for a shutdown.
 	stopDraining func() bool
 }
@@ -72,7 +74,7 @@ func (s *stream) announceEndpoint(announced string) string {
 	announced = g.throughGuard(announced)
 	if target, err := s.relay.request.URL.Parse(announced); err == nil && !s.hasEndpoint.Swap(true) {
 		g.sessions.announce(s, target)
-		s.relay.scanner.declaresChanges = true
+		s.relay.scanner.declare = s.relay.declare
 	}
 	return announced
 }
