@@ -116,6 +116,11 @@ func (w *watcher) isServed() (bool, error) {
 // watch returns once the first lists are in the set.
 // Namespaces come first, so that each policy finds those that it affects.
 func (s *setSource) watch(ctx context.Context, q queue) error {
+	// An API server sets up a CRD's storage at the first request, and has a watch wait a second meanwhile.
+	// It answers a limited list at once.
+	if err := s.set.watcher.live.List(ctx, &v1alpha1.MCPPolicyList{}, client.Limit(1)); err != nil {
+		return err
+	}
 	namespace := &metav1.PartialObjectMetadata{}
 	namespace.SetGroupVersionKind(namespaceKind)
 	err := s.follow(ctx, namespace, func(name string, object client.Object, isInitial bool) {
@@ -167,7 +172,7 @@ func (s *setSource) isRead() bool {
 func (s *setSource) follow(
 	ctx context.Context, kind client.Object, changed func(name string, object client.Object, isInitial bool),
 ) error {
-	informer, err := s.set.watcher.cache.GetInformer(ctx, kind)
+	informer, err := s.set.watcher.cache.GetInformer(ctx, kind, cache.BlockUntilSynced(false))
 	if err != nil {
 		return err
 	}
@@ -193,7 +198,7 @@ func handle(ctx context.Context, informer cache.Informer, handler toolscache.Res
 	if err != nil {
 		return err
 	}
-	if !toolscache.WaitForCacheSync(ctx.Done(), registration.HasSynced) {
+	if !toolscache.WaitFor(ctx, "", registration.HasSyncedChecker()) {
 		return ctx.Err()
 	}
 	return nil
