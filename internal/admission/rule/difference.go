@@ -1,6 +1,7 @@
 package rule
 
 import (
+	"bytes"
 	"maps"
 	"reflect"
 	"slices"
@@ -27,6 +28,24 @@ func Unordered(definition []byte) (outline, outputSchema string) {
 	}
 	delete(tool, "outputSchema")
 	return canonical.Digest(canonical.Append(nil, tool)), outputSchema
+}
+
+// Sorted returns the canonical form of a definition with its sets in order, or nil if it has none.
+// Users commit digests of this form, so it must never change.
+func Sorted(definition []byte) []byte {
+	tool := parseUnordered(definition)
+	if tool == nil {
+		return nil
+	}
+	return canonical.Append(make([]byte, 0, len(definition)), tool)
+}
+
+// SortedDigest returns the digest that approves a definition with its sets in any order, or "".
+func SortedDigest(definition []byte) string {
+	if sorted := Sorted(definition); sorted != nil {
+		return canonical.Digest(sorted)
+	}
+	return ""
 }
 
 func parseUnordered(definition []byte) any {
@@ -62,15 +81,19 @@ func sortSets(value any) {
 	}
 }
 
-// sortValues replaces JSON values by their canonical forms, in order.
+// sortValues orders JSON values by the bytes of their canonical forms.
 func sortValues(values []any) {
-	forms := make([]string, len(values))
-	for i, value := range values {
-		forms[i] = string(canonical.Append(nil, value))
+	type entry struct {
+		form  []byte
+		value any
 	}
-	slices.Sort(forms)
-	for i, form := range forms {
-		values[i] = form
+	entries := make([]entry, len(values))
+	for i, value := range values {
+		entries[i] = entry{canonical.Append(nil, value), value}
+	}
+	slices.SortFunc(entries, func(a, b entry) int { return bytes.Compare(a.form, b.form) })
+	for i, e := range entries {
+		values[i] = e.value
 	}
 }
 

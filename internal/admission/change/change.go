@@ -1,0 +1,171 @@
+// Package change compares two definitions of a tool, and says what each difference means. It does no I/O,
+// and its work grows no faster than the definitions.
+//
+// It makes two passes. One reasons about calls, results and privileges, through references and combinators.
+// The other lists each edit of the JSON, so that no word of the new definition goes unreported.
+package change
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/mcpadmit/mcpadmit/internal/canonical"
+)
+
+// Class says what a change means to callers.
+type Class string
+
+// The classes.
+const (
+	// Breaking refuses a call that was valid, loses an argument, or breaks a promise about the result.
+	Breaking Class = "Breaking"
+	// Privilege changes the effective hints, the view or a header.
+	Privilege Class = "Privilege"
+	// Unknown may be Breaking.
+	Unknown Class = "Unknown"
+	// Text changes words that a model reads.
+	Text Class = "Text"
+	// Compatible is none of the others.
+	Compatible Class = "Compatible"
+)
+
+// Classes are in order of weight.
+var Classes = []Class{Breaking, Privilege, Unknown, Text, Compatible}
+
+// Change is one difference between two definitions. Its texts are not escaped for display.
+type Change struct {
+	Class Class `json:"class"`
+	// Pointer leads into the new definition, or into the old one for something that is gone.
+	Pointer string `json:"pointer"`
+	Message string `json:"message"`
+	// EndsPin is true if the old definition cannot stand in for the new one.
+	EndsPin bool `json:"endsPin,omitzero"`
+	// Before and After are what was taken away at that place, and what was put there. Either may be nil.
+	Before jsontext.Value `json:"before,omitzero"`
+	After  jsontext.Value `json:"after,omitzero"`
+}
+
+// object is JSON that is truly open: a definition may have any member.
+type object = map[string]any
+
+// Compare returns the changes, the weightiest first. before is nil for a new tool, and after for one that is gone.
+func Compare(before, after []byte) []Change {
+	if after == nil {
+		return []Change{{Class: Breaking, Message: "The tool is gone.", EndsPin: true}}
+	}
+	earlier, later := parse(before), parse(after)
+	if later == nil || before != nil && earlier == nil {
+		return []Change{{Class: Unknown, Message: "A definition is not a JSON object.", EndsPin: true}}
+	}
+	changes := edits(earlier, later)
+	if before == nil {
+		for i := range changes {
+			changes[i].Class = Text
+		}
+		return changes
+	}
+	if len(changes) == 0 {
+		return nil
+	}
+
+	c := newComparison(len(before) + len(after))
+	findings := slices.Concat(
+		c.compareInputs(earlier, later), c.compareOutputs(earlier, later), compareTaskSupport(earlier, later),
+		compareHints(earlier, later), compareViews(earlier, later), compareHeaders(before, after))
+	changes = explain(changes, findings)
+	slices.SortStableFunc(changes, func(a, b Change) int {
+		return cmp.Or(slices.Index(Classes, a.Class)-slices.Index(Classes, b.Class), cmp.Compare(a.Pointer, b.Pointer))
+	})
+	return changes
+}
+
+func parse(definition []byte) object {
+	value, _ := canonical.Parse(definition) // one that is not JSON has no members
+	return asObject(value)
+}
+
+func asObject(value any) object {
+	members, _ := value.(object)
+	return members
+}
+
+func asList(value any) []any {
+	elements, _ := value.([]any)
+	return elements
+}
+
+func form(value any) string { return string(canonical.Append(nil, value)) }
+
+// explain gives each finding the edit at its place. An edit that brings new words stays a change of its own.
+func explain(edits, findings []Change) []Change {
+	unexplained := map[string]int{}
+	// Through a reference or a combinator, an edit has its effect at another place.
+	isRefused := map[string]bool{}
+	for i, finding := range slices.Backward(findings) {
+		unexplained[finding.Pointer] = i
+		if finding.Class != Privilege {
+			isRefused[memberOf(finding.Pointer)] = true
+		}
+	}
+	var others []Change
+	for _, edit := range edits {
+		i, isFound := unexplained[edit.Pointer]
+		switch {
+		case isFound && (edit.Class == Compatible || edit.After == nil):
+			findings[i].Before, findings[i].After = edit.Before, edit.After
+			delete(unexplained, edit.Pointer)
+			continue
+		case edit.Class == Compatible && isRefused[memberOf(edit.Pointer)] && redirects(edit.Pointer):
+			edit.Class, edit.Message = Unknown, "This may be the cause of another change."
+		}
+		others = append(others, edit)
+	}
+	return append(findings, others...)
+}
+
+// memberOf returns the member of the tool that a pointer leads into.
+func memberOf(pointer string) string {
+	for member := range jsontext.Pointer(pointer).Tokens() {
+		return member
+	}
+	return ""
+}
+
+func redirects(pointer string) bool {
+	at := jsontext.Pointer(pointer)
+	combinators := []string{"allOf", "anyOf", "oneOf"}
+	return at.LastToken() == "$ref" ||
+		slices.Contains(combinators, at.LastToken()) || slices.Contains(combinators, at.Parent().LastToken())
+}
+
+// NameClasses returns the classes of some changes, such as "Breaking, Text".
+func NameClasses(changes []Change) string {
+	var names []string
+	for _, class := range Classes {
+		if slices.ContainsFunc(changes, func(c Change) bool { return c.Class == class }) {
+			names = append(names, string(class))
+		}
+	}
+	return strings.Join(names, ", ")
+}
+
+// FirstThatEndsPin returns nil if the old definition can stand in for the new one.
+func FirstThatEndsPin(changes []Change) *Change {
+	if i := slices.IndexFunc(changes, func(c Change) bool { return c.EndsPin }); i >= 0 {
+		return &changes[i]
+	}
+	return nil
+}
+
+func found(class Class, pointer, format string, args ...any) Change {
+	return Change{Class: class, Pointer: pointer, Message: fmt.Sprintf(format, args...)}
+}
+
+func (c Change) endingPin() Change {
+	c.EndsPin = true
+	return c
+}

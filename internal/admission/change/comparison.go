@@ -1,0 +1,116 @@
+package change
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// comparison holds what is known of two tools' schemas, and what work is left to spend on them.
+type comparison struct {
+	// budget counts small steps. Combinators can make the work grow exponentially, and then it runs out.
+	budget int
+
+	shapes   map[string]shapes
+	enums    map[uintptr]map[string]bool
+	patterns map[string]*regexp.Regexp
+	sameness map[[2]uintptr]bool
+
+	results map[[2]string]*result
+	// trail holds the keys of results, in the order in which they were begun.
+	trail [][2]string
+}
+
+// stepsPerByte is about ten times what the hardest real schemas take.
+const stepsPerByte = 16
+
+func newComparison(size int) *comparison {
+	return &comparison{
+		budget: 4096 + stepsPerByte*size,
+		shapes: map[string]shapes{}, enums: map[uintptr]map[string]bool{}, patterns: map[string]*regexp.Regexp{},
+		sameness: map[[2]uintptr]bool{}, results: map[[2]string]*result{},
+	}
+}
+
+// spend reports whether the budget has covered some steps.
+func (c *comparison) spend(steps int) bool {
+	c.budget -= steps
+	return c.budget >= 0
+}
+
+// result is that of comparing two nodes. A reference may lead back to them, and then assumes that nothing is found.
+type result struct {
+	findings           []Change
+	isOpen, wasAssumed bool
+}
+
+// once compares each pair only once, and ends cycles.
+func (c *comparison) once(key [2]string, compare func() []Change) []Change {
+	if known := c.results[key]; known != nil {
+		known.wasAssumed = known.wasAssumed || known.isOpen
+		return known.findings
+	}
+	r := &result{isOpen: true}
+	c.results[key] = r
+	c.trail = append(c.trail, key)
+	start := len(c.trail)
+	r.findings = c.distinct(compare())
+	r.isOpen = false
+	if r.wasAssumed && len(r.findings) > 0 {
+		for _, later := range c.trail[start:] {
+			if len(c.results[later].findings) == 0 {
+				delete(c.results, later)
+			}
+		}
+		c.trail = slices.DeleteFunc(c.trail, func(key [2]string) bool { return c.results[key] == nil })
+		c.spend(len(c.trail))
+	}
+	return r.findings
+}
+
+// maxFindings bounds those of one schema. Each edit is reported all the same.
+const maxFindings = 200
+
+// distinct prefers what is certain, and what ends a pin.
+func (c *comparison) distinct(findings []Change) (kept []Change) {
+	c.spend(len(findings))
+	slices.SortStableFunc(findings, func(a, b Change) int { return weight(b) - weight(a) })
+	seen := map[[2]string]bool{}
+	for _, finding := range findings {
+		key := [2]string{finding.Pointer, finding.Message}
+		if !seen[key] && len(kept) < maxFindings {
+			seen[key] = true
+			kept = append(kept, finding)
+		}
+	}
+	return kept
+}
+
+func weight(finding Change) int {
+	weight := 1
+	if finding.Class == Breaking {
+		weight++
+	}
+	if finding.EndsPin {
+		weight += 2
+	}
+	return weight
+}
+
+// doubted returns the findings as Unknown, since the old schema may have refused the same calls.
+// An argument that is gone stays so.
+func doubted(findings []Change) []Change {
+	findings = slices.Clone(findings)
+	for i := range findings {
+		if !strings.HasSuffix(findings[i].Message, isGone) {
+			findings[i].Class = Unknown
+		}
+	}
+	return findings
+}
+
+const isGone = " is gone."
+
+func tooComplex(at string) []Change {
+	return []Change{found(Unknown, at, "%s has a schema that cannot be compared.", subject(at))}
+}
