@@ -182,7 +182,7 @@ type ToolFilter struct {
 
 // RuleName is the name of a rule that is not locked.
 // +kubebuilder:validation:MaxLength=64
-// +kubebuilder:validation:XValidation:rule="self in ['InvalidSchema', 'BreaksClients', 'HiddenCharacters', 'CredentialEchoed', 'AppOnlyToolRequiresHeaders', 'SensitiveHeader', 'FragileHeaderName', 'UnusualToolName', 'UnportableSchema', 'ModelIncompatible', 'InvalidAppResource', 'UnstableDefinition', 'HeaderNotEnforced', 'OrphanHeaderAccepted', 'HonestHeaderRejected', 'HeaderUnverified', 'RequiredOrphanHeaderAccepted', 'UnsafeIntegerAccepted', 'NoToolsListed', 'HiddenToolUnchecked', 'StandardHeadersNotEnforced', 'RepeatedHeaderAccepted', 'LegacyProtocolAccepted']",message="this rule is locked or unknown; 'mcpadmit rules' lists the rules that take an override"
+// +kubebuilder:validation:XValidation:rule="self in ['InvalidSchema', 'BreaksClients', 'HiddenCharacters', 'CredentialEchoed', 'AppOnlyToolRequiresHeaders', 'SensitiveHeader', 'FragileHeaderName', 'UnusualToolName', 'UnportableSchema', 'ModelIncompatible', 'InvalidAppResource', 'UnstableDefinition', 'HeaderNotEnforced', 'OrphanHeaderAccepted', 'HonestHeaderRejected', 'HeaderUnverified', 'RequiredOrphanHeaderAccepted', 'UnsafeIntegerAccepted', 'NoToolsListed', 'HiddenToolUnchecked', 'StandardHeadersNotEnforced', 'RepeatedHeaderAccepted', 'LegacyProtocolAccepted', 'Pinned']",message="this rule is locked or unknown; 'mcpadmit rules' lists the rules that take an override"
 type RuleName string
 
 // RuleOverride sets the action of one rule.
@@ -257,7 +257,8 @@ type Approval struct {
 	Required bool `json:"required,omitempty"`
 
 	// digests maps a tool's name to the digests of its approved definitions. List both the old and
-	// the new digest, so that the tool stays admitted during a rollout or a rollback.
+	// the new digest, so that the tool stays admitted during a rollout or a rollback. The digests that
+	// mcpadmit approve writes hold for any order of required, enum and type.
 	// +optional
 	// +mapType=atomic
 	// +kubebuilder:validation:MaxProperties=5000

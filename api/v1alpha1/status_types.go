@@ -142,6 +142,9 @@ type ToolCounts struct {
 	// guarded counts the tools that only the guard serves.
 	// +optional
 	Guarded int32 `json:"guarded"`
+	// pinned counts the guarded tools that are served with their approved definition, while a new one awaits approval.
+	// +optional
+	Pinned int32 `json:"pinned,omitempty"`
 	// excluded counts the others, held tools among them.
 	Excluded int32 `json:"excluded"`
 	// held counts the excluded tools that only await approval.
@@ -245,6 +248,11 @@ type ToolChange struct {
 	// +optional
 	// +kubebuilder:validation:MaxLength=64
 	Reason string `json:"reason,omitempty"`
+
+	// classes names those of a changed definition, such as "Breaking, Text", if the old one was at hand.
+	// +optional
+	// +kubebuilder:validation:MaxLength=64
+	Classes string `json:"classes,omitempty"`
 
 	// digest identifies the tool's definition.
 	// +optional

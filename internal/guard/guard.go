@@ -87,7 +87,7 @@ func New(options Options) *Guard {
 
 // SetCatalog puts a catalog in force. nil denies every tool.
 func (g *Guard) SetCatalog(c *catalog.Catalog) {
-	c = c.WithGuarded(catalog.NeedHeaders)
+	c = c.WithGuarded(catalog.NeedHeaders, catalog.NeedPin)
 	g.changes.makeRoom()
 	previous := g.decisions.Swap(&decisions{catalog: c, limit: g.decisionBytes()})
 	g.metrics.setCatalog(c)

@@ -47,8 +47,13 @@ type Index struct {
 // Need is something that a reader must do to make a tool safe.
 type Need string
 
-// NeedHeaders asks that every call passes CheckCall or CheckLegacyCall, since the server may not check its headers.
-const NeedHeaders Need = "Headers"
+// The needs.
+const (
+	// NeedHeaders asks that every call passes CheckCall or CheckLegacyCall, since the server may not check its headers.
+	NeedHeaders Need = "Headers"
+	// NeedPin asks that callers get the catalog's definition in place of the server's, which is not approved.
+	NeedPin Need = "Pin"
+)
 
 // Backend names an MCPBackend.
 type Backend struct {
@@ -62,6 +67,8 @@ type Tool struct {
 	Digest string `json:"digest"`
 	// Needs is set for a guarded tool.
 	Needs []Need `json:"needs,omitempty"`
+	// HeldOutline may be set for a pinned tool. It is the outline of the definition that the operator was listed.
+	HeldOutline string `json:"heldOutline,omitempty"`
 	// Rules are those that fired without excluding the tool, whatever their action.
 	Rules   []string `json:"rules"`
 	Headers []Header `json:"headers"`
@@ -69,6 +76,7 @@ type Tool struct {
 	Alternatives []Alternative `json:"alternatives,omitempty"`
 	// Approved holds the sorted digests of further definitions that are approved, and that no replica lists.
 	// Nothing has checked them: serve one only if it has the same headers, and passes the static rules.
+	// Each may be the digest of a definition with its required, enum and type sorted, which stands for any order.
 	Approved []string `json:"approved,omitempty"`
 }
 

@@ -60,7 +60,11 @@ groups:
           description: "Run: kubectl mcpadmit why {{ $labels.backend }} -n {{ $labels.backend_namespace }}"
 
       - alert: MCPAdmitToolsHeld
-        expr: max by (backend_namespace, backend) (max_over_time(mcpadmit_backend_exclusions{job="mcpadmit",rule="NotApproved"}[5m])) > 0
+        expr: |-
+          sum by (backend_namespace, backend) (max by (backend_namespace, backend, rule, verdict) (
+            max_over_time(mcpadmit_backend_exclusions{job="mcpadmit",rule="NotApproved"}[5m])
+            or max_over_time(mcpadmit_backend_tools{job="mcpadmit",verdict="pinned"}[5m])
+          )) > 0
         for: 1h
         labels: {severity: info}
         annotations:

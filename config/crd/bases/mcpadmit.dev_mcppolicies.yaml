@@ -219,7 +219,7 @@ spec:
                           'HeaderNotEnforced', 'OrphanHeaderAccepted', 'HonestHeaderRejected',
                           'HeaderUnverified', 'RequiredOrphanHeaderAccepted', 'UnsafeIntegerAccepted',
                           'NoToolsListed', 'HiddenToolUnchecked', 'StandardHeadersNotEnforced',
-                          'RepeatedHeaderAccepted', 'LegacyProtocolAccepted']
+                          'RepeatedHeaderAccepted', 'LegacyProtocolAccepted', 'Pinned']
                   required:
                   - action
                   - name

@@ -170,13 +170,19 @@ func compareNumbers(before, after shape, k kind) (findings []Change) {
 	}
 	for _, d := range []side{lower, upper} {
 		if bound := d.edgeOf(after.node, k); d.isTighter(bound, d.edgeOf(before.node, k)) {
-			findings = append(findings, found(Breaking, bound.at, "%s must now be %s.", subject(bound.at), bound.literal))
+			findings = append(
+				findings,
+				found(Breaking, bound.at, "%s must now be %s.", subject(bound.at), bound.literal),
+			)
 		}
 	}
 	for _, s := range after.node {
 		step := exactly(s.get("multipleOf"))
 		isImplied := step == nil || k == integer && isMultiple(big.NewRat(1, 1), step) ||
-			slices.ContainsFunc(before.node, func(old schema) bool { return isMultiple(exactly(old.get("multipleOf")), step) })
+			slices.ContainsFunc(
+				before.node,
+				func(old schema) bool { return isMultiple(exactly(old.get("multipleOf")), step) },
+			)
 		if !isImplied {
 			findings = append(findings, found(Breaking, below(s.at, "multipleOf"),
 				"%s must now be a multiple of %s.", subject(s.at), form(s.get("multipleOf"))))
@@ -193,7 +199,10 @@ func compareNumbers(before, after shape, k kind) (findings []Change) {
 func compareCounts(before, after shape, most int, minKeyword, maxKeyword string) (findings []Change) {
 	report := func(keyword, words string, bound int) {
 		at := after.placeOf(keyword)
-		findings = append(findings, found(Breaking, at, "%s must now have a length of %s %d.", subject(at), words, bound))
+		findings = append(
+			findings,
+			found(Breaking, at, "%s must now have a length of %s %d.", subject(at), words, bound),
+		)
 	}
 	if bound := after.least(minKeyword); bound > before.least(minKeyword) {
 		report(minKeyword, lower.atLimit, bound)

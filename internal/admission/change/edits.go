@@ -1,6 +1,7 @@
 package change
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strconv"
@@ -83,11 +84,14 @@ func memberOrAbsent(members object, key string) any {
 	return absent{}
 }
 
-type editor struct{ edits []Change }
+type editor struct {
+	edits     []Change
+	isNewTool bool
+}
 
 // edits returns each place at which two tools differ, as Text or Compatible. before may be nil.
 func edits(before, after object) []Change {
-	var e editor
+	e := editor{isNewTool: before == nil}
 	e.compareMembers(before, after, "", tool)
 	return e.edits
 }
@@ -107,7 +111,7 @@ func (e *editor) compare(before, after any, at string, r, parent role) {
 	afterElements, isList := after.([]any)
 	// A new container is taken apart, since several tools may share some of its members.
 	isNewContainer := before == absent{} && len(afterMembers) > 0 &&
-		(r == subschemasByName || r == hints || at == "/inputSchema")
+		(r == subschemasByName || r == hints && !e.isNewTool || at == "/inputSchema")
 	switch {
 	case isObject && (wasObject || isNewContainer):
 		e.compareMembers(beforeMembers, afterMembers, at, r)
@@ -189,13 +193,19 @@ func (e *editor) compareSchemaLists(before, after []any, at string) {
 	}
 	for i := range max(len(gone), len(added)) {
 		var earlier, later any = absent{}, absent{}
-		var index int
+		var wasAt, isAt string
 		if i < len(gone) {
-			earlier, index = before[gone[i]], gone[i]
+			earlier, wasAt = before[gone[i]], below(at, strconv.Itoa(gone[i]))
 		}
 		if i < len(added) {
-			later, index = after[added[i]], added[i]
+			later, isAt = after[added[i]], below(at, strconv.Itoa(added[i]))
 		}
-		e.compare(earlier, later, below(at, strconv.Itoa(index)), subschema, subschema)
+		start := len(e.edits)
+		e.compare(earlier, later, cmp.Or(isAt, wasAt), subschema, subschema)
+		for j := start; j < len(e.edits) && isAt != ""; j++ {
+			if rest, isBelow := strings.CutPrefix(e.edits[j].Pointer, isAt); isBelow && e.edits[j].After == nil {
+				e.edits[j].Pointer = wasAt + rest
+			}
+		}
 	}
 }

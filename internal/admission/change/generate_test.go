@@ -60,7 +60,15 @@ func (g generator) schema(depth int) any {
 	s := object{}
 	switch choice := g.IntN(6 + 7*min(max(depth+1, 0), 1)); choice {
 	case 0, 1:
-		s["type"] = pick[any](g, "string", "integer", "number", "boolean", []any{"string", "null"}, []any{"integer", "string"})
+		s["type"] = pick[any](
+			g,
+			"string",
+			"integer",
+			"number",
+			"boolean",
+			[]any{"string", "null"},
+			[]any{"integer", "string"},
+		)
 	case 2:
 		s["enum"] = []any{pick(g, scalars[:15]...), pick(g, scalars[23:]...)}
 	case 3:

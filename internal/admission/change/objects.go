@@ -135,7 +135,8 @@ func (c *comparison) compareObjects(old, later shape) (findings []Change) {
 }
 
 var mayLimitAnyMember = regexp.MustCompile(
-	`"(\$ref|\$dynamicRef|m..Properties|propertyNames|patternProperties|(additional|unevaluated)Properties)":|:(false|true|\{\})`)
+	`"(\$ref|\$dynamicRef|m..Properties|propertyNames|patternProperties|(additional|unevaluated)Properties)":|:(false|true|\{\})`,
+)
 
 // compareMaps is about the members that the old shape takes without naming them. They are no arguments of their own.
 func (c *comparison) compareMaps(old, later shape, isDoubtful bool) []Change {

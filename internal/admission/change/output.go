@@ -67,7 +67,9 @@ func (c *comparison) compareResults(before, after union) []Change {
 		case earlier.isIncomplete, later.isIncomplete, !c.spend(1 + len(earlier.all) + len(later.all)):
 			return tooComplex(at)
 		case later.kinds()&^earlier.kinds() != 0:
-			return []Change{found(Breaking, at, "%s was %s, and is now %s.", subject(at), earlier.kinds(), later.kinds())}
+			return []Change{
+				found(Breaking, at, "%s was %s, and is now %s.", subject(at), earlier.kinds(), later.kinds()),
+			}
 		}
 		return slices.Concat(
 			c.compareResultMembers(earlier.ofKind(record), later.ofKind(record)),

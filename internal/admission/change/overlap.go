@@ -94,7 +94,8 @@ func (c *comparison) mayFitSibling(old shape, k kind, chosen choice) bool {
 func (c *comparison) hasCatchAllSibling(chosen choice, k kind) bool {
 	for i, sibling := range chosen.holder.elements("oneOf") {
 		limitsKind := func(name string) bool { return name != "type" && keywords[name].limits&k != 0 }
-		isOpen := sibling.value != false && sibling.types()&k != 0 && !slices.ContainsFunc(sibling.constraints(), limitsKind)
+		isOpen := sibling.value != false && sibling.types()&k != 0 &&
+			!slices.ContainsFunc(sibling.constraints(), limitsKind)
 		if !c.spend(1) || i != chosen.index && isOpen {
 			return c.budget >= 0
 		}

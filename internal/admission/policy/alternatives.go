@@ -78,11 +78,11 @@ func (p *Policy) allowedOthers(tool *Tool) (alternatives []catalog.Alternative, 
 	if !tool.Admitted {
 		return nil, nil
 	}
-	named := []string{tool.Digest}
+	named := []string{tool.Served().Digest}
 	for _, alternative := range tool.Alternatives() {
 		other := &rule.Tool{Name: tool.Name, Digest: alternative.Digest}
 		// The catalog lacks its text, so after a restart a validation can judge it only once it is listed again.
-		if _, isUnevaluated := p.Unevaluated(other); !isUnevaluated && !p.Refuses(other) {
+		if _, isUnevaluated := p.Unevaluated(other); !isUnevaluated && !p.Refuses(other) && other.Digest != named[0] {
 			alternatives = append(alternatives, alternative)
 			named = append(named, alternative.Digest)
 		}

@@ -47,7 +47,7 @@ func Changes(previous *Verdict, next Verdict, now metav1.Time) []v1alpha1.ToolCh
 		switch {
 		case !tool.Admitted && (old == nil || old.Admitted || old.Cause().Rule != tool.Cause().Rule):
 			note(tool, v1alpha1.ToolExcluded)
-		case tool.Guarded() && (old == nil || !old.Guarded()):
+		case tool.Guarded() && (old == nil || !old.Guarded() || old.Pinned() != tool.Pinned()):
 			note(tool, v1alpha1.ToolGuarded)
 		case tool.Exportable() && old != nil && !old.Exportable():
 			note(tool, v1alpha1.ToolReadmitted)

@@ -55,7 +55,11 @@ func Decide(p *Policy, observed Observation) Verdict {
 	for i := range decided.Tools {
 		tool := &decided.Tools[i]
 		tool.SetOthers(p.allowedOthers(tool))
+		if !tool.Admitted {
+			tool.Pin = nil
+		}
 	}
+	decided.ApprovedAs = p.approvedAs(decided.Tools)
 	if len(observed.Endpoints) > 1 {
 		sortTools(decided.Tools)
 		sortTools(decided.Hidden)
@@ -109,6 +113,7 @@ func (p *Policy) judge(facts Verdict, withholding *Withholding) Verdict {
 		})
 		mayBeAdmitted := tool.Admitted
 		tool.Findings = slices.Concat(own, unchecked, shared, p.findings(&tool.Tool))
+		p.pin(&tool)
 		if mayBeAdmitted && tool.Cause() == nil {
 			tool.Findings = append(tool.Findings, p.notReady(&tool.Tool)...)
 		}
@@ -116,6 +121,9 @@ func (p *Policy) judge(facts Verdict, withholding *Withholding) Verdict {
 			tool.Findings = append(tool.Findings, withholding.Finding)
 		}
 		tool.Admitted = tool.Cause() == nil
+		if tool.Admitted {
+			tool.Findings = append(tool.Findings, p.exceptionsThatAdmit(&tool, facts.Findings)...)
+		}
 		if mayBeAdmitted || !tool.Admitted {
 			decided.Tools[i] = tool
 		}
@@ -190,14 +198,14 @@ func Tighten(p *Policy, previous Verdict) Verdict {
 	return Decide(p, recall(previous))
 }
 
-// Restrict takes from a verdict the tools that a newer one excludes, guards those that it guards, and adds none.
+// Restrict takes from a verdict the tools that a newer one excludes, guards or pins those that it does, and adds none.
 func Restrict(p *Policy, previous, newer Verdict) Verdict {
 	listed := newer.Judged()
 	previous.Tools = slices.Clone(previous.Tools)
 	for i, tool := range previous.Tools {
 		now := cmp.Or(listed[tool.Item()], &tool)
 		switch {
-		case tool.Admitted && !now.Admitted:
+		case tool.Admitted && (!now.Admitted || now.Pinned()):
 			previous.Tools[i] = *now
 		case tool.Exportable() && now.Guarded():
 			previous.Tools[i] = tool.guardedLike(now)

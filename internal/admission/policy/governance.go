@@ -25,9 +25,10 @@ type Governance struct {
 	enforced, audited []applied
 }
 
-// Knowledge is what has been learned of a backend's tools, for its cluster policies.
+// Knowledge is what has been learned from the definitions of a backend's tools, for approval and its cluster policies.
 type Knowledge struct {
 	Evaluations Evaluations
+	Reviews     Reviews
 	// Unfinished is true while a costly policy has definitions left to evaluate.
 	Unfinished bool
 	// Admitted holds the digests in the catalog. They stay while a policy cannot judge them.

@@ -29,6 +29,7 @@ type Policy struct {
 	HasGuard, GuardAudits bool
 	// hasExports is true with spec.gateways, and isGuardDown while a guard that the operator runs does not serve.
 	hasExports, isGuardDown bool
+	holdsEveryChange        bool
 
 	Suspend, Probes                  bool
 	Interval, Timeout, ProbeInterval time.Duration
@@ -175,21 +176,4 @@ func (p *Policy) findings(tool *rule.Tool) []rule.Finding {
 		return filtered
 	}
 	return append(p.violations(tool), p.unapproved(tool)...)
-}
-
-// Approves reports whether this very definition is approved, whether or not approval is required.
-func (p *Policy) Approves(tool *rule.Tool) bool {
-	return slices.Contains(p.Approval.Digests[tool.Name], v1alpha1.Digest(tool.Digest))
-}
-
-func (p *Policy) unapproved(tool *rule.Tool) []rule.Finding {
-	if !p.RequiresApproval() || p.Approves(tool) {
-		return nil
-	}
-	finding := rule.NotApproved.At("", "The definition is none of those that are approved.")
-	if len(p.Approval.Digests[tool.Name]) == 0 {
-		finding = rule.NotApproved.At("", "No definition of this tool is approved.")
-	}
-	finding.Policy = p.approvalPolicy()
-	return []rule.Finding{finding}
 }

@@ -48,7 +48,7 @@ type served struct {
 	// excluded is true if this replica alone would exclude it, and unproven if it may yet be proven there.
 	excluded, unproven bool
 	// guarded is true if this replica alone would guard it, whatever is yet to be proven.
-	guarded bool
+	guarded, pinned bool
 }
 
 // Combine has a tool judged by every definition of it that is served. A new tool waits until every replica lists it.
@@ -75,7 +75,7 @@ func Combine(p *Policy, previous Verdict, replicas []Replica, caution Caution) C
 			wait(waitsForReplicas)
 		case old == nil && caution.NewTools:
 			wait(waitsForLists)
-		case old != nil && old.Guarded() && caution.Exclusions[item] && unproven < 0:
+		case old != nil && old.Guarded() && !old.Pinned() && caution.Exclusions[item] && unproven < 0:
 			tool := combineTool(p, old, versions, len(replicas))
 			current.Tools = append(current.Tools, tool.guardedLike(old))
 		case old != nil && caution.Exclusions[item]:
@@ -118,9 +118,12 @@ func servedByItem(p *Policy, before map[rule.Item]*Tool, replicas []Replica) map
 			}
 			version := served{Tool: replica.Tools[i], pod: replica.Pod}
 			old := before[item]
-			hasFailedBefore := old != nil && old.Digest == judged.Digest && (old.Faulty() || old.Guarded())
+			hasFailedBefore := old != nil && old.Digest == judged.Digest &&
+				(old.Faulty() || old.Admitted && old.NeedsGuard())
 			mayLackEvidence := replica.Unfinished || replica.Excused && hasFailedBefore
-			version.unproven = judged.Admitted && isUnprobed(judged) || mayLackEvidence && judged.AwaitsEvidence()
+			isToBeProbed := judged.Admitted && !judged.Pinned() && isUnprobed(judged)
+			version.unproven = isToBeProbed || mayLackEvidence && judged.AwaitsEvidence()
+			version.pinned = judged.Pinned()
 			version.excluded = !judged.Admitted && !version.unproven
 			version.guarded = judged.Guarded() && !version.unproven
 			if version.unproven {
@@ -173,10 +176,15 @@ func combineTool(p *Policy, old *Tool, versions []served, replicas int) Tool {
 			return 0
 		case s.excluded:
 			return 1
-		case old != nil && old.Digest == s.Digest:
-			return 2
 		}
-		return 3
+		rank := 2
+		if !s.pinned {
+			rank += 2
+		}
+		if old == nil || old.Digest != s.Digest {
+			rank++
+		}
+		return rank
 	}
 	slices.SortStableFunc(versions, func(a, b served) int { return rank(a) - rank(b) })
 	tool := versions[0].Tool

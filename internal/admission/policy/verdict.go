@@ -20,6 +20,8 @@ type Verdict struct {
 	Findings []rule.Finding
 	// Authenticated is true if some admitted definition may have been listed with credentials.
 	Authenticated bool
+	// ApprovedAs holds, by digest, the approval of each definition in service that is approved in sorted order.
+	ApprovedAs map[string]string
 }
 
 // Tool is a tool with all its findings.
@@ -29,6 +31,8 @@ type Tool struct {
 	Enforcement []catalog.Enforcement
 	// Admitted is also true for a tool that is Guarded.
 	Admitted bool
+	// Pin is set for a tool that is Pinned.
+	Pin *Pin
 	// others is a pointer since few tools have any, and a fleet has many tools.
 	others *otherDefinitions
 }
@@ -41,9 +45,13 @@ func (t *Tool) Cause() *rule.Finding {
 	return nil
 }
 
-// GuardedFor returns the first finding for which an admitted tool is safe only behind the guard, or nil.
+// GuardedFor returns the finding for which an admitted tool is safe only behind the guard, or nil. A pin comes first.
 func (t *Tool) GuardedFor() *rule.Finding {
-	if i := slices.IndexFunc(t.Findings, needsGuard); i >= 0 && t.Admitted {
+	isCause := needsGuard
+	if t.Pinned() {
+		isCause = func(f rule.Finding) bool { return f.Rule == rule.Pinned.Name }
+	}
+	if i := slices.IndexFunc(t.Findings, isCause); i >= 0 && t.Admitted {
 		return &t.Findings[i]
 	}
 	return nil
@@ -66,11 +74,14 @@ func (t *Tool) LacksGuard() bool {
 func (t *Tool) Guarded() bool { return t.GuardedFor() != nil }
 
 // Needs returns what a reader must do to make the tool safe.
-func (t *Tool) Needs() []catalog.Need {
-	if t.Guarded() {
-		return []catalog.Need{catalog.NeedHeaders}
+func (t *Tool) Needs() (needs []catalog.Need) {
+	if t.Admitted && t.NeedsGuard() {
+		needs = append(needs, catalog.NeedHeaders)
 	}
-	return nil
+	if t.Pinned() {
+		needs = append(needs, catalog.NeedPin)
+	}
+	return needs
 }
 
 // Exportable reports whether the tool is admitted for every reader of the catalog.
@@ -114,7 +125,7 @@ func (t *Tool) MerelyUnproven() bool { return !t.Admitted && !t.isFoundTo(rule.E
 
 // AwaitsEvidence reports whether the tool is excluded or guarded only because probe results are missing.
 func (t *Tool) AwaitsEvidence() bool {
-	return !t.Exportable() && !t.isFoundTo(rule.Exclude) && !t.isFoundTo(rule.Guard)
+	return !t.Exportable() && !t.Pinned() && !t.isFoundTo(rule.Exclude) && !t.isFoundTo(rule.Guard)
 }
 
 // isFoundTo reports whether some finding has an action, and rests on more than a lack of probe results.
@@ -180,6 +191,17 @@ func (v Verdict) All() iter.Seq[*rule.Tool] {
 	}
 }
 
+// AllServed is All, with each pinned tool's approved definition in place of its own.
+func (v Verdict) AllServed() iter.Seq[*rule.Tool] {
+	return func(yield func(*rule.Tool) bool) {
+		for i := range v.Tools {
+			if !yield(v.Tools[i].Served()) {
+				return
+			}
+		}
+	}
+}
+
 // ByItem indexes the listed tools. Of several with one name, the first stands for all.
 func (v Verdict) ByItem() map[rule.Item]*Tool {
 	index := make(map[rule.Item]*Tool, len(v.Tools))
@@ -196,11 +218,12 @@ func (v Verdict) Judged() map[rule.Item]*Tool {
 	return index
 }
 
-// AdmittedDigests has an entry for the digest of each listed tool, which is true if it is admitted.
+// AdmittedDigests has an entry for the digest of each listed tool, which is true if it is admitted, and for each pin.
 func (v Verdict) AdmittedDigests() map[string]bool {
 	digests := make(map[string]bool, len(v.Tools))
 	for _, tool := range v.Tools {
 		digests[tool.Digest] = tool.Admitted
+		digests[tool.Served().Digest] = tool.Admitted
 	}
 	return digests
 }
@@ -228,6 +251,9 @@ func (v Verdict) Counts() v1alpha1.ToolCounts {
 			counts.Admitted++
 		case tool.Held():
 			counts.Held++
+		}
+		if tool.Pinned() {
+			counts.Pinned++
 		}
 		if tool.Warned() {
 			counts.Warned++

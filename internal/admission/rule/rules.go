@@ -326,6 +326,19 @@ var (
 			"The message names the rule that would exclude it.",
 		Fix: "Fix the cause, or get an exception, before the policy is enforced.",
 	})
+	PolicyException = define(Rule{
+		Name: "PolicyException", Kind: Policy, Default: Ignore, Locked: true,
+		Explanation: "The tool is admitted only because an exception in an MCPPolicy waives a validation or a floor. " +
+			"`why` names the exception, its reason and its expiry.",
+		Fix: "Fix what the exception waives, before it expires.",
+	})
+	Pinned = define(Rule{
+		Name: "Pinned", Kind: Policy, Default: Warn,
+		Explanation: "The tool has changed and awaits approval. The guard keeps it in service with its approved " +
+			"definition, since no argument is gone, retyped or newly required, and no privilege is wider. " +
+			"With Exclude, the tool is held instead.",
+		Fix: "Review it with kubectl mcpadmit diff, then add its digest with kubectl mcpadmit approve.",
+	})
 	NotApproved = define(Rule{
 		Name: "NotApproved", Kind: Policy, Default: Exclude, Locked: true,
 		Explanation: "Approval is required, by `spec.approval.required` or by an MCPPolicy, " +

@@ -119,7 +119,10 @@ func (d *decision) hasListedAllAgain() bool {
 			isListed[tool.Digest] = true
 		}
 	}
-	return !slices.ContainsFunc(d.next.Tools, func(t policy.Tool) bool { return t.Admitted && !isListed[t.Digest] })
+	return !slices.ContainsFunc(
+		d.next.Tools,
+		func(t policy.Tool) bool { return t.Admitted && !isListed[t.Served().Digest] },
+	)
 }
 
 // faultsShown returns a verdict on what is known so far, without the tools that only await a probe or a policy.
@@ -171,8 +174,9 @@ func (d *decision) combine(views []view) policy.Combined {
 		// A rollout's new tools wait for its losses, so that gateways get both in one write.
 		caution.NewTools = caution.NewTools || found.byRollout && tool.Admitted
 		// The cause of an exclusion may lie with a pod that cannot be heard, or that is only starting.
-		isStillRefused := (tool.Held() || tool.Denied()) && d.policy.Refuses(&tool.Tool)
-		if (isSomeListUnknown || isMissing) && (tool.Faulty() || tool.Guarded() || isStillRefused) {
+		isStillRefused := (tool.Held() || tool.Pinned() || tool.Denied()) && d.policy.Refuses(&tool.Tool)
+		isGuarded := tool.Admitted && tool.NeedsGuard()
+		if (isSomeListUnknown || isMissing) && (tool.Faulty() || isGuarded || isStillRefused) {
 			caution.Exclusions[tool.Item()] = true
 		}
 	}
@@ -207,10 +211,13 @@ func unverifiable(r *replica, like *list) policy.Replica {
 
 // withDefinitions puts off the admission of each definition that is not at hand, since the catalog must hold it.
 func (d *decision) withDefinitions(verdict policy.Verdict, definitions store.Definitions) policy.Verdict {
-	wasAdmitted, lacking, waiting := d.last.AdmittedDigests(), map[string]bool{}, map[rule.Item]string{}
+	wasServed, lacking, waiting := make(map[string]bool, len(d.last.Tools)), map[string]bool{}, map[rule.Item]string{}
+	for _, tool := range d.last.Tools {
+		wasServed[tool.Served().Digest] = tool.Admitted
+	}
 	for i := range verdict.Tools {
 		tool := &verdict.Tools[i]
-		if tool.Admitted && !wasAdmitted[tool.Digest] && definitions(&tool.Tool) == nil {
+		if tool.Admitted && !wasServed[tool.Served().Digest] && definitions(tool.Served()) == nil {
 			lacking[tool.Digest] = true
 			waiting[tool.Item()] = "The tool's definition is being listed again."
 		}

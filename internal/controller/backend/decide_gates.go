@@ -25,6 +25,8 @@ type Gate struct {
 
 	// lost are the tools that the pod would cost, faults first. unapproved are its new tools that await approval.
 	lost, unapproved []policy.Tool
+	// unlisted are the admitted tools that a pod which would cost some does not list at all.
+	unlisted []rule.Item
 	// openSince is when it was first decided to open it.
 	openSince time.Time
 }
@@ -177,6 +179,10 @@ func (d *decision) faultsByRevision() map[string]Gate {
 		cause := lost[0].Cause()
 		message := fmt.Sprintf("If the pod got traffic, the admitted tool %s would be excluded by %s. %s",
 			lost[0].Label(), cause.Rule, cause.Message())
+		if lost[0].Held() && d.policy.HasGuard {
+			message = fmt.Sprintf("The pod has a definition of the tool %s that awaits approval. %s",
+				lost[0].Label(), cause.Message())
+		}
 		if gap := d.policy.GuardGap(); gap != "" && lost[0].LacksGuard() {
 			message += " The guard does not make up for that, since " + gap + "."
 		}
@@ -184,9 +190,11 @@ func (d *decision) faultsByRevision() map[string]Gate {
 			message += " The tool is not probed again while spec.tools filters it out."
 		}
 		if len(lost) > 1 {
-			message += fmt.Sprintf(" In all, %d tools would be excluded.", len(lost))
+			message += fmt.Sprintf(" In all, %d tools hold the pod back.", len(lost))
 		}
-		faults[r.pod.Revision] = Gate{Reason: cause.Rule, Message: message, lost: lost, unapproved: unapproved}
+		faults[r.pod.Revision] = Gate{
+			Reason: cause.Rule, Message: message, lost: lost, unapproved: unapproved, unlisted: d.unlistedBy(r),
+		}
 	}
 	return faults
 }
@@ -221,6 +229,10 @@ func (d *decision) judgeCandidate(r *replica) (lost, unapproved []policy.Tool) {
 	current := d.next.ByItem()
 	for _, tool := range judgeAlone(d.policy, endpoint).Tools {
 		item := tool.Item()
+		// A pin keeps a tool out of the exports, and the rollout waits for the review unless it is pinned already.
+		if tool.Pinned() && (current[item] == nil || !current[item].Pinned()) {
+			tool = judgeUnfiltered(d.policy.WithoutPins(), tool)
+		}
 		if earlier := heldFor[item]; earlier != nil && d.policy.Filters(tool.Name) {
 			tool = d.withoutFilter(tool, earlier)
 		}
@@ -272,9 +284,8 @@ func judgeAlone(p *policy.Policy, endpoint policy.Endpoint) policy.Verdict {
 	return policy.Decide(p, policy.Observation{Endpoints: []policy.Endpoint{endpoint}})
 }
 
-// gateOfCandidate takes a pod against which nothing speaks so far.
-func (d *decision) gateOfCandidate(r *replica) Gate {
-	// A server that is starting may not have registered the very tools that would fail.
+// unlistedBy returns, in order, the tools at stake that a pod does not list.
+func (d *decision) unlistedBy(r *replica) []rule.Item {
 	missing := maps.Clone(d.protected)
 	for item := range d.heldForRevision(r.pod.Revision) {
 		missing[item] = true
@@ -282,15 +293,21 @@ func (d *decision) gateOfCandidate(r *replica) Gate {
 	for _, tool := range r.list.Tools {
 		delete(missing, tool.Item())
 	}
+	return slices.SortedFunc(maps.Keys(missing), rule.CompareItems)
+}
+
+// gateOfCandidate takes a pod against which nothing speaks so far.
+func (d *decision) gateOfCandidate(r *replica) Gate {
+	// A server that is starting may not have registered the very tools that would fail.
+	missing := d.unlistedBy(r)
 	if len(missing) == 0 && d.policy.HasGuard {
 		return open(v1alpha1.ReasonGatePassed, "Every admitted tool also passes on this pod, or is guarded there.")
 	}
 	if len(missing) == 0 {
 		return open(v1alpha1.ReasonGatePassed, "Every admitted tool also passes on this pod.")
 	}
-	first := slices.MinFunc(slices.Collect(maps.Keys(missing)), rule.CompareItems)
 	lacks := fmt.Sprintf("The pod does not list %d of the admitted tools, such as %s.",
-		len(missing), safetext.Quote(first.Name))
+		len(missing), safetext.Quote(missing[0].Name))
 	if !r.settling.isOpen(r.polls.lastListed) {
 		return open(v1alpha1.ReasonGatePassed, lacks+" A second listing confirmed that, so they are treated as "+
 			"removed on purpose. Every other admitted tool passes on this pod.")

@@ -42,11 +42,10 @@ func (s *State) govern(
 		for _, outcome := range outcomes {
 			// The listing has done this in the background, unless the policies have changed since it began.
 			if outcome.Listing != nil {
-				work.Tools = append(work.Tools, outcome.Listing.Tools...)
 				work.Earlier = append(work.Earlier, outcome.Evaluations)
 			}
 		}
-		work.Tools = slices.AppendSeq(work.Tools, s.Tools())
+		work.Tools = slices.AppendSeq(listedTools(outcomes), s.Tools())
 		evaluations, isDone := p.Evaluate(context.Background(), work)
 		g.evaluations, g.isEvaluating = evaluations, !isDone
 	}
@@ -69,6 +68,7 @@ func (s *State) protectedDigests() map[string]bool {
 	protected, digests := s.verdicts.protectedTools(), map[string]bool{}
 	for _, tool := range s.verdicts.Tools {
 		digests[tool.Digest] = protected[tool.Item()]
+		digests[tool.Served().Digest] = protected[tool.Item()]
 	}
 	for _, v := range s.facts.views() {
 		for _, tool := range v.Tools {

@@ -215,6 +215,7 @@ func (o *observation) knownVersions() map[string][]*rule.Tool {
 	for _, found := range o.missing {
 		tools = append(tools, found.tool)
 	}
+	tools = append(tools, o.policy.Known.Reviews.Bases()...)
 	known := map[string][]*rule.Tool{}
 	for _, tool := range tools {
 		if !slices.ContainsFunc(known[tool.Name], func(other *rule.Tool) bool { return other.Digest == tool.Digest }) {

@@ -252,7 +252,7 @@ func (h *history) checkPromises() {
 	h.wasAdmitted = admitted
 	h.expect("the catalog has its definitions", h.published.Size, store.Whole)
 	for _, tool := range h.published.Verdict.Tools {
-		isAllowed := h.allows(tool.Name, v1alpha1.Digest(tool.Digest))
+		isAllowed := h.allows(tool.Name, v1alpha1.Digest(tool.Served().Digest))
 		h.expect("promise 6: "+tool.Name+" is admitted against a policy", tool.Admitted && !isAllowed, false)
 	}
 	for _, r := range h.releases {
@@ -351,6 +351,10 @@ func (h *history) checkTruthBehindTheGuard(name string, ready []backend.Pod, lis
 		}
 	}
 	tool := h.published.Verdict.ByItem()[rule.ToolNamed(name)]
+	if tool != nil && tool.Pinned() {
+		h.expect(fmt.Sprint(name, " is pinned on ", ready), passing < listing, true)
+		return
+	}
 	if listing == 0 || passing < listing || passing == len(ready) {
 		h.expect(fmt.Sprint(name, " is in service on ", ready), tool != nil && tool.Admitted, passing == len(ready))
 	}

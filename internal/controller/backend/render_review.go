@@ -4,11 +4,13 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/internal/admission/change"
 	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
 	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
 	"github.com/mcpadmit/mcpadmit/internal/format/review"
@@ -25,6 +27,7 @@ func (r *rendering) renderReview(previous *store.Catalog, last verdicts) {
 	var changes []v1alpha1.ToolChange
 	if previous != nil && previous != next {
 		changes = policy.Changes(&previous.Verdict, next.Verdict, stamp)
+		r.classify(changes, previous.Verdict, next.Verdict)
 	}
 	// Tools that await their first probe are no news. What the server changed since a backup belongs in the history.
 	isFirstCheck := last.firstSuccess.IsZero()
@@ -41,7 +44,7 @@ func (r *rendering) renderReview(previous *store.Catalog, last verdicts) {
 	}
 
 	// A definition for which there was no room gets its turn at a later listing.
-	holdsTools := slices.ContainsFunc(next.Verdict.Tools, func(t policy.Tool) bool { return t.Has(rule.NotApproved) })
+	holdsTools := slices.ContainsFunc(next.Verdict.Tools, func(t policy.Tool) bool { return t.AwaitsApproval() })
 	if len(changes) > 0 || holdsTools && (r.hasListing || previous != next) {
 		r.readRecord()
 		*r.record = r.record.After(review.Step{
@@ -63,6 +66,21 @@ func (r *rendering) renderReview(previous *store.Catalog, last verdicts) {
 	r.recordPods()
 	if r.record != nil && !r.record.Equal(r.archive.Record()) {
 		r.Review = new(r.record.Payload())
+	}
+}
+
+// classify names the classes of each changed definition, if the old one is at hand.
+func (r *rendering) classify(changes []v1alpha1.ToolChange, previous, next policy.Verdict) {
+	before, after := sync.OnceValue(previous.Judged), sync.OnceValue(next.Judged)
+	for i, entry := range changes {
+		if entry.Change != v1alpha1.ToolChanged {
+			continue
+		}
+		item := rule.ToolNamed(entry.Name)
+		old, current := r.definitions(&before()[item].Tool), r.definitions(&after()[item].Tool)
+		if old != nil && current != nil {
+			changes[i].Classes = change.NameClasses(change.Compare(old, current))
+		}
 	}
 }
 
@@ -118,12 +136,28 @@ func (r *rendering) recordSpare() {
 
 // recordPods keeps what speaks against pods and revisions, since no new check may be able to show it again.
 func (r *rendering) recordPods() {
-	pods := review.Pods{Groups: r.podGroups(), Held: r.heldRevisions()}
+	pods := review.Pods{Groups: r.podGroups(), Held: r.heldRevisions(), Unlisted: r.unlistedByHeldPods()}
 	if !reflect.DeepEqual(pods, r.Wanted.pods) {
 		r.readRecord()
 		r.record.Pods, r.Wanted.pods = pods, pods
 	}
 }
+
+// unlistedByHeldPods keeps what the record has until a held pod has been listed again, as after a restart.
+func (r *rendering) unlistedByHeldPods() []rule.Item {
+	for _, gate := range r.verdicts.gates {
+		if len(gate.lost) > 0 {
+			return gate.unlisted[:min(len(gate.unlisted), maxUnlisted)]
+		}
+	}
+	if len(r.heldRevisions()) > 0 {
+		return r.Wanted.pods.Unlisted
+	}
+	return nil
+}
+
+// maxUnlisted keeps the record within its ConfigMap.
+const maxUnlisted = 1000
 
 // podGroups has the held pods even without blame, since the revision of a pod that is down cannot be seen.
 func (r *rendering) podGroups() (groups []review.PodGroup) {

@@ -47,6 +47,11 @@ func Restore(id catalog.Backend, stored Stored) State {
 	status, c := stored.Status, stored.Catalog
 	s := State{facts: restoreFacts(id, stored), verdicts: restoreVerdicts(stored)}
 	s.Wanted.Catalog = c
+	recalled := s.verdicts.Verdict
+	if s.verdicts.unconfirmed {
+		recalled.ApprovedAs = nil // it could be forged
+	}
+	s.approval.reviews = policy.RecallReviews(recalled)
 	s.Wanted.spareDigests = sets.KeySet(stored.Record.Spare)
 	s.restorePods(stored.Record.Pods)
 	s.Report.HandledRequestedAt, s.Report.RecentChanges = status.LastHandledRequestedAt, status.RecentChanges

@@ -28,6 +28,7 @@ type State struct {
 	Report Report
 	News   News
 
+	approval   approval
 	governance governance
 	facts      facts
 	verdicts   verdicts
@@ -68,7 +69,9 @@ func Step(s State, in Input) (State, Output) {
 	}
 	p := *in.Policy
 	definitions := ListedIn(in.Outcomes).Or(in.Archive.Definition)
+	s.approval = s.review(&p, in, definitions)
 	s.governance, p.Known = s.govern(&p, in.Outcomes, definitions)
+	p.Known.Reviews = s.approval.reviews
 
 	s.facts = observe(s.facts, &p, in.Service, in.Outcomes, definitions, in.Now)
 	p.Known.Outdated = s.facts.outdatedAudits(&p, in.Now)
@@ -82,6 +85,11 @@ func (s *State) Tools() iter.Seq[*rule.Tool] {
 	return func(yield func(*rule.Tool) bool) {
 		for tool := range s.verdicts.All() {
 			if !yield(tool) {
+				return
+			}
+		}
+		for _, base := range s.approval.reviews.Bases() {
+			if !yield(base) {
 				return
 			}
 		}

@@ -45,7 +45,8 @@ var (
 		"1 if probing has stopped, for all tools or for some, because one may have run.")
 	gatedPods = describe("backend_gated_pods", "Pods that the readiness gate holds back.")
 	tools     = describe("backend_tools",
-		"Listed tools by verdict. Warned tools are also included in admitted, and held ones in excluded.", "verdict")
+		"Listed tools by verdict. Warned tools are also included in admitted, "+
+			"pinned ones in guarded, and held ones in excluded.", "verdict")
 	exclusions = describe("backend_exclusions", "Excluded tools by their main rule.", "rule")
 	verified   = describe("backend_gateway_verified", "1 if the GatewayVerified condition is True.", "reason")
 	guardReady = describe("backend_guard_ready", "1 if the GuardReady condition is True.", "reason")
@@ -152,6 +153,7 @@ func (f *Fleet) Collect(out chan<- prometheus.Metric) {
 		}
 		gauge(tools, float64(b.Counts.Admitted), "admitted")
 		gauge(tools, float64(b.Counts.Guarded), "guarded")
+		gauge(tools, float64(b.Counts.Pinned), "pinned")
 		gauge(tools, float64(b.Counts.Excluded), "excluded")
 		gauge(tools, float64(b.Counts.Held), "held")
 		gauge(tools, float64(b.Counts.Warned), "warned")

@@ -73,6 +73,9 @@ func (a *archive) Definition(tool *rule.Tool) []byte {
 		definition = a.record().PendingOf(tool)
 	}
 	if definition == nil {
+		definition = a.record().LastAdmittedOf(tool)
+	}
+	if definition == nil {
 		definition = a.history().Tools[tool.Item()].Definition(tool.Digest)
 	}
 	a.readBack[tool.Digest] = definition

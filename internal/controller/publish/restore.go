@@ -75,7 +75,7 @@ func (p *Publisher) restoreCatalog(ctx context.Context, object *v1alpha1.MCPBack
 	}
 	stored.Catalog, stored.Tampered = found, false
 	p.catalog.content = found.Digest
-	tools, wanted := distinct(found.Verdict.All())
+	tools, wanted := distinct(found.Verdict.AllServed())
 	p.Cache.set(p, kept{definitions: p.Cache.pack(tools, wanted, payload.Definitions())})
 	if metav1.IsControlledBy(configMap, object) && configMap.Labels[catalog.Label] == "true" {
 		p.catalog.version = configMap.ResourceVersion

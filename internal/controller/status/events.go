@@ -65,6 +65,9 @@ func changeEvent(change v1alpha1.ToolChange, tool *policy.Tool) Event {
 		e.Note = fmt.Sprintf("Tool %s is new on the server. Its digest is %s.", change.Name, change.Digest)
 	case v1alpha1.ToolChanged:
 		e.Note = fmt.Sprintf("Tool %s has a new definition. Its digest is %s.", change.Name, change.Digest)
+		if change.Classes != "" {
+			e.Note += " The classes of its changes are: " + change.Classes + "."
+		}
 	case v1alpha1.ToolExcluded:
 		e.Warning = change.Reason != rule.FilteredByPolicy.Name
 		e.Note = fmt.Sprintf("Tool %s is excluded by %s.", change.Name, change.Reason)
@@ -73,6 +76,9 @@ func changeEvent(change v1alpha1.ToolChange, tool *policy.Tool) Event {
 		}
 	case v1alpha1.ToolGuarded:
 		e.Note = fmt.Sprintf("Tool %s is served only through the guard, because of %s.", change.Name, change.Reason)
+		if tool != nil && tool.Pinned() {
+			e.Note += " " + tool.GuardedFor().Message()
+		}
 	case v1alpha1.ToolReadmitted:
 		e.Note = fmt.Sprintf("Tool %s is admitted.", change.Name)
 	case v1alpha1.ToolRemoved:

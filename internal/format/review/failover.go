@@ -6,6 +6,7 @@ import (
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
 	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
+	"github.com/mcpadmit/mcpadmit/internal/safetext"
 )
 
 // The record is written before the catalog, and the status after it.
@@ -42,8 +43,12 @@ func (r Record) Unreported(recent []v1alpha1.ToolChange) []v1alpha1.ToolChange {
 		for _, e := range history.Tools[item].Events {
 			if e.topic() != aboutApproval {
 				all = append(all, v1alpha1.ToolChange{
-					Time: e.Time, Name: item.Name, Change: e.Change, Reason: e.Reason,
-					Digest: v1alpha1.Digest(e.Digest),
+					Time:    e.Time,
+					Name:    item.Name,
+					Change:  e.Change,
+					Reason:  e.Reason,
+					Classes: safetext.Bound(e.Classes, 64),
+					Digest:  v1alpha1.Digest(e.Digest),
 				})
 			}
 		}

@@ -46,14 +46,19 @@ type Event struct {
 	Change v1alpha1.ChangeType `json:"change"`
 	// Reason is the rule, for an exclusion.
 	Reason string `json:"reason,omitempty"`
-	Digest string `json:"digest,omitempty"`
+	// Classes names those of a changed definition.
+	Classes string `json:"classes,omitempty"`
+	Digest  string `json:"digest,omitempty"`
 	// PreviousDigest is that of the definition that this one replaced.
 	PreviousDigest string `json:"previousDigest,omitempty"`
 	ApprovedBy     string `json:"approvedBy,omitempty"`
 }
 
 func eventOf(change v1alpha1.ToolChange) Event {
-	return Event{Time: change.Time, Change: change.Change, Reason: change.Reason, Digest: string(change.Digest)}
+	return Event{
+		Time: change.Time, Change: change.Change, Reason: change.Reason, Classes: change.Classes,
+		Digest: string(change.Digest),
+	}
 }
 
 func (e Event) isSameAs(other Event) bool {
@@ -178,13 +183,16 @@ func (r Record) WithHistory(published Publication) Record {
 	for item := range changed {
 		inCatalog := ""
 		if tool := after[item]; tool != nil && tool.Admitted && published.Next.Size < store.WithoutDefinitions {
-			inCatalog = tool.Digest
+			inCatalog = tool.Served().Digest
 		}
 		h.Tools[item] = h.Tools[item].withDefinitions(inCatalog, func(digest string) []byte {
 			for _, tool := range []*policy.Tool{before[item], after[item]} {
 				if tool != nil && tool.Digest == digest {
 					return withDigest(digest, published.Definitions(&tool.Tool), r.PendingOf(&tool.Tool),
-						[]byte(r.Definitions[tool.Name].Admitted))
+						r.LastAdmittedOf(&tool.Tool))
+				}
+				if tool != nil && tool.Served().Digest == digest {
+					return published.Definitions(tool.Served())
 				}
 			}
 			return nil

@@ -12,6 +12,8 @@ type Pods struct {
 	Groups []PodGroup `json:"groups,omitempty"`
 	// Held has the revisions that the readiness gate holds back, and the tools for which it does.
 	Held map[string][]HeldTool `json:"held,omitempty"`
+	// Unlisted are the admitted tools that a held pod lacks, so that the review of its release can name them.
+	Unlisted []rule.Item `json:"unlisted,omitempty"`
 }
 
 // PodGroup holds pods of one revision against which the same is known.

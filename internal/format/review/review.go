@@ -36,7 +36,7 @@ type Record struct {
 	Format int `json:"format"`
 	// Changes holds the last change of each tool that has had one, by item.
 	Changes map[rule.Item]v1alpha1.ToolChange `json:"changes,omitempty"`
-	// Definitions holds, by name, those of tools that are not admitted while approval is required.
+	// Definitions holds, by name, those of tools that are pinned, or not admitted, while approval is required.
 	Definitions map[string]Definitions `json:"definitions,omitempty"`
 	// Spare holds, by digest, the definitions for whose approval a gated pod waits,
 	// and those of excluded tools whose sets are listed in varying order.
@@ -61,6 +61,11 @@ func (r Record) PendingOf(tool *rule.Tool) []byte {
 		}
 	}
 	return nil
+}
+
+// LastAdmittedOf returns the definition that a tool had before it was held, if the record has the very one.
+func (r Record) LastAdmittedOf(tool *rule.Tool) []byte {
+	return withDigest(tool.Digest, []byte(r.Definitions[tool.Name].Admitted))
 }
 
 // Step is what happened since the record was made.
@@ -139,7 +144,7 @@ func newestFirst(changes map[rule.Item]v1alpha1.ToolChange) []v1alpha1.ToolChang
 func (r Record) definitionsAfter(step Step) map[string]Definitions {
 	admitted := map[string]bool{}
 	for _, tool := range step.Next.Tools {
-		admitted[tool.Name] = tool.Admitted
+		admitted[tool.Name] = tool.Admitted && !tool.Pinned()
 	}
 	// A tool may be excluded or unlisted for a while, and only then come back changed.
 	kept := map[string]Definitions{}
@@ -150,11 +155,11 @@ func (r Record) definitionsAfter(step Step) map[string]Definitions {
 	}
 	for _, tool := range step.Previous.Tools {
 		if tool.Admitted && !admitted[tool.Name] {
-			kept[tool.Name] = Definitions{Admitted: string(step.Definitions(&tool.Tool))}
+			kept[tool.Name] = Definitions{Admitted: string(step.Definitions(tool.Served()))}
 		}
 	}
 	for _, tool := range step.Next.Tools {
-		if !tool.Has(rule.NotApproved) || tool.Has(rule.DuplicateToolName) {
+		if !tool.AwaitsApproval() || tool.Has(rule.DuplicateToolName) {
 			continue
 		}
 		pending := r.PendingOf(&tool.Tool)

@@ -28,7 +28,7 @@ func (d Definitions) Or(other Definitions) Definitions {
 func (p Payload) Definitions() Definitions {
 	read := sync.OnceValue(func() *catalog.Catalog {
 		published, _ := catalog.FromConfigMap(p.Data, p.BinaryData) // nil has no definitions
-		return published.WithGuarded(catalog.NeedHeaders)
+		return published.WithGuarded(catalog.NeedHeaders, catalog.NeedPin)
 	})
 	return func(tool *rule.Tool) []byte {
 		definition, _ := read().Definition(tool.Name)

@@ -98,11 +98,14 @@ func buildIndex(backend catalog.Backend, v policy.Verdict) catalog.Index {
 			continue
 		}
 		entry := catalog.Tool{
-			Name: tool.Name, Digest: tool.Digest, Needs: tool.Needs(), Headers: tool.CatalogHeaders(),
+			Name: tool.Name, Digest: tool.Served().Digest, Needs: tool.Needs(), Headers: tool.CatalogHeaders(),
 			Alternatives: tool.Alternatives(), Approved: tool.Approved(),
 		}
 		for _, finding := range rule.FirstOfEachRule(tool.Findings) {
 			entry.Rules = append(entry.Rules, finding.Rule)
+		}
+		if tool.Pinned() {
+			entry.HeldOutline = tool.Pin.Outline
 		}
 		if tool.Guarded() {
 			index.Guarded = append(index.Guarded, entry)
@@ -124,7 +127,7 @@ func toolsList(v policy.Verdict, definitions Definitions, guarded bool) string {
 		if !v.Tools[i].Admitted || v.Tools[i].Guarded() != guarded {
 			continue
 		}
-		definition := definitions(&v.Tools[i].Tool)
+		definition := definitions(v.Tools[i].Served())
 		if definition == nil {
 			return ""
 		}

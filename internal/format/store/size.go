@@ -35,6 +35,9 @@ func sizeAtMost(v policy.Verdict, memory evidence.Memory) int {
 	for _, tools := range [][]policy.Tool{admitted, v.Hidden} {
 		for _, tool := range tools {
 			size += 2*(entry+escaped*len(tool.Name)) + findings(tool.Findings)
+			if tool.Pin != nil {
+				size += 2 * entry
+			}
 			for _, header := range tool.Headers {
 				size += entry + escaped*(len(header.Name)+len(strings.Join(header.Path, ",")))
 			}

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"fmt"
 	"reflect"
 	"slices"
@@ -21,6 +22,8 @@ type state struct {
 	Hidden   []toolState     `json:"hidden,omitempty"`
 	Findings []rule.Finding  `json:"findings,omitempty"`
 	Probe    evidence.Memory `json:"probe,omitzero"`
+	// ApprovedAs is as in the verdict. It spares a restart the definitions, which the catalog may lack.
+	ApprovedAs map[string]string `json:"approvedAs,omitempty"`
 }
 
 type toolState struct {
@@ -29,10 +32,12 @@ type toolState struct {
 	Findings []rule.Finding `json:"findings,omitempty"`
 	// Enforcement is for hidden tools. That of admitted ones is in catalog.json.
 	Enforcement []catalog.Enforcement `json:"enforcement,omitempty"`
+	// Pin has the digest that catalog.json has.
+	Pin *policy.Pin `json:"pin,omitzero"`
 }
 
 func stateOf(tool policy.Tool) toolState {
-	return toolState{Name: tool.Name, Digest: tool.Digest, Findings: tool.Findings}
+	return toolState{Name: tool.Name, Digest: tool.Digest, Findings: tool.Findings, Pin: tool.Pin}
 }
 
 func (s toolState) tool() policy.Tool {
@@ -43,6 +48,9 @@ func (s toolState) tool() policy.Tool {
 
 func packState(v policy.Verdict, memory evidence.Memory, withExcluded bool) []byte {
 	s := state{Findings: v.Findings, Probe: memory}
+	if withExcluded {
+		s.ApprovedAs = v.ApprovedAs
+	}
 	for _, tool := range v.Tools {
 		if len(tool.Findings) > 0 && (tool.Admitted || withExcluded) {
 			s.Tools = append(s.Tools, stateOf(tool))
@@ -72,22 +80,22 @@ func Decode(payload Payload) (*Catalog, error) {
 		}
 	}
 
-	index := published.WithGuarded(catalog.NeedHeaders).Index()
+	index := published.WithGuarded(catalog.NeedHeaders, catalog.NeedPin).Index()
 	c := &Catalog{
 		Backend: index.Backend, Memory: s.Probe, Digest: index.Digest, Size: sizeStep(index),
-		Verdict: policy.Verdict{Findings: s.Findings, Authenticated: index.Authenticated},
+		Verdict: policy.Verdict{Findings: s.Findings, Authenticated: index.Authenticated, ApprovedAs: s.ApprovedAs},
 	}
-	findings := map[string][]rule.Finding{}
+	inService := map[string]toolState{}
 	for _, stored := range s.Tools {
 		if tool := stored.tool(); tool.Cause() != nil {
 			c.Verdict.Tools = append(c.Verdict.Tools, tool)
 		}
-		findings[stored.Digest] = stored.Findings
+		inService[cmp.Or(stored.Pin, &policy.Pin{Digest: stored.Digest}).Digest] = stored
 	}
 	for _, entry := range index.Tools {
-		tool := policy.Tool{
-			Tool: rule.Tool{Name: entry.Name, Digest: entry.Digest, Findings: findings[entry.Digest]}, Admitted: true,
-		}
+		stored := inService[entry.Digest]
+		tool := policy.Tool{Admitted: true, Pin: stored.Pin}
+		tool.Tool = rule.Tool{Name: entry.Name, Digest: cmp.Or(stored.Digest, entry.Digest), Findings: stored.Findings}
 		tool.SetOthers(entry.Alternatives, entry.Approved)
 		for _, header := range entry.Headers {
 			tool.Headers = append(tool.Headers, rule.Header{Name: header.Name, Path: header.Path, Type: header.Type})

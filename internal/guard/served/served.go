@@ -54,6 +54,7 @@ const (
 // The reasons to serve another definition.
 const (
 	Changed             Reason = "Changed"
+	Pinned              Reason = "Pinned"
 	OutputSchemaDiffers Reason = "OutputSchemaDiffers"
 	OlderProtocol       Reason = "OlderProtocol"
 )
@@ -75,6 +76,7 @@ var explanations = map[Reason]string{
 	Repeated:           "the list has it twice, and only the first is served",
 
 	Changed:             "its definition is not admitted",
+	Pinned:              "its new definition awaits approval, so the approved one is served",
 	OutputSchemaDiffers: "its outputSchema is not the admitted one, so none is served",
 	OlderProtocol:       "its outputSchema is not an object, so none is served on a protocol before 2026-07-28",
 }
@@ -142,7 +144,9 @@ func isApproved(admitted catalog.Tool, listed []byte) bool {
 	hasSameHeaders := slices.EqualFunc(inspected.Headers, admitted.Headers, func(a rule.Header, b catalog.Header) bool {
 		return a.Name == b.Name && a.Type == b.Type && slices.Equal(a.Path, b.Path)
 	})
-	return slices.Contains(admitted.Approved, inspected.Digest) && hasSameHeaders && !hasNewFault(admitted, inspected)
+	hasApproval := slices.Contains(admitted.Approved, inspected.Digest) ||
+		slices.Contains(admitted.Approved, rule.SortedDigest(listed))
+	return hasApproval && hasSameHeaders && !hasNewFault(admitted, inspected)
 }
 
 // hasNewFault ignores the rules that the admitted definition is allowed to break.
@@ -174,21 +178,26 @@ func substitute(c *catalog.Catalog, admitted catalog.Tool, listed []byte) Versio
 
 	ours := parseObject(stored)
 	kept := without(ours, outputSchema)
-	if c.Index().Authenticated {
+	// A caller that is listed the same as the operator may see what the operator saw.
+	isListedAsToOperator := outline != "" && outline == admitted.HeldOutline
+	if c.Index().Authenticated && !isListedAsToOperator {
 		kept = sharedTool(kept, parseObject(listed))
 	}
 	// Clients check a result against this schema after the tool has run, so a stale one makes an agent repeat a write.
 	if storedSchema != "" && storedSchema == listedSchema {
 		kept[outputSchema] = ours[outputSchema]
 	}
-	definition := canonical.Append(nil, kept)
+	definition, reason := canonical.Append(nil, kept), Changed
+	if slices.Contains(admitted.Needs, catalog.NeedPin) {
+		reason = Pinned
+	}
 	if slices.Equal(definition, stored) {
-		return Version{Definition: stored, Reason: Changed} // one copy in memory will do
+		return Version{Definition: stored, Reason: reason} // one copy in memory will do
 	}
 	if inspected, _ := rule.Inspect(definition, nil); hasNewFault(admitted, inspected) {
 		return Version{Reason: NothingShared}
 	}
-	return Version{Definition: definition, Reason: Changed}
+	return Version{Definition: definition, Reason: reason}
 }
 
 // forOlderProtocols leaves out an output schema for which TypeScript clients would refuse the whole list.

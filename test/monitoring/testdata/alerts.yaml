@@ -117,7 +117,9 @@ tests:
     input_series:
       - {series: 'mcpadmit_backend_exclusions{BACKEND="orders",rule="HeaderNotEnforced"}', values: 2x70}
       - {series: 'mcpadmit_backend_exclusions{BACKEND="orders",rule="HeaderUnverified"}', values: 9x3 stale}
-      - {series: 'mcpadmit_backend_exclusions{BACKEND="orders",rule="NotApproved"}', values: 3x70}
+      - {series: 'mcpadmit_backend_exclusions{BACKEND="orders",rule="NotApproved"}', values: 1x70}
+      - {series: 'mcpadmit_backend_tools{BACKEND="orders",verdict="pinned"}', values: 2x70}
+      - {series: 'mcpadmit_backend_tools{BACKEND="orders",verdict="guarded"}', values: 5x70}
       - {series: 'mcpadmit_backend_exclusions{BACKEND="orders",rule="FilteredByPolicy"}', values: 4x70}
     alert_rule_test:
       - {eval_time: 7m, alertname: MCPAdmitToolsFaulty}

@@ -114,7 +114,8 @@ spec:
                       type: array
                     description: |-
                       digests maps a tool's name to the digests of its approved definitions. List both the old and
-                      the new digest, so that the tool stays admitted during a rollout or a rollback.
+                      the new digest, so that the tool stays admitted during a rollout or a rollback. The digests that
+                      mcpadmit approve writes hold for any order of required, enum and type.
                     maxProperties: 5000
                     type: object
                     x-kubernetes-map-type: atomic
@@ -776,7 +777,7 @@ spec:
                           'HeaderNotEnforced', 'OrphanHeaderAccepted', 'HonestHeaderRejected',
                           'HeaderUnverified', 'RequiredOrphanHeaderAccepted', 'UnsafeIntegerAccepted',
                           'NoToolsListed', 'HiddenToolUnchecked', 'StandardHeadersNotEnforced',
-                          'RepeatedHeaderAccepted', 'LegacyProtocolAccepted']
+                          'RepeatedHeaderAccepted', 'LegacyProtocolAccepted', 'Pinned']
                     tools:
                       description: tools limits the override to these names. Without
                         it, it applies to all.
@@ -1757,6 +1758,11 @@ spec:
                       - Readmitted
                       - Removed
                       type: string
+                    classes:
+                      description: classes names those of a changed definition, such
+                        as "Breaking, Text", if the old one was at hand.
+                      maxLength: 64
+                      type: string
                     digest:
                       description: digest identifies the tool's definition.
                       maxLength: 71
@@ -1948,6 +1954,11 @@ spec:
                     type: integer
                   listed:
                     description: listed is the sum of admitted, guarded and excluded.
+                    format: int32
+                    type: integer
+                  pinned:
+                    description: pinned counts the guarded tools that are served with
+                      their approved definition, while a new one awaits approval.
                     format: int32
                     type: integer
                   warned:
