@@ -39,10 +39,16 @@ func Static(input Input, listed *mcpclient.Listing) *Result {
 	ctx := context.Background()
 	in, listing := newInspector(ctx, Cache{}, nil, true), &Listing{Server: listed.Server}
 	listing.inspect(in, listed.Tools, declaredDefinitions(input.Spec), input.Hidden)
-	return &Result{
-		Server: listed.Server, Verdict: listing.StaticVerdict(input.policyFor(ctx, listing, in.definition)),
-		Definition: in.definition,
+	if input.OnListed != nil {
+		input.OnListed(listed, nil)
 	}
+	return input.StaticResult(ctx, listing, in.definition)
+}
+
+// StaticResult judges a listing without probes.
+func (input *Input) StaticResult(ctx context.Context, listing *Listing, definitions func(*rule.Tool) []byte) *Result {
+	verdict := listing.StaticVerdict(input.policyFor(ctx, listing, definitions))
+	return &Result{Server: listing.Server, Verdict: verdict, Definition: definitions}
 }
 
 // policyFor returns the policy, with its validations evaluated on a listing.
@@ -50,6 +56,7 @@ func (input *Input) policyFor(
 	ctx context.Context, listing *Listing, definitions func(*rule.Tool) []byte,
 ) *policy.Policy {
 	p := policy.FromSpec(input.Spec).Under(input.Policies, input.Backend, time.Now())
+	p.Known.Reviews = p.Review(policy.Review{Tools: listing.Tools, Definitions: definitions})
 	p.Known.Evaluations, _ = p.Evaluate(ctx, policy.Evaluation{Tools: listing.Tools, Definitions: definitions})
 	return p
 }

@@ -50,6 +50,8 @@ type Input struct {
 	OnDecode mcpclient.DecodeHook
 	// Received, if set, is called between the last reply and the static rules.
 	Received func()
+	// OnListed, if set, is given the server's own words, and the secrets that they may echo.
+	OnListed func(*mcpclient.Listing, safetext.Secrets)
 }
 
 // List lists a live backend, and runs the static rules. Its errors are failures. It also returns
@@ -58,6 +60,9 @@ func List(ctx context.Context, input Input) (*Listing, func(*rule.Tool) []byte, 
 	listed, err := input.list(ctx, input.Client, input.shouldRepeat)
 	if err != nil {
 		return nil, nil, err
+	}
+	if input.OnListed != nil {
+		input.OnListed(listed, input.Client.Secrets())
 	}
 	listing := &Listing{
 		URL: input.Client.URL.String(), Server: listed.Server, Credentials: input.Credentials,

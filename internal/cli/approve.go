@@ -5,19 +5,18 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
-	"github.com/mcpadmit/mcpadmit/internal/cli/manifest"
 	"github.com/mcpadmit/mcpadmit/internal/cli/report"
 )
 
 type approveOptions struct {
 	*cluster
 	fileOptions
-	all, yes, force, lockOnly bool
+	backend                          string
+	all, yes, force, lockOnly, prune bool
 }
 
 func approveCommand() *cobra.Command {
@@ -28,11 +27,13 @@ func approveCommand() *cobra.Command {
 
 TOOL@DIGEST, as diff prints it, approves that digest and no other, even one that is not deployed yet.
 With only TOOL, the command shows the pending definition and approves it. On a terminal, it asks first.
-Older digests stay, so that a rollback needs no new approval.
+The digest that it writes holds for any order of the definition's required, enum and type.
+Older digests stay, so that a rollback needs no new approval. --prune withdraws those that no replica serves.
 
 With -f, the definitions go into BACKEND.lock beside the manifest, so that reviewers can read them in a pull request.
-With --from, no cluster is needed, and naming no tool means --all.`,
+With --from, no cluster is needed, and naming no tool means --all, except with --prune.`,
 		Example: `  kubectl mcpadmit approve orders get_order
+  kubectl mcpadmit approve orders --prune
   kubectl mcpadmit approve orders --all -f backends/orders.yaml
   mcpadmit approve orders -f backends/orders.yaml --from http://localhost:8080/mcp`,
 		Args: cobra.MinimumNArgs(1),
@@ -40,6 +41,8 @@ With --from, no cluster is needed, and naming no tool means --all.`,
 	o := approveOptions{cluster: onCluster(cmd)}
 	o.addFlags(cmd, "update this `manifest` and its lock file, for a pull request, and leave the cluster alone")
 	cmd.Flags().BoolVar(&o.all, "all", false, "approve every tool that is held, or admitted without approval")
+	cmd.Flags().BoolVar(&o.prune, "prune", false,
+		"withdraw the digests that no replica serves, except those of tools that await approval")
 	cmd.Flags().BoolVarP(&o.yes, "yes", "y", false, "do not ask for confirmation")
 	cmd.Flags().BoolVar(&o.force, "force", false,
 		"approve even if Flux, Argo CD or Helm manages the backend, "+
@@ -51,16 +54,17 @@ With --from, no cluster is needed, and naming no tool means --all.`,
 }
 
 func (o *approveOptions) run(cmd *cobra.Command, backend string, args []string) error {
-	if err := o.validate(); err != nil {
+	if err := o.validate(""); err != nil {
 		return err
 	}
-	o.all = o.all || o.from != "" && len(args) == 0 && !o.lockOnly
+	o.backend = backend
+	o.all = o.all || o.from != "" && len(args) == 0 && !o.lockOnly && !o.prune
 	switch {
-	case o.lockOnly && (o.file == "" || o.all || len(args) > 0):
-		return errors.New("--lock-only needs -f, and takes neither tools nor --all")
+	case o.lockOnly && (o.file == "" || o.all || o.prune || len(args) > 0):
+		return errors.New("--lock-only needs -f, and takes neither tools nor --all nor --prune")
 	case o.all && len(args) > 0:
 		return errors.New("name the tools, or use --all, but not both")
-	case !o.lockOnly && !o.all && len(args) == 0:
+	case !o.lockOnly && !o.prune && !o.all && len(args) == 0:
 		return errors.New("name the tools to approve, or use --all")
 	}
 	wanted, err := parseApprovals(args)
@@ -93,23 +97,25 @@ func (o *approveOptions) approveInCluster(cmd *cobra.Command, p *report.Printer,
 	if err != nil {
 		return err
 	}
-	deployer := manifest.ManagedBy(d.backend)
-	if deployer != "" && !o.force {
-		return fmt.Errorf("%s manages %s, and may revert an approval that is not in its manifest. "+
-			"Approve there with -f FILE, or use --force to patch the cluster anyway", deployer, name)
+	deployer, err := refuseManaged(d.backend, o.force)
+	if err != nil {
+		return err
 	}
 	if wanted, err = o.choose(cmd, p, d, wanted); err != nil {
 		return err
 	}
-	wanted = withoutApproved(wanted, d.isApproved)
-	if len(wanted) > 0 {
-		if err := o.addDigests(cmd.Context(), d.backend, wanted); err != nil {
+	e := edit{added: withoutApproved(wanted, isApprovedIn(d))}
+	if o.prune {
+		if e.withdrawn, err = unserved(d, asStringLists(d.backend.Spec.Approval.Digests), wanted); err != nil {
 			return err
 		}
 	}
+	if err := o.editDigests(cmd.Context(), d.backend, e); err != nil {
+		return err
+	}
 
-	printApprovals(p, wanted, d.requiresApproval())
-	if deployer != "" && len(wanted) > 0 {
+	o.printEdit(p, e, d.requiresApproval())
+	if deployer != "" && !e.isEmpty() {
 		p.Line(report.Yellow,
 			"%s may revert this at its next sync. Approve in the manifest too, with -f FILE.", deployer)
 	}
@@ -131,9 +137,15 @@ func (o *approveOptions) approveInFile(cmd *cobra.Command, p *report.Printer, na
 			return err
 		}
 	}
+	var withdrawn []approval
+	if o.prune {
+		if withdrawn, err = unserved(source, file.Digests, wanted); err != nil {
+			return err
+		}
+	}
 	wanted = withoutApproved(wanted, file.isApproved)
 	if b, isBuild := source.(*build); isBuild && o.all {
-		wanted = withoutApproved(wanted, b.isApproved) // a patch need not repeat its base
+		wanted = withoutApproved(wanted, isApprovedIn(b)) // a patch need not repeat its base
 	}
 	inCluster, _ := source.(*deployed)
 	if !o.force {
@@ -141,7 +153,7 @@ func (o *approveOptions) approveInFile(cmd *cobra.Command, p *report.Printer, na
 			return err
 		}
 	}
-	changed, err := file.approve(wanted, source)
+	changed, err := file.apply(edit{wanted, withdrawn}, source)
 	if err != nil {
 		return err
 	}
@@ -149,12 +161,10 @@ func (o *approveOptions) approveInFile(cmd *cobra.Command, p *report.Printer, na
 	incomplete := file.missingFromLock()
 	if !o.lockOnly || incomplete == nil {
 		// A patch leaves required to its base.
-		printApprovals(p, wanted, file.Required || file.isPatch() ||
+		o.printEdit(p, edit{wanted, withdrawn}, file.Required || file.isPatch() ||
 			inCluster != nil && inCluster.policyRequiresApproval())
 	}
-	if len(changed) > 0 {
-		p.Line(report.Plain, "Updated %s. The cluster is unchanged.", strings.Join(changed, " and "))
-	}
+	printUpdated(p, changed)
 	if inCluster != nil {
 		warnOfDroppedDigests(p, wanted, inCluster, file)
 		inCluster.warnOfGatedFaults(p)
@@ -174,9 +184,9 @@ func (o *approveOptions) sourceFor(cmd *cobra.Command, file *manifestFile, wante
 	if o.from != "" {
 		return o.listBuild(cmd, file)
 	}
-	arePinned := len(wanted) > 0 &&
+	haveDigests := len(wanted) > 0 && !o.prune &&
 		!slices.ContainsFunc(wanted, func(a approval) bool { return a.tool == "" || a.digest == "" })
-	if file.lock == nil && arePinned || file.lock != nil && o.lockOnly {
+	if file.lock == nil && haveDigests || file.lock != nil && o.lockOnly {
 		return nil, nil
 	}
 	o.preferNamespace(file.Namespace)
@@ -189,23 +199,24 @@ func (o *approveOptions) sourceFor(cmd *cobra.Command, file *manifestFile, wante
 
 // withoutApproved also drops an approval that was named twice.
 func withoutApproved(wanted []approval, isApproved func(tool, digest string) bool) (rest []approval) {
+	isNamed := map[approval]bool{}
 	for _, a := range wanted {
-		if !isApproved(a.tool, a.digest) && !slices.Contains(rest, a) {
-			rest = append(rest, a)
+		if !isApproved(a.tool, a.digest) && !isNamed[a] {
+			rest, isNamed[a] = append(rest, a), true
 		}
 	}
 	return rest
 }
 
-func printApprovals(p *report.Printer, approvals []approval, isRequired bool) {
-	if len(approvals) == 0 {
+func (o *approveOptions) printEdit(p *report.Printer, e edit, isRequired bool) {
+	e.print(p)
+	if o.prune && len(e.withdrawn) == 0 {
+		p.Line(report.Plain, "Nothing to prune.")
+	}
+	if !o.prune && len(e.added) == 0 {
 		p.Line(report.Plain, "Nothing to approve.")
-		return
 	}
-	for _, a := range approvals {
-		p.Line(report.Green, "Approved %s %s", (&rule.Tool{Name: a.tool}).Label(), a.digest)
-	}
-	if !isRequired {
+	if !isRequired && !e.isEmpty() {
 		p.Line(report.Yellow, "spec.approval.required is not set, so other definitions are admitted too, "+
 			"unless an MCPPolicy requires approval.")
 	}

@@ -3,7 +3,6 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"os/signal"
 	"slices"
@@ -12,74 +11,126 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/internal/admission/expression"
 	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
 	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
+	"github.com/mcpadmit/mcpadmit/internal/canonical"
 	"github.com/mcpadmit/mcpadmit/internal/check"
+	"github.com/mcpadmit/mcpadmit/internal/cli/lockfile"
 	"github.com/mcpadmit/mcpadmit/internal/cli/manifest"
-	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 	"github.com/mcpadmit/mcpadmit/internal/safetext"
 )
 
 // fileOptions are the flags with which diff and approve work on a manifest.
 type fileOptions struct {
 	connectOptions
-	file, from string
+	file, from  string
+	policyFiles []string
 }
 
 func (o *fileOptions) addFlags(cmd *cobra.Command, fileUsage string) {
 	cmd.Flags().StringVarP(&o.file, "filename", "f", "", fileUsage)
 	cmd.Flags().StringVar(&o.from, "from", "",
-		"with -f, take the tools from this `URL or file` (a saved tools/list), and use no cluster")
+		"take the tools from this `URL or file` (a saved list), and use no cluster")
+	cmd.Flags().StringArrayVar(&o.policyFiles, "policy", nil,
+		"with --from, apply the MCPPolicies in this `file`, whatever their selectors; may be repeated")
 	o.connectOptions.addFlags(cmd)
 }
 
-func (o *fileOptions) validate() error {
+// validate takes the value of diff's --base, or "".
+func (o *fileOptions) validate(base string) error {
 	hasCredentials := len(o.headers) > 0 || o.tokenEnv != "" || o.caFile != ""
+	inputs := slices.DeleteFunc(
+		append([]string{o.from, base}, o.policyFiles...),
+		func(name string) bool { return name != "-" },
+	)
 	switch {
-	case o.from != "" && o.file == "":
+	case o.from != "" && o.file == "" && base == "":
 		return errors.New("--from needs -f with the backend's manifest")
-	case hasCredentials && !isURL(o.from):
+	case hasCredentials && !isURL(o.from) && !isURL(base):
 		return errors.New("--header, --token-env and --ca-file are for the server whose URL --from names")
+	case len(o.policyFiles) > 0 && o.from == "":
+		return errors.New("--policy needs --from, since the operator applies the cluster's own policies")
+	case len(inputs) > 1:
+		return errors.New("only one input can come from standard input")
 	}
 	return nil
 }
 
 func isURL(source string) bool { return strings.Contains(source, "://") }
 
-// build is the toolSource of a server or a saved list, judged by a manifest. It needs no cluster.
+// build is the toolSource of a server or a saved list, judged by a manifest or by another build. It needs no cluster.
 type build struct {
-	*manifestFile
-	// approved includes the digests of a patch's base.
+	// approved includes the digests of a patch's base, and lock has their definitions.
 	approved map[string][]string
-	tools    []policy.Tool
+	lock     lockfile.Lock
+	// expected are the names of the tools that count as removed if the build lacks them.
+	expected []string
+
+	tools  []policy.Tool
+	byName map[string][]*policy.Tool
 	// listed returns the definitions of tools.
 	listed func(*rule.Tool) []byte
 }
 
-// listBuild only lists. It sends no probe, just as the operator sends none to a held tool.
 func (o *fileOptions) listBuild(cmd *cobra.Command, file *manifestFile) (*build, error) {
 	backend, err := file.backend()
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", o.file, err)
 	}
-	spec := &backend.Spec
-	spec.Approval.Required = true // so that unapproved tools show as held, also where an MCPPolicy is what requires it
-	spec.Default()
-	b := &build{manifestFile: file, approved: file.digestsWithBase()}
 	if file.isPatch() {
-		spec.Approval.Digests = asDigestLists(b.approved)
 		fmt.Fprintln(cmd.ErrOrStderr(), safetext.Escape(file.patchNote()))
 	}
-	if isURL(o.from) {
-		return b, o.listServer(cmd, spec, b)
+	b := &build{approved: file.digestsWithBase()}
+	b.lock.Add(&file.base.lock)
+	b.lock.Add(file.lock)
+	for name, digests := range file.Digests {
+		if len(digests) > 0 {
+			b.expected = append(b.expected, name)
+		}
 	}
-	saved, _, err := readTools(cmd, o.from)
-	if err != nil {
+	identity := identify(backend, file.namespace+"/"+file.name)
+	return b, o.list(cmd, o.from, &backend.Spec, identity, b)
+}
+
+// listAgainst takes each tool of an older build for approved.
+func (o *fileOptions) listAgainst(cmd *cobra.Command, base string) (*build, error) {
+	older, b := &build{}, &build{approved: map[string][]string{}}
+	if err := (&fileOptions{connectOptions: o.connectOptions}).
+		list(cmd, base, &v1alpha1.MCPBackendSpec{}, expression.Backend{}, older); err != nil {
 		return nil, err
 	}
-	result := check.Static(check.Input{Spec: spec}, saved)
+	for _, tool := range older.tools {
+		version := lockfile.Version{Definition: rule.Sorted(older.listed(&tool.Tool))}
+		version.Digest = tool.Digest
+		if version.Definition != nil {
+			version.Digest = canonical.Digest(version.Definition)
+		}
+		b.lock.Put(tool.Name, version)
+		b.approved[tool.Name] = append(b.approved[tool.Name], version.Digest)
+		b.expected = append(b.expected, tool.Name)
+	}
+	return b, o.list(cmd, o.from, &v1alpha1.MCPBackendSpec{}, expression.Backend{}, b)
+}
+
+// list gives a build its tools. It sends no probe, just as the operator sends none to a held tool.
+func (o *fileOptions) list(
+	cmd *cobra.Command, source string, spec *v1alpha1.MCPBackendSpec, identity expression.Backend, b *build,
+) (err error) {
+	// So that unapproved tools show as held, also where an MCPPolicy is what requires approval.
+	spec.Approval = v1alpha1.Approval{Required: true, Digests: asDigestLists(b.approved)}
+	spec.Default()
+	input := check.Input{Spec: spec, Backend: identity, EveryFinding: true}
+	if input.Policies, err = readPolicies(cmd, o.policyFiles, identity); err != nil {
+		return err
+	}
+	result, err := o.listSource(cmd, source, input)
+	if err != nil {
+		return err
+	}
 	b.tools, b.listed = result.Verdict.Tools, result.Definition
-	return b, nil
+	b.byName = byName(b.tools)
+	return nil
 }
 
 func (f *manifestFile) backend() (*v1alpha1.MCPBackend, error) {
@@ -108,62 +159,60 @@ func asDigestLists(approved map[string][]string) map[string]v1alpha1.DigestList 
 	return lists
 }
 
-func (o *fileOptions) listServer(cmd *cobra.Command, spec *v1alpha1.MCPBackendSpec, b *build) error {
-	client, err := o.newClient(cmd, o.from, spec)
-	if err != nil {
-		return err
+func (o *fileOptions) listSource(cmd *cobra.Command, source string, input check.Input) (_ *check.Result, err error) {
+	if !isURL(source) {
+		saved, _, err := readTools(cmd, source)
+		if err != nil {
+			return nil, err
+		}
+		return check.Static(input, saved), nil
+	}
+	if input.Client, err = o.newClient(cmd, source, input.Spec); err != nil {
+		return nil, err
 	}
 	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt) // so that a session is closed
 	defer stop()
-	listing, definitions, err := check.List(ctx, check.Input{Spec: spec, Client: client, EveryFinding: true})
+	listing, definitions, err := check.List(ctx, input)
 	if ctx.Err() != nil {
-		return errors.New("interrupted")
+		return nil, errors.New("interrupted")
 	}
 	if err != nil {
-		return err
+		return nil, err
 	}
-	b.tools, b.listed = listing.StaticVerdict(policy.FromSpec(spec)).Tools, definitions
-	return nil
+	return input.StaticResult(ctx, listing, definitions), nil
 }
 
 func (b *build) reviewable() []policy.Tool { return slices.Clone(b.tools) }
 
-func (b *build) isApproved(tool, digest string) bool {
-	return slices.Contains(b.approved[tool], digest)
-}
+func (b *build) approvals(tool string) []string { return b.approved[tool] }
 
 func (b *build) notListed(tool string) error {
 	return fmt.Errorf("the list that --from names has no tool %s", safetext.Quote(tool))
 }
 
-func (b *build) definition(tool, digest string) []byte {
-	if definition := b.listed(&rule.Tool{Name: tool, Digest: digest}); wire.NameOf(definition) == tool {
-		return definition
+func (b *build) definition(name, digest string) []byte {
+	var candidates [][]byte
+	for _, tool := range b.byName[name] {
+		candidates = append(candidates, b.listed(&tool.Tool))
 	}
-	return nil
+	return withDigest(digest, candidates...)
 }
 
 func (b *build) lastApproved(tool *policy.Tool) []byte {
-	versions := b.base.lock.Tools[tool.Name]
-	if b.lock != nil {
-		versions = slices.Concat(versions, b.lock.Tools[tool.Name])
-	}
-	for _, version := range slices.Backward(versions) {
-		if version.Definition != nil && version.Digest != tool.Digest && b.isApproved(tool.Name, version.Digest) {
+	for _, version := range slices.Backward(b.lock.Tools[tool.Name]) {
+		if version.Definition != nil && slices.Contains(b.approved[tool.Name], version.Digest) {
 			return version.Definition
 		}
 	}
 	return nil
 }
 
-// unlisted returns the labels of the approved tools that the build lacks.
-func (b *build) unlisted() (labels []string) {
-	listed := policy.Verdict{Tools: b.tools}.ByItem()
-	for _, name := range slices.Sorted(maps.Keys(b.Digests)) {
-		label := (&rule.Tool{Name: name}).Label()
-		if len(b.Digests[name]) > 0 && listed[rule.ToolNamed(label)] == nil {
-			labels = append(labels, label)
+func (b *build) removed() (labels []string) {
+	for _, name := range b.expected {
+		if b.byName[name] == nil {
+			labels = append(labels, (&rule.Tool{Name: name}).Label())
 		}
 	}
-	return labels
+	slices.Sort(labels)
+	return slices.Compact(labels)
 }

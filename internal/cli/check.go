@@ -30,14 +30,15 @@ import (
 
 type checkOptions struct {
 	connectOptions
-	manifest, name, hidden, live, output string
-	timeout                              time.Duration
-	noProbes                             bool
-	failOn                               string
-	lockFiles, policyFiles               []string
+	manifest, name, hidden, live, output, save string
+	timeout                                    time.Duration
+	noProbes                                   bool
+	failOn                                     string
+	lockFiles, policyFiles                     []string
 
 	// These are set by check.
-	lock lockCheck
+	snapshot []byte
+	lock     lockCheck
 	// reviewArgs are the arguments with which diff and approve work on the same tools.
 	reviewArgs string
 }
@@ -55,7 +56,7 @@ func checkCommand() *cobra.Command {
 		Long: `Check a server, or a saved tools/list, as the operator would.
 
 With a URL, the command lists the server's tools, checks their definitions and probes their headers.
-A file, or - for standard input, must contain a tools/list reply, its result or an array of tools.
+A file, or - for standard input, must contain a snapshot, a tools/list reply, its result or an array of tools.
 A command after -- is started as a stdio server. With a file or a command, no probes are sent.
 
 Exit status:
@@ -66,7 +67,7 @@ Exit status:
 		Example: `  mcpadmit check http://localhost:8080/mcp
   mcpadmit check https://mcp.example.com/mcp --token-env MCP_TOKEN
   mcpadmit check tools.json --output sarif
-  mcpadmit check -- python server.py
+  mcpadmit check --save orders-1.4.json -- python server.py
   mcpadmit check -f backend.yaml http://localhost:8080/mcp`,
 		Args: func(cmd *cobra.Command, args []string) error {
 			switch dash := cmd.ArgsLenAtDash(); {
@@ -96,6 +97,7 @@ Exit status:
 	flags.StringVar(&o.hidden, "hidden", "", "also probe the tools in this `file` that the server does not list")
 	flags.StringVar(&o.live, "live", "",
 		"test this `tool` with real calls whose headers are wrong; this MAY RUN IT once, with placeholder arguments")
+	flags.StringVar(&o.save, "save", "", "write a snapshot of what the server lists to this `file`, for diff --base")
 	flags.BoolVar(&o.noProbes, "no-probes", false, "send no tools/call; declared headers are then unverified")
 	flags.DurationVar(&o.timeout, "timeout", 0, "the time limit for listing the tools (default 30s, or the manifest's)")
 	flags.StringVarP(&o.output, "output", "o", outputs[0], "text, json or sarif")
@@ -112,12 +114,19 @@ func (o *checkOptions) run(cmd *cobra.Command, args []string) error {
 		return fmt.Errorf("--output is %q, and must be text, json or sarif", o.output)
 	case !slices.Contains(failOnChoices, o.failOn):
 		return fmt.Errorf("--fail-on is %q, and must be faults or held", o.failOn)
+	case o.save == "-":
+		return errors.New("--save needs a file, since the report goes to standard output")
 	case o.manifest == "" && (o.failOn == "held" || len(o.lockFiles) > 0):
 		return errors.New("--fail-on held and --lock need -f with the manifest that has the approvals")
 	}
 	var checked report.Check
 	if err := o.check(cmd, args, &checked); err != nil {
 		checked.Failure = failure.From(err)
+	}
+	if o.snapshot != nil {
+		if err := replaceFile(o.save, o.snapshot); err != nil {
+			return fmt.Errorf("saving the snapshot %s: %w", o.save, err)
+		}
 	}
 	adviseOnHeld(checked.Verdict,
 		fmt.Sprintf("Review it with %[1]s diff %[2]s, then add its digest with %[1]s approve %[2]s",
@@ -153,7 +162,7 @@ func (o *checkOptions) run(cmd *cobra.Command, args []string) error {
 
 // reviewProblems returns what fails the check although no tool has a fault.
 func (o *checkOptions) reviewProblems(verdict policy.Verdict) []string {
-	o.lock.requireDefinitions(verdict.Tools)
+	o.lock.requireDefinitions(verdict)
 	held := verdict.Counts().Held
 	if o.failOn != "held" || held == 0 {
 		return o.lock.problems
@@ -202,6 +211,9 @@ func (o *checkOptions) check(cmd *cobra.Command, args []string, checked *report.
 		from = "SOURCE"
 	}
 	o.reviewArgs = backend + " -f " + shellWord(o.manifest, "FILE") + " --from " + from
+	if o.save != "" {
+		input.OnListed = func(listed *mcpclient.Listing, secrets safetext.Secrets) { o.snapshot = listed.Snapshot(secrets) }
+	}
 	if o.hidden != "" {
 		saved, _, err := readTools(cmd, o.hidden)
 		if err != nil {

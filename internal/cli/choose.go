@@ -18,11 +18,11 @@ import (
 // approval lacks its tool or its digest until choose has filled that in.
 type approval struct{ tool, digest string }
 
-var pinned = regexp.MustCompile(`(?s)^(.*)@(sha256:[0-9a-f]{64})$`)
+var withDigestPattern = regexp.MustCompile(`(?s)^(.*)@(sha256:[0-9a-f]{64})$`)
 
 func parseApprovals(args []string) (wanted []approval, err error) {
 	for _, arg := range args {
-		switch match := pinned.FindStringSubmatch(arg); {
+		switch match := withDigestPattern.FindStringSubmatch(arg); {
 		case match != nil:
 			wanted = append(wanted, approval{match[1], match[2]})
 		case strings.Contains(arg, "@sha256:"):
@@ -36,7 +36,7 @@ func parseApprovals(args []string) (wanted []approval, err error) {
 
 var errNotApproved = errors.New("nothing was approved")
 
-// choose fills in names and digests from one listing, and shows what was not pinned.
+// choose fills in names and digests from one listing, and shows what was named without a digest.
 func (o *approveOptions) choose(
 	cmd *cobra.Command, p *report.Printer, source toolSource, wanted []approval,
 ) ([]approval, error) {
@@ -48,39 +48,52 @@ func (o *approveOptions) choose(
 		unseen = source.reviewable() // a manifest may lack what the cluster has approved, so admitted tools count too
 	}
 
-	shown, filtered := 0, 0
+	var shown []comparison
+	filtered := 0
 	for _, tool := range unseen {
-		if cause := obstacle(&tool); cause != nil {
-			if !o.all {
-				return nil, fmt.Errorf("%w: %s", errNotApproved, notHelpedByApproval(&tool, cause))
-			}
-			if cause.Rule == rule.FilteredByPolicy.Name {
-				filtered++
-			} else {
-				p.Line(report.Yellow, "%s", notHelpedByApproval(&tool, cause))
-			}
-			continue
-		}
-		if !source.isApproved(tool.Name, tool.Digest) {
-			c := compare(source, &tool)
-			c.print(p)
-			if !c.mayBeApproved() && o.all {
-				continue
-			}
-			if !c.mayBeApproved() {
+		digest, isApproved := approvalOf(source, &tool)
+		switch cause := obstacle(&tool); {
+		case cause != nil && !o.all:
+			return nil, fmt.Errorf("%w: %s", errNotApproved, notHelpedByApproval(&tool, cause))
+		case cause != nil && cause.Rule == rule.FilteredByPolicy.Name:
+			filtered++
+		case cause != nil:
+			p.Line(report.Yellow, "%s", notHelpedByApproval(&tool, cause))
+		case isApproved:
+			chosen = append(chosen, approval{tool.Name, digest})
+		default:
+			c := compare(source, &tool, digest)
+			c.explainObstacle(p)
+			if c.mayBeApproved() {
+				shown, chosen = append(shown, c), append(chosen, approval{tool.Name, digest})
+			} else if !o.all {
 				return nil, errNotApproved
 			}
-			shown++
 		}
-		chosen = append(chosen, approval{tool.Name, tool.Digest})
 	}
 	if filtered > 0 {
 		p.Line(report.Faint, "Skipped %s that spec.tools leaves out.", report.Count(filtered, "tool"))
 	}
-	if shown > 0 && !o.yes && isTerminal(cmd.InOrStdin()) {
-		return chosen, confirm(cmd, shown)
+	if len(shown) == 0 {
+		return chosen, nil
+	}
+	o.show(p, source, shown)
+	if !o.yes && isTerminal(cmd.InOrStdin()) {
+		return chosen, confirm(cmd, len(shown))
 	}
 	return chosen, nil
+}
+
+// show puts the summary last, so that it is on the screen with the question.
+func (o *approveOptions) show(p *report.Printer, source toolSource, shown []comparison) {
+	var removed []string
+	if o.all {
+		removed = source.removed()
+	}
+	r := reviewOf(o.backend, shown, removed, nil)
+	p.ReviewDetails(r)
+	p.Line(report.Plain, "")
+	p.ReviewSummary(r)
 }
 
 // resolve returns the approvals that have a digest, and the tools that were only named.
@@ -89,7 +102,11 @@ func resolve(
 ) (chosen []approval, unseen []policy.Tool, err error) {
 	listed := source.reviewable()
 	for _, a := range wanted {
-		current := slices.IndexFunc(listed, func(tool policy.Tool) bool { return tool.Digest == a.digest })
+		current := slices.IndexFunc(listed, func(tool policy.Tool) bool {
+			mayBeSorted := a.digest != "" && (a.tool == "" || a.tool == tool.Name)
+			return tool.Digest == a.digest ||
+				mayBeSorted && rule.SortedDigest(source.definition(tool.Name, tool.Digest)) == a.digest
+		})
 		switch matching := named(listed, a.tool); {
 		case a.digest == "" && (a.tool == "" || len(matching) == 0):
 			return nil, nil, source.notListed(a.tool)

@@ -13,19 +13,23 @@ import (
 // deployed is the toolSource of a backend in the cluster.
 type deployed struct {
 	*snapshot
+	byName  map[string][]*policy.Tool
 	history review.History
 	// historyErr says why the history is incomplete. Approval works without it.
 	historyErr error
 }
 
 func deployedFrom(s *snapshot) *deployed {
-	d := &deployed{snapshot: s}
+	d := &deployed{snapshot: s, byName: byName(s.reviewable())}
 	d.history, d.historyErr = s.review.History()
 	return d
 }
 
-func (s *snapshot) isApproved(tool, digest string) bool {
-	return slices.Contains(s.backend.Spec.Approval.Digests[tool], v1alpha1.Digest(digest))
+func (s *snapshot) approvals(tool string) (digests []string) {
+	for _, digest := range s.backend.Spec.Approval.Digests[tool] {
+		digests = append(digests, string(digest))
+	}
+	return digests
 }
 
 // policyRequiresApproval reports whether an MCPPolicy holds tools, whatever the spec says.
@@ -40,40 +44,57 @@ func (s *snapshot) requiresApproval() bool {
 }
 
 func (d *deployed) definition(name, digest string) []byte {
-	tool := &rule.Tool{Name: name, Digest: digest}
-	for _, definition := range [][]byte{
-		d.definitions(tool), d.review.PendingOf(tool), []byte(d.review.Definitions[name].Admitted),
-		d.history.Tools[tool.Item()].Definition(digest),
-	} {
-		if len(definition) > 0 && canonical.Digest(definition) == digest {
+	stored := d.review.Definitions[name]
+	candidates := [][]byte{[]byte(stored.Pending), []byte(stored.Admitted)}
+	for _, tool := range d.byName[name] {
+		candidates = append(candidates, d.definitions(tool.Served()), []byte(d.review.Spare[tool.Digest]))
+	}
+	for _, definition := range d.history.Tools[(&rule.Tool{Name: name}).Item()].Definitions {
+		candidates = append(candidates, []byte(definition))
+	}
+	return withDigest(digest, candidates...)
+}
+
+// lastApproved prefers the one that was served last.
+// Others can edit the review record, so a definition counts only if the spec approves it.
+func (d *deployed) lastApproved(tool *policy.Tool) []byte {
+	approved := d.approvals(tool.Name)
+	digests := append(slices.Clone(approved), canonical.Digest([]byte(d.review.Definitions[tool.Name].Admitted)))
+	for _, current := range d.byName[tool.Name] {
+		if current.Admitted {
+			digests = append(digests, current.Served().Digest)
+		}
+	}
+	for _, digest := range slices.Backward(digests) {
+		definition := d.definition(tool.Name, digest)
+		if definition == nil || digest == tool.Digest {
+			continue
+		}
+		if slices.Contains(approved, digest) || slices.Contains(approved, rule.SortedDigest(definition)) {
 			return definition
 		}
 	}
 	return nil
 }
 
-// lastApproved prefers the one that was admitted last.
-// Others can edit the review record, so a definition counts only if the spec approves it.
-func (d *deployed) lastApproved(tool *policy.Tool) []byte {
-	var digests []string
-	for _, digest := range d.backend.Spec.Approval.Digests[tool.Name] {
-		digests = append(digests, string(digest))
+// removed has the tools that a held pod lacks, and those that have vanished. Under approval, it has the latter
+// only as long as they are approved.
+func (d *deployed) removed() []string {
+	isApproved := map[string]bool{}
+	for name, digests := range d.backend.Spec.Approval.Digests {
+		isApproved[(&rule.Tool{Name: name}).Label()] = len(digests) > 0
 	}
-	digests = append(digests, canonical.Digest([]byte(d.review.Definitions[tool.Name].Admitted)))
-	for _, current := range d.catalog.Verdict.Tools {
-		if current.Name == tool.Name && current.Admitted {
-			digests = append(digests, current.Digest) // the pending one is a gated pod's
+	labels := slices.DeleteFunc(
+		d.vanished(),
+		func(label string) bool { return d.requiresApproval() && !isApproved[label] },
+	)
+	for _, item := range d.review.Pods.Unlisted {
+		if len(d.gated()) > 0 {
+			labels = append(labels, item.Name)
 		}
 	}
-	for _, digest := range slices.Backward(digests) {
-		if digest == tool.Digest || !d.isApproved(tool.Name, digest) {
-			continue
-		}
-		if definition := d.definition(tool.Name, digest); definition != nil {
-			return definition
-		}
-	}
-	return nil
+	slices.Sort(labels)
+	return slices.Compact(labels)
 }
 
 // previousDigest returns that of the definition that the tool's own replaced, or "".

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/mcpadmit/mcpadmit/internal/admission/change"
 	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
 	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
 	"github.com/mcpadmit/mcpadmit/internal/cli/manifest"
@@ -18,21 +19,49 @@ import (
 type diffOptions struct {
 	*cluster
 	fileOptions
-	flags *fleetFlags
+	flags  *fleetFlags
+	base   string
+	full   bool
+	failOn []string
 }
 
 func diffCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "diff [BACKEND [TOOL]]", Short: "Compare the old and the new definition of held or changed tools",
+		Use: "diff [BACKEND [TOOL]]", Short: "Review what has changed in the tools that await approval",
+		Long: `Review what has changed in the tools that await approval.
+
+A summary comes first. Then each change follows once, with the tools that share it.
+Removed words are [-marked like this-], and new ones {+like this+}.
+
+Exit status:
+  0  The review was printed.
+  1  It has a change of a class that --fail-on names.
+  2  It could not be made.`,
 		Args: cobra.MaximumNArgs(2),
 		Example: `  kubectl mcpadmit diff orders
   kubectl mcpadmit diff -A -l team=shop
-  mcpadmit diff orders -f backends/orders.yaml --from http://localhost:8080/mcp`,
+  mcpadmit diff orders -f backends/orders.yaml --from http://localhost:8080/mcp -o markdown
+  mcpadmit diff --base old.json --from new.json --fail-on breaking,privilege`,
 	}
-	o := diffOptions{cluster: onCluster(cmd), flags: onFleet(cmd)}
+	o := diffOptions{cluster: onCluster(cmd), flags: addFleetFlags(cmd, "backends", "text", "json", "markdown")}
 	o.addFlags(cmd, "the backend's `manifest`; with --from, compare against its lock file")
+	cmd.Flags().StringVar(&o.base, "base", "", "compare --from against this older `URL or file`, without a manifest")
+	cmd.Flags().BoolVar(&o.full, "full", false, "after the summary, show a line diff of each tool")
+	cmd.Flags().StringSliceVar(&o.failOn, "fail-on", nil,
+		"exit with status 1 if a change has one of these `classes`: "+strings.Join(classNames(), ", "))
+	_ = cmd.RegisterFlagCompletionFunc(
+		"fail-on",
+		cobra.FixedCompletions(classNames(), cobra.ShellCompDirectiveNoFileComp),
+	)
 	cmd.RunE = o.run
 	return cmd
+}
+
+func classNames() (names []string) {
+	for _, class := range change.Classes {
+		names = append(names, strings.ToLower(string(class)))
+	}
+	return names
 }
 
 // backendDiff is what diff found for one backend.
@@ -40,67 +69,92 @@ type backendDiff struct {
 	namespace, name string
 	comparisons     []comparison
 	// approved are tools that were asked for or held, and need nothing.
-	// unlisted are the labels of approved tools that a build lacks.
 	approved []*policy.Tool
-	unlisted []string
-	// command approves a tool that is appended to it.
+	// removed are labels.
+	removed []string
+	// command approves a tool that is appended to it. It is empty with --base.
 	command string
 	// deployed is nil with --from.
 	deployed *deployed
 }
 
-func (o *diffOptions) run(cmd *cobra.Command, args []string) error {
-	if err := errors.Join(o.flags.validate(args), o.validate()); err != nil {
-		return err
+func (o *diffOptions) validateFlags(args []string) error {
+	for i, class := range o.failOn {
+		o.failOn[i] = strings.ToLower(strings.TrimSpace(class))
+		if !slices.Contains(classNames(), o.failOn[i]) {
+			return fmt.Errorf("--fail-on has %q, and takes %s", class, strings.Join(classNames(), ", "))
+		}
 	}
-	if len(args) == 0 {
-		return o.runOnFleet(cmd)
+	switch hasBackend := len(args) > 0 || o.file != "" || o.flags.allNamespaces || o.flags.selector != ""; {
+	case o.base != "" && (o.from == "" || hasBackend):
+		return errors.New("--base needs --from, and takes neither a backend nor -f, -A or -l")
+	case o.file != "" && len(args) == 0:
+		return errors.New("with -f, name the backend")
+	case o.full && o.flags.output != "text":
+		return errors.New("--full is for the output format text")
 	}
-	d, err := o.diffOne(cmd, args[0], args[1:])
-	if err != nil {
-		return err
-	}
-	if o.flags.wantsJSON() {
-		return printDiffsAsJSON(cmd.OutOrStdout(), []*backendDiff{d}, nil)
-	}
-	p := printerFor(cmd)
-	d.print(p)
-	return p.Err()
+	return errors.Join(o.flags.validate(args), o.validate(o.base))
 }
 
-func (o *diffOptions) runOnFleet(cmd *cobra.Command) error {
-	if o.file != "" {
-		return errors.New("with -f, name the backend")
-	}
-	members, err := o.fleet(cmd.Context(), o.flags)
-	if err != nil {
+func (o *diffOptions) run(cmd *cobra.Command, args []string) error {
+	if err := o.validateFlags(args); err != nil {
 		return err
 	}
 	var diffs []*backendDiff
+	var members []fleetMember
+	var err error
+	isFleet := len(args) == 0 && o.base == ""
+	if isFleet {
+		diffs, members, err = o.diffFleet(cmd)
+	} else {
+		diffs = make([]*backendDiff, 1)
+		diffs[0], err = o.diffOne(cmd, args)
+	}
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(o.print(cmd, diffs, members, isFleet), unreadable(members)); err != nil {
+		return err
+	}
+	if slices.ContainsFunc(diffs, o.fails) {
+		return exitFaults
+	}
+	return nil
+}
+
+func (o *diffOptions) fails(d *backendDiff) bool {
+	return slices.ContainsFunc(d.review().Tools, func(tool report.ReviewedTool) bool {
+		return slices.ContainsFunc(tool.Changes, func(c change.Change) bool {
+			return slices.Contains(o.failOn, strings.ToLower(string(c.Class)))
+		})
+	})
+}
+
+func (o *diffOptions) diffFleet(cmd *cobra.Command) (diffs []*backendDiff, members []fleetMember, err error) {
+	members, err = o.fleet(cmd.Context(), o.flags)
 	for _, m := range members {
 		if m.snapshot == nil {
 			continue
 		}
-		if d, _ := o.diffDeployed(cmd, m.snapshot, nil); len(d.comparisons) > 0 { // only a tool's name can be an error
+		d, _ := o.diffDeployed(cmd, m.snapshot, nil) // only a tool's name can be an error
+		if len(d.comparisons)+len(d.removed) > 0 {
 			diffs = append(diffs, d)
 		}
 	}
-	if o.flags.wantsJSON() {
-		return errors.Join(printDiffsAsJSON(cmd.OutOrStdout(), diffs, members), unreadable(members))
-	}
-	p := printerFor(cmd)
-	for _, d := range diffs {
-		p.Line(report.Bold, "=== %s/%s", d.namespace, d.name)
-		d.print(p)
-		p.Line(report.Plain, "")
-	}
-	p.Line(report.Plain, "Held or changed tools were found in %d of %s %s.", len(diffs),
-		report.Count(len(members), "backend"), o.flags.scope(o.cluster))
-	return errors.Join(p.Err(), unreadable(members))
+	return diffs, members, err
 }
 
-// diffOne takes no tool's name, or one.
-func (o *diffOptions) diffOne(cmd *cobra.Command, name string, tool []string) (*backendDiff, error) {
+// diffOne takes a backend's name and perhaps a tool's, or nothing with --base.
+func (o *diffOptions) diffOne(cmd *cobra.Command, args []string) (*backendDiff, error) {
+	if o.base != "" {
+		b, err := o.listAgainst(cmd, o.base)
+		if err != nil {
+			return nil, err
+		}
+		d := &backendDiff{}
+		return d, d.add(b, nil, (*policy.Tool).AwaitsApproval)
+	}
+	name, tool := args[0], args[1:]
 	if o.file != "" {
 		file, err := openManifest(cmd, o.file, o.overrides.Context.Namespace, name)
 		if err != nil {
@@ -131,10 +185,7 @@ func (o *diffOptions) diffBuild(cmd *cobra.Command, file *manifestFile, tool []s
 		d.command += " -n " + shellWord(file.namespace, "NAMESPACE")
 	}
 	d.command += " -f " + shellWord(o.file, "FILE") + " --from " + shellWord(o.from, "SOURCE")
-	if len(tool) == 0 {
-		d.unlisted = b.unlisted()
-	}
-	return d, d.add(b, tool, func(tool *policy.Tool) bool { return tool.Has(rule.NotApproved) })
+	return d, d.add(b, tool, (*policy.Tool).AwaitsApproval)
 }
 
 func (o *diffOptions) diffDeployed(cmd *cobra.Command, s *snapshot, tool []string) (*backendDiff, error) {
@@ -145,16 +196,21 @@ func (o *diffOptions) diffDeployed(cmd *cobra.Command, s *snapshot, tool []strin
 		d.command += " -f " + shellWord(o.file, "FILE")
 	}
 	err := d.add(source, tool, func(tool *policy.Tool) bool {
-		hasChanged := source.previousDigest(tool) != "" && !s.isApproved(tool.Name, tool.Digest)
-		return tool.Has(rule.NotApproved) || hasChanged && !s.requiresApproval()
+		if tool.AwaitsApproval() || s.requiresApproval() || source.previousDigest(tool) == "" {
+			return tool.AwaitsApproval()
+		}
+		_, isApproved := approvalOf(source, tool)
+		return !isApproved
 	})
 	// A tool that can be approved is compared with an approved definition or shown whole,
 	// so that a forged record hides none of it.
 	for i, c := range d.comparisons {
-		if c.before == nil && (!s.requiresApproval() || obstacle(c.tool) != nil) {
-			c.before = source.definition(c.tool.Name, source.previousDigest(c.tool))
-			c.isBeforeUnapproved = c.before != nil
-			d.comparisons[i] = c
+		if c.before != nil || s.requiresApproval() && obstacle(c.tool) == nil {
+			continue
+		}
+		if previous := source.definition(c.tool.Name, source.previousDigest(c.tool)); previous != nil {
+			c.isBeforeUnapproved = true
+			d.comparisons[i] = c.against(previous)
 		}
 	}
 	return d, err
@@ -163,48 +219,35 @@ func (o *diffOptions) diffDeployed(cmd *cobra.Command, s *snapshot, tool []strin
 // add compares the tool that has the name, or with no name, those that are of interest.
 func (d *backendDiff) add(source toolSource, name []string, isOfInterest func(*policy.Tool) bool) error {
 	tools := source.reviewable()
+	d.removed = source.removed()
 	if len(name) == 0 {
 		tools = slices.DeleteFunc(tools, func(tool policy.Tool) bool { return !isOfInterest(&tool) })
 	} else {
 		tools = named(tools, name[0])
-		if len(tools) == 0 {
+		label := (&rule.Tool{Name: name[0]}).Label()
+		d.removed = slices.DeleteFunc(d.removed, func(other string) bool { return other != label })
+		if len(tools)+len(d.removed) == 0 {
 			return source.notListed(name[0])
 		}
 	}
+	versions := byName(tools)
 	for _, tool := range tools {
-		switch {
-		case !source.isApproved(tool.Name, tool.Digest):
-			d.comparisons = append(d.comparisons, compare(source, &tool))
-		case len(named(tools, tool.Name)) == 1: // otherwise a gated pod's definition is the one to read
+		switch approval, isApproved := approvalOf(source, &tool); {
+		case !isApproved:
+			d.comparisons = append(d.comparisons, compare(source, &tool, approval))
+		case len(versions[tool.Name]) == 1: // otherwise a gated pod's definition is the one to read
 			d.approved = append(d.approved, &tool)
 		}
 	}
 	return nil
 }
 
-func (d *backendDiff) print(p *report.Printer) {
-	if len(d.comparisons)+len(d.approved) == 0 {
-		p.Line(report.Plain, "No tool of %s is held for approval.", d.name)
+// commandFor returns "" unless the tool can be approved as it is shown.
+func (d *backendDiff) commandFor(c comparison) string {
+	if d.command == "" || !c.mayBeApproved() {
+		return ""
 	}
-	if d.deployed != nil {
-		d.deployed.explainGate(p)
-	}
-	for _, tool := range d.approved {
-		p.Line(report.Plain, "%s is already approved.", tool.Label())
-	}
-	for _, c := range d.comparisons {
-		c.print(p)
-		if c.mayBeApproved() {
-			p.Line(report.Faint, "To approve exactly this: %s", d.commandFor(c.tool))
-		}
-	}
-	if len(d.unlisted) > 0 {
-		p.Line(report.Yellow, "These tools are approved, and no longer listed: %s", strings.Join(d.unlisted, ", "))
-	}
-}
-
-func (d *backendDiff) commandFor(tool *policy.Tool) string {
-	return d.command + " " + shellSafe(tool.Name) + "@" + tool.Digest
+	return d.command + " " + shellSafe(c.tool.Name) + "@" + c.approval
 }
 
 // shellSafe leaves out a name that could do something when pasted. The digest identifies the tool alone.

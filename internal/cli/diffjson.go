@@ -5,6 +5,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/mcpadmit/mcpadmit/internal/admission/change"
 	"github.com/mcpadmit/mcpadmit/internal/canonical"
 )
 
@@ -17,14 +18,19 @@ type jsonBackendDiff struct {
 }
 
 type jsonToolDiff struct {
-	Name       string         `json:"name"`
-	Admitted   bool           `json:"admitted"`
-	Approved   bool           `json:"approved"`
-	ExcludedBy string         `json:"excludedBy,omitempty"`
-	Digest     string         `json:"digest"`
-	Definition jsontext.Value `json:"definition,omitzero"`
-	Previous   *jsonPrevious  `json:"previous,omitzero"`
-	Command    string         `json:"approveCommand,omitempty"`
+	Name       string          `json:"name"`
+	Admitted   bool            `json:"admitted"`
+	Approved   bool            `json:"approved"`
+	Pinned     bool            `json:"pinned,omitzero"`
+	Removed    bool            `json:"removed,omitzero"`
+	ExcludedBy string          `json:"excludedBy,omitempty"`
+	Digest     string          `json:"digest"`
+	Definition jsontext.Value  `json:"definition,omitzero"`
+	Previous   *jsonPrevious   `json:"previous,omitzero"`
+	Changes    []change.Change `json:"changes"`
+	// Approval is the digest that approve would write.
+	Approval string `json:"approvalDigest,omitempty"`
+	Command  string `json:"approveCommand,omitempty"`
 }
 
 type jsonPrevious struct {
@@ -47,7 +53,7 @@ func printDiffsAsJSON(out io.Writer, diffs []*backendDiff, members []fleetMember
 		Backends []jsonBackendDiff `json:"backends"`
 	}
 	for _, d := range diffs {
-		backend := jsonBackendDiff{Namespace: d.namespace, Name: d.name, Unlisted: d.unlisted}
+		backend := jsonBackendDiff{Namespace: d.namespace, Name: d.name, Unlisted: d.removed}
 		for _, tool := range d.approved {
 			backend.Tools = append(backend.Tools, jsonToolDiff{
 				Name: tool.Name, Admitted: tool.Admitted, Approved: true, Digest: tool.Digest,
@@ -55,6 +61,12 @@ func printDiffsAsJSON(out io.Writer, diffs []*backendDiff, members []fleetMember
 		}
 		for _, c := range d.comparisons {
 			backend.Tools = append(backend.Tools, d.asJSON(c))
+		}
+		for _, label := range d.removed {
+			backend.Tools = append(
+				backend.Tools,
+				jsonToolDiff{Name: label, Removed: true, Changes: change.Compare(nil, nil)},
+			)
 		}
 		report.Backends = append(report.Backends, backend)
 	}
@@ -70,7 +82,14 @@ func printDiffsAsJSON(out io.Writer, diffs []*backendDiff, members []fleetMember
 
 func (d *backendDiff) asJSON(c comparison) jsonToolDiff {
 	tool := jsonToolDiff{
-		Name: c.tool.Name, Admitted: c.tool.Admitted, Digest: c.tool.Digest, Definition: jsonValue(c.after),
+		Name:       c.tool.Name,
+		Admitted:   c.tool.Admitted && !c.tool.Pinned(),
+		Digest:     c.tool.Digest,
+		Definition: jsonValue(c.after),
+		Pinned:     c.tool.Pinned(),
+		Changes:    c.changes,
+		Approval:   c.approval,
+		Command:    d.commandFor(c),
 	}
 	if cause := obstacle(c.tool); cause != nil {
 		tool.ExcludedBy = cause.Rule
@@ -81,9 +100,6 @@ func (d *backendDiff) asJSON(c comparison) jsonToolDiff {
 		tool.Previous = &jsonPrevious{
 			Approved: !c.isBeforeUnapproved, Digest: canonical.Digest(c.before), Definition: jsonValue(c.before),
 		}
-	}
-	if c.mayBeApproved() {
-		tool.Command = d.commandFor(c.tool)
 	}
 	return tool
 }

@@ -79,9 +79,11 @@ type explainedTool struct {
 	// Needs says what makes a guarded tool safe.
 	Needs []catalog.Need `json:"needs,omitempty"`
 	// Pod is the one that is held back, for a gated tool.
-	Pod      string             `json:"pod,omitempty"`
-	Since    time.Time          `json:"since,omitzero"`
-	Digest   string             `json:"digest,omitempty"`
+	Pod    string    `json:"pod,omitempty"`
+	Since  time.Time `json:"since,omitzero"`
+	Digest string    `json:"digest,omitempty"`
+	// PinnedTo is the digest of the approved definition that the guard serves in its place.
+	PinnedTo string             `json:"pinnedTo,omitempty"`
 	Headers  []catalog.Header   `json:"headers,omitempty"`
 	Findings []explainedFinding `json:"findings"`
 
@@ -232,14 +234,18 @@ func (s *snapshot) explainTools() (tools []explainedTool) {
 }
 
 func explainTool(tool *policy.Tool, verdict string) explainedTool {
-	return explainedTool{
+	explained := explainedTool{
 		Name: tool.Name, label: tool.Label(), Verdict: verdict, Digest: tool.Digest, Headers: tool.CatalogHeaders(),
 		Needs: tool.Needs(), Findings: explainFindings(tool.Findings),
 	}
+	if tool.Pinned() {
+		explained.PinnedTo = tool.Pin.Digest
+	}
+	return explained
 }
 
 func explainFindings(findings []rule.Finding) (explained []explainedFinding) {
-	for _, f := range rule.Reported(findings) {
+	for _, f := range slices.Concat(rule.Reported(findings), exceptionsAmong(findings)) {
 		explained = append(explained, explainedFinding{
 			Rule: f.Rule, Action: f.Action, Policy: f.Policy, Pointer: f.Pointer, Message: f.Message(),
 			problem: f.Problem,

@@ -119,12 +119,18 @@ func (e historyEntry) summary() string {
 	case v1alpha1.ToolAdded:
 		return "was added"
 	case v1alpha1.ToolChanged:
+		if e.Classes != "" {
+			return "changed (" + e.Classes + ")"
+		}
 		return "changed"
 	case v1alpha1.ToolRemoved:
 		return "is no longer listed"
 	case v1alpha1.ToolReadmitted:
 		return "was admitted"
 	case v1alpha1.ToolGuarded:
+		if e.Reason == rule.Pinned.Name {
+			return "was pinned to its approved definition"
+		}
 		return "became guarded because of " + e.Reason
 	case v1alpha1.ToolExcluded:
 		if e.Reason == rule.NotApproved.Name {

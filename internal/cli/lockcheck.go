@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -34,12 +35,7 @@ func checkLocks(
 		return lockCheck{}, err
 	}
 
-	approved := map[string][]string{}
-	for tool, digests := range backend.Spec.Approval.Digests {
-		for _, digest := range digests {
-			approved[tool] = append(approved[tool], string(digest))
-		}
-	}
+	approved := asStringLists(backend.Spec.Approval.Digests)
 	c := lockCheck{paths: paths}
 	for i, lock := range locks {
 		c.union.Add(lock)
@@ -88,9 +84,10 @@ func (c *lockCheck) note(problem string) {
 }
 
 // requireDefinitions keeps a listed definition from passing review as a bare digest.
-func (c *lockCheck) requireDefinitions(listed []policy.Tool) {
-	for _, tool := range listed {
-		if c.union.Has(tool.Name, tool.Digest) && c.union.Definition(tool.Name, tool.Digest) == nil {
+func (c *lockCheck) requireDefinitions(listed policy.Verdict) {
+	for _, tool := range listed.Tools {
+		digest := cmp.Or(listed.ApprovedAs[tool.Digest], tool.Digest)
+		if c.union.Has(tool.Name, digest) && c.union.Definition(tool.Name, digest) == nil {
 			c.note(fmt.Sprintf("The lock file has only the digest of %s, and the server lists its definition. "+
 				"Fix: Run approve with -f, --from and --lock-only.", safetext.Quote(tool.Name)))
 		}

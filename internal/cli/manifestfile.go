@@ -78,11 +78,17 @@ func (f *manifestFile) refuseToHideBase(approvals []approval, inCluster *deploye
 	return nil
 }
 
-// approve adds the digests to the manifest, and brings the lock in line with it. It returns the files that it changed.
+// apply edits the manifest, and brings the lock in line with it. It returns the files that it changed.
 // source may be nil.
-func (f *manifestFile) approve(approvals []approval, source toolSource) (changed []string, err error) {
+func (f *manifestFile) apply(e edit, source toolSource) (changed []string, err error) {
 	text := f.text
-	for _, a := range approvals {
+	for _, a := range e.withdrawn {
+		// Without its list, a patch would bring back the digests of its base.
+		if text, err = manifest.Withdraw(text, f.namespace, f.name, a.tool, a.digest, f.isPatch()); err != nil {
+			return nil, fmt.Errorf("%s: %w", f.path, err)
+		}
+	}
+	for _, a := range e.added {
 		if text, err = manifest.Approve(text, f.namespace, f.name, a.tool, a.digest); err != nil {
 			return nil, fmt.Errorf("%s: %w", f.path, err)
 		}
@@ -91,7 +97,7 @@ func (f *manifestFile) approve(approvals []approval, source toolSource) (changed
 		return nil, fmt.Errorf("%s: %w", f.path, err)
 	}
 	// The lock comes first: running approve again repairs a lock that is ahead of its manifest.
-	isLockChanged, err := f.updateLock(approvals, source)
+	isLockChanged, err := f.updateLock(e.added, source)
 	if err != nil {
 		return nil, err
 	}

@@ -30,11 +30,23 @@ func (c *cluster) userName(ctx context.Context) (string, error) {
 	return name, err
 }
 
-// addDigests adds to the newest lists, so that it undoes nobody else's approval.
-func (c *cluster) addDigests(ctx context.Context, shown *v1alpha1.MCPBackend, approvals []approval) error {
-	approver, err := c.userName(ctx)
-	if err != nil {
-		return err
+// editDigests changes the newest lists, so that it undoes nobody else's edit.
+func (c *cluster) editDigests(ctx context.Context, shown *v1alpha1.MCPBackend, e edit) error {
+	if e.isEmpty() {
+		return nil
+	}
+	var patch struct {
+		Metadata metav1.ObjectMeta `json:"metadata"`
+		Spec     struct {
+			Approval v1alpha1.Approval `json:"approval"`
+		} `json:"spec"`
+	}
+	if len(e.added) > 0 {
+		approver, err := c.userName(ctx)
+		if err != nil {
+			return err
+		}
+		patch.Metadata.Annotations = map[string]string{v1alpha1.ApprovedByAnnotation: approver}
 	}
 	return retry.RetryOnConflict(retry.DefaultBackoff, func() error {
 		backend, err := get[v1alpha1.MCPBackend](ctx, c.backends, shown.Name)
@@ -42,28 +54,12 @@ func (c *cluster) addDigests(ctx context.Context, shown *v1alpha1.MCPBackend, ap
 			return err
 		}
 		if backend.UID != shown.UID {
-			return errors.New("the backend was replaced meanwhile; nothing was approved")
+			return errors.New("the backend was replaced meanwhile; nothing was changed")
 		}
-		var patch struct {
-			Metadata metav1.ObjectMeta `json:"metadata"`
-			Spec     struct {
-				Approval v1alpha1.Approval `json:"approval"`
-			} `json:"spec"`
+		patch.Metadata.ResourceVersion = backend.ResourceVersion
+		if patch.Spec.Approval.Digests, err = e.listsAfter(backend.Spec.Approval.Digests); err != nil {
+			return err
 		}
-		lists := map[string]v1alpha1.DigestList{}
-		for _, a := range approvals {
-			if lists[a.tool] == nil {
-				lists[a.tool] = backend.Spec.Approval.Digests[a.tool]
-			}
-			if !slices.Contains(lists[a.tool], v1alpha1.Digest(a.digest)) {
-				if err := manifest.CheckRoom(a.tool, len(lists[a.tool])); err != nil {
-					return err
-				}
-				lists[a.tool] = append(lists[a.tool], v1alpha1.Digest(a.digest))
-			}
-		}
-		patch.Metadata.ResourceVersion, patch.Spec.Approval.Digests = backend.ResourceVersion, lists
-		patch.Metadata.Annotations = map[string]string{v1alpha1.ApprovedByAnnotation: approver}
 		body, err := json.Marshal(patch)
 		if err != nil {
 			return err
@@ -72,4 +68,31 @@ func (c *cluster) addDigests(ctx context.Context, shown *v1alpha1.MCPBackend, ap
 			metav1.PatchOptions{FieldManager: "mcpadmit-approve"})
 		return err
 	})
+}
+
+// listsAfter returns the lists that the edit touches. One that is left empty is nil, which a merge patch deletes.
+func (e edit) listsAfter(approved map[string]v1alpha1.DigestList) (map[string]v1alpha1.DigestList, error) {
+	lists := map[string]v1alpha1.DigestList{}
+	for _, a := range slices.Concat(e.withdrawn, e.added) {
+		lists[a.tool] = approved[a.tool]
+	}
+	for _, a := range e.withdrawn {
+		lists[a.tool] = slices.DeleteFunc(
+			lists[a.tool],
+			func(digest v1alpha1.Digest) bool { return string(digest) == a.digest },
+		)
+		if len(lists[a.tool]) == 0 {
+			lists[a.tool] = nil
+		}
+	}
+	for _, a := range e.added {
+		if slices.Contains(lists[a.tool], v1alpha1.Digest(a.digest)) {
+			continue
+		}
+		if err := manifest.CheckRoom(a.tool, len(lists[a.tool])); err != nil {
+			return nil, err
+		}
+		lists[a.tool] = append(lists[a.tool], v1alpha1.Digest(a.digest))
+	}
+	return lists, nil
 }

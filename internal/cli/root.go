@@ -35,8 +35,8 @@ func Main() int {
 		Use: "mcpadmit", Short: "Admission control for MCP tools", Version: version.String(),
 		SilenceErrors: true, SilenceUsage: true,
 	}
-	root.AddCommand(checkCommand(), whyCommand(), diffCommand(), approveCommand(), historyCommand(), renderCommand(),
-		discoverCommand(), rulesCommand(), versionCommand())
+	root.AddCommand(checkCommand(), whyCommand(), diffCommand(), approveCommand(), revokeCommand(), historyCommand(),
+		renderCommand(), discoverCommand(), rulesCommand(), versionCommand())
 	switch strings.TrimSuffix(filepath.Base(os.Args[0]), ".exe") {
 	case "kubectl-mcpadmit":
 		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl mcpadmit"}

@@ -175,10 +175,18 @@ func (s *snapshot) explainAll(p *report.Printer) {
 	p.Section(report.Yellow, "SERVER", v.Findings)
 }
 
+// exceptionsAmong returns the findings that name an exception. They are no warnings, so nothing else reports them.
+func exceptionsAmong(findings []rule.Finding) []rule.Finding {
+	return slices.DeleteFunc(
+		slices.Clone(findings),
+		func(f rule.Finding) bool { return f.Rule != rule.PolicyException.Name },
+	)
+}
+
 // ruleNames puts the policy of a finding after its rule.
 func ruleNames(findings []rule.Finding) string {
 	var names []string
-	for _, f := range rule.Reported(findings) {
+	for _, f := range slices.Concat(rule.Reported(findings), exceptionsAmong(findings)) {
 		name := f.Rule
 		if f.Policy != "" {
 			name += "(" + f.Policy + ")"
@@ -194,12 +202,23 @@ func (s *snapshot) explain(p *report.Printer, name string) error {
 		word, style := verdictOf(&tool)
 		p.Line(style, "%s is %s, since %s", tool.Label(), word, s.since(tool.Label()))
 		p.Line(report.Plain, "  Digest %s", tool.Digest)
+		if tool.Pinned() {
+			p.Line(report.Plain, "  Pinned to %s", tool.Pin.Digest)
+		}
 		for _, header := range tool.CatalogHeaders() {
 			p.Line(report.Plain, "  Header Mcp-Param-%s: %s", header.Name, header.Enforcement)
 		}
 		s.explainServing(p, &tool)
 		p.Findings(tool.Findings)
-		if tool.Has(rule.NotApproved) && s.isApproved(tool.Name, tool.Digest) {
+		for _, exception := range exceptionsAmong(tool.Findings) {
+			p.Line(
+				report.Plain,
+				"  It is admitted by an exception in MCPPolicy %s. %s",
+				exception.Policy,
+				exception.Problem,
+			)
+		}
+		if tool.AwaitsApproval() && s.isApproved(&tool) {
 			p.Line(report.Yellow, "It has been approved in the meantime, and waits for the next successful check.")
 		}
 	}
@@ -219,6 +238,14 @@ func (s *snapshot) explain(p *report.Printer, name string) error {
 		return nil
 	}
 	return s.unknownTool(name)
+}
+
+func (s *snapshot) isApproved(tool *policy.Tool) bool {
+	if len(s.approvals(tool.Name)) == 0 {
+		return false
+	}
+	_, isApproved := approvalOf(deployedFrom(s), tool)
+	return isApproved
 }
 
 func (s *snapshot) unknownTool(name string) error {

@@ -43,6 +43,7 @@ func (e explanation) print(p *report.Printer, scope string) error {
 
 	notReady := newTable("BACKEND", "READY", "REASON", "MESSAGE")
 	refused := newTable("BACKEND", "TOOL", "VERDICT", "RULES", "POLICY", "SINCE")
+	pinned := newTable("BACKEND", "TOOL", "SINCE")
 	audited := newTable("BACKEND", "TOOL", "POLICY", "MESSAGE")
 	exports := newTable("BACKEND", "OBJECT", "REASON", "MESSAGE")
 	gateways := newTable("BACKEND", "GATEWAY", "REASON", "MESSAGE")
@@ -57,6 +58,9 @@ func (e explanation) print(p *report.Printer, scope string) error {
 				addRefused(refused, b.key(), tool)
 			case verdictAdmitted, verdictGuarded:
 				addAudited(audited, b.key(), tool)
+			}
+			if tool.PinnedTo != "" {
+				pinned.add(b.key(), tool.label, tool.Since.Format(time.RFC3339))
 			}
 		}
 		for _, export := range b.Exports {
@@ -80,6 +84,7 @@ func (e explanation) print(p *report.Printer, scope string) error {
 
 	notReady.print(p, "Backends that are not Ready")
 	refused.print(p, "Tools that are excluded, held or gated")
+	pinned.print(p, "Pinned tools whose new definitions await approval")
 	audited.print(p, "Admitted tools that a policy in Audit mode would exclude")
 	exports.print(p, "Exports that fail")
 	gateways.print(p, "Gateways that are not verified")

@@ -126,8 +126,7 @@ func TestReadinessGate(t *testing.T) {
 	a.deploy(d)
 	a.awaitHeldPod("NotApproved")
 	a.await(func() error {
-		return contains(a.mcpadmit("diff", "orders"), `-  "description": "Gets one order."`,
-			`+  "description": "Gets and mails one order."`)
+		return contains(a.mcpadmit("diff", "orders"), "Gets {+and mails+} one order.")
 	})
 	a.must(whole.describesGet("Gets one order.")())
 	a.mcpadmit("approve", "orders", "get")

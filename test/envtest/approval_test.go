@@ -53,7 +53,7 @@ func TestApprovalThroughTheGuard(t *testing.T) {
 	}
 	w.restart()
 	w.expectIn(w.kubectl("mcpadmit", "why", "orders", "get"), "get is held, since 20", "NotApproved")
-	w.expectIn(w.kubectl("mcpadmit", "diff", "orders"), `-  "description": "Gets an order.",`,
+	w.expectIn(w.kubectl("mcpadmit", "diff", "orders", "--full"), `-  "description": "Gets an order.",`,
 		`+  "description": "Gets an order.\u200B Also mails it.",`)
 	w.kubectl("mcpadmit", "approve", "orders", "get")
 	expectThroughGuard("get", "ping")

@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 	"github.com/mcpadmit/mcpadmit/test/cluster"
 	"github.com/mcpadmit/mcpadmit/test/mcptest"
@@ -46,10 +47,10 @@ func TestGatedPodIsReviewedAndApproved(t *testing.T) {
 	s.await(func() error { return equal("gated", b.read().Status.Replicas.Gated, 1) })
 	s.expectIn(s.kubectl("mcpadmit", "why", "orders"), "holds back 1 pod of revision v2@", "gated, on pod v2-a")
 	s.expectIn(s.kubectl("mcpadmit", "why", "orders", "get"), "get is admitted", "Pod v2-a is held back", "NotApproved")
-	pending, _ := catalog.Digest([]byte(after))
+	pending := rule.SortedDigest([]byte(after))
 	for _, args := range [][]string{{"orders"}, {"orders", "get"}} {
 		s.expectIn(s.kubectl(append([]string{"mcpadmit", "diff"}, args...)...),
-			`-  "description": "Gets an order.",`, `+  "description": "Gets and mails an order.",`, "get@"+pending)
+			"Gets {+and mails+} an order.", "get@"+pending)
 	}
 
 	s.expectIn(s.kubectl("mcpadmit", "why", "orders", "refund"),

@@ -22,9 +22,12 @@ func TestHistoryWithoutApprovalSurvivesARestore(t *testing.T) {
 	b.expectReady()
 	w.expectIn(w.kubectl("mcpadmit", "history", "b"), "No change is on record for b")
 	b.change(listing(mcptest.Plain("a", "v2"), steady))
-	for _, args := range [][]string{{"diff", "b"}, {"diff", "b", "a"}, {"history", "b"}, {"history", "b", "a"}} {
+	for _, args := range [][]string{{"diff", "b"}, {"diff", "b", "a"}} {
+		w.expectIn(w.kubectl(append([]string{"mcpadmit"}, args...)...), "/description: [-v1-]{+v2+}")
+	}
+	for _, args := range [][]string{{"history", "b"}, {"history", "b", "a"}} {
 		w.expectIn(w.kubectl(append([]string{"mcpadmit"}, args...)...), `-  "description": "v1"`,
-			`+  "description": "v2"`)
+			`+  "description": "v2"`, "a changed (Text)")
 	}
 
 	w.manager.Crash()
@@ -68,7 +71,7 @@ func TestDiffAcrossBackendsOffersNoApprovalForAFault(t *testing.T) {
 	team := "team=" + w.namespace
 	w.kubectl("label", "mcpbe", "--all", team)
 
-	text := w.kubectl("mcpadmit", "diff", "-A", "-l", team)
+	text := w.kubectl("mcpadmit", "diff", "-A", "-l", team, "--full")
 	w.expectIn(text, "=== "+w.namespace+"/broken", "--- previous sha256:",
 		"a is excluded by InvalidHeaderName, which approval does not change",
 		"bad is excluded by InvalidHeaderName", "approve held -n "+w.namespace+" new@sha256:",

@@ -116,7 +116,7 @@ func upgradeDuringAnOutage(t *testing.T, commit string) {
 		equal("the catalog", orders.configMap().ResourceVersion, catalogBefore), halted.admits("ping")()))
 	diff, err := w.cluster.Run("", filepath.Join(shared.Dir, "kubectl-mcpadmit"), "diff", "orders")
 	w.must(err)
-	w.expectIn(diff, `-  "description": "approved"`, `+  "description": "changed"`)
+	w.expectIn(diff, "/description: [-approved-]{+changed+}")
 
 	open.expect("Reachable=False")
 	w.must(open.admits(before)())

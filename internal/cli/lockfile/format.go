@@ -20,27 +20,31 @@ import (
 // The file is JSON that is laid out for Git's line diff:
 //
 //   - A tool's newest definition is indented and is replaced in place, so that only what changed differs.
-//   - Each earlier one takes one line.
-//
-// Were it indented too, Git would match the old text with it, and show the new one as wholly new.
+//   - Each earlier one takes one line. Were it indented too, Git would match the old text with it,
+//     and show the new one as wholly new.
+//   - A member of $defs that several tools have stands once. Only a file with such members has format 2.
 //   - A string goes on in the next line after each sentence or line break, which a backslash marks.
 const (
-	format = 1
-	header = "# Written by mcpadmit approve. Do not edit it: mcpadmit check -f compares it with the manifest.\n"
+	format, formatWithoutSharing = 2, 1
+	header                       = "# Written by mcpadmit approve. Do not edit it: mcpadmit check -f compares it with the manifest.\n"
 )
 
 type storedLock struct {
-	Format    int                   `json:"format"`
-	Manifest  string                `json:"manifest"`
-	Namespace string                `json:"namespace,omitempty"`
-	Tools     map[string]storedTool `json:"tools"`
+	Format    int    `json:"format"`
+	Manifest  string `json:"manifest"`
+	Namespace string `json:"namespace,omitempty"`
+	// Shared is by the place in a tool.
+	Shared map[string]jsontext.Value `json:"shared,omitempty"`
+	Tools  map[string]storedTool     `json:"tools"`
 }
 
 type storedTool struct {
 	WithoutDefinition []string        `json:"approvedWithoutDefinition,omitempty"`
 	Earlier           []storedVersion `json:"approvedEarlier,omitempty"`
 	Digest            string          `json:"digest,omitempty"`
-	Definition        jsontext.Value  `json:"definition,omitzero"`
+	// Shares names the shared members that Definition leaves out.
+	Shares     []string       `json:"shares,omitempty"`
+	Definition jsontext.Value `json:"definition,omitzero"`
 }
 
 type storedVersion struct {
@@ -56,7 +60,12 @@ var (
 
 // Encode returns the file. Invisible characters are spelled out.
 func (l *Lock) Encode() ([]byte, error) {
-	stored := storedLock{Format: format, Manifest: l.Manifest, Namespace: l.Namespace, Tools: map[string]storedTool{}}
+	stored := storedLock{
+		Format:    formatWithoutSharing,
+		Manifest:  l.Manifest,
+		Namespace: l.Namespace,
+		Tools:     map[string]storedTool{},
+	}
 	for name, versions := range l.Tools {
 		var tool storedTool
 		for _, version := range versions {
@@ -71,6 +80,7 @@ func (l *Lock) Encode() ([]byte, error) {
 		}
 		stored.Tools[name] = tool
 	}
+	stored.share()
 	text, err := json.Marshal(stored, json.Deterministic(true), jsontext.WithIndent("  "))
 	if err != nil {
 		return nil, err
@@ -78,15 +88,22 @@ func (l *Lock) Encode() ([]byte, error) {
 	return []byte(header + layOut(safetext.EscapeJSON(string(text))+"\n")), nil
 }
 
-// layOut joins the lines of each earlier version, and breaks the strings of all other lines.
+// sharesList matches a tool's shares. Joining lines changes no value, whatever else it may match.
+var sharesList = regexp.MustCompile(`"digest": "sha256:\w+",\n {6}"shares": \[\n( {8}.*\n)* {6}\]`)
+
+// layOut joins the lines of each earlier version and of each tool's shares, and breaks the strings of all other lines.
 func layOut(indented string) string {
 	const toolField, earlierItem = "      ", "        "
+	indented = sharesList.ReplaceAllStringFunc(indented, func(list string) string {
+		return strings.NewReplacer("[\n"+earlierItem, "[", "\n"+earlierItem, " ", "\n"+toolField+"]", "]").Replace(list)
+	})
 	var out strings.Builder
-	inEarlier := false
+	inEarlier, inTools := false, false
 	for line := range strings.Lines(indented) {
 		content := strings.TrimLeft(line, " ")
 		indent := line[:len(line)-len(content)]
-		if indent == toolField {
+		inTools = inTools || strings.HasPrefix(line, `  "tools": `)
+		if indent == toolField && inTools {
 			inEarlier = strings.HasPrefix(content, `"approvedEarlier"`)
 		}
 		switch {
@@ -132,6 +149,9 @@ func Decode(text []byte) (*Lock, error) {
 		return nil, fmt.Errorf("it is not a lock file of mcpadmit: %w", err)
 	}
 
+	if err := stored.unshare(); err != nil {
+		return nil, fmt.Errorf("%w, so the file was edited by hand", err)
+	}
 	l := &Lock{Manifest: stored.Manifest, Namespace: stored.Namespace}
 	for _, name := range slices.Sorted(maps.Keys(stored.Tools)) {
 		tool := stored.Tools[name]

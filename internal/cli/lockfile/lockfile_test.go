@@ -68,7 +68,7 @@ func TestFormat1OpensAndEditsDoNot(t *testing.T) {
 		{`\u00a0`, "\u00a0", "invisible"},
 		{`"name": "ping"`, `"name": "ping", "name": "ping"`, "duplicate"},
 		{`"tools": {`, `"note": "harmless", "tools": {`, "unknown"},
-		{`"format": 1`, `"format": 2`, "format 2"},
+		{`"format": 1`, `"format": 3`, "format 3"},
 		{`"tools": {`, "<<<<<<< HEAD\n", "not a lock file"},
 	} {
 		if _, err := Decode([]byte(strings.Replace(string(file), edit.from, edit.to, 1))); err == nil ||

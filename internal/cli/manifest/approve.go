@@ -21,7 +21,7 @@ import (
 func CheckRoom(tool string, approved int) error {
 	if approved >= v1alpha1.MaxDigestsPerTool {
 		return fmt.Errorf(
-			"%s has %d approved digests, which is the limit; remove old ones from spec.approval.digests first",
+			"%s has %d approved digests, which is the limit; withdraw old ones with approve --prune or revoke first",
 			safetext.Quote(tool), approved)
 	}
 	return nil
@@ -58,19 +58,8 @@ func ReadApprovals(text []byte, namespace, name string) (Approvals, error) {
 // Approve adds a digest to spec.approval.digests of one MCPBackend. It edits only the
 // lines concerned, so that comments, order, line endings and other documents stay.
 func Approve(text []byte, namespace, name, tool, digest string) ([]byte, error) {
-	if !utf8.Valid(text) {
-		return nil, errors.New("it is not UTF-8; save it as UTF-8 first")
-	}
-	root, err := find(text, namespace, name)
-	if err != nil {
-		return nil, err
-	}
-	if root.Style&yaml.FlowStyle != 0 {
-		return nil, errors.New(
-			"it is JSON or flow-style YAML, which cannot be edited line by line; convert it to block-style YAML")
-	}
 	path := []string{"spec", "approval", "digests", tool}
-	approved, err := digestsAt(root, path)
+	root, approved, err := findEditable(text, namespace, name, path)
 	if err != nil || slices.Contains(approved, digest) {
 		return text, err
 	}
@@ -79,20 +68,41 @@ func Approve(text []byte, namespace, name, tool, digest string) ([]byte, error) 
 	}
 
 	edited := newEditor(text).add(root, path[0], path[1:], digest)
-	if err := verify(text, edited, namespace, name, path, digest); err != nil {
+	err = verify(text, edited, namespace, name, func(target *yaml.Node) { insert(target, path, digest) })
+	_, approved, _ = findEditable(edited, namespace, name, path)
+	if err == nil &&
+		(!slices.Contains(approved, digest) || bytes.Count(edited, []byte("#")) < bytes.Count(text, []byte("#"))) {
+		err = errLayout // which includes the loss of a comment
+	}
+	if err != nil {
 		return nil, fmt.Errorf("%w; add %s under spec.approval.digests by hand", err, digest)
 	}
 	return edited, nil
 }
 
-var errLayout = errors.New("approve -f cannot edit its layout without changing something else")
+// findEditable returns an MCPBackend, and the digests at a path in it.
+func findEditable(text []byte, namespace, name string, path []string) (root *yaml.Node, digests []string, err error) {
+	if !utf8.Valid(text) {
+		return nil, nil, errors.New("it is not UTF-8; save it as UTF-8 first")
+	}
+	if root, err = find(text, namespace, name); err != nil {
+		return nil, nil, err
+	}
+	if root.Style&yaml.FlowStyle != 0 {
+		return nil, nil, errors.New(
+			"it is JSON or flow-style YAML, which cannot be edited line by line; convert it to block-style YAML")
+	}
+	digests, err = digestsAt(root, path)
+	return root, digests, err
+}
 
-// verify makes sure that the edit means what the same change to the tree means, changes no other object,
-// and loses no comment.
-func verify(text, edited []byte, namespace, name string, path []string, digest string) error {
+var errLayout = errors.New("its layout cannot be edited without changing something else")
+
+// verify makes sure that the edit means what the same change to the tree means, and changes no other object.
+func verify(text, edited []byte, namespace, name string, change func(target *yaml.Node)) error {
 	before, _ := parse(text)
 	after, err := parse(edited)
-	if err != nil || len(after) != len(before) || bytes.Count(edited, []byte("#")) < bytes.Count(text, []byte("#")) {
+	if err != nil || len(after) != len(before) {
 		return errLayout
 	}
 	target, _ := pick(before, namespace, name)
@@ -102,11 +112,10 @@ func verify(text, edited []byte, namespace, name string, path []string, digest s
 				"probably one that uses a YAML anchor of this MCPBackend")
 		}
 	}
-	insert(target, path, digest)
+	change(target)
 	result := after[slices.Index(before, target)]
 	isTemplate := result.Decode(new(any)) != nil
-	approved, _ := digestsAt(result, path)
-	if isTemplate || !meanTheSame(target, result) || !slices.Contains(approved, digest) {
+	if isTemplate || !meanTheSame(target, result) {
 		return errLayout
 	}
 	return nil
@@ -184,9 +193,13 @@ func (e *editor) add(mapping *yaml.Node, step string, rest []string, digest stri
 		insert(addition, nil, digest)
 		return e.replace(e.end(key), e.end(key), value.Column-1, addition)
 	}
-	// A flow or empty value is written anew. The comments around its lines stay where they are.
-	key.HeadComment, key.FootComment, value.FootComment = "", "", ""
 	insert(value, rest, digest)
+	return e.rewrite(key, value)
+}
+
+// rewrite writes a flow or empty value anew. The comments around its lines stay where they are.
+func (e *editor) rewrite(key, value *yaml.Node) []byte {
+	key.HeadComment, key.FootComment, value.FootComment = "", "", ""
 	if value.Style&yaml.FlowStyle == 0 && value.LineComment != "" {
 		key.LineComment, value.LineComment = value.LineComment, ""
 	}
@@ -223,6 +236,10 @@ func (e *editor) replace(from, to, indent int, node *yaml.Node) []byte {
 	for line := range strings.Lines(encoded.String()) {
 		lines = append(lines, strings.Repeat(" ", indent)+strings.TrimSuffix(line, "\n")+e.newline)
 	}
+	return e.replaceLines(from, to, lines...)
+}
+
+func (e *editor) replaceLines(from, to int, lines ...string) []byte {
 	text := strings.Join(slices.Replace(e.lines, from, to, lines...), "")
 	if e.addedNewline {
 		text = strings.TrimSuffix(text, e.newline)

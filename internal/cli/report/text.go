@@ -37,13 +37,24 @@ type Printer struct {
 
 // Line writes one line.
 func (p *Printer) Line(style Style, format string, args ...any) {
-	text := safetext.Escape(fmt.Sprintf(format, args...))
+	p.write(p.styled(style, safetext.Escape(fmt.Sprintf(format, args...))))
+}
+
+func (p *Printer) styled(style Style, text string) string {
 	if p.Colour && style != Plain {
-		text = "\x1b[" + string(style) + "m" + text + "\x1b[0m"
+		return "\x1b[" + string(style) + "m" + text + "\x1b[0m"
 	}
-	_, err := io.WriteString(p.Out, text+"\n")
+	return text
+}
+
+// write takes a line that has been escaped.
+func (p *Printer) write(line string) {
+	_, err := io.WriteString(p.Out, line+"\n")
 	p.err = cmp.Or(p.err, err)
 }
+
+// width is that of the lines of a review.
+func (p *Printer) width() int { return min(max(cmp.Or(p.Width, 120), 60), 120) }
 
 // Err returns the first error of writing.
 func (p *Printer) Err() error { return p.err }
@@ -65,6 +76,9 @@ func Summary(v policy.Verdict) string {
 	}
 	if counts.Guarded > 0 {
 		summary += fmt.Sprintf(", %d guarded", counts.Guarded)
+	}
+	if counts.Pinned > 0 {
+		summary += fmt.Sprintf(" (%d pinned)", counts.Pinned)
 	}
 	summary += fmt.Sprintf(", %d excluded", counts.Excluded-counts.Held)
 	if counts.Held > 0 {
@@ -179,15 +193,9 @@ func (p *Printer) Finding(f rule.Finding, fix string) {
 }
 
 func (p *Printer) paragraph(text string) {
-	const indent, readable = "   ", 100
+	const indent, readable = "    ", 100
 	width := min(cmp.Or(p.Width, readable), readable)
-	line := indent
-	for word := range strings.SplitSeq(text, " ") {
-		if len(line)+1+len(word) > width && line != indent {
-			p.Line(Plain, "%s", line)
-			line = indent
-		}
-		line += " " + word
+	for _, line := range wrap(text, width-len(indent)) {
+		p.Line(Plain, "%s%s", indent, line)
 	}
-	p.Line(Plain, "%s", line)
 }

@@ -12,8 +12,9 @@ import (
 
 // session is a way to ask for pages, on any protocol version.
 type session struct {
-	server wire.Server
-	list   func(ctx context.Context, cursor *string) (*Reply, error)
+	server   wire.Server
+	greeting []byte
+	list     func(ctx context.Context, cursor *string) (*Reply, error)
 	// ping sends a request that has no effect.
 	ping  func(ctx context.Context) (*Reply, error)
 	close func()
@@ -88,7 +89,9 @@ func (c *Client) discover(ctx context.Context, limit *allowance, patience time.D
 				return nil, reply, err
 			}
 			ping := func(ctx context.Context) (*Reply, error) { return c.sendModern(ctx, discoverMethod, nil, limit) }
-			return &session{server: server, list: c.modernPages(limit), ping: ping, close: func() {}}, reply, nil
+			return &session{
+				server: server, greeting: reply.Result, list: c.modernPages(limit), ping: ping, close: func() {},
+			}, reply, nil
 		}
 		c.endSession(ctx, sessionHeaders(reply)) // the Python SDK 1 opens one even for a request that it refuses
 		refused := c.refusedCapability(reply)

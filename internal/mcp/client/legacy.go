@@ -163,7 +163,7 @@ func (c *Client) finishHandshake(
 		return transport.call(ctx, c.newCall("tools/list", Params{Cursor: cursor}))
 	}
 	ping := func(ctx context.Context) (*Reply, error) { return transport.call(ctx, c.newCall("ping", Params{})) }
-	return &session{server: server, list: list, ping: ping, close: transport.close}, nil
+	return &session{server: server, greeting: initialized.Result, list: list, ping: ping, close: transport.close}, nil
 }
 
 // deliver posts a message whose response has no body of interest.

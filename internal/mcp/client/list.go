@@ -18,7 +18,9 @@ import (
 // Listing is a server's whole list.
 type Listing struct {
 	wire.Server
-	Tools [][]byte
+	// Greeting is the result of server/discover or of initialize. A saved listing has none.
+	Greeting []byte
+	Tools    [][]byte
 	// Repeats are the lists that ListOptions.Repeat asked for.
 	Repeats [][][]byte
 }
@@ -84,7 +86,7 @@ func (c *Client) listOnce(ctx context.Context, options ListOptions) (*Listing, e
 	if err != nil {
 		return nil, err
 	}
-	listing := &Listing{Server: session.server, Tools: tools}
+	listing := &Listing{Server: session.server, Greeting: session.greeting, Tools: tools}
 	for limit.used <= maxRepeatBytes && options.Repeat != nil && options.Repeat(listing) {
 		repeated, err := c.listPages(ctx, session, limit)
 		if err != nil {

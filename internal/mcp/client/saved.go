@@ -15,10 +15,10 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/safetext"
 )
 
-const expected = "expected a tools/list reply, its result, or an array of tools"
+const expected = "expected a tools/list reply, its result, an array of tools, or a snapshot"
 
 // ReadSaved reads a saved tools/list reply, result or array. It may be what curl prints, with or without -i,
-// or a transcript of a whole session. The listing has a protocol version only if the transcript shows one.
+// a transcript of a whole session, or a snapshot. The listing has a protocol version only if the transcript shows one.
 func ReadSaved(file io.Reader) (*Listing, error) {
 	data, err := io.ReadAll((&allowance{limit: wire.MaxListingBytes}).meter(file))
 	if err != nil {
@@ -35,6 +35,9 @@ func ReadSaved(file io.Reader) (*Listing, error) {
 		if documents, err = capturedMessages(data, err); err != nil {
 			return nil, err
 		}
+	}
+	if len(documents) == 1 {
+		documents = resultsIn(documents[0])
 	}
 	return listingIn(documents)
 }

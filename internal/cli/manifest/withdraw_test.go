@@ -1,0 +1,47 @@
+package manifest
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestWithdrawChangesOnlyItsLines(t *testing.T) {
+	const start = "apiVersion: mcpadmit.dev/v1alpha1\nkind: MCPBackend\nmetadata: {name: b}\nspec:\n  approval:"
+	const end = "  # last\n  suspend: true\n"
+	for _, c := range []struct {
+		before, after string
+		isPatch       bool
+	}{
+		{before: "\n    digests:\n      t:\n      - one # old\n      # kept\n      - two\n", after: "\n    digests:\n      t:\n      # kept\n      - two\n"},
+		{before: "\n    digests:\n      t:\n      - one\n      u: [one]\n", after: "\n    digests:\n      u: [one]\n"},
+		{before: "\n    digests: # why\n      t:\n      - one\n      - one\n", after: "\n    digests: {} # why\n"},
+		{before: "\n    digests:\n      t: [one, two]\n", after: "\n    digests:\n      t: [two]\n"},
+		{before: " {required: true, digests: {t: [one]}}\n", after: " {required: true, digests: {}}\n"},
+		{before: "\n    digests:\n      t:\n      - one\n", after: "\n    digests:\n      t: []\n", isPatch: true},
+	} {
+		for _, newline := range []string{"\n", "\r\n"} {
+			text, want := strings.ReplaceAll(
+				start+c.before+end,
+				"\n",
+				newline,
+			), strings.ReplaceAll(
+				start+c.after+end,
+				"\n",
+				newline,
+			)
+			if got, err := Withdraw([]byte(text), "", "b", "t", "one", c.isPatch); err != nil || string(got) != want {
+				t.Errorf("got %q, %v\nwant %q", got, err, want)
+			}
+		}
+	}
+	if _, err := Withdraw(
+		[]byte(start+"\n    digests:\n      t: &list [one]\n      u: *list\n"),
+		"",
+		"b",
+		"t",
+		"one",
+		false,
+	); err == nil {
+		t.Error("a list that another tool uses was edited")
+	}
+}

@@ -1,0 +1,55 @@
+package client
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/mcpadmit/mcpadmit/internal/canonical"
+	"github.com/mcpadmit/mcpadmit/internal/jsonscan"
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
+	"github.com/mcpadmit/mcpadmit/internal/safetext"
+)
+
+const initializeMethod, listMethod = "initialize", "tools/list"
+
+// Snapshot returns one JSON object with the listing's results by method, without the secrets.
+// Each tool stays as faulty as it was listed, so that a check of the snapshot finds the same.
+func (l *Listing) Snapshot(secrets safetext.Secrets) []byte {
+	greeting, method := l.Greeting, initializeMethod
+	if l.ProtocolVersion == wire.ModernVersion {
+		method = discoverMethod
+	}
+	if greeting == nil && l.ProtocolVersion != "" {
+		greeting = fmt.Appendf(nil, `{"protocolVersion":%q}`, l.ProtocolVersion)
+	}
+	var results []byte
+	if greeting != nil {
+		results = fmt.Appendf(nil, "%q:%s,", method, greeting)
+	}
+	results = fmt.Appendf(nil, `{%s%q:{"tools":[%s]}}`, results, listMethod, bytes.Join(l.Tools, []byte(",")))
+	snapshot := jsontext.Value(secrets.ForDefinitions().Redact(string(results)))
+	options := append(slices.Clip(canonical.Lenient), jsontext.WithIndent("  "), jsontext.PreserveRawStrings(true))
+	// Without indentation, it may still be within the limit. One that is not JSON stays as it is.
+	if indented := snapshot.Clone(); indented.Indent(options...) == nil && len(indented) < wire.MaxListingBytes {
+		snapshot = indented
+	}
+	return append(snapshot, '\n')
+}
+
+// resultsIn returns the results that a snapshot holds, or else the document itself.
+func resultsIn(document []byte) [][]byte {
+	results, _ := jsonscan.Members(document, discoverMethod, initializeMethod, listMethod)
+	if results[listMethod] == nil {
+		return [][]byte{document}
+	}
+	var versions []string
+	_ = json.Unmarshal(member(results[discoverMethod], "supportedVersions"), &versions) // it may have failed
+	if results[initializeMethod] == nil || slices.Contains(versions, wire.ModernVersion) {
+		return [][]byte{results[listMethod]}
+	}
+	return [][]byte{fmt.Appendf(nil, `{"result":%s}`, results[initializeMethod]), results[listMethod]}
+}
