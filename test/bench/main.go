@@ -15,7 +15,8 @@ import (
 var (
 	rounds = flag.Int("rounds", 3, "how often to repeat the fleet's start; the median counts")
 	only   = flag.String("only", "",
-		"run only these parts, with commas: check, start, memory, steady, large, stalls, pods, policy, approval, guard")
+		"run only these parts, with commas: "+
+			"check, diff, start, memory, steady, large, stalls, pods, policy, approval, guarded, guard")
 	profiles = flag.String("profiles", "",
 		"write the manager's CPU and heap profiles of the fleet's start to this `folder`")
 )
@@ -27,7 +28,8 @@ func main() {
 		name    string
 		measure func() error
 	}{
-		{"check", measureChecks}, {"start", measureStart}, {"memory", measureMemory}, {"steady", measureSteadyState},
+		{"check", measureChecks}, {"diff", measureDiff},
+		{"start", measureStart}, {"memory", measureMemory}, {"steady", measureSteadyState},
 		{"large", measureLargeListings}, {"stalls", measureStalls}, {"pods", measurePods}, {"policy", measurePolicy},
 		{"approval", measureApproval}, {"guarded", measureGuardedFleet}, {"guard", measureGuard},
 	} {
