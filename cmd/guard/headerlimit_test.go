@@ -12,7 +12,7 @@ func TestTheRefusalOfLargeHeadersNamesTheLimit(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer s.http.Close()
+	t.Cleanup(func() { _ = s.http.Close() })
 
 	request, _ := http.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+s.listener.Addr().String(), nil)
 	request.Header.Set("Cookie", strings.Repeat("x", maxHeaderBytes+8<<10))

@@ -208,12 +208,16 @@ func (s *scanner) scanStructure(b byte) {
 		}
 		s.isBatch = s.isBatch || s.Depth == 0
 	case '}', ']':
-		s.Depth = max(s.Depth-1, 0)
-		s.inResult = s.inResult && s.Depth > 1
-		s.hasList = s.hasList && s.Depth > 0
-		if s.Depth == 0 && s.endObject != nil {
-			s.endObject()
-		}
+		s.leaveContainer()
+	}
+}
+
+func (s *scanner) leaveContainer() {
+	s.Depth = max(s.Depth-1, 0)
+	s.inResult = s.inResult && s.Depth > 1
+	s.hasList = s.hasList && s.Depth > 0
+	if s.Depth == 0 && s.endObject != nil {
+		s.endObject()
 	}
 }
 

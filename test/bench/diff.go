@@ -16,7 +16,7 @@ func measureDiff() error {
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(dir)
+	defer func() { _ = os.RemoveAll(dir) }()
 	program, older, newer := filepath.Join(
 		dir,
 		"mcpadmit",

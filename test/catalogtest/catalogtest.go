@@ -20,6 +20,8 @@ type Backend struct {
 	OmitsDefinitions bool
 	// Alternatives are other definitions of the first tool, without headers.
 	Alternatives []string
+	// Held is the definition that the server lists for the first tool, which is pinned, if it is set.
+	Held string
 }
 
 // Payload returns the ConfigMap's content for the definitions that pass the static rules.
@@ -36,6 +38,12 @@ func (b Backend) Payload(definitions ...string) store.Payload {
 		alternative.Digest, _ = catalog.Digest([]byte(definition))
 		alternative.Outline, alternative.OutputOutline = rule.Unordered([]byte(definition))
 		tool.SetOthers(append(tool.Alternatives(), alternative), tool.Approved())
+	}
+	if b.Held != "" {
+		tool := &checked.Verdict.Tools[0]
+		tool.Pin, tool.Findings = &policy.Pin{Digest: tool.Digest}, []rule.Finding{rule.Pinned.At("", "It is pinned.")}
+		tool.Pin.Outline, _ = rule.Unordered([]byte(b.Held))
+		tool.Digest, _ = catalog.Digest([]byte(b.Held))
 	}
 	atHand := checked.Definition
 	if b.OmitsDefinitions {

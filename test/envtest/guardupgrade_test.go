@@ -80,4 +80,12 @@ func TestGuardsAndCatalogsOfBothReleasesWorkTogether(t *testing.T) {
 	w.await(func() error { return contains(released.Output(), string(b.expectReady().Catalog.Digest)) })
 	_, refusal := w.agentOf(released).Call("open", map[string]any{"job": "1"})
 	w.must(errors.Join(isShown(w.agentOf(released), "a")(), contains(fmt.Sprint(refusal), "not admitted")))
+
+	t.Log("It also leaves out a pinned tool.")
+	b.edit(fmt.Sprintf("approval: {required: true, digests: {a: [%q]}}", newerDigest))
+	w.await(isShown(current, "a"))
+	server.Put(mcptest.Plain("a", "unapproved"))
+	w.await(func() error { return equal("pinned tools", b.read().Status.Tools.Pinned, 1) })
+	w.await(describes(current, "a: newer"))
+	w.await(isShown(w.agentOf(released), ""))
 }

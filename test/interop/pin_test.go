@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -24,21 +26,35 @@ type upgrade struct {
 	name    string
 	agent   cluster.Agent
 	call    *mcp.CallToolParams
-	calls   int
+	calls   atomic.Int64
 }
 
-// callUntil lists and calls as an agent does, until a command of the CLI or of kubectl prints a text.
-func (u *upgrade) callUntil(text string, args ...string) {
-	u.Helper()
-	must(u.T, cluster.Await(2*time.Minute, func() error {
-		for range 20 {
+// keepCalling lists and calls as an agent does, until the function that it returns is called.
+func (u *upgrade) keepCalling() (stop func()) {
+	var isStopped atomic.Bool
+	var caller sync.WaitGroup
+	caller.Go(func() {
+		for deadline := time.Now().Add(5 * time.Minute); !isStopped.Load() && time.Now().Before(deadline); {
 			names, listErr := u.agent.ToolNames()
 			result, err := u.agent.CallTool(u.Context(), u.call)
-			u.calls++
+			count := u.calls.Add(1)
 			if err := errors.Join(listErr, err); err != nil || result.IsError || !slices.Contains(names, u.call.Name) {
-				u.Fatalf("call %d: %v, %+v, with the tools %v", u.calls, err, result, names)
+				u.Errorf("call %d: %v, %+v, with the tools %v", count, err, result, names)
 			}
 		}
+	})
+	return func() {
+		isStopped.Store(true)
+		caller.Wait()
+	}
+}
+
+// await waits for some more calls, and until a command of the CLI prints a text.
+func (u *upgrade) await(text string, args ...string) {
+	u.Helper()
+	calls := u.calls.Load()
+	await(u.T, "more calls", func() bool { return u.calls.Load() > calls+20 })
+	must(u.T, cluster.Await(2*time.Minute, func() error {
 		if output := u.run(args...); !strings.Contains(output, text) {
 			return fmt.Errorf("%q is missing from:\n%s", text, output)
 		}
@@ -89,16 +105,18 @@ func TestRealUpgradesLoseNoCall(t *testing.T) {
 			t.Cleanup(upstream.Stop)
 			newer := bridgeTo(t, "@modelcontextprotocol/server-"+name, server.argument)
 			u.deploy(upstream.Endpoint().String())
+			defer u.keepCalling()()
 
+			u.await(" is admitted", "why", name, u.call.Name)
 			upstream.Set(newer)
-			u.callUntil("No tool of", "diff", name) // the operator has yet to look
+			u.await("lists", "why", name) // the operator has yet to look
 			u.kubectl("annotate", "mcpbe", name, "mcpadmit.dev/requested-at=now")
-			u.callUntil(server.summary, "diff", name)
-			u.callUntil(" is guarded", "why", name, u.call.Name)
-			u.callUntil("Approved "+u.call.Name, "approve", name, "--all", "--prune")
-			u.callUntil(" is admitted", "why", name, u.call.Name)
-			u.callUntil("No tool of", "diff", name)
-			t.Logf("None of %d calls failed.", u.calls)
+			u.await(server.summary, "diff", name)
+			u.await(" is guarded", "why", name, u.call.Name)
+			u.await("Approved "+u.call.Name, "approve", name, "--all", "--prune")
+			u.await(" is admitted", "why", name, u.call.Name)
+			u.await("No tool of", "diff", name)
+			t.Logf("The agent made %d calls.", u.calls.Load())
 		})
 	}
 }

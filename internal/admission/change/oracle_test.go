@@ -26,7 +26,7 @@ func (g generator) refusedCall(before, after *jsonschema.Schema, tries int) (cal
 func TestTheClassesAgreeWithAValidator(t *testing.T) {
 	t.Parallel()
 	counts := map[Class]int{}
-	for seed := range uint64(*pairs) { //nolint:gosec // a count
+	for seed := range uint64(*pairs) {
 		g := generator{rand.New(rand.NewPCG(seed, 20)), seed%2 == 0, new(int)}
 		tool := g.tool()
 		before := encode(tool)

@@ -75,7 +75,7 @@ func Combine(p *Policy, previous Verdict, replicas []Replica, caution Caution) C
 			wait(waitsForReplicas)
 		case old == nil && caution.NewTools:
 			wait(waitsForLists)
-		case old != nil && old.Guarded() && !old.Pinned() && caution.Exclusions[item] && unproven < 0:
+		case isGuardedForHeadersAlone(old) && caution.Exclusions[item] && unproven < 0:
 			tool := combineTool(p, old, versions, len(replicas))
 			current.Tools = append(current.Tools, tool.guardedLike(old))
 		case old != nil && caution.Exclusions[item]:
@@ -94,6 +94,8 @@ func Combine(p *Policy, previous Verdict, replicas []Replica, caution Caution) C
 	combined.Endpoints = []Endpoint{current, recalled}
 	return combined
 }
+
+func isGuardedForHeadersAlone(old *Tool) bool { return old != nil && old.Guarded() && !old.Pinned() }
 
 // isWorseOnSomeReplica reports whether one replica excludes the tool, or takes it out of the exports. That never waits.
 func isWorseOnSomeReplica(old *Tool, versions []served) bool {

@@ -34,20 +34,16 @@ func (r Review) Markdown(notes string, limit int) string {
 	const labelWidth = 200
 	var out strings.Builder
 	fmt.Fprintf(&out, "### %s: %s\n\n", code(r.Title), r.headline())
-	sentence, stopped := r.pins()
-	rows := r.summary()
-	if len(stopped) > 0 {
-		rows = append(rows, summaryRow{title: "Stopped", labels: stopped})
-	}
+	rows, sentence := r.summary()
 	if len(rows) > 0 {
 		out.WriteString("| | tools | which |\n| --- | ---: | --- |\n")
 	}
 	for _, row := range rows {
-		cell := code(firstThatFit(row.labels, labelWidth))
+		cell := []string{code(firstThatFit(row.labels, labelWidth))}
 		for _, message := range row.messages {
-			cell += "<br>" + code(safetext.Bound(message, labelWidth))
+			cell = append(cell, code(safetext.Bound(message, labelWidth)))
 		}
-		fmt.Fprintf(&out, "| **%s** | %d | %s |\n", row.title, len(row.labels), cell)
+		fmt.Fprintf(&out, "| **%s** | %d | %s |\n", row.title, len(row.labels), strings.Join(cell, "<br>"))
 	}
 	if sentence != "" {
 		out.WriteString("\n" + sentence + "\n")

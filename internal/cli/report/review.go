@@ -71,8 +71,9 @@ const maxMessages = 3
 
 var classStyles = map[change.Class]Style{change.Breaking: Red, change.Privilege: Yellow, change.Unknown: Yellow}
 
-func (r Review) summary() []summaryRow {
-	rows := []summaryRow{
+// summary also returns the sentence about pins, or "".
+func (r Review) summary() (rows []summaryRow, sentence string) {
+	rows = []summaryRow{
 		{
 			title:  "Added",
 			style:  Green,
@@ -86,8 +87,10 @@ func (r Review) summary() []summaryRow {
 	isExcluded := func(tool ReviewedTool) bool {
 		return slices.ContainsFunc(tool.Findings, func(f rule.Finding) bool { return f.Action == rule.Exclude })
 	}
-	rows = append(rows, summaryRow{title: "Excluded", style: Red, labels: r.labels(isExcluded)})
-	return slices.DeleteFunc(rows, func(row summaryRow) bool { return len(row.labels) == 0 })
+	sentence, stopped := r.pins()
+	rows = append(rows, summaryRow{title: "Excluded", style: Red, labels: r.labels(isExcluded)},
+		summaryRow{title: "Stopped", style: Red, labels: stopped})
+	return slices.DeleteFunc(rows, func(row summaryRow) bool { return len(row.labels) == 0 }), sentence
 }
 
 // rowOf counts a tool as Compatible only if it has no other change.
@@ -164,11 +167,7 @@ func firstThatFit(labels []string, width int) string {
 func (p *Printer) ReviewSummary(r Review) {
 	const indent = len("Compatible 1000  ")
 	p.Line(Bold, "%s: %s", r.Title, r.headline())
-	sentence, stopped := r.pins()
-	rows := r.summary()
-	if len(stopped) > 0 {
-		rows = append(rows, summaryRow{title: "Stopped", style: Red, labels: stopped})
-	}
+	rows, sentence := r.summary()
 	for _, row := range rows {
 		p.Line(row.style, "%-10s %4d  %s", row.title, len(row.labels), firstThatFit(row.labels, p.width()-indent))
 		for _, message := range row.messages {

@@ -2,6 +2,7 @@ package report
 
 import (
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -143,7 +144,7 @@ func runsOf(before, after []string) (runs []run) {
 		}
 	}
 	asLines := func(words []string) []byte {
-		return []byte(strings.Join(append(words[:len(words):len(words)], ""), "\n"))
+		return []byte(strings.Join(append(slices.Clip(words), ""), "\n"))
 	}
 	const headerLines = 3
 	lines, used := strings.Split(string(diff.Diff("", asLines(before), "", asLines(after))), "\n"), 0

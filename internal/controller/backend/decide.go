@@ -174,9 +174,7 @@ func (d *decision) combine(views []view) policy.Combined {
 		// A rollout's new tools wait for its losses, so that gateways get both in one write.
 		caution.NewTools = caution.NewTools || found.byRollout && tool.Admitted
 		// The cause of an exclusion may lie with a pod that cannot be heard, or that is only starting.
-		isStillRefused := (tool.Held() || tool.Pinned() || tool.Denied()) && d.policy.Refuses(&tool.Tool)
-		isGuarded := tool.Admitted && tool.NeedsGuard()
-		if (isSomeListUnknown || isMissing) && (tool.Faulty() || isGuarded || isStillRefused) {
+		if (isSomeListUnknown || isMissing) && d.isStillRestricted(&tool) {
 			caution.Exclusions[tool.Item()] = true
 		}
 	}
@@ -191,6 +189,12 @@ func (d *decision) combine(views []view) policy.Combined {
 		combined.Endpoints = append(combined.Endpoints, recalled)
 	}
 	return combined
+}
+
+// isStillRestricted reports whether the cause for which a tool is excluded or guarded may still hold.
+func (d *decision) isStillRestricted(tool *policy.Tool) bool {
+	isStillRefused := (tool.Held() || tool.Pinned() || tool.Denied()) && d.policy.Refuses(&tool.Tool)
+	return tool.Faulty() || tool.Admitted && tool.NeedsGuard() || isStillRefused
 }
 
 // unverifiable returns the facts to assume for a revision that gets traffic and cannot be listed.

@@ -301,3 +301,27 @@ func TestTheAdmittedDefinitionStandsInForOneThatIsNotJSON(t *testing.T) {
 		t.Errorf("got %s, for the reason %q", got.Legacy.Definition, got.Legacy.Reason)
 	}
 }
+
+func TestAPinnedToolKeepsItsApprovedWordsOnlyForCallersWhoSeeWhatTheOperatorSees(t *testing.T) {
+	approved, held := tool(`"description":"Orders of all tenants.",`, ""), tool(`"description":"All orders.",`, "")
+	backend := authenticated
+	backend.Held = held
+	c := backend.Catalog(approved)
+	if got := Decide(c, []byte(held)).Modern; got.Reason != UnknownNeed {
+		t.Errorf("a reader that does not know pins serves %s", got.Definition)
+	}
+	for listed, want := range map[string]string{held: approved, tool(`"description":"Your orders.",`, ""): tool("", "")} {
+		got := Decide(c.WithGuarded(catalog.NeedPin), []byte(listed)).Modern
+		if !isSameJSON(got.Definition, want) || got.Reason != Pinned {
+			t.Errorf("%s gave %s for the reason %s", listed, got.Definition, got.Reason)
+		}
+	}
+}
+
+func TestAnApprovedReleaseIsKnownInAnyOrderBeforeTheOperatorSeesIt(t *testing.T) {
+	older, listed := tool("", ""), tool("", `,"required":["b","a"]`)
+	c := approving(older, tool("", `,"required":["a","b"]`)).Catalog(older)
+	if got := Decide(c, []byte(listed)).Modern; string(got.Definition) != listed {
+		t.Errorf("got %s", got.Definition)
+	}
+}
