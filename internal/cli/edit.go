@@ -49,3 +49,11 @@ func asStringLists(approved map[string]v1alpha1.DigestList) map[string][]string 
 	}
 	return lists
 }
+
+func byTool(approvals []approval) map[string][]string {
+	digests := map[string][]string{}
+	for _, a := range approvals {
+		digests[a.tool] = append(digests[a.tool], a.digest)
+	}
+	return digests
+}

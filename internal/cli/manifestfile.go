@@ -81,17 +81,11 @@ func (f *manifestFile) refuseToHideBase(approvals []approval, inCluster *deploye
 // apply edits the manifest, and brings the lock in line with it. It returns the files that it changed.
 // source may be nil.
 func (f *manifestFile) apply(e edit, source toolSource) (changed []string, err error) {
-	text := f.text
-	for _, a := range e.withdrawn {
-		// Without its list, a patch would bring back the digests of its base.
-		if text, err = manifest.Withdraw(text, f.namespace, f.name, a.tool, a.digest, f.isPatch()); err != nil {
-			return nil, fmt.Errorf("%s: %w", f.path, err)
-		}
-	}
-	for _, a := range e.added {
-		if text, err = manifest.Approve(text, f.namespace, f.name, a.tool, a.digest); err != nil {
-			return nil, fmt.Errorf("%s: %w", f.path, err)
-		}
+	// Without its list, a patch would bring back the digests of its base.
+	text, err := manifest.Edit{Added: byTool(e.added), Withdrawn: byTool(e.withdrawn), KeepsLists: f.isPatch()}.
+		Apply(f.text, f.namespace, f.name)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", f.path, err)
 	}
 	if f.Approvals, err = manifest.ReadApprovals(text, f.namespace, f.name); err != nil {
 		return nil, fmt.Errorf("%s: %w", f.path, err)

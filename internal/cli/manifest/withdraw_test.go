@@ -5,6 +5,31 @@ import (
 	"testing"
 )
 
+func approve(text []byte, namespace, name, tool, digest string) ([]byte, error) {
+	return Edit{Added: map[string][]string{tool: {digest}}}.Apply(text, namespace, name)
+}
+
+func withdraw(text []byte, namespace, name, tool, digest string, isPatch bool) ([]byte, error) {
+	return Edit{Withdrawn: map[string][]string{tool: {digest}}, KeepsLists: isPatch}.Apply(text, namespace, name)
+}
+
+func TestOneEditAddsAndWithdrawsInSeveralLists(t *testing.T) {
+	const start = "apiVersion: mcpadmit.dev/v1alpha1\nkind: MCPBackend\nmetadata: {name: b}\nspec:\n  approval:\n    digests:\n"
+	edit := Edit{
+		Added:     map[string][]string{"a": {"new"}, "b": {"new"}, "z": {"new"}},
+		Withdrawn: map[string][]string{"b": {"old"}, "gone": {"old"}, "z": {"old"}},
+	}
+	got, err := edit.Apply(
+		[]byte(start+"      b: [old]\n      gone:\n      - old\n      z:\n      - kept\n      - old\n"),
+		"",
+		"b",
+	)
+	want := start + "      b: [\"new\"]\n      z:\n      - kept\n      - \"new\"\n      a:\n        - \"new\"\n"
+	if err != nil || string(got) != want {
+		t.Errorf("got %v and\n%s", err, got)
+	}
+}
+
 func TestWithdrawChangesOnlyItsLines(t *testing.T) {
 	const start = "apiVersion: mcpadmit.dev/v1alpha1\nkind: MCPBackend\nmetadata: {name: b}\nspec:\n  approval:"
 	const end = "  # last\n  suspend: true\n"
@@ -29,12 +54,12 @@ func TestWithdrawChangesOnlyItsLines(t *testing.T) {
 				"\n",
 				newline,
 			)
-			if got, err := Withdraw([]byte(text), "", "b", "t", "one", c.isPatch); err != nil || string(got) != want {
+			if got, err := withdraw([]byte(text), "", "b", "t", "one", c.isPatch); err != nil || string(got) != want {
 				t.Errorf("got %q, %v\nwant %q", got, err, want)
 			}
 		}
 	}
-	if _, err := Withdraw(
+	if _, err := withdraw(
 		[]byte(start+"\n    digests:\n      t: &list [one]\n      u: *list\n"),
 		"",
 		"b",
