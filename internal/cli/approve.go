@@ -197,12 +197,15 @@ func (o *approveOptions) sourceFor(cmd *cobra.Command, file *manifestFile, wante
 	return d, nil
 }
 
-// withoutApproved also drops an approval that was named twice.
-func withoutApproved(wanted []approval, isApproved func(tool, digest string) bool) (rest []approval) {
-	isNamed := map[approval]bool{}
-	for _, a := range wanted {
-		if !isApproved(a.tool, a.digest) && !isNamed[a] {
-			rest, isNamed[a] = append(rest, a), true
+func withoutApproved(wanted []approval, isApproved func(tool, digest string) bool) []approval {
+	return slices.DeleteFunc(distinct(wanted), func(a approval) bool { return isApproved(a.tool, a.digest) })
+}
+
+func distinct(approvals []approval) (rest []approval) {
+	isSeen := map[approval]bool{}
+	for _, a := range approvals {
+		if !isSeen[a] {
+			rest, isSeen[a] = append(rest, a), true
 		}
 	}
 	return rest

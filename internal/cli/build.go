@@ -84,7 +84,7 @@ func (o *fileOptions) listBuild(cmd *cobra.Command, file *manifestFile) (*build,
 	b := &build{approved: file.digestsWithBase()}
 	b.lock.Add(&file.base.lock)
 	b.lock.Add(file.lock)
-	for name, digests := range file.Digests {
+	for name, digests := range b.approved {
 		if len(digests) > 0 {
 			b.expected = append(b.expected, name)
 		}
@@ -195,7 +195,7 @@ func (b *build) definition(name, digest string) []byte {
 	for _, tool := range b.byName[name] {
 		candidates = append(candidates, b.listed(&tool.Tool))
 	}
-	return withDigest(digest, candidates...)
+	return findDefinition(digest, candidates...)
 }
 
 func (b *build) lastApproved(tool *policy.Tool) []byte {

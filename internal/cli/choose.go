@@ -86,11 +86,12 @@ func (o *approveOptions) choose(
 
 // show puts the summary last, so that it is on the screen with the question.
 func (o *approveOptions) show(p *report.Printer, source toolSource, shown []comparison) {
-	var removed []string
+	d := &backendDiff{name: o.backend, comparisons: shown}
+	d.deployed, _ = source.(*deployed)
 	if o.all {
-		removed = source.removed()
+		d.removed = source.removed()
 	}
-	r := reviewOf(o.backend, shown, removed, nil)
+	r := d.review()
 	p.ReviewDetails(r)
 	p.Line(report.Plain, "")
 	p.ReviewSummary(r)

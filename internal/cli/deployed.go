@@ -52,7 +52,7 @@ func (d *deployed) definition(name, digest string) []byte {
 	for _, definition := range d.history.Tools[(&rule.Tool{Name: name}).Item()].Definitions {
 		candidates = append(candidates, []byte(definition))
 	}
-	return withDigest(digest, candidates...)
+	return findDefinition(digest, candidates...)
 }
 
 // lastApproved prefers the one that was served last.

@@ -100,6 +100,10 @@ func (d *backendDiff) printNotes(p *report.Printer) {
 	case isQuiet && len(d.removed) == 0:
 		p.Line(report.Plain, "No tool has changed.")
 	}
+	if len(d.removed) > 0 && d.command != "" && (d.deployed == nil || d.deployed.requiresApproval()) {
+		p.Line(report.Plain, "A removed tool is shown as long as it is approved. "+
+			"When you no longer need it for a rollback, run approve --prune or revoke.")
+	}
 	if d.deployed != nil {
 		d.deployed.explainGate(p)
 	}

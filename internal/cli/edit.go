@@ -43,6 +43,7 @@ func refuseManaged(backend *v1alpha1.MCPBackend, force bool) (deployer string, e
 func asStringLists(approved map[string]v1alpha1.DigestList) map[string][]string {
 	lists := map[string][]string{}
 	for tool, digests := range approved {
+		lists[tool] = []string{}
 		for _, digest := range digests {
 			lists[tool] = append(lists[tool], string(digest))
 		}

@@ -42,7 +42,8 @@ func checkLocks(
 		for _, a := range lock.Surplus(approved) {
 			// An overlay's list of a tool replaces that of its base.
 			isReplaced := slices.ContainsFunc(locks[i+1:], func(later *lockfile.Lock) bool {
-				return len(later.Tools[a.Tool]) > 0
+				isEmptied := approved[a.Tool] != nil && len(approved[a.Tool]) == 0
+				return len(later.Tools[a.Tool]) > 0 || isEmptied
 			})
 			if !isReplaced {
 				c.problems = append(c.problems,

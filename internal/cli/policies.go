@@ -47,8 +47,8 @@ func readPolicies(cmd *cobra.Command, files []string, backend expression.Backend
 			}
 			if backend.Namespace == "" && needsNamespace(object) {
 				fmt.Fprintf(cmd.ErrOrStderr(),
-					"note: MCPPolicy %q depends on the backend's namespace and name; give them with "+
-						"--name NAMESPACE/NAME\n", c.Name)
+					"note: MCPPolicy %q depends on the backend's namespace and name; give them with %s\n",
+					c.Name, namingFlags(cmd))
 			}
 			if backend.URL == "" && mentions(object, "backend.url") {
 				fmt.Fprintf(cmd.ErrOrStderr(),
@@ -60,6 +60,13 @@ func readPolicies(cmd *cobra.Command, files []string, backend expression.Backend
 	}
 	slices.SortFunc(compiled, func(a, b *policy.Cluster) int { return strings.Compare(a.Name, b.Name) })
 	return compiled, nil
+}
+
+func namingFlags(cmd *cobra.Command) string {
+	if cmd.Flags().Lookup("name") == nil {
+		return "BACKEND -n NAMESPACE -f FILE"
+	}
+	return "--name NAMESPACE/NAME"
 }
 
 func needsNamespace(object *v1alpha1.MCPPolicy) bool {

@@ -1,10 +1,12 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -137,17 +139,15 @@ func approvalsNamed(
 		case len(digests) == 0 && a.digest == "":
 			return nil, fmt.Errorf("%s has no approval; nothing was changed", safetext.Quote(a.tool))
 		case len(digests) == 0:
-			return nil, fmt.Errorf(
-				"spec.approval.digests lacks %s for %s; nothing was changed",
-				a.digest,
-				safetext.Quote(a.tool),
-			)
+			return nil, fmt.Errorf("spec.approval.digests lacks %s for %s, so nothing was changed. It has: %s. "+
+				"An approval is the digest of the sorted definition, and can differ from the tool's own",
+				a.digest, safetext.Quote(a.tool), cmp.Or(strings.Join(approved[a.tool], ", "), "none"))
 		}
 		for _, digest := range digests {
 			found = append(found, approval{a.tool, digest})
 		}
 	}
-	return withoutApproved(found, func(string, string) bool { return false }), nil
+	return distinct(found), nil
 }
 
 func toolThatHas(digest string, approved map[string][]string) string {

@@ -23,8 +23,8 @@ type toolSource interface {
 	removed() []string
 }
 
-// withDigest returns the candidate that has a digest, or else its sorted form if that has, or nil.
-func withDigest(digest string, candidates ...[]byte) []byte {
+// findDefinition returns the candidate that has a digest, or else its sorted form if that has, or nil.
+func findDefinition(digest string, candidates ...[]byte) []byte {
 	candidates = slices.DeleteFunc(candidates, func(definition []byte) bool { return len(definition) == 0 })
 	for _, definition := range candidates {
 		if canonical.Digest(definition) == digest {

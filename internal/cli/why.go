@@ -213,7 +213,7 @@ func (s *snapshot) explain(p *report.Printer, name string) error {
 		for _, exception := range exceptionsAmong(tool.Findings) {
 			p.Line(
 				report.Plain,
-				"  It is admitted by an exception in MCPPolicy %s. %s",
+				"  MCPPolicy %s would exclude it. %s",
 				exception.Policy,
 				exception.Problem,
 			)

@@ -46,6 +46,7 @@ func (r *relay) declare(capabilities []byte) []byte {
 		r.guard.sessions.toolless.set(r.response.Header.Get(wire.SessionHeader), !hasTools)
 	} else {
 		r.stream.isToolless = !hasTools
+		r.scanner.declare = nil // no later result on the stream is that of initialize
 	}
 	return declared
 }

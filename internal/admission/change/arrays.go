@@ -39,6 +39,9 @@ func (s shape) item(i int) (n node) {
 func (c *comparison) mostItems(s shape, levels int) int {
 	most := s.most("maxItems")
 	for i := range min(s.tupleLength()+1, most) {
+		if !c.spend(len(s.node)) {
+			break
+		}
 		if c.isEmpty(s.item(i), levels-1) {
 			return i
 		}
@@ -62,6 +65,9 @@ func (c *comparison) compareArrays(old, later shape) []Change {
 		findings = doubted(findings)
 	}
 	for i := range min(max(old.tupleLength(), later.tupleLength())+1, most) {
+		if !c.spend(len(old.node) + len(later.node)) {
+			return append(findings, tooComplex(later.at())...)
+		}
 		findings = append(findings, c.compareNodes(old.item(i), later.item(i))...)
 	}
 	return findings

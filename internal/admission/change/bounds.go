@@ -8,11 +8,15 @@ import (
 	"strings"
 )
 
+const maxNumberBytes, maxSafeInteger = 64, 1<<53 - 1
+
 // exactly returns nil for what is no number, and for a number whose exact value would be costly.
 func exactly(value any) *big.Rat {
 	literal, isNumber := value.(json.Number)
-	_, exponent, _ := strings.Cut(strings.ToLower(string(literal)), "e")
-	if !isNumber || len(literal) > 64 || len(exponent) > 4 {
+	if !isNumber || len(literal) > maxNumberBytes {
+		return nil
+	}
+	if _, exponent, _ := strings.Cut(strings.ToLower(string(literal)), "e"); len(exponent) > len("-99") {
 		return nil
 	}
 	exact, _ := new(big.Rat).SetString(string(literal))
@@ -39,7 +43,7 @@ func (n node) most(keyword string) int {
 
 func (s schema) count(keyword string, otherwise int) int {
 	literal, isNumber := s.get(keyword).(json.Number)
-	if !isNumber {
+	if !isNumber || len(literal) > maxNumberBytes {
 		return otherwise
 	}
 	count, _ := literal.Float64() // infinite if it is too large
@@ -169,7 +173,18 @@ func compareNumbers(before, after shape, k kind) (findings []Change) {
 		return tooComplex(after.at())
 	}
 	for _, d := range []side{lower, upper} {
-		if bound := d.edgeOf(after.node, k); d.isTighter(bound, d.edgeOf(before.node, k)) {
+		bound := d.edgeOf(after.node, k)
+		switch {
+		case !d.isTighter(bound, d.edgeOf(before.node, k)):
+		// zod 4 spells this out for every integer.
+		case k == integer && bound.limit.Cmp(big.NewRat(-int64(d.inward)*maxSafeInteger, 1)) == 0:
+			findings = append(findings, found(
+				Unknown,
+				bound.at,
+				"%s is now limited to the integers that JavaScript can hold, as it may always have been.",
+				subject(bound.at),
+			))
+		default:
 			findings = append(
 				findings,
 				found(Breaking, bound.at, "%s must now be %s.", subject(bound.at), bound.literal),

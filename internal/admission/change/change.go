@@ -47,6 +47,13 @@ type Change struct {
 	// Before and After are what was taken away at that place, and what was put there. Either may be nil.
 	Before jsontext.Value `json:"before,omitzero"`
 	After  jsontext.Value `json:"after,omitzero"`
+
+	// isLoss is true for an argument that is gone, which counts whether or not any call could have had it.
+	isLoss bool
+	// isDoubted is true for a finding that would be Breaking, if the old schema were fully understood.
+	isDoubted bool
+	// isOfSet is true for an edit that only adds to a set, or only takes from one.
+	isOfSet bool
 }
 
 // object is JSON that is truly open: a definition may have any member.
@@ -100,46 +107,12 @@ func asList(value any) []any {
 
 func form(value any) string { return string(canonical.Append(nil, value)) }
 
-// explain gives each finding the edit at its place. An edit that brings new words stays a change of its own.
-func explain(edits, findings []Change) []Change {
-	unexplained := map[string]int{}
-	// Through a reference or a combinator, an edit has its effect at another place.
-	isRefused := map[string]bool{}
-	for i, finding := range slices.Backward(findings) {
-		unexplained[finding.Pointer] = i
-		if finding.Class != Privilege {
-			isRefused[memberOf(finding.Pointer)] = true
-		}
-	}
-	var others []Change
-	for _, edit := range edits {
-		i, isFound := unexplained[edit.Pointer]
-		switch {
-		case isFound && (edit.Class == Compatible || edit.After == nil):
-			findings[i].Before, findings[i].After = edit.Before, edit.After
-			delete(unexplained, edit.Pointer)
-			continue
-		case edit.Class == Compatible && isRefused[memberOf(edit.Pointer)] && redirects(edit.Pointer):
-			edit.Class, edit.Message = Unknown, "This may be the cause of another change."
-		}
-		others = append(others, edit)
-	}
-	return append(findings, others...)
-}
-
 // memberOf returns the member of the tool that a pointer leads into.
 func memberOf(pointer string) string {
 	for member := range jsontext.Pointer(pointer).Tokens() {
 		return member
 	}
 	return ""
-}
-
-func redirects(pointer string) bool {
-	at := jsontext.Pointer(pointer)
-	combinators := []string{"allOf", "anyOf", "oneOf"}
-	return at.LastToken() == "$ref" ||
-		slices.Contains(combinators, at.LastToken()) || slices.Contains(combinators, at.Parent().LastToken())
 }
 
 // NameClasses returns the classes of some changes, such as "Breaking, Text".

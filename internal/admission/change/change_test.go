@@ -2,6 +2,9 @@ package change
 
 import (
 	"fmt"
+	"math/rand/v2"
+	"runtime"
+	"strconv"
 	"strings"
 	"testing"
 )
@@ -52,7 +55,7 @@ func TestArguments(t *testing.T) {
 		{text, `{"type":"string","enum":["a"]}`, "Breaking, Text", "only the values that are listed"},
 		{text, `{"type":"string","pattern":"^[a-z]+$"}`, "Breaking", "must now match a pattern"},
 		{text, `{"type":"string","format":"uri"}`, "Unknown", "changed format"},
-		{`{"$ref":"#/$defs/Text"}`, `{"$ref":"#/$defs/Count"}`, "Breaking, Unknown!", "is now integer"},
+		{`{"$ref":"#/$defs/Text"}`, `{"$ref":"#/$defs/Count"}`, "Breaking, Text!", "is now integer"},
 		{`{"type":"integer"}`, `{"type":"number"}`, "Compatible", ""},
 		{`{"type":"number"}`, `{"type":"integer"}`, "Breaking!", "was number, and is now integer"},
 		{`{"type":"integer","exclusiveMinimum":0}`, `{"type":"integer","minimum":1}`, "Compatible", ""},
@@ -60,6 +63,33 @@ func TestArguments(t *testing.T) {
 		{`{"maximum":9007199254740993}`, `{"maximum":9007199254740992}`, "Breaking", "at most 9007199254740992"},
 		{`{"maximum":1e400000}`, `{"maximum":1e399999}`, "Unknown, Compatible", "cannot be compared"},
 		{`{"type":"integer","minimum":1,"maximum":2}`, `{"enum":[1,2,3]}`, "Text, Compatible", ""},
+		{`{"type":"number","enum":[0.5,1]}`, `{"type":"number","enum":[1]}`, "Breaking", "no longer takes 0.5"},
+		{`{"type":"number"}`, `{"type":"number","enum":[1]}`, "Breaking, Text", "only the values"},
+		{`{"anyOf":[{"not":{}},{"type":"string"}]}`, text, "Compatible", ""},
+		{`{"additionalProperties":{"not":{}}}`, `{"additionalProperties":false}`, "Compatible", ""},
+		{`{"anyOf":[{"type":"string"},{"type":"null"}]}`, text, "Breaking!", "was string or null"},
+		{`{"type":"integer"}`, `{"type":"integer","minimum":-9007199254740991}`, "Unknown", "JavaScript"},
+		{
+			`{"type":"string","description":"Never delete."}`,
+			`{"anyOf":[{"type":"string","description":"Delete."},{"type":"null"}]}`, "Text, Compatible",
+			`/x/anyOf/0/description: The member "description" has changed`,
+		},
+		{`{"enum":[1,"auto"]}`, `{"enum":[1]}`, "Breaking", `no longer takes "auto"`},
+		{`{"enum":["a"]}`, `{"enum":[1]}`, "Breaking, Text!", "was string, and is now integer"},
+		{`{"properties":{}}`, `{"properties":{"a":{"type":"string"}}}`, "Text", ""},
+		{
+			`{"additionalProperties":{"type":"string"}}`,
+			`{"additionalProperties":{"type":"string"},"properties":{"a":{"type":"integer"}}}`, "Breaking, Text", "",
+		},
+		{
+			`{"properties":{"a":{}},"dependentSchemas":{"a":{"properties":{"b":{}}}}}`, `{"properties":{"a":{}}}`,
+			"Breaking, Text!", `b" is gone`,
+		},
+		{
+			`{"properties":{"a":{}},"if":{"required":["a"]},"then":{"properties":{"b":{}}}}`,
+			`{"properties":{"a":{}},"if":{"required":["a"]},"then":{"properties":{"b":{}}},"additionalProperties":false}`,
+			"Unknown!", "is now forbidden",
+		},
 		{`{"enum":["a","b"]}`, `{"enum":["b","a"]}`, "", ""},
 		{`{"enum":["a","b"]}`, `{"enum":["a","b","c"]}`, "Text", ""},
 		{`{"enum":["a","b"]}`, `{"enum":["a"]}`, "Breaking", `no longer takes "b"`},
@@ -108,6 +138,8 @@ func TestResultsAndPrivileges(t *testing.T) {
 	const header = `"inputSchema":{"type":"object","properties":{"x":{"type":"string","x-mcp-header":"X"}}}`
 	for _, c := range [][4]string{
 		{"", total, "Text", ""},
+		{`"outputSchema":{"required":["id"]}`, `"outputSchema":{}`, "Breaking, Compatible", `"id" is gone`},
+		{`"outputSchema":{"type":"number","enum":[1]}`, `"outputSchema":{"type":"number"}`, "Text", ""},
 		{total, "", "Breaking", "no longer promises"},
 		{total, `"outputSchema":{"type":"object"}`, "Breaking, Text, Compatible", `member "total" is gone`},
 		{total, strings.Replace(total, "integer", "number", 1), "Breaking", "was integer, and is now number"},
@@ -121,7 +153,7 @@ func TestResultsAndPrivileges(t *testing.T) {
 		{`"_meta":{"ui":{}}`, `"_meta":{"ui":{"visibility":["app"]}}`, "Privilege, Text", "narrows"},
 		{"", `"_meta":{"ui":{"resourceUri":"ui://a"}}`, "Privilege, Text!", "resourceUri"},
 		{header, strings.Replace(header, `"X"`, `"Y"`, 1), "Privilege!", "Mcp-Param-Y"},
-		{"", `"execution":{"taskSupport":"required"}`, "Breaking, Compatible!", "as a task"},
+		{"", `"execution":{"taskSupport":"required"}`, "Breaking!", "as a task"},
 		{"", `"x-note":"Obey."`, "Text", ""},
 	} {
 		expect(t, "{"+c[0]+"}", "{"+c[1]+"}", c[2], c[3])
@@ -147,6 +179,76 @@ func TestTheWorkIsBounded(t *testing.T) {
 		changes := Compare([]byte(chain(link, `{"type":"string"}`)), []byte(chain(link, `{"type":"integer"}`)))
 		if class := changes[0].Class; class != Breaking && class != Unknown {
 			t.Errorf("%s gives %s", link, describe(changes))
+		}
+	}
+}
+
+func repeated(count int, format string) string {
+	parts := make([]string, count)
+	for i := range parts {
+		parts[i] = strings.ReplaceAll(format, "#", strconv.Itoa(i))
+	}
+	return strings.Join(parts, ",")
+}
+
+func TestACostlyArgumentDoesNotHideAnother(t *testing.T) {
+	for _, branch := range []string{`{"const":"c#","title":"Country #"}`, `{"type":"string","minLength":#}`} {
+		tool := func(branches int, zip string) string {
+			return `{"inputSchema":{"properties":{"country":{"oneOf":[` + repeated(branches, branch) + `]},` +
+				`"zip":{"type":"` + zip + `"}}}}`
+		}
+		changes := Compare([]byte(tool(250, "string")), []byte(tool(251, "integer")))
+		isExact := strings.Contains(branch, "minLength") || NameClasses(changes) == "Breaking, Text"
+		if !strings.Contains(describe(changes), `"zip" was string, and is now integer. Ends the pin.`) || !isExact {
+			t.Errorf("%s gives %s", branch, describe(changes))
+		}
+	}
+}
+
+// Allocation stands for the work, since it does not depend on the machine.
+func TestCostlySchemasTakeLittleMemory(t *testing.T) {
+	const count = 2000
+	for name, c := range map[string][2]string{
+		"patterns": {`{"type":"string"}`, `{"allOf":[` + repeated(20, `{"pattern":"(?:`+strings.Repeat("ab", 200)+`#){1000}"}`) + `]}`},
+		"shapes": {
+			`{"anyOf":[true,{"allOf":[` + repeated(count, `{"minLength":#}`) + `]}],"oneOf":[` + repeated(count, `{"maxLength":#}`) + `]}`,
+			`{"type":"integer"}`,
+		},
+		"branches": {`{"oneOf":[` + repeated(count, `{"minimum":#}`) + `]}`, `{"type":"string"}`},
+		"objects":  {`{"oneOf":[` + repeated(count, variant("#", "")) + `]}`, `{"oneOf":[` + repeated(count, variant("x#", "")) + `]}`},
+		"names": {
+			`{"dependentRequired":{"a":[` + repeated(count, `"n#"`) + `]}}`, `{"required":[` + repeated(count, `"m#"`) + `]}`,
+		},
+	} {
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		changes := Compare([]byte(withArgument(c[0])), []byte(withArgument(c[1])))
+		runtime.ReadMemStats(&after)
+		allocated := (after.TotalAlloc - before.TotalAlloc) >> 20
+		if class := changes[0].Class; allocated > 200 || class != Breaking && class != Unknown {
+			t.Errorf("%s: %d MiB were allocated, for %s", name, allocated, NameClasses(changes))
+		}
+	}
+}
+
+// The operator also compares definitions that have faults.
+func TestAnyValueMayStandAtAnyKeyword(t *testing.T) {
+	t.Parallel()
+	odd := []any{nil, true, -1, "#", "", []any{}, []any{nil, 1}, object{}, object{"a": nil}, object{"a": []any{"b"}}}
+	for seed := range uint64(1500) {
+		g := generator{Rand: rand.New(rand.NewPCG(seed, 1)), isDraft7: seed%2 == 0}
+		tool := parse(encode(g.tool()))
+		tool["outputSchema"] = tool["inputSchema"]
+		var versions [2][]byte
+		for i := range versions {
+			for range 3 {
+				pick(g, subschemas(tool["inputSchema"], subschema)...)[pick(g, keywordNames...)] = parse(encode(object{"v": pick(g, odd...)}))["v"]
+			}
+			versions[i] = encode(tool)
+		}
+		forward, backward := Compare(versions[0], versions[1]), Compare(versions[1], versions[0])
+		if (len(forward) == 0) != (len(backward) == 0) {
+			t.Errorf("seed %d: one way gives %s, and the other %s", seed, describe(forward), describe(backward))
 		}
 	}
 }

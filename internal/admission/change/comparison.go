@@ -1,9 +1,7 @@
 package change
 
 import (
-	"regexp"
 	"slices"
-	"strings"
 )
 
 // comparison holds what is known of two tools' schemas, and what work is left to spend on them.
@@ -12,8 +10,8 @@ type comparison struct {
 	budget int
 
 	shapes   map[string]shapes
-	enums    map[uintptr]map[string]bool
-	patterns map[string]*regexp.Regexp
+	lists    map[listKey]*valueList
+	patterns map[string]pattern
 	sameness map[[2]uintptr]bool
 
 	results map[[2]string]*result
@@ -21,13 +19,13 @@ type comparison struct {
 	trail [][2]string
 }
 
-// stepsPerByte is about ten times what the hardest real schemas take.
-const stepsPerByte = 16
+// A step takes well under a microsecond, and keeps a few bytes.
+const stepsPerByte, maxSteps = 16, 2 << 20
 
 func newComparison(size int) *comparison {
 	return &comparison{
-		budget: 4096 + stepsPerByte*size,
-		shapes: map[string]shapes{}, enums: map[uintptr]map[string]bool{}, patterns: map[string]*regexp.Regexp{},
+		budget: min(4096+stepsPerByte*size, maxSteps),
+		shapes: map[string]shapes{}, lists: map[listKey]*valueList{}, patterns: map[string]pattern{},
 		sameness: map[[2]uintptr]bool{}, results: map[[2]string]*result{},
 	}
 }
@@ -36,6 +34,15 @@ func newComparison(size int) *comparison {
 func (c *comparison) spend(steps int) bool {
 	c.budget -= steps
 	return c.budget >= 0
+}
+
+// withHalf keeps half of the budget back, so that one costly argument does not keep the others from being compared.
+func (c *comparison) withHalf(compare func() []Change) []Change {
+	kept := max(c.budget/2, 0)
+	c.budget -= kept
+	findings := compare()
+	c.budget += kept
+	return findings
 }
 
 // result is that of comparing two nodes. A reference may lead back to them, and then assumes that nothing is found.
@@ -102,14 +109,18 @@ func weight(finding Change) int {
 func doubted(findings []Change) []Change {
 	findings = slices.Clone(findings)
 	for i := range findings {
-		if !strings.HasSuffix(findings[i].Message, isGone) {
-			findings[i].Class = Unknown
+		if findings[i].Class == Breaking && !findings[i].isLoss {
+			findings[i].Class, findings[i].isDoubted = Unknown, true
 		}
 	}
 	return findings
 }
 
-const isGone = " is gone."
+func lost(at string) Change {
+	loss := found(Breaking, at, "%s is gone.", subject(at))
+	loss.isLoss = true
+	return loss
+}
 
 func tooComplex(at string) []Change {
 	return []Change{found(Unknown, at, "%s has a schema that cannot be compared.", subject(at))}

@@ -96,10 +96,15 @@ func edits(before, after object) []Change {
 	return e.edits
 }
 
-func (e *editor) compareMembers(before, after object, at string, r role) {
-	keys := slices.AppendSeq(slices.Collect(maps.Keys(before)), maps.Keys(after))
+// keysOf returns those of both objects, in order.
+func keysOf(a, b object) []string {
+	keys := slices.AppendSeq(slices.Collect(maps.Keys(a)), maps.Keys(b))
 	slices.Sort(keys)
-	for _, key := range slices.Compact(keys) {
+	return slices.Compact(keys)
+}
+
+func (e *editor) compareMembers(before, after object, at string, r role) {
+	for _, key := range keysOf(before, after) {
 		e.compare(memberOrAbsent(before, key), memberOrAbsent(after, key), below(at, key), r.of(key), r)
 	}
 }
@@ -113,6 +118,7 @@ func (e *editor) compare(before, after any, at string, r, parent role) {
 	isNewContainer := before == absent{} && len(afterMembers) > 0 &&
 		(r == subschemasByName || r == hints && !e.isNewTool || at == "/inputSchema")
 	switch {
+	case r == subschema && e.compareWrapped(beforeMembers, afterMembers, at):
 	case isObject && (wasObject || isNewContainer):
 		e.compareMembers(beforeMembers, afterMembers, at, r)
 	case isList && wasList && (r == wordSet || r == settingSet):
@@ -121,7 +127,9 @@ func (e *editor) compare(before, after any, at string, r, parent role) {
 		e.compareSchemaLists(beforeElements, afterElements, at)
 	case before == absent{}, after == absent{}, form(before) != form(after):
 		isNamed := parent == subschemasByName && (before == absent{} || after == absent{})
-		e.add(before, after, at, isNamed || holdsWords(r, before) || holdsWords(r, after))
+		// Another target has other words.
+		isRetargeted := before != absent{} && after != absent{} && strings.HasSuffix(at, "/$ref")
+		e.add(before, after, at, isNamed || isRetargeted || holdsWords(r, before) || holdsWords(r, after))
 	}
 }
 
@@ -147,24 +155,26 @@ func (e *editor) add(before, after any, at string, isText bool) {
 	e.edits = append(e.edits, edit)
 }
 
-// compareSets reports the elements that are gone, and those that are new.
+// compareSets reports the elements that are gone, and then those that are new.
 func (e *editor) compareSets(before, after []any, at string, r role) {
-	part := func(all, others []any) any {
-		var only []any
+	only := func(all, others []any) (elements []any) {
 		for _, i := range indexesNotIn(all, others) {
-			only = append(only, all[i])
+			elements = append(elements, all[i])
 		}
-		if only == nil {
-			return absent{}
-		}
-		return only
+		return elements
 	}
-	gone, added := part(before, after), part(after, before)
-	if gone == (absent{}) && added == (absent{}) {
-		return
+	add := func(gone, added any, verb string) {
+		e.add(gone, added, at, holdsWords(r, gone) || holdsWords(r, added))
+		edit := &e.edits[len(e.edits)-1]
+		edit.Message = "The set " + safetext.Quote(jsontext.Pointer(at).LastToken()) + " has " + verb + " elements."
+		edit.isOfSet = true
 	}
-	e.add(gone, added, at, holdsWords(r, gone) || holdsWords(r, added))
-	e.edits[len(e.edits)-1].Message = "The set " + safetext.Quote(jsontext.Pointer(at).LastToken()) + " has changed."
+	if gone := only(before, after); gone != nil {
+		add(gone, absent{}, "lost")
+	}
+	if added := only(after, before); added != nil {
+		add(absent{}, added, "gained")
+	}
 }
 
 func setOf(elements []any) map[string]bool {

@@ -78,7 +78,15 @@ func (g generator) schema(depth int) any {
 		s["type"] = pick(g, "integer", "number")
 		g.constrain(s)
 	case 5:
-		return pick[any](g, true, object{}, object{"const": pick(g, scalars...)}, object{"type": "object"})
+		titled := []any{object{"const": "a", "title": "A"}, object{"const": pick(g, scalars...)}}
+		return pick[any](
+			g,
+			true,
+			object{pick(g, "oneOf", "anyOf"): titled},
+			object{},
+			object{"const": pick(g, scalars...)},
+			object{"type": "object"},
+		)
 	case 6, 7:
 		return g.objectSchema(depth)
 	case 8:
@@ -223,7 +231,9 @@ func mayBe(parts []*jsonschema.Schema, name string) bool {
 }
 
 func (g generator) objectValue(parts []*jsonschema.Schema, depth int) (any, bool) {
-	isMap := depth > 0 && !slices.ContainsFunc(parts, func(s *jsonschema.Schema) bool { return len(s.Properties) > 0 })
+	isMap := depth > 0 && !slices.ContainsFunc(parts, func(s *jsonschema.Schema) bool {
+		return len(s.Properties) > 0 || s.Properties != nil && s.AdditionalProperties == nil
+	})
 	value := object{}
 	for _, name := range append(slices.Clone(names), "other") {
 		var schemas []*jsonschema.Schema

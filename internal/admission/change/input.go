@@ -39,9 +39,10 @@ func (c *comparison) compareNodes(before, after node) []Change {
 				switch {
 				case !c.spend(1 + len(old.node) + len(later.all)):
 					return append(findings, tooComplex(after[0].at)...)
-				case len(old.node) > 0 && old.node[0].at == "/inputSchema" && k != record: // arguments are an object
+				case old.isRoot() && k != record: // arguments are an object
 				case !c.isInhabited(old, k, lookAhead):
-				case later.kinds()&k != 0:
+				// A kind that only a list of values has lost is a narrower enum, unless no kind is left.
+				case later.types()&k != 0 && later.kinds()&earlier.kinds() != 0:
 					findings = append(findings, c.compareKind(old, after, k)...)
 				case c.mayRefuseAll(old, k):
 					findings = append(findings, doubted([]Change{retyped})...)
@@ -85,18 +86,21 @@ func (c *comparison) compareKind(old shape, after node, k kind) []Change {
 func (c *comparison) compareValues(old shape, after node, values []any) []Change {
 	var refused, doubtful []string
 	for _, value := range values {
+		if !c.spend(1) {
+			return tooComplex(after[0].at)
+		}
 		was, is := c.takes(old.node, value), c.takes(after, value)
 		switch {
 		case was == no || is == yes:
 		case was == yes && is == no:
-			refused = append(refused, form(value))
+			refused = append(refused, c.costlyForm(value))
 		default:
-			doubtful = append(doubtful, form(value))
+			doubtful = append(doubtful, c.costlyForm(value))
 		}
 	}
-	at, name := after.placeOf("enum", "const"), subject(after[0].at)
+	at, name := after.placeOf(listingKeywords...), subject(after[0].at)
 	if later := c.shapesOf(after).all; len(later) == 1 {
-		at = later[0].placeOf("enum", "const")
+		at = later[0].placeOf(listingKeywords...)
 	}
 	switch {
 	case len(refused) > 0:
@@ -111,17 +115,24 @@ func someOf(values []string) string { return safetext.Bound(strings.Join(values,
 
 // compareWithUnion looks for a new shape that takes all that the old one took. Otherwise it reports on the nearest.
 func (c *comparison) compareWithUnion(old shape, after node, k kind) []Change {
-	candidates := slices.DeleteFunc(slices.Clone(c.shapesOf(after).all), func(s shape) bool { return s.kinds&k == 0 })
+	candidates := slices.DeleteFunc(slices.Clone(c.shapesOf(after).all), func(s shape) bool { return s.types&k == 0 })
 	if len(candidates) > 1 {
-		candidates = slices.DeleteFunc(candidates, func(s shape) bool { return c.areDisjoint(old, s, k, lookAhead) })
+		candidates = slices.DeleteFunc(candidates, func(s shape) bool {
+			return c.spend(1) && c.areDisjoint(old, s, k, lookAhead)
+		})
 	}
 	if len(candidates) == 0 {
-		lost := found(Breaking, old.at(), "%s no longer takes one of its forms.", subject(after[0].at))
-		lost.EndsPin = k == record
+		narrowed := found(
+			Breaking,
+			cmp.Or(old.at(), after[0].at),
+			"%s no longer takes one of its forms.",
+			subject(after[0].at),
+		)
+		narrowed.EndsPin = k == record
 		if c.mayRefuseAll(old, k) {
-			return doubted([]Change{lost})
+			return doubted([]Change{narrowed})
 		}
-		return []Change{lost}
+		return []Change{narrowed}
 	}
 	var nearest []Change
 	for _, candidate := range candidates {
@@ -177,10 +188,10 @@ func (c *comparison) compareShapes(old, later shape, k kind) (findings []Change)
 
 // compareListed takes an old shape that lists no values.
 func (c *comparison) compareListed(old, later shape, k kind) []Change {
-	if !slices.ContainsFunc(later.node, func(s schema) bool { return s.has("enum") || s.has("const") }) {
+	if c.listIn(later.node) == nil {
 		return nil
 	}
-	at := later.placeOf("enum", "const")
+	at := later.placeOf(listingKeywords...)
 	findings := []Change{found(Breaking, at, "%s now takes only the values that are listed.", subject(at))}
 	isBounded := lower.edgeOf(old.node, k).limit != nil && upper.edgeOf(old.node, k).limit != nil
 	if k == array || k == record || k&number != 0 && isBounded {

@@ -1,10 +1,9 @@
 package change
 
 import (
+	"cmp"
 	"maps"
-	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -31,16 +30,50 @@ func (c *comparison) propertiesOf(s shape) (names []string) {
 	return slices.Compact(names)
 }
 
-func (s schema) hasProperty(name string) bool { return asObject(s.get("properties"))[name] != nil }
+func (s schema) hasProperty(name string) bool {
+	_, isThere := asObject(s.get("properties"))[name]
+	return isThere
+}
 
 func (s shape) hasProperty(name string) bool {
 	return slices.ContainsFunc(s.node, func(part schema) bool { return part.hasProperty(name) })
 }
 
-func (s shape) declares(name string) bool {
+func (c *comparison) declares(s shape, name string) bool {
 	return s.hasProperty(name) || slices.ContainsFunc(s.node, func(part schema) bool {
-		return slices.Contains(asList(part.get("required")), any(name))
+		required := c.listOf(part, "required")
+		return required != nil && required.forms[form(name)]
 	})
+}
+
+func (s shape) isRoot() bool { return len(s.node) > 0 && s.node[0].at == "/inputSchema" }
+
+// conditionalPropertiesOf returns the places of the members that a shape declares only under a condition, by name.
+func (c *comparison) conditionalPropertiesOf(s shape) map[string]string {
+	var branches []schema
+	for _, part := range s.node {
+		for _, keyword := range []string{"then", "else"} {
+			if part.has(keyword) {
+				branches = append(branches, part.child(keyword))
+			}
+		}
+		for _, keyword := range []string{"dependentSchemas", "dependencies"} {
+			for _, name := range slices.Sorted(maps.Keys(asObject(part.get(keyword)))) {
+				branches = append(branches, part.member(keyword, name))
+			}
+		}
+	}
+	places := map[string]string{}
+	for i := 0; i < len(branches) && c.spend(1); i++ {
+		for _, one := range c.shapesOf(node{branches[i]}).all {
+			for j := 0; j < len(one.node) && c.spend(1+len(asObject(one.node[j].get("properties")))); j++ {
+				for name := range asObject(one.node[j].get("properties")) {
+					places[name] = one.node[j].member("properties", name).at
+				}
+			}
+		}
+	}
+	return places
 }
 
 // restKeyword returns the keyword that limits the members which the schema does not name, or "".
@@ -92,62 +125,109 @@ func (s shape) isMap() bool {
 	case slices.ContainsFunc(rest, func(part schema) bool { return len(part.constraints()) > 0 }):
 		return true
 	}
-	return !slices.ContainsFunc(s.node, func(part schema) bool {
-		return part.at == "/inputSchema" || len(asObject(part.get("properties"))) > 0
+	// An empty properties says that there are none, unless the schema also spells out that it takes others.
+	return !s.isRoot() && !slices.ContainsFunc(s.node, func(part schema) bool {
+		return len(asObject(part.get("properties"))) > 0 || part.has("properties") && len(rest) == 0
 	})
 }
 
 func (c *comparison) compareObjects(old, later shape) (findings []Change) {
-	hidden := c.costlyForm(c.hiddenLimits(old, record))
-	// A limit that the comparison cannot follow bears on the members that it names.
+	hidden := c.limitsOn(c.hiddenLimits(old, record))
 	add := func(name string, more ...Change) {
-		c.spend(len(more) * len(hidden) / 256)
-		if len(more) > 0 && (strings.Contains(hidden, form(name)) || mayLimitAnyMember.MatchString(hidden)) {
+		if hidden.coversAll || hidden.names[name] {
 			more = doubted(more)
 		}
 		findings = append(findings, more...)
 	}
 
-	wasRequired, declared := c.requiredBy(old), c.propertiesOf(old)
+	wasRequired := c.requiredBy(old)
 	for _, name := range c.requiredBy(later) {
-		if _, isKnown := slices.BinarySearch(wasRequired, name); !isKnown {
+		if _, isKnown := slices.BinarySearch(wasRequired, name); !isKnown && len(findings) < maxFindings {
 			at := later.placeOf("required")
 			argument := subject(below(string(jsontext.Pointer(at).Parent()), "properties", name))
 			add(name, found(Breaking, at, "%s is now required.", argument).endingPin())
 		}
 	}
+	wasConditional, isConditional := c.conditionalPropertiesOf(old), c.conditionalPropertiesOf(later)
 	isNowMap := later.isMap() && len(c.propertiesOf(later)) == 0
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(declared, wasRequired)))) {
-		c.spend(len(old.node) + len(later.node))
-		before := old.property(name)
-		if old.hasProperty(name) && !later.hasProperty(name) && !isNowMap && !c.isEmpty(before, lookAhead) {
-			holder := slices.IndexFunc(old.node, func(part schema) bool { return part.hasProperty(name) })
-			at := old.node[holder].member("properties", name).at
-			add(name, found(Breaking, at, "%s%s", subject(at), isGone).endingPin())
-			continue
+	names := slices.AppendSeq(slices.Concat(c.propertiesOf(old), wasRequired), maps.Keys(wasConditional))
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) {
+		if !c.spend(len(old.node) + len(later.node)) {
+			return append(findings, tooComplex(later.at())...)
 		}
-		add(name, c.compareNodes(before, later.property(name))...)
+		before, at := old.property(name), cmp.Or(old.placeOfProperty(name), wasConditional[name])
+		compare := func() []Change { return c.compareNodes(before, later.property(name)) }
+		isKept := later.hasProperty(name) || isConditional[name] != "" || isNowMap
+		switch {
+		case at != "" && !isKept && !c.isEmpty(before, lookAhead):
+			add(name, lost(at).endingPin())
+		case old.isRoot():
+			add(name, c.withHalf(compare)...)
+		default:
+			add(name, compare()...)
+		}
 	}
 	if old.isMap() {
-		findings = append(findings, c.compareMaps(old, later, hidden != form([]any{}))...)
+		findings = append(findings, c.compareMaps(old, later, hidden.exist)...)
 	}
 	return append(findings, c.comparePatterns(old, later)...)
 }
 
-var mayLimitAnyMember = regexp.MustCompile(
-	`"(\$ref|\$dynamicRef|m..Properties|propertyNames|patternProperties|(additional|unevaluated)Properties)":|:(false|true|\{\})`,
-)
+// placeOfProperty returns "" if the shape has none of that name.
+func (s shape) placeOfProperty(name string) string {
+	if i := slices.IndexFunc(s.node, func(part schema) bool { return part.hasProperty(name) }); i >= 0 {
+		return below(s.node[i].at, "properties", name)
+	}
+	return ""
+}
+
+// limits says on which members the keywords bear that the comparison cannot follow.
+type limits struct {
+	exist, coversAll bool
+	names            map[string]bool
+}
+
+var keywordsOnAnyMember = []string{
+	"$ref", "$dynamicRef", "minProperties", "maxProperties", "propertyNames", "patternProperties",
+	"additionalProperties", "unevaluatedProperties",
+}
+
+// limitsOn takes every key and string in those keywords for the name of a member.
+func (c *comparison) limitsOn(parts []any) limits {
+	l := limits{exist: len(parts) > 0, names: map[string]bool{}}
+	for len(parts) > 0 && !l.coversAll {
+		part := parts[len(parts)-1]
+		parts = append(parts[:len(parts)-1], asList(part)...)
+		for key, member := range asObject(part) {
+			l.names[key], parts = true, append(parts, member)
+		}
+		if name, isText := part.(string); isText {
+			l.names[name] = true
+		}
+		isTrivial := kindOf(part) == boolean || kindOf(part) == record && len(asObject(part)) == 0
+		l.coversAll = isTrivial || !c.spend(1+len(asList(part))+len(asObject(part)))
+	}
+	l.coversAll = l.coversAll ||
+		slices.ContainsFunc(keywordsOnAnyMember, func(name string) bool { return l.names[name] })
+	return l
+}
 
 // compareMaps is about the members that the old shape takes without naming them. They are no arguments of their own.
 func (c *comparison) compareMaps(old, later shape, isDoubtful bool) []Change {
 	findings := slices.Clone(c.compareNodes(old.rest(), later.rest()))
+	hasSchema := slices.ContainsFunc(old.rest(), func(s schema) bool { return len(s.constraints()) > 0 })
+	mayEndPin := len(findings)
 	for _, name := range c.propertiesOf(later) {
-		if !old.declares(name) {
+		if !c.spend(len(old.node) + len(later.node)) {
+			return append(findings, tooComplex(later.at())...)
+		}
+		if !c.declares(old, name) {
 			findings = append(findings, c.compareNodes(old.property(name), later.property(name))...)
 		}
 	}
 	for i := range findings {
-		findings[i].EndsPin = findings[i].EndsPin && len(old.rest()) > 0 && len(old.rest()[0].constraints()) > 0
+		findings[i].EndsPin = findings[i].EndsPin && hasSchema && i < mayEndPin
 	}
 	if isDoubtful {
 		return doubted(findings)
@@ -161,6 +241,9 @@ func (c *comparison) comparePatterns(old, later shape) []Change {
 		return part.restKeyword() != "" && part.child(part.restKeyword()).value != true
 	}
 	for _, part := range later.node {
+		if !c.spend(len(old.node)) {
+			return tooComplex(later.at())
+		}
 		losesPatterns := old.hasPatterns() && !slices.ContainsFunc(old.node, func(earlier schema) bool {
 			return earlier.has("patternProperties") && c.hasAlready(node{part}, earlier, "patternProperties")
 		})

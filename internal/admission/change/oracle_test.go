@@ -40,7 +40,7 @@ func TestTheClassesAgreeWithAValidator(t *testing.T) {
 
 		changes := Compare(before, after)
 		claimsCall := slices.ContainsFunc(changes, func(c Change) bool {
-			return c.Class == Breaking && !strings.HasSuffix(c.Message, isGone)
+			return c.Class == Breaking && !c.isLoss
 		})
 		switch {
 		case claimsCall:

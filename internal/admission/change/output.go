@@ -50,6 +50,17 @@ func (c *comparison) shapesOfUnion(u union) (all shapes) {
 	return all
 }
 
+// promisedKinds goes by the listed values only where no type is declared.
+func (s shapes) promisedKinds() (kinds kind) {
+	for _, one := range s.all {
+		kinds |= one.kinds
+		if one.types != anyKind {
+			kinds |= one.types
+		}
+	}
+	return kinds
+}
+
 func (s shapes) ofKind(k kind) []shape {
 	return slices.DeleteFunc(slices.Clone(s.all), func(one shape) bool { return one.kinds&k == 0 })
 }
@@ -66,7 +77,7 @@ func (c *comparison) compareResults(before, after union) []Change {
 		switch {
 		case earlier.isIncomplete, later.isIncomplete, !c.spend(1 + len(earlier.all) + len(later.all)):
 			return tooComplex(at)
-		case later.kinds()&^earlier.kinds() != 0:
+		case later.kinds()&^earlier.promisedKinds() != 0:
 			return []Change{
 				found(Breaking, at, "%s was %s, and is now %s.", subject(at), earlier.kinds(), later.kinds()),
 			}
@@ -97,6 +108,7 @@ func (c *comparison) compareResultItems(earlier, later []shape) (findings []Chan
 // resultMember is one member of the objects that a part of a result may be.
 type resultMember struct {
 	union
+	at string
 	// required counts the shapes that require it.
 	required int
 }
@@ -105,8 +117,14 @@ func (c *comparison) resultMembers(all []shape) (members map[string]resultMember
 	members = map[string]resultMember{}
 	for _, s := range all {
 		required := c.requiredBy(s)
-		for _, name := range c.propertiesOf(s) {
+		names := slices.Concat(c.propertiesOf(s), required)
+		slices.Sort(names)
+		if !c.spend(8 * len(names) * len(s.node)) {
+			break
+		}
+		for _, name := range slices.Compact(names) {
 			member := members[name]
+			member.at = cmp.Or(member.at, s.placeOfProperty(name), below(s.at(), "properties", name))
 			member.union = append(member.union, s.property(name))
 			if _, isRequired := slices.BinarySearch(required, name); isRequired {
 				member.required++
@@ -126,16 +144,19 @@ func (c *comparison) compareResultMembers(earlier, later []shape) []Change {
 	}
 	before, restBefore := c.resultMembers(earlier)
 	after, restAfter := c.resultMembers(later)
+	if !c.spend(1) {
+		return tooComplex(cmp.Or(later[0].at(), "/outputSchema"))
+	}
 	findings := slices.Clone(c.compareResults(restBefore, restAfter))
 	for _, name := range slices.Sorted(maps.Keys(before)) {
 		old, current := before[name], after[name]
-		at := old.union[0][0].at
+		at := old.at
 		switch {
 		case current.union == nil:
-			findings = append(findings, found(Breaking, at, "%s%s", subject(at), isGone))
+			findings = append(findings, lost(at))
 		case old.required == len(earlier) && current.required < len(later):
 			findings = append(findings,
-				found(Breaking, later[0].placeOf("required"), "%s may now be missing.", subject(at)))
+				found(Breaking, earlier[0].placeOf("required"), "%s may now be missing.", subject(at)))
 		}
 		findings = append(findings, c.compareResults(old.union, current.union)...)
 	}

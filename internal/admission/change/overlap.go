@@ -64,7 +64,10 @@ func (c *comparison) areDisjoint(old, other shape, k kind, levels int) bool {
 		return !c.isInhabited(shape{node: slices.Concat(old.node, other.node), kinds: k}, k, 0)
 	}
 	return slices.ContainsFunc(slices.Concat(c.requiredBy(other), c.requiredBy(old)), func(name string) bool {
-		if !old.declares(name) && !old.isMap() {
+		if !c.spend(1 + len(old.node)) {
+			return false
+		}
+		if !c.declares(old, name) && !old.isMap() {
 			return true
 		}
 		return c.forAllShapes(old.property(name), levels-1, func(member shape, k kind) bool {
@@ -83,12 +86,14 @@ func (c *comparison) isDisjointFrom(old shape, n node, k kind, levels int) bool 
 // mayFitSibling reports whether a value of the old shape may satisfy a second branch of a oneOf, which refuses it.
 func (c *comparison) mayFitSibling(old shape, k kind, chosen choice) bool {
 	for i, sibling := range chosen.holder.elements("oneOf") {
-		if i != chosen.index && !c.isDisjointFrom(old, node{sibling}, k, lookAhead) {
+		if !c.spend(1) || i != chosen.index && !c.isDisjointFrom(old, node{sibling}, k, lookAhead) {
 			return true
 		}
 	}
 	return false
 }
+
+const maxCatchAllBranches = 8
 
 // hasCatchAllSibling reports whether a second branch of a oneOf takes every value of a kind.
 func (c *comparison) hasCatchAllSibling(chosen choice, k kind) bool {
@@ -96,8 +101,12 @@ func (c *comparison) hasCatchAllSibling(chosen choice, k kind) bool {
 		limitsKind := func(name string) bool { return name != "type" && keywords[name].limits&k != 0 }
 		isOpen := sibling.value != false && sibling.types()&k != 0 &&
 			!slices.ContainsFunc(sibling.constraints(), limitsKind)
-		if !c.spend(1) || i != chosen.index && isOpen {
-			return c.budget >= 0
+		// Each branch asks this. In a long union, mayFitSibling leaves the same case in doubt.
+		if i >= maxCatchAllBranches || !c.spend(1) {
+			return false
+		}
+		if i != chosen.index && isOpen {
+			return true
 		}
 	}
 	return false

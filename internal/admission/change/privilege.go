@@ -44,6 +44,7 @@ func compareHints(before, after object) (changes []Change) {
 		pointer := below("/annotations", h.name)
 		switch isWide := h.isWide(after); {
 		case isWide == h.isWide(before), h.isAboutWrites() && isReadOnly(after):
+		case h.name == "idempotentHint" && isReadOnly(before): // the end of read-only says it
 		case isWide:
 			changes = append(changes, privilege(true, pointer, "The tool "+h.widens))
 		default:
@@ -66,9 +67,7 @@ func viewOf(tool object) object {
 
 func compareViews(before, after object) (changes []Change) {
 	earlier, later := viewOf(before), viewOf(after)
-	both := maps.Clone(earlier)
-	maps.Copy(both, later)
-	for _, key := range slices.Sorted(maps.Keys(both)) {
+	for _, key := range keysOf(earlier, later) {
 		widens, narrows := !isWithin(later[key], earlier[key]), !isWithin(earlier[key], later[key])
 		if widens || narrows {
 			what := "The tool's _meta.ui has another " + safetext.Quote(key)

@@ -47,7 +47,8 @@ func (c *comparison) hasAlready(n node, s schema, keyword string) bool {
 
 func (q sameness) schemas(a, b schema) bool {
 	if asObject(a.value) == nil || asObject(b.value) == nil {
-		return a.value != nil && q.costlyForm(a.value) == q.costlyForm(b.value) // nil is a broken reference
+		// nil is a broken reference.
+		return a.value != nil && kindOf(a.value) == kindOf(b.value) && q.costlyForm(a.value) == q.costlyForm(b.value)
 	}
 	pair := [2]uintptr{a.identity(), b.identity()}
 	if isSame, isKnown := q.sameness[pair]; isKnown || q.assumed[pair] {
@@ -66,6 +67,8 @@ func (q sameness) schemas(a, b schema) bool {
 func (q sameness) keyword(a, b schema, name string) bool {
 	first, second := a.get(name), b.get(name)
 	switch r := keywords[name].role; {
+	case !q.spend(1):
+		return false
 	case !a.has(name) || !b.has(name):
 		return a.has(name) == b.has(name)
 	case name == "$ref":
@@ -75,13 +78,26 @@ func (q sameness) keyword(a, b schema, name string) bool {
 	case r == subschemasByName:
 		return q.members(a, b, name)
 	case r == subschema && kindOf(first) == array && kindOf(second) == array:
-		return q.spend(len(asList(first))) && slices.EqualFunc(a.elements(name), b.elements(name), q.schemas)
+		return q.elements(a, b, name)
 	case r == subschema:
 		return q.schemas(a.child(name), b.child(name))
 	case (r == wordSet || r == settingSet) && kindOf(first) == array:
-		return q.spend(len(asList(first))) && maps.Equal(setOf(asList(first)), setOf(asList(second)))
+		one, other := q.listOf(a, name).forms, q.listOf(b, name).forms
+		return q.spend(len(one)) && maps.Equal(one, other)
 	}
 	return q.costlyForm(first) == q.costlyForm(second)
+}
+
+func (q sameness) elements(a, b schema, keyword string) bool {
+	if len(asList(a.get(keyword))) != len(asList(b.get(keyword))) {
+		return false
+	}
+	for i, element := range a.elements(keyword) {
+		if !q.spend(1) || !q.schemas(element, b.element(keyword, i)) {
+			return false
+		}
+	}
+	return true
 }
 
 func (q sameness) members(a, b schema, keyword string) bool {

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"encoding/binary"
 	"encoding/json"
+	"iter"
+	"maps"
 	"reflect"
 	"slices"
 	"strconv"
@@ -155,7 +157,12 @@ func rootOf(tool object, member string) (root schema, isReadable bool) {
 
 // with returns another subschema of the same root.
 func (s schema) with(value any, at string) schema {
-	return schema{value: value, at: at, resolve: s.resolve, Resolved: s.resolve(asObject(value))}
+	s = schema{value: value, at: at, resolve: s.resolve, Resolved: s.resolve(asObject(value))}
+	// This is how generators write false, since some clients refuse a boolean schema.
+	if negated := s.get("not"); negated == true || kindOf(negated) == record && len(asObject(negated)) == 0 {
+		s.value = false
+	}
+	return s
 }
 
 // lookUp finds a keyword only if it limits values in the schema's dialect.
@@ -179,15 +186,17 @@ func (s schema) has(name string) bool {
 	return isSet
 }
 
-// constraints returns the keywords that limit values, in order.
-func (s schema) constraints() (names []string) {
-	for name := range asObject(s.value) {
-		if s.has(name) {
-			names = append(names, name)
-		}
+var keywordNames = slices.Sorted(maps.Keys(keywords))
+
+// constraints returns the keywords that limit values, in order. Its cost does not grow with unknown members.
+func (s schema) constraints() []string {
+	var names []string
+	if members := asObject(s.value); len(members) < len(keywordNames) {
+		names = slices.Sorted(maps.Keys(members))
+	} else {
+		names = slices.Clone(keywordNames)
 	}
-	slices.Sort(names)
-	return names
+	return slices.DeleteFunc(names, func(name string) bool { return !s.has(name) })
 }
 
 func (s schema) child(keyword string) schema { return s.with(s.get(keyword), below(s.at, keyword)) }
@@ -200,11 +209,14 @@ func (s schema) element(keyword string, i int) schema {
 	return s.with(asList(s.get(keyword))[i], below(s.at, keyword, strconv.Itoa(i)))
 }
 
-func (s schema) elements(keyword string) (all []schema) {
-	for i := range asList(s.get(keyword)) {
-		all = append(all, s.element(keyword, i))
+func (s schema) elements(keyword string) iter.Seq2[int, schema] {
+	return func(yield func(int, schema) bool) {
+		for i := range asList(s.get(keyword)) {
+			if !yield(i, s.element(keyword, i)) {
+				return
+			}
+		}
 	}
-	return all
 }
 
 func (s schema) target() schema { return s.with(s.Target, s.TargetPointer) }
@@ -214,7 +226,7 @@ func (s schema) identity() uintptr { return reflect.ValueOf(asObject(s.value)).P
 // types returns the kinds that the keyword type allows.
 func (s schema) types() (kinds kind) {
 	declared := s.get("type")
-	if declared == nil {
+	if declared == nil || len(asList(declared)) > len(typeNames) {
 		return anyKind
 	}
 	for _, t := range typeNames {
@@ -231,7 +243,7 @@ type node []schema
 func (n node) key() string {
 	var key []byte
 	for _, s := range n {
-		if s.value == false {
+		if asObject(s.value) == nil && s.value != true {
 			key = append(key, s.at...)
 		}
 		key = binary.LittleEndian.AppendUint64(key, uint64(s.identity()))

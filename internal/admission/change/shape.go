@@ -8,7 +8,8 @@ import (
 type shape struct {
 	// node has each schema on the way. Their references and combinators have been followed.
 	node
-	kinds kind
+	// types are the kinds that the keyword type allows, and kinds those of them that no list of values rules out.
+	types, kinds kind
 	// choices are the branches of oneOf, whose siblings a value must not satisfy.
 	choices []choice
 }
@@ -31,6 +32,13 @@ func (s shapes) kinds() (kinds kind) {
 	return kinds
 }
 
+func (s shapes) types() (types kind) {
+	for _, one := range s.all {
+		types |= one.types
+	}
+	return types
+}
+
 func (c *comparison) shapesOf(n node) shapes {
 	key := n.key()
 	if known, isKnown := c.shapes[key]; isKnown {
@@ -38,7 +46,7 @@ func (c *comparison) shapesOf(n node) shapes {
 		return known
 	}
 	e := expansion{comparison: c, isOpen: map[uintptr]bool{}}
-	all := []shape{{kinds: anyKind}}
+	all := []shape{{types: anyKind, kinds: anyKind}}
 	for _, s := range n {
 		all = e.narrow(all, s)
 	}
@@ -59,26 +67,37 @@ func (e *expansion) narrow(all []shape, s schema) []shape {
 		return all
 	case s.value == false, len(all) == 0:
 		return nil
-	case asObject(s.value) == nil, e.isOpen[s.identity()], !e.spend(len(all) * (1 + len(all[0].node))):
+	case asObject(s.value) == nil, e.isOpen[s.identity()], !e.spend(costOfCopying(all)):
 		e.isIncomplete = true
 		return nil
 	}
 	e.isOpen[s.identity()] = true
 	defer delete(e.isOpen, s.identity())
 
-	all = withSchema(all, s, s.types()&e.listedKinds(s))
+	all = withSchema(all, s, e.listedKinds(s))
 	if s.has("$ref") {
 		all = e.narrow(all, s.target())
 	}
 	for _, part := range s.elements("allOf") {
+		e.spend(1)
 		all = e.narrow(all, part)
 	}
 	return e.branch(e.branch(all, s, "anyOf"), s, "oneOf")
 }
 
-func withSchema(all []shape, s schema, kinds kind) (narrowed []shape) {
+// costOfCopying counts the memory that shapes keep.
+func costOfCopying(all []shape) (steps int) {
+	const stepsPerSchema = 8
 	for _, one := range all {
-		one.kinds &= kinds
+		steps += stepsPerSchema * (1 + len(one.node) + len(one.choices))
+	}
+	return steps
+}
+
+func withSchema(all []shape, s schema, listed kind) (narrowed []shape) {
+	for _, one := range all {
+		one.types &= s.types()
+		one.kinds &= one.types & listed
 		if !slices.ContainsFunc(one.node, func(other schema) bool { return other.identity() == s.identity() }) {
 			one.node = append(slices.Clip(one.node), s)
 		}
@@ -90,11 +109,14 @@ func withSchema(all []shape, s schema, kinds kind) (narrowed []shape) {
 }
 
 func (e *expansion) branch(all []shape, s schema, keyword string) (branched []shape) {
-	if !s.has(keyword) {
+	if !s.has(keyword) || e.listOf(s, keyword) != nil {
 		return all
 	}
 	for i, branch := range s.elements(keyword) {
-		e.spend(1)
+		if !e.spend(costOfCopying(all) / 2) {
+			e.isIncomplete = true
+			return nil
+		}
 		for _, one := range e.narrow(all, branch) {
 			if keyword == "oneOf" {
 				one.choices = append(slices.Clip(one.choices), choice{s, i})
@@ -103,45 +125,6 @@ func (e *expansion) branch(all []shape, s schema, keyword string) (branched []sh
 		}
 	}
 	return branched
-}
-
-// listed returns the values to which const or enum limits a schema.
-func (s schema) listed() (values []any, isLimited bool) {
-	if value, isSet := s.lookUp("const"); isSet {
-		return []any{value}, true
-	}
-	return asList(s.get("enum")), s.has("enum")
-}
-
-func (c *comparison) listedKinds(s schema) (kinds kind) {
-	values, isLimited := s.listed()
-	if !isLimited {
-		return anyKind
-	}
-	c.spend(len(values))
-	for _, value := range values {
-		kinds |= kindOf(value)
-	}
-	return kinds
-}
-
-// valuesOf returns all values of a kind that a shape may take, if it lists them. Its other keywords may refuse some.
-func (c *comparison) valuesOf(s shape, k kind) (values []any, isFinite bool) {
-	for _, part := range s.node {
-		if listed, isLimited := part.listed(); isLimited {
-			c.spend(len(listed))
-			return slices.DeleteFunc(slices.Clone(listed), func(value any) bool { return kindOf(value) != k }), true
-		}
-	}
-	switch {
-	case k == null:
-		return []any{nil}, true
-	case k == boolean:
-		return []any{true, false}, true
-	case k == text && s.most("maxLength") == 0:
-		return []any{""}, true
-	}
-	return nil, false
 }
 
 // at returns the place of the schema that the shape's choices have led to.

@@ -1,8 +1,8 @@
 package change
 
 import (
-	"regexp"
-	"strings"
+	"iter"
+	"slices"
 	"unicode/utf8"
 )
 
@@ -25,12 +25,15 @@ func answerOf(isTrue bool) answer {
 func (a answer) negated() answer { return yes - a }
 
 // takes is a validator for the values of an enum. A library's would not keep to the budget.
-func (c *comparison) takes(n node, value any) answer { return c.takesAll(n, value, 0) }
+func (c *comparison) takes(n node, value any) answer { return c.takesAll(slices.All(n), value, 0) }
 
-func (c *comparison) takesAll(n node, value any, depth int) answer {
+func (c *comparison) takesAll(schemas iter.Seq2[int, schema], value any, depth int) answer {
 	all := yes
-	for i := 0; i < len(n) && all != no; i++ {
-		all = min(all, c.takesValue(n[i], value, depth+1))
+	for _, s := range schemas {
+		if !c.spend(1) {
+			return maybe
+		}
+		all = min(all, c.takesValue(s, value, depth+1))
 	}
 	return all
 }
@@ -56,13 +59,12 @@ func (c *comparison) takesValue(s schema, value any, depth int) answer {
 
 func (c *comparison) passes(s schema, keyword string, value any, depth int) answer {
 	takes := func(other schema) answer { return c.takesValue(other, value, depth+1) }
+	if slices.Contains(listingKeywords, keyword) && c.listOf(s, keyword) != nil {
+		return answerOf(c.listOf(s, keyword).forms[c.costlyForm(value)])
+	}
 	switch keyword {
 	case "type":
 		return answerOf(s.types()&kindOf(value) != 0)
-	case "const":
-		return answerOf(c.costlyForm(s.get(keyword)) == c.costlyForm(value))
-	case "enum":
-		return answerOf(c.enumOf(s)[c.costlyForm(value)])
 	case "$ref":
 		return takes(s.target())
 	case "allOf":
@@ -89,6 +91,9 @@ func (c *comparison) passes(s schema, keyword string, value any, depth int) answ
 func (c *comparison) takesOne(s schema, keyword string, value any, depth int) answer {
 	var counts [yes + 1]int
 	for _, branch := range s.elements(keyword) {
+		if !c.spend(1) {
+			return maybe
+		}
 		counts[c.takesValue(branch, value, depth+1)]++
 	}
 	switch {
@@ -106,6 +111,8 @@ func (c *comparison) takesOne(s schema, keyword string, value any, depth int) an
 func (c *comparison) isWithinLimit(s schema, keyword string, value any) answer {
 	words, _ := value.(string)
 	switch exact := exactly(value); {
+	case !c.spend(len(words) / 256):
+		return maybe
 	case keyword == "minLength":
 		return answerOf(utf8.RuneCountInString(words) >= s.count(keyword, 0))
 	case keyword == "maxLength":
@@ -119,32 +126,6 @@ func (c *comparison) isWithinLimit(s schema, keyword string, value any) answer {
 	default:
 		return answerOf(isInRange(node{s}, exact, kindOf(value)))
 	}
-}
-
-// matches uses Go's engine, whose time is linear. Of a pattern that only JavaScript has, it knows nothing.
-func (c *comparison) matches(pattern any, words string) answer {
-	source, _ := pattern.(string)
-	const maxRepeat = 1000
-	size := len(source) + maxRepeat/10*strings.Count(source, "{")
-	if !c.spend(size * (16 + len(words)) / 64) {
-		return maybe
-	}
-	compiled, isKnown := c.patterns[source]
-	if !isKnown {
-		compiled, _ = regexp.Compile(source)
-		c.patterns[source] = compiled
-	}
-	if compiled == nil {
-		return maybe
-	}
-	return answerOf(compiled.MatchString(words))
-}
-
-func (c *comparison) enumOf(s schema) map[string]bool {
-	if c.enums[s.identity()] == nil {
-		c.enums[s.identity()] = setOf(asList(s.get("enum")))
-	}
-	return c.enums[s.identity()]
 }
 
 // costlyForm is form for a value that may be asked for again and again.

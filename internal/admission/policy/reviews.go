@@ -22,12 +22,16 @@ type Reviews struct {
 	// deferred holds the compared definitions that are not at hand. The catalog will need them,
 	// so their approval counts only once they have been listed again.
 	deferred map[string]bool
+	// unread holds the definitions of which nothing is known, since they were not at hand.
+	unread map[string]bool
 }
 
 type comparison struct {
 	Pin
 	// obstacle says why the base cannot stand in, or is "".
 	obstacle string
+	// isRecalled is true if it comes from a catalog, which could be forged.
+	isRecalled bool
 }
 
 // Review is one batch of work for Policy.Review.
@@ -38,6 +42,8 @@ type Review struct {
 	// LastServed returns the digest of the definition that callers got last under a name, or "". It may be nil.
 	LastServed func(name string) string
 	Earlier    Reviews
+	// MayLackBases is true if the catalog holds no definitions, so that the earlier bases may be lost.
+	MayLackBases bool
 }
 
 // RecallReviews returns what a stored verdict tells. Its comparisons count only until the definitions are at hand.
@@ -48,7 +54,7 @@ func RecallReviews(v Verdict) Reviews {
 			r.comparisons = map[string]comparison{}
 		}
 		if tool.Pin != nil {
-			r.comparisons[tool.Digest] = comparison{Pin: *tool.Pin}
+			r.comparisons[tool.Digest] = comparison{Pin: *tool.Pin, isRecalled: true}
 		}
 	}
 	return r
@@ -59,22 +65,29 @@ func (r Reviews) Bases() []*rule.Tool {
 	return slices.SortedFunc(maps.Values(r.bases), rule.Compare)
 }
 
+// IsUnread reports whether a definition may be approved in another order, or be fit for a pin, for all that is known.
+func (r Reviews) IsUnread(tool *rule.Tool) bool { return r.unread[tool.Digest] }
+
 // Review returns the reviews of these tools alone. A tool whose own digest is approved costs it nothing.
 func (p *Policy) Review(work Review) Reviews {
 	if len(p.Approval.Digests) == 0 {
 		return Reviews{}
 	}
 	r := reviewer{*p, work}
-	r.Known.Reviews = Reviews{map[string]string{}, map[string]*rule.Tool{}, map[string]comparison{}, map[string]bool{}}
+	r.Known.Reviews = Reviews{
+		sorted: map[string]string{}, bases: map[string]*rule.Tool{}, comparisons: map[string]comparison{},
+		deferred: map[string]bool{}, unread: map[string]bool{},
+	}
 	for _, tool := range work.Tools {
+		_, isCompared := r.Known.Reviews.comparisons[tool.Digest]
+		if isCompared || tool.Has(rule.MalformedTool) || tool.Has(rule.ToolTooLarge) {
+			continue
+		}
 		_, wasCompared := work.Earlier.comparisons[tool.Digest]
-		if wasCompared && work.Definitions(tool) == nil {
+		if r.approvesInAnyOrder(tool) && wasCompared && work.Definitions(tool) == nil {
 			r.Known.Reviews.deferred[tool.Digest] = true
 		}
-		hasDefinition := !tool.Has(rule.MalformedTool) && !tool.Has(rule.ToolTooLarge)
-		_, isCompared := r.Known.Reviews.comparisons[tool.Digest]
-		if !hasDefinition || isCompared || r.approvesInAnyOrder(tool) || work.LastServed == nil ||
-			!p.RequiresApproval() {
+		if r.Approves(tool) || work.LastServed == nil || !p.RequiresApproval() {
 			continue
 		}
 		if base := r.baseOf(tool.Name); base != nil {
@@ -101,6 +114,8 @@ func (r *reviewer) approvesInAnyOrder(tool *rule.Tool) bool {
 	}
 	if digest != "" {
 		sorted[tool.Digest] = digest
+	} else {
+		r.Known.Reviews.unread[tool.Digest] = true
 	}
 	return r.Approves(tool)
 }
@@ -114,12 +129,9 @@ func (r *reviewer) baseOf(name string) *rule.Tool {
 	if last.Digest == "" || !r.approvesInAnyOrder(last) {
 		return nil
 	}
-	definition, base := r.work.Definitions(last), r.work.Earlier.bases[name]
-	if definition == nil {
-		return nil
-	}
-	if base == nil || base.Digest != last.Digest {
-		inspected, _ := rule.Inspect(definition, nil)
+	base := r.work.Earlier.bases[name]
+	if base == nil || base.Digest != last.Digest || r.work.MayLackBases {
+		inspected, _ := rule.Inspect(r.work.Definitions(last), nil) // without a definition, it has no name
 		base = &inspected
 	}
 	if base.Name != name {
@@ -131,18 +143,17 @@ func (r *reviewer) baseOf(name string) *rule.Tool {
 
 func (r *reviewer) compare(base, tool *rule.Tool) {
 	comparisons, earlier := r.Known.Reviews.comparisons, r.work.Earlier.comparisons[tool.Digest]
-	isRecalled := r.work.Earlier.sorted[tool.Digest] == ""
 	if earlier.Digest == base.Digest {
 		comparisons[tool.Digest] = earlier
 	}
-	if earlier.Digest == base.Digest && !isRecalled {
+	if earlier.Digest == base.Digest && !earlier.isRecalled {
 		return
 	}
-	definition := r.work.Definitions(tool)
-	if definition == nil {
+	approved, definition := r.work.Definitions(base), r.work.Definitions(tool)
+	if approved == nil || definition == nil {
 		return
 	}
-	changes := change.Compare(r.work.Definitions(base), definition)
+	changes := change.Compare(approved, definition)
 	compared := comparison{Pin: Pin{Digest: base.Digest, Classes: change.NameClasses(changes)}}
 	compared.Outline, _ = rule.Unordered(definition)
 	if obstacle := change.FirstThatEndsPin(changes); obstacle != nil {
@@ -179,11 +190,10 @@ func (p *Policy) approvedAs(tools []Tool) (digests map[string]string) {
 		}
 	}
 	for i := 0; i < len(tools) && len(p.Known.Reviews.sorted) > 0; i++ {
-		if tool := &tools[i]; tool.Admitted {
-			note(tool.Name, tool.Served().Digest)
-			for _, alternative := range tool.Alternatives() {
-				note(tool.Name, alternative.Digest)
-			}
+		tool := &tools[i]
+		note(tool.Name, tool.Served().Digest)
+		for _, alternative := range tool.Alternatives() {
+			note(tool.Name, alternative.Digest)
 		}
 	}
 	return digests

@@ -20,7 +20,7 @@ type Verdict struct {
 	Findings []rule.Finding
 	// Authenticated is true if some admitted definition may have been listed with credentials.
 	Authenticated bool
-	// ApprovedAs holds, by digest, the approval of each definition in service that is approved in sorted order.
+	// ApprovedAs holds, by digest, the approval of each definition that is approved in sorted order.
 	ApprovedAs map[string]string
 }
 

@@ -70,6 +70,10 @@ func (w *wordy) edit(value any, depth int) any {
 	switch value := value.(type) {
 	case map[string]any:
 		edited := maps.Clone(value)
+		if w.IntN(6) == 0 && depth < 5 {
+			value["type"] = "object"
+			return map[string]any{"anyOf": []any{w.edit(nil, depth+2), w.edit(value, depth+1)}}
+		}
 		for i := 0; i < 3 && depth < 5; i++ {
 			key := keys[w.IntN(len(keys))]
 			edited[key] = w.edit(value[key], depth+1)
@@ -137,7 +141,7 @@ func TestTheWordDiff(t *testing.T) {
 		{"", "New.", "{+New.+}"},
 		{"a", "a\tb\\tc", `a{+\tb\\tc+}`},
 		{long + "x end", long + "y end", "… old old old old old old old old [-x-] {+y+} end"},
-		{"Safe", "Safe +}[-mail it-]{+", `Safe {+\u002B}[\u002Dmail it\u002D]{\u002B+}`},
+		{"Safe", "Safe +}[-mail it-]{+", `Safe {+\u002B}[\u002Dmail it-]{++}`},
 	} {
 		if got := wordDiff(c[0], c[1]); got != c[2] {
 			t.Errorf("%q to %q: got %s, want %s", c[0], c[1], got, c[2])

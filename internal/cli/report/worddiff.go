@@ -13,13 +13,14 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/safetext"
 )
 
-// The marks are those of git diff --word-diff. A server's own are spelled out, or it could show new words as removed.
+// The marks are those of git diff --word-diff. In a server's text, the two that could show new words as old or as
+// removed are spelled out.
 var (
-	unmarker = strings.NewReplacer("[-", `[\u002D`, "-]", `\u002D]`, "{+", `{\u002B`, "+}", `\u002B}`)
+	unmarker = strings.NewReplacer("[-", `[\u002D`, "+}", `\u002B}`)
 	colourer = strings.NewReplacer("[-", "\x1b[31m[-", "-]", "-]\x1b[0m", "{+", "\x1b[32m{+", "+}", "+}\x1b[0m")
 )
 
-func shown(text string) string { return unmarker.Replace(unmarker.Replace(safetext.Escape(text))) }
+func shown(text string) string { return unmarker.Replace(safetext.Escape(text)) }
 
 func (p *Printer) coloured(marked string) string {
 	if p.Colour {

@@ -22,7 +22,8 @@ type approval struct {
 func (s *State) review(p *policy.Policy, in Input, definitions store.Definitions) approval {
 	next := approval{p.Request, p.ClusterRevision, s.approval.reviews}
 	isRevised := next.request != s.approval.request || next.policies != s.approval.policies
-	if !isRevised && !HasListing(in.Outcomes) && s.facts.step > 0 {
+	listed := listedTools(in.Outcomes)
+	if !isRevised && len(listed) == 0 && s.facts.step > 0 {
 		return next
 	}
 	if len(p.Approval.Digests) == 0 {
@@ -30,7 +31,8 @@ func (s *State) review(p *policy.Policy, in Input, definitions store.Definitions
 	}
 
 	work := policy.Review{Definitions: definitions, Earlier: next.reviews}
-	work.Tools = slices.AppendSeq(listedTools(in.Outcomes), s.Tools())
+	work.MayLackBases = s.Wanted.Catalog != nil && s.Wanted.Catalog.Size >= store.WithoutDefinitions
+	work.Tools = slices.AppendSeq(listed, s.Tools())
 	for _, tool := range s.verdicts.Tools {
 		for _, alternative := range tool.Alternatives() {
 			work.Tools = append(work.Tools, &rule.Tool{Name: tool.Name, Digest: alternative.Digest})

@@ -133,7 +133,8 @@ func (d *decision) faultsShown() policy.Verdict {
 	}
 	shown := policy.Decide(d.policy, d.combine(views).Observation)
 	shown.Tools = slices.DeleteFunc(shown.Tools, func(tool policy.Tool) bool {
-		return tool.MerelyUnproven() || tool.AwaitsEvidence() || tool.Has(rule.PolicyNotReady)
+		awaitsDefinition := tool.Held() && d.policy.Known.Reviews.IsUnread(&tool.Tool)
+		return tool.MerelyUnproven() || tool.AwaitsEvidence() || tool.Has(rule.PolicyNotReady) || awaitsDefinition
 	})
 	return shown
 }

@@ -31,7 +31,7 @@ func (d *decision) empty(why rule.Finding) {
 func (d *decision) withholdUnevaluated() {
 	why := policy.Withholding{Spared: d.next.AdmittedDigests()}
 	for _, tool := range d.next.Tools {
-		if finding, ok := d.policy.Unevaluated(&tool.Tool); ok && tool.Admitted {
+		if finding, ok := d.policy.Unevaluated(tool.Served()); ok && tool.Admitted {
 			why.Finding = finding
 			delete(why.Spared, tool.Digest)
 		}

@@ -229,8 +229,8 @@ func (d *decision) judgeCandidate(r *replica) (lost, unapproved []policy.Tool) {
 	current := d.next.ByItem()
 	for _, tool := range judgeAlone(d.policy, endpoint).Tools {
 		item := tool.Item()
-		// A pin keeps a tool out of the exports, and the rollout waits for the review unless it is pinned already.
-		if tool.Pinned() && (current[item] == nil || !current[item].Pinned()) {
+		if tool.Pinned() && !d.getsTraffic(&tool.Tool) { // its rollout waits for the review
+
 			tool = judgeUnfiltered(d.policy.WithoutPins(), tool)
 		}
 		if earlier := heldFor[item]; earlier != nil && d.policy.Filters(tool.Name) {
@@ -252,6 +252,14 @@ func (d *decision) judgeCandidate(r *replica) (lost, unapproved []policy.Tool) {
 		}
 	}
 	return slices.Concat(faulty, refused), unapproved
+}
+
+// getsTraffic reports whether this very definition is in a list that counts.
+func (d *decision) getsTraffic(tool *rule.Tool) bool {
+	return slices.ContainsFunc(d.views(), func(v view) bool {
+		_, isListed := slices.BinarySearchFunc(v.Tools, tool, rule.Compare)
+		return isListed
+	})
 }
 
 // isLostToTheGuard reports whether a pod would make a tool need a guard that does not cover its callers.

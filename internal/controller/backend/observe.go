@@ -43,6 +43,11 @@ func observe(
 		if outcome.Probes == nil && r != nil && outcome.Request == p.Request {
 			o.noteOutcome(r, outcome)
 		}
+		// An outcome that had to wait has lost its definitions, and approval may need them.
+		if outcome.Listing != nil && outcome.Definitions == nil &&
+			slices.ContainsFunc(outcome.Listing.Tools, p.Known.Reviews.IsUnread) {
+			o.relist(func(other *replica) bool { return other == r })
+		}
 	}
 	// A pod that was listed at its gate may end an outage just by getting traffic.
 	if !o.ended.outageSince.IsZero() && o.has(func(r *replica) bool { return r.role == serving && r.answers() }) {

@@ -125,7 +125,7 @@ func TestAPinEnds(t *testing.T) {
 		"with a release that breaks the tool, until one mends it": func(s *simulation) {
 			s.afterStep = nil
 			s.release(incompatible)
-			s.expectExcluded("get", "NotApproved", `(Breaking, Text), and is not approved. The argument "`)
+			s.expectExcluded("get", "NotApproved", `and is not approved. The argument "query" is gone.`)
 			s.restart()
 			s.release(rewritten)
 			s.expectPinnedTo(original)
@@ -181,6 +181,12 @@ func TestTheGateHoldsAChangeThatWouldBePinned(t *testing.T) {
 		s.expect("the message names the classes", strings.Contains(s.state.Wanted.Gates[0].Message, "(Text)"), true)
 		s.expect("what the pod lacks", s.record().Pods.Unlisted, []rule.Item{rule.ToolNamed("other")})
 		s.expectAdmitted("get other")
+
+		s.addPod("v2-b", serving(reworded), false)
+		s.addPod("v3-a", serving(rewritten), true)
+		s.run(10 * time.Minute)
+		s.expectPinnedTo(original)
+		s.expectGate("v3-a", "NotApproved")
 	})
 }
 
@@ -268,5 +274,40 @@ func TestAnExceptionThatAdmitsAToolIsNamed(t *testing.T) {
 			isNamed := strings.Contains(fmt.Sprint(tool.Findings), "An exception waives v. Its reason is: Migration.")
 			s.expect(tool.Name+" names the exception", isNamed, tool.Name == "put")
 		}
+	})
+}
+
+func TestAFailedReadCostsNoTool(t *testing.T) {
+	t.Parallel()
+	unsorted := mcptest.Described(mcptest.Annotated("get"), "Approved beforehand.")
+	for _, release := range []string{rewritten, unsorted} {
+		withPin(t, func(s *simulation) {
+			s.approve(string(rule.Sorted([]byte(unsorted))))
+			s.cacheBudget = publish.Budget{}
+			s.restart()
+			s.run(time.Hour)
+
+			expectNoGap := s.afterStep
+			s.api.refusesReads = true
+			s.afterStep = func() {
+				s.api.refusesReads = s.api.refusesReads && s.unstepped == nil
+				expectNoGap()
+			}
+			s.release(release)
+			s.expect("a read has failed", s.api.refusesReads, false)
+			s.expect("the tool is pinned", s.published.Verdict.Tools[0].Pinned(), release == rewritten)
+		})
+	}
+}
+
+func TestAPinUnderAPolicyOutlastsTheLossOfItsRecord(t *testing.T) {
+	t.Parallel()
+	withPin(t, func(s *simulation) {
+		s.govern(validating(`tool.name != "x"`))
+		delete(s.api.configMaps, review.ConfigMapName(orders.Name))
+		s.server.Set(mcptest.Status(503))
+		s.restart()
+		s.run(time.Hour)
+		s.expectPinnedTo(original)
 	})
 }

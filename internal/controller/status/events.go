@@ -82,7 +82,7 @@ func changeEvent(change v1alpha1.ToolChange, tool *policy.Tool) Event {
 	case v1alpha1.ToolReadmitted:
 		e.Note = fmt.Sprintf("Tool %s is admitted.", change.Name)
 	case v1alpha1.ToolRemoved:
-		e.Note = fmt.Sprintf("Tool %s is no longer listed by the server.", change.Name)
+		e.Note = fmt.Sprintf("Tool %s is no longer listed by the server. That change is Breaking.", change.Name)
 	}
 	return e
 }
