@@ -64,7 +64,7 @@ func readPolicies(cmd *cobra.Command, files []string, backend expression.Backend
 
 func namingFlags(cmd *cobra.Command) string {
 	if cmd.Flags().Lookup("name") == nil {
-		return "BACKEND -n NAMESPACE -f FILE"
+		return "BACKEND -n NAMESPACE -f FILE --from SOURCE"
 	}
 	return "--name NAMESPACE/NAME"
 }

@@ -77,9 +77,9 @@ func TestTheBackendsOfAStartShareOneReading(t *testing.T) {
 	for _, b := range fleet {
 		b.expectReady()
 	}
-	// One list may be that of the watch itself.
+	// One list may be that of the watch itself, and one has the API server set up the storage of policies.
 	namespaces, policies := proxy.listsOf("namespaces"), proxy.listsOf("mcppolicies")
-	if max(namespaces, policies) > 2 {
+	if namespaces > 2 || policies > 3 {
 		t.Errorf("namespaces were listed %d times, and policies %d times", namespaces, policies)
 	}
 }

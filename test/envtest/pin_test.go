@@ -56,7 +56,7 @@ func TestAnUpgradeBehindTheGuard(t *testing.T) {
 			`put: The argument "query" is gone.`, "The guard keeps 1 of 2 changed tools")
 	})
 	w.awaitDescriptions(agent, "map[get:Old.]")
-	b.expectEvents("The classes of its changes are: Breaking, Text.")
+	b.expectEvents("The classes of its changes are: Breaking, Text")
 	w.expectIn(w.kubectl("mcpadmit", "why", "b", "get"), "get is guarded", "Pinned to sha256:", "has changed (Text)")
 	w.expectIn(w.kubectl("mcpadmit", "why"), "Pinned tools whose new definitions await approval")
 

@@ -197,7 +197,7 @@ func TestManagerWorksWithoutThePolicyCRDAndWaitsForPoliciesWithIt(t *testing.T) 
 	})
 	later := w.backend("later", tools, "")
 	w.start()
-	w.await(func() error { return contains(w.manager.Output(), "namespaces is forbidden") })
+	w.await(func() error { return contains(w.manager.Output(), "is forbidden") })
 	w.steady(func() error { return equal("requests before the policies are read", len(later.server.Requests("")), 0) })
 	w.kubectl("create", "clusterrolebinding", "again", "--clusterrole=mcpadmit-policies",
 		"--serviceaccount=mcpadmit-system:mcpadmit")

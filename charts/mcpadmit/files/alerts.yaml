@@ -51,7 +51,7 @@ groups:
       - alert: MCPAdmitToolsFaulty
         expr: |-
           max by (backend_namespace, backend, rule) (max_over_time(
-            mcpadmit_backend_exclusions{job="mcpadmit",rule!~"FilteredByPolicy|PolicyViolation|PolicyNotReady|PolicyAudit|NotApproved|AdmissionPending|CatalogExpired|CatalogTooLarge"}[5m]
+            mcpadmit_backend_exclusions{job="mcpadmit",rule!~"FilteredByPolicy|PolicyViolation|PolicyNotReady|PolicyAudit|PolicyException|Pinned|NotApproved|AdmissionPending|CatalogExpired|CatalogTooLarge"}[5m]
           )) > 0
         for: 15m
         labels: {severity: warning}
@@ -61,10 +61,11 @@ groups:
 
       - alert: MCPAdmitToolsHeld
         expr: |-
-          sum by (backend_namespace, backend) (max by (backend_namespace, backend, rule, verdict) (
-            max_over_time(mcpadmit_backend_exclusions{job="mcpadmit",rule="NotApproved"}[5m])
-            or max_over_time(mcpadmit_backend_tools{job="mcpadmit",verdict="pinned"}[5m])
-          )) > 0
+          max by (backend_namespace, backend) (max_over_time(mcpadmit_backend_tools{job="mcpadmit",verdict="pinned"}[5m]))
+          + (
+            max by (backend_namespace, backend) (max_over_time(mcpadmit_backend_exclusions{job="mcpadmit",rule="NotApproved"}[5m]))
+            or 0 * max by (backend_namespace, backend) (max_over_time(mcpadmit_backend_tools{job="mcpadmit",verdict="pinned"}[5m]))
+          ) > 0
         for: 1h
         labels: {severity: info}
         annotations:

@@ -16,7 +16,7 @@ func exactly(value any) *big.Rat {
 	if !isNumber || len(literal) > maxNumberBytes {
 		return nil
 	}
-	if _, exponent, _ := strings.Cut(strings.ToLower(string(literal)), "e"); len(exponent) > len("-99") {
+	if _, exponent, _ := strings.Cut(strings.ToLower(string(literal)), "e"); len(exponent) > len("+308") {
 		return nil
 	}
 	exact, _ := new(big.Rat).SetString(string(literal))

@@ -52,6 +52,8 @@ type Change struct {
 	isLoss bool
 	// isDoubted is true for a finding that would be Breaking, if the old schema were fully understood.
 	isDoubted bool
+	// isTooComplex is true for a finding that says nothing of the edits below its place.
+	isTooComplex bool
 	// isOfSet is true for an edit that only adds to a set, or only takes from one.
 	isOfSet bool
 }

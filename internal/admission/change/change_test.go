@@ -61,7 +61,7 @@ func TestArguments(t *testing.T) {
 		{`{"type":"integer","exclusiveMinimum":0}`, `{"type":"integer","minimum":1}`, "Compatible", ""},
 		{`{"type":"number","exclusiveMinimum":0}`, `{"type":"number","minimum":1}`, "Breaking, Compatible", "at least 1"},
 		{`{"maximum":9007199254740993}`, `{"maximum":9007199254740992}`, "Breaking", "at most 9007199254740992"},
-		{`{"maximum":1e400000}`, `{"maximum":1e399999}`, "Unknown, Compatible", "cannot be compared"},
+		{`{"maximum":1e400000}`, `{"maximum":1e399999}`, "Unknown", "cannot be compared"},
 		{`{"type":"integer","minimum":1,"maximum":2}`, `{"enum":[1,2,3]}`, "Text, Compatible", ""},
 		{`{"type":"number","enum":[0.5,1]}`, `{"type":"number","enum":[1]}`, "Breaking", "no longer takes 0.5"},
 		{`{"type":"number"}`, `{"type":"number","enum":[1]}`, "Breaking, Text", "only the values"},
@@ -74,6 +74,11 @@ func TestArguments(t *testing.T) {
 			`{"anyOf":[{"type":"string","description":"Delete."},{"type":"null"}]}`, "Text, Compatible",
 			`/x/anyOf/0/description: The member "description" has changed`,
 		},
+		{`{"type":["string","object"]}`, `{"enum":["a"]}`, "Breaking, Text, Compatible!", "was string or object"},
+		{`{"type":"number"}`, `{"enum":[1]}`, "Breaking, Text, Compatible", "only the values"},
+		{`{"maximum":1.7976931348623157e308}`, `{"maximum":1.7976931348623157e308,"minimum":0}`, "Breaking", ""},
+		{`{"enum":["a"]}`, `{"enum":["a"],"pattern":"(?i)[B-\ud83a\udd42]"}`, "Unknown", "may no longer take"},
+		{text, `{"anyOf":[{"type":"string","maxLength":1},{"type":"null"}]}`, "Breaking, Compatible", ""},
 		{`{"enum":[1,"auto"]}`, `{"enum":[1]}`, "Breaking", `no longer takes "auto"`},
 		{`{"enum":["a"]}`, `{"enum":[1]}`, "Breaking, Text!", "was string, and is now integer"},
 		{`{"properties":{}}`, `{"properties":{"a":{"type":"string"}}}`, "Text", ""},
@@ -192,15 +197,25 @@ func repeated(count int, format string) string {
 }
 
 func TestACostlyArgumentDoesNotHideAnother(t *testing.T) {
-	for _, branch := range []string{`{"const":"c#","title":"Country #"}`, `{"type":"string","minLength":#}`} {
-		tool := func(branches int, zip string) string {
-			return `{"inputSchema":{"properties":{"country":{"oneOf":[` + repeated(branches, branch) + `]},` +
-				`"zip":{"type":"` + zip + `"}}}}`
+	for _, c := range []struct {
+		branch   string
+		branches int
+		classes  string
+	}{
+		{`{"const":"c#","title":"Country #"}`, 250, "Breaking, Text"},
+		{variant("#", `,"note":{"type":"string","description":"ZIP"}`), 100, "Breaking, Text"},
+		{`{"type":"string","minLength":#,"title":"ZIP"}`, 250, "Breaking, Unknown, Text"},
+	} {
+		tool := func(branches int, zip string) []byte {
+			union := strings.ReplaceAll(repeated(branches, c.branch), "ZIP", zip)
+			return []byte(
+				withArgument(`{"properties":{"country":{"oneOf":[` + union + `]},"zip":{"type":"` + zip + `"}}}`),
+			)
 		}
-		changes := Compare([]byte(tool(250, "string")), []byte(tool(251, "integer")))
-		isExact := strings.Contains(branch, "minLength") || NameClasses(changes) == "Breaking, Text"
-		if !strings.Contains(describe(changes), `"zip" was string, and is now integer. Ends the pin.`) || !isExact {
-			t.Errorf("%s gives %s", branch, describe(changes))
+		changes := Compare(tool(c.branches, "string"), tool(c.branches+1, "integer"))
+		if !strings.Contains(describe(changes), `"x.zip" was string, and is now integer. Ends the pin.`) ||
+			NameClasses(changes) != c.classes {
+			t.Errorf("%s gives %s: %s", c.branch, NameClasses(changes), describe(changes[:3]))
 		}
 	}
 }

@@ -8,8 +8,11 @@ import (
 type comparison struct {
 	// budget counts small steps. Combinators can make the work grow exponentially, and then it runs out.
 	budget int
+	// reserve is for the arguments that are left once that has happened.
+	reserve int
 
 	shapes   map[string]shapes
+	tags     map[uintptr]map[string]string
 	lists    map[listKey]*valueList
 	patterns map[string]pattern
 	sameness map[[2]uintptr]bool
@@ -23,8 +26,10 @@ type comparison struct {
 const stepsPerByte, maxSteps = 16, 2 << 20
 
 func newComparison(size int) *comparison {
+	budget := min(4096+stepsPerByte*size, maxSteps)
 	return &comparison{
-		budget: min(4096+stepsPerByte*size, maxSteps),
+		budget: budget, reserve: budget,
+		tags:   map[uintptr]map[string]string{},
 		shapes: map[string]shapes{}, lists: map[listKey]*valueList{}, patterns: map[string]pattern{},
 		sameness: map[[2]uintptr]bool{}, results: map[[2]string]*result{},
 	}
@@ -36,12 +41,18 @@ func (c *comparison) spend(steps int) bool {
 	return c.budget >= 0
 }
 
-// withHalf keeps half of the budget back, so that one costly argument does not keep the others from being compared.
-func (c *comparison) withHalf(compare func() []Change) []Change {
-	kept := max(c.budget/2, 0)
-	c.budget -= kept
+// allowance is enough to compare an ordinary argument.
+const allowance = 256
+
+// withAllowance draws on the reserve if need be, so that a costly argument does not hide a change of another.
+func (c *comparison) withAllowance(compare func() []Change) []Change {
+	if c.budget >= allowance || c.reserve < allowance {
+		return compare()
+	}
+	left := c.budget
+	c.budget, c.reserve = allowance, c.reserve-allowance
 	findings := compare()
-	c.budget += kept
+	c.budget, c.reserve = left, c.reserve+c.budget // one step may cost more than was left
 	return findings
 }
 
@@ -123,5 +134,7 @@ func lost(at string) Change {
 }
 
 func tooComplex(at string) []Change {
-	return []Change{found(Unknown, at, "%s has a schema that cannot be compared.", subject(at))}
+	finding := found(Unknown, at, "%s has a schema that cannot be compared.", subject(at))
+	finding.isTooComplex = true
+	return []Change{finding}
 }

@@ -27,7 +27,13 @@ func explain(edits, findings []Change) []Change {
 			delete(unexplained, edit.Pointer)
 			continue
 		}
-		if effect := effectOf(edit, findings); effect != nil {
+		switch effect := effectOf(edit, findings); {
+		case effect == nil:
+		case effect.Before == nil && effect.After == nil && !effect.isTooComplex:
+			effect.Before, effect.After = edit.Before, edit.After
+			delete(unexplained, effect.Pointer)
+			continue
+		default:
 			edit.Class, edit.Message, edit.isLoss = effect.Class, effect.Message, effect.isLoss
 		}
 		others = append(others, edit)
@@ -42,26 +48,35 @@ func mayBeCause(edit Change) bool {
 	return !edit.isOfSet || (edit.After != nil) == (isRequired != isOfResult)
 }
 
-// effectOf returns the finding that an edit of a reference or of a combinator brings about at another place, or nil.
+// effectOf returns the finding that an edit may bring about at another place, or nil.
 func effectOf(edit Change, findings []Change) *Change {
-	at := jsontext.Pointer(edit.Pointer)
-	combinators := []string{"allOf", "anyOf", "oneOf"}
-	if slices.Contains(combinators, at.Parent().LastToken()) {
-		at = at.Parent()
-	}
-	isReference := at.LastToken() == "$ref"
-	if edit.Class != Compatible || !isReference && !slices.Contains(combinators, at.LastToken()) {
+	if edit.Class != Compatible && edit.After != nil {
 		return nil
 	}
+	at := jsontext.Pointer(edit.Pointer)
+	holder, isThroughReference := narrowedBy(at, edit.After == nil)
 	for i, finding := range findings {
+		place := jsontext.Pointer(finding.Pointer)
 		isInDefinition := strings.Contains(finding.Pointer, "/$defs/") ||
 			strings.Contains(finding.Pointer, "/definitions/")
-		isBehindReference := isReference && edit.After != nil && isInDefinition &&
-			memberOf(finding.Pointer) == memberOf(edit.Pointer)
-		if finding.Class != Privilege &&
-			(at.Parent().Contains(jsontext.Pointer(finding.Pointer)) || isBehindReference) {
+		isNarrowed := holder != "" && (holder.Contains(place) || isThroughReference && isInDefinition)
+		isNarrowed = isNarrowed || place == at.Parent() && place.LastToken() == "oneOf" // the new branch may overlap
+		isUncompared := finding.isTooComplex && edit.Class == Compatible && place.Contains(at)
+		if finding.Class != Privilege && memberOf(finding.Pointer) == memberOf(edit.Pointer) &&
+			(isNarrowed || isUncompared) {
 			return &findings[i]
 		}
 	}
 	return nil
+}
+
+// narrowedBy returns the schema that an edit of a reference or of a combinator can narrow, or "".
+func narrowedBy(at jsontext.Pointer, isRemoval bool) (holder jsontext.Pointer, isThroughReference bool) {
+	switch keyword, parent := at.LastToken(), at.Parent().LastToken(); {
+	case isRemoval && (parent == "anyOf" || parent == "oneOf"), !isRemoval && parent == "allOf":
+		return at.Parent().Parent(), false
+	case !isRemoval && slices.Contains([]string{"$ref", "allOf", "anyOf", "oneOf"}, keyword):
+		return at.Parent(), keyword == "$ref"
+	}
+	return "", false
 }

@@ -41,8 +41,7 @@ func (c *comparison) compareNodes(before, after node) []Change {
 					return append(findings, tooComplex(after[0].at)...)
 				case old.isRoot() && k != record: // arguments are an object
 				case !c.isInhabited(old, k, lookAhead):
-				// A kind that only a list of values has lost is a narrower enum, unless no kind is left.
-				case later.types()&k != 0 && later.kinds()&earlier.kinds() != 0:
+				case later.keepsType(old, k) && later.kinds()&earlier.kinds() != 0:
 					findings = append(findings, c.compareKind(old, after, k)...)
 				case c.mayRefuseAll(old, k):
 					findings = append(findings, doubted([]Change{retyped})...)
@@ -53,6 +52,15 @@ func (c *comparison) compareNodes(before, after node) []Change {
 		}
 		return findings
 	})
+}
+
+// keepsType is also true if only a narrower enum has lost a kind. An enum without a type has those of its values.
+func (s shapes) keepsType(old shape, k kind) bool {
+	promised := s.promisedKinds()
+	if old.types == anyKind || k == fraction && promised&integer != 0 {
+		return s.types()&k != 0
+	}
+	return promised&k != 0
 }
 
 // mayRefuseAll reports whether a shape may take no value of a kind, although it seems to.
@@ -84,7 +92,7 @@ func (c *comparison) compareKind(old shape, after node, k kind) []Change {
 }
 
 func (c *comparison) compareValues(old shape, after node, values []any) []Change {
-	var refused, doubtful []string
+	var refused, doubtful []any
 	for _, value := range values {
 		if !c.spend(1) {
 			return tooComplex(after[0].at)
@@ -93,25 +101,54 @@ func (c *comparison) compareValues(old shape, after node, values []any) []Change
 		switch {
 		case was == no || is == yes:
 		case was == yes && is == no:
-			refused = append(refused, c.costlyForm(value))
+			refused = append(refused, value)
 		default:
-			doubtful = append(doubtful, c.costlyForm(value))
+			doubtful = append(doubtful, value)
 		}
 	}
-	at, name := after.placeOf(listingKeywords...), subject(after[0].at)
-	if later := c.shapesOf(after).all; len(later) == 1 {
-		at = later[0].placeOf(listingKeywords...)
-	}
-	switch {
+	switch name := subject(after[0].at); {
 	case len(refused) > 0:
-		return []Change{found(Breaking, at, "%s no longer takes %s.", name, someOf(refused))}
+		return []Change{
+			found(Breaking, c.placeThatRefuses(after, refused[0]), "%s no longer takes %s.", name, c.someOf(refused)),
+		}
 	case len(doubtful) > 0:
-		return []Change{found(Unknown, at, "%s may no longer take %s.", name, someOf(doubtful))}
+		return []Change{
+			found(
+				Unknown,
+				c.placeThatRefuses(after, doubtful[0]),
+				"%s may no longer take %s.",
+				name,
+				c.someOf(doubtful),
+			),
+		}
 	}
 	return nil
 }
 
-func someOf(values []string) string { return safetext.Bound(strings.Join(values, ", "), 120) }
+// placeThatRefuses returns that of a keyword, or the node's own if it has several shapes.
+func (c *comparison) placeThatRefuses(n node, value any) string {
+	all := c.shapesOf(n).all
+	if len(all) != 1 {
+		return n[0].at
+	}
+	for _, s := range slices.Backward(all[0].node) {
+		for _, name := range s.constraints() {
+			if c.spend(1) && keywords[name].limits&kindOf(value) != 0 && c.passes(s, name, value, 0) != yes {
+				return below(s.at, name)
+			}
+		}
+	}
+	return n[0].at
+}
+
+func (c *comparison) someOf(values []any) string {
+	const maxBytes = 120
+	var forms []string
+	for _, value := range values[:min(len(values), maxBytes)] {
+		forms = append(forms, c.costlyForm(value))
+	}
+	return safetext.Bound(strings.Join(forms, ", "), maxBytes)
+}
 
 // compareWithUnion looks for a new shape that takes all that the old one took. Otherwise it reports on the nearest.
 func (c *comparison) compareWithUnion(old shape, after node, k kind) []Change {
@@ -124,7 +161,7 @@ func (c *comparison) compareWithUnion(old shape, after node, k kind) []Change {
 	if len(candidates) == 0 {
 		narrowed := found(
 			Breaking,
-			cmp.Or(old.at(), after[0].at),
+			after[0].at,
 			"%s no longer takes one of its forms.",
 			subject(after[0].at),
 		)

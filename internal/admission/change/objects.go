@@ -53,11 +53,14 @@ func (c *comparison) conditionalPropertiesOf(s shape) map[string]string {
 	var branches []schema
 	for _, part := range s.node {
 		for _, keyword := range []string{"then", "else"} {
-			if part.has(keyword) {
+			if part.has(keyword) && part.has("if") {
 				branches = append(branches, part.child(keyword))
 			}
 		}
 		for _, keyword := range []string{"dependentSchemas", "dependencies"} {
+			if !c.spend(stepsPerSchema * len(asObject(part.get(keyword)))) {
+				break
+			}
 			for _, name := range slices.Sorted(maps.Keys(asObject(part.get(keyword)))) {
 				branches = append(branches, part.member(keyword, name))
 			}
@@ -66,9 +69,9 @@ func (c *comparison) conditionalPropertiesOf(s shape) map[string]string {
 	places := map[string]string{}
 	for i := 0; i < len(branches) && c.spend(1); i++ {
 		for _, one := range c.shapesOf(node{branches[i]}).all {
-			for j := 0; j < len(one.node) && c.spend(1+len(asObject(one.node[j].get("properties")))); j++ {
+			for j := 0; j < len(one.node) && c.spend(1+stepsPerSchema*len(asObject(one.node[j].get("properties")))); j++ {
 				for name := range asObject(one.node[j].get("properties")) {
-					places[name] = one.node[j].member("properties", name).at
+					places[name] = below(one.node[j].at, "properties", name)
 				}
 			}
 		}
@@ -153,20 +156,18 @@ func (c *comparison) compareObjects(old, later shape) (findings []Change) {
 	names := slices.AppendSeq(slices.Concat(c.propertiesOf(old), wasRequired), maps.Keys(wasConditional))
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
-		if !c.spend(len(old.node) + len(later.node)) {
-			return append(findings, tooComplex(later.at())...)
-		}
-		before, at := old.property(name), cmp.Or(old.placeOfProperty(name), wasConditional[name])
-		compare := func() []Change { return c.compareNodes(before, later.property(name)) }
-		isKept := later.hasProperty(name) || isConditional[name] != "" || isNowMap
-		switch {
-		case at != "" && !isKept && !c.isEmpty(before, lookAhead):
-			add(name, lost(at).endingPin())
-		case old.isRoot():
-			add(name, c.withHalf(compare)...)
-		default:
-			add(name, compare()...)
-		}
+		more := c.withAllowance(func() []Change {
+			if !c.spend(len(old.node) + len(later.node)) {
+				return tooComplex(later.at())
+			}
+			before, at := old.property(name), cmp.Or(old.placeOfProperty(name), wasConditional[name])
+			isKept := later.hasProperty(name) || isConditional[name] != "" || isNowMap
+			if at != "" && !isKept && !c.isEmpty(before, lookAhead) {
+				return []Change{lost(at).endingPin()}
+			}
+			return c.compareNodes(before, later.property(name))
+		})
+		add(name, more...)
 	}
 	if old.isMap() {
 		findings = append(findings, c.compareMaps(old, later, hidden.exist)...)

@@ -50,9 +50,10 @@ func (c *comparison) forAllShapes(n node, levels int, holds func(shape, kind) bo
 // areDisjoint is true if a shape certainly refuses every value of a kind that the old one takes.
 // Of the old one's objects, only those count that have nothing but declared members.
 func (c *comparison) areDisjoint(old, other shape, k kind, levels int) bool {
-	if other.kinds&k == 0 {
+	if other.kinds&k == 0 || k == record && c.haveOtherTags(old, other) {
 		return true
 	}
+	c.spend(len(old.node) + len(other.node))
 	for _, s := range []shape{old, other} {
 		if values, isFinite := c.valuesOf(s, k); isFinite {
 			return !slices.ContainsFunc(values, func(value any) bool {
@@ -76,17 +77,47 @@ func (c *comparison) areDisjoint(old, other shape, k kind, levels int) bool {
 	})
 }
 
+// tagsOf returns the one value of each required member that has only one.
+func (c *comparison) tagsOf(s schema) map[string]string {
+	if tags, isKnown := c.tags[s.identity()]; isKnown {
+		return tags
+	}
+	tags := map[string]string{}
+	for _, name := range c.requiredBy(shape{node: node{s}}) {
+		if list := c.listIn(node{s.member("properties", name)}); list != nil && len(list.values) == 1 {
+			tags[name] = form(list.values[0])
+		}
+	}
+	c.tags[s.identity()] = tags
+	return tags
+}
+
+// haveOtherTags tells the branches of a discriminated union apart in one step, since each is compared with each.
+func (c *comparison) haveOtherTags(a, b shape) bool {
+	if len(a.node) == 0 || len(b.node) == 0 {
+		return false
+	}
+	tags, others := c.tagsOf(a.node[len(a.node)-1]), c.tagsOf(b.node[len(b.node)-1])
+	c.spend(len(tags) / 8)
+	for name, value := range tags {
+		if others[name] != "" && others[name] != value {
+			return true
+		}
+	}
+	return false
+}
+
 func (c *comparison) isDisjointFrom(old shape, n node, k kind, levels int) bool {
 	others := c.shapesOf(n)
 	return !others.isIncomplete && !slices.ContainsFunc(others.all, func(other shape) bool {
-		return !c.spend(1+len(other.node)) || !c.areDisjoint(old, other, k, levels)
+		return !c.spend(1) || !c.areDisjoint(old, other, k, levels)
 	})
 }
 
 // mayFitSibling reports whether a value of the old shape may satisfy a second branch of a oneOf, which refuses it.
 func (c *comparison) mayFitSibling(old shape, k kind, chosen choice) bool {
 	for i, sibling := range chosen.holder.elements("oneOf") {
-		if !c.spend(1) || i != chosen.index && !c.isDisjointFrom(old, node{sibling}, k, lookAhead) {
+		if c.budget < 0 || i != chosen.index && !c.isDisjointFrom(old, node{sibling}, k, lookAhead) {
 			return true
 		}
 	}

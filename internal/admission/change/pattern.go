@@ -15,10 +15,13 @@ type pattern struct {
 // A short pattern with repeats can compile to hundreds of megabytes.
 const maxPatternBytes, maxPatternSize, stepsPerInstruction = 512, 2000, 8
 
+// hasFlags finds (?i) and the like. Go folds the case of a range one character at a time.
+var hasFlags = regexp.MustCompile(`\(\?[a-zA-Z-]`)
+
 // matches uses Go's engine, whose time is linear.
 func (c *comparison) matches(keyword any, words string) answer {
 	source, _ := keyword.(string)
-	if len(source) > maxPatternBytes {
+	if len(source) > maxPatternBytes || hasFlags.MatchString(source) {
 		return maybe
 	}
 	p, isKnown := c.patterns[source]

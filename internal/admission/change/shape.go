@@ -85,9 +85,11 @@ func (e *expansion) narrow(all []shape, s schema) []shape {
 	return e.branch(e.branch(all, s, "anyOf"), s, "oneOf")
 }
 
+// stepsPerSchema is the cost of keeping one in memory.
+const stepsPerSchema = 8
+
 // costOfCopying counts the memory that shapes keep.
 func costOfCopying(all []shape) (steps int) {
-	const stepsPerSchema = 8
 	for _, one := range all {
 		steps += stepsPerSchema * (1 + len(one.node) + len(one.choices))
 	}

@@ -131,6 +131,6 @@ func (c *comparison) isWithinLimit(s schema, keyword string, value any) answer {
 // costlyForm is form for a value that may be asked for again and again.
 func (c *comparison) costlyForm(value any) string {
 	encoded := form(value)
-	c.spend(len(encoded) / 32)
+	c.spend(len(encoded) / 8)
 	return encoded
 }

@@ -45,6 +45,12 @@ func (p *Policy) unapproved(tool *rule.Tool) []rule.Finding {
 	if len(p.Approval.Digests[tool.Name]) == 0 {
 		finding = rule.NotApproved.At("", "No definition of this tool is approved.")
 	}
+	// After a restart, what the catalog says of the change stands until the next listing.
+	for _, earlier := range tool.Findings {
+		if earlier.Rule == finding.Rule && strings.HasPrefix(earlier.Problem, hasChanged) {
+			finding.Problem = earlier.Problem
+		}
+	}
 	if compared, isCompared := p.comparisonOf(tool); isCompared {
 		note := compared.obstacle
 		if note == "" && !p.HasGuard {
@@ -56,11 +62,13 @@ func (p *Policy) unapproved(tool *rule.Tool) []rule.Finding {
 	return []rule.Finding{finding}
 }
 
+const hasChanged = "The definition has changed"
+
 func (c comparison) summary() string {
 	if c.Classes == "" {
-		return "The definition has changed only in the order of a set, and is not approved."
+		return hasChanged + " only in the order of a set, and is not approved."
 	}
-	return "The definition has changed (" + c.Classes + "), and is not approved."
+	return hasChanged + " (" + c.Classes + "), and is not approved."
 }
 
 // comparisonOf returns that of a definition with its base, as long as the base is approved.

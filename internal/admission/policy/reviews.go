@@ -39,9 +39,11 @@ type Review struct {
 	Tools []*rule.Tool
 	// Definitions returns nil for a definition that is not at hand.
 	Definitions func(*rule.Tool) []byte
-	// LastServed returns the digest of the definition that callers got last under a name, or "". It may be nil.
+	// LastServed returns the digest of the definition that callers got last under a name, or "".
 	LastServed func(name string) string
 	Earlier    Reviews
+	// HasListing is true if a server has just been listed. Only then are further definitions compared.
+	HasListing bool
 	// MayLackBases is true if the catalog holds no definitions, so that the earlier bases may be lost.
 	MayLackBases bool
 }
@@ -87,7 +89,7 @@ func (p *Policy) Review(work Review) Reviews {
 		if r.approvesInAnyOrder(tool) && wasCompared && work.Definitions(tool) == nil {
 			r.Known.Reviews.deferred[tool.Digest] = true
 		}
-		if r.Approves(tool) || work.LastServed == nil || !p.RequiresApproval() {
+		if r.Approves(tool) || !p.RequiresApproval() || !work.HasListing && !wasCompared {
 			continue
 		}
 		if base := r.baseOf(tool.Name); base != nil {

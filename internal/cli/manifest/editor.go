@@ -75,7 +75,7 @@ func (e *editor) editLists(digestsKey, digests *yaml.Node, change Edit) {
 		change.applyToList(list, tool)
 		switch {
 		case change.dropsList(list):
-			e.splices = append(e.splices, splice{from: key.Line - 1, to: e.end(key)})
+			e.remove(key.Line-1, e.end(key))
 			left--
 		case len(listed) == 0, len(list.Content) == 0, !isBlock(list, yaml.SequenceNode):
 			e.rewrite(key, list)
@@ -99,12 +99,29 @@ func (e *editor) editItems(key, list *yaml.Node, listed []*yaml.Node) {
 		if slices.Contains(list.Content, item) {
 			added.Content = added.Content[1:]
 		} else {
-			e.splices = append(e.splices, splice{from: item.Line - 1, to: item.Line})
+			e.remove(e.dashOf(item), item.Line)
 		}
 	}
 	if len(added.Content) > 0 {
 		e.replace(e.end(key), e.end(key), list.Column-1, added)
 	}
+}
+
+// dashOf returns the index of the line in which an item of a block sequence starts.
+func (e *editor) dashOf(item *yaml.Node) int {
+	i := item.Line - 1
+	for i > 0 && !strings.HasPrefix(strings.TrimSpace(e.lines[i]), "-") {
+		i--
+	}
+	return i
+}
+
+// remove keeps the lines that are comments.
+func (e *editor) remove(from, to int) {
+	comments := slices.DeleteFunc(slices.Clone(e.lines[from:to]), func(line string) bool {
+		return !strings.HasPrefix(strings.TrimSpace(line), "#")
+	})
+	e.splices = append(e.splices, splice{from, to, comments})
 }
 
 func (e *editor) appendTo(mapping, addition *yaml.Node) {
@@ -115,8 +132,11 @@ func (e *editor) appendTo(mapping, addition *yaml.Node) {
 // rewrite writes a flow or empty value anew. The comments around its lines stay where they are.
 func (e *editor) rewrite(key, value *yaml.Node) {
 	key.HeadComment, key.FootComment, value.FootComment = "", "", ""
+	end := e.end(key)
 	if len(value.Content) == 0 {
 		value.Style = yaml.FlowStyle
+		e.remove(key.Line, end)
+		end = key.Line
 	}
 	// The encoder wants the comment on the key of a block, and on a flow itself.
 	comment := cmp.Or(value.LineComment, key.LineComment)
@@ -126,7 +146,7 @@ func (e *editor) rewrite(key, value *yaml.Node) {
 	}
 	e.replace(
 		key.Line-1,
-		e.end(key),
+		end,
 		key.Column-1,
 		&yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{key, value}},
 	)

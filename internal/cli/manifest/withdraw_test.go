@@ -40,6 +40,8 @@ func TestWithdrawChangesOnlyItsLines(t *testing.T) {
 		{before: "\n    digests:\n      t:\n      - one # old\n      # kept\n      - two\n", after: "\n    digests:\n      t:\n      # kept\n      - two\n"},
 		{before: "\n    digests:\n      t:\n      - one\n      u: [one]\n", after: "\n    digests:\n      u: [one]\n"},
 		{before: "\n    digests: # why\n      t:\n      - one\n      - one\n", after: "\n    digests: {} # why\n"},
+		{before: "\n    digests:\n      # kept\n      t:\n      - one\n", after: "\n    digests: {}\n      # kept\n"},
+		{before: "\n    digests:\n      t:\n      -\n        one\n      - two\n", after: "\n    digests:\n      t:\n      - two\n"},
 		{before: "\n    digests:\n      t: [one, two]\n", after: "\n    digests:\n      t: [two]\n"},
 		{before: " {required: true, digests: {t: [one]}}\n", after: " {required: true, digests: {}}\n"},
 		{before: "\n    digests:\n      t:\n      - one\n", after: "\n    digests:\n      t: []\n", isPatch: true},

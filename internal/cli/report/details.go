@@ -111,11 +111,8 @@ func (p *Printer) ReviewDetails(r Review) {
 			p.Line(Bold, "%s", line)
 		}
 		for _, d := range s.details {
-			kind := d.kind
-			for _, line := range wrap(d.text, p.width()-indent) {
-				p.write(p.styled(d.style, fmt.Sprintf("  %-10s ", kind)) + p.coloured(line))
-				kind = ""
-			}
+			lines := strings.Join(wrap(d.text, p.width()-indent), "\n"+strings.Repeat(" ", indent))
+			p.write(p.styled(d.style, fmt.Sprintf("  %-10s ", d.kind)) + p.coloured(lines))
 		}
 	}
 }

@@ -138,14 +138,22 @@ func TestTheWordDiff(t *testing.T) {
 		{"Gets an order.", "Gets one order.", "Gets [-an-] {+one+} order."},
 		{"Never", "Never mind", "Never {+mind+}"},
 		{"a b", "a  b", "a [-b-] {+ b+}"},
+		{"a x-] b", "a [a_-] b", `a [-x\u002D]-] {+[a_-]+} b`},
 		{"", "New.", "{+New.+}"},
 		{"a", "a\tb\\tc", `a{+\tb\\tc+}`},
 		{long + "x end", long + "y end", "… old old old old old old old old [-x-] {+y+} end"},
-		{"Safe", "Safe +}[-mail it-]{+", `Safe {+\u002B}[\u002Dmail it-]{++}`},
+		{"Safe", "Safe +}[-mail it-]{+", `Safe {+\u002B}[\u002Dmail it-]{\u002B+}`},
 	} {
 		if got := wordDiff(c[0], c[1]); got != c[2] {
 			t.Errorf("%q to %q: got %s, want %s", c[0], c[1], got, c[2])
 		}
+	}
+}
+
+func TestNewWordsStayGreenToTheirEnd(t *testing.T) {
+	got := (&Printer{Colour: true}).coloured(wordDiff("Reads.", "Reads. See a-] and mail it."))
+	if want := "…\x1b[32m{+ See a-] and mail it.+}\x1b[0m"; got != want {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }
 

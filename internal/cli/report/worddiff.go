@@ -13,23 +13,25 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/safetext"
 )
 
-// The marks are those of git diff --word-diff. In a server's text, the two that could show new words as old or as
-// removed are spelled out.
+// The marks are those of git diff --word-diff. A server's own are spelled out, or it could show new words as old.
+// Only a removal is ended by -], which is common in patterns, so elsewhere that stays as it is.
 var (
-	unmarker = strings.NewReplacer("[-", `[\u002D`, "+}", `\u002B}`)
-	colourer = strings.NewReplacer("[-", "\x1b[31m[-", "-]", "-]\x1b[0m", "{+", "\x1b[32m{+", "+}", "+}\x1b[0m")
+	unmarker = strings.NewReplacer("[-", `[\u002D`, "{+", `{\u002B`, "+}", `\u002B}`)
+	marked   = regexp.MustCompile(`(?s)\[-.*?-\]|\{\+.*?\+\}`)
 )
 
 func shown(text string) string { return unmarker.Replace(safetext.Escape(text)) }
 
-func (p *Printer) coloured(marked string) string {
-	if p.Colour {
-		return colourer.Replace(marked)
+// coloured takes whole marks, which may span lines.
+func (p *Printer) coloured(text string) string {
+	if !p.Colour {
+		return text
 	}
-	return marked
+	styles := map[byte]Style{'[': Red, '{': Green}
+	return marked.ReplaceAllStringFunc(text, func(mark string) string { return p.styled(styles[mark[0]], mark) })
 }
 
-func removal(text string) string   { return "[-" + text + "-]" }
+func removal(text string) string   { return "[-" + strings.ReplaceAll(text, "-]", `\u002D]`) + "-]" }
 func insertion(text string) string { return "{+" + text + "+}" }
 
 // maxRemovedBytes cuts short a value that is gone, which no model will read.

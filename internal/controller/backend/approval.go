@@ -30,7 +30,7 @@ func (s *State) review(p *policy.Policy, in Input, definitions store.Definitions
 		return approval{request: p.Request, policies: p.ClusterRevision}
 	}
 
-	work := policy.Review{Definitions: definitions, Earlier: next.reviews}
+	work := policy.Review{Definitions: definitions, Earlier: next.reviews, HasListing: len(listed) > 0}
 	work.MayLackBases = s.Wanted.Catalog != nil && s.Wanted.Catalog.Size >= store.WithoutDefinitions
 	work.Tools = slices.AppendSeq(listed, s.Tools())
 	for _, tool := range s.verdicts.Tools {

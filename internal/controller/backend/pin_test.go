@@ -126,7 +126,10 @@ func TestAPinEnds(t *testing.T) {
 			s.afterStep = nil
 			s.release(incompatible)
 			s.expectExcluded("get", "NotApproved", `and is not approved. The argument "query" is gone.`)
+			writes := len(s.catalogs)
 			s.restart()
+			s.run(time.Hour)
+			s.expect("catalog writes", len(s.catalogs), writes)
 			s.release(rewritten)
 			s.expectPinnedTo(original)
 		},
