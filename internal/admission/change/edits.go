@@ -126,11 +126,15 @@ func (e *editor) compare(before, after any, at string, r, parent role) {
 	case isList && wasList && r == subschema:
 		e.compareSchemaLists(beforeElements, afterElements, at)
 	case before == absent{}, after == absent{}, form(before) != form(after):
-		isNamed := parent == subschemasByName && (before == absent{} || after == absent{})
-		// Another target has other words.
-		isRetargeted := before != absent{} && after != absent{} && strings.HasSuffix(at, "/$ref")
-		e.add(before, after, at, isNamed || isRetargeted || holdsWords(r, before) || holdsWords(r, after))
+		e.add(before, after, at, changesWords(before, after, at, r, parent))
 	}
+}
+
+func changesWords(before, after any, at string, r, parent role) bool {
+	isInBoth := before != absent{} && after != absent{}
+	isNamed := parent == subschemasByName && !isInBoth
+	isRetargeted := isInBoth && strings.HasSuffix(at, "/$ref") // another target has other words
+	return isNamed || isRetargeted || holdsWords(r, before) || holdsWords(r, after)
 }
 
 func holdsWords(r role, value any) bool { return value != absent{} && r.hasWords(value) }

@@ -83,7 +83,7 @@ func TestApproveEditsOnlyWhatItMust(t *testing.T) {
 				return strings.ReplaceAll("\uFEFF# top\u2028# and more\nkind:   Secret\n---\n"+head+spec+"---\n"+
 					strings.Replace(head, "orders", "jobs", 1)+"  url:   'http://b'\n", "\n", newline)
 			}
-			if got, err := approve([]byte(file(c.before)), "shop", "orders", "get", "NEW"); err != nil ||
+			if got, err := approve([]byte(file(c.before)), "shop", "get", "NEW"); err != nil ||
 				string(got) != file(c.after) {
 				t.Errorf("%s: got %v\n%s", name, err, got)
 			}
@@ -95,7 +95,7 @@ func TestApproveKeepsAnyNameAsText(t *testing.T) {
 	for _, tool := range []string{
 		"on", "1", "null", "a: b", "#", "x\n  required: false", "<<", "世界", strings.Repeat("n", 300),
 	} {
-		text, err := approve([]byte(head+"  url: http://a"), "", "orders", tool, "D")
+		text, err := approve([]byte(head+"  url: http://a"), "", tool, "D")
 		if err != nil {
 			t.Fatalf("%q: %v", tool, err)
 		}
@@ -114,11 +114,11 @@ func FuzzApprove(f *testing.F) {
 		f.Add(head + spec)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		once, err := approve([]byte(text), "", "orders", "get", "NEW")
+		once, err := approve([]byte(text), "", "get", "NEW")
 		if err != nil {
 			return
 		}
-		if twice, err := approve(once, "", "orders", "get", "NEW"); err != nil || string(twice) != string(once) {
+		if twice, err := approve(once, "", "get", "NEW"); err != nil || string(twice) != string(once) {
 			t.Fatalf("%q, then %q (%v)", once, twice, err)
 		}
 	})
@@ -133,7 +133,7 @@ func TestApproveRefuses(t *testing.T) {
 		strings.Replace(head, "orders", "orders, namespace: other", 1):                      "only other/orders",
 		head + fmt.Sprintf("  approval: {digests: {get: [a%s]}}", strings.Repeat(",a", 15)): "limit",
 	} {
-		if _, err := approve([]byte(text), "shop", "orders", "get", "NEW"); err == nil ||
+		if _, err := approve([]byte(text), "shop", "get", "NEW"); err == nil ||
 			!strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", text, err, want)
 		}
@@ -142,21 +142,21 @@ func TestApproveRefuses(t *testing.T) {
 
 func TestApproveLeavesOtherObjectsAlone(t *testing.T) {
 	const other = "---\nkind: ConfigMap\ndata:\n  script: |\n    no line break follows"
-	got, err := approve([]byte(head+"  url: http://a\n"+other), "", "orders", "get", "NEW")
+	got, err := approve([]byte(head+"  url: http://a\n"+other), "", "get", "NEW")
 	if err != nil || !strings.HasSuffix(string(got), `- "NEW"`+"\n"+other) {
 		t.Errorf("got %v\n%s", err, got)
 	}
 
 	const list = "kind: List\nitems:\n- &shared\n  kind: MCPBackend\n  metadata: {name: orders}\n  spec:\n" +
 		"    url: http://a\n"
-	if _, err := approve([]byte(list), "", "orders", "get", "NEW"); err != nil {
+	if _, err := approve([]byte(list), "", "get", "NEW"); err != nil {
 		t.Errorf("an anchor that nothing uses: %v", err)
 	}
 	for text, want := range map[string]string{
 		list + "- <<: *shared\n  metadata: {name: jobs}\n": "another object",
 		head + "  url: |\n    no line break follows":       "by hand",
 	} {
-		if _, err := approve([]byte(text), "", "orders", "get", "NEW"); err == nil ||
+		if _, err := approve([]byte(text), "", "get", "NEW"); err == nil ||
 			!strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", text, err, want)
 		}

@@ -5,8 +5,8 @@ import (
 	"testing"
 )
 
-func approve(text []byte, namespace, name, tool, digest string) ([]byte, error) {
-	return Edit{Added: map[string][]string{tool: {digest}}}.Apply(text, namespace, name)
+func approve(text []byte, namespace, tool, digest string) ([]byte, error) {
+	return Edit{Added: map[string][]string{tool: {digest}}}.Apply(text, namespace, "orders")
 }
 
 func withdraw(text []byte, namespace, name, tool, digest string, isPatch bool) ([]byte, error) {
