@@ -28,11 +28,8 @@ type limitNamingConn struct{ *net.TCPConn }
 func (c limitNamingConn) Write(p []byte) (int, error) {
 	n, err := c.TCPConn.Write(p)
 	if err == nil && string(p) == headersTooLarge {
-		_, err = fmt.Fprintf(
-			c.TCPConn,
-			"\nmcpadmit guard: the headers are over the limit of %d KiB\n",
-			maxHeaderBytes>>10,
-		)
+		_, err = fmt.Fprintf(c.TCPConn, "\nmcpadmit guard: the headers are over the limit of %d KiB\n",
+			maxHeaderBytes>>10)
 	}
 	return n, err
 }

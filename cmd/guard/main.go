@@ -63,17 +63,8 @@ func run() error {
 		}
 		index := c.Index()
 		backend := safetext.Line(index.Backend.Namespace+"/"+index.Backend.Name, 320)
-		slog.Info(
-			"A catalog is in force",
-			"backend",
-			backend,
-			"tools",
-			len(index.Tools),
-			"guarded",
-			len(index.Guarded),
-			"digest",
-			safetext.Line(index.Digest, 80),
-		)
+		slog.Info("A catalog is in force", "backend", backend, "tools", len(index.Tools), "guarded", len(index.Guarded),
+			"digest", safetext.Line(index.Digest, 80))
 	}
 	if s.catalogDir != "" {
 		catalog.Watch(context.Background(), s.catalogDir, onChange)

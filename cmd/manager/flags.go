@@ -74,11 +74,8 @@ func parseFlags() (*settings, error) {
 			s.selector, err = labels.Parse(text)
 			return err
 		})
-	guardImage := flag.String(
-		"guard-image",
-		"",
-		"Run the guards of spec.guard with this `image`; by default none is run.",
-	)
+	guardImage := flag.String("guard-image", "",
+		"Run the guards of spec.guard with this `image`; by default none is run.")
 	guardSettings := flag.String("guard-settings", "",
 		"The resources and scheduling of those guards, as `JSON` or YAML in the form of the chart's value guard.")
 	var readsPolicies *bool

@@ -40,10 +40,8 @@ func (o *fileOptions) addFlags(cmd *cobra.Command, fileUsage string) {
 // validate takes the value of diff's --base, or "".
 func (o *fileOptions) validate(base string) error {
 	hasCredentials := len(o.headers) > 0 || o.tokenEnv != "" || o.caFile != ""
-	inputs := slices.DeleteFunc(
-		append([]string{o.from, base}, o.policyFiles...),
-		func(name string) bool { return name != "-" },
-	)
+	inputs := slices.DeleteFunc(append([]string{o.from, base}, o.policyFiles...),
+		func(name string) bool { return name != "-" })
 	switch {
 	case o.from != "" && o.file == "" && base == "":
 		return errors.New("--from needs -f with the backend's manifest")

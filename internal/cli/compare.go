@@ -82,10 +82,8 @@ func reviewOf(title string, comparisons []comparison, removed []string, isPinned
 		r.Tools = append(r.Tools, tool)
 	}
 	for _, label := range removed {
-		r.Tools = append(
-			r.Tools,
-			report.ReviewedTool{Label: label, Fate: report.Removed, Changes: change.Compare(nil, nil)},
-		)
+		r.Tools = append(r.Tools,
+			report.ReviewedTool{Label: label, Fate: report.Removed, Changes: change.Compare(nil, nil)})
 	}
 	return r
 }

@@ -84,10 +84,8 @@ func (d *deployed) removed() []string {
 	for name, digests := range d.backend.Spec.Approval.Digests {
 		isApproved[(&rule.Tool{Name: name}).Label()] = len(digests) > 0
 	}
-	labels := slices.DeleteFunc(
-		d.vanished(),
-		func(label string) bool { return d.requiresApproval() && !isApproved[label] },
-	)
+	labels := slices.DeleteFunc(d.vanished(),
+		func(label string) bool { return d.requiresApproval() && !isApproved[label] })
 	for _, item := range d.review.Pods.Unlisted {
 		if len(d.gated()) > 0 {
 			labels = append(labels, item.Name)

@@ -49,10 +49,8 @@ Exit status:
 	cmd.Flags().BoolVar(&o.full, "full", false, "after the summary, show a line diff of each tool")
 	cmd.Flags().StringSliceVar(&o.failOn, "fail-on", nil,
 		"exit with status 1 if a change has one of these `classes`: "+strings.Join(classNames(), ", "))
-	_ = cmd.RegisterFlagCompletionFunc(
-		"fail-on",
-		cobra.FixedCompletions(classNames(), cobra.ShellCompDirectiveNoFileComp),
-	)
+	_ = cmd.RegisterFlagCompletionFunc("fail-on",
+		cobra.FixedCompletions(classNames(), cobra.ShellCompDirectiveNoFileComp))
 	cmd.RunE = o.run
 	return cmd
 }

@@ -63,10 +63,8 @@ func printDiffsAsJSON(out io.Writer, diffs []*backendDiff, members []fleetMember
 			backend.Tools = append(backend.Tools, d.asJSON(c))
 		}
 		for _, label := range d.removed {
-			backend.Tools = append(
-				backend.Tools,
-				jsonToolDiff{Name: label, Removed: true, Changes: change.Compare(nil, nil)},
-			)
+			backend.Tools = append(backend.Tools,
+				jsonToolDiff{Name: label, Removed: true, Changes: change.Compare(nil, nil)})
 		}
 		report.Backends = append(report.Backends, backend)
 	}

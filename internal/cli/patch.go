@@ -77,10 +77,8 @@ func (e edit) listsAfter(approved map[string]v1alpha1.DigestList) (map[string]v1
 		lists[a.tool] = approved[a.tool]
 	}
 	for _, a := range e.withdrawn {
-		lists[a.tool] = slices.DeleteFunc(
-			lists[a.tool],
-			func(digest v1alpha1.Digest) bool { return string(digest) == a.digest },
-		)
+		lists[a.tool] = slices.DeleteFunc(lists[a.tool],
+			func(digest v1alpha1.Digest) bool { return string(digest) == a.digest })
 		if len(lists[a.tool]) == 0 {
 			lists[a.tool] = nil
 		}

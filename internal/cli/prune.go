@@ -31,10 +31,8 @@ func unserved(source toolSource, approved map[string][]string, chosen []approval
 	}
 	for _, name := range slices.Sorted(maps.Keys(approved)) {
 		serves := func(digest string) bool {
-			return slices.ContainsFunc(
-				listed[name],
-				func(tool *policy.Tool) bool { return covers(source, digest, tool) },
-			)
+			return slices.ContainsFunc(listed[name],
+				func(tool *policy.Tool) bool { return covers(source, digest, tool) })
 		}
 		isSettled := len(listed[name]) == 0 || slices.ContainsFunc(approved[name], serves) ||
 			slices.ContainsFunc(listed[name], func(tool *policy.Tool) bool {

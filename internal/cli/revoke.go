@@ -78,17 +78,12 @@ func (o *revokeOptions) revokeInCluster(cmd *cobra.Command, p *report.Printer, n
 	}
 	e.print(p)
 	if !(&snapshot{backend: backend}).requiresApproval() {
-		p.Line(
-			report.Yellow,
-			"Approval is not required, so the tool stays in service. To stop it, use spec.tools.exclude.",
-		)
+		p.Line(report.Yellow,
+			"Approval is not required, so the tool stays in service. To stop it, use spec.tools.exclude.")
 	}
 	if deployer != "" {
-		p.Line(
-			report.Yellow,
-			"%s may revert this at its next sync. Revoke in the manifest too, with -f FILE.",
-			deployer,
-		)
+		p.Line(report.Yellow, "%s may revert this at its next sync. Revoke in the manifest too, with -f FILE.",
+			deployer)
 	}
 	return nil
 }
@@ -100,11 +95,8 @@ func (o *revokeOptions) revokeInFile(cmd *cobra.Command, p *report.Printer, name
 	}
 	for _, a := range named {
 		if _, hasList := file.Digests[a.tool]; !hasList && len(file.base.digests[a.tool]) > 0 {
-			return fmt.Errorf(
-				"%s is a patch, and %s is approved in its base; revoke it there",
-				o.file,
-				safetext.Quote(a.tool),
-			)
+			return fmt.Errorf("%s is a patch, and %s is approved in its base; revoke it there", o.file,
+				safetext.Quote(a.tool))
 		}
 	}
 	var lock lockfile.Lock

@@ -177,10 +177,8 @@ func (s *snapshot) explainAll(p *report.Printer) {
 
 // exceptionsAmong returns the findings that name an exception. They are no warnings, so nothing else reports them.
 func exceptionsAmong(findings []rule.Finding) []rule.Finding {
-	return slices.DeleteFunc(
-		slices.Clone(findings),
-		func(f rule.Finding) bool { return f.Rule != rule.PolicyException.Name },
-	)
+	return slices.DeleteFunc(slices.Clone(findings),
+		func(f rule.Finding) bool { return f.Rule != rule.PolicyException.Name })
 }
 
 // ruleNames puts the policy of a finding after its rule.
@@ -211,12 +209,7 @@ func (s *snapshot) explain(p *report.Printer, name string) error {
 		s.explainServing(p, &tool)
 		p.Findings(tool.Findings)
 		for _, exception := range exceptionsAmong(tool.Findings) {
-			p.Line(
-				report.Plain,
-				"  MCPPolicy %s would exclude it. %s",
-				exception.Policy,
-				exception.Problem,
-			)
+			p.Line(report.Plain, "  MCPPolicy %s would exclude it. %s", exception.Policy, exception.Problem)
 		}
 		if tool.AwaitsApproval() && s.isApproved(&tool) {
 			p.Line(report.Yellow, "It has been approved in the meantime, and waits for the next successful check.")

@@ -19,10 +19,8 @@ func TestOnlyAReaderThatMeetsItsNeedsGetsAGuardedTool(t *testing.T) {
 		var verdict policy.Verdict
 		definitions := map[string][]byte{}
 		for i := range count + 1 {
-			tool, definition := rule.Inspect(
-				[]byte(mcptest.Plain(fmt.Sprint("t", i), strings.Repeat("x", 200_000))),
-				nil,
-			)
+			tool, definition := rule.Inspect([]byte(mcptest.Plain(fmt.Sprint("t", i), strings.Repeat("x", 200_000))),
+				nil)
 			if i > 0 {
 				tool.Findings = []rule.Finding{{Rule: "HeaderUnverified", Action: rule.Guard}}
 			}

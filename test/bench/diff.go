@@ -23,10 +23,7 @@ func measureDiff() error {
 	), filepath.Join(
 		dir,
 		"old.json",
-	), filepath.Join(
-		dir,
-		"new.json",
-	)
+	), filepath.Join(dir, "new.json")
 	if output, err := exec.Command("go", "build", "-o", program, "./cmd/mcpadmit").CombinedOutput(); err != nil {
 		return fmt.Errorf("%w: %s", err, output)
 	}
@@ -44,12 +41,8 @@ func measureDiff() error {
 		return median(times), nil
 	}
 	// Each description is reworded, and each string gets a bound.
-	edit := strings.NewReplacer(
-		`"description":"`,
-		`"description":"Now `,
-		`"type":"string"`,
-		`"type":"string","maxLength":99`,
-	)
+	edit := strings.NewReplacer(`"description":"`, `"description":"Now `, `"type":"string"`,
+		`"type":"string","maxLength":99`)
 	for _, count := range []int{100, 5000} {
 		list := "[" + realisticTools(0, count) + "]"
 		if err := errors.Join(

@@ -41,10 +41,7 @@ func measureGuardedFleet() error {
 			return err
 		}
 	}
-	report(
-		"The start of 200 backends with spec.guard, until all objects are written",
-		figures[0],
-		"without the field: "+figures[1],
-	)
+	report("The start of 200 backends with spec.guard, until all objects are written", figures[0],
+		"without the field: "+figures[1])
 	return nil
 }

@@ -52,10 +52,8 @@ func (w writer) message() string {
 }
 
 func (w writer) params() string {
-	return w.object(
-		member{"name", func() string { return w.text(w.pick("read", "delete", "größe", "😀")) }},
-		member{"arguments", w.arguments},
-	)
+	return w.object(member{"name", func() string { return w.text(w.pick("read", "delete", "größe", "😀")) }},
+		member{"arguments", w.arguments})
 }
 
 func (w writer) arguments() string {

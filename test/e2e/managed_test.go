@@ -151,10 +151,8 @@ func (a *app) awaitGuardPods(matches func(image, name string) bool) {
 	a.Helper()
 	a.await(func() error {
 		pods := a.pods(guardPods)
-		differs := slices.ContainsFunc(
-			pods,
-			func(pod corev1.Pod) bool { return !matches(pod.Spec.Containers[0].Image, pod.Name) },
-		)
+		differs := slices.ContainsFunc(pods,
+			func(pod corev1.Pod) bool { return !matches(pod.Spec.Containers[0].Image, pod.Name) })
 		return errors.Join(equal("the guard's pods", len(pods), 2), equal("an old one is left", differs, false))
 	})
 	a.awaitAvailable("orders-guard")
@@ -169,12 +167,8 @@ func (a agent) search(inHeader, inBody string) string {
 			`"io.modelcontextprotocol/clientInfo":{"name":"agent","version":"1"}}}}`,
 		inBody,
 	)
-	request, err := http.NewRequestWithContext(
-		a.Context(),
-		http.MethodPost,
-		restConfig.Host+a.path,
-		strings.NewReader(body),
-	)
+	request, err := http.NewRequestWithContext(a.Context(), http.MethodPost, restConfig.Host+a.path,
+		strings.NewReader(body))
 	httpClient, clientErr := rest.HTTPClientFor(restConfig)
 	a.must(errors.Join(err, clientErr))
 	request.Header = http.Header{

@@ -143,10 +143,8 @@ func TestFailoverInAPolicyEditReportsEachExclusionOnce(t *testing.T) {
 		history := w.kubectl("mcpadmit", "history", b.name)
 		events := w.kubectl("get", "events", "--field-selector",
 			"reason=ToolExcluded,involvedObject.name="+b.name, "-o", "name")
-		w.must(errors.Join(
-			equal("entries in\n"+history, strings.Count(history, "PolicyViolation"), 1),
+		w.must(errors.Join(equal("entries in\n"+history, strings.Count(history, "PolicyViolation"), 1),
 			equal("Events", strings.Count(events, "event/"), 1),
-			equal("recent changes", len(b.read().Status.RecentChanges), 1),
-		))
+			equal("recent changes", len(b.read().Status.RecentChanges), 1)))
 	}
 }

@@ -100,12 +100,8 @@ func TestKustomizeInstall(t *testing.T) {
 	w.expectRestrictedPod()
 	w.expectRights("mcpadmit-system:mcpadmit", leastPrivilege)
 	const specs = "--output=jsonpath={.items[*].spec}"
-	fromChart, err := w.cluster.Helm(
-		"template",
-		"mcpadmit",
-		cluster.Chart,
-		"--show-only=templates/protect-catalogs.yaml",
-	)
+	fromChart, err := w.cluster.Helm("template", "mcpadmit", cluster.Chart,
+		"--show-only=templates/protect-catalogs.yaml")
 	w.must(err)
 	installed := w.kubectl("get", "validatingadmissionpolicies,validatingadmissionpolicybindings", specs)
 	_, err = w.cluster.Apply(fromChart)
@@ -133,11 +129,8 @@ func TestRoleOnlyInstall(t *testing.T) {
 	w.must(
 		errors.Join(
 			err,
-			equal(
-				"cluster-wide objects",
-				strings.Contains(manifest, "kind: Cluster") || strings.Contains(manifest, "kind: Validating"),
-				false,
-			),
+			equal("cluster-wide objects",
+				strings.Contains(manifest, "kind: Cluster") || strings.Contains(manifest, "kind: Validating"), false),
 		),
 	)
 	w.expectRights(w.namespace+":mcpadmit", map[string]string{

@@ -104,11 +104,8 @@ func TestTheOperatorRunsUpgradesAndRemovesAGuard(t *testing.T) {
 	w.expectGuardKinds("")
 	status = b.expect("Ready=False")
 	w.must(
-		equal(
-			"something is left",
-			status.Guard != nil || strings.Contains(describeConditions(status), "GuardReady"),
-			false,
-		),
+		equal("something is left", status.Guard != nil || strings.Contains(describeConditions(status), "GuardReady"),
+			false),
 	)
 }
 
@@ -164,11 +161,8 @@ func TestCallersCloseTheWayAroundAManagedGuard(t *testing.T) {
 
 	selects := func(want string) func() error {
 		return func() error {
-			selector := s.kubectl(
-				"get",
-				"networkpolicy/orders-guard-server",
-				"-o=jsonpath={.spec.podSelector.matchLabels}",
-			)
+			selector := s.kubectl("get", "networkpolicy/orders-guard-server",
+				"-o=jsonpath={.spec.podSelector.matchLabels}")
 			return equal("the server's pods", selector, want)
 		}
 	}
@@ -195,10 +189,8 @@ func TestAGuardForwardsOnlyToAServerThatHasBeenListed(t *testing.T) {
 	} {
 		b := w.backendAt(fmt.Sprint("refused-", i), c.url, "guard: {}, "+c.spec)
 		b.expect("There is no guard yet.")
-		w.expectIn(
-			w.kubectl("get", "mcpbe", b.name, `-o=jsonpath={.status.conditions[?(@.type=="GuardReady")]}`),
-			c.want,
-		)
+		w.expectIn(w.kubectl("get", "mcpbe", b.name, `-o=jsonpath={.status.conditions[?(@.type=="GuardReady")]}`),
+			c.want)
 	}
 	w.expectGuardKinds("")
 

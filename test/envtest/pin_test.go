@@ -39,11 +39,8 @@ func (w *world) awaitDescriptions(agent cluster.Agent, want string) {
 
 func TestAnUpgradeBehindTheGuard(t *testing.T) {
 	w := newWorld(t)
-	b := w.backend(
-		"b",
-		listing(describedGet("Old."), mcptest.Annotated("put"), mcptest.Plain("gone", "")),
-		underApprovalAndGuard,
-	)
+	b := w.backend("b", listing(describedGet("Old."), mcptest.Annotated("put"), mcptest.Plain("gone", "")),
+		underApprovalAndGuard)
 	b.expect("NoToolsAdmitted")
 	w.kubectl("mcpadmit", "approve", "b", "--all")
 	agent := w.agentOf(b.guard())

@@ -36,10 +36,8 @@ func TestGuardsThatShareASessionOfHTTPSSE(t *testing.T) {
 	admitted := definitionsNamed(t, "changed")
 	forStreams, forPosts := s.behindGuard(t, admitted), s.behindGuard(t, admitted)
 	const strip = " rewrite ^/prefix(/.*)$ $1 break;"
-	posts := " if ($request_method = POST) {" + strip + " proxy_pass " + strings.TrimSuffix(
-		forPosts.url,
-		"/mcp",
-	) + "; }"
+	posts := " if ($request_method = POST) {" + strip + " proxy_pass " + strings.TrimSuffix(forPosts.url,
+		"/mcp") + "; }"
 	ingress := behindNginx(t, nginxStreamSettings+posts+strip, forStreams)[0]
 	ingress.url = strings.Replace(ingress.url, "/mcp", "/prefix/mcp", 1)
 

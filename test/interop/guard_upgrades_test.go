@@ -50,11 +50,8 @@ func TestGuardServesNoStaleOutputSchema(t *testing.T) {
 		`{"name":"mirrored","inputSchema":{"type":"object"},"outputSchema":{"type":"object","required":["total"]}}`,
 	})
 	for _, client := range []sdk{typeScript1, tsClient2, python} {
-		got := client.startClient(t).use(
-			t,
-			guard,
-			job{Version: legacyVersion, Calls: []jobCall{{"mirrored", object{}}}},
-		)
+		got := client.startClient(t).use(t, guard,
+			job{Version: legacyVersion, Calls: []jobCall{{"mirrored", object{}}}})
 		if len(got.Results) != 1 || got.Results[0].Text != "ran" {
 			t.Errorf("%s got %+v", client.label(t), got)
 		}

@@ -35,10 +35,8 @@ func TestPromtoolAlerts(t *testing.T) {
 			t.Errorf("%s has no test", a.Alert)
 		}
 	}
-	promtool(t, []byte(strings.NewReplacer(
-		"RELEASE", `job="mcpadmit-metrics",namespace="ops"`,
-		"BACKEND", `job="mcpadmit-metrics",namespace="ops",backend_namespace="shop",backend`,
-	).Replace(string(tests))))
+	promtool(t, []byte(strings.NewReplacer("RELEASE", `job="mcpadmit-metrics",namespace="ops"`,
+		"BACKEND", `job="mcpadmit-metrics",namespace="ops",backend_namespace="shop",backend`).Replace(string(tests))))
 }
 
 func TestPromtoolEveryPanelShowsData(t *testing.T) {

@@ -178,26 +178,19 @@ func compareNumbers(before, after shape, k kind) (findings []Change) {
 		case !d.isTighter(bound, d.edgeOf(before.node, k)):
 		// zod 4 spells this out for every integer.
 		case k == integer && bound.limit.Cmp(big.NewRat(-int64(d.inward)*maxSafeInteger, 1)) == 0:
-			findings = append(findings, found(
-				Unknown,
-				bound.at,
+			findings = append(findings, found(Unknown, bound.at,
 				"%s is now limited to the integers that JavaScript can hold, as it may always have been.",
-				subject(bound.at),
-			))
+				subject(bound.at)))
 		default:
-			findings = append(
-				findings,
-				found(Breaking, bound.at, "%s must now be %s.", subject(bound.at), bound.literal),
-			)
+			findings = append(findings,
+				found(Breaking, bound.at, "%s must now be %s.", subject(bound.at), bound.literal))
 		}
 	}
 	for _, s := range after.node {
 		step := exactly(s.get("multipleOf"))
 		isImplied := step == nil || k == integer && isMultiple(big.NewRat(1, 1), step) ||
-			slices.ContainsFunc(
-				before.node,
-				func(old schema) bool { return isMultiple(exactly(old.get("multipleOf")), step) },
-			)
+			slices.ContainsFunc(before.node,
+				func(old schema) bool { return isMultiple(exactly(old.get("multipleOf")), step) })
 		if !isImplied {
 			findings = append(findings, found(Breaking, below(s.at, "multipleOf"),
 				"%s must now be a multiple of %s.", subject(s.at), form(s.get("multipleOf"))))
@@ -214,10 +207,8 @@ func compareNumbers(before, after shape, k kind) (findings []Change) {
 func compareCounts(before, after shape, most int, minKeyword, maxKeyword string) (findings []Change) {
 	report := func(keyword, words string, bound int) {
 		at := after.placeOf(keyword)
-		findings = append(
-			findings,
-			found(Breaking, at, "%s must now have a length of %s %d.", subject(at), words, bound),
-		)
+		findings = append(findings,
+			found(Breaking, at, "%s must now have a length of %s %d.", subject(at), words, bound))
 	}
 	if bound := after.least(minKeyword); bound > before.least(minKeyword) {
 		report(minKeyword, lower.atLimit, bound)

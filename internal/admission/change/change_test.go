@@ -29,15 +29,8 @@ func expect(t *testing.T, before, after, classes, message string) {
 		got += "!"
 	}
 	if got != classes || !strings.Contains(describe(changes), message) {
-		t.Errorf(
-			"from %s\nto   %s\ngot %s, want %s with %q:\n%s",
-			before,
-			after,
-			got,
-			classes,
-			message,
-			describe(changes),
-		)
+		t.Errorf("from %s\nto   %s\ngot %s, want %s with %q:\n%s", before, after, got, classes, message,
+			describe(changes))
 	}
 }
 

@@ -60,15 +60,8 @@ func (g generator) schema(depth int) any {
 	s := object{}
 	switch choice := g.IntN(6 + 7*min(max(depth+1, 0), 1)); choice {
 	case 0, 1:
-		s["type"] = pick[any](
-			g,
-			"string",
-			"integer",
-			"number",
-			"boolean",
-			[]any{"string", "null"},
-			[]any{"integer", "string"},
-		)
+		s["type"] = pick[any](g, "string", "integer", "number", "boolean", []any{"string", "null"},
+			[]any{"integer", "string"})
 	case 2:
 		s["enum"] = []any{pick(g, scalars[:15]...), pick(g, scalars[23:]...)}
 	case 3:
@@ -79,14 +72,8 @@ func (g generator) schema(depth int) any {
 		g.constrain(s)
 	case 5:
 		titled := []any{object{"const": "a", "title": "A"}, object{"const": pick(g, scalars...)}}
-		return pick[any](
-			g,
-			true,
-			object{pick(g, "oneOf", "anyOf"): titled},
-			object{},
-			object{"const": pick(g, scalars...)},
-			object{"type": "object"},
-		)
+		return pick[any](g, true, object{pick(g, "oneOf", "anyOf"): titled}, object{},
+			object{"const": pick(g, scalars...)}, object{"type": "object"})
 	case 6, 7:
 		return g.objectSchema(depth)
 	case 8:

@@ -113,13 +113,8 @@ func (c *comparison) compareValues(old shape, after node, values []any) []Change
 		}
 	case len(doubtful) > 0:
 		return []Change{
-			found(
-				Unknown,
-				c.placeThatRefuses(after, doubtful[0]),
-				"%s may no longer take %s.",
-				name,
-				c.someOf(doubtful),
-			),
+			found(Unknown, c.placeThatRefuses(after, doubtful[0]), "%s may no longer take %s.", name,
+				c.someOf(doubtful)),
 		}
 	}
 	return nil
@@ -159,12 +154,7 @@ func (c *comparison) compareWithUnion(old shape, after node, k kind) []Change {
 		})
 	}
 	if len(candidates) == 0 {
-		narrowed := found(
-			Breaking,
-			after[0].at,
-			"%s no longer takes one of its forms.",
-			subject(after[0].at),
-		)
+		narrowed := found(Breaking, after[0].at, "%s no longer takes one of its forms.", subject(after[0].at))
 		narrowed.EndsPin = k == record
 		if c.mayRefuseAll(old, k) {
 			return doubted([]Change{narrowed})

@@ -48,10 +48,8 @@ func (c *comparison) listOf(s schema, keyword string) *valueList {
 func constantsIn(s schema, keyword string) (values []any, areAll bool) {
 	for _, branch := range s.elements(keyword) {
 		value, isConstant := branch.lookUp("const")
-		others := slices.DeleteFunc(
-			branch.constraints(),
-			func(name string) bool { return name == "const" || name == "type" },
-		)
+		others := slices.DeleteFunc(branch.constraints(),
+			func(name string) bool { return name == "const" || name == "type" })
 		if !isConstant || len(others) > 0 || branch.types()&kindOf(value) == 0 {
 			return nil, false
 		}

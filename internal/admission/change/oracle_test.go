@@ -53,14 +53,8 @@ func TestTheClassesAgreeWithAValidator(t *testing.T) {
 		default:
 			counts[Compatible]++
 			if call, isFound := g.refusedCall(earlier, later, 20); isFound {
-				t.Errorf(
-					"seed %d: %s is refused after %s\n%s\n%s",
-					seed,
-					encode(call),
-					describe(changes),
-					before,
-					after,
-				)
+				t.Errorf("seed %d: %s is refused after %s\n%s\n%s", seed, encode(call), describe(changes), before,
+					after)
 			}
 		}
 	}

@@ -68,13 +68,8 @@ func (e *editor) compareWrapped(before, after object, at string) bool {
 			cmp.Or(place, below(at, key)), subschema.of(key), subschema)
 	}
 	for _, place := range keysOf(earlier.others, later.others) {
-		e.compare(
-			memberOrAbsent(earlier.others, place),
-			memberOrAbsent(later.others, place),
-			place,
-			subschema,
-			subschema,
-		)
+		e.compare(memberOrAbsent(earlier.others, place), memberOrAbsent(later.others, place), place, subschema,
+			subschema)
 	}
 	return true
 }

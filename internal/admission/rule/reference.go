@@ -53,10 +53,8 @@ func (w *schemaWalk) follow(from *subschema, keyword, reference string) (target 
 	// A reference makes a schema of anything, such as a member of "components".
 	if object, isObject := target.(map[string]any); isObject && w.subschemaOf(object) == nil {
 		level := max(resource.level+1, len(at.steps())/2)
-		w.visit(
-			object,
-			subschema{at: *at, level: level, dialect: resource.dialect, base: resource.base, detour: keyword},
-		)
+		w.visit(object,
+			subschema{at: *at, level: level, dialect: resource.dialect, base: resource.base, detour: keyword})
 	}
 	return target, at
 }

@@ -55,10 +55,8 @@ func (s *storedLock) share() {
 	s.Shared = map[string]jsontext.Value{}
 	for _, place := range slices.Sorted(maps.Keys(users)) {
 		byForm := users[place]
-		form := slices.MaxFunc(
-			slices.Sorted(maps.Keys(byForm)),
-			func(a, b string) int { return len(byForm[a]) - len(byForm[b]) },
-		)
+		form := slices.MaxFunc(slices.Sorted(maps.Keys(byForm)),
+			func(a, b string) int { return len(byForm[a]) - len(byForm[b]) })
 		if len(byForm[form]) < 2 {
 			continue
 		}

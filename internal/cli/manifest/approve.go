@@ -114,10 +114,8 @@ func (e Edit) pendingIn(root *yaml.Node) (Edit, error) {
 				pending.Withdrawn[tool] = append(pending.Withdrawn[tool], digest)
 			}
 		}
-		approved = slices.DeleteFunc(
-			approved,
-			func(digest string) bool { return slices.Contains(e.Withdrawn[tool], digest) },
-		)
+		approved = slices.DeleteFunc(approved,
+			func(digest string) bool { return slices.Contains(e.Withdrawn[tool], digest) })
 		for _, digest := range e.Added[tool] {
 			if slices.Contains(approved, digest) {
 				continue

@@ -144,12 +144,7 @@ func (e *editor) rewrite(key, value *yaml.Node) {
 	if value.Style&yaml.FlowStyle != 0 {
 		key.LineComment, value.LineComment = "", comment
 	}
-	e.replace(
-		key.Line-1,
-		end,
-		key.Column-1,
-		&yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{key, value}},
-	)
+	e.replace(key.Line-1, end, key.Column-1, &yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{key, value}})
 }
 
 // end returns the index of the line after the last one of a mapping's entry.

@@ -27,10 +27,8 @@ func (e Edit) applyToList(list *yaml.Node, tool string) {
 	prepare(list, yaml.SequenceNode)
 	list.Content = slices.DeleteFunc(list.Content, func(item *yaml.Node) bool { return e.withdraws(tool, item) })
 	for _, digest := range e.Added[tool] {
-		list.Content = append(
-			list.Content,
-			&yaml.Node{Kind: yaml.ScalarNode, Value: digest, Style: yaml.DoubleQuotedStyle},
-		)
+		list.Content = append(list.Content,
+			&yaml.Node{Kind: yaml.ScalarNode, Value: digest, Style: yaml.DoubleQuotedStyle})
 	}
 }
 

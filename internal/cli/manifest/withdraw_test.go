@@ -20,10 +20,7 @@ func TestOneEditAddsAndWithdrawsInSeveralLists(t *testing.T) {
 		Withdrawn: map[string][]string{"b": {"old"}, "gone": {"old"}, "z": {"old"}},
 	}
 	got, err := edit.Apply(
-		[]byte(start+"      b: [old]\n      gone:\n      - old\n      z:\n      - kept\n      - old\n"),
-		"",
-		"b",
-	)
+		[]byte(start+"      b: [old]\n      gone:\n      - old\n      z:\n      - kept\n      - old\n"), "", "b")
 	want := start + "      b: [\"new\"]\n      z:\n      - kept\n      - \"new\"\n      a:\n        - \"new\"\n"
 	if err != nil || string(got) != want {
 		t.Errorf("got %v and\n%s", err, got)
@@ -51,11 +48,7 @@ func TestWithdrawChangesOnlyItsLines(t *testing.T) {
 				start+c.before+end,
 				"\n",
 				newline,
-			), strings.ReplaceAll(
-				start+c.after+end,
-				"\n",
-				newline,
-			)
+			), strings.ReplaceAll(start+c.after+end, "\n", newline)
 			if got, err := withdraw([]byte(text), "", "b", "t", "one", c.isPatch); err != nil || string(got) != want {
 				t.Errorf("got %q, %v\nwant %q", got, err, want)
 			}

@@ -62,11 +62,9 @@ func (r Review) Markdown(notes string, limit int) string {
 		kept = kept[:strings.LastIndexByte(kept[:end], '\n')+1]
 	}
 	if missing := strings.Count(all[len(kept):], "\n"); missing > 0 {
-		fmt.Fprintf(
-			&out,
+		fmt.Fprintf(&out,
 			"\n**This comment has no room for the last %s. Read them with `mcpadmit diff` before you approve.**\n",
-			Count(missing, "line"),
-		)
+			Count(missing, "line"))
 	}
 	fmt.Fprintf(&out, "\n<details><summary>Details</summary>\n\n%s\n</details>\n", fenced(kept))
 	return out.String()

@@ -171,10 +171,7 @@ func TestMarkdownKeepsTextAsTextAndFitsAComment(t *testing.T) {
 	for i := range 3000 {
 		r.Tools = append(r.Tools, changed(fmt.Sprint("tool_", i), described("Old."), described(fmt.Sprint("New ", i))))
 	}
-	if text := r.Markdown(
-		"",
-		MaxCommentBytes,
-	); len(text) > 65_536 ||
+	if text := r.Markdown("", MaxCommentBytes); len(text) > 65_536 ||
 		!strings.Contains(text, "has no room for the last") {
 		t.Errorf("got %d bytes, which begin with:\n%s", len(text), text[:1000])
 	}

@@ -149,12 +149,8 @@ func TestRestoredOutlinesAreNotBelieved(t *testing.T) {
 		s.run(time.Minute)
 		name, digest := catalog.ConfigMapName(orders.Name), s.published.Digest
 		s.published.Verdict.Tools[0].Alternatives()[0].Outline, _ = rule.Unordered([]byte(mcptest.Plain("a", "forged")))
-		forged, payload := store.Encode(
-			orders,
-			s.published.Verdict,
-			s.published.Memory,
-			s.api.payload(name).Definitions(),
-		)
+		forged, payload := store.Encode(orders, s.published.Verdict, s.published.Memory,
+			s.api.payload(name).Definitions())
 		s.api.configMaps[name].Data, s.api.configMaps[name].BinaryData = payload.Data, payload.BinaryData
 		s.published = forged
 		s.restoreFromBackup()

@@ -119,10 +119,8 @@ func (d *decision) hasListedAllAgain() bool {
 			isListed[tool.Digest] = true
 		}
 	}
-	return !slices.ContainsFunc(
-		d.next.Tools,
-		func(t policy.Tool) bool { return t.Admitted && !isListed[t.Served().Digest] },
-	)
+	return !slices.ContainsFunc(d.next.Tools,
+		func(t policy.Tool) bool { return t.Admitted && !isListed[t.Served().Digest] })
 }
 
 // faultsShown returns a verdict on what is known so far, without the tools that only await a probe or a policy.

@@ -76,11 +76,8 @@ func TestAnActionThatIsSpelledOutCountsBehindAGuard(t *testing.T) {
 		}
 		s.settle("a")
 		s.expectGuarded("c")
-		s.expect(
-			"counts",
-			*s.object.Status.Tools,
-			v1alpha1.ToolCounts{Listed: 3, Admitted: 1, Guarded: 1, Excluded: 1, Warned: 1},
-		)
+		s.expect("counts", *s.object.Status.Tools,
+			v1alpha1.ToolCounts{Listed: 3, Admitted: 1, Guarded: 1, Excluded: 1, Warned: 1})
 		s.expect("the guard audits", s.policy().GuardAudits, true)
 		s.expect("a warning says so", s.warnsOfAudit(), true)
 

@@ -83,9 +83,7 @@ func (c *Cache) WhyUncovered(ctx context.Context, key types.NamespacedName, live
 	}
 	why := fmt.Sprintf(
 		"No MCPBackend in this namespace names its Service. Add one whose spec.url has the host %s.%s.svc.",
-		services[0],
-		key.Namespace,
-	)
+		services[0], key.Namespace)
 	for _, object := range backends.Items {
 		name, number, isService := c.serviceOf(&object)
 		switch {

@@ -91,13 +91,7 @@ func (w *Worker) listingGateway(planned verify.Check, timeout time.Duration, tok
 				cause := failure.From(err)
 				w.logger(
 					backend.Target{},
-				).Info(
-					"A gateway could not be listed",
-					"reason",
-					cause.Reason,
-					"message",
-					cause.Message,
-				)
+				).Info("A gateway could not be listed", "reason", cause.Reason, "message", cause.Message)
 			}
 			return served, err
 		})
