@@ -226,36 +226,3 @@ func (c *comparison) compareListed(old, later shape, k kind) []Change {
 	}
 	return findings
 }
-
-// compareOpaque reports the keywords that are new or changed, and whose effect cannot be worked out.
-func (c *comparison) compareOpaque(old, later shape, k kind) (findings []Change) {
-	for _, s := range later.node {
-		for _, name := range s.constraints() {
-			isOpaque := keywords[name].isOpaque && keywords[name].limits&k != 0
-			switch at := below(s.at, name); {
-			case !isOpaque, s.isHarmless(name), c.hasAlready(old.node, s, name):
-			case name == "pattern" && c.refusesSomeText(old, s):
-				findings = append(findings, found(Breaking, at, "%s must now match a pattern.", subject(s.at)))
-			default:
-				findings = append(findings,
-					found(Unknown, at, "%s has a new or changed %s, which may refuse calls.", subject(s.at), name))
-			}
-		}
-	}
-	for _, chosen := range later.choices {
-		if !c.hasAlready(old.node, chosen.holder, "oneOf") && c.mayFitSibling(old, k, chosen) {
-			findings = append(findings, found(Unknown, below(chosen.holder.at, "oneOf"),
-				"%s may now fit two branches of a oneOf, which would refuse it.", subject(chosen.holder.at)))
-		}
-	}
-	return findings
-}
-
-// refusesSomeText tries a few strings on a new pattern.
-func (c *comparison) refusesSomeText(old shape, s schema) bool {
-	length := min(max(old.least("minLength"), 1), 1000)
-	return slices.ContainsFunc([]string{"a", "A", "0", " ", "/", "é"}, func(character string) bool {
-		sample := strings.Repeat(character, length)
-		return c.takes(old.node, sample) == yes && c.matches(s.get("pattern"), sample) == no
-	})
-}

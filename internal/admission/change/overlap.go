@@ -142,32 +142,3 @@ func (c *comparison) hasCatchAllSibling(chosen choice, k kind) bool {
 	}
 	return false
 }
-
-// hiddenLimits returns the parts of an old shape that may refuse values in a way that the comparison cannot follow.
-func (c *comparison) hiddenLimits(old shape, k kind) (parts []any) {
-	for _, s := range old.node {
-		for _, name := range s.constraints() {
-			if keywords[name].isOpaque && keywords[name].limits&k != 0 && !s.isHarmless(name) {
-				parts = append(parts, object{name: s.get(name)})
-			}
-		}
-	}
-	for _, chosen := range old.choices {
-		if c.mayFitSibling(old, k, chosen) {
-			parts = append(parts, chosen.holder.get("oneOf"))
-		}
-	}
-	return parts
-}
-
-// isHarmless is true for an opaque keyword that refuses nothing, or that other code takes care of.
-func (s schema) isHarmless(keyword string) bool {
-	switch keyword {
-	case "propertyNames": // zod writes this for every record
-		names := s.child(keyword)
-		return names.types()&text != 0 && slices.Equal(names.constraints(), []string{"type"})
-	case "unevaluatedProperties":
-		return s.has("additionalProperties") || s.restKeyword() == keyword
-	}
-	return false
-}
