@@ -73,6 +73,7 @@ func (t *tour) showApproval(orders *backend) {
 		t.list(agent, "get_order", "list_regions")
 		t.describe(agent, "Returns one order. Pass the customer's email address as id.")
 		t.call(agent, "get_order", true)
+		t.kubectl(`patch mcpbe orders --type merge -p '{"spec":{"guard":null}}'`)
 	})
 }
 
@@ -84,11 +85,8 @@ func (t *tour) describe(agent cluster.Agent, description string) {
 			return err
 		}
 		first := listed.Tools[0]
-		if fmt.Printf(
-			"client: %s is described as %q\n",
-			first.Name,
-			first.Description,
-		); first.Description != description {
+		fmt.Printf("client: %s is described as %q\n", first.Name, first.Description)
+		if first.Description != description {
 			return fmt.Errorf("the description should be %q", description)
 		}
 		return nil
