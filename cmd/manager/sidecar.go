@@ -37,10 +37,8 @@ func ownSidecar(live client.Reader) (string, error) {
 	}
 	for _, pod := range pods.Items {
 		for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
-			if slices.ContainsFunc(
-				meshSidecars,
-				func(start string) bool { return strings.HasPrefix(container.Name, start) },
-			) {
+			startsName := func(prefix string) bool { return strings.HasPrefix(container.Name, prefix) }
+			if slices.ContainsFunc(meshSidecars, startsName) {
 				return container.Name, nil
 			}
 		}

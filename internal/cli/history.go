@@ -88,8 +88,8 @@ func (d *deployed) historyOf(tool []string) ([]historyEntry, error) {
 		}
 		for _, event := range d.history.Tools[item].Events {
 			entry := historyEntry{Tool: item.Name, Event: event}
-			if slices.Contains(
-				[]v1alpha1.ChangeType{v1alpha1.ToolAdded, v1alpha1.ToolChanged, v1alpha1.ToolRemoved}, event.Change) {
+			switch event.Change {
+			case v1alpha1.ToolAdded, v1alpha1.ToolChanged, v1alpha1.ToolRemoved:
 				entry.Definition = jsonValue(d.definition(name, event.Digest))
 				entry.PreviousDefinition = jsonValue(d.definition(name, event.PreviousDigest))
 			}

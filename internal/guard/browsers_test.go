@@ -63,9 +63,8 @@ func TestRefusalsCarryTheServersCORSHeaders(t *testing.T) {
 	expect := func(origin, body, want string) {
 		t.Helper()
 		header := g.from(origin, "guard", body).Header()
-		if got := header.Get("Access-Control-Allow-Origin") + header.Get(
-			"Access-Control-Allow-Credentials",
-		); got != want {
+		got := header.Get("Access-Control-Allow-Origin") + header.Get("Access-Control-Allow-Credentials")
+		if got != want {
 			t.Errorf("%s got %q, want %q", origin, got, want)
 		}
 	}

@@ -44,7 +44,8 @@ func (c *comparison) compile(source string) (p pattern) {
 	if err != nil {
 		return p
 	}
-	if p.size = sizeOf(parsed); p.size <= maxPatternSize && c.spend(stepsPerInstruction*p.size) {
+	p.size = sizeOf(parsed)
+	if p.size <= maxPatternSize && c.spend(stepsPerInstruction*p.size) {
 		p.Regexp, _ = regexp.Compile(source) // it has just been parsed
 	}
 	return p

@@ -44,12 +44,8 @@ func TestSharedDefinitionsStandOnce(t *testing.T) {
 		{`"shared": {`, `"shared": {"/inputSchema/$defs/note": "Reviewed.",`},
 		{`"$defs": {}`, `"$defs": {"page": "Harmless."}`},
 	} {
-		if _, err := Decode(
-			[]byte(strings.Replace(text, edit[0], edit[1], 1)),
-		); !strings.Contains(
-			fmt.Sprint(err),
-			"by hand",
-		) {
+		_, err := Decode([]byte(strings.Replace(text, edit[0], edit[1], 1)))
+		if !strings.Contains(fmt.Sprint(err), "by hand") {
 			t.Errorf("%s: got %v", edit[1], err)
 		}
 	}

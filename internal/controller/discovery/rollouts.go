@@ -85,10 +85,8 @@ func (s scope) unpinnedSlices(service *compact[serviceFacts], number int32) (fou
 		}
 		addresses := pod.facts.addresses[:]
 		// Only that of the Service's first family, which every EndpointSlice will name too.
-		if i := slices.IndexFunc(
-			addresses,
-			func(a netip.Addr) bool { return a.Is6() == service.facts.prefersIPv6 },
-		); i >= 0 {
+		isOfFirstFamily := func(a netip.Addr) bool { return a.Is6() == service.facts.prefersIPv6 }
+		if i := slices.IndexFunc(addresses, isOfFirstFamily); i >= 0 {
 			slice.endpoints = []endpoint{{pod: pod.name, address: addresses[i]}}
 		}
 		found = append(found, slice)
