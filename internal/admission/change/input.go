@@ -34,6 +34,10 @@ func (c *comparison) compareNodes(before, after node) []Change {
 		}
 		retyped := found(Breaking, after.placeOf("type"), "%s was %s, and is now %s.",
 			subject(after[0].at), earlier.kinds(), later.kinds()).endingPin()
+		if earlier.kinds()&null == 0 && earlier.mayBeNull() && !later.mayBeNull() {
+			findings = append(findings, found(Unknown, before.placeOf("nullable"),
+				"%s is no longer nullable, so the server may refuse null.", subject(after[0].at)))
+		}
 		for _, old := range earlier.all {
 			for k := range old.kinds.each {
 				switch {

@@ -72,7 +72,7 @@ func (c *comparison) compareResults(before, after union) []Change {
 	if len(before) == 0 || len(after) == 0 || slices.EqualFunc(before, after, c.areSame) {
 		return nil
 	}
-	return c.once([2]string{beforeKey, afterKey}, func() []Change {
+	return c.once([2]string{beforeKey, afterKey}, func() (findings []Change) {
 		earlier, later := c.shapesOfUnion(before), c.shapesOfUnion(after)
 		switch {
 		case earlier.isIncomplete, later.isIncomplete, !c.spend(1 + len(earlier.all) + len(later.all)):
@@ -81,8 +81,11 @@ func (c *comparison) compareResults(before, after union) []Change {
 			return []Change{
 				found(Breaking, at, "%s was %s, and is now %s.", subject(at), earlier.kinds(), later.kinds()),
 			}
+		case later.mayBeNull() && !earlier.mayBeNull() && earlier.promisedKinds()&null == 0:
+			findings = append(findings, found(Unknown, slices.Concat(after...).placeOf("nullable"),
+				"%s is now nullable, so the server may send null.", subject(at)))
 		}
-		return slices.Concat(
+		return slices.Concat(findings,
 			c.compareResultMembers(earlier.ofKind(record), later.ofKind(record)),
 			c.compareResultItems(earlier.ofKind(array), later.ofKind(array)))
 	})

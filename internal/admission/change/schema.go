@@ -108,6 +108,8 @@ var keywords = map[string]keyword{
 	"$dynamicRef":   {role: setting, limits: anyKind, since: 2020, isOpaque: true},
 	"$recursiveRef": {role: setting, limits: anyKind, since: 2019, until: 2019, isOpaque: true},
 
+	"nullable": {role: setting, limits: null},
+
 	"minimum": {role: setting, limits: number}, "exclusiveMinimum": {role: setting, limits: number},
 	"maximum": {role: setting, limits: number}, "exclusiveMaximum": {role: setting, limits: number},
 	"multipleOf": {role: setting, limits: number},

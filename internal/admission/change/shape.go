@@ -39,6 +39,14 @@ func (s shapes) types() (types kind) {
 	return types
 }
 
+// mayBeNull also counts OpenAPI's nullable, which some validators follow and others ignore.
+func (s shapes) mayBeNull() bool {
+	isNullable := func(part schema) bool { return part.get("nullable") == true }
+	return slices.ContainsFunc(s.all, func(one shape) bool {
+		return one.kinds&null != 0 || slices.ContainsFunc(one.node, isNullable)
+	})
+}
+
 func (c *comparison) shapesOf(n node) shapes {
 	key := n.key()
 	if known, isKnown := c.shapes[key]; isKnown {

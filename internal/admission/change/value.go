@@ -82,7 +82,7 @@ func (c *comparison) passes(s schema, keyword string, value any, depth int) answ
 			isSkipped = isSkipped.negated()
 		}
 		return max(isSkipped, takes(s.child(keyword)))
-	case "if":
+	case "if", "nullable":
 		return yes
 	}
 	return c.isWithinLimit(s, keyword, value)
