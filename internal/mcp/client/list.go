@@ -23,6 +23,8 @@ type Listing struct {
 	Tools    [][]byte
 	// Repeats are the lists that ListOptions.Repeat asked for.
 	Repeats [][][]byte
+	// snapshot is the one that the listing was read from, if any. It may hold other results too.
+	snapshot []byte
 }
 
 // ListOptions tune a listing.

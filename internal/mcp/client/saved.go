@@ -36,8 +36,8 @@ func ReadSaved(file io.Reader) (*Listing, error) {
 			return nil, err
 		}
 	}
-	if len(documents) == 1 {
-		documents = resultsIn(documents[0])
+	if len(documents) == 1 && member(documents[0], listMethod) != nil {
+		return readSnapshot(documents[0])
 	}
 	return listingIn(documents)
 }

@@ -19,6 +19,9 @@ const initializeMethod, listMethod = "initialize", "tools/list"
 // Snapshot returns one JSON object with the listing's results by method, without the secrets.
 // Each tool stays as faulty as it was listed, so that a check of the snapshot finds the same.
 func (l *Listing) Snapshot(secrets safetext.Secrets) []byte {
+	if l.snapshot != nil {
+		return append(bytes.Clone(bytes.TrimSpace(l.snapshot)), '\n')
+	}
 	greeting, method := l.Greeting, initializeMethod
 	if l.ProtocolVersion == wire.ModernVersion {
 		method = discoverMethod
@@ -40,12 +43,18 @@ func (l *Listing) Snapshot(secrets safetext.Secrets) []byte {
 	return append(snapshot, '\n')
 }
 
-// resultsIn returns the results that a snapshot holds, or else the document itself.
-func resultsIn(document []byte) [][]byte {
-	results, _ := jsonscan.Members(document, discoverMethod, initializeMethod, listMethod)
-	if results[listMethod] == nil {
-		return [][]byte{document}
+func readSnapshot(snapshot []byte) (*Listing, error) {
+	listing, err := listingIn(resultsIn(snapshot))
+	if err != nil {
+		return nil, err
 	}
+	listing.snapshot = snapshot
+	return listing, nil
+}
+
+// resultsIn returns those of a snapshot's results that make a listing.
+func resultsIn(snapshot []byte) [][]byte {
+	results, _ := jsonscan.Members(snapshot, discoverMethod, initializeMethod, listMethod)
 	var versions []string
 	_ = json.Unmarshal(member(results[discoverMethod], "supportedVersions"), &versions) // it may have failed
 	if results[initializeMethod] == nil || slices.Contains(versions, wire.ModernVersion) {
