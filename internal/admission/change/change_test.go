@@ -64,6 +64,7 @@ func TestArguments(t *testing.T) {
 		{`{"type":"string","nullable":true}`, text, "Unknown", `"x" is no longer nullable`},
 		{`{"nullable":true,"allOf":[{"$ref":"#/$defs/Text"}]}`, `{"allOf":[{"$ref":"#/$defs/Text"}]}`, "Unknown", ""},
 		{`{"type":"string","nullable":true}`, `{"type":["string","null"]}`, "Compatible", ""},
+		{`{"type":["string","null"]}`, `{"type":"string","nullable":true}`, "Unknown, Compatible", "follows nullable"},
 		{`{"type":"string","nullable":false}`, text, "Compatible", ""},
 		{text, `{"type":"string","nullable":true}`, "Compatible", ""},
 		{`{"type":"integer"}`, `{"type":"integer","minimum":-9007199254740991}`, "Unknown", "JavaScript"},
@@ -148,6 +149,7 @@ func TestResultsAndPrivileges(t *testing.T) {
 		{total, strings.Replace(total, "integer", "number", 1), "Breaking", "was integer, and is now number"},
 		{total, strings.Replace(total, `"integer"`, `"integer","nullable":true`, 1), "Unknown", `"total" is now nullable`},
 		{strings.Replace(total, `"integer"`, `"integer","nullable":true`, 1), total, "Compatible", ""},
+		{`"outputSchema":{"type":"array","nullable":true}`, `"outputSchema":{"type":["array","null"]}`, "Compatible", ""},
 		{strings.Replace(total, "integer", "number", 1), total, "Compatible", ""},
 		{total, strings.Replace(total, `["total"]`, "[]", 1), "Breaking", "may now be missing"},
 		{"", `"annotations":{"destructiveHint":true,"readOnlyHint":false}`, "Compatible", ""},
@@ -216,6 +218,25 @@ func TestACostlyArgumentDoesNotHideAnother(t *testing.T) {
 		if !strings.Contains(describe(changes), `"x.zip" was string, and is now integer. Ends the pin.`) ||
 			NameClasses(changes) != c.classes {
 			t.Errorf("%s gives %s: %s", c.branch, NameClasses(changes), describe(changes[:3]))
+		}
+	}
+}
+
+func TestPastTheBudgetTheEditDecidesOnThePin(t *testing.T) {
+	const note = `"properties":{"note":{"type":"string"}}`
+	union := func(last string) []byte {
+		return []byte(withArgument(`{"oneOf":[` + repeated(1000, variant("#", "")) + `,{` + last + `}]}`))
+	}
+	for last, endsPin := range map[string]bool{
+		note + `,"required":["note"]`:                           true,
+		`"properties":{}`:                                       true,
+		`"properties":{"note":{"type":"integer"}}`:              true,
+		`"properties":{"note":{"type":["string","null"]}}`:      false,
+		`"properties":{"note":{"type":"string","maxLength":5}}`: false,
+	} {
+		changes := Compare(union(note), union(last))
+		if changes[0].Class != Unknown || (FirstThatEndsPin(changes) != nil) != endsPin {
+			t.Errorf("%s gives %s", last, describe(changes))
 		}
 	}
 }

@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/mcpadmit/mcpadmit/internal/canonical"
 )
 
 // explain gives each finding the edit that causes it. An edit that brings new words stays a change of its own.
@@ -35,6 +37,7 @@ func explain(edits, findings []Change) []Change {
 			continue
 		default:
 			edit.Class, edit.Message, edit.isLoss = effect.Class, effect.Message, effect.isLoss
+			edit.EndsPin = effect.isTooComplex && looksLikeBrokenArgument(edit)
 		}
 		others = append(others, edit)
 	}
@@ -61,13 +64,36 @@ func effectOf(edit Change, findings []Change) *Change {
 			strings.Contains(finding.Pointer, "/definitions/")
 		isNarrowed := holder != "" && (holder.Contains(place) || isThroughReference && isInDefinition)
 		isNarrowed = isNarrowed || place == at.Parent() && place.LastToken() == "oneOf" // the new branch may overlap
-		isUncompared := finding.isTooComplex && edit.Class == Compatible && place.Contains(at)
+		isUncompared := finding.isTooComplex && place.Contains(at) &&
+			(edit.Class == Compatible || looksLikeBrokenArgument(edit))
 		if finding.Class != Privilege && memberOf(finding.Pointer) == memberOf(edit.Pointer) &&
 			(isNarrowed || isUncompared) {
 			return &findings[i]
 		}
 	}
 	return nil
+}
+
+// looksLikeBrokenArgument goes by the edit alone: an argument is gone, is newly required, or has lost a type.
+func looksLikeBrokenArgument(edit Change) bool {
+	switch at := jsontext.Pointer(edit.Pointer); {
+	case memberOf(edit.Pointer) != "inputSchema":
+		return false
+	case at.Parent().LastToken() == "properties":
+		return edit.After == nil
+	case at.LastToken() == "required":
+		return edit.After != nil
+	case at.LastToken() == "type" && edit.isOfSet:
+		return edit.After == nil
+	case at.LastToken() == "type":
+		return edit.Before != nil && typesIn(edit.Before)&^typesIn(edit.After) != 0
+	}
+	return false
+}
+
+func typesIn(declared jsontext.Value) kind {
+	value, _ := canonical.Parse(declared) // an absent type allows any
+	return schema{value: object{"type": value}}.types()
 }
 
 // narrowedBy returns the schema that an edit of a reference or of a combinator can narrow, or "".

@@ -47,6 +47,9 @@ func (c *comparison) compareNodes(before, after node) []Change {
 				case !c.isInhabited(old, k, lookAhead):
 				case later.keepsType(old, k) && later.kinds()&earlier.kinds() != 0:
 					findings = append(findings, c.compareKind(old, after, k)...)
+				case k == null && later.kinds()&null == 0 && later.mayBeNull():
+					findings = append(findings, found(Unknown, after.placeOf("nullable"),
+						"%s now takes null only if the server follows nullable.", subject(after[0].at)))
 				case c.mayRefuseAll(old, k):
 					findings = append(findings, doubted([]Change{retyped})...)
 				default:

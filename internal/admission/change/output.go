@@ -74,14 +74,18 @@ func (c *comparison) compareResults(before, after union) []Change {
 	}
 	return c.once([2]string{beforeKey, afterKey}, func() (findings []Change) {
 		earlier, later := c.shapesOfUnion(before), c.shapesOfUnion(after)
+		promised := earlier.promisedKinds()
+		if earlier.mayBeNull() {
+			promised |= null
+		}
 		switch {
 		case earlier.isIncomplete, later.isIncomplete, !c.spend(1 + len(earlier.all) + len(later.all)):
 			return tooComplex(at)
-		case later.kinds()&^earlier.promisedKinds() != 0:
+		case later.kinds()&^promised != 0:
 			return []Change{
 				found(Breaking, at, "%s was %s, and is now %s.", subject(at), earlier.kinds(), later.kinds()),
 			}
-		case later.mayBeNull() && !earlier.mayBeNull() && earlier.promisedKinds()&null == 0:
+		case later.mayBeNull() && promised&null == 0:
 			findings = append(findings, found(Unknown, slices.Concat(after...).placeOf("nullable"),
 				"%s is now nullable, so the server may send null.", subject(at)))
 		}
