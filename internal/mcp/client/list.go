@@ -18,7 +18,7 @@ import (
 // Listing is a server's whole list.
 type Listing struct {
 	wire.Server
-	// Greeting is the result of server/discover or of initialize. A saved listing has none.
+	// Greeting is the result of server/discover or of initialize. A saved listing may lack it.
 	Greeting []byte
 	Tools    [][]byte
 	// Repeats are the lists that ListOptions.Repeat asked for.

@@ -141,7 +141,7 @@ func listingIn(documents [][]byte) (*Listing, error) {
 			noList = fmt.Errorf("it holds an error, not a list: %s", safetext.Line(string(fields["error"]), 200))
 			continue
 		case len(fields) > 0:
-			listing.noteVersion(result)
+			listing.noteGreeting(result)
 			continue
 		default:
 			return nil, noList
@@ -175,11 +175,14 @@ func listingIn(documents [][]byte) (*Listing, error) {
 }
 
 // noteVersion takes the version from a result of initialize.
-func (l *Listing) noteVersion(result []byte) {
+func (l *Listing) noteGreeting(result []byte) {
+	if member(result, "supportedVersions") != nil && l.ProtocolVersion == "" {
+		l.Greeting = result
+	}
 	var version string
 	if json.Unmarshal(member(result, "protocolVersion"), &version) == nil &&
 		slices.Contains(wire.LegacyVersions, version) {
-		l.ProtocolVersion = version
+		l.ProtocolVersion, l.Greeting = version, result
 	}
 }
 

@@ -22,16 +22,13 @@ func (l *Listing) Snapshot(secrets safetext.Secrets) []byte {
 	if l.snapshot != nil {
 		return append(bytes.Clone(bytes.TrimSpace(l.snapshot)), '\n')
 	}
-	greeting, method := l.Greeting, initializeMethod
-	if l.ProtocolVersion == wire.ModernVersion {
-		method = discoverMethod
-	}
-	if greeting == nil && l.ProtocolVersion != "" {
-		greeting = fmt.Appendf(nil, `{"protocolVersion":%q}`, l.ProtocolVersion)
+	method := discoverMethod
+	if slices.Contains(wire.LegacyVersions, l.ProtocolVersion) {
+		method = initializeMethod
 	}
 	var results []byte
-	if greeting != nil {
-		results = fmt.Appendf(nil, "%q:%s,", method, greeting)
+	if l.Greeting != nil {
+		results = fmt.Appendf(nil, "%q:%s,", method, l.Greeting)
 	}
 	results = fmt.Appendf(nil, `{%s%q:{"tools":[%s]}}`, results, listMethod, bytes.Join(l.Tools, []byte(",")))
 	snapshot := jsontext.Value(secrets.ForDefinitions().Redact(string(results)))
