@@ -27,6 +27,8 @@ var (
 	// Lines end wherever the YAML parser says that they do.
 	yamlLine = regexp.MustCompile(`[^\r\n\x{85}\x{2028}\x{2029}]*(\r\n|[\r\n\x{85}\x{2028}\x{2029}])`)
 	newline  = regexp.MustCompile(`\r\n?|\n`)
+	// The parser drops a comment that follows the opening bracket of a flow.
+	commentAfterBracket = regexp.MustCompile(`^[^#]*[\[{][ \t]+(#[^\r\n]*)`)
 )
 
 func newEditor(text []byte) *editor {
@@ -140,6 +142,9 @@ func (e *editor) rewrite(key, value *yaml.Node) {
 	}
 	// The encoder wants the comment on the key of a block, and on a flow itself.
 	comment := cmp.Or(value.LineComment, key.LineComment)
+	if dropped := commentAfterBracket.FindStringSubmatch(e.lines[key.Line-1]); dropped != nil {
+		comment = strings.TrimSpace(dropped[1] + " " + comment)
+	}
 	key.LineComment, value.LineComment = comment, ""
 	if value.Style&yaml.FlowStyle != 0 {
 		key.LineComment, value.LineComment = "", comment

@@ -40,28 +40,20 @@ func TestWithdrawChangesOnlyItsLines(t *testing.T) {
 		{before: "\n    digests:\n      # kept\n      t:\n      - one\n", after: "\n    digests: {}\n      # kept\n"},
 		{before: "\n    digests:\n      t:\n      -\n        one\n      - two\n", after: "\n    digests:\n      t:\n      - two\n"},
 		{before: "\n    digests:\n      t: [one, two]\n", after: "\n    digests:\n      t: [two]\n"},
+		{before: "\n    digests:\n      t: [ # why\n        one, two\n      ]\n", after: "\n    digests:\n      t: [two] # why\n"},
 		{before: " {required: true, digests: {t: [one]}}\n", after: " {required: true, digests: {}}\n"},
 		{before: "\n    digests:\n      t:\n      - one\n", after: "\n    digests:\n      t: []\n", isPatch: true},
 	} {
 		for _, newline := range []string{"\n", "\r\n"} {
-			text, want := strings.ReplaceAll(
-				start+c.before+end,
-				"\n",
-				newline,
-			), strings.ReplaceAll(start+c.after+end, "\n", newline)
+			text := strings.ReplaceAll(start+c.before+end, "\n", newline)
+			want := strings.ReplaceAll(start+c.after+end, "\n", newline)
 			if got, err := withdraw([]byte(text), "", "b", "t", "one", c.isPatch); err != nil || string(got) != want {
 				t.Errorf("got %q, %v\nwant %q", got, err, want)
 			}
 		}
 	}
-	if _, err := withdraw(
-		[]byte(start+"\n    digests:\n      t: &list [one]\n      u: *list\n"),
-		"",
-		"b",
-		"t",
-		"one",
-		false,
-	); err == nil {
+	aliased := start + "\n    digests:\n      t: &list [one]\n      u: *list\n"
+	if _, err := withdraw([]byte(aliased), "", "b", "t", "one", false); err == nil {
 		t.Error("a list that another tool uses was edited")
 	}
 }
