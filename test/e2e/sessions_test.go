@@ -39,6 +39,8 @@ func TestThreeReplicasWithSessionsAreListedEveryTime(t *testing.T) {
 	// Without ".svc" the name is like any other, so kube-proxy picks a pod for each connection.
 	a.declare("balanced", "orders."+a.namespace, "")
 	a.expect("balanced", "Ready=True", "ReplicasAgree=Unknown/ReplicasNotVisible")
+	// The first check may have come before kube-proxy knew of the pods.
+	failedAtFirst := a.failedChecks()
 
 	for round := range 15 {
 		a.kubectl("", "annotate", "mcpbe", "--all", "--overwrite",
@@ -49,14 +51,20 @@ func TestThreeReplicasWithSessionsAreListedEveryTime(t *testing.T) {
 			})
 		}
 	}
-	// The status hides a single failure, and the log does not.
+	a.must(equal("failed checks", a.failedChecks(), failedAtFirst))
+	a.must(equal("listed pods", a.status("by-pod").Replicas.Listed, 3))
+}
+
+// failedChecks reads the log, since the status hides a single failure.
+func (a *app) failedChecks() (lines string) {
+	a.Helper()
 	logs, err := managerLogs()
 	a.must(err)
 	a.must(contains(logs, "Starting"))
 	for line := range strings.Lines(logs) {
 		if strings.Contains(line, "The check failed") && strings.Contains(line, a.namespace) {
-			t.Error(line)
+			lines += line
 		}
 	}
-	a.must(equal("listed pods", a.status("by-pod").Replicas.Listed, 3))
+	return lines
 }
