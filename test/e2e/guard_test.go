@@ -90,17 +90,19 @@ func TestGuardChartAndSidecar(t *testing.T) {
 		a.expectOnlyAdmittedCallsRun("get", "wipe")
 	}
 
-	t.Log("The operator is back, and excludes the changed tool. The rollout stays held, since nobody has approved it.")
+	t.Log("The operator is back. It pins the changed tool where spec.guard is set, and excludes it elsewhere.")
 	managers.kubectl("", "scale", "deployment", "--all", "--replicas=2")
+	viaChart.expectList(listWithoutGet)
+	viaChart.expectOnlyAdmittedCallsRun("ping", "get")
+	sidecar.await(func() error { return equal("pinned tools", sidecar.status("orders").Tools.Pinned, 1) })
+	viaSidecar.expectList(approvedList)
+	viaSidecar.expectOnlyAdmittedCallsRun("get", "wipe")
+
+	t.Log("The rollout stays held, since nobody has approved it.")
 	sidecar.must(equal("the held pod", sidecar.awaitHeldPod("NotApproved"), newPod))
-	for _, a := range []agent{viaChart, viaSidecar} {
-		a.expectList(listWithoutGet)
-		a.expectOnlyAdmittedCallsRun("ping", "get")
-	}
-	for _, seen := range [][]string{stopChartPolls(), stopSidecarPolls()} {
-		seen = slices.DeleteFunc(seen, func(list string) bool { return list == listWithoutGet })
-		chart.must(equal("the lists that had get", strings.Join(seen, "; "), approvedList))
-	}
+	seen := slices.DeleteFunc(stopChartPolls(), func(list string) bool { return list == listWithoutGet })
+	chart.must(equal("the lists that had get", strings.Join(seen, "; "), approvedList))
+	sidecar.must(equal("the lists", strings.Join(stopSidecarPolls(), "; "), approvedList))
 	managers.awaitAvailable(release)
 	for _, a := range []*app{gateway, chart, sidecar} {
 		a.kubectl("", "delete", "deployment", "--all", "--wait=false")

@@ -229,8 +229,8 @@ func (d *decision) judgeCandidate(r *replica) (lost, unapproved []policy.Tool) {
 	current := d.next.ByItem()
 	for _, tool := range judgeAlone(d.policy, endpoint).Tools {
 		item := tool.Item()
-		if tool.Pinned() && !d.getsTraffic(&tool.Tool) { // its rollout waits for the review
-
+		// Its rollout waits for the review.
+		if tool.Pinned() && (heldFor[item] != nil || !d.getsTraffic(&tool.Tool)) {
 			tool = judgeUnfiltered(d.policy.WithoutPins(), tool)
 		}
 		if earlier := heldFor[item]; earlier != nil && d.policy.Filters(tool.Name) {

@@ -193,6 +193,29 @@ func TestTheGateHoldsAChangeThatWouldBePinned(t *testing.T) {
 	})
 }
 
+func TestAHeldRevisionWaitsForTheReviewWhenOlderPodsMakeTheSameChange(t *testing.T) {
+	t.Parallel()
+	simulate(t, mcptest.Status(503), func(s *simulation) {
+		s.object.Spec.Guard = &v1alpha1.Guard{}
+		s.addPods(serving(original), "v1-a")
+		s.approve(original)
+		s.settle("get")
+		s.addPod("v2-a", serving(reworded), true)
+		s.run(time.Minute)
+		s.expectGate("v2-a", "NotApproved")
+
+		s.pods["v1-a"].Set(serving(reworded))
+		s.restart()
+		s.run(time.Hour)
+		s.expectPinnedTo(original)
+		s.expectGate("v2-a", "NotApproved")
+
+		s.approve(reworded)
+		s.run(time.Minute)
+		s.expectGate("v2-a", "open")
+	})
+}
+
 func TestAnApprovalHoldsForAnyOrderOnAFreshCluster(t *testing.T) {
 	t.Parallel()
 	const sorted = `{"inputSchema":{"properties":{"p":{"enum":["x","y","z"]},"q":{"type":["null","string"]},` +
