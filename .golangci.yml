@@ -98,7 +98,7 @@ linters:
             - {pkg: github.com/mcpadmit/mcpadmit/internal/admission, desc: not a lower layer}
         base:
           files:
-            - "**/internal/{canonical,failure,jsonscan,mcpservice,memlimit,safetext,strictjson,version}/**"
+            - "**/internal/{canonical,failure,glob,jsonscan,mcpservice,memlimit,safetext,strictjson,version}/**"
             - "!$test"
           deny:
             - {pkg: github.com/mcpadmit/mcpadmit/internal/controller, desc: not a lower layer}

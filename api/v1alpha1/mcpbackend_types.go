@@ -32,6 +32,7 @@ const (
 // +kubebuilder:printcolumn:name="Verified",type=string,JSONPath=`.status.conditions[?(@.type=="GatewayVerified")].status`
 // +kubebuilder:printcolumn:name="Gated",type=integer,JSONPath=`.status.replicas.gated`,description="The pods that the readiness gate holds back."
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name="Held-Content",type=integer,priority=1,JSONPath=`.status.content.held`,description="The content that only awaits approval."
 // +kubebuilder:printcolumn:name="Protocol",type=string,priority=1,JSONPath=`.status.protocolVersion`
 // +kubebuilder:printcolumn:name="Export-Reason",type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Exported")].reason`
 // +kubebuilder:printcolumn:name="URL",type=string,priority=1,JSONPath=`.spec.url`
@@ -124,6 +125,10 @@ type MCPBackendSpec struct {
 	// +kubebuilder:default={}
 	Tools ToolFilter `json:"tools,omitzero"`
 
+	// content leaves out instructions, prompts, templates, views, skills or plain resources. Only a guard enforces it.
+	// +optional
+	Content ContentFilter `json:"content,omitzero"`
+
 	// rules overrides the actions of rules: Exclude, Warn or Ignore. The last entry that matches wins.
 	// +optional
 	// +listType=atomic
@@ -177,6 +182,17 @@ type ToolFilter struct {
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=1024
+	Exclude []Pattern `json:"exclude,omitempty"`
+}
+
+// ContentFilter leaves out content by name.
+type ContentFilter struct {
+	// exclude lists patterns for the names server/instructions, prompt/NAME, template/URI_TEMPLATE, view/URI and
+	// skill/URI. The name resources stands for all plain resources and their templates.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=128
+	// +kubebuilder:validation:items:XValidation:rule="self.matches('^([*]|resources$|server/(instructions$|[*])|(prompt|template|view|skill)/.)')",message="must be server/instructions or resources, or start with prompt/, template/, view/, skill/ or *"
 	Exclude []Pattern `json:"exclude,omitempty"`
 }
 
@@ -252,7 +268,7 @@ type DeclaredTool struct {
 
 // Approval keeps each new or changed tool out of the catalog until its digest is approved.
 type Approval struct {
-	// required admits a tool only if digests lists its digest under its name.
+	// required admits a tool only if digests lists its digest under its name, and content only if content does.
 	// +optional
 	Required bool `json:"required,omitempty"`
 
@@ -263,6 +279,13 @@ type Approval struct {
 	// +mapType=atomic
 	// +kubebuilder:validation:MaxProperties=5000
 	Digests map[string]DigestList `json:"digests,omitempty"`
+
+	// content is the same for content, by the names server/instructions, prompt/NAME, template/URI_TEMPLATE,
+	// view/URI and skill/URI. Only a guard enforces it.
+	// +optional
+	// +mapType=atomic
+	// +kubebuilder:validation:MaxProperties=5000
+	Content map[string]DigestList `json:"content,omitempty"`
 }
 
 // MaxDigestsPerTool is the bound of a DigestList.

@@ -106,7 +106,7 @@ type RuleFloor struct {
 	Action string `json:"action"`
 }
 
-// Validation is a condition on every tool.
+// Validation is a condition on every tool, or on all content of one kind.
 type Validation struct {
 	// name identifies the validation in findings and exceptions.
 	// +required
@@ -114,8 +114,13 @@ type Validation struct {
 	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
 	Name string `json:"name"`
 
-	// expression is a CEL expression with the variables tool, hints and backend.
-	// If it is false or ends in an error, the tool is excluded by PolicyViolation.
+	// kind is what the validation is about. Without it, that is tools.
+	// +optional
+	// +kubebuilder:validation:Enum=tool;instructions;prompt;template;view;skill
+	Kind string `json:"kind,omitempty"`
+
+	// expression is a CEL expression. Its variables are backend, the one that is named like the kind and, for a tool,
+	// hints. If it is false or ends in an error, the item is excluded by PolicyViolation.
 	// +required
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=4096
@@ -238,6 +243,10 @@ type PolicyCounts struct {
 	// excludedTools counts the tools that the policy excludes, or in Audit mode would exclude.
 	// +optional
 	ExcludedTools int32 `json:"excludedTools"`
+
+	// excludedContent is the same for content.
+	// +optional
+	ExcludedContent int32 `json:"excludedContent,omitzero"`
 }
 
 // PolicyShard is what one of several managers has counted.
@@ -268,4 +277,8 @@ type AppliedPolicy struct {
 	// excludedTools counts the backend's tools that the policy excludes, or in Audit mode would exclude.
 	// +optional
 	ExcludedTools int32 `json:"excludedTools"`
+
+	// excludedContent is the same for content.
+	// +optional
+	ExcludedContent int32 `json:"excludedContent,omitzero"`
 }

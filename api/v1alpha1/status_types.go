@@ -40,6 +40,10 @@ type MCPBackendStatus struct {
 	// +optional
 	Tools *ToolCounts `json:"tools,omitempty"`
 
+	// content counts the instructions, prompts, templates, views and skills, if the server has any.
+	// +optional
+	Content *ToolCounts `json:"content,omitempty"`
+
 	// policies are the MCPPolicies that govern the backend.
 	// +optional
 	// +listType=atomic
@@ -52,6 +56,12 @@ type MCPBackendStatus struct {
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=100
 	ExcludedTools []ToolFinding `json:"excludedTools,omitempty"`
+
+	// excludedContent is the same for content.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=100
+	ExcludedContent []ToolFinding `json:"excludedContent,omitempty"`
 
 	// guardedTools gives the main reason why each of at most 100 tools is safe only behind the guard.
 	// +optional
@@ -71,7 +81,7 @@ type MCPBackendStatus struct {
 	// +kubebuilder:validation:MaxItems=100
 	HiddenTools []HiddenToolStatus `json:"hiddenTools,omitempty"`
 
-	// recentChanges are the last changes to tools and their verdicts, the newest first.
+	// recentChanges are the last changes to tools, content and their verdicts, the newest first.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=20
@@ -133,7 +143,7 @@ type ServerInfo struct {
 	Version string `json:"version,omitempty"`
 }
 
-// ToolCounts counts the tools of a listing. Identical copies count once.
+// ToolCounts counts the tools of a listing, or its content. Identical copies count once.
 type ToolCounts struct {
 	// listed is the sum of admitted, guarded and excluded.
 	Listed int32 `json:"listed"`

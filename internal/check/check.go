@@ -32,13 +32,15 @@ type Result struct {
 	// SuspectedRuns is set if a probe may have run a tool.
 	SuspectedRuns *evidence.SuspectedRuns
 	Definition    func(*rule.Tool) []byte
+	// Covers is as in the listing.
+	Covers func(name string) bool
 }
 
 // Static judges a saved listing by the static rules, the spec and the cluster policies. It uses no client.
 func Static(input Input, listed *mcpclient.Listing) *Result {
 	ctx := context.Background()
 	in, listing := newInspector(ctx, Cache{}, nil, true), &Listing{Server: listed.Server}
-	listing.inspect(in, listed.Tools, declaredDefinitions(input.Spec), input.Hidden)
+	listing.inspect(in, listed, declaredDefinitions(input.Spec), input.Hidden)
 	if input.OnListed != nil {
 		input.OnListed(listed, nil)
 	}
@@ -48,7 +50,7 @@ func Static(input Input, listed *mcpclient.Listing) *Result {
 // StaticResult judges a listing without probes.
 func (input *Input) StaticResult(ctx context.Context, listing *Listing, definitions func(*rule.Tool) []byte) *Result {
 	verdict := listing.StaticVerdict(input.policyFor(ctx, listing, definitions))
-	return &Result{Server: listing.Server, Verdict: verdict, Definition: definitions}
+	return &Result{Server: listing.Server, Verdict: verdict, Definition: definitions, Covers: listing.Covers}
 }
 
 // policyFor returns the policy, with its validations evaluated on a listing.
@@ -61,13 +63,21 @@ func (input *Input) policyFor(
 	return p
 }
 
+// ContentToList returns the kinds that the operator would list, or all if the listing is to be saved.
+func (input *Input) ContentToList() []*wire.Kind {
+	if input.OnListed != nil {
+		return wire.ContentKinds
+	}
+	return policy.FromSpec(input.Spec).Under(input.Policies, input.Backend, time.Now()).ContentToList()
+}
+
 // maxWait is the longest Retry-After that a person is made to sit through.
 const maxWait = time.Minute
 
 // Run lists a live backend, and makes one round of probes.
 // Its errors are failures, but for a Live tool that cannot be probed.
 func Run(ctx context.Context, input Input, options Options) (*Result, error) {
-	input.alwaysRepeats = true
+	input.alwaysRepeats, input.Content = true, input.ContentToList()
 	listing, definitions, err := List(ctx, input)
 	if err != nil {
 		return nil, err

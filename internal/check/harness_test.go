@@ -89,7 +89,7 @@ func (b *backend) expect(want string) int {
 
 func (b *backend) expectMessage(tool, text string) {
 	b.t.Helper()
-	if got := b.last.Verdict.ByItem()[rule.ToolNamed(tool)].Cause().Message(); !strings.Contains(got, text) {
+	if got := b.last.Verdict.ByItem()[rule.ItemLabelled(tool)].Cause().Message(); !strings.Contains(got, text) {
 		b.t.Errorf("%q lacks %q", got, text)
 	}
 }

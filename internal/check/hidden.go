@@ -37,7 +37,7 @@ func (in *inspector) hiddenTools(listed []*rule.Tool, sources ...[][]byte) []*ru
 			taken = Names(listed)
 		}
 		unlisted := slices.DeleteFunc(slices.Clone(source), func(raw []byte) bool { return taken[wire.NameOf(raw)] })
-		for _, tool := range in.inspect(unlisted) {
+		for _, tool := range rule.Collate(in.inspect(unlisted, rule.Inspect)) {
 			if !taken[tool.Name] && (len(tool.Headers) > 0 || isBroken(tool)) {
 				hidden = append(hidden, tool)
 			}

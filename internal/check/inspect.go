@@ -60,7 +60,10 @@ func newInspector(ctx context.Context, previous Cache, secrets safetext.Secrets,
 	}
 }
 
-func (in *inspector) inspect(listed [][]byte) []*rule.Tool {
+// staticRules is rule.Inspect or rule.InspectContent.
+type staticRules func(raw []byte, secrets *safetext.Redactor) (rule.Tool, []byte)
+
+func (in *inspector) inspect(listed [][]byte, rules staticRules) []*rule.Tool {
 	tools := make([]*rule.Tool, len(listed))
 	in.next.tools = slices.Grow(in.next.tools, len(listed))
 	for i, raw := range listed {
@@ -73,7 +76,7 @@ func (in *inspector) inspect(listed [][]byte) []*rule.Tool {
 		if in.ctx.Err() != nil {
 			return nil
 		}
-		tool, definition := inspectInTurn(raw, in.secrets)
+		tool, definition := inspectInTurn(raw, rules, in.secrets)
 		if !in.everyFinding {
 			tool.Findings = rule.FirstOfEachRule(tool.Findings)
 		}
@@ -84,7 +87,7 @@ func (in *inspector) inspect(listed [][]byte) []*rule.Tool {
 		}
 	}
 	slices.SortFunc(in.next.tools, compareKeys)
-	return rule.Collate(tools)
+	return tools
 }
 
 // A huge tool that is built to be costly takes over 100 MB to judge, so the process judges one at a time.
@@ -93,12 +96,12 @@ const hugeToolBytes = 16 << 10
 
 var hugeTool sync.Mutex
 
-func inspectInTurn(raw []byte, secrets *safetext.Redactor) (rule.Tool, []byte) {
+func inspectInTurn(raw []byte, rules staticRules, secrets *safetext.Redactor) (rule.Tool, []byte) {
 	if len(raw) > hugeToolBytes {
 		hugeTool.Lock()
 		defer hugeTool.Unlock()
 	}
-	return rule.Inspect(raw, secrets)
+	return rules(raw, secrets)
 }
 
 func (in *inspector) definition(tool *rule.Tool) []byte {

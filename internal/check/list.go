@@ -30,6 +30,8 @@ type Input struct {
 	// Policies govern the backend, in Run and Static. Backend is what they see of it.
 	Policies []*policy.Cluster
 	Backend  expression.Backend
+	// Content has the kinds to list beside the tools.
+	Content []*wire.Kind
 	// EveryFinding keeps all findings of a tool, not just the first of each rule.
 	EveryFinding bool
 
@@ -57,7 +59,9 @@ type Input struct {
 // List lists a live backend, and runs the static rules. Its errors are failures. It also returns
 // a function that gives the definitions of the tools, and so holds on to every reply.
 func List(ctx context.Context, input Input) (*Listing, func(*rule.Tool) []byte, error) {
-	listed, err := input.list(ctx, input.Client, input.shouldRepeat)
+	listed, err := input.list(ctx, input.Client, mcpclient.ListOptions{
+		Repeat: input.shouldRepeat, Content: input.Content, KeepsResults: input.OnListed != nil,
+	})
 	if err != nil {
 		return nil, nil, err
 	}
@@ -81,13 +85,16 @@ func List(ctx context.Context, input Input) (*Listing, func(*rule.Tool) []byte, 
 	}
 
 	in := newInspector(ctx, input.Cache, secrets, input.EveryFinding)
-	listing.inspect(in, listed.Tools, declaredDefinitions(input.Spec), input.Hidden, wider)
-	listing.markUnstable(in, listed.Repeats, input.repeatsNeeded())
+	listing.inspect(in, listed, declaredDefinitions(input.Spec), input.Hidden, wider)
+	listing.markUnstable(in, rule.Inspect, listed.Repeats, input.repeatsNeeded())
+	listing.markUnstable(in, rule.InspectContent, listed.Content.Repeats, input.repeatsNeeded())
 	return listing, in.definition, ctx.Err()
 }
 
-func (l *Listing) inspect(in *inspector, listed [][]byte, hiddenSources ...[][]byte) {
-	l.Tools = in.inspect(listed)
+func (l *Listing) inspect(in *inspector, listed *mcpclient.Listing, hiddenSources ...[][]byte) {
+	tools := in.inspect(listed.Tools, rule.Inspect)
+	l.Tools = rule.Collate(append(tools, in.inspect(listed.Content.Definitions, rule.InspectContent)...))
+	l.ContentFailures, l.SkippedContent = listed.Content.Failures, listed.Content.Skipped
 	l.applyProtocol()
 	l.Hidden = in.hiddenTools(l.Tools, hiddenSources...)
 	l.Cache, l.thin = in.next, rule.FirstOfEachRule
@@ -97,10 +104,10 @@ func (l *Listing) inspect(in *inspector, listed [][]byte, hiddenSources ...[][]b
 }
 
 func (input *Input) list(
-	ctx context.Context, client *mcpclient.Client, repeat func(*mcpclient.Listing) bool,
+	ctx context.Context, client *mcpclient.Client, options mcpclient.ListOptions,
 ) (*mcpclient.Listing, error) {
 	limits := Limits{Timeout: input.Spec.Timeout.Duration, Reserve: input.Reserve, OnDecode: input.OnDecode}
-	options := mcpclient.ListOptions{LastVersion: input.LastVersion, SkipsTurn: input.SkipsTurn, Repeat: repeat}
+	options.LastVersion, options.SkipsTurn = input.LastVersion, input.SkipsTurn
 	return fetch(ctx, client, limits, options)
 }
 
@@ -160,9 +167,9 @@ func (input *Input) listAsReference(ctx context.Context) ([][]byte, error) {
 	if input.Reference == nil {
 		return nil, input.ReferenceFailure
 	}
-	listing, err := input.list(ctx, input.Reference, nil)
+	listing, err := input.list(ctx, input.Reference, mcpclient.ListOptions{})
 	if err != nil && failure.From(err).MayBeStray() && failure.From(err).RetryAfter == 0 {
-		listing, err = input.list(ctx, input.Reference, nil)
+		listing, err = input.list(ctx, input.Reference, mcpclient.ListOptions{})
 	}
 	if err != nil {
 		return nil, err

@@ -18,8 +18,11 @@ type Listing struct {
 	URL         string
 	Server      wire.Server
 	Credentials string
-	// Tools and Hidden are sorted by name.
+	// Tools and Hidden are sorted by name. The content follows the tools.
 	Tools, Hidden []*rule.Tool
+	// ContentFailures and SkippedContent are the kinds of which the listing may lack some.
+	ContentFailures map[*wire.Kind]*failure.Error
+	SkippedContent  []*wire.Kind
 	// HasReference is true if hidden tools may come from hiddenTools.referenceAuth.
 	// ReferenceFailure is set if that could not list.
 	HasReference     bool
@@ -29,8 +32,36 @@ type Listing struct {
 	thin func([]rule.Finding) []rule.Finding
 }
 
-// Content is the same for two listings that have the same definitions. Of an unstable tool, only the outline counts.
-func (l *Listing) Content() [sha256.Size]byte {
+// OnlyTools returns those without the content.
+func (l *Listing) OnlyTools() []*rule.Tool {
+	tools, _ := rule.SplitContent(l.Tools)
+	return tools
+}
+
+// WithContentOf fills in, from an earlier listing, the content that could not be listed.
+func (l *Listing) WithContentOf(earlier *Listing) *Listing {
+	if len(l.ContentFailures) == 0 {
+		return l
+	}
+	filled, isListed := *l, Names(l.Tools)
+	filled.Tools = slices.Clone(l.Tools)
+	for _, item := range earlier.Tools {
+		if l.ContentFailures[rule.KindOf(item.Name)] != nil && !isListed[item.Name] {
+			filled.Tools = append(filled.Tools, item)
+		}
+	}
+	slices.SortFunc(filled.Tools, rule.Compare)
+	return &filled
+}
+
+// Covers reports whether the listing would have an item of this name, if the server had it.
+func (l *Listing) Covers(name string) bool {
+	kind := rule.KindOf(name)
+	return l.ContentFailures[kind] == nil && !slices.Contains(l.SkippedContent, kind)
+}
+
+// Hash is the same for two listings that have the same definitions. Of an unstable one, only the outline counts.
+func (l *Listing) Hash() [sha256.Size]byte {
 	sum := sha256.New()
 	for _, tool := range l.Tools {
 		if tool.Has(rule.UnstableDefinition) {
@@ -67,13 +98,13 @@ func (l *Listing) WithDefinitions(replacement func(*rule.Tool) []byte) *Listing 
 	replaced.Tools, replaced.Hidden = slices.Clone(l.Tools), slices.Clone(l.Hidden)
 	for _, tools := range [][]*rule.Tool{replaced.Tools, replaced.Hidden} {
 		for i, tool := range tools {
-			// Their findings cannot be told from a definition alone.
-			if tool.Has(rule.DuplicateToolName) || tool.Has(rule.CredentialEchoed) ||
+			// Content has no sets, and the others' findings cannot be told from a definition alone.
+			if tool.IsContent() || tool.Has(rule.DuplicateToolName) || tool.Has(rule.CredentialEchoed) ||
 				tool.Has(rule.UnstableDefinition) {
 				continue
 			}
 			if definition := replacement(tool); definition != nil {
-				other, _ := inspectInTurn(definition, nil)
+				other, _ := inspectInTurn(definition, rule.Inspect, nil)
 				other.Findings = l.thin(other.Findings)
 				tools[i] = &other
 			}
@@ -95,7 +126,7 @@ func (l *Listing) applyProtocol() {
 
 // Subject is the same for two listings if the probes of one speak for the other, given like servers.
 func (l *Listing) Subject() string {
-	return evidence.Listing{URL: l.URL, Server: l.Server, Credentials: l.Credentials, Tools: l.Tools}.Subject()
+	return evidence.Listing{URL: l.URL, Server: l.Server, Credentials: l.Credentials, Tools: l.OnlyTools()}.Subject()
 }
 
 // StaticFacts returns what the listing shows without any probe.
@@ -110,9 +141,23 @@ func (l *Listing) StaticFacts() policy.Endpoint {
 		}
 		return found
 	}
-	endpoint := policy.Endpoint{Tools: facts(l.Tools), Hidden: facts(l.Hidden), ListsNothing: len(l.Tools) == 0}
+	endpoint := policy.Endpoint{Tools: facts(l.Tools), Hidden: facts(l.Hidden), ListsNothing: len(l.OnlyTools()) == 0}
 	if l.Server.IsBehindGuard {
 		endpoint.Findings = []rule.Finding{rule.ListedThroughGuard.At("", "The list has come through a guard.")}
+	}
+	for _, kind := range wire.ContentKinds {
+		if cause := l.ContentFailures[kind]; cause != nil {
+			endpoint.Findings = append(
+				endpoint.Findings,
+				rule.ContentNotListed.At(
+					"",
+					"The %ss cannot be listed (%s). %s",
+					kind.Name,
+					cause.Reason,
+					cause.Message,
+				),
+			)
+		}
 	}
 	return endpoint
 }
@@ -124,7 +169,7 @@ func (l *Listing) StaticVerdict(p *policy.Policy) policy.Verdict {
 
 // ForProbes picks the tools with headers that the static verdict has not excluded.
 func (l *Listing) ForProbes(static policy.Verdict) evidence.Listing {
-	listing := evidence.Listing{URL: l.URL, Server: l.Server, Credentials: l.Credentials, Tools: l.Tools}
+	listing := evidence.Listing{URL: l.URL, Server: l.Server, Credentials: l.Credentials, Tools: l.OnlyTools()}
 	for i, tool := range l.Tools {
 		if len(tool.Headers) > 0 && static.Tools[i].Admitted {
 			listing.Targets = append(listing.Targets, evidence.Target{Tool: tool})

@@ -314,7 +314,7 @@ func TestWorseServerNeverPassesAStricterPolicy(t *testing.T) {
 				b.expect("-opt:HeaderUnverified +plain -req:HeaderUnverified ?secret:HeaderUnverified")
 				b.input.Spec.Rules = []v1alpha1.RuleOverride{{Name: v1alpha1.RuleName(strict), Action: "Exclude"}}
 				b.check()
-				if cause := b.last.Verdict.ByItem()[rule.ToolNamed("plain")].Cause(); cause == nil ||
+				if cause := b.last.Verdict.ByItem()[rule.ItemLabelled("plain")].Cause(); cause == nil ||
 					cause.Rule != strict {
 					t.Errorf("%s: got %s", strict, summary(b.last))
 				}

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
-	mcpclient "github.com/mcpadmit/mcpadmit/internal/mcp/client"
 )
 
 // repeatsNeeded is how many more listings on one connection must differ before a definition counts as unstable.
@@ -19,19 +18,19 @@ func (input *Input) repeatsNeeded() int {
 
 // shouldRepeat asks for another listing while each one has differed from the one before it.
 // The operator's first listing of a backend has nothing before it, and costs a single request.
-func (input *Input) shouldRepeat(listed *mcpclient.Listing) bool {
-	switch len(listed.Repeats) {
+func (input *Input) shouldRepeat(listed [][]byte, repeats [][][]byte) bool {
+	switch len(repeats) {
 	case 0:
 		isNew := func(raw []byte) bool { return !input.Cache.has(raw) }
-		return input.alwaysRepeats || len(input.Cache.tools) > 0 && slices.ContainsFunc(listed.Tools, isNew)
+		return input.alwaysRepeats || len(input.Cache.tools) > 0 && slices.ContainsFunc(listed, isNew)
 	case input.repeatsNeeded():
 		return false
 	}
-	return !slices.EqualFunc(listed.Tools, listed.Repeats[0], bytes.Equal)
+	return !slices.EqualFunc(listed, repeats[0], bytes.Equal)
 }
 
 // markUnstable gives a warning to each tool whose definition was another one in every listing.
-func (l *Listing) markUnstable(in *inspector, repeats [][][]byte, needed int) {
+func (l *Listing) markUnstable(in *inspector, rules staticRules, repeats [][][]byte, needed int) {
 	if len(repeats) < needed {
 		return
 	}
@@ -39,7 +38,7 @@ func (l *Listing) markUnstable(in *inspector, repeats [][][]byte, needed int) {
 	for _, repeat := range repeats {
 		for _, raw := range repeat {
 			if in.ctx.Err() == nil && !in.next.has(raw) {
-				tool, definition := inspectInTurn(raw, in.secrets)
+				tool, definition := inspectInTurn(raw, rules, in.secrets)
 				definitions[tool.Name] = append(definitions[tool.Name], definition)
 			}
 		}

@@ -21,18 +21,20 @@ type approveOptions struct {
 
 func approveCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "approve BACKEND [TOOL[@DIGEST]... | --all]",
-		Short: "Approve tools by adding their digests to spec.approval, in the cluster or in a manifest",
-		Long: `Approve tools by adding their digests to spec.approval, in the cluster or in a manifest.
+		Use:   "approve BACKEND [ITEM[@DIGEST]... | --all]",
+		Short: "Approve tools and content by adding their digests to spec.approval, in the cluster or in a manifest",
+		Long: `Approve tools and content by adding their digests to spec.approval, in the cluster or in a manifest.
 
-TOOL@DIGEST, as diff prints it, approves that digest and no other, even one that is not deployed yet.
-With only TOOL, the command shows the pending definition and approves it. On a terminal, it asks first.
+` + itemHelp + `
+ITEM@DIGEST, as diff prints it, approves that digest and no other, even one that is not deployed yet.
+With only ITEM, the command shows the pending definition and approves it. On a terminal, it asks first.
 The digest that it writes holds for any order of the definition's required, enum and type.
 Older digests stay, so that a rollback needs no new approval. --prune withdraws those that no replica serves.
 
 With -f, the definitions go into BACKEND.lock beside the manifest, so that reviewers can read them in a pull request.
 With --from, no cluster is needed, and naming no tool means --all, except with --prune.`,
 		Example: `  kubectl mcpadmit approve orders get_order
+  kubectl mcpadmit approve orders server/instructions prompt/review
   kubectl mcpadmit approve orders --prune
   kubectl mcpadmit approve orders --all -f backends/orders.yaml
   mcpadmit approve orders -f backends/orders.yaml --from http://localhost:8080/mcp`,
@@ -40,7 +42,12 @@ With --from, no cluster is needed, and naming no tool means --all, except with -
 	}
 	o := approveOptions{cluster: onCluster(cmd)}
 	o.addFlags(cmd, "update this `manifest` and its lock file, for a pull request, and leave the cluster alone")
-	cmd.Flags().BoolVar(&o.all, "all", false, "approve every tool that is held, or admitted without approval")
+	cmd.Flags().BoolVar(
+		&o.all,
+		"all",
+		false,
+		"approve every tool and all content that is held, or admitted without approval",
+	)
 	cmd.Flags().BoolVar(&o.prune, "prune", false,
 		"withdraw the digests that no replica serves, except those of tools that await approval")
 	cmd.Flags().BoolVarP(&o.yes, "yes", "y", false, "do not ask for confirmation")
@@ -106,7 +113,7 @@ func (o *approveOptions) approveInCluster(cmd *cobra.Command, p *report.Printer,
 	}
 	e := edit{added: withoutApproved(wanted, isApprovedIn(d))}
 	if o.prune {
-		if e.withdrawn, err = unserved(d, asStringLists(d.backend.Spec.Approval.Digests), wanted); err != nil {
+		if e.withdrawn, err = unserved(d, approvalsIn(d.backend), wanted); err != nil {
 			return err
 		}
 	}
@@ -228,13 +235,13 @@ func (o *approveOptions) printEdit(p *report.Printer, e edit, isRequired bool) {
 // warnOfDroppedDigests does not copy them into the file, from which they may have been removed on purpose.
 func warnOfDroppedDigests(p *report.Printer, added []approval, inCluster *deployed, file *manifestFile) {
 	for _, a := range added {
-		for _, digest := range inCluster.backend.Spec.Approval.Digests[a.tool] {
-			if !file.isApproved(a.tool, string(digest)) {
+		for _, digest := range inCluster.approvals(a.tool) {
+			if !file.isApproved(a.tool, digest) {
 				p.Line(report.Yellow,
 					"The digest %s of %s is approved in the cluster, but not in the file. "+
 						"Applying the file withdraws that approval. "+
 						"To keep a rollback possible, add the digest to the file.",
-					digest, (&rule.Tool{Name: a.tool}).Label())
+					digest, rule.Label(a.tool))
 			}
 		}
 	}

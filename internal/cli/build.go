@@ -68,7 +68,8 @@ type build struct {
 	tools  []policy.Tool
 	byName map[string][]*policy.Tool
 	// listed returns the definitions of tools.
-	listed func(*rule.Tool) []byte
+	listed    func(*rule.Tool) []byte
+	isCovered func(name string) bool
 }
 
 func (o *fileOptions) listBuild(cmd *cobra.Command, file *manifestFile) (*build, error) {
@@ -116,7 +117,8 @@ func (o *fileOptions) list(
 	cmd *cobra.Command, source string, spec *v1alpha1.MCPBackendSpec, identity expression.Backend, b *build,
 ) (err error) {
 	// So that unapproved tools show as held, also where an MCPPolicy is what requires approval.
-	spec.Approval = v1alpha1.Approval{Required: true, Digests: asDigestLists(b.approved)}
+	spec.Approval = v1alpha1.Approval{Required: true}
+	spec.Approval.Digests, spec.Approval.Content = policy.SplitApprovals(asDigestLists(b.approved))
 	spec.Default()
 	input := check.Input{Spec: spec, Backend: identity, EveryFinding: true}
 	if input.Policies, err = readPolicies(cmd, o.policyFiles, identity); err != nil {
@@ -126,7 +128,12 @@ func (o *fileOptions) list(
 	if err != nil {
 		return err
 	}
-	b.tools, b.listed = result.Verdict.Tools, result.Definition
+	for _, finding := range result.Verdict.Findings {
+		if finding.Rule == rule.ContentNotListed.Name {
+			fmt.Fprintln(cmd.ErrOrStderr(), "warning: This review is incomplete.", finding.Problem)
+		}
+	}
+	b.tools, b.listed, b.isCovered = result.Verdict.Tools, result.Definition, result.Covers
 	b.byName = byName(b.tools)
 	return nil
 }
@@ -170,6 +177,7 @@ func (o *fileOptions) listSource(cmd *cobra.Command, source string, input check.
 	}
 	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt) // so that a session is closed
 	defer stop()
+	input.Content = input.ContentToList()
 	listing, definitions, err := check.List(ctx, input)
 	if ctx.Err() != nil {
 		return nil, errors.New("interrupted")
@@ -185,7 +193,7 @@ func (b *build) reviewable() []policy.Tool { return slices.Clone(b.tools) }
 func (b *build) approvals(tool string) []string { return b.approved[tool] }
 
 func (b *build) notListed(tool string) error {
-	return fmt.Errorf("the list that --from names has no tool %s", safetext.Quote(tool))
+	return fmt.Errorf("the list that --from names has no %s %s", rule.ItemNamed(tool).Noun(), rule.Quote(tool))
 }
 
 func (b *build) definition(name, digest string) []byte {
@@ -205,10 +213,12 @@ func (b *build) lastApproved(tool *policy.Tool) []byte {
 	return nil
 }
 
+func (b *build) covers(name string) bool { return b.isCovered(name) }
+
 func (b *build) removed() (labels []string) {
 	for _, name := range b.expected {
-		if b.byName[name] == nil {
-			labels = append(labels, (&rule.Tool{Name: name}).Label())
+		if b.byName[name] == nil && b.covers(name) {
+			labels = append(labels, rule.Label(name))
 		}
 	}
 	slices.Sort(labels)

@@ -55,14 +55,14 @@ func checkCommand() *cobra.Command {
 		Short: "Check a server, or a saved tools/list, as the operator would",
 		Long: `Check a server, or a saved tools/list, as the operator would.
 
-With a URL, the command lists the server's tools, checks their definitions and probes their headers.
+With a URL, the command lists the server's tools and content, checks their definitions and probes the headers.
 A file, or - for standard input, must contain a snapshot, a tools/list reply, its result or an array of tools.
 A command after -- is started as a stdio server. With a file or a command, no probes are sent.
 
 Exit status:
   0  The check passed. It may have printed warnings.
-  1  A tool is excluded for a fault, or fails a validation of --policy, or the manifest and its
-     lock file disagree. With --fail-on held, a tool that is not approved also gives 1.
+  1  A tool or content is excluded for a fault, or fails a validation of --policy, or the manifest
+     and its lock file disagree. With --fail-on held, one that is not approved also gives 1.
   2  The check could not be made.`,
 		Example: `  mcpadmit check http://localhost:8080/mcp
   mcpadmit check https://mcp.example.com/mcp --token-env MCP_TOKEN
@@ -163,12 +163,17 @@ func (o *checkOptions) run(cmd *cobra.Command, args []string) error {
 // reviewProblems returns what fails the check although no tool has a fault.
 func (o *checkOptions) reviewProblems(verdict policy.Verdict) []string {
 	o.lock.requireDefinitions(verdict)
-	held := verdict.Counts().Held
-	if o.failOn != "held" || held == 0 {
+	var held []string
+	for _, tool := range verdict.Tools {
+		if tool.Held() {
+			held = append(held, tool.Label())
+		}
+	}
+	if o.failOn != "held" || len(held) == 0 {
 		return o.lock.problems
 	}
 	return append(o.lock.problems,
-		fmt.Sprintf("Approval is missing for %s. Fix: Run approve with -f and --from.", report.Count(held, "tool")))
+		fmt.Sprintf("Approval is missing for %s. Fix: Run approve with -f and --from.", report.CountItems(held)))
 }
 
 // adviseOnHeld replaces the rule's own fix, whose commands need a cluster.
@@ -237,6 +242,9 @@ func (o *checkOptions) check(cmd *cobra.Command, args []string, checked *report.
 	}
 	checked.Source, checked.IsStatic, checked.Verdict = displayName(source), true, check.Static(input, listed).Verdict
 	checked.Lines = report.LinesOf(text, listed.Tools)
+	if o.output == "sarif" {
+		report.AddLinesOfContent(checked.Lines, text, listed.Content.Definitions)
+	}
 	return nil
 }
 
@@ -250,7 +258,9 @@ func checkCommandLine(cmd *cobra.Command, command []string, input check.Input, c
 	defer stop()
 	ctx, cancel := context.WithTimeout(interruptible, timeout)
 	defer cancel()
-	listed, err := client.List(ctx, mcpclient.ListOptions{Timeout: timeout})
+	listed, err := client.List(ctx, mcpclient.ListOptions{
+		Timeout: timeout, Content: input.ContentToList(), KeepsResults: input.OnListed != nil,
+	})
 	if interruptible.Err() != nil {
 		return errors.New("interrupted")
 	}

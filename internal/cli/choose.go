@@ -20,15 +20,26 @@ type approval struct{ tool, digest string }
 
 var withDigestPattern = regexp.MustCompile(`(?s)^(.*)@(sha256:[0-9a-f]{64})$`)
 
+const itemHelp = `An ITEM is the name of a tool, or of content: server/instructions, prompt/NAME, template/URI_TEMPLATE,
+view/URI or skill/URI. tool/NAME is always a tool.`
+
+// parseNames takes arguments that each name an item.
+func parseNames(args []string) (names []string) {
+	for _, arg := range args {
+		names = append(names, rule.ParseName(arg))
+	}
+	return names
+}
+
 func parseApprovals(args []string) (wanted []approval, err error) {
 	for _, arg := range args {
 		switch match := withDigestPattern.FindStringSubmatch(arg); {
 		case match != nil:
-			wanted = append(wanted, approval{match[1], match[2]})
+			wanted = append(wanted, approval{rule.ParseName(match[1]), match[2]})
 		case strings.Contains(arg, "@sha256:"):
 			return nil, fmt.Errorf("%q has an incomplete digest; a digest is sha256: followed by 64 hex digits", arg)
 		default:
-			wanted = append(wanted, approval{tool: arg})
+			wanted = append(wanted, approval{tool: rule.ParseName(arg)})
 		}
 	}
 	return wanted, nil
@@ -49,14 +60,14 @@ func (o *approveOptions) choose(
 	}
 
 	var shown []comparison
-	filtered := 0
+	var filtered []string
 	for _, tool := range unseen {
 		digest, isApproved := approvalOf(source, &tool)
 		switch cause := obstacle(&tool); {
 		case cause != nil && !o.all:
 			return nil, fmt.Errorf("%w: %s", errNotApproved, notHelpedByApproval(&tool, cause))
 		case cause != nil && cause.Rule == rule.FilteredByPolicy.Name:
-			filtered++
+			filtered = append(filtered, tool.Label())
 		case cause != nil:
 			p.Line(report.Yellow, "%s", notHelpedByApproval(&tool, cause))
 		case isApproved:
@@ -71,15 +82,15 @@ func (o *approveOptions) choose(
 			}
 		}
 	}
-	if filtered > 0 {
-		p.Line(report.Faint, "Skipped %s that spec.tools leaves out.", report.Count(filtered, "tool"))
+	if len(filtered) > 0 {
+		p.Line(report.Faint, "Skipped %s that the spec leaves out.", report.CountItems(filtered))
 	}
 	if len(shown) == 0 {
 		return chosen, nil
 	}
 	o.show(p, source, shown)
 	if !o.yes && isTerminal(cmd.InOrStdin()) {
-		return chosen, confirm(cmd, len(shown))
+		return chosen, confirm(cmd, shown)
 	}
 	return chosen, nil
 }
@@ -123,19 +134,23 @@ func resolve(
 		default:
 			p.Line(report.Yellow,
 				"The server does not list %s with this digest now, so the approval admits nothing until it does.",
-				a.tool)
+				rule.Label(a.tool))
 			chosen = append(chosen, a)
 		}
 	}
 	return chosen, unseen, nil
 }
 
-func confirm(cmd *cobra.Command, shown int) error {
+func confirm(cmd *cobra.Command, shown []comparison) error {
 	if !isTerminal(cmd.OutOrStdout()) {
 		return errors.New("the output is redirected, so you could not review the definitions, " +
-			"and nothing was approved; use --yes, or TOOL@DIGEST")
+			"and nothing was approved; use --yes, or ITEM@DIGEST")
 	}
-	fmt.Fprintf(cmd.ErrOrStderr(), "Approve %s as shown? [y/N] ", report.Count(shown, "tool"))
+	var labels []string
+	for _, c := range shown {
+		labels = append(labels, c.tool.Label())
+	}
+	fmt.Fprintf(cmd.ErrOrStderr(), "Approve %s as shown? [y/N] ", report.CountItems(labels))
 	answer, _ := bufio.NewReader(cmd.InOrStdin()).ReadString('\n')
 	if !slices.Contains([]string{"y", "yes"}, strings.ToLower(strings.TrimSpace(answer))) {
 		return errNotApproved

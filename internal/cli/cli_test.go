@@ -32,7 +32,11 @@ func TestMain(m *testing.M) {
 
 // serveStdio is a real go-sdk server with one tool, which is named by the first argument.
 func serveStdio() {
-	server := mcp.NewServer(&mcp.Implementation{Name: "local", Version: "1"}, nil)
+	server := mcp.NewServer(&mcp.Implementation{Name: "local", Version: "1"},
+		&mcp.ServerOptions{Instructions: os.Getenv("INSTRUCTIONS")})
+	if prompt := os.Getenv("PROMPT"); prompt != "" {
+		server.AddPrompt(&mcp.Prompt{Name: prompt}, nil)
+	}
 	server.AddTool(&mcp.Tool{Name: os.Args[1], InputSchema: json.RawMessage(mcptest.JobSchema)}, nil)
 	_ = server.Run(context.Background(), &mcp.StdioTransport{})
 }
@@ -44,13 +48,15 @@ func TestScripts(t *testing.T) {
 		}})
 }
 
-// startServers sets $HEALTHY, $BROKEN, $LENIENT and $SECURE, whose CA is in ca.pem.
+// startServers sets $CONTENT, $NEWCONTENT, $HEALTHY, $BROKEN, $LENIENT and $SECURE, whose CA is in ca.pem.
 func startServers(env *testscript.Env) error {
 	tools := []string{mcptest.Annotated("get"), mcptest.Plain("ping", "")}
 	broken := mcptest.NewSDK("broken \x1b[2J", tools...)
 	broken.ListAlso(mcptest.BadAnnotation("move"))
 	for name, handler := range map[string]http.Handler{
-		"HEALTHY": &mcptest.Mock{Tools: tools}, "BROKEN": broken.Stateless(), "LENIENT": &mcptest.Mock{
+		"CONTENT":    mcptest.Saying("Old words.").Server(mcptest.WithView).Stateless(),
+		"NEWCONTENT": mcptest.Saying("New words.").Server(mcptest.WithView).Stateful(),
+		"HEALTHY":    &mcptest.Mock{Tools: tools}, "BROKEN": broken.Stateless(), "LENIENT": &mcptest.Mock{
 			Tools: tools, Lenient: true, SkipParamHeaders: true,
 		},
 	} {

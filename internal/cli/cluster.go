@@ -23,7 +23,6 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
 	"github.com/mcpadmit/mcpadmit/internal/format/review"
 	"github.com/mcpadmit/mcpadmit/internal/format/store"
-	"github.com/mcpadmit/mcpadmit/internal/safetext"
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 )
 
@@ -136,6 +135,8 @@ type snapshot struct {
 	backend *v1alpha1.MCPBackend
 	catalog *store.Catalog
 	review  review.Record
+	// approved holds the digests in the spec, by name.
+	approved map[string][]string
 	// definitions are those of the admitted tools.
 	definitions store.Definitions
 }
@@ -194,7 +195,7 @@ func (c *cluster) snapshotOf(ctx context.Context, backend *v1alpha1.MCPBackend) 
 func (c *cluster) decode(
 	ctx context.Context, backend *v1alpha1.MCPBackend, payload store.Payload,
 ) (_ *snapshot, err error) {
-	s := &snapshot{backend: backend}
+	s := &snapshot{backend: backend, approved: approvalsIn(backend)}
 	if s.catalog, err = store.Decode(payload); err != nil {
 		return nil, err
 	}
@@ -226,11 +227,14 @@ func named(tools []policy.Tool, name string) []policy.Tool {
 	if len(exact) > 0 {
 		return exact
 	}
-	return slices.DeleteFunc(slices.Clone(tools), func(tool policy.Tool) bool { return tool.Label() != name })
+	return slices.DeleteFunc(slices.Clone(tools), func(tool policy.Tool) bool { return !isLabelOf(tool.Label(), name) })
 }
 
+// isLabelOf reports whether a person has typed a name as it is printed.
+func isLabelOf(label, name string) bool { return rule.ParseName(label) == name }
+
 func (s *snapshot) notListed(tool string) error {
-	return fmt.Errorf("%s lists no tool %s", s.backend.Name, safetext.Quote(tool))
+	return fmt.Errorf("%s lists no %s %s", s.backend.Name, rule.ItemNamed(tool).Noun(), rule.Quote(tool))
 }
 
 func (c *cluster) complete(cmd *cobra.Command, args []string, _ string) (names []string, _ cobra.ShellCompDirective) {
@@ -238,8 +242,8 @@ func (c *cluster) complete(cmd *cobra.Command, args []string, _ string) (names [
 		if s, err := c.snapshot(cmd.Context(), args[0]); err == nil && cmd.ValidateArgs(append(args, "")) == nil {
 			for _, tool := range s.catalog.Verdict.Tools {
 				// Shells expand what completion scripts are given.
-				if rule.IsUsualName(tool.Name) {
-					names = append(names, tool.Name)
+				if word := shellSafe(tool.Name); word != "" {
+					names = append(names, word)
 				}
 			}
 		}

@@ -83,7 +83,7 @@ func reviewOf(title string, comparisons []comparison, removed []string, isPinned
 	}
 	for _, label := range removed {
 		r.Tools = append(r.Tools,
-			report.ReviewedTool{Label: label, Fate: report.Removed, Changes: change.Compare(nil, nil)})
+			report.ReviewedTool{Label: label, Fate: report.Removed, Changes: change.Removal(rule.ItemLabelled(label))})
 	}
 	return r
 }

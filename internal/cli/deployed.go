@@ -8,6 +8,8 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
 	"github.com/mcpadmit/mcpadmit/internal/canonical"
 	"github.com/mcpadmit/mcpadmit/internal/format/review"
+	"github.com/mcpadmit/mcpadmit/internal/format/store"
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 )
 
 // deployed is the toolSource of a backend in the cluster.
@@ -25,12 +27,7 @@ func deployedFrom(s *snapshot) *deployed {
 	return d
 }
 
-func (s *snapshot) approvals(tool string) (digests []string) {
-	for _, digest := range s.backend.Spec.Approval.Digests[tool] {
-		digests = append(digests, string(digest))
-	}
-	return digests
-}
+func (s *snapshot) approvals(tool string) []string { return s.approved[tool] }
 
 // policyRequiresApproval reports whether an MCPPolicy holds tools, whatever the spec says.
 func (s *snapshot) policyRequiresApproval() bool {
@@ -49,7 +46,7 @@ func (d *deployed) definition(name, digest string) []byte {
 	for _, tool := range d.byName[name] {
 		candidates = append(candidates, d.definitions(tool.Served()), []byte(d.review.Spare[tool.Digest]))
 	}
-	for _, definition := range d.history.Tools[(&rule.Tool{Name: name}).Item()].Definitions {
+	for _, definition := range d.history.Tools[rule.ItemNamed(name)].Definitions {
 		candidates = append(candidates, []byte(definition))
 	}
 	return findDefinition(digest, candidates...)
@@ -81,18 +78,26 @@ func (d *deployed) lastApproved(tool *policy.Tool) []byte {
 // only as long as they are approved.
 func (d *deployed) removed() []string {
 	isApproved := map[string]bool{}
-	for name, digests := range d.backend.Spec.Approval.Digests {
-		isApproved[(&rule.Tool{Name: name}).Label()] = len(digests) > 0
+	for name, digests := range d.approved {
+		isApproved[rule.Label(name)] = len(digests) > 0
 	}
 	labels := slices.DeleteFunc(d.vanished(),
 		func(label string) bool { return d.requiresApproval() && !isApproved[label] })
 	for _, item := range d.review.Pods.Unlisted {
 		if len(d.gated()) > 0 {
-			labels = append(labels, item.Name)
+			labels = append(labels, item.Label)
 		}
 	}
 	slices.Sort(labels)
 	return slices.Compact(labels)
+}
+
+func (d *deployed) covers(name string) bool {
+	hasFailed := slices.ContainsFunc(d.catalog.Verdict.Findings, func(f rule.Finding) bool {
+		return f.Rule == rule.ContentNotListed.Name
+	})
+	isUnread := rule.KindOf(name) == wire.View && !d.requiresApproval()
+	return !rule.IsContent(name) || !hasFailed && !isUnread && d.catalog.ContentSize < store.WithoutExclusions
 }
 
 // previousDigest returns that of the definition that the tool's own replaced, or "".

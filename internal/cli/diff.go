@@ -27,8 +27,9 @@ type diffOptions struct {
 
 func diffCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "diff [BACKEND [TOOL]]", Short: "Review what has changed in the tools that await approval",
-		Long: `Review what has changed in the tools that await approval.
+		Use: "diff [BACKEND [ITEM]]", Short: "Review what has changed in the tools and content that await approval",
+		Long: `Review what has changed in the tools and content that await approval.
+` + itemHelp + `
 
 A summary comes first. Then each change follows once, with the tools that share it.
 Removed words are [-marked like this-], and new ones {+like this+}.
@@ -152,7 +153,7 @@ func (o *diffOptions) diffOne(cmd *cobra.Command, args []string) (*backendDiff, 
 		d := &backendDiff{}
 		return d, d.add(b, nil, (*policy.Tool).AwaitsApproval)
 	}
-	name, tool := args[0], args[1:]
+	name, tool := args[0], parseNames(args[1:])
 	if o.file != "" {
 		file, err := openManifest(cmd, o.file, o.overrides.Context.Namespace, name)
 		if err != nil {
@@ -222,7 +223,7 @@ func (d *backendDiff) add(source toolSource, name []string, isOfInterest func(*p
 		tools = slices.DeleteFunc(tools, func(tool policy.Tool) bool { return !isOfInterest(&tool) })
 	} else {
 		tools = named(tools, name[0])
-		label := (&rule.Tool{Name: name[0]}).Label()
+		label := rule.Label(name[0])
 		d.removed = slices.DeleteFunc(d.removed, func(other string) bool { return other != label })
 		if len(tools)+len(d.removed) == 0 {
 			return source.notListed(name[0])
@@ -250,8 +251,8 @@ func (d *backendDiff) commandFor(c comparison) string {
 
 // shellSafe leaves out a name that could do something when pasted. The digest identifies the tool alone.
 func shellSafe(name string) string {
-	if rule.IsUsualName(name) && name[0] != '-' {
-		return name
+	if rule.IsUsualName(name) && name[0] != '-' || rule.IsContent(name) && plainWord.MatchString(rule.Label(name)) {
+		return rule.Label(name)
 	}
 	return ""
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/mcpadmit/mcpadmit/internal/admission/change"
+	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
 	"github.com/mcpadmit/mcpadmit/internal/canonical"
 )
 
@@ -13,6 +14,7 @@ type jsonBackendDiff struct {
 	Namespace string         `json:"namespace"`
 	Name      string         `json:"name"`
 	Tools     []jsonToolDiff `json:"tools"`
+	Content   []jsonToolDiff `json:"content,omitempty"`
 	Unlisted  []string       `json:"noLongerListed,omitempty"`
 	Error     string         `json:"error,omitempty"`
 }
@@ -54,17 +56,24 @@ func printDiffsAsJSON(out io.Writer, diffs []*backendDiff, members []fleetMember
 	}
 	for _, d := range diffs {
 		backend := jsonBackendDiff{Namespace: d.namespace, Name: d.name, Unlisted: d.removed}
+		add := func(item rule.Item, entry jsonToolDiff) {
+			if item.IsContent() {
+				backend.Content = append(backend.Content, entry)
+			} else {
+				backend.Tools = append(backend.Tools, entry)
+			}
+		}
 		for _, tool := range d.approved {
-			backend.Tools = append(backend.Tools, jsonToolDiff{
-				Name: tool.Name, Admitted: tool.Admitted, Approved: true, Digest: tool.Digest,
+			add(tool.Item(), jsonToolDiff{
+				Name: rule.PublicName(tool.Name), Admitted: tool.Admitted, Approved: true, Digest: tool.Digest,
 			})
 		}
 		for _, c := range d.comparisons {
-			backend.Tools = append(backend.Tools, d.asJSON(c))
+			add(c.tool.Item(), d.asJSON(c))
 		}
 		for _, label := range d.removed {
-			backend.Tools = append(backend.Tools,
-				jsonToolDiff{Name: label, Removed: true, Changes: change.Compare(nil, nil)})
+			item := rule.ItemLabelled(label)
+			add(item, jsonToolDiff{Name: label, Removed: true, Changes: change.Removal(item)})
 		}
 		report.Backends = append(report.Backends, backend)
 	}
@@ -80,7 +89,7 @@ func printDiffsAsJSON(out io.Writer, diffs []*backendDiff, members []fleetMember
 
 func (d *backendDiff) asJSON(c comparison) jsonToolDiff {
 	tool := jsonToolDiff{
-		Name:       c.tool.Name,
+		Name:       rule.PublicName(c.tool.Name),
 		Admitted:   c.tool.Admitted && !c.tool.Pinned(),
 		Digest:     c.tool.Digest,
 		Definition: jsonValue(c.after),

@@ -96,9 +96,9 @@ func (d *backendDiff) print(p *report.Printer, inFull bool) {
 func (d *backendDiff) printNotes(p *report.Printer) {
 	switch isQuiet := len(d.comparisons)+len(d.approved) == 0; {
 	case isQuiet && d.command != "":
-		p.Line(report.Plain, "No tool of %s is held for approval.", d.name)
+		p.Line(report.Plain, "Nothing of %s is held for approval.", d.name)
 	case isQuiet && len(d.removed) == 0:
-		p.Line(report.Plain, "No tool has changed.")
+		p.Line(report.Plain, "Nothing has changed.")
 	}
 	if len(d.removed) > 0 && d.command != "" && (d.deployed == nil || d.deployed.requiresApproval()) {
 		p.Line(report.Plain, "A removed tool is shown as long as it is approved. "+

@@ -5,22 +5,23 @@ import (
 	"strings"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
 	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
 	"github.com/mcpadmit/mcpadmit/internal/cli/manifest"
 	"github.com/mcpadmit/mcpadmit/internal/cli/report"
 )
 
-// edit is a change of spec.approval.digests, in the cluster or in a manifest.
+// edit is a change of the digests in spec.approval, in the cluster or in a manifest.
 type edit struct{ added, withdrawn []approval }
 
 func (e edit) isEmpty() bool { return len(e.added)+len(e.withdrawn) == 0 }
 
 func (e edit) print(p *report.Printer) {
 	for _, a := range e.added {
-		p.Line(report.Green, "Approved %s %s", (&rule.Tool{Name: a.tool}).Label(), a.digest)
+		p.Line(report.Green, "Approved %s %s", rule.Label(a.tool), a.digest)
 	}
 	for _, a := range e.withdrawn {
-		p.Line(report.Yellow, "Withdrew %s %s", (&rule.Tool{Name: a.tool}).Label(), a.digest)
+		p.Line(report.Yellow, "Withdrew %s %s", rule.Label(a.tool), a.digest)
 	}
 }
 
@@ -40,9 +41,10 @@ func refuseManaged(backend *v1alpha1.MCPBackend, force bool) (deployer string, e
 	return deployer, err
 }
 
-func asStringLists(approved map[string]v1alpha1.DigestList) map[string][]string {
+// approvalsIn returns the approved digests of tools and of content, by name.
+func approvalsIn(backend *v1alpha1.MCPBackend) map[string][]string {
 	lists := map[string][]string{}
-	for tool, digests := range approved {
+	for tool, digests := range policy.Approvals(backend.Spec.Approval.Digests, backend.Spec.Approval.Content) {
 		lists[tool] = []string{}
 		for _, digest := range digests {
 			lists[tool] = append(lists[tool], string(digest))

@@ -33,6 +33,7 @@ type explainedBackend struct {
 	// Findings are about the server as a whole.
 	Findings []explainedFinding `json:"findings"`
 	Tools    []explainedTool    `json:"tools"`
+	Content  []explainedTool    `json:"content"`
 	// Error says why the catalog could not be read. Findings and Tools are then empty.
 	Error string `json:"error,omitempty"`
 }
@@ -157,7 +158,14 @@ func explainBackend(m fleetMember) explainedBackend {
 	}
 	if s := m.snapshot; s != nil {
 		b.Warnings = append(b.Warnings, s.catalogWarnings()...)
-		b.Findings, b.Tools = explainFindings(s.catalog.Verdict.Findings), s.explainTools()
+		b.Findings = explainFindings(s.catalog.Verdict.Findings)
+		for _, item := range s.explainTools() {
+			if rule.ItemLabelled(item.label).IsContent() {
+				b.Content = append(b.Content, item)
+			} else {
+				b.Tools = append(b.Tools, item)
+			}
+		}
 	}
 	return b
 }
@@ -235,8 +243,8 @@ func (s *snapshot) explainTools() (tools []explainedTool) {
 
 func explainTool(tool *policy.Tool, verdict string) explainedTool {
 	explained := explainedTool{
-		Name: tool.Name, label: tool.Label(), Verdict: verdict, Digest: tool.Digest, Headers: tool.CatalogHeaders(),
-		Needs: tool.Needs(), Findings: explainFindings(tool.Findings),
+		Name: rule.PublicName(tool.Name), label: tool.Label(), Verdict: verdict, Digest: tool.Digest,
+		Headers: tool.CatalogHeaders(), Needs: tool.Needs(), Findings: explainFindings(tool.Findings),
 	}
 	if tool.Pinned() {
 		explained.PinnedTo = tool.Pin.Digest
@@ -256,8 +264,8 @@ func explainFindings(findings []rule.Finding) (explained []explainedFinding) {
 
 // toolsNamed returns the entries that have this name, or show it.
 func toolsNamed(tools []explainedTool, name string) []explainedTool {
-	label := (&rule.Tool{Name: name}).Label()
+	label := rule.Label(name)
 	return slices.DeleteFunc(slices.Clone(tools), func(tool explainedTool) bool {
-		return tool.label != label && tool.label != name
+		return tool.label != label && !isLabelOf(tool.label, name)
 	})
 }

@@ -99,7 +99,7 @@ func TestWhyJSONIsStable(t *testing.T) {
 		"tools": [{"name": "refund", "verdict": "admitted", "since": "1970-01-01T00:00:00Z", "digest": "sha256:1", "findings": [
 			{"rule": "PolicyAudit", "action": "Warn", "policy": "next", "pointer": "", "message": "MCPPolicy next: It is destructive. Fix: Ask."}]},
 		{"name": "refund", "verdict": "gated", "pod": "p1", "findings": [
-			{"rule": "PolicyViolation", "action": "Exclude", "policy": "prod", "pointer": "", "message": "No."}]}]}], "sharedNames": []}`
+			{"rule": "PolicyViolation", "action": "Exclude", "policy": "prod", "pointer": "", "message": "No."}]}], "content": []}], "sharedNames": []}`
 	if strings.Join(strings.Fields(out.String()), "") != strings.Join(strings.Fields(want), "") {
 		t.Errorf("got %s", &out)
 	}

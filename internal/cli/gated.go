@@ -5,7 +5,6 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
 	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
 	"github.com/mcpadmit/mcpadmit/internal/cli/report"
-	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 )
 
 // gatedTool is a tool as a pod serves it that the readiness gate holds back.
@@ -23,11 +22,11 @@ func (s *snapshot) gated() []gatedTool {
 	inCatalog := s.catalog.Verdict.ByItem()
 	for _, entry := range s.backend.Status.Replicas.GatedTools {
 		// The status has a name only in its printed form.
-		name := wire.NameOf(s.review.PendingOf(&rule.Tool{Digest: string(entry.Digest)}))
-		if current := inCatalog[rule.ToolNamed(entry.Name)]; current != nil {
+		name := rule.NameIn(s.review.PendingOf(&rule.Tool{Digest: string(entry.Digest)}))
+		if current := inCatalog[rule.ItemLabelled(entry.Name)]; current != nil {
 			name = current.Name
-		} else if name == "" && rule.IsUsualName(entry.Name) {
-			name = entry.Name
+		} else if typed := rule.ParseName(entry.Name); name == "" && shellSafe(typed) != "" {
+			name = typed
 		}
 		finding := rule.Finding{
 			Rule: entry.Reason, Action: rule.Exclude, Pointer: entry.Pointer,
@@ -69,7 +68,7 @@ func (s *snapshot) explainGate(p *report.Printer) {
 // explainGatedTool reports whether a gated pod serves the tool.
 func (s *snapshot) explainGatedTool(p *report.Printer, name string) (found bool) {
 	for _, gated := range s.gated() {
-		if gated.Name != name && gated.Label() != name {
+		if gated.Name != name && !isLabelOf(gated.Label(), name) {
 			continue
 		}
 		if s.isAdmitted(gated.Label()) {
@@ -88,7 +87,7 @@ func (s *snapshot) explainGatedTool(p *report.Printer, name string) (found bool)
 }
 
 func (s *snapshot) isAdmitted(label string) bool {
-	tool := s.catalog.Verdict.ByItem()[rule.ToolNamed(label)]
+	tool := s.catalog.Verdict.ByItem()[rule.ItemLabelled(label)]
 	return tool != nil && tool.Admitted
 }
 

@@ -18,7 +18,8 @@ import (
 
 func historyCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "history BACKEND [TOOL]", Short: "Show how tools changed and when, old against new, and who approved them",
+		Use: "history BACKEND [ITEM]", Short: "Show how tools and content changed and when, and who approved them",
+		Long: "Show how tools and content changed and when, old against new, and who approved them.\n" + itemHelp,
 		Args: cobra.RangeArgs(1, 2),
 	}
 	c := onCluster(cmd)
@@ -33,7 +34,7 @@ func historyCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		entries, err := deployedFrom(s).historyOf(args[1:])
+		entries, err := deployedFrom(s).historyOf(parseNames(args[1:]))
 		if err != nil {
 			return err
 		}
@@ -73,7 +74,7 @@ func (d *deployed) historyOf(tool []string) ([]historyEntry, error) {
 	}
 	items, listed := slices.SortedFunc(maps.Keys(d.history.Tools), rule.CompareItems), d.catalog.Verdict.ByItem()
 	if len(tool) > 0 {
-		item := (&rule.Tool{Name: tool[0]}).Item()
+		item := rule.ItemNamed(tool[0])
 		if listed[item] == nil && !slices.Contains(items, item) {
 			return nil, d.notListed(tool[0])
 		}
@@ -82,12 +83,12 @@ func (d *deployed) historyOf(tool []string) ([]historyEntry, error) {
 
 	var entries []historyEntry
 	for _, item := range items {
-		name := item.Name
+		name := rule.ParseName(item.Label)
 		if current := listed[item]; current != nil {
 			name = current.Name
 		}
 		for _, event := range d.history.Tools[item].Events {
-			entry := historyEntry{Tool: item.Name, Event: event}
+			entry := historyEntry{Tool: item.Label, Event: event}
 			switch event.Change {
 			case v1alpha1.ToolAdded, v1alpha1.ToolChanged, v1alpha1.ToolRemoved:
 				entry.Definition = jsonValue(d.definition(name, event.Digest))

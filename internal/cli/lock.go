@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
 	"github.com/mcpadmit/mcpadmit/internal/cli/lockfile"
 	"github.com/mcpadmit/mcpadmit/internal/cli/manifest"
 	"github.com/mcpadmit/mcpadmit/internal/safetext"
@@ -96,7 +97,7 @@ func (f *manifestFile) updateLock(added []approval, source toolSource) (isChange
 			return false,
 				fmt.Errorf("%s needs the definition of %s with %s, which is not available. "+
 					"Nothing was changed; use --from to name a server or a saved list that has it",
-					f.lockPath, safetext.Quote(a.tool), a.digest)
+					f.lockPath, rule.Quote(a.tool), a.digest)
 		}
 	}
 

@@ -12,8 +12,8 @@ import (
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
 	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
+	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
 	"github.com/mcpadmit/mcpadmit/internal/cli/lockfile"
-	"github.com/mcpadmit/mcpadmit/internal/safetext"
 )
 
 // lockCheck is the comparison of lock files with their manifest, by check.
@@ -35,7 +35,7 @@ func checkLocks(
 		return lockCheck{}, err
 	}
 
-	approved := asStringLists(backend.Spec.Approval.Digests)
+	approved := approvalsIn(backend)
 	c := lockCheck{paths: paths}
 	for i, lock := range locks {
 		c.union.Add(lock)
@@ -90,7 +90,7 @@ func (c *lockCheck) requireDefinitions(listed policy.Verdict) {
 		digest := cmp.Or(listed.ApprovedAs[tool.Digest], tool.Digest)
 		if c.union.Has(tool.Name, digest) && c.union.Definition(tool.Name, digest) == nil {
 			c.note(fmt.Sprintf("The lock file has only the digest of %s, and the server lists its definition. "+
-				"Fix: Run approve with -f, --from and --lock-only.", safetext.Quote(tool.Name)))
+				"Fix: Run approve with -f, --from and --lock-only.", rule.Quote(tool.Name)))
 		}
 	}
 }

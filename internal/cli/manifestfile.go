@@ -11,9 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
 	"github.com/mcpadmit/mcpadmit/internal/cli/lockfile"
 	"github.com/mcpadmit/mcpadmit/internal/cli/manifest"
-	"github.com/mcpadmit/mcpadmit/internal/safetext"
 )
 
 // manifestFile is one MCPBackend in a file, with its lock.
@@ -67,12 +67,12 @@ func (f *manifestFile) refuseToHideBase(approvals []approval, inCluster *deploye
 	}
 	for _, a := range approvals {
 		_, hasList := f.Digests[a.tool]
-		isNewTool := inCluster != nil && len(inCluster.backend.Spec.Approval.Digests[a.tool]) == 0
+		isNewTool := inCluster != nil && len(inCluster.approvals(a.tool)) == 0
 		if !hasList && !isNewTool {
 			return fmt.Errorf("%s %s. A list for %s there would replace the base's list, "+
 				"and so withdraw its digests. Nothing was changed.\n"+
 				"Approve in the base, or first copy the base's digests of this tool into the patch. "+
-				"If the base has none, use --force", f.path, why, safetext.Quote(a.tool))
+				"If the base has none, use --force", f.path, why, rule.Quote(a.tool))
 		}
 	}
 	return nil

@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/util/retry"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
 	"github.com/mcpadmit/mcpadmit/internal/cli/manifest"
 )
 
@@ -57,15 +58,18 @@ func (c *cluster) editDigests(ctx context.Context, shown *v1alpha1.MCPBackend, e
 			return errors.New("the backend was replaced meanwhile; nothing was changed")
 		}
 		patch.Metadata.ResourceVersion = backend.ResourceVersion
-		if patch.Spec.Approval.Digests, err = e.listsAfter(backend.Spec.Approval.Digests); err != nil {
+		lists, err := e.listsAfter(policy.Approvals(backend.Spec.Approval.Digests, backend.Spec.Approval.Content))
+		if err != nil {
 			return err
 		}
+		patch.Spec.Approval.Digests, patch.Spec.Approval.Content = policy.SplitApprovals(lists)
 		body, err := json.Marshal(patch)
 		if err != nil {
 			return err
 		}
+		// An older CRD would drop the approvals of content in silence.
 		_, err = c.backends.Patch(ctx, backend.Name, types.MergePatchType, body,
-			metav1.PatchOptions{FieldManager: "mcpadmit-approve"})
+			metav1.PatchOptions{FieldManager: "mcpadmit-approve", FieldValidation: metav1.FieldValidationStrict})
 		return err
 	})
 }

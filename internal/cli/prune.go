@@ -34,7 +34,7 @@ func unserved(source toolSource, approved map[string][]string, chosen []approval
 			return slices.ContainsFunc(listed[name],
 				func(tool *policy.Tool) bool { return covers(source, digest, tool) })
 		}
-		isSettled := len(listed[name]) == 0 || slices.ContainsFunc(approved[name], serves) ||
+		isSettled := len(listed[name]) == 0 && source.covers(name) || slices.ContainsFunc(approved[name], serves) ||
 			slices.ContainsFunc(listed[name], func(tool *policy.Tool) bool {
 				digest, _ := approvalOf(source, tool)
 				return isChosen[approval{name, digest}] || isChosen[approval{name, tool.Digest}]

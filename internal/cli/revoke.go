@@ -13,7 +13,6 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
 	"github.com/mcpadmit/mcpadmit/internal/cli/lockfile"
 	"github.com/mcpadmit/mcpadmit/internal/cli/report"
-	"github.com/mcpadmit/mcpadmit/internal/safetext"
 )
 
 type revokeOptions struct {
@@ -24,12 +23,13 @@ type revokeOptions struct {
 
 func revokeCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "revoke BACKEND TOOL[@DIGEST]...",
+		Use:   "revoke BACKEND ITEM[@DIGEST]...",
 		Short: "Withdraw approvals, in the cluster or in a manifest",
 		Long: `Withdraw approvals, in the cluster or in a manifest.
 
-TOOL withdraws every approval of the tool, and TOOL@DIGEST that of one definition.
-A tool whose definition, or whose pin, loses its approval is held at once.`,
+` + itemHelp + `
+ITEM withdraws every approval of the item, and ITEM@DIGEST that of one definition.
+An item whose definition, or whose pin, loses its approval is held at once.`,
 		Example: `  kubectl mcpadmit revoke orders get_order
   mcpadmit revoke orders get_order@sha256:5d36... -f backends/orders.yaml`,
 		Args: cobra.MinimumNArgs(2),
@@ -70,7 +70,7 @@ func (o *revokeOptions) revokeInCluster(cmd *cobra.Command, p *report.Printer, n
 		definitions = deployedFrom(s).definition
 	}
 	var e edit
-	if e.withdrawn, err = approvalsNamed(named, asStringLists(backend.Spec.Approval.Digests), definitions); err != nil {
+	if e.withdrawn, err = approvalsNamed(named, approvalsIn(backend), definitions); err != nil {
 		return err
 	}
 	if err := o.editDigests(cmd.Context(), backend, e); err != nil {
@@ -78,8 +78,10 @@ func (o *revokeOptions) revokeInCluster(cmd *cobra.Command, p *report.Printer, n
 	}
 	e.print(p)
 	if !(&snapshot{backend: backend}).requiresApproval() {
-		p.Line(report.Yellow,
-			"Approval is not required, so the tool stays in service. To stop it, use spec.tools.exclude.")
+		p.Line(
+			report.Yellow,
+			"Approval is not required, so it stays in service. To stop it, use spec.tools.exclude or spec.content.exclude.",
+		)
 	}
 	if deployer != "" {
 		p.Line(report.Yellow, "%s may revert this at its next sync. Revoke in the manifest too, with -f FILE.",
@@ -96,7 +98,7 @@ func (o *revokeOptions) revokeInFile(cmd *cobra.Command, p *report.Printer, name
 	for _, a := range named {
 		if _, hasList := file.Digests[a.tool]; !hasList && len(file.base.digests[a.tool]) > 0 {
 			return fmt.Errorf("%s is a patch, and %s is approved in its base; revoke it there", o.file,
-				safetext.Quote(a.tool))
+				rule.Quote(a.tool))
 		}
 	}
 	var lock lockfile.Lock
@@ -129,11 +131,11 @@ func approvalsNamed(
 		})
 		switch {
 		case len(digests) == 0 && a.digest == "":
-			return nil, fmt.Errorf("%s has no approval; nothing was changed", safetext.Quote(a.tool))
+			return nil, fmt.Errorf("%s has no approval; nothing was changed", rule.Quote(a.tool))
 		case len(digests) == 0:
-			return nil, fmt.Errorf("spec.approval.digests lacks %s for %s, so nothing was changed. It has: %s. "+
+			return nil, fmt.Errorf("spec.approval lacks %s for %s, so nothing was changed. It has: %s. "+
 				"An approval is the digest of the sorted definition, and can differ from the tool's own",
-				a.digest, safetext.Quote(a.tool), cmp.Or(strings.Join(approved[a.tool], ", "), "none"))
+				a.digest, rule.Quote(a.tool), cmp.Or(strings.Join(approved[a.tool], ", "), "none"))
 		}
 		for _, digest := range digests {
 			found = append(found, approval{a.tool, digest})

@@ -21,6 +21,8 @@ type toolSource interface {
 	lastApproved(tool *policy.Tool) []byte
 	// removed returns the labels of the tools that the release no longer has.
 	removed() []string
+	// covers reports whether the source would have an item of this name, if the server had it.
+	covers(name string) bool
 }
 
 // findDefinition returns the candidate that has a digest, or else its sorted form if that has, or nil.

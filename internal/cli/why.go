@@ -15,14 +15,13 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
 	"github.com/mcpadmit/mcpadmit/internal/cli/report"
 	"github.com/mcpadmit/mcpadmit/internal/format/store"
-	"github.com/mcpadmit/mcpadmit/internal/safetext"
 )
 
 func whyCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "why [BACKEND [TOOL]]", Short: "Say whether a tool is admitted, since when, and why not",
+		Use: "why [BACKEND [ITEM]]", Short: "Say whether a tool or content is admitted, since when, and why not",
 		Args: cobra.MaximumNArgs(2),
-		Long: "Say whether a tool is admitted, since when, and why not.\n" +
+		Long: "Say whether a tool or content is admitted, since when, and why not.\n" + itemHelp + "\n" +
 			"Without a backend, list what needs attention in the namespace, or with -A in the cluster.",
 	}
 	c, flags := onCluster(cmd), onFleet(cmd)
@@ -38,9 +37,9 @@ func whyCommand() *cobra.Command {
 			return err
 		}
 		if flags.wantsJSON() {
-			return s.whyJSON(cmd.OutOrStdout(), args[1:])
+			return s.whyJSON(cmd.OutOrStdout(), parseNames(args[1:]))
 		}
-		return s.why(printerFor(cmd), args[1:])
+		return s.why(printerFor(cmd), parseNames(args[1:]))
 	}
 	return cmd
 }
@@ -61,8 +60,8 @@ func (s *snapshot) why(p *report.Printer, tool []string) error {
 func (s *snapshot) whyJSON(out io.Writer, tool []string) error {
 	backend := explainBackend(fleetMember{backend: s.backend, snapshot: s})
 	if len(tool) > 0 {
-		backend.Tools = toolsNamed(backend.Tools, tool[0])
-		if len(backend.Tools) == 0 {
+		backend.Tools, backend.Content = toolsNamed(backend.Tools, tool[0]), toolsNamed(backend.Content, tool[0])
+		if len(backend.Tools)+len(backend.Content) == 0 {
 			return s.unknownTool(tool[0])
 		}
 	}
@@ -84,8 +83,18 @@ func (s *snapshot) explainStatus(p *report.Printer) {
 		if applied.Mode == v1alpha1.Audit {
 			effect = "would exclude"
 		}
-		p.Line(report.Plain, "MCPPolicy %s applies in %s mode, and %s %s.", applied.Name, applied.Mode, effect,
-			report.Count(applied.ExcludedTools, "tool"))
+		excluded := report.Count(applied.ExcludedTools, "tool")
+		if applied.ExcludedContent > 0 {
+			excluded += " and " + report.Count(applied.ExcludedContent, "item") + " of content"
+		}
+		p.Line(
+			report.Plain,
+			"MCPPolicy %s applies in %s mode, and %s %s.",
+			applied.Name,
+			applied.Mode,
+			effect,
+			excluded,
+		)
 	}
 	for _, warning := range warningsOf(status) {
 		p.Line(report.Yellow, "%s: %s", warning.Reason, warning.Message)
@@ -119,7 +128,7 @@ func verdictOf(tool *policy.Tool) (string, report.Style) {
 
 // changedAt returns when the tool's definition or verdict last changed, or zero if that is not known.
 func (s *snapshot) changedAt(label string) time.Time {
-	if change, ok := s.review.Changes[rule.ToolNamed(label)]; ok {
+	if change, ok := s.review.Changes[rule.ItemLabelled(label)]; ok {
 		return change.Time.UTC()
 	}
 	if first := s.backend.Status.FirstSuccessTime; first != nil {
@@ -139,7 +148,7 @@ func (s *snapshot) vanished() (labels []string) {
 	listed := s.catalog.Verdict.ByItem()
 	for item, change := range s.review.Changes {
 		if listed[item] == nil && change.Change == v1alpha1.ToolRemoved {
-			labels = append(labels, item.Name)
+			labels = append(labels, item.Label)
 		}
 	}
 	slices.Sort(labels)
@@ -149,11 +158,16 @@ func (s *snapshot) vanished() (labels []string) {
 func (s *snapshot) explainAll(p *report.Printer) {
 	v := s.catalog.Verdict
 	p.Line(report.Bold, "%s/%s lists %s", s.backend.Namespace, s.backend.Name, report.Summary(v))
+	p.ContentSummary(v)
 	if s.catalog.Size == store.WithoutExclusions {
 		p.Line(report.Yellow, "%s", noRoomNote)
 	}
 
-	tools := newTable("TOOL", "VERDICT", "RULES", "SINCE")
+	heading := "TOOL"
+	if v.ContentCounts().Listed > 0 {
+		heading = "ITEM"
+	}
+	tools := newTable(heading, "VERDICT", "RULES", "SINCE")
 	for _, admitted := range []bool{false, true} {
 		for _, tool := range v.Tools {
 			if tool.Admitted == admitted {
@@ -206,7 +220,9 @@ func (s *snapshot) explain(p *report.Printer, name string) error {
 		for _, header := range tool.CatalogHeaders() {
 			p.Line(report.Plain, "  Header Mcp-Param-%s: %s", header.Name, header.Enforcement)
 		}
-		s.explainServing(p, &tool)
+		if !tool.IsContent() {
+			s.explainServing(p, &tool)
+		}
 		p.Findings(tool.Findings)
 		for _, exception := range exceptionsAmong(tool.Findings) {
 			p.Line(report.Plain, "  MCPPolicy %s would exclude it. %s", exception.Policy, exception.Problem)
@@ -226,7 +242,7 @@ func (s *snapshot) explain(p *report.Printer, name string) error {
 		p.Findings(hidden[0].Findings)
 		return nil
 	}
-	if label := (&rule.Tool{Name: name}).Label(); slices.Contains(s.vanished(), label) {
+	if label := rule.Label(name); slices.Contains(s.vanished(), label) {
 		p.Line(report.Yellow, "%s is %s, since %s", label, noLongerListed, s.since(label))
 		return nil
 	}
@@ -244,7 +260,7 @@ func (s *snapshot) isApproved(tool *policy.Tool) bool {
 func (s *snapshot) unknownTool(name string) error {
 	if s.catalog.Size == store.WithoutExclusions {
 		return fmt.Errorf("%s is not admitted, and the catalog had no room for the excluded tools; see "+
-			"status.excludedTools, or run mcpadmit check", safetext.Quote(name))
+			"status.excludedTools, or run mcpadmit check", rule.Quote(name))
 	}
 	return s.notListed(name)
 }

@@ -52,7 +52,7 @@ func (e explanation) print(p *report.Printer, scope string) error {
 		if b.Ready.Status != metav1.ConditionTrue {
 			notReady.add(b.key(), string(b.Ready.Status), b.Ready.Reason, b.Ready.Message)
 		}
-		for _, tool := range b.Tools {
+		for _, tool := range slices.Concat(b.Tools, b.Content) {
 			switch tool.Verdict {
 			case verdictExcluded, verdictHeld, verdictWaiting, verdictGated:
 				addRefused(refused, b.key(), tool)
@@ -73,17 +73,22 @@ func (e explanation) print(p *report.Printer, scope string) error {
 				gateways.add(b.key(), verified.Endpoint(), verified.Reason, verified.Message)
 			}
 		}
+		for _, f := range b.Findings {
+			if f.Rule == rule.ContentNotListed.Name || f.Rule == rule.ContentNotEnforced.Name {
+				warnings.add(b.key(), f.Rule, f.Message)
+			}
+		}
 		for _, warning := range b.Warnings {
 			warnings.add(b.key(), warning.Reason, warning.Message)
 		}
 	}
 	shared := newTable("TOOL", "BACKENDS")
 	for _, name := range e.SharedNames {
-		shared.add((&rule.Tool{Name: name.Name}).Label(), firstFew(name.Backends))
+		shared.add(rule.Label(name.Name), firstFew(name.Backends))
 	}
 
 	notReady.print(p, "Backends that are not Ready")
-	refused.print(p, "Tools that are excluded, held or gated")
+	refused.print(p, "Tools and content that are excluded, held or gated")
 	pinned.print(p, "Pinned tools whose new definitions await approval")
 	audited.print(p, "Admitted tools that a policy in Audit mode would exclude")
 	exports.print(p, "Exports that fail")

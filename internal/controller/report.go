@@ -14,6 +14,7 @@ import (
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
 	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
+	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
 	"github.com/mcpadmit/mcpadmit/internal/controller/backend"
 	"github.com/mcpadmit/mcpadmit/internal/controller/metrics"
 	"github.com/mcpadmit/mcpadmit/internal/controller/status"
@@ -84,7 +85,10 @@ func regarding(object *v1alpha1.MCPBackend, event status.Event) *corev1.ObjectRe
 		APIVersion: v1alpha1.GroupVersion.String(), Kind: v1alpha1.Kind,
 		Namespace: object.Namespace, Name: object.Name, UID: object.UID, ResourceVersion: object.ResourceVersion,
 	}
-	if event.Tool != "" {
+	switch {
+	case rule.ItemLabelled(event.Tool).IsContent():
+		reference.FieldPath = "content{" + event.Tool + "}"
+	case event.Tool != "":
 		reference.FieldPath = "tools{" + event.Tool + "}"
 	}
 	return reference
@@ -127,7 +131,8 @@ func (r *Reconciler) exportMetrics(object *v1alpha1.MCPBackend, s backend.State,
 	}
 	if c := s.Wanted.Catalog; c != nil {
 		snapshot.Counts, snapshot.Exclusions = c.Verdict.Counts(), map[string]int{}
-		for _, tool := range c.Verdict.Tools {
+		snapshot.Content = c.Verdict.ContentCounts()
+		for _, tool := range c.Verdict.OnlyTools().Tools {
 			if cause := tool.Cause(); cause != nil {
 				snapshot.Exclusions[cause.Rule]++
 			}

@@ -5,23 +5,51 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/mcpadmit/mcpadmit/internal/canonical"
 	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 )
 
-// announceChange tells the open streams that the list has changed. The server cannot do that: it announces a new
-// tool before the tool is admitted, so a client that lists at once would never learn of it.
-func (g *Guard) announceChange() {
+// topics is a set of wire.Topics.
+type topics uint32
+
+func topicsOf(all ...wire.Topic) (set topics) {
+	for _, topic := range all {
+		if i := slices.Index(wire.Topics, topic); i >= 0 {
+			set |= 1 << i
+		}
+	}
+	return set
+}
+
+// announceChange tells the open streams that lists have changed. The server cannot do that: it announces a new
+// item before the item is admitted, so a client that lists at once would never learn of it.
+func (g *Guard) announceChange(changed topics) {
 	for key := range g.sessions.open.Range {
 		// A caller that does not read must not hold up the others, nor collect goroutines.
-		if open, _ := key.(*stream); open.isAnnouncing.CompareAndSwap(false, true) {
+		if open, _ := key.(*stream); open.unannounced.Or(uint32(changed)) == 0 {
 			go open.announceChange()
 		}
 	}
+}
+
+// changedTopics returns those under which a caller may get something else. Either catalog may be nil.
+func changedTopics(a, b *catalog.Catalog) (changed topics) {
+	if !haveSameTools(a, b) {
+		changed = topicsOf(wire.Tools)
+	}
+	before, after := a.Index().Content, b.Index().Content
+	for _, item := range slices.Concat(before.Items, after.Items) {
+		was, _ := a.ContentItem(item.Name)
+		is, _ := b.ContentItem(item.Name)
+		isSame := was.Digest == is.Digest && slices.Equal(was.Alternatives, is.Alternatives) &&
+			slices.Equal(before.Approved[item.Name], after.Approved[item.Name])
+		if kind := wire.KindOf(item.Name); kind != nil && !isSame {
+			changed |= topicsOf(kind.Topic)
+		}
+	}
+	return changed
 }
 
 // haveSameTools ignores the catalogs' own digests, which also change with what only the operator reads.
@@ -47,27 +75,29 @@ type listChanged struct {
 func (s *stream) announceChange() {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	s.isAnnouncing.Store(false)
-	if !s.takesListChanges() {
-		return
+	changed := topics(s.unannounced.Swap(0)) & s.topics()
+	for _, topic := range wire.Topics {
+		if changed&topicsOf(topic) != 0 {
+			notification := listChanged{JSONRPC: "2.0", Method: topic.Notification()}
+			notification.Params.Meta.SubscriptionID = s.relay.subscriptionID
+			s.enqueue(encode(notification))
+		}
 	}
-	notification := listChanged{JSONRPC: "2.0", Method: "notifications/tools/list_changed"}
-	notification.Params.Meta.SubscriptionID = s.relay.subscriptionID
-	s.enqueue(encode(notification))
 }
 
-// takesListChanges reports whether the protocol allows the notification on this stream now.
-func (s *stream) takesListChanges() bool {
-	if s.relay.subscriptionID != nil {
-		return s.isSubscribed
-	}
-	if s.hasEndpoint.Load() {
-		return !s.isToolless
-	}
+// topics returns those whose notifications the protocol allows on this stream now.
+func (s *stream) topics() topics {
 	r := s.relay.request
-	session := r.Header.Get(wire.SessionHeader)
-	isOfSession := session != "" || r.Header.Get(wire.VersionHeader) != ""
-	return r.Method == http.MethodGet && isOfSession && !s.relay.guard.sessions.toolless.has(session)
+	isOfSession := r.Header.Get(wire.SessionHeader) != "" || r.Header.Get(wire.VersionHeader) != ""
+	switch {
+	case s.relay.subscriptionID != nil:
+		return s.agreed & s.relay.subscribed
+	case s.hasEndpoint.Load():
+		return s.agreed
+	case r.Method == http.MethodGet && isOfSession:
+		return ^lackingTopics(r.Header)
+	}
+	return 0
 }
 
 // acknowledgementFilter reads the first message of a subscription, in which the server says what it will tell of.
@@ -87,29 +117,20 @@ func (f *acknowledgementFilter) write(p []byte) {
 
 func (f *acknowledgementFilter) endMessage() (replacement []byte, err error) {
 	if len(bytes.TrimSpace(f.message)) > 0 {
-		f.stream.isSubscribed = namesToolChanges(f.message)
+		f.stream.agreed = topicsOf(wire.TopicsOfSubscription(f.message)...)
 		f.isDone = true
 	}
 	f.message = nil
 	return f.messageFilter.endMessage()
 }
 
-// namesToolChanges takes the request for a subscription, or its acknowledgement.
-func namesToolChanges(message []byte) bool {
-	var listen struct {
-		Params struct {
-			Notifications struct {
-				ToolsListChanged bool `json:"toolsListChanged"`
-			} `json:"notifications"`
-		} `json:"params"`
+// subscription returns the ID of a request that asks to be told of changes of some lists, or else nil.
+func (r *request) subscription() (id []byte, asked topics) {
+	if r.has(methodListen) {
+		asked = topicsOf(wire.TopicsOfSubscription(r.body)...)
 	}
-	return json.Unmarshal(message, &listen, canonical.Lenient...) == nil && listen.Params.Notifications.ToolsListChanged
-}
-
-// subscriptionID returns the ID of a request that asks to be told of changes of the tools, or else nil.
-func (r *request) subscriptionID() []byte {
-	if !r.has(methodListen) || !namesToolChanges(r.body) {
-		return nil
+	if asked == 0 {
+		return nil, 0
 	}
-	return bytes.Clone(r.id())
+	return bytes.Clone(r.id()), asked
 }

@@ -4,15 +4,20 @@ import (
 	"bufio"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
+	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 	"github.com/mcpadmit/mcpadmit/test/catalogtest"
 	"github.com/mcpadmit/mcpadmit/test/mcptest"
 )
@@ -91,10 +96,7 @@ func TestWhichStreamsAreToldOfAChange(t *testing.T) {
 			_, err := events.Discard(len(c.start))
 			g.must(err)
 
-			for key := range g.sessions.open.Range {
-				open, _ := key.(*stream)
-				open.announceChange()
-			}
+			g.announceNow(wire.Tools)
 			close(end)
 			if rest, _ := io.ReadAll(events); string(rest) != c.want {
 				t.Errorf("got %q, want %q", rest, c.want)
@@ -121,8 +123,9 @@ func TestTheGuardDeclaresThatItTellsSessionsOfChanges(t *testing.T) {
 	}
 	for listed, want := range map[string]string{
 		`{"tools":{}}`: declared, `{"tools": {"listChanged": false}}`: declared,
-		`{"tools":{"a":1.50},"b":{"\u2028":"\u2028"}}`: `{"b":{"\u2028":"\u2028"},"tools":{"a":1.50,"listChanged":true}}`,
-		`{"tools": {"listChanged": true}}`:             "", `{"prompts":{}}`: "", `{"tools":null}`: "", `[]`: "",
+		`{"prompts":{},"resources":{"subscribe":true}}`: `{"prompts":{"listChanged":true},"resources":{"listChanged":true,"subscribe":true}}`,
+		`{"tools":{"a":1.50},"b":{"\u2028":"\u2028"}}`:  `{"b":{"\u2028":"\u2028"},"tools":{"a":1.50,"listChanged":true}}`,
+		`{"tools": {"listChanged": true}}`:              "", `{"logging":{}}`: "", `{"tools":null}`: "", `[]`: "",
 	} {
 		for _, c := range []struct{ line, request, header, frame string }{
 			{"POST /mcp", initialize, asJSON, "%s"},
@@ -142,38 +145,96 @@ func TestTheGuardDeclaresThatItTellsSessionsOfChanges(t *testing.T) {
 	g.expectIn(g.post(`{"jsonrpc":"2.0","id":1,"method":"server/discover"}`), `{"tools":{}}`)
 }
 
-func TestASessionWithoutToolsIsNotToldOfThem(t *testing.T) {
-	for capabilities, wantsNews := range map[string]bool{
-		`{"tools":{}}`: true, `{"prompts":{}}`: false, `{"tools":{},"limit":Infinity}`: false,
+// announceNow is announceChange without its goroutines.
+func (g *guarded) announceNow(changed ...wire.Topic) {
+	for key := range g.sessions.open.Range {
+		open, _ := key.(*stream)
+		open.unannounced.Store(uint32(topicsOf(changed...)))
+		open.announceChange()
+	}
+}
+
+func TestASessionIsToldOnlyOfWhatItsServerHasDeclared(t *testing.T) {
+	offered := catalogtest.Backend{Content: []string{reviewPrompt}}.Catalog(ping)
+	for capabilities, want := range map[string]string{
+		`{"tools":{},"prompts":{}}`: "tools prompts", `{"tools":{}}`: "tools", `{"prompts":{}}`: "prompts",
+		`{"tools":{},"limit":Infinity}`: "",
 	} {
 		reply := `{"id":1,"result":{"capabilities":` + capabilities + `}}`
-		for _, c := range []struct{ session, header, start string }{
-			{"1", "Mcp-Session-Id: 1", ": open\n\n"},
-			{"", "Mcp-Protocol-Version: 2025-11-25", ": open\n\n"},
-			{"sse", "A: b", "event: endpoint\ndata: /messages\n\ndata: " + reply + "\n\n: open\n\n"},
+		for _, c := range []struct{ session, reply, contentType, start string }{
+			{"1", reply, asJSON, ": open\n\n"},
+			{"1", "id: 0\ndata:\n\ndata: " + strings.ReplaceAll(reply, "{", "{\ndata: ") + "\n\n", asStream, ": open\n\n"},
+			{"", reply, asJSON, ": open\n\n"},
+			{"1", reply, asJSON, "event: endpoint\ndata: /messages\n\ndata: " + reply + "\n\n: open\n\n"},
 		} {
 			end := make(chan struct{})
-			g := newGuarded(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			server := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 				if r.Method == http.MethodPost {
-					answering(200, reply, asJSON, "Mcp-Session-Id: "+c.session)(w, r)
+					answering(200, c.reply, c.contentType, "Mcp-Session-Id: "+c.session)(w, r)
 					return
 				}
-				answering(200, c.start, asStream)(w, r)
+				answering(200, c.start, asStream, "Mcp-Session-Id: "+c.session)(w, r)
 				_ = http.NewResponseController(w).Flush()
 				<-end
-			}), nil, ping)
-			g.expectIn(g.post(`{"jsonrpc":"2.0","id":1,"method":"initialize"}`), "200 ")
-			events := g.open("GET /mcp", http.NoBody, c.header).Body //nolint:bodyclose // open does
-			readUntil(events, ": open\n\n")
-
-			for key := range g.sessions.open.Range {
-				open, _ := key.(*stream)
-				open.announceChange()
-			}
+			})
+			first, other := newGuarded(t, server, nil), newGuarded(t, server, nil)
+			first.SetCatalog(offered)
+			initialize := strings.NewReader(`{"jsonrpc":"2.0","id":1,"method":"initialize"}`)
+			id := first.open("POST /mcp", initialize).Header.Get(wire.SessionHeader) //nolint:bodyclose // open does
+			//nolint:bodyclose // open does
+			events := other.open("GET /mcp", http.NoBody, "Mcp-Session-Id: "+id, "Mcp-Protocol-Version: 2025-11-25")
+			readUntil(events.Body, ": open\n\n")
+			other.announceNow(wire.Tools, wire.Prompts)
 			close(end)
-			if rest, _ := io.ReadAll(events); strings.Contains(string(rest), "list_changed") != wantsNews {
-				t.Errorf("the session %q with %s got %q", c.session, capabilities, rest)
+
+			rest, _ := io.ReadAll(events.Body)
+			var told []string
+			for _, match := range regexp.MustCompile(`(\w+)/list_changed`).FindAllStringSubmatch(string(rest), -1) {
+				told = append(told, match[1])
 			}
+			if strings.Join(told, " ") != want {
+				t.Errorf("the session %q with %s got %q", id, capabilities, rest)
+			}
+			if sent := other.server.Requests("")[0].Header.Get(wire.SessionHeader); sent != c.session {
+				t.Errorf("the server got the session %q", sent)
+			}
+			if repeated := events.Header.Get(wire.SessionHeader); c.session != "" && repeated != id {
+				t.Errorf("the session %q has become %q", id, repeated)
+			}
+			if want == "tools prompts" && id != c.session {
+				t.Errorf("an ordinary session has the ID %q", id)
+			}
+		}
+	}
+}
+
+func TestARealClientWorksInASessionWithoutTools(t *testing.T) {
+	server := &mcptest.SDK{Server: mcp.NewServer(&mcp.Implementation{Name: "s", Version: "1"}, nil)}
+	server.PutPrompt("review", "Reviews.")
+	g := newGuarded(t, server.Stateful(), nil)
+	session, err := mcp.NewClient(&mcp.Implementation{Name: "c", Version: "1"}, nil).
+		Connect(t.Context(), &mcp.StreamableClientTransport{Endpoint: g.url + "/mcp"}, nil)
+	g.must(err)
+	_, err = session.GetPrompt(t.Context(), &mcp.GetPromptParams{Name: "review"})
+	g.must(errors.Join(err, session.Close()))
+	g.expectIn(session.ID(), sessionMark)
+	if open := slices.Collect(server.Sessions()); len(open) > 0 {
+		t.Error("the server's session is still open")
+	}
+}
+
+func TestWhichChangesOfContentAreNews(t *testing.T) {
+	with := func(content ...string) *catalog.Catalog { return catalogtest.Approving(content...).Catalog() }
+	before := with(reviewPrompt, orderTemplate)
+	for want, after := range map[topics]*catalog.Catalog{
+		0:                        with(reviewPrompt, orderTemplate, instructions),
+		topicsOf(wire.Prompts):   with(reworded(reviewPrompt), orderTemplate),
+		topicsOf(wire.Resources): with(reviewPrompt, orderTemplate, chartView),
+
+		topicsOf(wire.Prompts, wire.Resources): nil,
+	} {
+		if got := changedTopics(before, after); got != want {
+			t.Errorf("got the topics %b, want %b", got, want)
 		}
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/mcpadmit/mcpadmit/internal/guard/served"
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 )
 
@@ -15,14 +16,28 @@ type decisions struct {
 	catalog *catalog.Catalog
 	// limit bounds the bytes of the known decisions.
 	limit int
-	// start stands before the first element of a list.
-	start decision
+	// starts has, for each kind, what stands before the first element of a list.
+	starts map[*wire.Kind]*decision
 
 	// deciding has definitions parsed one at a time, since that can take sixty times their size.
 	deciding sync.Mutex
 	size     int
-	// known is by a hash of a definition as the server sends it.
+	// known is by decisionKey.
 	known sync.Map
+}
+
+func newDecisions(c *catalog.Catalog, limit int) *decisions {
+	d := &decisions{catalog: c, limit: limit, starts: map[*wire.Kind]*decision{}}
+	for _, kind := range filteredKinds {
+		d.starts[kind] = &decision{}
+	}
+	return d
+}
+
+// decisionKey has a hash of a definition as the server sends it.
+type decisionKey struct {
+	kind *wire.Kind
+	hash uint64
 }
 
 // decision is about one definition. Only next ever changes.
@@ -36,17 +51,21 @@ type decision struct {
 var definitionSeed = maphash.MakeSeed()
 
 // after returns the decision on the element that follows another. It keeps no reference to the element.
-func (d *decisions) after(previous *decision, listed []byte) *decision {
-	key := maphash.Bytes(definitionSeed, listed)
-	decided := d.find(key, listed)
-	if decided == nil {
-		decided = d.decide(key, listed)
-	}
+func (d *decisions) after(previous *decision, kind *wire.Kind, listed []byte) *decision {
+	decided := d.on(kind, listed)
 	previous.next.Store(decided)
 	return decided
 }
 
-func (d *decisions) find(key uint64, listed []byte) *decision {
+func (d *decisions) on(kind *wire.Kind, listed []byte) *decision {
+	key := decisionKey{kind, maphash.Bytes(definitionSeed, listed)}
+	if decided := d.find(key, listed); decided != nil {
+		return decided
+	}
+	return d.decide(key, listed)
+}
+
+func (d *decisions) find(key decisionKey, listed []byte) *decision {
 	found, _ := d.known.Load(key)
 	if decided, isKnown := found.(*decision); isKnown && bytes.Equal(decided.listed, listed) {
 		return decided
@@ -54,14 +73,14 @@ func (d *decisions) find(key uint64, listed []byte) *decision {
 	return nil
 }
 
-func (d *decisions) decide(key uint64, listed []byte) *decision {
+func (d *decisions) decide(key decisionKey, listed []byte) *decision {
 	d.deciding.Lock()
 	defer d.deciding.Unlock()
 	if decided := d.find(key, listed); decided != nil {
 		return decided
 	}
 	decided := &decision{listed: bytes.Clone(listed)}
-	decided.Tool = served.Decide(d.catalog, decided.listed)
+	decided.Tool = served.Decide(d.catalog, key.kind, decided.listed)
 	// A server may put a timestamp in every list.
 	if d.size+decided.size() > d.limit {
 		d.forget()
@@ -86,7 +105,9 @@ func (d *decision) size() int {
 
 // forget also breaks the chains, so that a list that has stalled keeps only its own place alive.
 func (d *decisions) forget() {
-	d.start.next.Store(nil)
+	for _, start := range d.starts {
+		start.next.Store(nil)
+	}
 	for _, found := range d.known.Range {
 		decided, _ := found.(*decision)
 		decided.next.Store(nil)

@@ -50,7 +50,15 @@ func (e enforcer) endMessage() (replacement []byte, err error) {
 		return nil, failure
 	}
 	e.reportUnusableReply(failure)
-	return asEvent(encode(newErrorResponse(id, wire.CodeInternalError, failure.Error()))), nil
+	return asEvent(encode(newErrorResponse(id, codeOf(failure), failure.Error()))), nil
+}
+
+// codeOf returns the JSON-RPC code for a reply that must not reach the caller.
+func codeOf(failure error) int {
+	if errors.As(failure, new(refusedContent)) {
+		return notAdmitted.code
+	}
+	return wire.CodeInternalError
 }
 
 // auditor passes on each message as it is. Its scanner writes to nobody, and only logs.

@@ -47,16 +47,20 @@ type exchange struct {
 	request    *request
 	writer     http.ResponseWriter
 	controller *http.ResponseController
-	// subscriptionID is set if the request subscribes to changes of the tools.
+	// subscriptionID is set if the request subscribes to changes of some list, and subscribed has their topics.
 	subscriptionID []byte
+	subscribed     topics
+	// requestedView is the URI of the view that the request reads, or "".
+	requestedView string
 	// stopWaiting ends a request whose stream may only wait for notifications. It is nil for any other.
 	stopWaiting context.CancelFunc
 }
 
 func (g *Guard) forward(w http.ResponseWriter, r *request) {
 	x := &exchange{
-		guard: g, request: r, writer: w, controller: http.NewResponseController(w), subscriptionID: r.subscriptionID(),
+		guard: g, request: r, writer: w, controller: http.NewResponseController(w), requestedView: r.requestedView(),
 	}
+	x.subscriptionID, x.subscribed = r.subscription()
 	transport, outgoing := g.calls, r.Request
 	if r.Method == http.MethodGet || r.has(methodListen) {
 		ctx, cancel := context.WithCancel(r.Context())
@@ -107,6 +111,7 @@ func (x *exchange) rewrite(r *httputil.ProxyRequest) {
 		delete(out.Header, "Upgrade")
 		delete(out.Header, "Connection")
 	}
+	unmarkSession(out.Header)
 	x.request.moveBodyTo(out)
 }
 
@@ -120,6 +125,10 @@ func (x *exchange) fail(w http.ResponseWriter, r *http.Request, err error) {
 	if slices.Contains([]error{errUnreadableList, errLongList, errNotJSON, errCompressed, errNoMemory}, err) {
 		message = err.Error()
 	}
+	status := http.StatusBadGateway
+	if errors.As(err, new(refusedContent)) {
+		status, message = notAdmitted.status, err.Error()
+	}
 	x.guard.origins.allowKnown(w.Header(), x.request.Request)
-	writeJSON(w, http.StatusBadGateway, encode(newErrorResponse(x.request.id(), wire.CodeInternalError, message)))
+	writeJSON(w, status, encode(newErrorResponse(x.request.id(), codeOf(err), message)))
 }

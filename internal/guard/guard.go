@@ -1,4 +1,4 @@
-// Package guard is a reverse proxy for one MCP server. It lets through only the tools that a catalog admits.
+// Package guard is a reverse proxy for one MCP server. It lets through only what a catalog admits.
 package guard
 
 import (
@@ -52,7 +52,7 @@ type Options struct {
 // decisionBytes is the part of the memory that decisions on definitions keep for themselves.
 func (o Options) decisionBytes() int { return o.MemoryBytes / 4 }
 
-// Guard is an http.Handler. It denies every tool until it is given a catalog.
+// Guard is an http.Handler. It denies every tool and all content until it is given a catalog.
 type Guard struct {
 	Options
 	decisions        atomic.Pointer[decisions]
@@ -85,18 +85,18 @@ func New(options Options) *Guard {
 	return g
 }
 
-// SetCatalog puts a catalog in force. nil denies every tool.
+// SetCatalog puts a catalog in force. nil denies everything.
 func (g *Guard) SetCatalog(c *catalog.Catalog) {
 	c = c.WithGuarded(catalog.NeedHeaders, catalog.NeedPin)
 	g.changes.makeRoom()
-	previous := g.decisions.Swap(&decisions{catalog: c, limit: g.decisionBytes()})
+	previous := g.decisions.Swap(newDecisions(c, g.decisionBytes()))
 	g.metrics.setCatalog(c)
 	if previous == nil {
 		return
 	}
 	previous.retire()
-	if !haveSameTools(previous.catalog, c) && !g.Audit {
-		g.announceChange()
+	if changed := changedTopics(previous.catalog, c); changed != 0 && !g.Audit {
+		g.announceChange(changed)
 	}
 }
 

@@ -23,7 +23,7 @@ func judge(c *catalog.Catalog, header http.Header, m *Message, requireHeaders, i
 		return &refusal{reason: headerMismatch, message: problem, about: m}
 	}
 	if m.Method != methodCall {
-		return nil
+		return judgeContent(c, m)
 	}
 
 	check := c.CheckLegacyCall
@@ -83,9 +83,9 @@ func compareStandardHeaders(header http.Header, m *Message, areRequired bool) st
 // mirroredName returns the value that Mcp-Name must have, or nil if the message has none.
 func (m *Message) mirroredName() *string {
 	switch m.Method {
-	case methodCall, "prompts/get":
+	case methodCall, wire.Prompt.GetMethod:
 		return m.Name
-	case "resources/read":
+	case wire.View.GetMethod:
 		return m.URI
 	}
 	return cmp.Or(m.TaskID, m.URI, m.Name)

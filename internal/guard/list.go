@@ -2,27 +2,22 @@ package guard
 
 import (
 	"bytes"
-	"cmp"
-	"context"
 
-	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
 	"github.com/mcpadmit/mcpadmit/internal/guard/served"
 	"github.com/mcpadmit/mcpadmit/internal/jsonscan"
 	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 )
 
-// listFilter takes the elements of a tools array as their bytes arrive, and writes what is served for each.
-// It only removes and replaces, so a tool that the server hid from this caller stays hidden.
+// listFilter takes the elements of a list as their bytes arrive, and writes what is served for each.
+// It only removes and replaces, so an item that the server hid from this caller stays hidden.
 type listFilter struct {
-	ctx       context.Context
-	guard     *Guard
-	decisions *decisions
-	out       *output
-	isModern  bool
+	itemFilter
+	isModern bool
 
-	size    int
-	seen    map[string]bool
-	failure error
+	size int
+	// served counts the elements that have been written, and seen holds their names.
+	served int
+	seen   map[string]bool
 
 	// previous is the decision on the last element. What followed it in the last list is likely to follow it again.
 	previous *decision
@@ -30,38 +25,31 @@ type listFilter struct {
 	expected *decision
 	matched  int
 
-	// The others are about an element that is not the likely one.
+	// Cursor is in an element that is not the likely one.
 	jsonscan.Cursor
-	element     []byte
-	share       share
-	isOversized bool
 }
 
-// maxElementBytes leaves room for white space in a definition of the largest size.
-const maxElementBytes = 4 * rule.MaxToolBytes
-
-func (x *exchange) newList(out *output) *listFilter {
-	g, r := x.guard, x.request
+func (x *exchange) newList(f itemFilter) *listFilter {
 	first := &Message{}
-	if len(r.messages) > 0 {
-		first = &r.messages[0]
+	if len(x.request.messages) > 0 {
+		first = &x.request.messages[0]
 	}
-	current := g.decisions.Load()
-	out.holds++
-	return &listFilter{
-		ctx: r.Context(), guard: g, decisions: current, out: out, isModern: isModern(r.Header, first),
-		seen: make(map[string]bool, len(current.catalog.Index().Tools)), previous: &current.start,
-		share: g.memory.share(forDefinition),
+	l := &listFilter{itemFilter: f, isModern: isModern(x.request.Header, first), previous: f.decisions.starts[f.kind]}
+	switch f.kind {
+	case wire.Tool:
+		l.seen = make(map[string]bool, len(f.decisions.catalog.Index().Tools))
+	case wire.Resource: // there may be millions, and two of one URI do no harm
+	default:
+		l.seen = map[string]bool{}
 	}
+	return l
 }
 
-func (l *listFilter) close() {
-	l.out.holds--
-	l.share.release()
-}
-
-// write takes what follows the array's opening bracket, and returns how much of it belongs to the array.
 func (l *listFilter) write(p []byte) (length int, hasEnded bool) {
+	if l.size == 0 {
+		l.emit(p[:1])
+		length++
+	}
 	for length < len(p) && !hasEnded {
 		rest := p[length:]
 		switch {
@@ -69,7 +57,7 @@ func (l *listFilter) write(p []byte) (length int, hasEnded bool) {
 			length += l.match(rest)
 		case l.Depth > 0:
 			length += l.scan(rest)
-		case l.InString: // an element that is no object is no tool
+		case l.InString: // an element that is no object is no item
 			length += l.SkipString(rest)
 		case rest[0] == '{' || rest[0] == '[':
 			l.begin(rest[0])
@@ -88,13 +76,11 @@ func (l *listFilter) write(p []byte) (length int, hasEnded bool) {
 	if hasEnded && p[length-1] == '}' {
 		l.fail(errUnreadableList)
 	}
-	if hasEnded && l.failure == nil {
-		l.out.write([]byte{']'})
+	if hasEnded {
+		l.emit([]byte{']'})
 	}
 	return length, hasEnded
 }
-
-func (l *listFilter) fail(err error) { l.failure = cmp.Or(l.failure, err) }
 
 func (l *listFilter) begin(bracket byte) {
 	if likely := l.previous.next.Load(); likely != nil && likely.listed[0] == bracket {
@@ -134,30 +120,13 @@ func (l *listFilter) scan(p []byte) int {
 	switch {
 	case l.failure != nil:
 	case l.isOversized:
-		decided = &decision{Tool: served.LeftOut(wire.NameOf(l.element), served.TooLarge)}
+		decided = l.oversized()
 	default:
-		decided = l.decisions.after(l.previous, l.element)
+		decided = l.decisions.after(l.previous, l.kind, l.element)
 	}
-	l.element, l.isOversized = l.element[:0], false
-	if l.share.held > 0 {
-		l.element = nil
-		l.share.release()
-	}
+	l.dropElement()
 	l.serve(decided)
 	return length
-}
-
-func (l *listFilter) keep(p []byte) {
-	l.isOversized = l.isOversized || len(l.element)+len(p) > maxElementBytes
-	if l.isOversized || l.failure != nil {
-		return
-	}
-	grown, err := l.share.grow(l.ctx, l.element, len(l.element)+len(p), 2, maxElementBytes)
-	if err != nil {
-		l.fail(err)
-		return
-	}
-	l.element = append(grown, p...) //nolint:gocritic // grown takes the place of the old buffer
 }
 
 func (l *listFilter) serve(decided *decision) {
@@ -170,18 +139,21 @@ func (l *listFilter) serve(decided *decision) {
 		version = decided.Modern
 	}
 	if version.Reason != "" {
-		l.guard.reportChange(l.decisions.catalog, decided.Name, version)
+		l.report(decided.Name, version)
 	}
 	if version.Definition == nil {
 		return
 	}
 	if l.seen[decided.Name] {
-		l.guard.reportChange(l.decisions.catalog, decided.Name, served.Version{Reason: served.Repeated})
+		l.report(decided.Name, served.Version{Reason: served.Repeated})
 		return
 	}
-	if len(l.seen) > 0 {
+	if l.served > 0 {
 		l.out.write([]byte{','})
 	}
-	l.seen[decided.Name] = true
+	l.served++
+	if l.seen != nil {
+		l.seen[decided.Name] = true
+	}
 	l.out.refer(version.Definition)
 }

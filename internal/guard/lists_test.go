@@ -14,6 +14,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"pgregory.net/rapid"
 
+	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
 	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 	"github.com/mcpadmit/mcpadmit/test/catalogtest"
 	"github.com/mcpadmit/mcpadmit/test/mcptest"
@@ -144,7 +145,8 @@ func TestAListIsNotCachedForLong(t *testing.T) {
 		reply := func(ttl string) string { return `{"result":{"ttlMs": ` + ttl + `,"tools":[],"x":{"ttlMs":123456}}}` }
 		g := newGuarded(t, answering(200, reply(ttl), asJSON), nil)
 		g.expectIn(g.post(listRequest), reply(want))
-		g.expectIn(g.post(`{"jsonrpc":"2.0","id":1,"method":"prompts/list"}`), reply(ttl))
+		g.expectIn(g.post(`{"jsonrpc":"2.0","id":1,"method":"prompts/list"}`), reply(want))
+		g.expectIn(g.post(`{"jsonrpc":"2.0","id":1,"method":"resources/list"}`), reply(ttl))
 		g.server.Set(answering(200, "data: "+reply(ttl)+"\n\n", asStream))
 		g.expectIn(g.post(listRequest), reply(want))
 	}
@@ -290,7 +292,7 @@ func TestAListPastTheLimitGetsAReplyThatNamesIt(t *testing.T) {
 }
 
 func TestTheFirstChangeOfEachToolIsLogged(t *testing.T) {
-	huge := mcptest.Plain("huge", strings.Repeat("x", maxElementBytes))
+	huge := mcptest.Plain("huge", strings.Repeat("x", rule.MaxSpelledBytes(wire.Tool)))
 	listed := listReply(ping, mcptest.Plain("edit", "changed"), mcptest.Plain("unlocked", ""), huge)
 	g := newGuarded(t, answering(200, listed, asJSON), nil)
 	for i := range 3 {

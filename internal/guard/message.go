@@ -11,12 +11,14 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 	"github.com/mcpadmit/mcpadmit/internal/strictjson"
 )
 
 // The methods that the guard acts on.
 const (
 	methodInitialize = "initialize"
+	methodDiscover   = "server/discover"
 	methodCall       = "tools/call"
 	methodList       = "tools/list"
 	methodListen     = "subscriptions/listen"
@@ -203,12 +205,17 @@ func (m *Message) readMeta(r *strictjson.Reader) error {
 // maxFieldBytes bounds what the guard keeps of a message while it waits for the reply.
 const maxFieldBytes = 1 << 10
 
+var (
+	judgedMethods = []string{methodCall, methodList, wire.Prompt.GetMethod, wire.View.GetMethod, wire.Skill.GetMethod}
+	judgedWords   = strings.Fields(strings.ReplaceAll(strings.Join(judgedMethods, " "), "/", ""))
+)
+
 func (m *Message) validate() error {
 	if max(len(m.ID), len(m.Method), len(m.Version)) > maxFieldBytes {
 		return errLongField
 	}
 	if m.Method != methodCall {
-		if m.Method != methodList && resembles(m.Method, "toolscall", "toolslist") {
+		if !slices.Contains(judgedMethods, m.Method) && resembles(m.Method, judgedWords...) {
 			return errAmbiguous
 		}
 		return nil

@@ -4,6 +4,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 )
 
@@ -12,6 +13,7 @@ type metrics struct {
 	calls, lists, others         prometheus.Counter
 	refusals                     *prometheus.CounterVec
 	removedTools, replacedTools  prometheus.Counter
+	filteredContent              *prometheus.CounterVec
 	upstreamErrors               prometheus.Counter
 	openStreams                  prometheus.Gauge
 	catalogLoaded, admittedTools prometheus.Gauge
@@ -36,6 +38,8 @@ func newMetrics(registerer prometheus.Registerer, isAudit bool) *metrics {
 		removedTools: filtered.WithLabelValues("removed"), replacedTools: filtered.WithLabelValues("replaced"),
 		refusals: counters("refusals_total",
 			"Requests that were refused. In an audit, those that would be.", "reason"),
+		filteredContent: counters("filtered_content_total",
+			"Content that was removed from a reply, or replaced. In an audit, what would be.", "kind", "action"),
 		upstreamErrors: counters("upstream_errors_total", "Requests to which the server gave no usable reply.").
 			WithLabelValues(),
 		openStreams:   gauge("open_streams", "Event streams that are open."),
@@ -44,6 +48,9 @@ func newMetrics(registerer prometheus.Registerer, isAudit bool) *metrics {
 	}
 	for _, r := range reasons {
 		m.refusals.WithLabelValues(r.name) // so that a rate sees the first refusal
+	}
+	for _, kind := range wire.ContentKinds {
+		m.filteredContent.WithLabelValues(kind.Name, "removed")
 	}
 	if audit := gauge("audit", "1 if the guard only audits, and refuses nothing."); isAudit {
 		audit.Set(1)
@@ -58,6 +65,18 @@ func (m *metrics) setCatalog(c *catalog.Catalog) {
 	} else {
 		m.catalogLoaded.Set(1)
 	}
+}
+
+func (m *metrics) countFiltered(kind *wire.Kind, isRemoved bool) {
+	tools, action := m.replacedTools, "replaced"
+	if isRemoved {
+		tools, action = m.removedTools, "removed"
+	}
+	if kind == wire.Tool {
+		tools.Inc()
+		return
+	}
+	m.filteredContent.WithLabelValues(kind.Name, action).Inc()
 }
 
 func (m *metrics) countForwarded(r *request) {

@@ -6,8 +6,11 @@ import (
 	"io"
 	"maps"
 	"net/http"
+	"slices"
 	"strconv"
 	"time"
+
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 )
 
 // relay takes one reply that may hold a list to the caller.
@@ -39,7 +42,7 @@ func (x *exchange) newRelay(response *http.Response, f framing) *relay {
 	g := x.guard
 	r := &relay{exchange: x, response: response}
 	r.out = output{send: r.send, share: g.memory.share(forHoldingBack)}
-	r.scanner = scanner{out: &r.out, newList: x.newList, shortensTTL: x.request.has(methodList)}
+	r.scanner = scanner{out: &r.out, newFilter: x.newFilter, shortensTTL: x.asksForItems()}
 	// No client takes a list from an error page, or from a document that it has fetched without a message.
 	isForMCP := f != plainJSON || len(x.request.messages) > 0
 	r.scanner.cutsOtherText = isForMCP && response.StatusCode < http.StatusMultipleChoices
@@ -49,7 +52,7 @@ func (x *exchange) newRelay(response *http.Response, f framing) *relay {
 		r.messages = auditor{r}
 	}
 	if x.request.has(methodInitialize) {
-		r.scanner.declare = r.declare
+		r.scanner.declare = withListChanged
 	}
 	switch isShort := response.ContentLength >= 0 && response.ContentLength <= bufferBytes; {
 	case f == eventStream:
@@ -58,10 +61,18 @@ func (x *exchange) newRelay(response *http.Response, f framing) *relay {
 		r.events = &eventFilter{out: &r.out, messages: r.messages, rewriteEndpoint: r.stream.announceEndpoint}
 	case f == ambiguous:
 		r.events = &eventFilter{out: &r.out, messages: r.messages, hasBegun: true, isBareJSON: true}
-	case isShort, x.request.has(methodList):
+	case isShort, x.asksForItems():
 		r.out.holds++ // so that it goes out in one piece, with its length
 	}
 	return r
+}
+
+// asksForItems reports whether the reply depends on the catalog.
+func (x *exchange) asksForItems() bool {
+	r := x.request
+	lists := func(kind *wire.Kind) bool { return kind.ListMethod != "" && r.has(kind.ListMethod) }
+	return x.requestedView != "" || r.has(methodDiscover) || r.has(wire.Skill.GetMethod) ||
+		lists(wire.Tool) || slices.ContainsFunc(wire.ContentKinds, lists)
 }
 
 // run returns an error if the reply is unusable, or the caller has gone.

@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"errors"
 	"sync"
 
 	"github.com/mcpadmit/mcpadmit/internal/guard/served"
@@ -30,15 +31,19 @@ func (g *Guard) reportRefusal(r *request, refused *refusal) {
 	}
 	if m := refused.about; m != nil {
 		attributes = append(attributes, "method", logged(m.Method))
-		if m.Method == methodCall && m.Name != nil {
+		switch {
+		case m.Method == methodCall && m.Name != nil:
 			attributes = append(attributes, "tool", logged(*m.Name))
+		case m.Method == wire.Prompt.GetMethod && m.Name != nil:
+			attributes = append(attributes, "content", logged(wire.Prompt.Prefix+*m.Name))
 		}
 	}
 	g.warn("Refused a request", "Would refuse a request", attributes...)
 }
 
-// change is one way in which a list is changed, for a tool whose admitted definition has this digest, if any.
+// change is one way in which a list is changed, for an item whose admitted definition has this digest, if any.
 type change struct {
+	kind         *wire.Kind
 	name, digest string
 	reason       served.Reason
 }
@@ -71,33 +76,46 @@ func (c *changes) makeRoom() {
 	}
 }
 
-// reportChange counts each removal or replacement, and logs the first of each tool.
-func (g *Guard) reportChange(c *catalog.Catalog, name string, version served.Version) {
+// reportChange counts each removal or replacement, and logs the first of each item.
+func (g *Guard) reportChange(c *catalog.Catalog, kind *wire.Kind, name string, version served.Version) {
 	isRemoved := version.Definition == nil
-	if isRemoved {
-		g.metrics.removedTools.Inc()
-	} else {
-		g.metrics.replacedTools.Inc()
-	}
+	g.metrics.countFiltered(kind, isRemoved)
 	admitted, _ := c.Tool(name)
-	if !g.changes.isNew(change{name, admitted.Digest, version.Reason}) {
+	noun, digest, rule := "tool", admitted.Digest, c.ExclusionReason(name)
+	if kind == wire.Resource && wire.IsViewURI(name) {
+		name = wire.View.Prefix + name
+	} else if kind == wire.Resource { // the URI of data may be a secret
+		name = catalog.PlainResources
+	}
+	if kind != wire.Tool {
+		item, _ := c.ContentItem(name)
+		noun, digest, rule = "content", item.Digest, c.ContentExclusionReason(name)
+	}
+	if !g.changes.isNew(change{kind, logged(name), digest, version.Reason}) {
 		return
 	}
 	attributes := []any{
-		"tool", logged(name), "removed", isRemoved, "replaced", !isRemoved,
+		noun, logged(name), "removed", isRemoved, "replaced", !isRemoved,
 		"reason", version.Reason, "detail", version.Reason.Explanation(),
 	}
-	if rule := c.ExclusionReason(name); rule != "" {
+	if rule != "" {
 		attributes = append(attributes, "rule", logged(rule))
 	}
 	if version.Reason == served.Unknown {
-		attributes = append(attributes, "fix", "If the next check does not find the tool, have the server list it "+
+		attributes = append(attributes, "fix", "If the next check does not find it, have the server list it "+
 			"to the identity in spec.auth, and in a new session. It is then reviewed like any other.")
+	}
+	if kind == wire.Instructions || kind == wire.View {
+		g.warn("Changed a reply", "Would change a reply", attributes...)
+		return
 	}
 	g.warn("Changed a list", "Would change a list", attributes...)
 }
 
 func (x *exchange) reportUnusableReply(err error) {
+	if errors.As(err, new(refusedContent)) {
+		return // its filter has reported it
+	}
 	x.guard.metrics.upstreamErrors.Inc()
 	x.guard.Log.Error("The server gave no usable reply", "error", logged(err.Error()), "path",
 		logged(x.request.URL.Path))

@@ -24,6 +24,7 @@ func (x *exchange) modifyResponse(response *http.Response) error {
 	response.Header.Add("Via", "1.1 "+wire.GuardVia)
 	g.origins.remember(x.request.Request, response.Header)
 	g.checkOAuthURLs(x.request, response)
+	keepSessionMark(x.request.Header, response.Header)
 	f, mayHoldMessages := x.framingOf(response)
 	if !mayHoldMessages {
 		return nil
@@ -34,6 +35,7 @@ func (x *exchange) modifyResponse(response *http.Response) error {
 	if f == plainJSON && x.request.has(methodList) && response.ContentLength > wire.MaxListingBytes && !g.Audit {
 		return errLongList
 	}
+	x.markSession(response)
 	response.Header.Del("Content-Length")
 
 	r := x.newRelay(response, f)

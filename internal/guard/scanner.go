@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -12,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/mcpadmit/mcpadmit/internal/jsonscan"
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 )
 
 // The errors for a list that is not passed on.
@@ -21,18 +23,19 @@ var (
 	errNotJSON        = errors.New("the server's reply is not JSON, so it cannot be filtered")
 )
 
-// scanner passes JSON-RPC messages on as their bytes arrive, but gives the array result.tools to a listFilter.
+// scanner passes JSON-RPC messages on as their bytes arrive, but gives each member of a result that holds items,
+// such as result.tools, to a filter.
 // It goes by that shape and not by IDs, since the request may have gone through another replica, or an earlier
 // connection. A decoder would not do, because it keeps each string whole, and a result can be one string of any size.
 type scanner struct {
 	out *output
-	// newList is nil if the scanner only looks for the ID.
-	newList func(*output) *listFilter
+	// newFilter is nil if the scanner only looks for the ID.
+	newFilter func(out *output, key string, first byte) (valueFilter, *wire.Kind)
 	// shortensTTL keeps result.ttlMs under ten seconds.
 	// The server's value says nothing of when the catalog will change.
 	shortensTTL bool
-	// cutsOtherText ends text that is not JSON before its next brace, since a lenient client might find a list there.
-	// Other such text passes, like the keep-alives of some streams.
+	// cutsOtherText ends text that is not JSON before its next brace, or at once inside a result, since a
+	// lenient client might find items there. Other such text passes, like the keep-alives of some streams.
 	cutsOtherText bool
 	// declare rewrites result.capabilities. It is nil unless a message may be the reply to initialize.
 	declare func(capabilities []byte) []byte
@@ -67,23 +70,23 @@ type position struct {
 	// capabilities is set while the scanner is in result.capabilities, and holds it back.
 	capabilities []byte
 
-	// list is set while the scanner is in one, and hasList from then to the end of the message.
-	list    *listFilter
-	hasList bool
+	// filter is set while the scanner is in its value. filtered has the kinds that the message has had a filter for.
+	filter   valueFilter
+	filtered []*wire.Kind
 	// failure is why the message must not reach the caller. The rest of it is read only to find its ID.
 	failure error
 }
 
-// maxKeyBytes holds "result" with every letter escaped.
-const maxKeyBytes = 40
+// maxKeyBytes holds "resource_templates" with every letter escaped.
+const maxKeyBytes = 128
 
 // resultDepth is that of the members of a result.
 const resultDepth = 2
 
 // endMessage returns the message's ID, and why it must not reach the caller, if so.
 func (s *scanner) endMessage() (id []byte, failure error) {
-	if s.list != nil {
-		s.list.close()
+	if s.filter != nil {
+		s.filter.close()
 		s.fail(errUnreadableList)
 	}
 	id, failure = bytes.TrimSpace(s.id), s.failure
@@ -97,6 +100,10 @@ func (s *scanner) write(p []byte) {
 	start := 0 // of the bytes that have not been passed on
 	for i := 0; i < len(p); {
 		switch {
+		case s.isOtherText && s.cutsOtherText && s.inResult:
+			s.pass(p[start:i])
+			s.fail(errNotJSON)
+			return
 		case s.isOtherText && s.cutsOtherText:
 			harmless, _, hasBrace := bytes.Cut(p[i:], []byte{'{'})
 			s.pass(p[start : i+len(harmless)])
@@ -104,8 +111,8 @@ func (s *scanner) write(p []byte) {
 				s.fail(errNotJSON)
 			}
 			return
-		case s.list != nil:
-			i += s.scanList(p[i:])
+		case s.filter != nil:
+			i += s.scanFiltered(p[i:])
 			start = i
 		case s.capabilities != nil:
 			i += s.scanCapabilities(p[i:])
@@ -125,13 +132,12 @@ func (s *scanner) write(p []byte) {
 			s.capabilities = []byte{'{'}
 			i++
 			start = i
+		case s.key != "" && s.Depth == resultDepth && s.inResult && s.newFilter != nil && p[i] > ' ' && s.beginFilter(p[i]):
+			s.pass(p[start:i])
+			start = i
 		default:
 			s.scanStructure(p[i])
 			i++
-			if s.list != nil {
-				s.pass(p[start:i])
-				start = i
-			}
 		}
 	}
 	s.pass(p[start:])
@@ -143,21 +149,29 @@ func (s *scanner) pass(p []byte) {
 	}
 }
 
-func (s *scanner) beginList() {
-	s.list = s.newList(s.out)
-	// Go's JSON decoders lay a second list over the first, which makes new definitions out of admitted ones.
-	if s.hasList {
-		s.fail(errUnreadableList)
+// beginFilter takes the first byte of a member of the result, and reports whether that needs a filter.
+func (s *scanner) beginFilter(first byte) bool {
+	filter, kind := s.newFilter(s.out, s.key, first)
+	if filter == nil {
+		return false
 	}
-	s.hasList, s.list.failure = true, s.failure
+	// Go's JSON decoders lay a second list over the first, which makes new definitions out of admitted ones.
+	if slices.Contains(s.filtered, kind) {
+		s.fail(errUnreadableList)
+	} else {
+		s.filtered = append(s.filtered, kind)
+	}
+	filter.fail(s.failure)
+	s.filter, s.key, s.afterString, s.InWord = filter, "", false, true
+	return true
 }
 
-func (s *scanner) scanList(p []byte) int {
-	length, hasEnded := s.list.write(p)
-	s.fail(s.list.failure)
+func (s *scanner) scanFiltered(p []byte) int {
+	length, hasEnded := s.filter.write(p)
+	s.fail(s.filter.err())
 	if hasEnded {
-		s.list.close()
-		s.list = nil
+		s.filter.close()
+		s.filter = nil
 	}
 	return length
 }
@@ -201,9 +215,7 @@ func (s *scanner) scanStructure(b byte) {
 		s.inResult = s.inResult || s.Depth == 1 && strings.EqualFold(key, "result")
 		s.Depth++
 	case '[':
-		if s.Depth == resultDepth && s.inResult && strings.EqualFold(key, "tools") && s.newList != nil {
-			s.beginList()
-		} else if s.Depth > 0 {
+		if s.Depth > 0 {
 			s.Depth++
 		}
 		s.isBatch = s.isBatch || s.Depth == 0
@@ -215,7 +227,9 @@ func (s *scanner) scanStructure(b byte) {
 func (s *scanner) leaveContainer() {
 	s.Depth = max(s.Depth-1, 0)
 	s.inResult = s.inResult && s.Depth > 1
-	s.hasList = s.hasList && s.Depth > 0
+	if s.Depth == 0 {
+		s.filtered = nil
+	}
 	if s.Depth == 0 && s.endObject != nil {
 		s.endObject()
 	}

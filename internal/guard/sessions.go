@@ -18,8 +18,6 @@ type sessions struct {
 	byEndpoint sync.Map
 	// hasEndpoints spares the requests to any other kind of server a search.
 	hasEndpoints atomic.Bool
-	// toolless holds the sessions of Streamable HTTP to which the server has declared no tools.
-	toolless sessionSet
 }
 
 // endpoint is a URL, or what is left of it without a prefix of its path. An ingress may strip, add or replace one.

@@ -11,7 +11,9 @@ import (
 type stream struct {
 	relay *relay
 	// hasEndpoint is true for a stream of HTTP+SSE.
-	hasEndpoint, isAnnouncing atomic.Bool
+	hasEndpoint atomic.Bool
+	// unannounced holds the topics whose changes the stream has yet to be told of.
+	unannounced atomic.Uint32
 	// senders counts the refusals that wait for the mutex, which a caller that does not read keeps locked.
 	senders atomic.Int32
 
@@ -22,10 +24,8 @@ type stream struct {
 	endpoints []endpoint
 	// waiting holds the guard's messages while the server is in the middle of an event.
 	waiting [][]byte
-	// isSubscribed is true once the server has agreed to tell of changes of the tools.
-	isSubscribed bool
-	// isToolless is true if the server has declared no tools to the session of HTTP+SSE.
-	isToolless bool
+	// agreed has the topics that the server has acknowledged to a subscription, or declared to a session of HTTP+SSE.
+	agreed topics
 	// stopDraining undoes what open has arranged for a shutdown.
 	stopDraining func() bool
 }
@@ -74,7 +74,7 @@ func (s *stream) announceEndpoint(announced string) string {
 	announced = g.throughGuard(announced)
 	if target, err := s.relay.request.URL.Parse(announced); err == nil && !s.hasEndpoint.Swap(true) {
 		g.sessions.announce(s, target)
-		s.relay.scanner.declare = s.relay.declare
+		s.relay.scanner.declare = s.declare
 	}
 	return announced
 }

@@ -27,6 +27,15 @@ func Members(object []byte, names ...string) (found map[string][]byte, isWhole b
 	return found, isWhole
 }
 
+// Member returns the value at a path of keys, or nil.
+func Member(data []byte, path ...string) []byte {
+	for _, key := range path {
+		fields, _ := Members(data, key)
+		data = fields[key]
+	}
+	return data
+}
+
 // Elements returns the elements of an array, as slices of it. It gives up after one more than the limit.
 func Elements(array []byte, limit int) (elements [][]byte, isWhole bool) {
 	isWhole = eachEntry(array, '[', ']', func(text []byte) (rest []byte, ok bool) {

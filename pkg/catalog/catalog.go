@@ -24,6 +24,7 @@ type Catalog struct {
 	definitions map[string]json.RawMessage
 	// reasons is by the name as an Exclusion shows it.
 	reasons map[string]string
+	content content
 }
 
 // FromConfigMap reads a ConfigMap's Data and BinaryData. It refuses one that does not match its own digest.
@@ -64,6 +65,9 @@ func FromConfigMap(data map[string]string, binaryData map[string][]byte) (*Catal
 		if err != nil {
 			return nil, fmt.Errorf("reading %s: %w", list.key, err)
 		}
+	}
+	if err := c.readContent(data, binaryData); err != nil {
+		return nil, fmt.Errorf("reading %s: %w", c.index.Content.Definitions, err)
 	}
 	return c, nil
 }

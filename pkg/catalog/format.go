@@ -15,6 +15,9 @@ const (
 
 	GuardedDefinitionsKey           = "guarded.json"
 	CompressedGuardedDefinitionsKey = "guarded.json.gz"
+
+	ContentDefinitionsKey           = "content.json"
+	CompressedContentDefinitionsKey = "content.json.gz"
 )
 
 // Label marks every catalog ConfigMap, with the value "true".
@@ -42,6 +45,50 @@ type Index struct {
 	Definitions string `json:"definitions,omitempty"`
 	// GuardedDefinitions is the same for the guarded tools.
 	GuardedDefinitions string `json:"guardedDefinitions,omitempty"`
+	// Content is zero if the server has none, and nothing is asked of it.
+	Content Content `json:"content,omitzero"`
+}
+
+// Content is all that a server declares beside its tools. Its names are server/instructions, prompt/NAME,
+// template/URI_TEMPLATE, view/URI and skill/URI.
+type Content struct {
+	ContentRules `json:",inline"`
+	// Items are admitted, and sorted by name.
+	Items []ContentItem `json:"items,omitempty"`
+	// Excluded has exact names, unlike that of tools.
+	Excluded []Exclusion `json:"excluded,omitempty"`
+	// Definitions is the key that holds an object with the definitions by name, as far as there was room for them.
+	Definitions string `json:"definitions,omitempty"`
+	// Omitted is true if there was no room for Items, Excluded and Approved.
+	Omitted bool `json:"omitted,omitzero"`
+}
+
+// ContentRules are about content that the operator has not seen, such as a prompt that only some callers get.
+type ContentRules struct {
+	// Closed names the kinds of which only what the catalog names may be served. Any other content passes, unless it
+	// is excluded. The kinds are instructions, prompt, template, view and skill.
+	Closed []string `json:"closed,omitempty"`
+	// Exclude holds patterns of names, in which * is any text and ? one character. One may match PlainResources.
+	Exclude []string `json:"exclude,omitempty"`
+	// Approved holds, by name, the digests that may be served too, if the definition passes the static rules.
+	Approved map[string][]string `json:"approved,omitempty"`
+}
+
+// PlainResources is the name of all resources that are neither views nor the files of skills, and of their templates.
+const PlainResources = "resources"
+
+// ContentItem is admitted content.
+type ContentItem struct {
+	Name   string `json:"name"`
+	Digest string `json:"digest"`
+	// Pinned is true if the server's definition awaits approval, and callers must get the catalog's in its place.
+	Pinned bool `json:"pinned,omitzero"`
+	// HeldDigest may be set if it is pinned. It is that of the definition that the operator was listed.
+	HeldDigest string `json:"heldDigest,omitempty"`
+	// Rules are those that fired without excluding it.
+	Rules []string `json:"rules,omitempty"`
+	// Alternatives are the digests of the other definitions that replicas list, and that pass too.
+	Alternatives []string `json:"alternatives,omitempty"`
 }
 
 // Need is something that a reader must do to make a tool safe.

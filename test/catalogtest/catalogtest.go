@@ -22,6 +22,8 @@ type Backend struct {
 	Alternatives []string
 	// Held is the definition that the server lists for the first tool, which is pinned, if it is set.
 	Held string
+	// Content holds definitions as wire.Kind.Define gives them.
+	Content []string
 }
 
 // Payload returns the ConfigMap's content for the definitions that pass the static rules.
@@ -30,6 +32,9 @@ func (b Backend) Payload(definitions ...string) store.Payload {
 	b.Spec.Default()
 	for _, definition := range definitions {
 		listed.Tools = append(listed.Tools, []byte(definition))
+	}
+	for _, definition := range b.Content {
+		listed.Content.Definitions = append(listed.Content.Definitions, []byte(definition))
 	}
 	checked := check.Static(check.Input{Spec: &b.Spec}, listed)
 	checked.Verdict.Authenticated = policy.FromSpec(&b.Spec).Authenticates
@@ -74,4 +79,15 @@ func Catalog(definitions ...string) *catalog.Catalog { return Backend{}.Catalog(
 func Mount(dir string, definitions ...string) error {
 	payload := Payload(definitions...)
 	return kubelet.Project(dir, payload.Data, payload.BinaryData)
+}
+
+// Approving returns the backend that has this content, and requires its approval.
+func Approving(content ...string) Backend {
+	b := Backend{Content: content}
+	b.Spec.Approval = v1alpha1.Approval{Required: true, Content: map[string]v1alpha1.DigestList{}}
+	for _, definition := range content {
+		item := rule.Reinspect([]byte(definition))
+		b.Spec.Approval.Content[rule.PublicName(item.Name)] = v1alpha1.DigestList{v1alpha1.Digest(item.Digest)}
+	}
+	return b
 }

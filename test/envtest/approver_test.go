@@ -74,7 +74,7 @@ func TestOnlyApproversApprove(t *testing.T) {
 		"policy.admissionregistration.k8s.io/mcpadmit-approve", "binding.admissionregistration.k8s.io/mcpadmit-approve")
 
 	w.expectIn(w.as("edith", "", "mcpadmit", "approve", "b", "a"),
-		"Adding a digest to spec.approval.digests needs the verb approve")
+		"Adding a digest to spec.approval needs the verb approve")
 	w.expectIn(w.as("alice", "", "mcpadmit", "approve", "b", "a"), allowed)
 	b.expectAdmitted("a")
 	w.expectIn(w.as("edith", "", "mcpadmit", "history", "b", "a"), "a was held for approval",
@@ -91,6 +91,7 @@ func TestOnlyApproversApprove(t *testing.T) {
 			"Adding a digest",
 		},
 		{"edith", fmt.Sprintf("spec: {approval: {digests: {a: null, held: [%s]}}}", digest), "Adding a digest"},
+		{"edith", "spec: {approval: {content: {server/instructions: [" + madeUpDigest(1) + "]}}}", "Adding a digest"},
 		{"edith", "spec: {approval: {required: false}}", "Turning spec.approval.required off"},
 		{"edith", "spec: {approval: null}", "Turning spec.approval.required off"},
 		{"edith", "spec: {url: 'http://127.0.0.1:1'}", "Changing spec.url"},

@@ -105,15 +105,23 @@ func upgradeDuringAnOutage(t *testing.T, commit string) {
 		return fmt.Sprintln(orders.exportVersions(), orders.reviewMap().ResourceVersion, orders.read().Spec.Approval,
 			orders.server.CallsTo("get"), lenient.Runs.Load())
 	}
-	storedBefore, catalogBefore := stored(), orders.configMap().ResourceVersion
+	storedBefore, catalogBefore := stored(), orders.configMap().Data
 
 	install(cluster.Chart)
 	w.start()
 	halted.expect("Ready=False/ServerError The last catalog stays")
 	orders.awaitListings(2)
 	orders.expect("Ready=False/ServerError The last catalog stays", "Exported=True")
-	w.must(errors.Join(equal("what is stored", stored(), storedBefore),
-		equal("the catalog", orders.configMap().ResourceVersion, catalogBefore), halted.admits("ping")()))
+	w.must(errors.Join(
+		equal("what is stored", stored(), storedBefore),
+		orders.admits("get")(),
+		halted.admits("ping")(),
+		equal(
+			"the definitions",
+			orders.configMap().Data[catalog.DefinitionsKey],
+			catalogBefore[catalog.DefinitionsKey],
+		),
+	))
 	diff, err := w.cluster.Run("", filepath.Join(shared.Dir, "kubectl-mcpadmit"), "diff", "orders")
 	w.must(err)
 	w.expectIn(diff, "/description: [-approved-]{+changed+}")

@@ -72,6 +72,17 @@ groups:
           summary: "Approval is pending for {{ $value }} of the tools of {{ $labels.backend_namespace }}/{{ $labels.backend }}."
           description: "Run: kubectl mcpadmit diff {{ $labels.backend }} -n {{ $labels.backend_namespace }}"
 
+      - alert: MCPAdmitContentHeld
+        expr: |-
+          sum by (backend_namespace, backend) (
+            max by (backend_namespace, backend, verdict) (max_over_time(mcpadmit_backend_content{job="mcpadmit",verdict=~"held|pinned"}[5m]))
+          ) > 0
+        for: 1h
+        labels: {severity: info}
+        annotations:
+          summary: "Approval is pending for {{ $value }} items of the content of {{ $labels.backend_namespace }}/{{ $labels.backend }}."
+          description: "Run: kubectl mcpadmit diff {{ $labels.backend }} -n {{ $labels.backend_namespace }}"
+
       - alert: MCPAdmitRolloutHeld
         expr: max by (backend_namespace, backend) (max_over_time(mcpadmit_backend_gated_pods{job="mcpadmit"}[5m])) > 0
         for: 15m

@@ -27,15 +27,25 @@ spec:
       expression: object.?spec.?approval.?digests.orValue({})
     - name: oldDigests
       expression: "variables.isUpdate ? oldObject.?spec.?approval.?digests.orValue({}) : {}"
-    - name: addsDigest
+    - name: content
+      expression: object.?spec.?approval.?content.orValue({})
+    - name: oldContent
+      expression: "variables.isUpdate ? oldObject.?spec.?approval.?content.orValue({}) : {}"
+    - name: addsToolDigest
       expression: >-
         variables.digests != variables.oldDigests &&
         variables.digests.exists(tool, !sets.contains(variables.oldDigests[?tool].orValue([]), variables.digests[tool]))
+    - name: addsContentDigest
+      expression: >-
+        variables.content != variables.oldContent &&
+        variables.content.exists(name, !sets.contains(variables.oldContent[?name].orValue([]), variables.content[name]))
+    - name: addsDigest
+      expression: variables.addsToolDigest || variables.addsContentDigest
     - name: turnsApprovalOff
       expression: >-
         variables.isUpdate && oldObject.?spec.?approval.?required.orValue(false) && !object.?spec.?approval.?required.orValue(false)
     - name: movesApprovals
-      expression: variables.isUpdate && object.spec.url != oldObject.spec.url && size(variables.digests) > 0
+      expression: variables.isUpdate && object.spec.url != oldObject.spec.url && size(variables.digests) + size(variables.content) > 0
     - name: approvedBy
       expression: object.metadata.?annotations[?'mcpadmit.dev/approved-by'].orValue('')
     - name: setsApprovedBy
@@ -51,13 +61,13 @@ spec:
   validations:
     - expression: "!variables.addsDigest || variables.mayApprove"
       reason: Forbidden
-      message: Adding a digest to spec.approval.digests needs the verb approve on mcpbackends.
+      message: Adding a digest to spec.approval needs the verb approve on mcpbackends.
     - expression: "!variables.turnsApprovalOff || variables.mayApprove"
       reason: Forbidden
       message: Turning spec.approval.required off needs the verb approve on mcpbackends.
     - expression: "!variables.movesApprovals || variables.mayApprove"
       reason: Forbidden
-      message: Changing spec.url while spec.approval.digests has entries needs the verb approve on mcpbackends.
+      message: Changing spec.url while spec.approval has digests needs the verb approve on mcpbackends.
     - expression: "!variables.setsApprovedBy || variables.mayApprove"
       reason: Forbidden
       message: Setting the annotation mcpadmit.dev/approved-by needs the verb approve on mcpbackends.

@@ -53,6 +53,11 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - description: The content that only awaits approval.
+      jsonPath: .status.content.held
+      name: Held-Content
+      priority: 1
+      type: integer
     - jsonPath: .status.protocolVersion
       name: Protocol
       priority: 1
@@ -101,6 +106,23 @@ spec:
                 description: approval keeps each new or changed tool out of the catalog
                   until its digest is approved.
                 properties:
+                  content:
+                    additionalProperties:
+                      description: DigestList holds the approved definitions of one
+                        tool.
+                      items:
+                        description: Digest is the SHA-256 of a canonical form.
+                        maxLength: 71
+                        pattern: ^sha256:[0-9a-f]{64}$
+                        type: string
+                      maxItems: 16
+                      type: array
+                    description: |-
+                      content is the same for content, by the names server/instructions, prompt/NAME, template/URI_TEMPLATE,
+                      view/URI and skill/URI. Only a guard enforces it.
+                    maxProperties: 5000
+                    type: object
+                    x-kubernetes-map-type: atomic
                   digests:
                     additionalProperties:
                       description: DigestList holds the approved definitions of one
@@ -121,7 +143,7 @@ spec:
                     x-kubernetes-map-type: atomic
                   required:
                     description: required admits a tool only if digests lists its
-                      digest under its name.
+                      digest under its name, and content only if content does.
                     type: boolean
                 type: object
               auth:
@@ -262,6 +284,28 @@ spec:
                     or oauth2
                   rule: '!(has(self.bearerToken) || has(self.oauth2)) || !has(self.headers)
                     || self.headers.all(h, h.name.lowerAscii() != ''authorization'')'
+              content:
+                description: content leaves out instructions, prompts, templates,
+                  views, skills or plain resources. Only a guard enforces it.
+                properties:
+                  exclude:
+                    description: |-
+                      exclude lists patterns for the names server/instructions, prompt/NAME, template/URI_TEMPLATE, view/URI and
+                      skill/URI. The name resources stands for all plain resources and their templates.
+                    items:
+                      description: 'Pattern matches whole tool names: * stands for
+                        any text, and ? for one character.'
+                      maxLength: 256
+                      minLength: 1
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be server/instructions or resources, or start
+                          with prompt/, template/, view/, skill/ or *
+                        rule: self.matches('^([*]|resources$|server/(instructions$|[*])|(prompt|template|view|skill)/.)')
+                    maxItems: 128
+                    type: array
+                    x-kubernetes-list-type: atomic
+                type: object
               gateways:
                 description: gateways lists the gateway objects that the operator
                   writes, so that they allow only the admitted tools.
@@ -1269,6 +1313,91 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              content:
+                description: content counts the instructions, prompts, templates,
+                  views and skills, if the server has any.
+                properties:
+                  admitted:
+                    description: admitted counts the tools that every reader of the
+                      catalog may serve.
+                    format: int32
+                    type: integer
+                  excluded:
+                    description: excluded counts the others, held tools among them.
+                    format: int32
+                    type: integer
+                  guarded:
+                    description: guarded counts the tools that only the guard serves.
+                    format: int32
+                    type: integer
+                  held:
+                    description: held counts the excluded tools that only await approval.
+                    format: int32
+                    type: integer
+                  listed:
+                    description: listed is the sum of admitted, guarded and excluded.
+                    format: int32
+                    type: integer
+                  pinned:
+                    description: pinned counts the guarded tools that are served with
+                      their approved definition, while a new one awaits approval.
+                    format: int32
+                    type: integer
+                  warned:
+                    description: warned counts the admitted tools that have a warning.
+                    format: int32
+                    type: integer
+                required:
+                - admitted
+                - excluded
+                - listed
+                - warned
+                type: object
+              excludedContent:
+                description: excludedContent is the same for content.
+                items:
+                  description: ToolFinding is one rule that fired.
+                  properties:
+                    digest:
+                      description: digest identifies the tool's definition.
+                      maxLength: 71
+                      pattern: ^sha256:[0-9a-f]{64}$
+                      type: string
+                    fix:
+                      description: fix says what to change. The message ends with
+                        the same words.
+                      maxLength: 320
+                      type: string
+                    message:
+                      description: message gives the problem and its fix.
+                      maxLength: 512
+                      type: string
+                    name:
+                      description: name is the tool's name, with invisible characters
+                        spelled out.
+                      maxLength: 256
+                      type: string
+                    pointer:
+                      description: pointer is the place, as a JSON Pointer into the
+                        tool.
+                      maxLength: 512
+                      type: string
+                    policy:
+                      description: policy is the MCPPolicy that the finding comes
+                        from, if any.
+                      maxLength: 63
+                      type: string
+                    reason:
+                      description: reason is the rule.
+                      maxLength: 64
+                      type: string
+                  required:
+                  - message
+                  - reason
+                  type: object
+                maxItems: 100
+                type: array
+                x-kubernetes-list-type: atomic
               excludedTools:
                 description: |-
                   excludedTools gives the main reason for each exclusion, the tools with a fault first.
@@ -1569,6 +1698,10 @@ spec:
                 items:
                   description: AppliedPolicy is an MCPPolicy that governs a backend.
                   properties:
+                    excludedContent:
+                      description: excludedContent is the same for content.
+                      format: int32
+                      type: integer
                     excludedTools:
                       description: excludedTools counts the backend's tools that the
                         policy excludes, or in Audit mode would exclude.
@@ -1742,8 +1875,8 @@ spec:
                 maxLength: 32
                 type: string
               recentChanges:
-                description: recentChanges are the last changes to tools and their
-                  verdicts, the newest first.
+                description: recentChanges are the last changes to tools, content
+                  and their verdicts, the newest first.
                 items:
                   description: ToolChange is one change to a tool or its verdict.
                   properties:

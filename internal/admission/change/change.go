@@ -1,4 +1,4 @@
-// Package change compares two definitions of a tool, and says what each difference means. It does no I/O,
+// Package change compares two definitions of a tool or of content, and says what each difference means. It does no I/O,
 // and its work grows no faster than the definitions.
 //
 // It makes two passes. One reasons about calls, results and privileges, through references and combinators.
@@ -13,7 +13,9 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
 	"github.com/mcpadmit/mcpadmit/internal/canonical"
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 )
 
 // Class says what a change means to callers.
@@ -64,7 +66,7 @@ type object = map[string]any
 // Compare returns the changes, the weightiest first. before is nil for a new tool, and after for one that is gone.
 func Compare(before, after []byte) []Change {
 	if after == nil {
-		return []Change{{Class: Breaking, Message: "The tool is gone.", EndsPin: true}}
+		return Removal(rule.Item{})
 	}
 	earlier, later := parse(before), parse(after)
 	if later == nil || before != nil && earlier == nil {
@@ -75,21 +77,35 @@ func Compare(before, after []byte) []Change {
 		for i := range changes {
 			changes[i].Class = Text
 		}
+		if view := asObject(later[wire.View.Name]); view != nil {
+			changes = append(changes, found(Text, "/view", "%s", describeView(view)))
+		}
 		return changes
 	}
 	if len(changes) == 0 {
 		return nil
 	}
 
-	c := newComparison(len(before) + len(after))
-	findings := slices.Concat(
-		c.compareInputs(earlier, later), c.compareOutputs(earlier, later), compareTaskSupport(earlier, later),
-		compareHints(earlier, later), compareViews(earlier, later), compareHeaders(before, after))
-	changes = explain(changes, findings)
+	if kind, _ := wire.ContentIn(after); kind != nil {
+		changes = explainContent(kind, asObject(earlier[kind.Name]), asObject(later[kind.Name]), changes)
+	} else {
+		c := newComparison(len(before) + len(after))
+		changes = explain(changes, slices.Concat(
+			c.compareInputs(earlier, later), c.compareOutputs(earlier, later), compareTaskSupport(earlier, later),
+			compareHints(earlier, later), compareViews(earlier, later), compareHeaders(before, after)))
+	}
 	slices.SortStableFunc(changes, func(a, b Change) int {
 		return cmp.Or(slices.Index(Classes, a.Class)-slices.Index(Classes, b.Class), cmp.Compare(a.Pointer, b.Pointer))
 	})
 	return changes
+}
+
+// Removal returns the change of an item that is gone.
+func Removal(item rule.Item) []Change {
+	if item.Label == wire.Instructions.Prefix {
+		return []Change{{Class: Text, Message: "The instructions are gone.", EndsPin: true}}
+	}
+	return []Change{{Class: Breaking, Message: "The " + item.Noun() + " is gone.", EndsPin: true}}
 }
 
 func parse(definition []byte) object {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 	"github.com/mcpadmit/mcpadmit/internal/safetext"
 )
 
@@ -28,10 +29,14 @@ const (
 	// wordSet and settingSet are arrays whose order means nothing.
 	wordSet
 	settingSet
+	// content is a prompt, a view or a skill, and records is an array in it whose elements have a name or a URI.
+	content
+	records
 )
 
 var toolMembers = map[string]role{
 	"inputSchema": subschema, "outputSchema": subschema, "annotations": hints, "execution": setting,
+	wire.Prompt.Name: content, wire.View.Name: content, wire.Skill.Name: content,
 }
 
 // of returns the role of a member.
@@ -39,6 +44,10 @@ func (r role) of(key string) role {
 	switch r {
 	case tool:
 		return toolMembers[key]
+	case content:
+		if key == "arguments" || key == "contents" || key == "resources" {
+			return records
+		}
 	case hints:
 		if slices.ContainsFunc(allHints, func(h hint) bool { return h.name == key }) {
 			return setting
@@ -71,7 +80,7 @@ func (r role) hasWords(value any) bool {
 			return true
 		}
 	}
-	return r == words || r == wordSet
+	return r == words || r == wordSet || r == content || r == records
 }
 
 // absent stands for a member that one definition lacks. It differs from JSON's null.
@@ -123,6 +132,8 @@ func (e *editor) compare(before, after any, at string, r, parent role) {
 		e.compareMembers(beforeMembers, afterMembers, at, r)
 	case isList && wasList && (r == wordSet || r == settingSet):
 		e.compareSets(beforeElements, afterElements, at, r)
+	case isList && wasList && r == records:
+		e.compareRecords(beforeElements, afterElements, at)
 	case isList && wasList && r == subschema:
 		e.compareSchemaLists(beforeElements, afterElements, at)
 	case before == absent{}, after == absent{}, form(before) != form(after):

@@ -68,13 +68,19 @@ func viewOf(tool object) object {
 func compareViews(before, after object) (changes []Change) {
 	earlier, later := viewOf(before), viewOf(after)
 	for _, key := range keysOf(earlier, later) {
-		widens, narrows := !isWithin(later[key], earlier[key]), !isWithin(earlier[key], later[key])
-		if widens || narrows {
-			what := "The tool's _meta.ui has another " + safetext.Quote(key)
-			changes = append(changes, privilege(widens, below("/_meta/ui", key), what))
-		}
+		what := "The tool's _meta.ui has another " + safetext.Quote(key)
+		changes = append(changes, compareGrants(earlier[key], later[key], below("/_meta/ui", key), what)...)
 	}
 	return changes
+}
+
+// compareGrants returns one change if the two differ.
+func compareGrants(before, after any, pointer, what string) []Change {
+	widens, narrows := !isWithin(after, before), !isWithin(before, after)
+	if !widens && !narrows {
+		return nil
+	}
+	return []Change{privilege(widens, pointer, what)}
 }
 
 // isWithin reports whether one grant, such as a list of domains, has nothing that another lacks.

@@ -6,6 +6,8 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 )
 
 // doubled binds v to start, applies step to it that many times, and ends with result.
@@ -43,7 +45,7 @@ func TestNothingMultipliesMemoryWithinTheCostLimit(t *testing.T) {
 		"a global matches": "!matches(tool.name, tool.title)",
 		"a fixed pattern":  "!tool.name.matches('" + strings.Repeat("a{1000}", 100) + "')",
 	} {
-		program, err := Compile(source)
+		program, err := Compile(source, wire.Tool)
 		if err != nil {
 			if !errors.Is(err, errMultipliesText) && !errors.Is(err, errPatternTooLarge) {
 				t.Errorf("%s: %v", name, err)

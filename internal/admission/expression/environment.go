@@ -8,6 +8,8 @@ import (
 	"github.com/google/cel-go/cel"
 	"github.com/google/cel-go/common/types"
 	"github.com/google/cel-go/ext"
+
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 )
 
 var jsonObject = cel.MapType(cel.StringType, cel.DynType)
@@ -27,6 +29,16 @@ var objectTypes = map[string]map[string]*cel.Type{
 	"Hints": {
 		"readOnly": cel.BoolType, "destructive": cel.BoolType, "idempotent": cel.BoolType, "openWorld": cel.BoolType,
 	},
+	"Prompt": {
+		"name": cel.StringType, "title": cel.StringType, "description": cel.StringType,
+		"arguments": cel.ListType(jsonObject), "icons": cel.ListType(jsonObject), "_meta": jsonObject,
+	},
+	"Template": {
+		"uriTemplate": cel.StringType, "name": cel.StringType, "title": cel.StringType, "description": cel.StringType,
+		"mimeType": cel.StringType, "annotations": jsonObject, "icons": cel.ListType(jsonObject), "_meta": jsonObject,
+	},
+	"View":    {"uri": cel.StringType, "contents": cel.ListType(jsonObject), "_meta": jsonObject},
+	"Skill":   {"uri": cel.StringType, "frontmatter": jsonObject, "resources": cel.DynType, "_meta": jsonObject},
 	"Backend": {"namespace": cel.StringType, "name": cel.StringType, "url": cel.StringType},
 }
 
@@ -38,6 +50,11 @@ var environment = sync.OnceValues(func() (*cel.Env, error) {
 		withObjectTypes,
 		cel.Variable("tool", cel.ObjectType("Tool")),
 		cel.Variable("hints", cel.ObjectType("Hints")),
+		cel.Variable(wire.Instructions.Name, cel.StringType),
+		cel.Variable(wire.Prompt.Name, cel.ObjectType("Prompt")),
+		cel.Variable(wire.Template.Name, cel.ObjectType("Template")),
+		cel.Variable(wire.View.Name, cel.ObjectType("View")),
+		cel.Variable(wire.Skill.Name, cel.ObjectType("Skill")),
 		cel.Variable("backend", cel.ObjectType("Backend")),
 	)
 })

@@ -9,7 +9,10 @@ import (
 	"strings"
 
 	"github.com/google/cel-go/cel"
+	"github.com/google/cel-go/common/ast"
 	"github.com/google/cel-go/interpreter"
+
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 )
 
 // Costs are in CEL's units, of which a core does several million a second.
@@ -41,8 +44,9 @@ var errMultipliesText = errors.New(
 	"format, replace and join are not available, since their results can outgrow the manager's memory; " +
 		"put strings together with +")
 
-// Compile refuses an expression that is invalid, gives no boolean, or is too costly for an ordinary tool.
-func Compile(source string) (*Program, error) {
+// Compile refuses an expression that is invalid, gives no boolean, reads another kind than the given one,
+// or is too costly for an ordinary tool.
+func Compile(source string, kind *wire.Kind) (*Program, error) {
 	env, err := environment()
 	if err != nil {
 		return nil, err
@@ -64,6 +68,9 @@ func Compile(source string) (*Program, error) {
 			return nil, errMultipliesText
 		}
 	}
+	if err := checkVariables(checked.NativeRep(), kind); err != nil {
+		return nil, err
+	}
 	if err := addCharges(checked.NativeRep()); err != nil {
 		return nil, err
 	}
@@ -78,6 +85,22 @@ func Compile(source string) (*Program, error) {
 			"it costs more than %d for an ordinary tool; use fewer nested loops, or a shorter pattern", maxUsualCost)
 	}
 	return compiled, nil
+}
+
+// checkVariables refuses the variable of another kind, with which the expression would fail on every item.
+func checkVariables(checked *ast.AST, kind *wire.Kind) error {
+	for id, reference := range checked.ReferenceMap() {
+		// A comprehension may have a variable of the same name, and of another type.
+		typeName := strings.ToLower(checked.GetType(id).TypeName())
+		isObject := typeName == reference.Name && objectTypes[checked.GetType(id).TypeName()] != nil
+		isInstructions := reference.Name == wire.Instructions.Name && typeName == "string"
+		of := strings.Replace(reference.Name, "hints", wire.Tool.Name, 1)
+		if (isObject || isInstructions) && of != "backend" && of != kind.Name {
+			return fmt.Errorf("it reads %s, and the validation is of the kind %s; set its kind to %s",
+				reference.Name, kind.Name, of)
+		}
+	}
+	return nil
 }
 
 // Evaluate returns what the evaluation cost, and nil if the tool satisfies the expression.

@@ -5,11 +5,13 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 )
 
 func evaluate(t *testing.T, source, definition string) error {
 	t.Helper()
-	program, err := Compile(source)
+	program, err := Compile(source, wire.Tool)
 	if err != nil {
 		t.Fatalf("%s: %v", source, err)
 	}
@@ -71,7 +73,7 @@ func TestCompileRefuses(t *testing.T) {
 		fmt.Sprintf("%[1]s.all(a, %[1]s.all(b, %[1]s.all(c, %[1]s.all(d, a+b+c+d >= 0))))",
 			ten): "for an ordinary tool",
 	} {
-		if _, err := Compile(source); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := Compile(source, wire.Tool); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", source, err, want)
 		}
 	}

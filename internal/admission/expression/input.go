@@ -11,13 +11,13 @@ import (
 // Backend is what expressions see of an MCPBackend.
 type Backend struct{ Namespace, Name, URL string }
 
-// Input is one tool. It reads the definition only as far as expressions ask for it.
+// Input is one tool, or one item of content. It reads the definition only as far as expressions ask for it.
 type Input struct {
 	backend     Backend
 	tool, hints func() any
 }
 
-// NewInput takes a tool's definition.
+// NewInput takes a definition.
 func NewInput(definition []byte, backend Backend) *Input {
 	return &Input{
 		backend: backend,
@@ -37,7 +37,10 @@ func (in *Input) ResolveName(name string) (any, bool) {
 		return map[string]string{"namespace": in.backend.Namespace, "name": in.backend.Name, "url": in.backend.URL},
 			true
 	}
-	return nil, false
+	// The definition of content has one member, which is named like its variable.
+	members, _ := in.tool().(map[string]any)
+	content, isThere := members[name]
+	return content, isThere
 }
 
 // Parent implements interpreter.Activation.

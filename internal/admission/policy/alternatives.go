@@ -87,6 +87,9 @@ func (p *Policy) allowedOthers(tool *Tool) (alternatives []catalog.Alternative, 
 			named = append(named, alternative.Digest)
 		}
 	}
+	if tool.IsContent() {
+		return alternatives, nil // ContentRules has its approvals
+	}
 	for _, digest := range p.Approval.Digests[tool.Name] {
 		if !slices.Contains(named, string(digest)) && !p.mustSeeDefinitions(tool.Name) {
 			approved = append(approved, string(digest))
@@ -100,11 +103,12 @@ func (p *Policy) allowedOthers(tool *Tool) (alternatives []catalog.Alternative, 
 // A guard checks only those, so an approval would be a way around the rest.
 func (p *Policy) mustSeeDefinitions(tool string) bool {
 	isValidated := slices.ContainsFunc(p.enforced, func(a applied) bool {
-		applies := func(v validation) bool { return !a.waives(v.name, tool) }
-		return a.Err != nil || slices.ContainsFunc(a.validations, applies)
+		applies := func(v validation) bool { return a.asks(v, tool) }
+		return a.isBrokenFor(tool) || slices.ContainsFunc(a.validations, applies)
 	})
 	return isValidated || slices.ContainsFunc(rule.All, func(r *rule.Rule) bool {
 		action, _ := p.action(r, tool)
-		return r.Kind == rule.Static && r.Default != rule.Exclude && action == rule.Exclude
+		isRaised := r.Kind == rule.Static && !r.Locked && r.Default != rule.Exclude && action == rule.Exclude
+		return isRaised && (!rule.IsContent(tool) || r == rule.UnstableDefinition)
 	})
 }

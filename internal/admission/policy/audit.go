@@ -22,7 +22,7 @@ func (p *Policy) audit(decided, facts Verdict) {
 		for i, objection := range p.objections(a, facts) {
 			var warnings []rule.Finding
 			if objection != nil {
-				warnings = []rule.Finding{auditFinding(*objection)}
+				warnings = []rule.Finding{auditFinding(*objection, facts.Tools[i].Noun())}
 			} else if _, isComplete := p.validate(a, &facts.Tools[i].Tool); !isComplete {
 				warnings = findingsOf(facts.Tools[i].Findings, rule.PolicyAudit, a.Name)
 			}
@@ -31,12 +31,12 @@ func (p *Policy) audit(decided, facts Verdict) {
 	}
 }
 
-func auditFinding(objection rule.Finding) rule.Finding {
+func auditFinding(objection rule.Finding, noun string) rule.Finding {
 	finding := rule.PolicyAudit.At(objection.Pointer,
-		"In Enforce mode, %s would exclude the tool. %s", objection.Rule, objection.Problem)
+		"In Enforce mode, %s would exclude the %s. %s", objection.Rule, noun, objection.Problem)
 	finding.Policy = objection.Policy
 	if objection.Rule == rule.NotApproved.Name {
-		return finding.WithFix("Approve the tool with kubectl mcpadmit approve, before the policy is enforced.")
+		return finding.WithFix("Approve the " + noun + " with kubectl mcpadmit approve, before the policy is enforced.")
 	}
 	return finding.WithFix(objection.Fix())
 }
@@ -77,7 +77,11 @@ func (p *Policy) Applied(v Verdict) []v1alpha1.AppliedPolicy {
 			isNamed := slices.ContainsFunc(v.Tools[i].Findings, func(f rule.Finding) bool {
 				return excludesFor(f, a.Name) || f.Rule == rule.PolicyAudit.Name && f.Policy == a.Name
 			})
-			if objection != nil || isNamed {
+			switch {
+			case objection == nil && !isNamed:
+			case v.Tools[i].IsContent():
+				entry.ExcludedContent++
+			default:
 				entry.ExcludedTools++
 			}
 		}

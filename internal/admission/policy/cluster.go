@@ -14,6 +14,7 @@ import (
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
 	"github.com/mcpadmit/mcpadmit/internal/admission/expression"
 	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 )
 
 // Cluster is a compiled MCPPolicy. It is never changed once made.
@@ -29,6 +30,8 @@ type Cluster struct {
 	maxCatalogAge   time.Duration
 	floors          []floor
 	validations     []validation
+	// kinds holds those that the validations are about, whether or not they compile.
+	kinds map[*wire.Kind]bool
 	// uncompiled names the validations that have no expression that compiles, not even an earlier one.
 	uncompiled []string
 	// exceptions are by NAMESPACE/NAME of their backend.
@@ -50,6 +53,7 @@ type floor struct {
 
 type validation struct {
 	name, message string
+	kind          *wire.Kind
 	program       *expression.Program
 }
 
@@ -61,7 +65,7 @@ func Compile(object *v1alpha1.MCPPolicy) *Cluster {
 		Name: object.Name, Mode: cmp.Or(spec.Mode, v1alpha1.Enforce),
 		revision:        fmt.Sprint(object.UID, "/", object.Generation),
 		requireApproval: spec.RequireApproval, floors: floorsOf(spec.Rules),
-		exceptions: map[string][]v1alpha1.Exception{},
+		exceptions: map[string][]v1alpha1.Exception{}, kinds: map[*wire.Kind]bool{},
 	}
 	if spec.MaxCatalogAge != nil {
 		c.maxCatalogAge = spec.MaxCatalogAge.Duration
@@ -107,21 +111,37 @@ func (c *Cluster) setSelector(current, earlier *metav1.LabelSelector) error {
 }
 
 func (c *Cluster) addValidation(spec v1alpha1.Validation, earlier []v1alpha1.Validation) error {
-	program, err := expression.Compile(spec.Expression)
+	inForce := v1alpha1.Validation{Name: spec.Name, Kind: spec.Kind, Expression: spec.Expression}
+	c.kinds[kindOf(spec)] = true
+	program, err := expression.Compile(spec.Expression, kindOf(spec))
 	if err != nil {
 		err = fmt.Errorf("validation %s: %w", spec.Name, err)
 		if i := slices.IndexFunc(earlier, func(v v1alpha1.Validation) bool { return v.Name == spec.Name }); i >= 0 {
-			program, _ = expression.Compile(earlier[i].Expression) // this release may refuse it too
+			inForce = earlier[i]
+			program, _ = expression.Compile(inForce.Expression, kindOf(inForce)) // this release may refuse it too
 		}
 	}
 	if program == nil {
 		c.uncompiled = append(c.uncompiled, spec.Name)
 		return err
 	}
-	c.validations = append(c.validations, validation{name: spec.Name, message: spec.Message, program: program})
-	inForce := v1alpha1.Validation{Name: spec.Name, Expression: program.Source}
+	c.kinds[kindOf(inForce)] = true
+	c.validations = append(c.validations,
+		validation{name: spec.Name, message: spec.Message, kind: kindOf(inForce), program: program})
 	c.inForce.Validations = append(c.inForce.Validations, inForce)
 	return err
+}
+
+func kindOf(v v1alpha1.Validation) *wire.Kind {
+	if i := slices.IndexFunc(wire.ContentKinds, func(kind *wire.Kind) bool { return kind.Name == v.Kind }); i >= 0 {
+		return wire.ContentKinds[i]
+	}
+	return wire.Tool
+}
+
+// isBrokenFor reports whether the policy cannot judge an item. Content is its concern only with a validation on it.
+func (c *Cluster) isBrokenFor(name string) bool {
+	return c.Err != nil && (!rule.IsContent(name) || c.kinds[rule.KindOf(name)])
 }
 
 // LastCompiled returns the value for status.lastCompiled. It is nil in Audit mode, so that a typo
@@ -208,10 +228,15 @@ func anyWaives(exceptions []v1alpha1.Exception, name, tool string) bool {
 	})
 }
 
+// asks reports whether a validation is about an item, and is not waived for it.
+func (a applied) asks(v validation, name string) bool {
+	return v.kind == rule.KindOf(name) && !a.waives(v.name, name)
+}
+
 // lapsedWaiver names a validation that cannot judge a tool whose exception from it has expired, or is "".
 func (a applied) lapsedWaiver(tool string) string {
 	for _, name := range a.uncompiled {
-		if anyWaives(a.expired, name, tool) && !a.waives(name, tool) {
+		if a.isBrokenFor(tool) && anyWaives(a.expired, name, tool) && !a.waives(name, tool) {
 			return name
 		}
 	}

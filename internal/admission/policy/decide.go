@@ -59,11 +59,12 @@ func Decide(p *Policy, observed Observation) Verdict {
 			tool.Pin = nil
 		}
 	}
-	decided.ApprovedAs = p.approvedAs(decided.Tools)
+	decided.ApprovedAs, decided.ContentRules = p.approvedAs(decided.Tools), p.ContentRules()
 	if len(observed.Endpoints) > 1 {
 		sortTools(decided.Tools)
 		sortTools(decided.Hidden)
 	}
+	decided.Findings = p.withEnforcementWarning(decided)
 	return decided
 }
 
@@ -80,7 +81,8 @@ func (o Observation) merged() Verdict {
 		}
 	}
 	// While earlier tools stay, the server may just be starting.
-	if len(facts.Tools) == 0 && o.Endpoints[0].ListsNothing {
+	isTool := func(t Tool) bool { return !t.IsContent() }
+	if !slices.ContainsFunc(facts.Tools, isTool) && o.Endpoints[0].ListsNothing {
 		facts.Findings = union(facts.Findings, []rule.Finding{rule.NoToolsListed.At("", "The server lists no tool.")})
 	}
 	return facts
@@ -111,8 +113,12 @@ func (p *Policy) judge(facts Verdict, withholding *Withholding) Verdict {
 		shared := slices.DeleteFunc(p.withActions(tool.Name, facts.Findings), func(f rule.Finding) bool {
 			return f.Action != rule.Exclude
 		})
+		shared = slices.Concat(unchecked, shared)
+		if tool.IsContent() {
+			shared = nil // they are all about calls
+		}
 		mayBeAdmitted := tool.Admitted
-		tool.Findings = slices.Concat(own, unchecked, shared, p.findings(&tool.Tool))
+		tool.Findings = slices.Concat(own, shared, p.findings(&tool.Tool))
 		p.pin(&tool)
 		if mayBeAdmitted && tool.Cause() == nil {
 			tool.Findings = append(tool.Findings, p.notReady(&tool.Tool)...)

@@ -57,6 +57,8 @@ func (g *Governance) Evaluate(ctx context.Context, work Evaluation) (_ Evaluatio
 			for _, v := range a.validations {
 				found, isKnown := g.lookUp(earlier, v.program, tool.Digest)
 				switch {
+				case v.kind != rule.KindOf(tool.Name):
+					continue
 				case isKnown:
 				case work.Budget > 0 && spent[i] >= work.Budget, ctx.Err() != nil:
 					isDone = false
@@ -107,16 +109,17 @@ func (e Evaluations) set(source, digest string, found result) {
 }
 
 func (v validation) finding(policy string, failure error) rule.Finding {
+	noun := rule.ItemLabelled(v.kind.Prefix).Noun()
 	var finding rule.Finding
 	switch {
 	case !errors.Is(failure, expression.ErrFalse):
 		finding = rule.PolicyViolation.At("",
-			"The validation %s cannot be evaluated for this tool: %v.", v.name, failure)
+			"The validation %s cannot be evaluated for this %s: %v.", v.name, noun, failure)
 	case v.message != "":
-		finding = rule.PolicyViolation.At("", "The tool fails the validation %s. %s", v.name, v.message)
+		finding = rule.PolicyViolation.At("", "The %s fails the validation %s. %s", noun, v.name, v.message)
 	default:
 		finding = rule.PolicyViolation.At("",
-			"The tool fails the validation %s, which is: %s", v.name, v.program.Source)
+			"The %s fails the validation %s, which is: %s", noun, v.name, v.program.Source)
 	}
 	finding.Policy = policy
 	return finding

@@ -201,7 +201,7 @@ func findingsOf(findings []rule.Finding, r *rule.Rule, policy string) []rule.Fin
 func (g *Governance) validate(a applied, tool *rule.Tool) (failed []rule.Finding, isComplete bool) {
 	isComplete = true
 	for _, v := range a.validations {
-		if a.waives(v.name, tool.Name) {
+		if !a.asks(v, tool.Name) {
 			continue
 		}
 		found, isKnown := g.Known.Evaluations.results[v.program.Source][tool.Digest]
@@ -228,7 +228,7 @@ func (g *Governance) notReady(tool *rule.Tool) []rule.Finding {
 		return nil
 	}
 	for _, a := range g.enforced {
-		if a.Err != nil {
+		if a.isBrokenFor(tool.Name) {
 			finding := rule.PolicyNotReady.At("", "The policy does not compile, so it admits no new definition.")
 			finding.Policy = a.Name
 			return []rule.Finding{finding}

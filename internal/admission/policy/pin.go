@@ -43,7 +43,7 @@ func (p *Policy) unapproved(tool *rule.Tool) []rule.Finding {
 	}
 	finding := rule.NotApproved.At("", "The definition is none of those that are approved.")
 	if len(p.Approval.Digests[tool.Name]) == 0 {
-		finding = rule.NotApproved.At("", "No definition of this tool is approved.")
+		finding = rule.NotApproved.At("", "No definition of this %s is approved.", tool.Noun())
 	}
 	// After a restart, what the catalog says of the change stands until the next listing.
 	for _, earlier := range tool.Findings {
@@ -54,7 +54,7 @@ func (p *Policy) unapproved(tool *rule.Tool) []rule.Finding {
 	if compared, isCompared := p.comparisonOf(tool); isCompared {
 		note := compared.obstacle
 		if note == "" && !p.HasGuard {
-			note = "With spec.guard, the tool would stay in service with its approved definition."
+			note = "With spec.guard, the " + tool.Noun() + " would stay in service with its approved definition."
 		}
 		finding = rule.NotApproved.At("", "%s", strings.TrimSpace(compared.summary()+" "+note))
 	}

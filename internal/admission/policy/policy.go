@@ -17,8 +17,10 @@ type Policy struct {
 	Request
 	Governance
 
-	Rules    []v1alpha1.RuleOverride
-	Tools    v1alpha1.ToolFilter
+	Rules   []v1alpha1.RuleOverride
+	Tools   v1alpha1.ToolFilter
+	Content v1alpha1.ContentFilter
+	// Approval has the digests of content among its Digests too.
 	Approval v1alpha1.Approval
 	// ApprovedBy is the value of the annotation mcpadmit.dev/approved-by.
 	ApprovedBy string
@@ -73,6 +75,8 @@ func FromSpec(spec *v1alpha1.MCPBackendSpec) *Policy {
 		Probes:   *spec.Probes.Enabled,
 		Interval: spec.Interval.Duration, Timeout: spec.Timeout.Duration, ProbeInterval: spec.Probes.Interval.Duration,
 	}
+	p.Content = spec.Content
+	p.Approval.Digests = Approvals(spec.Approval.Digests, spec.Approval.Content)
 	p.Authenticates = spec.Auth != nil || spec.TLS != nil && spec.TLS.ClientCertificate != nil
 	p.HasGuard = spec.Guard != nil
 	p.GuardAudits = p.HasGuard && spec.Guard.Audit
@@ -131,6 +135,9 @@ func (p *Policy) action(r *rule.Rule, tool string) (action rule.Action, policy s
 	if r.Guardable && p.HasGuard {
 		action = rule.Guard
 	}
+	if r == rule.UnverifiableSkill && p.RequiresApproval() {
+		action = rule.Exclude
+	}
 	for _, override := range p.Rules {
 		if string(override.Name) == r.Name && !r.Locked &&
 			(len(override.Tools) == 0 || firstMatch(override.Tools, tool) != "") {
@@ -151,10 +158,13 @@ func (p *Policy) RefusesName(name string) bool {
 	return p.Filters(name) || p.RequiresApproval() && len(p.Approval.Digests[name]) == 0
 }
 
-// Filters reports whether spec.tools keeps a name out.
+// Filters reports whether spec.tools or spec.content keeps a name out.
 func (p *Policy) Filters(name string) bool { return len(p.filter(name)) > 0 }
 
 func (p *Policy) filter(name string) []rule.Finding {
+	if rule.IsContent(name) {
+		return p.filterContent(name)
+	}
 	if pattern := firstMatch(p.Tools.Exclude, name); pattern != "" {
 		return []rule.Finding{
 			rule.FilteredByPolicy.At("/name",

@@ -14,6 +14,7 @@ import (
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
 	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
+	"github.com/mcpadmit/mcpadmit/internal/glob"
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 )
 
@@ -116,8 +117,8 @@ func TestAToolMustPassOnEveryEndpointThatHasIt(t *testing.T) {
 		Findings: []rule.Finding{rule.RepeatedHeaderAccepted.At("", "problem")},
 	}
 	v := Decide(defaults, observing(one, other))
-	got := fmt.Sprint(v.ExportableNames(), v.ByItem()[rule.ToolNamed("both")].Digest,
-		v.ByItem()[rule.ToolNamed("unchecked")].Enforcement, len(v.Findings), one.Tools[1].Enforcement)
+	got := fmt.Sprint(v.ExportableNames(), v.ByItem()[rule.ItemLabelled("both")].Digest,
+		v.ByItem()[rule.ItemLabelled("unchecked")].Enforcement, len(v.Findings), one.Tools[1].Enforcement)
 	if want := "[a_second both z_first]new[NotEnforced] 1 [Enforced]"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
@@ -166,7 +167,7 @@ func TestPatternsAgreeWithRegexps(t *testing.T) {
 			name := rapid.StringOfN(rapid.SampledFrom([]rune("aé/[\n")), 0, 6, -1).Draw(t, "name")
 			expression := strings.NewReplacer(`\*`, ".*", `\?`, ".").Replace(regexp.QuoteMeta(pattern))
 			if want := regexp.MustCompile("(?s)^" + expression + "$").
-				MatchString(name); matches(pattern, name) != want {
+				MatchString(name); glob.Match(pattern, name) != want {
 				t.Fatalf("want %t", want)
 			}
 		}

@@ -36,8 +36,8 @@ type Combined struct {
 
 // What a new tool waits for.
 const (
-	waitsForReplicas = "Only some of the replicas list the tool."
-	waitsForLists    = "The tool is new, and what some replica lists is not confirmed yet."
+	waitsForReplicas = "Only some of the replicas list it."
+	waitsForLists    = "It is new, and what some replica lists is not confirmed yet."
 	waitsForProbe    = "The tool has not been probed yet."
 )
 

@@ -82,11 +82,12 @@ func (p *Policy) Review(work Review) Reviews {
 	}
 	for _, tool := range work.Tools {
 		_, isCompared := r.Known.Reviews.comparisons[tool.Digest]
-		if isCompared || tool.Has(rule.MalformedTool) || tool.Has(rule.ToolTooLarge) {
+		unreadable := []*rule.Rule{rule.MalformedTool, rule.ToolTooLarge, rule.MalformedContent, rule.ContentTooLarge}
+		if isCompared || slices.ContainsFunc(unreadable, tool.Has) {
 			continue
 		}
 		_, wasCompared := work.Earlier.comparisons[tool.Digest]
-		if r.approvesInAnyOrder(tool) && wasCompared && work.Definitions(tool) == nil {
+		if r.approvesInAnyOrder(tool) && !tool.IsContent() && wasCompared && work.Definitions(tool) == nil {
 			r.Known.Reviews.deferred[tool.Digest] = true
 		}
 		if r.Approves(tool) || !p.RequiresApproval() || !work.HasListing && !wasCompared {
@@ -133,8 +134,7 @@ func (r *reviewer) baseOf(name string) *rule.Tool {
 	}
 	base := r.work.Earlier.bases[name]
 	if base == nil || base.Digest != last.Digest || r.work.MayLackBases {
-		inspected, _ := rule.Inspect(r.work.Definitions(last), nil) // without a definition, it has no name
-		base = &inspected
+		base = new(rule.Reinspect(r.work.Definitions(last))) // without a definition, it has no name
 	}
 	if base.Name != name {
 		return nil

@@ -12,7 +12,7 @@ import (
 
 // Verdict is the decision on one listing. Its slices are shared between versions, and never changed.
 type Verdict struct {
-	// Tools are sorted by name, then digest.
+	// Tools are sorted by name, then digest. The content follows them.
 	Tools []Tool
 	// Hidden tools are never admitted.
 	Hidden []Tool
@@ -21,7 +21,8 @@ type Verdict struct {
 	// Authenticated is true if some admitted definition may have been listed with credentials.
 	Authenticated bool
 	// ApprovedAs holds, by digest, the approval of each definition that is approved in sorted order.
-	ApprovedAs map[string]string
+	ApprovedAs   map[string]string
+	ContentRules catalog.ContentRules
 }
 
 // Tool is a tool with all its findings.
@@ -180,7 +181,19 @@ func worse(a, b []catalog.Enforcement) []catalog.Enforcement {
 	return a
 }
 
-// All yields the listed tools.
+// OnlyTools returns the verdict without its content.
+func (v Verdict) OnlyTools() Verdict {
+	v.Tools, _ = rule.SplitContent(v.Tools)
+	return v
+}
+
+// OnlyContent returns the verdict with its content in place of its tools.
+func (v Verdict) OnlyContent() Verdict {
+	_, v.Tools = rule.SplitContent(v.Tools)
+	return v
+}
+
+// All yields the listed tools and content.
 func (v Verdict) All() iter.Seq[*rule.Tool] {
 	return func(yield func(*rule.Tool) bool) {
 		for i := range v.Tools {
@@ -231,7 +244,7 @@ func (v Verdict) AdmittedDigests() map[string]bool {
 // ExportableNames returns the sorted names of the tools that are admitted for every reader.
 func (v Verdict) ExportableNames() []string {
 	var names []string
-	for _, tool := range v.Tools {
+	for _, tool := range v.OnlyTools().Tools {
 		if tool.Exportable() {
 			names = append(names, tool.Name)
 		}
@@ -239,10 +252,14 @@ func (v Verdict) ExportableNames() []string {
 	return names
 }
 
-// Counts sums up the listing.
-func (v Verdict) Counts() v1alpha1.ToolCounts {
-	var counts v1alpha1.ToolCounts
-	for _, tool := range v.Tools {
+// Counts sums up the tools.
+func (v Verdict) Counts() v1alpha1.ToolCounts { return count(v.OnlyTools().Tools) }
+
+// ContentCounts sums up the content.
+func (v Verdict) ContentCounts() v1alpha1.ToolCounts { return count(v.OnlyContent().Tools) }
+
+func count(tools []Tool) (counts v1alpha1.ToolCounts) {
+	for _, tool := range tools {
 		counts.Listed++
 		switch {
 		case tool.Guarded():

@@ -86,12 +86,29 @@ var (
 			"may have 400 steps together, and the names of those headers and properties may have 8 KiB together.",
 		Fix: "Split the tool, or share repeated schemas through $defs.",
 	})
+	MalformedContent = define(Rule{
+		Name: "MalformedContent", Kind: Static, Default: Exclude, Locked: true,
+		Explanation: "The instructions are not a string, or a prompt, a template or a skill lacks the member that " +
+			"names it. The rule also fires if the definition is not valid JSON in UTF-8, or has a key twice.",
+		Fix: "Give the content the shape that its specification defines.",
+	})
+	ContentTooLarge = define(Rule{
+		Name: "ContentTooLarge", Kind: Static, Default: Exclude, Locked: true,
+		Explanation: "The content is over the [limit for its kind](content.md#limits).",
+		Fix:         "Shorten it, or split it.",
+	})
+	UnverifiableSkill = define(Rule{
+		Name: "UnverifiableSkill", Kind: Static, Default: Warn, Locked: true,
+		Explanation: "The skill gives no digests of its files, as with `\"resources\": \"dynamic\"`, so its files " +
+			"can change unseen. Where approval is required, the rule excludes the skill.",
+		Fix: "List each file of the skill with its SHA-256 digest.",
+	})
 	DuplicateToolName = define(Rule{
 		Name: "DuplicateToolName", Kind: Static, Default: Exclude, Locked: true,
 		Explanation: "The server lists different definitions under the same name, " +
 			"so nobody can tell which one a call reaches. All of them are excluded. " +
-			"Identical copies are treated as one tool.",
-		Fix: "Give each tool its own name.",
+			"Identical copies are treated as one. The same holds for content.",
+		Fix: "Give each definition its own name.",
 	})
 	InvalidHeaderName = define(Rule{
 		Name: "InvalidHeaderName", Kind: Static, Default: Exclude, Locked: true,
@@ -205,7 +222,7 @@ var (
 	})
 	UnstableDefinition = define(Rule{
 		Name: "UnstableDefinition", Kind: Static, Default: Warn,
-		Explanation: "The server gave different definitions of the tool in listings on one connection, as it does " +
+		Explanation: "The server gave different definitions of one item in listings on one connection, as it does " +
 			"if a description holds the time. Each check then rewrites the catalog, and no approval lasts. " +
 			"The order of `required`, `enum` and `type` does not count. The operator looks for this when a list " +
 			"has changed, so the warning starts with the second check.",
@@ -303,16 +320,32 @@ var (
 			"headers of guarded tools are not enforced.",
 		Fix: "When the guard's log shows no refusal of your usual traffic, set spec.guard.audit to false.",
 	})
+	ContentNotListed = define(Rule{
+		Name: "ContentNotListed", Kind: Backend, Default: Warn, Locked: true,
+		Explanation: "The server lists its tools, but its prompts, templates, views or skills cannot be listed. " +
+			"Those of the last good listing keep their verdicts, and no tool is affected.",
+		Fix: "Fix the server's handler, or stop declaring the capability.",
+	})
+	ContentNotEnforced = define(Rule{
+		Name:    "ContentNotEnforced",
+		Kind:    Backend,
+		Default: Warn,
+		Locked:  true,
+		Explanation: "The server has content, approval is required or some content is excluded, and there is no " +
+			"`spec.guard`. Exports filter only tools, so callers get whatever content the server sends.",
+		Fix: "Set spec.guard, and send callers to the guard. For a guard that you run yourself, set its mode to External.",
+	})
 	FilteredByPolicy = define(Rule{
 		Name: "FilteredByPolicy", Kind: Policy, Default: Exclude, Locked: true,
-		Explanation: "The tool's name matches `spec.tools.exclude`, or does not match `spec.tools.include`.",
-		Fix:         "To admit it, change spec.tools.",
+		Explanation: "The tool's name matches `spec.tools.exclude`, or does not match `spec.tools.include`. " +
+			"Content is left out by `spec.content.exclude`.",
+		Fix: "To admit it, change spec.tools.",
 	})
 	PolicyViolation = define(Rule{
 		Name: "PolicyViolation", Kind: Policy, Default: Exclude, Locked: true,
 		Explanation: "A validation of an MCPPolicy evaluates to false for the tool, or ends in an error. " +
 			"The message names the policy and the validation.",
-		Fix: "Change the tool, or ask the owner of the policy for an exception.",
+		Fix: "Change the definition, or ask the owner of the policy for an exception.",
 	})
 	PolicyNotReady = define(Rule{
 		Name: "PolicyNotReady", Kind: Policy, Default: Exclude, Locked: true,
@@ -342,7 +375,7 @@ var (
 	NotApproved = define(Rule{
 		Name: "NotApproved", Kind: Policy, Default: Exclude, Locked: true,
 		Explanation: "Approval is required, by `spec.approval.required` or by an MCPPolicy, " +
-			"and the tool's digest is not in `spec.approval.digests`. The tool is held until someone approves it.",
+			"and the digest is not in `spec.approval`. The tool or the content is held until someone approves it.",
 		Fix: "Review it with kubectl mcpadmit diff, then add its digest with kubectl mcpadmit approve.",
 	})
 	AdmissionPending = define(Rule{

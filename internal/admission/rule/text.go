@@ -20,11 +20,11 @@ func mayHideText(definition []byte) bool {
 }
 
 // checkVisibleText checks the fields that a person or a model gets to read.
-func (in *inspection) checkVisibleText(tool map[string]any) {
+func (in *inspection) checkVisibleText(tool map[string]any, at *path) {
 	for _, key := range sortedKeys(tool) {
 		if key != "_meta" && key != "icons" {
-			in.checkText(key, pathOf(key))
-			in.checkText(tool[key], pathOf(key))
+			in.checkText(key, at.child(key))
+			in.checkText(tool[key], at.child(key))
 		}
 	}
 }

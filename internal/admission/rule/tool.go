@@ -30,9 +30,9 @@ const (
 	maxFindingsPerRule = 100
 )
 
-// Tool is what the static rules learned from one definition.
+// Tool is what the static rules learned from one definition. Content has no headers, and is otherwise the same.
 type Tool struct {
-	// Name is empty if the definition has no usable name.
+	// Name is empty if a tool's definition has no usable name. That of content comes from ContentName.
 	Name     string
 	Digest   string
 	Headers  []Header
@@ -50,8 +50,14 @@ func (t *Tool) Label() string {
 	if t.Name == "" {
 		return "(unnamed " + safetext.Bound(t.Digest, 18) + ")"
 	}
-	return safetext.Line(t.Name, 256)
+	return Label(t.Name)
 }
+
+// IsContent reports whether this is anything but a tool.
+func (t Tool) IsContent() bool { return IsContent(t.Name) }
+
+// Noun is "tool" or "content", for a sentence about it.
+func (t *Tool) Noun() string { return t.Item().Noun() }
 
 // Has reports whether the rule fired, whatever its action.
 func (t *Tool) Has(r *Rule) bool {
@@ -119,6 +125,9 @@ func Inspect(raw []byte, secrets *safetext.Redactor) (Tool, []byte) {
 // unparsed returns a tool that a finding excludes before it can be read.
 func unparsed(raw []byte, secrets *safetext.Redactor, finding Finding) Tool {
 	name := safetext.Bound(secrets.Redact(wire.NameOf(raw)), MaxNameBytes)
+	if IsContent(name) {
+		name = ""
+	}
 	return Tool{
 		Name: name,
 		// It is never admitted, so its digest need only be the same for keys in another order.
@@ -224,6 +233,15 @@ func (in *inspection) checkTool(tool map[string]any) {
 	in.checkShape(tool)
 	in.tool.Likeness = likenessOf(tool)
 	name, _ := tool["name"].(string)
+	if IsContent(name) {
+		in.reportWithFix(
+			MalformedTool,
+			pathOf("name"),
+			"Rename the tool.",
+			"The name begins with the noncharacter U+10FFFF.",
+		)
+		return
+	}
 	// Without the clone, the name would keep the whole text of the tool in memory.
 	in.tool.Name = strings.Clone(safetext.Bound(name, MaxNameBytes))
 	if len(name) > MaxNameBytes {
@@ -236,7 +254,7 @@ func (in *inspection) checkTool(tool map[string]any) {
 			"The name %s does not match [A-Za-z0-9_.-]{1,128}.", safetext.Quote(in.tool.Name))
 	}
 	if in.mayHideText {
-		in.checkVisibleText(tool)
+		in.checkVisibleText(tool, nil)
 	}
 	if in.hasOddNumber || in.levels > maxPythonLevels {
 		in.checkParsers(tool)

@@ -12,8 +12,9 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
+	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
 	"github.com/mcpadmit/mcpadmit/internal/canonical"
-	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 	"github.com/mcpadmit/mcpadmit/internal/safetext"
 )
 
@@ -22,7 +23,8 @@ import (
 //   - A tool's newest definition is indented and is replaced in place, so that only what changed differs.
 //   - Each earlier one takes one line. Were it indented too, Git would match the old text with it,
 //     and show the new one as wholly new.
-//   - A member of $defs that several tools have stands once. Only a file with such members has format 2.
+//   - A member of $defs that several tools have stands once. Only a file with such members, or with
+//     content, has format 2.
 //   - A string goes on in the next line after each sentence or line break, which a backslash marks.
 const (
 	format, formatWithoutSharing = 2, 1
@@ -34,8 +36,9 @@ type storedLock struct {
 	Manifest  string `json:"manifest"`
 	Namespace string `json:"namespace,omitempty"`
 	// Shared is by the place in a tool.
-	Shared map[string]jsontext.Value `json:"shared,omitempty"`
-	Tools  map[string]storedTool     `json:"tools"`
+	Shared  map[string]jsontext.Value `json:"shared,omitempty"`
+	Tools   map[string]storedTool     `json:"tools"`
+	Content map[string]storedTool     `json:"content,omitempty"`
 }
 
 type storedTool struct {
@@ -81,6 +84,10 @@ func (l *Lock) Encode() ([]byte, error) {
 		stored.Tools[name] = tool
 	}
 	stored.share()
+	stored.Tools, stored.Content = policy.SplitApprovals(stored.Tools)
+	if len(stored.Content) > 0 {
+		stored.Format = format
+	}
 	text, err := json.Marshal(stored, json.Deterministic(true), jsontext.WithIndent("  "))
 	if err != nil {
 		return nil, err
@@ -149,6 +156,7 @@ func Decode(text []byte) (*Lock, error) {
 		return nil, fmt.Errorf("it is not a lock file of mcpadmit: %w", err)
 	}
 
+	stored.Tools = policy.Approvals(stored.Tools, stored.Content)
 	if err := stored.unshare(); err != nil {
 		return nil, fmt.Errorf("%w, so the file was edited by hand", err)
 	}
@@ -164,10 +172,10 @@ func Decode(text []byte) (*Lock, error) {
 		}
 		for _, version := range versions {
 			definition, err := canonical.Form(version.Definition)
-			if err != nil || canonical.Digest(definition) != version.Digest || wire.NameOf(definition) != name {
+			if err != nil || canonical.Digest(definition) != version.Digest || rule.NameIn(definition) != name {
 				return nil,
 					fmt.Errorf("its definition of %s does not match the digest %s, so the file was edited by hand",
-						safetext.Quote(name), version.Digest)
+						rule.Quote(name), version.Digest)
 			}
 			l.Put(name, Version{version.Digest, definition})
 		}

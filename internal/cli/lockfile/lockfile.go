@@ -6,7 +6,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/mcpadmit/mcpadmit/internal/safetext"
+	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
 )
 
 // Lock holds the approved definitions of one MCPBackend.
@@ -66,7 +66,7 @@ func (l *Lock) Prune(approved map[string][]string) {
 // Approval is one digest of one tool.
 type Approval struct{ Tool, Digest string }
 
-func (a Approval) String() string { return a.Digest + " for " + safetext.Quote(a.Tool) }
+func (a Approval) String() string { return a.Digest + " for " + rule.Quote(a.Tool) }
 
 // Missing returns the approvals that the lock lacks.
 func (l *Lock) Missing(approved map[string][]string) (missing []Approval) {

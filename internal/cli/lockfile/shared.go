@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
 	"github.com/mcpadmit/mcpadmit/internal/canonical"
 	"github.com/mcpadmit/mcpadmit/internal/safetext"
 )
@@ -93,7 +94,7 @@ func (s *storedLock) unshare() error {
 			schema, err := canonical.Parse(s.Shared[place])
 			_, isTaken := holder[key]
 			if size += len(s.Shared[place]); err != nil || holder == nil || isTaken || size > maxUnsharedBytes {
-				return fmt.Errorf("%s cannot have the shared member %s", safetext.Quote(name), safetext.Quote(place))
+				return fmt.Errorf("%s cannot have the shared member %s", rule.Quote(name), safetext.Quote(place))
 			}
 			holder[key] = schema
 			delete(unused, place)

@@ -14,7 +14,8 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
-	"github.com/mcpadmit/mcpadmit/internal/safetext"
+	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
+	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
 )
 
 // CheckRoom returns an error if a tool has as many digests as it may.
@@ -22,7 +23,7 @@ func CheckRoom(tool string, approved int) error {
 	if approved >= v1alpha1.MaxDigestsPerTool {
 		return fmt.Errorf(
 			"%s has %d approved digests, which is the limit; withdraw old ones with approve --prune or revoke first",
-			safetext.Quote(tool), approved)
+			rule.Quote(tool), approved)
 	}
 	return nil
 }
@@ -31,9 +32,10 @@ func CheckRoom(tool string, approved int) error {
 type Approvals struct {
 	Namespace string
 	Required  bool
-	Digests   map[string][]string
+	// Digests has those of content too, by name.
+	Digests map[string][]string
 	// IsPartial is true if the object lacks spec.url, and so can only be a patch.
-	IsPartial bool `yaml:"-"`
+	IsPartial bool
 }
 
 // ReadApprovals reads them from a manifest that may be incomplete, as a patch is. namespace may be empty.
@@ -46,27 +48,45 @@ func ReadApprovals(text []byte, namespace, name string) (Approvals, error) {
 	var object struct {
 		Spec struct {
 			URL      yaml.Node
-			Approval Approvals
+			Approval struct {
+				Required         bool
+				Digests, Content map[string][]string
+			}
 		}
 	}
 	err = root.Decode(&object)
-	object.Spec.Approval.Namespace = scalarAt(root, "metadata", "namespace")
-	object.Spec.Approval.IsPartial = object.Spec.URL.IsZero()
-	return object.Spec.Approval, err
+	approval := object.Spec.Approval
+	return Approvals{
+		Namespace: scalarAt(root, "metadata", "namespace"), Required: approval.Required,
+		Digests: policy.Approvals(approval.Digests, approval.Content), IsPartial: object.Spec.URL.IsZero(),
+	}, err
 }
 
-// Edit is a change of spec.approval.digests. Both maps hold digests by tool.
+// Edit is a change of the digests in spec.approval. Both maps hold them by name.
 type Edit struct {
 	Added, Withdrawn map[string][]string
 	// KeepsLists is for a patch. Otherwise a tool's list goes with its last digest.
 	KeepsLists bool
-}
 
-var digestsPath = []string{"spec", "approval", "digests"}
+	// path leads to the one field that a part of an edit is about.
+	path []string
+}
 
 // Apply edits one MCPBackend. It changes only the lines concerned, so that order, line endings, other documents and
 // comments stay, but for a comment on a line that is withdrawn.
 func (e Edit) Apply(text []byte, namespace, name string) ([]byte, error) {
+	tools := Edit{KeepsLists: e.KeepsLists, path: []string{"spec", "approval", "digests"}}
+	content := Edit{KeepsLists: e.KeepsLists, path: []string{"spec", "approval", "content"}}
+	tools.Added, content.Added = policy.SplitApprovals(e.Added)
+	tools.Withdrawn, content.Withdrawn = policy.SplitApprovals(e.Withdrawn)
+	text, err := tools.applyPart(text, namespace, name)
+	if err != nil {
+		return nil, err
+	}
+	return content.applyPart(text, namespace, name)
+}
+
+func (e Edit) applyPart(text []byte, namespace, name string) ([]byte, error) {
 	if len(e.Added)+len(e.Withdrawn) == 0 {
 		return text, nil
 	}
@@ -86,12 +106,20 @@ func (e Edit) Apply(text []byte, namespace, name string) ([]byte, error) {
 	}
 
 	editor := newEditor(text)
-	editor.edit(root, digestsPath, e)
+	editor.edit(root, e.path, e)
 	edited := editor.text()
 	if err := e.verify(text, edited, namespace, name); err != nil {
-		return nil, fmt.Errorf("%w; edit spec.approval.digests by hand", err)
+		return nil, fmt.Errorf("%w; edit %s by hand", err, strings.Join(e.path, "."))
 	}
 	return edited, nil
+}
+
+// nameOf takes a key of the field.
+func (e Edit) nameOf(key string) string {
+	if e.path[len(e.path)-1] == "content" {
+		return rule.ContentName(key)
+	}
+	return key
 }
 
 // tools returns the names in order.
@@ -103,9 +131,9 @@ func (e Edit) tools() []string {
 
 // pendingIn returns the part of the edit that an MCPBackend lacks.
 func (e Edit) pendingIn(root *yaml.Node) (Edit, error) {
-	pending := Edit{map[string][]string{}, map[string][]string{}, e.KeepsLists}
+	pending := Edit{map[string][]string{}, map[string][]string{}, e.KeepsLists, e.path}
 	for _, tool := range e.tools() {
-		approved, err := digestsAt(root, append(slices.Clip(digestsPath), tool))
+		approved, err := digestsAt(root, append(slices.Clip(e.path), tool))
 		if err != nil {
 			return e, err
 		}
@@ -120,7 +148,7 @@ func (e Edit) pendingIn(root *yaml.Node) (Edit, error) {
 			if slices.Contains(approved, digest) {
 				continue
 			}
-			if err := CheckRoom(tool, len(approved)); err != nil {
+			if err := CheckRoom(e.nameOf(tool), len(approved)); err != nil {
 				return e, err
 			}
 			approved, pending.Added[tool] = append(approved, digest), append(pending.Added[tool], digest)
@@ -147,7 +175,7 @@ func (e Edit) verify(text, edited []byte, namespace, name string) error {
 				"probably one that uses a YAML anchor of this MCPBackend")
 		}
 	}
-	e.applyBelow(target, digestsPath)
+	e.applyBelow(target, e.path)
 	result := after[slices.Index(before, target)]
 	isTemplate := result.Decode(new(any)) != nil
 	rest, err := e.pendingIn(result)

@@ -59,7 +59,7 @@ func childOf(mapping *yaml.Node, key string) *yaml.Node {
 	return value
 }
 
-var plainKey = regexp.MustCompile(`^[A-Za-z_][\w.-]*$`)
+var plainKey = regexp.MustCompile(`^[A-Za-z_][\w./-]*$`)
 
 // keyNode quotes a name such as "on" or "1", which Kubernetes' YAML would not read as text.
 func keyNode(name string) *yaml.Node {

@@ -102,7 +102,7 @@ func (p *Printer) ReviewDetails(r Review) {
 		for _, i := range s.tools {
 			labels = append(labels, shown(r.Tools[i].Label))
 		}
-		heading := fmt.Sprintf("In %d tools: %s", len(labels), strings.Join(labels, ", "))
+		heading := fmt.Sprintf("In %s: %s", CountItems(labels), strings.Join(labels, ", "))
 		if len(labels) == 1 {
 			heading = fmt.Sprintf("%s (%s)", labels[0], r.Tools[s.tools[0]].Fate)
 		}

@@ -13,6 +13,7 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
 	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
 	"github.com/mcpadmit/mcpadmit/internal/failure"
+	"github.com/mcpadmit/mcpadmit/internal/jsonscan"
 	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 	"github.com/mcpadmit/mcpadmit/internal/safetext"
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
@@ -32,12 +33,12 @@ type Check struct {
 	Failure       *failure.Error
 }
 
-// HasFaults reports whether any tool is excluded for a fault.
+// HasFaults reports whether any tool or content is excluded for a fault.
 func (c *Check) HasFaults() bool {
 	return slices.ContainsFunc(c.Verdict.Tools, func(tool policy.Tool) bool { return tool.Faulty() })
 }
 
-// HasViolations reports whether any tool fails a validation of an enforced MCPPolicy.
+// HasViolations reports whether any tool or content fails a validation of an enforced MCPPolicy.
 func (c *Check) HasViolations() bool {
 	return slices.ContainsFunc(c.Verdict.Tools, func(tool policy.Tool) bool { return tool.Denied() })
 }
@@ -57,10 +58,24 @@ func LinesOf(text []byte, tools [][]byte) map[string]int {
 	return lines
 }
 
+// AddLinesOfContent finds the content of a saved listing in its file. A view is found by its URI.
+func AddLinesOfContent(lines map[string]int, text []byte, definitions [][]byte) {
+	for _, definition := range definitions {
+		kind, listed := wire.ContentIn(definition)
+		if kind == wire.View {
+			listed = jsonscan.Member(listed, kind.NameMember)
+		}
+		if at := bytes.LastIndex(text, listed); at >= 0 {
+			lines[rule.NameIn(definition)] = 1 + bytes.Count(text[:at], []byte("\n"))
+		}
+	}
+}
+
 type jsonReport struct {
 	ProtocolVersion string               `json:"protocolVersion,omitempty"`
 	Server          *wire.Implementation `json:"server,omitzero"`
 	Tools           []jsonTool           `json:"tools"`
+	Content         []jsonTool           `json:"content"`
 	HiddenTools     []jsonTool           `json:"hiddenTools"`
 	Findings        []jsonFinding        `json:"findings"`
 	ProbeMayHaveRun string               `json:"probeMayHaveRun,omitempty"`
@@ -109,10 +124,20 @@ func (c *Check) WriteJSON(out io.Writer) error {
 		}
 	}
 	for _, tool := range c.Verdict.Tools {
-		report.Tools = append(report.Tools, jsonTool{
-			Name: tool.Name, Admitted: new(tool.Exportable()), Guarded: tool.Guarded(), Needs: tool.Needs(),
-			Digest: tool.Digest, Headers: tool.CatalogHeaders(), Findings: jsonFindings(tool.Findings),
-		})
+		entry := jsonTool{
+			Name:     rule.PublicName(tool.Name),
+			Admitted: new(tool.Exportable()),
+			Guarded:  tool.Guarded(),
+			Needs:    tool.Needs(),
+			Digest:   tool.Digest,
+			Headers:  tool.CatalogHeaders(),
+			Findings: jsonFindings(tool.Findings),
+		}
+		if tool.IsContent() {
+			report.Content = append(report.Content, entry)
+		} else {
+			report.Tools = append(report.Tools, entry)
+		}
 	}
 	for _, tool := range c.Verdict.Hidden {
 		report.HiddenTools = append(report.HiddenTools, jsonTool{

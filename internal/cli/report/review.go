@@ -118,7 +118,7 @@ func (r Review) rowOf(class change.Class) summaryRow {
 	for _, message := range messages[:min(len(messages), maxMessages)] {
 		where := tools[message][0]
 		if len(tools[message]) > 1 {
-			where = Count(len(tools[message]), "tool")
+			where = CountItems(tools[message])
 		}
 		row.messages = append(row.messages, where+": "+message)
 	}
@@ -146,7 +146,7 @@ func (r Review) pins() (sentence string, stopped []string) {
 	}
 	stopped = r.labels(func(tool ReviewedTool) bool { return tool.Fate == Changed && !tool.Stays })
 	return fmt.Sprintf("%s %d of %s in service until you approve.",
-		r.PinNote, changed-len(stopped), Count(changed, "changed tool")), stopped
+		r.PinNote, changed-len(stopped), Count(changed, "changed "+nounFor(r.withFate(Changed)))), stopped
 }
 
 // firstThatFit joins as many labels as fit a width, and counts the others.

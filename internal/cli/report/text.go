@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
 	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
 	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
 	"github.com/mcpadmit/mcpadmit/internal/safetext"
@@ -67,10 +68,30 @@ func Count[N int | int32](n N, noun string) string {
 	return fmt.Sprintf("%d %ss", n, noun)
 }
 
-// Summary sums up a verdict in one line.
+// CountItems calls them tools, unless one is content.
+func CountItems(labels []string) string { return Count(len(labels), nounFor(labels)) }
+
+func nounFor(labels []string) string {
+	if slices.ContainsFunc(labels, func(label string) bool { return rule.ItemLabelled(label).IsContent() }) {
+		return "item"
+	}
+	return "tool"
+}
+
+// Summary sums up the tools of a verdict in one line.
 func Summary(v policy.Verdict) string {
-	counts := v.Counts()
-	summary := fmt.Sprintf("%s: %d admitted", Count(counts.Listed, "tool"), counts.Admitted)
+	return Count(v.Counts().Listed, "tool") + ": " + summaryOf(v.Counts())
+}
+
+// ContentSummary writes the like for the content, if there is any.
+func (p *Printer) ContentSummary(v policy.Verdict) {
+	if counts := v.ContentCounts(); counts.Listed > 0 {
+		p.Line(Bold, "%s of content: %s", Count(counts.Listed, "item"), summaryOf(counts))
+	}
+}
+
+func summaryOf(counts v1alpha1.ToolCounts) string {
+	summary := fmt.Sprintf("%d admitted", counts.Admitted)
 	if counts.Warned > 0 {
 		summary += fmt.Sprintf(" (%d with warnings)", counts.Warned)
 	}
@@ -96,6 +117,7 @@ func (p *Printer) Check(c *Check) error {
 		p.Line(Plain, "%s (%s, protocol %s)", c.Source, cmp.Or(server, "unnamed server"), c.Server.ProtocolVersion)
 	}
 	p.Line(Bold, "%s", Summary(c.Verdict))
+	p.ContentSummary(c.Verdict)
 	p.headerSummary(c)
 	for _, sign := range c.SuspectedRuns.Describe() {
 		p.Line(Red, "ProbeMayHaveRun: %s", sign.Message)
@@ -127,7 +149,7 @@ func (p *Printer) Check(c *Check) error {
 	p.Section(Yellow, "SERVER", c.Verdict.Findings)
 	if len(filtered) > 0 {
 		p.Line(Plain, "")
-		p.Line(Faint, "Left out by spec.tools (FilteredByPolicy): %s", strings.Join(filtered, ", "))
+		p.Line(Faint, "Left out by the spec (FilteredByPolicy): %s", strings.Join(filtered, ", "))
 	}
 	return p.err
 }

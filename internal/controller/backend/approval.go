@@ -31,7 +31,7 @@ func (s *State) review(p *policy.Policy, in Input, definitions store.Definitions
 	}
 
 	work := policy.Review{Definitions: definitions, Earlier: next.reviews, HasListing: len(listed) > 0}
-	work.MayLackBases = s.Wanted.Catalog != nil && s.Wanted.Catalog.Size >= store.WithoutDefinitions
+	work.MayLackBases = s.Wanted.Catalog != nil && s.Wanted.Catalog.LacksDefinitions()
 	work.Tools = slices.AppendSeq(listed, s.Tools())
 	for _, tool := range s.verdicts.Tools {
 		for _, alternative := range tool.Alternatives() {
@@ -40,7 +40,7 @@ func (s *State) review(p *policy.Policy, in Input, definitions store.Definitions
 	}
 	byItem := sync.OnceValue(s.verdicts.ByItem)
 	work.LastServed = func(name string) string {
-		if tool := byItem()[(&rule.Tool{Name: name}).Item()]; tool != nil && tool.Admitted {
+		if tool := byItem()[rule.ItemNamed(name)]; tool != nil && tool.Admitted {
 			return tool.Served().Digest
 		}
 		// Others can edit the record, but a definition counts only if the spec approves its digest.

@@ -204,7 +204,7 @@ func TestEditedRecordOpensNoGate(t *testing.T) {
 			s.addPod("v2-a", withoutProbes(annotated("a", "b")), true)
 			s.run(time.Minute)
 			record := s.record()
-			record.Pods.Groups[0].Suspected = map[rule.Item][]string{rule.ToolNamed("b"): {name}}
+			record.Pods.Groups[0].Suspected = map[rule.Item][]string{rule.ItemLabelled("b"): {name}}
 			record.Pods.Held["v2"] = []review.HeldTool{
 				{Name: "b", Digest: digestOf(mcptest.Annotated("b")), Rule: name},
 			}

@@ -67,6 +67,7 @@ func decide(last verdicts, f *facts, p *policy.Policy, definitions store.Definit
 		d.next.exists = isStuck || hasSuspicion
 	}
 	if d.next.exists {
+		d.next.ContentRules = p.ContentRules()
 		d.expire()
 		d.fit()
 		d.next.Authenticated = p.Authenticates || last.Authenticated && !d.hasListedAllAgain()
@@ -171,7 +172,7 @@ func (d *decision) combine(views []view) policy.Combined {
 			recalled.Tools = append(recalled.Tools, tool)
 		}
 		// A rollout's new tools wait for its losses, so that gateways get both in one write.
-		caution.NewTools = caution.NewTools || found.byRollout && tool.Admitted
+		caution.NewTools = caution.NewTools || found.byRollout && tool.Admitted && !tool.IsContent()
 		// The cause of an exclusion may lie with a pod that cannot be heard, or that is only starting.
 		if (isSomeListUnknown || isMissing) && d.isStillRestricted(&tool) {
 			caution.Exclusions[tool.Item()] = true
@@ -213,6 +214,7 @@ func unverifiable(r *replica, like *list) policy.Replica {
 }
 
 // withDefinitions puts off the admission of each definition that is not at hand, since the catalog must hold it.
+// It may do without that of content, which a server that fails to list it would never bring.
 func (d *decision) withDefinitions(verdict policy.Verdict, definitions store.Definitions) policy.Verdict {
 	wasServed, lacking, waiting := make(map[string]bool, len(d.last.Tools)), map[string]bool{}, map[rule.Item]string{}
 	for _, tool := range d.last.Tools {
@@ -220,7 +222,7 @@ func (d *decision) withDefinitions(verdict policy.Verdict, definitions store.Def
 	}
 	for i := range verdict.Tools {
 		tool := &verdict.Tools[i]
-		if tool.Admitted && !wasServed[tool.Served().Digest] && definitions(tool.Served()) == nil {
+		if tool.Admitted && !tool.IsContent() && !wasServed[tool.Served().Digest] && definitions(tool.Served()) == nil {
 			lacking[tool.Digest] = true
 			waiting[tool.Item()] = "The tool's definition is being listed again."
 		}
@@ -238,7 +240,7 @@ type outlines struct{ tool, output string }
 // outlineAlternatives reads each definition once, so that the catalog does not change when the cache drops it.
 func (d *decision) outlineAlternatives(definitions store.Definitions) {
 	d.next.outlines = map[string]outlines{}
-	for _, tool := range d.next.Tools {
+	for _, tool := range d.next.OnlyTools().Tools {
 		for i := range tool.Alternatives() {
 			alternative := &tool.Alternatives()[i]
 			found := d.last.outlines[alternative.Digest]

@@ -177,11 +177,11 @@ func (d *decision) faultsByRevision() map[string]Gate {
 			continue
 		}
 		cause := lost[0].Cause()
-		message := fmt.Sprintf("If the pod got traffic, the admitted tool %s would be excluded by %s. %s",
-			lost[0].Label(), cause.Rule, cause.Message())
+		message := fmt.Sprintf("If the pod got traffic, the admitted %s %s would be excluded by %s. %s",
+			lost[0].Noun(), lost[0].Label(), cause.Rule, cause.Message())
 		if lost[0].Held() && d.policy.HasGuard {
-			message = fmt.Sprintf("The pod has a definition of the tool %s that awaits approval. %s",
-				lost[0].Label(), cause.Message())
+			message = fmt.Sprintf("The pod has a definition of the %s %s that awaits approval. %s",
+				lost[0].Noun(), lost[0].Label(), cause.Message())
 		}
 		if gap := d.policy.GuardGap(); gap != "" && lost[0].LacksGuard() {
 			message += " The guard does not make up for that, since " + gap + "."
@@ -190,13 +190,20 @@ func (d *decision) faultsByRevision() map[string]Gate {
 			message += " The tool is not probed again while spec.tools filters it out."
 		}
 		if len(lost) > 1 {
-			message += fmt.Sprintf(" In all, %d tools hold the pod back.", len(lost))
+			message += fmt.Sprintf(" In all, %d %s hold the pod back.", len(lost), pluralFor(lost))
 		}
 		faults[r.pod.Revision] = Gate{
 			Reason: cause.Rule, Message: message, lost: lost, unapproved: unapproved, unlisted: d.unlistedBy(r),
 		}
 	}
 	return faults
+}
+
+func pluralFor(items []policy.Tool) string {
+	if slices.ContainsFunc(items, policy.Tool.IsContent) {
+		return "items"
+	}
+	return "tools"
 }
 
 func (d *decision) heldForRevision(revision string) map[rule.Item]*policy.Tool {
@@ -229,6 +236,10 @@ func (d *decision) judgeCandidate(r *replica) (lost, unapproved []policy.Tool) {
 	current := d.next.ByItem()
 	for _, tool := range judgeAlone(d.policy, endpoint).Tools {
 		item := tool.Item()
+		// No approval may last for instructions that hold the time, so leaving them out must end the wait.
+		if tool.IsContent() && d.policy.Filters(tool.Name) {
+			continue
+		}
 		// Its rollout waits for the review.
 		if tool.Pinned() && (heldFor[item] != nil || !d.getsTraffic(&tool.Tool)) {
 			tool = judgeUnfiltered(d.policy.WithoutPins(), tool)
@@ -301,6 +312,7 @@ func (d *decision) unlistedBy(r *replica) []rule.Item {
 	for _, tool := range r.list.Tools {
 		delete(missing, tool.Item())
 	}
+	maps.DeleteFunc(missing, func(item rule.Item, _ bool) bool { return !r.list.Covers(rule.ParseName(item.Label)) })
 	return slices.SortedFunc(maps.Keys(missing), rule.CompareItems)
 }
 
@@ -314,8 +326,12 @@ func (d *decision) gateOfCandidate(r *replica) Gate {
 	if len(missing) == 0 {
 		return open(v1alpha1.ReasonGatePassed, "Every admitted tool also passes on this pod.")
 	}
-	lacks := fmt.Sprintf("The pod does not list %d of the admitted tools, such as %s.",
-		len(missing), safetext.Quote(missing[0].Name))
+	plural := "tools"
+	if missing[len(missing)-1].IsContent() {
+		plural = "items"
+	}
+	lacks := fmt.Sprintf("The pod does not list %d of the admitted %s, such as %s.",
+		len(missing), plural, safetext.Quote(missing[0].Label))
 	if !r.settling.isOpen(r.polls.lastListed) {
 		return open(v1alpha1.ReasonGatePassed, lacks+" A second listing confirmed that, so they are treated as "+
 			"removed on purpose. Every other admitted tool passes on this pod.")

@@ -37,7 +37,7 @@ func (s *simulation) expectAdmitted(names string) {
 // expectExcluded takes the rule, and a part of the message.
 func (s *simulation) expectExcluded(tool, ruleName, text string) {
 	s.Helper()
-	cause := s.state.Wanted.Catalog.Verdict.ByItem()[rule.ToolNamed(tool)].Cause()
+	cause := s.state.Wanted.Catalog.Verdict.ByItem()[rule.ItemLabelled(tool)].Cause()
 	if cause == nil || cause.Rule != ruleName || !strings.Contains(cause.Message(), text) {
 		s.Fatalf("%s: got %+v, want %s with %q", tool, cause, ruleName, text)
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"iter"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -133,14 +134,14 @@ type polls struct {
 	plannedIn, askedIn int
 
 	due, lastListed time.Time
-	// failures and emptyLists count those in a row.
-	failures, emptyLists int
+	// failures and shortLists count those in a row. A list is short if it has no tool, or lacks a kind of content.
+	failures, shortLists int
 }
 
 // list is a good listing, which all replicas that gave the same one share.
 type list struct {
 	*check.Listing
-	content [sha256.Size]byte
+	hash [sha256.Size]byte
 	// reordered holds the digests of the tools that were listed with their sets in another order.
 	reordered map[string]bool
 }
@@ -153,7 +154,13 @@ func (l *list) isSameAs(other *list) bool {
 	sameReference := l.HasReference == other.HasReference &&
 		(l.ReferenceFailure == nil) == (other.ReferenceFailure == nil)
 	sameServer := l.Server == other.Server && l.Credentials == other.Credentials
-	return l.content == other.content && sameServer && sameHidden && sameReference
+	sameGaps := slices.Equal(l.SkippedContent, other.SkippedContent) &&
+		maps.EqualFunc(
+			l.ContentFailures,
+			other.ContentFailures,
+			func(a, b *failure.Error) bool { return a.Reason == b.Reason },
+		)
+	return l.hash == other.hash && sameServer && sameHidden && sameReference && sameGaps
 }
 
 func (r *replica) isURL() bool { return r.target.ID == "" }

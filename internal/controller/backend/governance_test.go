@@ -60,7 +60,7 @@ func TestStricterPoliciesSendNoRequestAndLooserOnesReadmit(t *testing.T) {
 		s.expectExcluded("put", "PolicyViolation", "MCPPolicy p0: The tool fails the validation v")
 		s.govern(validating("hints.readOnly && tool.name != 'get'"))
 		s.expectAdmitted("list")
-		s.expect("status.policies", s.object.Status.Policies, "[{p0 Enforce false 2}]")
+		s.expect("status.policies", s.object.Status.Policies, "[{p0 Enforce false 2 0}]")
 		s.govern(validating("hints.readOnly && tool.name != 'get'"), "requireApproval: true")
 		s.expectExcluded("list", "NotApproved", "MCPPolicy p1")
 		s.expect("requests", s.requests(), requests)
@@ -120,7 +120,7 @@ func TestRestartUnderPoliciesWritesNothing(t *testing.T) {
 		s.restart()
 		s.run(time.Minute)
 		s.expectNoCatalogWrite()
-		s.expect("status.policies", s.object.Status.Policies, "[{p0 Enforce false 2} {p1 Audit false 3}]")
+		s.expect("status.policies", s.object.Status.Policies, "[{p0 Enforce false 2 0} {p1 Audit false 3 0}]")
 		s.expect("Events", s.events, "[]")
 	})
 }
@@ -162,7 +162,7 @@ func TestMaxCatalogAge(t *testing.T) {
 				evade(s)
 				s.run(59 * time.Minute)
 				s.expectAdmitted("get list put")
-				s.expect("status.policies", s.object.Status.Policies, "[{p0 Enforce false 0} {p1 Audit false 3}]")
+				s.expect("status.policies", s.object.Status.Policies, "[{p0 Enforce false 0 0} {p1 Audit false 3 0}]")
 				s.run(time.Minute + time.Second)
 				s.expectExcluded("list", "CatalogExpired",
 					"MCPPolicy p0: The last successful check is older than maxCatalogAge (1h0m0s).")
@@ -172,7 +172,7 @@ func TestMaxCatalogAge(t *testing.T) {
 				s.setSuspend(false)
 				s.run(time.Minute)
 				s.expectAdmitted("get list put")
-				s.expect("status.policies", s.object.Status.Policies, "[{p0 Enforce false 0} {p1 Audit false 0}]")
+				s.expect("status.policies", s.object.Status.Policies, "[{p0 Enforce false 0 0} {p1 Audit false 0 0}]")
 			})
 		})
 	}
@@ -334,7 +334,7 @@ func TestAuditedAgeSparesAHealthyBackendWithALongInterval(t *testing.T) {
 		s.edit(func(spec *v1alpha1.MCPBackendSpec) { spec.Interval.Duration = 6 * time.Hour })
 		s.govern("maxCatalogAge: 2h, mode: Audit")
 		s.run(3 * time.Hour)
-		s.expect("status.policies", s.object.Status.Policies, "[{p0 Audit false 0}]")
+		s.expect("status.policies", s.object.Status.Policies, "[{p0 Audit false 0 0}]")
 	})
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
 	"github.com/mcpadmit/mcpadmit/internal/failure"
 	"github.com/mcpadmit/mcpadmit/internal/format/store"
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 )
 
 // observation is one run of the first stage. It works on its own copy of the facts.
@@ -95,6 +96,13 @@ func (o *observation) reviewListsUnderPolicies() {
 			continue
 		}
 		reviewed[r.list] = true
+		if slices.ContainsFunc(
+			p.ContentToList(),
+			func(k *wire.Kind) bool { return slices.Contains(r.list.SkippedContent, k) },
+		) {
+			o.relist(func(*replica) bool { return true })
+			return
+		}
 		targets := o.cohorts[r.cohort].ledger.Targets()
 		for _, tool := range r.list.StaticVerdict(p).Tools {
 			isTarget := func(target evidence.Target) bool { return target.Name == tool.Name }

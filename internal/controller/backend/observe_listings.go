@@ -20,7 +20,7 @@ func (o *observation) noteOutcome(r *replica, outcome *Outcome) {
 	o.ended.hasListed, o.ended.priority = true, outcome.Priority
 	switch {
 	case outcome.Failure == nil:
-		o.noteAnswer(r, len(outcome.Listing.Tools))
+		o.noteAnswer(r, outcome.Listing)
 		o.noteListing(r, outcome, wasAsked)
 	case r.isURL() && len(o.sampling.found) > 0: // the URL has just answered, and may have a rate limit
 		o.accept(r, o.endSampling(true), wasAsked)
@@ -29,15 +29,15 @@ func (o *observation) noteOutcome(r *replica, outcome *Outcome) {
 	}
 }
 
-func (o *observation) noteAnswer(r *replica, tools int) {
-	wait, emptyLists := o.policy.Interval, 0
-	if tools == 0 {
-		emptyLists = r.polls.emptyLists + 1
-		wait = failure.Backoff(emptyLists, firstEmptyRetry, wait)
+func (o *observation) noteAnswer(r *replica, listing *check.Listing) {
+	wait, shortLists := o.policy.Interval, 0
+	if len(listing.OnlyTools()) == 0 || len(listing.ContentFailures) > 0 {
+		shortLists = r.polls.shortLists + 1
+		wait = failure.Backoff(shortLists, firstEmptyRetry, wait)
 	}
 	r.polls.due = o.now.Add(o.jitter(wait, o.now))
 	r.polls.lastListed = o.now
-	r.polls.failures, r.polls.emptyLists = 0, emptyLists
+	r.polls.failures, r.polls.shortLists = 0, shortLists
 	r.failure, r.failingSince, r.silentSince = nil, time.Time{}, time.Time{}
 	o.endSilence()
 	if r.role == serving {
@@ -88,7 +88,7 @@ func (o *observation) resume() {
 
 func (o *observation) noteListing(r *replica, outcome *Outcome, wasAsked bool) {
 	o.forgetOtherURL(outcome.Listing.URL)
-	fresh := o.inKnownOrder(r, outcome.Listing)
+	fresh := o.inKnownOrder(r, o.withUnlistedContent(r, outcome.Listing))
 	if o.doubtsProtocol(r, fresh) {
 		r.olderList = fresh
 		return
@@ -102,6 +102,17 @@ func (o *observation) noteListing(r *replica, outcome *Outcome, wasAsked bool) {
 		fresh = o.endSampling(false)
 	}
 	o.accept(r, fresh, wasAsked)
+}
+
+// withUnlistedContent keeps what a replica, or else one like it, had shown of the content that it now fails to list.
+func (o *observation) withUnlistedContent(r *replica, listing *check.Listing) *check.Listing {
+	if known := o.nearest(r); known != nil {
+		return listing.WithContentOf(known.list.Listing)
+	}
+	if len(o.served) > 0 && o.stored.IsAbout(listing.URL) {
+		return listing.WithContentOf(o.served[0].Listing)
+	}
+	return listing
 }
 
 // accept makes a list that of a replica.
@@ -172,7 +183,7 @@ func (o *observation) forgetOtherURL(url string) {
 // inKnownOrder gives a tool the definition that is known already, if the two differ only in the order of a set.
 // A server may pick another order at each start or listing, and that must change nothing downstream.
 func (o *observation) inKnownOrder(r *replica, listing *check.Listing) *list {
-	fresh := &list{Listing: listing, content: listing.Content()}
+	fresh := &list{Listing: listing, hash: listing.Hash()}
 	if r.list.isSameAs(fresh) && !o.policy.RequiresApproval() {
 		return fresh
 	}
@@ -195,7 +206,7 @@ func (o *observation) inKnownOrder(r *replica, listing *check.Listing) *list {
 		}
 		return nil
 	})
-	return &list{listing, listing.Content(), reordered}
+	return &list{listing, listing.Hash(), reordered}
 }
 
 func isReordering(a, b []byte) bool {

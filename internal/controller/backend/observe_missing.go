@@ -26,7 +26,7 @@ type absence struct {
 
 // namesLackingIn returns the tools of a list, which may be nil, that another list lacks.
 func (l *list) namesLackingIn(other *list) []*rule.Tool {
-	if l == nil || l.content == other.content {
+	if l == nil || l.hash == other.hash {
 		return nil
 	}
 	names := check.Names(other.Tools)
@@ -121,6 +121,15 @@ func (o *observation) confirmMissing() {
 func (f *facts) isMissing(hidden bool) bool {
 	for item := range f.missing {
 		if item.hidden == hidden {
+			return true
+		}
+	}
+	return false
+}
+
+func (f *facts) isMissingTool() bool {
+	for item := range f.missing {
+		if !item.hidden && !item.IsContent() {
 			return true
 		}
 	}

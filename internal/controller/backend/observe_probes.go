@@ -171,7 +171,7 @@ func (o *observation) updateLedger(key string) {
 		subject = subject.With(l.ForProbes(l.StaticVerdict(o.policy)))
 	}
 	subject.PodRevision = revision
-	subject.Incomplete = o.isMissing(false) || o.sampling.recount.wasRaised()
+	subject.Incomplete = o.isMissingTool() || o.sampling.recount.wasRaised()
 	subject.HiddenIncomplete = o.isMissing(true)
 	if key == urlCohort {
 		subject.PodsBehind = o.servingRevisions()

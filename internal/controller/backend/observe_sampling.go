@@ -44,7 +44,7 @@ func (s *sampling) foundLists() (lists []*list) {
 // listsBehindURL has a steady order. The URL must have a list.
 func (f *facts) listsBehindURL() []*list {
 	lists := append(slices.Clone(f.sampling.others), f.url.list)
-	slices.SortFunc(lists, func(a, b *list) int { return bytes.Compare(a.content[:], b.content[:]) })
+	slices.SortFunc(lists, func(a, b *list) int { return bytes.Compare(a.hash[:], b.hash[:]) })
 	return lists
 }
 
@@ -58,7 +58,7 @@ func (o *observation) sample(fresh *list, isAnnounced bool) (goesOn bool) {
 	if o.url.list != nil {
 		known = o.listsBehindURL()
 	}
-	isFresh := func(l *list) bool { return l.content == fresh.content }
+	isFresh := func(l *list) bool { return l.hash == fresh.hash }
 	next := sample{fresh, slices.ContainsFunc(known, isFresh)}
 	s.found = slices.Clone(s.found)
 	if i := slices.IndexFunc(s.foundLists(), isFresh); i >= 0 {
@@ -69,7 +69,7 @@ func (o *observation) sample(fresh *list, isAnnounced bool) (goesOn bool) {
 	s.taken++
 
 	isAsKnown := len(s.found) == max(len(known), s.count) && !slices.ContainsFunc(s.found, func(found sample) bool {
-		return !slices.ContainsFunc(known, func(l *list) bool { return l.content == found.content })
+		return !slices.ContainsFunc(known, func(l *list) bool { return l.hash == found.hash })
 	})
 	// A first list has nothing to differ from, and a change that the server announces is no sign of replicas.
 	isAlone := s.count < 2 && (known == nil || isAnnounced)

@@ -78,7 +78,7 @@ func TestAPinOutlastsRestartsAndRestores(t *testing.T) {
 	withPin(t, func(s *simulation) {
 		s.expectExports()
 		s.expect("Events", s.events, "[ToolChanged get ToolGuarded get]")
-		s.expect("the classes", s.history().Tools[rule.ToolNamed("get")].Events[0].Classes, "Text")
+		s.expect("the classes", s.history().Tools[rule.ItemLabelled("get")].Events[0].Classes, "Text")
 		s.expect("the warning", s.object.Status.Warnings[0].Reason, "Pinned")
 		writes := len(s.catalogs)
 		s.restart()
@@ -182,7 +182,7 @@ func TestTheGateHoldsAChangeThatWouldBePinned(t *testing.T) {
 		s.run(time.Minute)
 		s.expectGate("v2-a", "NotApproved")
 		s.expect("the message names the classes", strings.Contains(s.state.Wanted.Gates[0].Message, "(Text)"), true)
-		s.expect("what the pod lacks", s.record().Pods.Unlisted, []rule.Item{rule.ToolNamed("other")})
+		s.expect("what the pod lacks", s.record().Pods.Unlisted, []rule.Item{rule.ItemLabelled("other")})
 		s.expectAdmitted("get other")
 
 		s.addPod("v2-b", serving(reworded), false)

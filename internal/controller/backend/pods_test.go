@@ -135,7 +135,7 @@ func TestHealthyRolloutWritesTheExportOnce(t *testing.T) {
 				s.expect("exclusions", slices.ContainsFunc(s.events, func(e string) bool {
 					return strings.HasPrefix(e, "ToolExcluded")
 				}), false)
-				s.expect("definition", s.published.Verdict.ByItem()[rule.ToolNamed("reworded")].Digest,
+				s.expect("definition", s.published.Verdict.ByItem()[rule.ItemLabelled("reworded")].Digest,
 					digestOf(mcptest.Plain("reworded", "new")))
 				s.expect("size step", s.published.Size, 0)
 				s.expectCondition("HeadersEnforced", "True/AllEnforced")
@@ -420,7 +420,7 @@ func TestNothingOfAnUnconfirmedCatalogSurvivesPodsThatDiffer(t *testing.T) {
 			s.restoreFromBackup()
 			s.run(time.Minute)
 			s.expectCondition("Ready", "True/CatalogPublished")
-			s.expect("digest", s.published.Verdict.ByItem()[rule.ToolNamed("x")].Digest,
+			s.expect("digest", s.published.Verdict.ByItem()[rule.ItemLabelled("x")].Digest,
 				digestOf(mcptest.Plain("x", "")))
 		})
 	}
@@ -453,7 +453,7 @@ func TestNewToolSaysWhatItWaitsFor(t *testing.T) {
 	simulatePods(t, plain("a"), "a", func(s *simulation) {
 		s.addPods(plain("a", "new"), "v2-a")
 		s.run(time.Minute)
-		s.expectExcluded("new", "AdmissionPending", "Only some of the replicas list the tool.")
+		s.expectExcluded("new", "AdmissionPending", "Only some of the replicas list it.")
 		s.restart()
 		s.run(time.Minute)
 		s.expect("Events", s.events, "[]")

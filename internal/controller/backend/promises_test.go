@@ -337,7 +337,7 @@ func (h *history) checkTruth() {
 	for item, tool := range h.history().Tools {
 		for i := 1; i < len(tool.Events); i++ {
 			isDouble := tool.Events[i] == tool.Events[i-1] && tool.Events[i].Change != review.DigestApproved
-			h.expect(fmt.Sprint("the history of ", item.Name, " has a double: ", tool.Events), isDouble, false)
+			h.expect(fmt.Sprint("the history of ", item.Label, " has a double: ", tool.Events), isDouble, false)
 		}
 	}
 }
@@ -350,7 +350,7 @@ func (h *history) checkTruthBehindTheGuard(name string, ready []backend.Pod, lis
 			passing++
 		}
 	}
-	tool := h.published.Verdict.ByItem()[rule.ToolNamed(name)]
+	tool := h.published.Verdict.ByItem()[rule.ItemLabelled(name)]
 	if tool != nil && tool.Pinned() {
 		h.expect(fmt.Sprint(name, " is pinned on ", ready), passing < listing, true)
 		return

@@ -84,7 +84,7 @@ func (r *rendering) renderCatalog() {
 		reflect.DeepEqual(previous.Memory, memory)
 	// A catalog without definitions may fit them, now that they are at hand again.
 	isSampling := len(r.facts.sampling.found) > 0
-	mayGrow := previous != nil && previous.Size >= store.WithoutDefinitions && r.hasListing && !isSampling
+	mayGrow := previous != nil && previous.LacksDefinitions() && r.hasListing && !isSampling
 	if isUnchanged && !mayGrow && r.archive.HasCatalog(previous.Digest) {
 		r.verdicts.Verdict = previous.Verdict // one copy in memory will do
 		return

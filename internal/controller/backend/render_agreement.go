@@ -62,22 +62,23 @@ func (f *facts) difference(p *policy.Policy, views []view, now time.Time) (lists
 			if a.tool == nil || b.tool != nil && (!a.tool.Admitted || a.tool.Guarded() && b.tool.Admitted) {
 				a, b = b, a
 			}
+			subject := item.Noun() + " " + item.Label
 			one, another := a.name("one replica"), b.name("another")
 			var message string
 			switch {
 			case b.tool == nil:
-				message = fmt.Sprintf("The tool %s is listed by %s, and not by %s.", item.Name, one, another)
+				message = fmt.Sprintf("The %s is listed by %s, and not by %s.", subject, one, another)
 			case a.tool.Admitted && !b.tool.Admitted && (!isUnfinished || !b.tool.MerelyUnproven()):
 				return Agreement{v1alpha1.ReasonVerdictsDiffer, fmt.Sprintf(
-					"The tool %s passes on %s, and %s excludes it on %s.", item.Name, one,
+					"The %s passes on %s, and %s excludes it on %s.", subject, one,
 					b.tool.Cause().Rule, another)}
 			case a.tool.Exportable() && b.tool.Guarded() && (!isUnfinished || !b.tool.AwaitsEvidence()):
 				return Agreement{v1alpha1.ReasonVerdictsDiffer, fmt.Sprintf(
-					"The tool %s passes on %s, and needs the guard for %s on %s.", item.Name, one,
+					"The %s passes on %s, and needs the guard for %s on %s.", subject, one,
 					b.tool.GuardedFor().Rule, another)}
 			case a.tool.Digest != b.tool.Digest && !a.isUnstable() && !b.isUnstable():
-				message = fmt.Sprintf("The tool %s has one definition on %s, and a different one on %s.",
-					item.Name, one, another)
+				message = fmt.Sprintf("The %s has one definition on %s, and a different one on %s.",
+					subject, one, another)
 			default:
 				continue
 			}

@@ -11,6 +11,7 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
 	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
 	"github.com/mcpadmit/mcpadmit/internal/check"
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 )
 
 // Priority orders checks and reconciles. Higher ones go first.
@@ -60,6 +61,8 @@ type Check struct {
 	// SkipsTurn is true for a random half of the listings of a URL. A round-robin balancer would otherwise
 	// take listings with as many requests as it has replicas to the same one each time.
 	SkipsTurn bool
+	// Content has the kinds to list beside the tools.
+	Content []*wire.Kind
 	// Governance has the validations to evaluate on the listing, and the results that are known.
 	Governance *policy.Governance
 
@@ -145,7 +148,7 @@ func (r *rendering) nextListing(target *replica, poll time.Time) Check {
 	}
 	listing.Answers, listing.LastVersion = target.answers(), f.lastVersion(target)
 	listing.SkipsTurn = target.isURL() && target.list != nil && f.draw(r.now)%2 == 0
-	listing.Governance = &r.policy.Governance
+	listing.Governance, listing.Content = &r.policy.Governance, r.policy.ContentToList()
 	if known := cmp.Or(f.nearest(target),
 		f.find(func(other *replica) bool { return other.list != nil })); known != nil {
 		listing.Cache = known.list.Cache

@@ -130,7 +130,7 @@ func (r *rendering) countReplicas() *v1alpha1.ReplicasStatus {
 	f := &r.facts
 	contents := map[[sha256.Size]byte]bool{}
 	for _, v := range f.views() {
-		contents[v.content] = true
+		contents[v.hash] = true
 	}
 	lists := max(len(contents), f.sampling.count)
 	if !f.hasService && lists < 2 {

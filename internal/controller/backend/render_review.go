@@ -76,7 +76,7 @@ func (r *rendering) classify(changes []v1alpha1.ToolChange, previous, next polic
 		if entry.Change != v1alpha1.ToolChanged {
 			continue
 		}
-		item := rule.ToolNamed(entry.Name)
+		item := rule.ItemLabelled(entry.Name)
 		old, current := r.definitions(&before()[item].Tool), r.definitions(&after()[item].Tool)
 		if old != nil && current != nil {
 			changes[i].Classes = change.NameClasses(change.Compare(old, current))

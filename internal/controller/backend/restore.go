@@ -112,7 +112,7 @@ func restoreFacts(id catalog.Backend, stored Stored) facts {
 		if len(memory.Outcomes) > 0 {
 			served.Server.ProtocolVersion = cmp.Or(status.ProtocolVersion, wire.ModernVersion) // no other is probed
 		}
-		f.served = []*list{{Listing: served, content: served.Content()}}
+		f.served = []*list{{Listing: served, hash: served.Hash()}}
 	}
 	if runs := memory.SuspectedRuns; runs != nil {
 		for _, name := range runs.Probed {

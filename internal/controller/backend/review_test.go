@@ -25,7 +25,7 @@ func (s *simulation) history() review.History {
 
 func (s *simulation) story(tool string) string {
 	var words []string
-	for _, event := range s.history().Tools[rule.ToolNamed(tool)].Events {
+	for _, event := range s.history().Tools[rule.ItemLabelled(tool)].Events {
 		words = append(words, strings.TrimSpace(string(event.Change)+" "+event.Reason+event.ApprovedBy))
 	}
 	return strings.Join(words, ", ")
@@ -34,7 +34,7 @@ func (s *simulation) story(tool string) string {
 func (s *simulation) expectKept(tool, definition string, want bool) {
 	s.Helper()
 	s.expect("whether the history has this definition of "+tool,
-		s.history().Tools[rule.ToolNamed(tool)].Definition(digestOf(definition)) != nil, want)
+		s.history().Tools[rule.ItemLabelled(tool)].Definition(digestOf(definition)) != nil, want)
 }
 
 func (s *simulation) deploy(definitions ...string) {
@@ -66,7 +66,7 @@ func TestHistoryCopiesOnlyDefinitionsThatItNeeds(t *testing.T) {
 		// A tool that vanishes and comes back changed is compared with what it was.
 		s.deploy(v2)
 		s.deploy(v2, mcptest.Plain("b", "changed"))
-		events := s.history().Tools[rule.ToolNamed("b")].Events
+		events := s.history().Tools[rule.ItemLabelled("b")].Events
 		s.expect("what b replaced", events[len(events)-1].PreviousDigest, digestOf(steady))
 		s.expectKept("b", steady, true)
 	})
@@ -119,8 +119,8 @@ func TestNoisyToolsPushOutNoOthers(t *testing.T) {
 		history := s.history()
 		s.expect("quiet", s.story("quiet"), "Changed")
 		s.expectKept("quiet", v1, true)
-		s.expect("events of the noisy tool", len(history.Tools[rule.ToolNamed("noisy")].Events), 10)
-		s.expect("it has some definitions", len(history.Tools[rule.ToolNamed("noisy")].Definitions) > 0, true)
+		s.expect("events of the noisy tool", len(history.Tools[rule.ItemLabelled("noisy")].Events), 10)
+		s.expect("it has some definitions", len(history.Tools[rule.ItemLabelled("noisy")].Definitions) > 0, true)
 		maps.DeleteFunc(history.Tools, func(_ rule.Item, tool review.ToolHistory) bool {
 			return len(tool.Definitions) == 0
 		})

@@ -33,6 +33,7 @@ func count(name string, backends []v1alpha1.MCPBackend) v1alpha1.PolicyCounts {
 			if applied.Name == name {
 				counts.Backends++
 				counts.ExcludedTools += applied.ExcludedTools
+				counts.ExcludedContent += applied.ExcludedContent
 			}
 		}
 	}
@@ -122,6 +123,7 @@ func sumShards(
 	for _, shard := range shards {
 		sum.Backends += shard.Backends
 		sum.ExcludedTools += shard.ExcludedTools
+		sum.ExcludedContent += shard.ExcludedContent
 	}
 	return sum, shards
 }

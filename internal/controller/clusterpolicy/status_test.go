@@ -17,7 +17,7 @@ func TestShardsAddUpAndExpire(t *testing.T) {
 		sum, shards = sumShards(shards, observation{
 			shard: shard, counts: v1alpha1.PolicyCounts{Backends: backends, ExcludedTools: 1}, now: start.Add(after),
 		})
-		got := fmt.Sprint(sum)
+		got := fmt.Sprintf("{%d %d}", sum.Backends, sum.ExcludedTools)
 		for _, s := range shards {
 			got += fmt.Sprint(" ", s.Name, "@", s.RenewTime.Sub(start))
 		}

@@ -20,6 +20,7 @@ type Backend struct {
 	// LastSuccess is exact, unlike the time in the status. It is zero before the first.
 	LastSuccess time.Time
 	Counts      v1alpha1.ToolCounts
+	Content     v1alpha1.ToolCounts
 	// Exclusions counts the excluded tools by their main rule.
 	Exclusions map[string]int
 	Exports    []v1alpha1.GatewayStatus
@@ -47,6 +48,8 @@ var (
 	tools     = describe("backend_tools",
 		"Listed tools by verdict. Warned tools are also included in admitted, "+
 			"pinned ones in guarded, and held ones in excluded.", "verdict")
+	content = describe("backend_content",
+		"Listed content by verdict, for a server that has some. Held content is also included in excluded.", "verdict")
 	exclusions = describe("backend_exclusions", "Excluded tools by their main rule.", "rule")
 	verified   = describe("backend_gateway_verified", "1 if the GatewayVerified condition is True.", "reason")
 	guardReady = describe("backend_guard_ready", "1 if the GuardReady condition is True.", "reason")
@@ -115,7 +118,7 @@ func (f *Fleet) Forget(key types.NamespacedName) {
 // Describe implements prometheus.Collector.
 func (f *Fleet) Describe(out chan<- *prometheus.Desc) {
 	for _, desc := range []*prometheus.Desc{
-		ready, suspended, lastSuccess, halted, gatedPods, tools, exclusions, verified, guardReady, export,
+		ready, suspended, lastSuccess, halted, gatedPods, tools, content, exclusions, verified, guardReady, export,
 	} {
 		out <- desc
 	}
@@ -157,6 +160,12 @@ func (f *Fleet) Collect(out chan<- prometheus.Metric) {
 		gauge(tools, float64(b.Counts.Excluded), "excluded")
 		gauge(tools, float64(b.Counts.Held), "held")
 		gauge(tools, float64(b.Counts.Warned), "warned")
+		if b.Content.Listed > 0 {
+			gauge(content, float64(b.Content.Admitted), "admitted")
+			gauge(content, float64(b.Content.Pinned), "pinned")
+			gauge(content, float64(b.Content.Excluded), "excluded")
+			gauge(content, float64(b.Content.Held), "held")
+		}
 		for rule, count := range b.Exclusions {
 			gauge(exclusions, float64(count), rule)
 		}

@@ -99,7 +99,8 @@ func (a *archive) keep(s *backend.State, outcomes []*backend.Outcome) {
 		k.definitions = p.Cache.pack(tools, wanted, backend.ListedIn(outcomes).Or(a.atHand))
 	}
 	c := s.Wanted.Catalog
-	k.hasOriginals = c == nil || c.Size >= store.WithoutDefinitions || int(c.Verdict.Counts().InService()) < len(tools)
+	k.hasOriginals = c == nil || c.LacksDefinitions() ||
+		int(c.Verdict.Counts().InService()+c.Verdict.ContentCounts().InService()) < len(tools)
 	p.Cache.set(p, k)
 }
 

@@ -36,7 +36,8 @@ func (p *Publisher) EmptyOrphan(ctx context.Context, backend client.ObjectKey) e
 	if !store.Fits(catalog.Backend(backend), policy.Verdict{}, memory) { // only forged ones are that large
 		memory = evidence.Memory{}
 	}
-	_, payload := store.Encode(catalog.Backend(backend), policy.Verdict{}, memory, store.NoDefinitions)
+	empty := policy.Verdict{ContentRules: store.ClosedContent()}
+	_, payload := store.Encode(catalog.Backend(backend), empty, memory, store.NoDefinitions)
 	if !found.IsCatalog() || found.Equal(payload) {
 		return nil
 	}

@@ -89,7 +89,7 @@ func (w *Worker) listing(spec *v1alpha1.MCPBackendSpec, planned backend.Check) w
 		memory.onEvict(func() { cancel(errEvicted) })
 		input := check.Input{
 			Spec: spec, ReachesOnePod: planned.Target.Pod != "", Cache: planned.Cache, LastVersion: planned.LastVersion,
-			SkipsTurn: planned.SkipsTurn, OnDecode: memory.decode,
+			SkipsTurn: planned.SkipsTurn, Content: planned.Content, OnDecode: memory.decode,
 		}
 		hasAnswered := sync.OnceFunc(func() { held.countFor(backendPatience) })
 		input.Reserve = func(ctx context.Context, bytes int) error {

@@ -60,7 +60,7 @@ var suspended = state{statusUnknown, v1alpha1.ReasonSuspended, "spec.suspend is 
 
 // setCheckConditions leaves them as they are until a check of this generation has ended.
 func (b *builder) setCheckConditions() {
-	report, verdict := b.state.Report, b.state.Wanted.Catalog.Verdict
+	report, verdict := b.state.Report, b.state.Wanted.Catalog.Verdict.OnlyTools()
 	setUnjudged := func(s state) {
 		for _, conditionType := range []string{
 			v1alpha1.ConditionToolsValid, v1alpha1.ConditionHeadersEnforced, v1alpha1.ConditionHiddenToolsGuarded,

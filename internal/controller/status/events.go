@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	changes "github.com/mcpadmit/mcpadmit/internal/admission/change"
 	"github.com/mcpadmit/mcpadmit/internal/admission/evidence"
 	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
 	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
@@ -46,7 +47,7 @@ func (b *builder) addNewsEvents() {
 	tools := b.state.Wanted.Catalog.Verdict.ByItem()
 	reported := news.Changes[:min(len(news.Changes), v1alpha1.MaxRecentChanges)]
 	for _, change := range reported {
-		b.ChangeEvents = append(b.ChangeEvents, changeEvent(change, tools[rule.ToolNamed(change.Name)]))
+		b.ChangeEvents = append(b.ChangeEvents, changeEvent(change, tools[rule.ItemLabelled(change.Name)]))
 	}
 	if more := len(news.Changes) - len(reported); more > 0 {
 		b.Events = append(b.Events, Event{
@@ -58,31 +59,37 @@ func (b *builder) addNewsEvents() {
 
 // changeEvent takes the tool as it is now, which may be nil.
 func changeEvent(change v1alpha1.ToolChange, tool *policy.Tool) Event {
-	e := Event{Reason: "Tool" + string(change.Change), Tool: change.Name}
+	item, noun := rule.ItemLabelled(change.Name), "Tool"
+	if item.IsContent() {
+		noun = "Content"
+	}
+	subject := noun + " " + change.Name
+	e := Event{Reason: noun + string(change.Change), Tool: change.Name}
 	e.ID = fmt.Sprintf("%d %q %s %s %s", change.Time.Unix(), change.Name, change.Change, change.Reason, change.Digest)
 	switch change.Change {
 	case v1alpha1.ToolAdded:
-		e.Note = fmt.Sprintf("Tool %s is new on the server. Its digest is %s.", change.Name, change.Digest)
+		e.Note = fmt.Sprintf("%s is new on the server. Its digest is %s.", subject, change.Digest)
 	case v1alpha1.ToolChanged:
-		e.Note = fmt.Sprintf("Tool %s has a new definition. Its digest is %s.", change.Name, change.Digest)
+		e.Note = fmt.Sprintf("%s has a new definition. Its digest is %s.", subject, change.Digest)
 		if change.Classes != "" {
 			e.Note += " The classes of its changes are: " + change.Classes + "."
 		}
 	case v1alpha1.ToolExcluded:
 		e.Warning = change.Reason != rule.FilteredByPolicy.Name
-		e.Note = fmt.Sprintf("Tool %s is excluded by %s.", change.Name, change.Reason)
+		e.Note = fmt.Sprintf("%s is excluded by %s.", subject, change.Reason)
 		if tool != nil && !tool.Admitted && tool.Cause().Rule == change.Reason {
 			e.Note += " " + tool.Cause().Message()
 		}
 	case v1alpha1.ToolGuarded:
-		e.Note = fmt.Sprintf("Tool %s is served only through the guard, because of %s.", change.Name, change.Reason)
+		e.Note = fmt.Sprintf("%s is served only through the guard, because of %s.", subject, change.Reason)
 		if tool != nil && tool.Pinned() {
 			e.Note += " " + tool.GuardedFor().Message()
 		}
 	case v1alpha1.ToolReadmitted:
-		e.Note = fmt.Sprintf("Tool %s is admitted.", change.Name)
+		e.Note = fmt.Sprintf("%s is admitted.", subject)
 	case v1alpha1.ToolRemoved:
-		e.Note = fmt.Sprintf("Tool %s is no longer listed by the server. That change is Breaking.", change.Name)
+		e.Note = fmt.Sprintf("%s is no longer listed by the server. That change is %s.", subject,
+			changes.NameClasses(changes.Removal(item)))
 	}
 	return e
 }

@@ -57,7 +57,7 @@ func (b *builder) setReadiness(r readiness) {
 // readiness returns false if the stored conditions should stay as they are.
 func (b *builder) readiness(conflict bool) (readiness, bool) {
 	report, c := b.state.Report, b.state.Wanted.Catalog
-	counts := c.Verdict.Counts()
+	counts, tools := c.Verdict.Counts(), c.Verdict.OnlyTools().Tools
 	switch {
 	case conflict:
 		return stalled(v1alpha1.ReasonCatalogConflict, fmt.Sprintf(
@@ -78,14 +78,14 @@ func (b *builder) readiness(conflict bool) (readiness, bool) {
 			message += " A tool may have run, so probes wait for a person. See the condition HeadersEnforced."
 		}
 		return inProgress(v1alpha1.ReasonChecking, message), true
-	case slices.ContainsFunc(c.Verdict.Tools, func(tool policy.Tool) bool { return tool.Has(rule.CatalogTooLarge) }):
+	case slices.ContainsFunc(tools, func(tool policy.Tool) bool { return tool.Has(rule.CatalogTooLarge) }):
 		return stalled(v1alpha1.ReasonCatalogTooLarge,
 			"The tools that pass do not fit in a ConfigMap. "+
 				"Tools that were already in the catalog stay, and no others are added. "+rule.CatalogTooLarge.Fix), true
 	case report.Probing && (report.Settled != b.policy.Revision || counts.InService() == 0):
 		return inProgress(v1alpha1.ReasonProbing, "The tools are being probed, and are admitted as they pass."), true
 	case counts.InService() == 0 &&
-		slices.ContainsFunc(c.Verdict.Tools, func(tool policy.Tool) bool { return tool.Waiting() }):
+		slices.ContainsFunc(tools, func(tool policy.Tool) bool { return tool.Waiting() }):
 		return inProgress(v1alpha1.ReasonChecking, "New tools wait for other replicas. See status.excludedTools."), true
 	case counts.Listed > 0 && counts.InService() == 0:
 		return stalled(v1alpha1.ReasonNoToolsAdmitted, "Every listed tool is excluded. See status.excludedTools."), true
@@ -98,6 +98,12 @@ func (b *builder) readiness(conflict bool) (readiness, bool) {
 	}
 	if counts.Guarded > 0 {
 		ready.message += fmt.Sprintf(" Guarded tools, which only the guard serves: %d.", counts.Guarded)
+	}
+	if content := c.Verdict.ContentCounts(); content.Excluded > 0 {
+		ready.message += fmt.Sprintf(
+			" Content that is held or excluded: %d. See status.excludedContent.",
+			content.Excluded,
+		)
 	}
 	if report.Probing {
 		ready.reconciling = v1alpha1.ReasonProbing

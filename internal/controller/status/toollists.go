@@ -24,6 +24,15 @@ var sizeWarnings = []v1alpha1.ToolFinding{
 		"List fewer tools, or split the backend."),
 }
 
+var contentSizeWarnings = map[store.SizeStep]v1alpha1.ToolFinding{
+	store.WithoutDefinitions: warning("ContentDefinitionsOmitted",
+		"The catalog lacks definitions of content, so the guard leaves out such content if it changes.",
+		"Admit fewer tools or less content, or split the backend."),
+	store.WithoutExclusions: warning("ContentOmitted",
+		"The tools leave no room for content in the catalog. If approval is required, or if any content is excluded, "+
+			"the guard serves none.", "Admit fewer tools, or split the backend."),
+}
+
 func warning(reason, problem, fix string) v1alpha1.ToolFinding {
 	entry := v1alpha1.ToolFinding{Reason: reason}
 	entry.Message, entry.Fix = rule.Describe(problem, fix)
@@ -48,8 +57,12 @@ func describeTools(
 	status *v1alpha1.MCPBackendStatus, c *store.Catalog, policyWarnings []v1alpha1.ToolFinding, reviewErr error,
 ) {
 	status.Tools = new(c.Verdict.Counts())
-	status.ExcludedTools = excludedTools(c.Verdict)
-	status.GuardedTools = guardedTools(c.Verdict)
+	status.ExcludedTools = excludedTools(c.Verdict.OnlyTools())
+	status.GuardedTools = guardedTools(c.Verdict.OnlyTools())
+	status.Content, status.ExcludedContent = nil, excludedTools(c.Verdict.OnlyContent())
+	if counts := c.Verdict.ContentCounts(); counts.Listed > 0 {
+		status.Content = &counts
+	}
 	status.HiddenTools = hiddenTools(c.Verdict)
 
 	var first []v1alpha1.ToolFinding
@@ -59,6 +72,9 @@ func describeTools(
 		first = slices.Clone(sizeWarnings[:1])
 	case store.WithoutDefinitions, store.WithoutExclusions:
 		first = slices.Clone(sizeWarnings[1:c.Size])
+	}
+	if warning, isShort := contentSizeWarnings[c.ContentSize]; isShort {
+		first = append(first, warning)
 	}
 	if reviewErr != nil {
 		first = append(first, reviewWarning(reviewErr))

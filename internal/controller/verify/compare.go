@@ -44,7 +44,7 @@ const leakMemory = 24
 // A name that the backend does not have may be another backend's, and is no difference.
 func (g *gateway) eachTool(verdict policy.Verdict) iter.Seq2[difference, bool] {
 	return func(yield func(difference, bool) bool) {
-		for _, tool := range slices.Concat(verdict.Tools, verdict.Hidden) {
+		for _, tool := range slices.Concat(verdict.OnlyTools().Tools, verdict.Hidden) {
 			// A gateway behind the guard serves a guarded tool, and one that follows an export does not.
 			if tool.Waiting() || tool.Guarded() || g.foreign[tool.Name] != 0 {
 				continue

@@ -39,7 +39,7 @@ func (c *Claims) Set(backend types.NamespacedName, entries []v1alpha1.Verificati
 	if c.byBackend == nil {
 		c.byBackend = map[types.NamespacedName]claim{}
 	}
-	c.byBackend[backend] = claim{entries, verdict.Tools}
+	c.byBackend[backend] = claim{entries, verdict.OnlyTools().Tools}
 }
 
 // Beside returns the claims of all backends but one.

@@ -104,7 +104,7 @@ func Step(
 			g.take(outcomes[i], p, now)
 		}
 		g.follow(s, p, now)
-		g.noteOwners(s.Wanted.Catalog.Verdict, others)
+		g.noteOwners(s.Wanted.Catalog.Verdict.OnlyTools(), others)
 		g.noteDifferences(s, p, i >= 0 && outcomes[i].Failure == nil, now)
 		if g.listedAt.IsZero() && stored.Served != nil {
 			status = stored // a restart changes nothing until the gateway has been listed again

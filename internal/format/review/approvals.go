@@ -59,7 +59,7 @@ func without(digests, others map[string]v1alpha1.DigestList) (rest []approval) {
 	for name, list := range digests {
 		for _, digest := range list {
 			if !slices.Contains(others[name], digest) {
-				rest = append(rest, approval{(&rule.Tool{Name: name, Digest: string(digest)}).Item(), string(digest)})
+				rest = append(rest, approval{rule.ItemNamed(name), string(digest)})
 			}
 		}
 	}

@@ -24,7 +24,7 @@ func (r Record) Split(changes []v1alpha1.ToolChange) (fresh, recorded []v1alpha1
 		last[change.Name] = eventOf(change)
 	}
 	for _, change := range changes {
-		if seen := history.Tools[rule.ToolNamed(change.Name)].lastSeen(); seen.isSameAs(last[change.Name]) {
+		if seen := history.Tools[rule.ItemLabelled(change.Name)].lastSeen(); seen.isSameAs(last[change.Name]) {
 			change.Time = seen.Time
 			recorded = append(recorded, change)
 		} else {
@@ -44,7 +44,7 @@ func (r Record) Unreported(recent []v1alpha1.ToolChange) []v1alpha1.ToolChange {
 			if e.topic() != aboutApproval {
 				all = append(all, v1alpha1.ToolChange{
 					Time:    e.Time,
-					Name:    item.Name,
+					Name:    item.Label,
 					Change:  e.Change,
 					Reason:  e.Reason,
 					Classes: safetext.Bound(e.Classes, 64),

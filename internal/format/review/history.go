@@ -165,7 +165,7 @@ func (r Record) WithHistory(published Publication) Record {
 	before, after := published.Previous.Verdict.Judged(), published.Next.Verdict.Judged()
 	changed := map[rule.Item]bool{}
 	for _, change := range published.Changes {
-		item, event := rule.ToolNamed(change.Name), eventOf(change)
+		item, event := rule.ItemLabelled(change.Name), eventOf(change)
 		if !changed[item] {
 			r.catchUp(h, item)
 		}
@@ -182,7 +182,7 @@ func (r Record) WithHistory(published Publication) Record {
 
 	for item := range changed {
 		inCatalog := ""
-		if tool := after[item]; tool != nil && tool.Admitted && published.Next.Size < store.WithoutDefinitions {
+		if tool := after[item]; tool != nil && tool.Admitted && !published.Next.LacksDefinitions() {
 			inCatalog = tool.Served().Digest
 		}
 		h.Tools[item] = h.Tools[item].withDefinitions(inCatalog, func(digest string) []byte {

@@ -124,13 +124,13 @@ func (r Record) changesAfter(changes []v1alpha1.ToolChange) map[rule.Item]v1alph
 	last := map[rule.Item]v1alpha1.ToolChange{}
 	maps.Copy(last, r.Changes)
 	for _, change := range changes {
-		last[rule.ToolNamed(change.Name)] = change
+		last[rule.ItemLabelled(change.Name)] = change
 	}
 	removed := slices.DeleteFunc(newestFirst(last), func(c v1alpha1.ToolChange) bool {
 		return c.Change != v1alpha1.ToolRemoved
 	})
 	for _, change := range removed[min(len(removed), maxRemoved):] {
-		delete(last, rule.ToolNamed(change.Name))
+		delete(last, rule.ItemLabelled(change.Name))
 	}
 	return last
 }

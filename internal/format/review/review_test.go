@@ -115,8 +115,8 @@ func TestFormat1Opens(t *testing.T) {
 		t.Fatal(err)
 	}
 	r, err := Decode(payload)
-	if err != nil || r.Changes[rule.ToolNamed("a")].Reason != "NotApproved" ||
-		r.Changes[rule.ToolNamed("a")].Time.Year() != 2026 ||
+	if err != nil || r.Changes[rule.ItemLabelled("a")].Reason != "NotApproved" ||
+		r.Changes[rule.ItemLabelled("a")].Time.Year() != 2026 ||
 		r.Definitions["a"] != (Definitions{`{"v":1}`, `{"v":2}`}) {
 		t.Errorf("got %+v, %v", r, err)
 	}
@@ -132,7 +132,7 @@ func TestRecordWithoutAHistoryShowsItsLastChanges(t *testing.T) {
 			t.Fatal(err)
 		}
 		h, err := r.History()
-		if events := h.Tools[rule.ToolNamed("a")].Events; len(events) != 1 || events[0].Reason != "NotApproved" ||
+		if events := h.Tools[rule.ItemLabelled("a")].Events; len(events) != 1 || events[0].Reason != "NotApproved" ||
 			(err != nil) != (packed != nil) {
 			t.Errorf("%s: got %+v, %v", name, h, err)
 		}

@@ -32,6 +32,9 @@ func (p Payload) Definitions() Definitions {
 	})
 	return func(tool *rule.Tool) []byte {
 		definition, _ := read().Definition(tool.Name)
+		if listed, isStored := read().ContentDefinition(rule.PublicName(tool.Name)); isStored && tool.IsContent() {
+			definition = rule.KindOf(tool.Name).Define(listed)
+		}
 		if canonical.Digest(definition) != tool.Digest {
 			return nil
 		}

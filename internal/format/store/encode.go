@@ -18,7 +18,12 @@ type Catalog struct {
 	Memory  evidence.Memory
 	Digest  string
 	Size    SizeStep
+	// ContentSize is the step of the content, which gets the room that the tools leave.
+	ContentSize SizeStep
 }
+
+// LacksDefinitions reports whether the catalog may lack that of some admitted tool or content.
+func (c *Catalog) LacksDefinitions() bool { return max(c.Size, c.ContentSize) >= WithoutDefinitions }
 
 // SizeStep is how far a catalog had to shrink to fit.
 type SizeStep int
@@ -35,9 +40,12 @@ const (
 func Encode(
 	backend catalog.Backend, v policy.Verdict, memory evidence.Memory, definitions Definitions,
 ) (*Catalog, Payload) {
-	index := buildIndex(backend, v)
-	list, guardedList := toolsList(v, definitions, false), toolsList(v, definitions, true)
-	state := packState(v, memory, true)
+	tools := v.OnlyTools()
+	index := buildIndex(backend, tools)
+	index.Content = leastContent(v)
+	list, guardedList := toolsList(tools, definitions, false), toolsList(tools, definitions, true)
+	stored := stateOfTools(tools, memory, true)
+	state := stored.pack()
 	for step := Whole; step <= WithoutExclusions; step++ {
 		payload := Payload{Data: map[string]string{}, BinaryData: map[string][]byte{}}
 		index.Definitions, index.GuardedDefinitions = "", ""
@@ -50,18 +58,24 @@ func Encode(
 				index.GuardedDefinitions = payload.add(catalog.GuardedDefinitionsKey, guardedList, step)
 			}
 		case step == WithoutExclusions:
-			index.Excluded, state = nil, packState(v, memory, false)
+			index.Excluded, stored = nil, stateOfTools(tools, memory, false)
+			state = stored.pack()
 		}
 		if state != nil {
 			payload.BinaryData[stateKey] = state
 		}
-		payload.Data[catalog.IndexKey] = string(marshal(index))
+		published := index
+		payload.Data[catalog.IndexKey] = string(marshal(published))
 		// A tool's other definitions matter less than anything that the next step would leave out.
 		if step > Whole && !payload.Fits() {
-			payload.Data[catalog.IndexKey] = string(marshal(withOneDefinitionEach(index)))
+			published = withOneDefinitionEach(index)
+			payload.Data[catalog.IndexKey] = string(marshal(published))
 		}
 		if payload.Fits() {
-			return &Catalog{Backend: backend, Verdict: v, Memory: memory, Digest: payload.seal(), Size: step}, payload
+			c := &Catalog{Backend: backend, Verdict: v, Memory: memory, Size: step}
+			payload, c.ContentSize = payload.withContent(published, stored, v.OnlyContent(), definitions)
+			c.Digest = payload.seal()
+			return c, payload
 		}
 	}
 	return nil, Payload{}
@@ -101,9 +115,7 @@ func buildIndex(backend catalog.Backend, v policy.Verdict) catalog.Index {
 			Name: tool.Name, Digest: tool.Served().Digest, Needs: tool.Needs(), Headers: tool.CatalogHeaders(),
 			Alternatives: tool.Alternatives(), Approved: tool.Approved(),
 		}
-		for _, finding := range rule.FirstOfEachRule(tool.Findings) {
-			entry.Rules = append(entry.Rules, finding.Rule)
-		}
+		entry.Rules = rulesOf(&tool)
 		if tool.Pinned() {
 			entry.HeldOutline = tool.Pin.Outline
 		}
@@ -115,6 +127,13 @@ func buildIndex(backend catalog.Backend, v policy.Verdict) catalog.Index {
 	}
 	index.Excluded = slices.Compact(index.Excluded)
 	return index
+}
+
+func rulesOf(tool *policy.Tool) (names []string) {
+	for _, finding := range rule.FirstOfEachRule(tool.Findings) {
+		names = append(names, finding.Rule)
+	}
+	return names
 }
 
 // toolsList returns a tools/list result of the guarded tools or of the others, or "" if a definition is not at hand.

@@ -31,7 +31,10 @@ func sizeAtMost(v policy.Verdict, memory evidence.Memory) int {
 		return size
 	}
 	size := 16*entry + len(marshal(memory)) + findings(v.Findings)
-	admitted := slices.DeleteFunc(slices.Clone(v.Tools), func(tool policy.Tool) bool { return !tool.Admitted })
+	admitted := slices.DeleteFunc(
+		slices.Clone(v.OnlyTools().Tools),
+		func(tool policy.Tool) bool { return !tool.Admitted },
+	)
 	for _, tools := range [][]policy.Tool{admitted, v.Hidden} {
 		for _, tool := range tools {
 			size += 2*(entry+escaped*len(tool.Name)) + findings(tool.Findings)

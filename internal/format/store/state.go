@@ -20,6 +20,7 @@ type state struct {
 	// Tools are those with findings.
 	Tools    []toolState     `json:"tools,omitempty"`
 	Hidden   []toolState     `json:"hidden,omitempty"`
+	Content  []toolState     `json:"content,omitempty"`
 	Findings []rule.Finding  `json:"findings,omitempty"`
 	Probe    evidence.Memory `json:"probe,omitzero"`
 	// ApprovedAs is as in the verdict. It spares a restart the definitions, which the catalog may lack.
@@ -46,7 +47,7 @@ func (s toolState) tool() policy.Tool {
 	}
 }
 
-func packState(v policy.Verdict, memory evidence.Memory, withExcluded bool) []byte {
+func stateOfTools(v policy.Verdict, memory evidence.Memory, withExcluded bool) state {
 	s := state{Findings: v.Findings, Probe: memory}
 	if withExcluded {
 		s.ApprovedAs = v.ApprovedAs
@@ -61,6 +62,10 @@ func packState(v policy.Verdict, memory evidence.Memory, withExcluded bool) []by
 		stored.Enforcement = tool.Enforcement
 		s.Hidden = append(s.Hidden, stored)
 	}
+	return s
+}
+
+func (s state) pack() []byte {
 	if reflect.ValueOf(s).IsZero() {
 		return nil
 	}
@@ -83,16 +88,17 @@ func Decode(payload Payload) (*Catalog, error) {
 	index := published.WithGuarded(catalog.NeedHeaders, catalog.NeedPin).Index()
 	c := &Catalog{
 		Backend: index.Backend, Memory: s.Probe, Digest: index.Digest, Size: sizeStep(index),
-		Verdict: policy.Verdict{Findings: s.Findings, Authenticated: index.Authenticated, ApprovedAs: s.ApprovedAs},
+		ContentSize: contentSizeOf(published),
+		Verdict:     policy.Verdict{Findings: s.Findings, Authenticated: index.Authenticated, ApprovedAs: s.ApprovedAs},
 	}
 	inService := map[string]toolState{}
-	for _, stored := range s.Tools {
+	for _, stored := range slices.Concat(s.Tools, s.Content) {
 		if tool := stored.tool(); tool.Cause() != nil {
 			c.Verdict.Tools = append(c.Verdict.Tools, tool)
 		}
 		inService[cmp.Or(stored.Pin, &policy.Pin{Digest: stored.Digest}).Digest] = stored
 	}
-	for _, entry := range index.Tools {
+	for _, entry := range slices.Concat(index.Tools, entriesOfContent(index.Content)) {
 		stored := inService[entry.Digest]
 		tool := policy.Tool{Admitted: true, Pin: stored.Pin}
 		tool.Tool = rule.Tool{Name: entry.Name, Digest: cmp.Or(stored.Digest, entry.Digest), Findings: stored.Findings}

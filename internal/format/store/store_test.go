@@ -198,10 +198,10 @@ func TestFormat1Opens(t *testing.T) {
 	}
 	byName := c.Verdict.ByItem()
 	got := []any{
-		c.Verdict.ExportableNames(), byName[rule.ToolNamed("get_order")].CatalogHeaders(),
-		byName[rule.ToolNamed("move_stock")].Cause().Pointer, c.Verdict.Hidden[0].WorstEnforcement(),
+		c.Verdict.ExportableNames(), byName[rule.ItemLabelled("get_order")].CatalogHeaders(),
+		byName[rule.ItemLabelled("move_stock")].Cause().Pointer, c.Verdict.Hidden[0].WorstEnforcement(),
 		c.Verdict.Findings[0].Rule, len(c.Memory.Outcomes), c.Memory.Traits.Orphan,
-		string(stored.Payload.Definitions()(&byName[rule.ToolNamed("ping")].Tool)),
+		string(stored.Payload.Definitions()(&byName[rule.ItemLabelled("ping")].Tool)),
 	}
 	want := []any{
 		[]string{"get_order", "ping"}, []catalog.Header{

@@ -19,6 +19,7 @@ import (
 
 // Tool is the decision on one definition.
 type Tool struct {
+	// Name is that of a tool, the whole name of content, or the URI of a plain resource.
 	Name string
 	// Modern is for callers on 2026-07-28, and Legacy for older ones.
 	Modern, Legacy Version
@@ -49,6 +50,7 @@ const (
 	DefinitionsOmitted Reason = "DefinitionsOmitted"
 	NothingShared      Reason = "NothingShared"
 	Repeated           Reason = "Repeated"
+	Faulty             Reason = "Faulty"
 )
 
 // The reasons to serve another definition.
@@ -70,9 +72,10 @@ var explanations = map[Reason]string{
 	NotAdmitted:        "it is excluded, held or unknown, and the catalog is too large to say which",
 	UnknownNeed:        "it is safe only behind a newer guard",
 	Malformed:          "its definition has no name that can be read",
-	TooLarge:           "its definition is over the limit of 256 KiB",
+	TooLarge:           "its definition is over the size limit, which is 256 KiB for a tool",
 	DefinitionsOmitted: "its definition is not admitted, and the catalog is too large to hold the admitted one",
-	NothingShared:      "what this caller's definition shares with the admitted one is no valid tool",
+	NothingShared:      "what this caller's definition shares with the admitted one is not valid",
+	Faulty:             "it breaks a static rule, which mcpadmit check names",
 	Repeated:           "the list has it twice, and only the first is served",
 
 	Changed:             "its definition is not admitted",
@@ -104,8 +107,19 @@ func LeftOut(name string, why Reason) Tool {
 	return Tool{Name: name, Modern: Version{Reason: why}, Legacy: Version{Reason: why}}
 }
 
-// Decide takes one element of a tools array. Its result may share memory with the element and the catalog.
-func Decide(c *catalog.Catalog, listed []byte) Tool {
+// Decide takes one item as a server gives it. Its result may share memory with the item and the catalog.
+func Decide(c *catalog.Catalog, kind *wire.Kind, listed []byte) Tool {
+	switch kind {
+	case wire.Tool:
+		return decideTool(c, listed)
+	case wire.Resource:
+		return decideResource(c, compact(listed))
+	}
+	return decideContent(c, kind, compact(listed))
+}
+
+// decideTool takes one element of a tools array.
+func decideTool(c *catalog.Catalog, listed []byte) Tool {
 	name := wire.NameOf(listed)
 	if name == "" {
 		return LeftOut(name, Malformed)
@@ -146,13 +160,13 @@ func isApproved(admitted catalog.Tool, listed []byte) bool {
 	})
 	hasApproval := slices.Contains(admitted.Approved, inspected.Digest) ||
 		slices.Contains(admitted.Approved, rule.SortedDigest(listed))
-	return hasApproval && hasSameHeaders && !hasNewFault(admitted, inspected)
+	return hasApproval && hasSameHeaders && !hasNewFault(admitted.Rules, inspected)
 }
 
 // hasNewFault ignores the rules that the admitted definition is allowed to break.
-func hasNewFault(admitted catalog.Tool, inspected rule.Tool) bool {
+func hasNewFault(allowed []string, inspected rule.Tool) bool {
 	return slices.ContainsFunc(inspected.Findings, func(f rule.Finding) bool {
-		return f.Action == rule.Exclude && !slices.Contains(admitted.Rules, f.Rule)
+		return f.Action == rule.Exclude && !slices.Contains(allowed, f.Rule)
 	})
 }
 
@@ -194,7 +208,7 @@ func substitute(c *catalog.Catalog, admitted catalog.Tool, listed []byte) Versio
 	if slices.Equal(definition, stored) {
 		return Version{Definition: stored, Reason: reason} // one copy in memory will do
 	}
-	if inspected, _ := rule.Inspect(definition, nil); hasNewFault(admitted, inspected) {
+	if inspected, _ := rule.Inspect(definition, nil); hasNewFault(admitted.Rules, inspected) {
 		return Version{Reason: NothingShared}
 	}
 	return Version{Definition: definition, Reason: reason}

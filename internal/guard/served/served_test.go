@@ -16,6 +16,7 @@ import (
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
 	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
 	"github.com/mcpadmit/mcpadmit/internal/canonical"
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 	"github.com/mcpadmit/mcpadmit/test/catalogtest"
 	"github.com/mcpadmit/mcpadmit/test/mcptest"
@@ -114,7 +115,7 @@ func TestWhatIsServed(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			got := Decide(c.backend.Catalog(c.admitted), []byte(c.listed)).Modern
+			got := Decide(c.backend.Catalog(c.admitted), wire.Tool, []byte(c.listed)).Modern
 			if !isSameJSON(got.Definition, c.want) || got.Reason != c.reason {
 				t.Errorf("got  %s (%s)\nwant %s (%s)", got.Definition, got.Reason, c.want, c.reason)
 			}
@@ -229,7 +230,7 @@ func TestLimitsOnWhatIsServed(t *testing.T) {
 			if isAuthenticated {
 				backend = authenticated
 			}
-			decided := Decide(backend.Catalog(admitted), []byte(listed))
+			decided := Decide(backend.Catalog(admitted), wire.Tool, []byte(listed))
 			for _, version := range []Version{decided.Modern, decided.Legacy} {
 				if problem := problemWith(version, admitted, listed, isAuthenticated); problem != "" {
 					t.Fatalf("%s\nadmitted %s\nlisted   %s\nserved   %s", problem, admitted, listed, version.Definition)
@@ -265,7 +266,7 @@ func problemWith(version Version, admitted, listed string, isAuthenticated bool)
 		return "it is not the admitted definition"
 	case hasSchema && !equal(schema, theirs[outputSchema]):
 		return "the server did not list the output schema"
-	case hasNewFault(catalog.Tool{}, inspected):
+	case hasNewFault(nil, inspected):
 		return fmt.Sprint("it is not valid: ", inspected.Findings)
 	case got["description"] != ours["description"] && ours["description"] == theirs["description"]:
 		return "a text that both have is lost"
@@ -288,7 +289,7 @@ func TestAnotherReplicasDefinitionIsKnownInAnyOrderAndWithoutItsOutputSchema(t *
 		tool(words+`"outputSchema":{"title":"other"},`, `,"required":["b","a"]`): reordered,
 		tool(words, `,"required":["a","c"]`):                                     older, tool(`"title":"x",`+words, `,"required":["a","b"]`): older,
 	} {
-		if got := Decide(c, []byte(listed)).Modern.Definition; !isSameJSON(got, want) {
+		if got := Decide(c, wire.Tool, []byte(listed)).Modern.Definition; !isSameJSON(got, want) {
 			t.Errorf("for %s\ngot  %s\nwant %s", listed, got, want)
 		}
 	}
@@ -296,7 +297,7 @@ func TestAnotherReplicasDefinitionIsKnownInAnyOrderAndWithoutItsOutputSchema(t *
 
 func TestTheAdmittedDefinitionStandsInForOneThatIsNotJSON(t *testing.T) {
 	admitted := tool("", "")
-	got := Decide(catalogtest.Catalog(admitted), []byte(tool(`"title":"New",`, `,"maxProperties":Infinity`)))
+	got := Decide(catalogtest.Catalog(admitted), wire.Tool, []byte(tool(`"title":"New",`, `,"maxProperties":Infinity`)))
 	if !isSameJSON(got.Legacy.Definition, admitted) || got.Legacy.Reason != Changed {
 		t.Errorf("got %s, for the reason %q", got.Legacy.Definition, got.Legacy.Reason)
 	}
@@ -307,11 +308,11 @@ func TestAPinnedToolKeepsItsApprovedWordsOnlyForCallersWhoSeeWhatTheOperatorSees
 	backend := authenticated
 	backend.Held = held
 	c := backend.Catalog(approved)
-	if got := Decide(c, []byte(held)).Modern; got.Reason != UnknownNeed {
+	if got := Decide(c, wire.Tool, []byte(held)).Modern; got.Reason != UnknownNeed {
 		t.Errorf("a reader that does not know pins serves %s", got.Definition)
 	}
 	for listed, want := range map[string]string{held: approved, tool(`"description":"Your orders.",`, ""): tool("", "")} {
-		got := Decide(c.WithGuarded(catalog.NeedPin), []byte(listed)).Modern
+		got := Decide(c.WithGuarded(catalog.NeedPin), wire.Tool, []byte(listed)).Modern
 		if !isSameJSON(got.Definition, want) || got.Reason != Pinned {
 			t.Errorf("%s gave %s for the reason %s", listed, got.Definition, got.Reason)
 		}
@@ -321,7 +322,7 @@ func TestAPinnedToolKeepsItsApprovedWordsOnlyForCallersWhoSeeWhatTheOperatorSees
 func TestAnApprovedReleaseIsKnownInAnyOrderBeforeTheOperatorSeesIt(t *testing.T) {
 	older, listed := tool("", ""), tool("", `,"required":["b","a"]`)
 	c := approving(older, tool("", `,"required":["a","b"]`)).Catalog(older)
-	if got := Decide(c, []byte(listed)).Modern; string(got.Definition) != listed {
+	if got := Decide(c, wire.Tool, []byte(listed)).Modern; string(got.Definition) != listed {
 		t.Errorf("got %s", got.Definition)
 	}
 }

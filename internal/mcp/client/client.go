@@ -1,4 +1,4 @@
-// Package client lists the tools of an MCP server, keeping each tool's own bytes.
+// Package client lists what an MCP server declares, keeping each item's own bytes.
 //
 // It speaks JSON-RPC over net/http itself. An SDK client drops bad tools and unknown
 // fields, and hides the HTTP status and the headers that probes are about.
@@ -57,6 +57,7 @@ type Params struct {
 	Meta          *Meta           `json:"_meta,omitzero"`
 	Cursor        *string         `json:"cursor,omitzero"`
 	Name          string          `json:"name,omitzero"`
+	URI           string          `json:"uri,omitzero"`
 	Arguments     map[string]any  `json:"arguments,omitzero"`
 	Notifications map[string]bool `json:"notifications,omitzero"`
 	// RequestState must be a string. Probes set it in order to be refused.
@@ -102,7 +103,7 @@ func encode(sent any) ([]byte, error) {
 	body, err := json.Marshal(sent, json.Deterministic(true))
 	if err != nil {
 		return nil, failure.New(failure.NotMCP,
-			"The server answered tools/list with a cursor that is not valid UTF-8. Make it send plain text.")
+			"The server answered a listing with a cursor that is not valid UTF-8. Make it send plain text.")
 	}
 	return body, nil
 }
@@ -170,7 +171,7 @@ func (a *allowance) charge(n int) error {
 	if a.used > a.limit {
 		return failure.New(failure.ListingTooLarge,
 			"The server's replies are over the limit of %d MiB for one listing. "+
-				"Shrink the tool definitions, or split the server.", a.limit>>20)
+				"Shrink the definitions, or split the server.", a.limit>>20)
 	}
 	return nil
 }

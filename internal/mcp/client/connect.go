@@ -8,16 +8,19 @@ import (
 
 	"github.com/mcpadmit/mcpadmit/internal/failure"
 	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
+	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 )
 
 // session is a way to ask for pages, on any protocol version.
 type session struct {
 	server   wire.Server
 	greeting []byte
-	list     func(ctx context.Context, cursor *string) (*Reply, error)
-	// ping sends a request that has no effect.
-	ping  func(ctx context.Context) (*Reply, error)
-	close func()
+	call     func(ctx context.Context, method string, params Params) (*Reply, error)
+	// pingMethod is that of a request that has no effect.
+	pingMethod string
+	// reopen starts another session with the same server. It is nil where there can be only one.
+	reopen func(ctx context.Context) (*session, error)
+	close  func()
 }
 
 const discoverMethod = "server/discover"
@@ -79,7 +82,7 @@ func (c *Client) discover(ctx context.Context, limit *allowance, patience time.D
 		defer cancel()
 	}
 	for {
-		reply, err := c.sendModern(ctx, discoverMethod, nil, limit)
+		reply, err := c.sendModern(ctx, discoverMethod, Params{}, limit)
 		if err != nil {
 			return nil, reply, err
 		}
@@ -88,10 +91,7 @@ func (c *Client) discover(ctx context.Context, limit *allowance, patience time.D
 			if err != nil {
 				return nil, reply, err
 			}
-			ping := func(ctx context.Context) (*Reply, error) { return c.sendModern(ctx, discoverMethod, nil, limit) }
-			return &session{
-				server: server, greeting: reply.Result, list: c.modernPages(limit), ping: ping, close: func() {},
-			}, reply, nil
+			return c.modernSession(server, reply.Result, limit), reply, nil
 		}
 		c.endSession(ctx, sessionHeaders(reply)) // the Python SDK 1 opens one even for a request that it refuses
 		refused := c.refusedCapability(reply)
@@ -102,16 +102,28 @@ func (c *Client) discover(ctx context.Context, limit *allowance, patience time.D
 	}
 }
 
-func (c *Client) sendModern(ctx context.Context, method string, cursor *string, limit *allowance) (*Reply, error) {
+func (c *Client) sendModern(ctx context.Context, method string, params Params, limit *allowance) (*Reply, error) {
 	request := NewRequest(method)
-	request.Params.Cursor = cursor
+	request.Params.Cursor, request.Params.URI = params.Cursor, params.URI
+	if params.URI != "" {
+		request.Header.Set(wire.NameHeader, catalog.EncodeHeaderValue(params.URI))
+	}
 	return c.exchange(ctx, c.newModernCall(request), request.Header, limit)
 }
 
-func (c *Client) modernPages(limit *allowance) func(ctx context.Context, cursor *string) (*Reply, error) {
-	return func(ctx context.Context, cursor *string) (*Reply, error) {
-		return c.sendModern(ctx, "tools/list", cursor, limit)
+func (c *Client) modernSession(server wire.Server, greeting []byte, limit *allowance) *session {
+	s := &session{server: server, greeting: greeting, pingMethod: discoverMethod, close: func() {}}
+	s.call = func(ctx context.Context, method string, params Params) (*Reply, error) {
+		return c.sendModern(ctx, method, params, limit)
 	}
+	s.reopen = func(ctx context.Context) (*session, error) {
+		other, reply, err := c.discover(ctx, limit, 0)
+		if other == nil && err == nil {
+			err = c.refusal(reply, discoverMethod)
+		}
+		return other, err
+	}
+	return s
 }
 
 // refusedCapability returns one that a reply names as the reason for its refusal, or zero.

@@ -28,7 +28,7 @@ func (c *Connection) Send(ctx context.Context, request Request) (*Reply, error) 
 // ListNames returns the names of the tools. onRead is as in ListOptions, and may be nil.
 func (c *Connection) ListNames(ctx context.Context, onRead func(bytes int) error) (map[string]bool, error) {
 	limit := &allowance{limit: wire.MaxListingBytes, onRead: onRead}
-	tools, err := c.client.listPages(ctx, &session{list: c.client.modernPages(limit)}, limit)
+	tools, err := c.client.listPages(ctx, c.client.modernSession(wire.Server{}, nil, limit), wire.Tool, limit)
 	names := make(map[string]bool, len(tools))
 	for _, tool := range tools {
 		names[wire.NameOf(tool)] = true

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/mcpadmit/mcpadmit/internal/failure"
+	"github.com/mcpadmit/mcpadmit/internal/jsonscan"
 	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 	"github.com/mcpadmit/mcpadmit/test/mcptest"
 )
@@ -41,7 +42,7 @@ func writeStream(w http.ResponseWriter, text string) {
 
 func greetingFor(r *http.Request) string {
 	return fmt.Sprintf(`{"protocolVersion":%s,"capabilities":{"tools":{}}}`,
-		member(bodyOf(r), "params", "protocolVersion"))
+		jsonscan.Member(bodyOf(r), "params", "protocolVersion"))
 }
 
 // olderServer has sessions, and speaks whichever older version it is asked for.

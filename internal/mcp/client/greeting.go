@@ -33,34 +33,28 @@ func parseGreeting(reply *Reply) (g greeting, ok bool) {
 	return g, ok
 }
 
-// member returns the value at a path of keys, or nil.
-func member(data []byte, path ...string) []byte {
-	for _, key := range path {
-		fields, _ := jsonscan.Members(data, key)
-		data = fields[key]
-	}
-	return data
-}
-
 func (c *Client) describeServer(g greeting, version, method string) (wire.Server, error) {
-	tools := member(g.Capabilities, "tools")
-	if isNull(tools) || string(tools) == "false" {
+	hasTools := wire.Tool.IsDeclaredIn(g.Capabilities)
+	if !hasTools && !wire.Prompt.IsDeclaredIn(g.Capabilities) && !wire.Resource.IsDeclaredIn(g.Capabilities) {
 		return wire.Server{}, failure.New(failure.NoToolsCapability,
-			"The server answered %s, but does not declare the tools capability. "+
+			"The server answered %s, but does not declare the tools capability, nor prompts or resources. "+
 				"Check that it is the right server, and that it registers its tools before it starts.", method)
 	}
 	var info wire.Implementation
-	for _, raw := range [][]byte{g.ServerInfo, member(g.Meta, "io.modelcontextprotocol/serverInfo")} {
+	for _, raw := range [][]byte{g.ServerInfo, jsonscan.Member(g.Meta, "io.modelcontextprotocol/serverInfo")} {
 		_ = json.Unmarshal(raw, &info, canonical.Lenient...)
 	}
 	secrets := c.Secrets()
+	announces := func(topic wire.Topic) bool {
+		return string(jsonscan.Member(g.Capabilities, string(topic), "listChanged")) == "true"
+	}
 	return wire.Server{
 		ProtocolVersion: version,
 		Info: wire.Implementation{
 			Name:    safetext.Line(secrets.Redact(info.Name), 128),
 			Version: safetext.Line(secrets.Redact(info.Version), 128),
 		},
-		AnnouncesChanges: version == wire.ModernVersion && string(member(tools, "listChanged")) == "true",
+		AnnouncesChanges: version == wire.ModernVersion && slices.ContainsFunc(wire.Topics, announces),
 		IsBehindGuard:    g.isThroughGuard,
 		Withheld:         c.withheld,
 	}, nil
@@ -72,7 +66,7 @@ func versionNamedIn(reply *Reply, refused []string) string {
 	if reply == nil {
 		return ""
 	}
-	text := slices.Concat(reply.errorText, member(reply.Result, "supportedVersions"))
+	text := slices.Concat(reply.errorText, jsonscan.Member(reply.Result, "supportedVersions"))
 	for _, version := range wire.LegacyVersions {
 		if !slices.Contains(refused, version) && bytes.Contains(text, []byte(version)) {
 			return version

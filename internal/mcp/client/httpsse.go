@@ -19,7 +19,7 @@ func (c *Client) connectSSE(ctx context.Context, limit *allowance, version strin
 	if err != nil {
 		return nil, err
 	}
-	response, err := c.Do(request)
+	response, err := c.Do(request) //nolint:bodyclose // closeStream closes it
 	if err != nil {
 		return nil, err
 	}
@@ -50,6 +50,7 @@ func (c *Client) connectSSE(ctx context.Context, limit *allowance, version strin
 		if !reply.Succeeded() {
 			return reply, nil
 		}
+		defer context.AfterFunc(ctx, closeStream)() // nothing else ends a read of the stream
 		if err := reply.await(events, sent.ID, func(data []byte) {
 			c.answerRequest(ctx, endpoint, header, data)
 		}); err != nil {

@@ -159,11 +159,14 @@ func (c *Client) finishHandshake(
 	if _, err := c.deliver(ctx, transport.endpoint, initializedNotification, transport.header, limit); err != nil {
 		return nil, c.unfinished(ctx, initializedNotification, "It had not started a response.", err)
 	}
-	list := func(ctx context.Context, cursor *string) (*Reply, error) {
-		return transport.call(ctx, c.newCall("tools/list", Params{Cursor: cursor}))
+	s := &session{server: server, greeting: initialized.Result, pingMethod: "ping", close: transport.close}
+	s.call = func(ctx context.Context, method string, params Params) (*Reply, error) {
+		return transport.call(ctx, c.newCall(method, params))
 	}
-	ping := func(ctx context.Context) (*Reply, error) { return transport.call(ctx, c.newCall("ping", Params{})) }
-	return &session{server: server, greeting: initialized.Result, list: list, ping: ping, close: transport.close}, nil
+	if c.process == nil {
+		s.reopen = func(ctx context.Context) (*session, error) { return c.initialize(ctx, limit, g.ProtocolVersion) }
+	}
+	return s, nil
 }
 
 // deliver posts a message whose response has no body of interest.

@@ -21,8 +21,9 @@ type Listing struct {
 	// Greeting is the result of server/discover or of initialize. A saved listing may lack it.
 	Greeting []byte
 	Tools    [][]byte
-	// Repeats are the lists that ListOptions.Repeat asked for.
+	// Repeats are the lists of tools that ListOptions.Repeat asked for.
 	Repeats [][][]byte
+	Content Content
 	// snapshot is the one that the listing was read from, if any. It may hold other results too.
 	snapshot []byte
 }
@@ -41,7 +42,11 @@ type ListOptions struct {
 	// SkipsTurn sends one more request first, so that a round-robin balancer takes the listing to another replica.
 	SkipsTurn bool
 	// Repeat, if set, says whether to list once more, on the same connection. A repeat that fails is left out.
-	Repeat func(*Listing) bool
+	Repeat func(listed [][]byte, repeats [][][]byte) bool
+	// Content has the kinds to list beside the tools, as far as the server declares them.
+	Content []*wire.Kind
+	// KeepsResults keeps what a snapshot needs, such as the HTML of views.
+	KeepsResults bool
 }
 
 // DecodeHook is called before a reply is decoded, and what it returns is called afterwards.
@@ -81,30 +86,36 @@ func (c *Client) listOnce(ctx context.Context, options ListOptions) (*Listing, e
 	defer session.close()
 	if options.SkipsTurn {
 		brief, cancel := context.WithTimeout(ctx, options.Timeout/10)
-		_, _ = session.ping(brief) // any answer, or none, has used up a turn
+		_, _ = session.call(brief, session.pingMethod, Params{}) // any answer, or none, has used up a turn
 		cancel()
 	}
-	tools, err := c.listPages(ctx, session, limit)
-	if err != nil {
-		return nil, err
+	listing := &Listing{Server: session.server, Greeting: session.greeting}
+	if wire.Tool.IsDeclaredIn(jsonscan.Member(session.greeting, "capabilities")) {
+		if listing.Tools, err = c.listPages(ctx, session, wire.Tool, limit); err != nil {
+			return nil, err
+		}
 	}
-	listing := &Listing{Server: session.server, Greeting: session.greeting, Tools: tools}
-	for limit.used <= maxRepeatBytes && options.Repeat != nil && options.Repeat(listing) {
-		repeated, err := c.listPages(ctx, session, limit)
+	for limit.used <= maxRepeatBytes && len(listing.Tools) > 0 && options.repeats(listing.Tools, listing.Repeats) {
+		repeated, err := c.listPages(ctx, session, wire.Tool, limit)
 		if err != nil {
 			break
 		}
 		listing.Repeats = append(listing.Repeats, repeated)
 	}
+	listing.Content = c.listContent(ctx, session, listing.Tools, limit, options)
 	return listing, nil
+}
+
+func (o ListOptions) repeats(listed [][]byte, repeats [][][]byte) bool {
+	return o.Repeat != nil && o.Repeat(listed, repeats)
 }
 
 // maxRepeatBytes keeps a large list from being held in memory several times.
 const maxRepeatBytes = 4 << 20
 
-func (c *Client) listPages(ctx context.Context, session *session, limit *allowance) ([][]byte, error) {
+func (c *Client) listPages(ctx context.Context, session *session, kind *wire.Kind, limit *allowance) ([][]byte, error) {
 	var (
-		tools  [][]byte
+		items  [][]byte
 		cursor *string
 		seen   = map[[sha256.Size]byte]bool{}
 	)
@@ -113,80 +124,81 @@ func (c *Client) listPages(ctx context.Context, session *session, limit *allowan
 		// brings may be the whole list again, which must not count against the limits.
 		doubtful := cursor != nil && *cursor == ""
 		if pages > wire.MaxPages && !doubtful {
-			return nil, tooManyPages()
+			return nil, tooManyPages(kind)
 		}
 		usedBefore := limit.used
 		if doubtful {
 			limit.used = 0
 		}
-		reply, err := session.list(ctx, cursor)
+		reply, err := session.call(ctx, kind.ListMethod, Params{Cursor: cursor})
 		if err != nil {
 			return nil, err
 		}
-		if doubtful && reply.Code() == wire.CodeInvalidParams {
-			return tools, nil
+		// Many servers declare a capability, and lack one of its methods.
+		hasNone := kind != wire.Tool && cursor == nil && reply.Code() == wire.CodeMethodNotFound
+		if hasNone || doubtful && reply.Code() == wire.CodeInvalidParams {
+			return items, nil
 		}
 		if reply.Result == nil || !reply.Succeeded() {
-			return nil, c.refusal(reply, "tools/list")
+			return nil, c.refusal(reply, kind.ListMethod)
 		}
 		done := limit.onDecode.begin()
-		page, next, err := splitPage(reply.Result)
+		page, next, err := splitPage(kind, reply.Result)
 		done()
 		if err != nil {
 			return nil, err
 		}
 		if doubtful {
-			if !bringsNewTool(page, tools) {
-				return tools, nil
+			if !bringsNewItem(kind, page, items) {
+				return items, nil
 			}
 			if err := limit.charge(usedBefore); err != nil {
 				return nil, err
 			}
 		}
 
-		tools = append(tools, page...)
+		items = append(items, page...)
 		switch {
-		case len(tools) > wire.MaxTools:
-			return nil, tooManyTools()
+		case len(items) > kind.MaxItems:
+			return nil, tooManyItems(kind)
 		case pages > wire.MaxPages:
-			return nil, tooManyPages()
+			return nil, tooManyPages(kind)
 		case next == nil:
-			return tools, nil
+			return items, nil
 		}
 		key := sha256.Sum256([]byte(*next))
 		if *next != "" && seen[key] {
 			return nil, failure.New(failure.CursorLoop,
-				"The server answered tools/list with the cursor %s twice, so its pages loop and the list never ends. "+
-					"Make it leave out nextCursor on the last page.", c.Quote(*next))
+				"The server answered %s with the cursor %s twice, so its pages loop and the list never ends. "+
+					"Make it leave out nextCursor on the last page.", kind.ListMethod, c.Quote(*next))
 		}
 		seen[key], cursor = true, next
 	}
 }
 
-func tooManyPages() error {
+func tooManyPages(kind *wire.Kind) error {
 	return failure.New(failure.TooManyPages,
-		"The server's answer to tools/list is over the limit of 1,000 pages. "+
-			"Raise the server's page size, or fix its paging.")
+		"The server's answer to %s is over the limit of 1,000 pages. "+
+			"Raise the server's page size, or fix its paging.", kind.ListMethod)
 }
 
-func splitPage(result []byte) (tools [][]byte, next *string, err error) {
-	fields, _ := jsonscan.Members(result, "tools", "nextCursor")
-	if tools, err = splitTools(fields["tools"]); err != nil || isNull(fields["nextCursor"]) {
-		return tools, nil, err
+func splitPage(kind *wire.Kind, result []byte) (items [][]byte, next *string, err error) {
+	fields, _ := jsonscan.Members(result, kind.ListMember, "nextCursor")
+	if items, err = splitItems(kind, fields[kind.ListMember]); err != nil || isNull(fields["nextCursor"]) {
+		return items, nil, err
 	}
 	if json.Unmarshal(fields["nextCursor"], &next) != nil {
-		return nil, nil,
-			failure.New(failure.NotMCP, "The server answered tools/list with a nextCursor that is not a string. "+
-				"Make it send a string, or leave the field out on the last page.")
+		return nil, nil, failure.New(failure.NotMCP, "The server answered %s with a nextCursor that is not a string. "+
+			"Make it send a string, or leave the field out on the last page.", kind.ListMethod)
 	}
-	return tools, next, nil
+	return items, next, nil
 }
 
-// bringsNewTool compares names, since a server may word or order the same tools differently each time.
-func bringsNewTool(page, known [][]byte) bool {
+// bringsNewItem compares names, since a server may word or order the same items differently each time.
+func bringsNewItem(kind *wire.Kind, page, known [][]byte) bool {
 	names := make(map[string]bool, len(known))
-	for _, tool := range known {
-		names[wire.NameOf(tool)] = true
+	for _, item := range known {
+		names[kind.NameOf(item)] = true
 	}
-	return slices.ContainsFunc(page, func(tool []byte) bool { return !names[wire.NameOf(tool)] })
+	return slices.ContainsFunc(page, func(item []byte) bool { return !names[kind.NameOf(item)] })
 }

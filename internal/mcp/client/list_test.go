@@ -293,7 +293,7 @@ func TestRefusalsExplainThemselves(t *testing.T) {
 		{answering(200, "Content-Type", eventStream, `data: {"jsonrpc":"2.0","result":}`+"\n\n"), failure.NotMCP, "byte 26"},
 		{answering(200, "Content-Type", "application/json", `{"status":"MARKED"}`), failure.NotMCP, "MCP endpoint"},
 		{
-			result(`{"supportedVersions":["2026-07-28"],"capabilities":{"prompts":{}}}`), failure.NoToolsCapability,
+			result(`{"supportedVersions":["2026-07-28"],"capabilities":{"logging":{}}}`), failure.NoToolsCapability,
 			"tools capability",
 		},
 		{
@@ -314,7 +314,7 @@ func TestRefusalsExplainThemselves(t *testing.T) {
 func TestLimits(t *testing.T) {
 	many := func(n int) *mcptest.Mock { return &mcptest.Mock{Tools: slices.Repeat([]string{"{}"}, n)} }
 	expectTools(t, many(wire.MaxTools), strings.Repeat(" ", wire.MaxTools-1))
-	expectFailure(t, many(wire.MaxTools+1), failure.TooManyTools, "5,000")
+	expectFailure(t, many(wire.MaxTools+1), failure.TooManyTools, "5000")
 
 	paged := func(count int, tools string) *mcptest.Mock {
 		return &mcptest.Mock{Page: func(cursor *string) string {
@@ -330,7 +330,7 @@ func TestLimits(t *testing.T) {
 	}
 	expectTools(t, paged(wire.MaxPages, ""), "")
 	expectFailure(t, paged(wire.MaxPages+1, ""), failure.TooManyPages, "1,000 pages")
-	expectFailure(t, paged(9, "{}"+strings.Repeat(",{}", 999)), failure.TooManyTools, "5,000")
+	expectFailure(t, paged(9, "{}"+strings.Repeat(",{}", 999)), failure.TooManyTools, "5000")
 
 	nested := func(levels int) *mcptest.Mock {
 		const envelope = 4 // reply, result, array, tool

@@ -4,9 +4,10 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 	"time"
 
-	"github.com/go-json-experiment/json"
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 )
 
 // Notifications are tiny and rare. A stream that sends more than this is cut off.
@@ -17,7 +18,7 @@ const (
 
 // Errors that end Listen.
 var (
-	ErrNotOffered = errors.New("the server does not announce changes to its tools")
+	ErrNotOffered = errors.New("the server does not announce changes to its lists")
 	ErrFlood      = errors.New("the server floods the stream")
 )
 
@@ -32,7 +33,10 @@ func (c *Client) Listen(
 	defer impatience.Stop()
 
 	listen := NewRequest("subscriptions/listen")
-	listen.Params.Notifications = map[string]bool{"toolsListChanged": true}
+	listen.Params.Notifications = map[string]bool{}
+	for _, topic := range wire.Topics {
+		listen.Params.Notifications[topic.Filter()] = true
+	}
 	request, err := newPost(ctx, c.URL.String(), c.newModernCall(listen), listen.Header)
 	if err != nil {
 		return err
@@ -56,25 +60,15 @@ func (c *Client) Listen(
 		if err != nil {
 			return c.Explain(ctx, err)
 		}
-		var notification struct {
-			Method string `json:"method"`
-			Params struct {
-				Notifications struct {
-					ToolsListChanged bool `json:"toolsListChanged"`
-				} `json:"notifications"`
-			} `json:"params"`
-		}
-		if json.Unmarshal(next.data, &notification) != nil {
-			continue
-		}
-		switch notification.Method {
-		case "notifications/subscriptions/acknowledged":
-			if !notification.Params.Notifications.ToolsListChanged {
+		method := wire.TextAt(next.data, "method")
+		switch {
+		case method == "notifications/subscriptions/acknowledged":
+			if len(wire.TopicsOfSubscription(next.data)) == 0 {
 				return ErrNotOffered
 			}
 			impatience.Stop()
 			changed(true)
-		case "notifications/tools/list_changed":
+		case slices.ContainsFunc(wire.Topics, func(topic wire.Topic) bool { return topic.Notification() == method }):
 			changed(false)
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/mcpadmit/mcpadmit/internal/canonical"
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 	"github.com/mcpadmit/mcpadmit/test/mcptest"
 )
 
@@ -42,7 +43,7 @@ func FuzzReply(f *testing.F) {
 		if reply.Result != nil && reply.Error != nil {
 			t.Fatal("both a result and an error")
 		}
-		tools, _, _ := splitPage(reply.Result)
+		tools, _, _ := splitPage(wire.Tool, reply.Result)
 		for _, tool := range tools {
 			if !jsontext.Value(tool).IsValid(canonical.Lenient...) {
 				t.Fatalf("%q is no JSON value", tool)

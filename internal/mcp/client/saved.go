@@ -10,6 +10,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/mcpadmit/mcpadmit/internal/failure"
 	"github.com/mcpadmit/mcpadmit/internal/jsonscan"
 	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 	"github.com/mcpadmit/mcpadmit/internal/safetext"
@@ -36,10 +37,14 @@ func ReadSaved(file io.Reader) (*Listing, error) {
 			return nil, err
 		}
 	}
-	if len(documents) == 1 && member(documents[0], listMethod) != nil {
+	if len(documents) == 1 && jsonscan.Member(documents[0], wire.Tool.ListMethod) != nil {
 		return readSnapshot(documents[0])
 	}
-	return listingIn(documents)
+	listing, err := listingIn(documents)
+	if err == nil {
+		listing.Content = listing.savedContent(nil)
+	}
+	return listing, err
 }
 
 // splitDocuments takes JSON objects and arrays that follow one another.
@@ -81,7 +86,7 @@ func capturedMessages(data []byte, notJSON error) (documents [][]byte, _ error) 
 		}
 		isLast, isGood := end == len(data), status[0] == '2'
 		switch {
-		case isLast && !isGood && len(documents) == 0 && member(body, "error", "code") == nil:
+		case isLast && !isGood && len(documents) == 0 && jsonscan.Member(body, "error", "code") == nil:
 			return nil,
 				fmt.Errorf("it is an HTTP %s response, not a list; check the URL and the credentials of the "+
 					"request that you saved", status)
@@ -133,10 +138,10 @@ func listingIn(documents [][]byte) (*Listing, error) {
 		var err error
 		switch {
 		case document[0] == '[':
-			page, err = splitTools(document)
+			page, err = splitItems(wire.Tool, document)
 			next = nil
-		case member(result, "tools") != nil:
-			page, next, err = splitPage(result)
+		case jsonscan.Member(result, "tools") != nil:
+			page, next, err = splitPage(wire.Tool, result)
 		case !isNull(fields["error"]):
 			noList = fmt.Errorf("it holds an error, not a list: %s", safetext.Line(string(fields["error"]), 200))
 			continue
@@ -146,7 +151,7 @@ func listingIn(documents [][]byte) (*Listing, error) {
 		default:
 			return nil, noList
 		}
-		if errors.Is(err, errNoToolsArray) {
+		if failure.Is(err, failure.NotMCP) && page == nil {
 			return nil, noList
 		}
 		if fields["jsonrpc"] == nil && isPythonDump(page) {
@@ -157,7 +162,7 @@ func listingIn(documents [][]byte) (*Listing, error) {
 		}
 		listing.Tools, hasPage = append(listing.Tools, page...), true
 		if err == nil && len(listing.Tools) > wire.MaxTools {
-			err = tooManyTools()
+			err = tooManyItems(wire.Tool)
 		}
 		if err != nil {
 			return nil, err
@@ -174,13 +179,13 @@ func listingIn(documents [][]byte) (*Listing, error) {
 	return listing, nil
 }
 
-// noteVersion takes the version from a result of initialize.
+// noteGreeting takes the version from a result of initialize.
 func (l *Listing) noteGreeting(result []byte) {
-	if member(result, "supportedVersions") != nil && l.ProtocolVersion == "" {
+	if jsonscan.Member(result, "supportedVersions") != nil && l.ProtocolVersion == "" {
 		l.Greeting = result
 	}
 	var version string
-	if json.Unmarshal(member(result, "protocolVersion"), &version) == nil &&
+	if json.Unmarshal(jsonscan.Member(result, "protocolVersion"), &version) == nil &&
 		slices.Contains(wire.LegacyVersions, version) {
 		l.ProtocolVersion, l.Greeting = version, result
 	}

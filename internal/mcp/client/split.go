@@ -18,26 +18,27 @@ import (
 
 func isNull(value []byte) bool { return value == nil || string(value) == "null" }
 
-var errNoToolsArray = failure.New(failure.NotMCP,
-	`The server answered tools/list with a result that has no "tools" array. Make it return {"tools": [...]}, `+
-		`and not the array alone.`)
-
-func tooManyTools() error {
-	return failure.New(failure.TooManyTools,
-		"The listing is over the limit of 5,000 tools. "+
-			"Split the server, or give mcpadmit credentials that see fewer tools.")
+func tooManyItems(kind *wire.Kind) error {
+	return failure.New(
+		failure.TooManyTools,
+		"The listing is over the limit of %d %ss. Split the server, or give mcpadmit credentials that see fewer of them.",
+		kind.MaxItems,
+		kind.Name,
+	)
 }
 
-// splitTools returns the elements of a tools array; null has none.
-func splitTools(data []byte) ([][]byte, error) {
-	tools, isWhole := jsonscan.Elements(data, wire.MaxTools)
+// splitItems returns the elements of a list's array; null has none.
+func splitItems(kind *wire.Kind, data []byte) ([][]byte, error) {
+	items, isWhole := jsonscan.Elements(data, kind.MaxItems)
 	switch {
-	case len(tools) > wire.MaxTools:
-		return nil, tooManyTools()
+	case len(items) > kind.MaxItems:
+		return nil, tooManyItems(kind)
 	case isWhole, string(data) == "null":
-		return tools, nil
+		return items, nil
 	}
-	return nil, errNoToolsArray
+	return nil, failure.New(failure.NotMCP,
+		`The server answered %s with a result that has no %[2]q array. Make it return {%[2]q: [...]}, `+
+			`and not the array alone.`, kind.ListMethod, kind.ListMember)
 }
 
 // syntaxErrorIn returns nil if the first value of a text is JSON, apart from the insides of the tools that it lists.
@@ -60,7 +61,7 @@ func withoutTools(text []byte) []byte {
 	}
 	text = bytes.Clone(text[:len(text)-len(rest)])
 	value = text[len(text)-len(value):]
-	for _, array := range [][]byte{value, member(value, "tools"), member(value, "result", "tools")} {
+	for _, array := range [][]byte{value, jsonscan.Member(value, "tools"), jsonscan.Member(value, "result", "tools")} {
 		tools, _ := jsonscan.Elements(array, wire.MaxTools)
 		for _, tool := range tools {
 			copy(tool, "0"+strings.Repeat(" ", len(tool)-1))

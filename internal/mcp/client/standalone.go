@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/mcpadmit/mcpadmit/internal/jsonscan"
 	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 )
 
@@ -35,7 +36,7 @@ func (c *Client) openStandalone(ctx context.Context, header http.Header, limit *
 		events := newEventReader((&allowance{limit: wire.MaxListingBytes, onRead: limit.onRead}).meter(body),
 			wire.MaxListingBytes)
 		for next, err := events.next(); err == nil; next, err = events.next() {
-			if member(next.data, "method") != nil {
+			if jsonscan.Member(next.data, "method") != nil {
 				c.answerRequest(ctx, c.URL.String(), header, next.data)
 				continue
 			}
@@ -72,6 +73,7 @@ func (c *Client) getStandalone(ctx context.Context, header http.Header) io.ReadC
 
 // await fills in a reply from the stream. It leaves the reply empty if the stream ends first.
 func (s *standalone) await(ctx context.Context, reply *Reply, id int64) error {
+	defer context.AfterFunc(ctx, s.stop)()
 	for data := range s.replies {
 		if accepted, err := reply.accept(data, id); accepted || err != nil {
 			return err

@@ -8,8 +8,10 @@ import (
 )
 
 // NameOf returns the name in a tool's definition, or "". The rest of the definition may be broken or missing.
-func NameOf(raw []byte) (name string) {
-	members, _ := jsonscan.Members(raw, "name")
-	_ = json.Unmarshal(members["name"], &name, canonical.Lenient...) // anything but a string is no name
-	return name
+func NameOf(raw []byte) string { return TextAt(raw, "name") }
+
+// TextAt returns the string at a path of keys, or "" if there is anything else.
+func TextAt(raw []byte, path ...string) (text string) {
+	_ = json.Unmarshal(jsonscan.Member(raw, path...), &text, canonical.Lenient...)
+	return text
 }

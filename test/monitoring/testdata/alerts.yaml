@@ -139,6 +139,23 @@ tests:
               summary: Approval is pending for 3 of the tools of shop/orders.
               description: "Run: kubectl mcpadmit diff orders -n shop"
 
+  - name: content waits for its review
+    interval: 1m
+    input_series:
+      - {series: 'mcpadmit_backend_content{BACKEND="orders",verdict="held"}', values: 2x70}
+      - {series: 'mcpadmit_backend_content{BACKEND="orders",verdict="pinned"}', values: 1x70}
+      - {series: 'mcpadmit_backend_content{BACKEND="jobs",verdict="held"}', values: 0x70}
+      - {series: 'mcpadmit_backend_content{BACKEND="jobs",verdict="excluded"}', values: 1x70}
+    alert_rule_test:
+      - {eval_time: 59m, alertname: MCPAdmitContentHeld}
+      - eval_time: 61m
+        alertname: MCPAdmitContentHeld
+        exp_alerts:
+          - exp_labels: {job: mcpadmit-metrics, namespace: ops, severity: info, backend_namespace: shop, backend: orders}
+            exp_annotations:
+              summary: Approval is pending for 3 items of the content of shop/orders.
+              description: "Run: kubectl mcpadmit diff orders -n shop"
+
   - name: a rollout stays held, and one that is approved in time does not
     interval: 1m
     input_series:

@@ -233,14 +233,26 @@ spec:
                 description: validations are CEL expressions that every tool must
                   satisfy.
                 items:
-                  description: Validation is a condition on every tool.
+                  description: Validation is a condition on every tool, or on all
+                    content of one kind.
                   properties:
                     expression:
                       description: |-
-                        expression is a CEL expression with the variables tool, hints and backend.
-                        If it is false or ends in an error, the tool is excluded by PolicyViolation.
+                        expression is a CEL expression. Its variables are backend, the one that is named like the kind and, for a tool,
+                        hints. If it is false or ends in an error, the item is excluded by PolicyViolation.
                       maxLength: 4096
                       minLength: 1
+                      type: string
+                    kind:
+                      description: kind is what the validation is about. Without it,
+                        that is tools.
+                      enum:
+                      - tool
+                      - instructions
+                      - prompt
+                      - template
+                      - view
+                      - skill
                       type: string
                     message:
                       description: message tells the backend's author what is wrong,
@@ -341,6 +353,10 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              excludedContent:
+                description: excludedContent is the same for content.
+                format: int32
+                type: integer
               excludedTools:
                 description: excludedTools counts the tools that the policy excludes,
                   or in Audit mode would exclude.
@@ -401,14 +417,26 @@ spec:
                     description: validations holds the last expression that compiled
                       under each name.
                     items:
-                      description: Validation is a condition on every tool.
+                      description: Validation is a condition on every tool, or on
+                        all content of one kind.
                       properties:
                         expression:
                           description: |-
-                            expression is a CEL expression with the variables tool, hints and backend.
-                            If it is false or ends in an error, the tool is excluded by PolicyViolation.
+                            expression is a CEL expression. Its variables are backend, the one that is named like the kind and, for a tool,
+                            hints. If it is false or ends in an error, the item is excluded by PolicyViolation.
                           maxLength: 4096
                           minLength: 1
+                          type: string
+                        kind:
+                          description: kind is what the validation is about. Without
+                            it, that is tools.
+                          enum:
+                          - tool
+                          - instructions
+                          - prompt
+                          - template
+                          - view
+                          - skill
                           type: string
                         message:
                           description: message tells the backend's author what is
@@ -449,6 +477,10 @@ spec:
                   properties:
                     backends:
                       description: backends counts the backends that the policy governs.
+                      format: int32
+                      type: integer
+                    excludedContent:
+                      description: excludedContent is the same for content.
                       format: int32
                       type: integer
                     excludedTools:

@@ -1,0 +1,53 @@
+package store_test
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/mcpadmit/mcpadmit/internal/format/store"
+	"github.com/mcpadmit/mcpadmit/pkg/catalog"
+	"github.com/mcpadmit/mcpadmit/test/catalogtest"
+	"github.com/mcpadmit/mcpadmit/test/mcptest"
+)
+
+func TestContentGetsOnlyTheRoomThatToolsLeave(t *testing.T) {
+	noise := mcptest.Noise()
+	var content []string
+	for i := range 30 {
+		content = append(content, fmt.Sprintf(`{"prompt":{"name":"p%d","description":%q}}`, i, noise(10_000)))
+	}
+	content = append(content, `{"instructions":"\u001b"}`)
+	seen := map[store.SizeStep]bool{}
+	toolsOf := func(size int) (tools []string) {
+		for i := range 5 {
+			tools = append(tools, mcptest.Plain(fmt.Sprint("t", i), noise(size)))
+		}
+		return tools
+	}
+	largest := 2 + (store.MaxBytes-catalogtest.Payload(toolsOf(2)...).Size())/5
+	for _, size := range []int{2, largest - 40_000, largest - 10_000, largest - 100, largest + 100} {
+		tools := toolsOf(size)
+		alone, beside := catalogtest.Payload(tools...), catalogtest.Backend{Content: content}.Payload(tools...)
+		if alone.Data[catalog.DefinitionsKey] != beside.Data[catalog.DefinitionsKey] ||
+			string(
+				alone.BinaryData[catalog.CompressedDefinitionsKey],
+			) != string(
+				beside.BinaryData[catalog.CompressedDefinitionsKey],
+			) {
+			t.Errorf("with tools of %d bytes, content has changed their definitions", size)
+		}
+		stored, err := store.Decode(beside)
+		if err != nil || !beside.Fits() || stored.Verdict.Counts().Admitted != 5 {
+			t.Fatalf("with tools of %d bytes, got %v", size, err)
+		}
+		c, _ := catalog.FromConfigMap(beside.Data, beside.BinaryData)
+		if c.AdmitsContent("server/instructions") ||
+			c.AdmitsContent("prompt/p1") == (stored.ContentSize == store.WithoutExclusions) {
+			t.Errorf("with tools of %d bytes, the catalog has %+v", size, c.Index().Content)
+		}
+		seen[stored.ContentSize] = true
+	}
+	if !seen[store.Whole] || !seen[store.WithoutDefinitions] || !seen[store.WithoutExclusions] {
+		t.Errorf("only these steps were taken: %v", seen)
+	}
+}

@@ -1,0 +1,106 @@
+package served
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/mcpadmit/mcpadmit/internal/canonical"
+	"github.com/mcpadmit/mcpadmit/internal/jsonscan"
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
+	"github.com/mcpadmit/mcpadmit/pkg/catalog"
+)
+
+// JudgesResources reports whether a catalog keeps any resource from callers.
+func JudgesResources(c *catalog.Catalog) bool {
+	content := c.Index().Content
+	return c.IsClosed(wire.View.Name) || len(content.Exclude)+len(content.Excluded) > 0
+}
+
+// WhyResourceIsNotAdmitted takes a URI that the catalog does not admit.
+func WhyResourceIsNotAdmitted(c *catalog.Catalog, uri string) Reason {
+	if c == nil || wire.IsViewURI(uri) {
+		return WhyContentIsNotAdmitted(c, wire.View.Prefix+uri)
+	}
+	return Excluded
+}
+
+// decideResource takes an entry of resources/list. Hosts may take a view's CSP from it.
+func decideResource(c *catalog.Catalog, listed []byte) Tool {
+	entry, isClear := parseResource(listed)
+	uri, _ := entry["uri"].(string)
+	switch {
+	case !isClear:
+		return LeftOut(uri, Malformed)
+	case !c.AdmitsResource(uri):
+		return LeftOut(uri, WhyResourceIsNotAdmitted(c, uri))
+	case !wire.IsViewURI(uri) || !c.IsClosed(wire.View.Name):
+		return serving(uri, Version{Definition: listed})
+	}
+	admitted, _ := c.ContentDefinition(wire.View.Prefix + uri)
+	ui := jsonscan.Member(admitted, "_meta", "ui")
+	if ui == nil { // the contents have their own, which hosts prefer
+		first, _ := jsonscan.Elements(jsonscan.Member(admitted, "contents"), 0)
+		ui = jsonscan.Member(slices.Concat(first...), "_meta", "ui")
+	}
+	meta, _ := entry["_meta"].(object)
+	if meta["ui"] == nil || equal(meta["ui"], parseObject(ui)) {
+		return serving(uri, Version{Definition: listed})
+	}
+	delete(meta, "ui")
+	if ui != nil {
+		meta["ui"] = parseObject(ui)
+	}
+	return serving(uri, Version{Definition: canonical.Append(nil, entry), Reason: Changed})
+}
+
+// parseResource reports whether every client finds the same in a resource as the guard does. Some take a key in
+// another case, or in Python's spelling. That matters only if it could hide a view or its CSP.
+func parseResource(text []byte) (resource object, isClear bool) {
+	value, err := canonical.Parse(text, jsontext.AllowInvalidUTF8(true))
+	resource, isObject := value.(object)
+	for key, member := range resource {
+		text, _ := member.(string)
+		members, _ := member.(object)
+		isLike := func(known string) bool {
+			return key != known && strings.EqualFold(strings.ReplaceAll(key, "_", ""), strings.TrimPrefix(known, "_"))
+		}
+		if isLike("uri") || isLike("mimeType") && isViewType(text) || isLike("_meta") && members["ui"] != nil {
+			return resource, false
+		}
+	}
+	return resource, err == nil && isObject
+}
+
+func isViewType(mimeType string) bool { return strings.Contains(strings.ToLower(mimeType), "mcp-app") }
+
+// DecideRead takes result.contents with its texts hashed, and the URI that was asked for, if that is a view's.
+// The reason is empty if the caller may have it.
+func DecideRead(c *catalog.Catalog, requested string, hashed []byte) (name string, why Reason) {
+	elements, _ := jsonscan.Elements(hashed, len(hashed))
+	uri, isView := requested, requested != "" || !jsontext.Value(hashed).IsValid(canonical.Lenient...)
+	for _, element := range elements {
+		part, isClear := parseResource(element)
+		own, _ := part["uri"].(string)
+		mimeType, _ := part["mimeType"].(string)
+		if !isView && (!isClear || wire.IsViewURI(own) || isViewType(mimeType)) {
+			uri, isView = own, true
+		}
+	}
+	name = wire.View.Prefix + uri
+	switch {
+	case !isView, c.AdmitsContentDefinition(name, hashed):
+		return name, ""
+	case !c.AdmitsContent(name):
+		return name, WhyContentIsNotAdmitted(c, name)
+	}
+	if digest, err := c.ContentDigest(
+		name,
+		hashed,
+	); err == nil &&
+		slices.Contains(c.Index().Content.Approved[name], digest) {
+		return name, ""
+	}
+	return name, Changed
+}

@@ -1,0 +1,251 @@
+package client
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/mcpadmit/mcpadmit/internal/failure"
+	"github.com/mcpadmit/mcpadmit/internal/jsonscan"
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
+	"github.com/mcpadmit/mcpadmit/internal/safetext"
+)
+
+// Content is what a server declares beside its tools.
+type Content struct {
+	// Definitions are as wire.Kind.Define gives them.
+	Definitions [][]byte
+	// Repeats are those that ListOptions.Repeat asked for.
+	Repeats [][][]byte
+	// Failures says why some kinds could not be listed, or only in part.
+	Failures map[*wire.Kind]*failure.Error
+	// Skipped are the kinds that the server may have, and that were not asked for.
+	Skipped []*wire.Kind
+
+	// results is nil unless a snapshot is wanted.
+	results *results
+}
+
+// contentSource is a server, or a snapshot of one.
+type contentSource interface {
+	list(*wire.Kind) ([][]byte, error)
+	// read returns the result of resources/read.
+	read(uri string) ([]byte, error)
+}
+
+// contentOf goes through the kinds that a greeting declares. open returns the source for one, or nil to skip it.
+func contentOf(greeting []byte, tools [][]byte, secrets safetext.Secrets, open func(*wire.Kind) contentSource) Content {
+	content := Content{Failures: map[*wire.Kind]*failure.Error{}}
+	for _, kind := range wire.ContentKinds {
+		if kind.Capability != nil && !kind.IsDeclaredIn(jsonscan.Member(greeting, "capabilities")) {
+			continue
+		}
+		source := open(kind)
+		var listed [][]byte
+		var err error
+		switch {
+		case source == nil:
+			content.Skipped = append(content.Skipped, kind)
+		case kind == wire.Instructions:
+			listed = instructionsIn(greeting)
+		case kind == wire.View:
+			listed, err = readViews(source, tools, secrets.ForDefinitions())
+		default:
+			listed, err = source.list(kind)
+		}
+		if err != nil {
+			content.Failures[kind] = failure.From(err)
+		}
+		for _, item := range listed {
+			content.Definitions = append(content.Definitions, kind.Define(item))
+		}
+	}
+	return content
+}
+
+func instructionsIn(greeting []byte) [][]byte {
+	text := jsonscan.Member(greeting, wire.Instructions.GetMember)
+	if isNull(text) || string(text) == `""` {
+		return nil
+	}
+	return [][]byte{text}
+}
+
+// readViews returns those that a tool names or the server lists. With an error, it returns those that it could read.
+func readViews(source contentSource, tools [][]byte, secrets *safetext.Redactor) (views [][]byte, _ error) {
+	resources, listErr := source.list(wire.Resource)
+	// A list past a limit would stay so. The guard then serves no entry's _meta.ui, so no view depends on it.
+	if failure.Is(listErr, failure.ListingTooLarge, failure.TooManyPages, failure.TooManyTools, failure.CursorLoop) {
+		listErr = nil
+	}
+	listedUI := map[string][]byte{}
+	for _, tool := range tools {
+		for _, uri := range wire.ViewsNamedBy(tool) {
+			listedUI[uri] = nil
+		}
+	}
+	for _, resource := range resources {
+		if uri := wire.TextAt(resource, "uri"); wire.IsViewURI(uri) {
+			listedUI[uri] = jsonscan.Member(resource, "_meta", "ui")
+		}
+	}
+	if len(listedUI) > wire.View.MaxItems {
+		return nil, tooManyItems(wire.View)
+	}
+	var firstErr error
+	for _, uri := range slices.Sorted(maps.Keys(listedUI)) {
+		contents, err := contentsOf(source, uri)
+		if err != nil {
+			firstErr = cmp.Or(firstErr, err)
+			continue
+		}
+		// The HTML is let go at once, unless the rules must see a credential in it.
+		if secrets == nil || secrets.Redact(string(contents)) == string(contents) {
+			contents = wire.HashContents(contents)
+		}
+		view := wire.ViewOf(uri, contents, listedUI[uri])
+		dependsOnList := !bytes.Equal(view, wire.ViewOf(uri, contents, []byte("{}")))
+		if listErr != nil && dependsOnList {
+			firstErr = cmp.Or(firstErr, listErr)
+			continue
+		}
+		views = append(views, view)
+	}
+	return views, firstErr
+}
+
+func contentsOf(source contentSource, uri string) ([]byte, error) {
+	result, err := source.read(uri)
+	contents := jsonscan.Member(result, wire.View.GetMember)
+	if err == nil && !bytes.HasPrefix(contents, []byte("[")) {
+		err = failure.New(
+			failure.NotMCP,
+			`The server answered resources/read with a result that has no "contents" array.`,
+		)
+	}
+	return contents, err
+}
+
+// listContent never fails, since content must cost no tool.
+func (c *Client) listContent(
+	ctx context.Context, s *session, tools [][]byte, limit *allowance, options ListOptions,
+) Content {
+	lister := &contentLister{client: c, session: s, tools: tools, limit: limit, options: options}
+	if options.KeepsResults {
+		lister.results = &results{}
+	}
+	content := lister.listAll(ctx)
+	content.results, lister.results = lister.results, nil
+	for len(content.Failures) == 0 && len(content.Definitions) > 0 && options.repeats(content.Definitions, content.Repeats) {
+		repeated, ok := lister.repeat(ctx)
+		if !ok {
+			break
+		}
+		content.Repeats = append(content.Repeats, repeated)
+	}
+	return content
+}
+
+// contentLister is the contentSource of a live server.
+type contentLister struct {
+	client  *Client
+	session *session
+	tools   [][]byte
+	limit   *allowance
+	options ListOptions
+	results *results
+
+	// ctx and end are those of the kind that is being listed.
+	ctx context.Context
+	end func()
+	// isBroken is true after a call that got no reply, which may have taken its session with it.
+	isBroken bool
+}
+
+// patience is the time for one kind, so that one that hangs holds up neither the tools nor the other kinds for long.
+func (l *contentLister) patience() time.Duration {
+	const usualTimeout = 30 * time.Second
+	return max(cmp.Or(l.options.Timeout, usualTimeout)/6, time.Second)
+}
+
+func (l *contentLister) listAll(ctx context.Context) Content {
+	l.end = func() {}
+	defer func() { l.end() }()
+	return contentOf(l.session.greeting, l.tools, l.client.Secrets(), func(kind *wire.Kind) contentSource {
+		if !slices.Contains(l.options.Content, kind) {
+			return nil
+		}
+		l.begin(ctx, kind)
+		return l
+	})
+}
+
+func (l *contentLister) begin(ctx context.Context, kind *wire.Kind) {
+	l.end()
+	ctx, cancel := context.WithTimeout(ctx, l.patience())
+	l.ctx, l.end = ctx, cancel
+	l.limit.limit, l.limit.used = kind.MaxListingBytes, 0
+	if !l.isBroken || l.session.reopen == nil {
+		return
+	}
+	if other, err := l.session.reopen(ctx); err == nil {
+		l.session = other
+		l.end = func() {
+			other.close()
+			cancel()
+		}
+	}
+}
+
+// repeat starts another session if it can, since only a greeting has the instructions.
+func (l *contentLister) repeat(ctx context.Context) (definitions [][]byte, ok bool) {
+	if l.session.reopen != nil {
+		ctx, cancel := context.WithTimeout(ctx, l.patience())
+		defer cancel()
+		l.limit.limit, l.limit.used = wire.MaxListingBytes, 0
+		other, err := l.session.reopen(ctx)
+		if err != nil {
+			return nil, false
+		}
+		defer other.close()
+		l.session = other
+	}
+	content := l.listAll(ctx)
+	return content.Definitions, len(content.Failures) == 0
+}
+
+func (l *contentLister) list(kind *wire.Kind) ([][]byte, error) {
+	ctx := l.ctx
+	if kind == wire.Resource { // it may be endless, and must leave time and room to read the views
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, l.patience()/3)
+		defer cancel()
+		defer func(limit int) { l.limit.limit, l.limit.used = limit, 0 }(l.limit.limit)
+		l.limit.limit = kind.MaxListingBytes
+	}
+	items, err := l.client.listPages(ctx, l.session, kind, l.limit)
+	l.note(err)
+	l.results.addList(kind, items, err)
+	return items, err
+}
+
+func (l *contentLister) read(uri string) ([]byte, error) {
+	reply, err := l.session.call(l.ctx, wire.View.GetMethod, Params{URI: uri})
+	if err == nil && (reply.Result == nil || !reply.Succeeded()) {
+		err = l.client.refusal(reply, wire.View.GetMethod+" for "+l.client.Quote(uri))
+	}
+	l.note(err)
+	if err != nil {
+		return nil, err
+	}
+	l.results.addRead(uri, reply.Result)
+	return reply.Result, nil
+}
+
+func (l *contentLister) note(err error) {
+	l.isBroken = l.isBroken ||
+		failure.Is(err, failure.Timeout, failure.ConnectionFailed, failure.SessionLost, failure.ListingTooLarge)
+}

@@ -1,0 +1,108 @@
+package client
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/mcpadmit/mcpadmit/internal/canonical"
+	"github.com/mcpadmit/mcpadmit/internal/mcp/egress"
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
+	"github.com/mcpadmit/mcpadmit/test/mcptest"
+)
+
+var transports = map[string]func(*mcptest.SDK) http.Handler{
+	"2026-07-28": (*mcptest.SDK).Stateless, "sessions": (*mcptest.SDK).Stateful, "HTTP+SSE": (*mcptest.SDK).HTTPSSE,
+}
+
+func listAll(t *testing.T, handler http.Handler, timeout time.Duration) *Listing {
+	t.Helper()
+	server := mcptest.Serve(handler)
+	defer server.Stop()
+	c := New(egress.New(egress.SystemNetwork(), server.Endpoint(), nil, egress.Identity{}))
+	defer c.Close()
+	listing, err := c.List(t.Context(), ListOptions{Content: wire.ContentKinds, KeepsResults: true, Timeout: timeout})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return listing
+}
+
+func kindsIn(content Content) map[string]int {
+	counts := map[string]int{}
+	for _, definition := range content.Definitions {
+		kind, _ := wire.ContentIn(definition)
+		counts[kind.Name]++
+	}
+	return counts
+}
+
+func TestContentIsListedPageByPageAndSaved(t *testing.T) {
+	for name, serve := range transports {
+		server := mcptest.Saying("Words.").Server(mcptest.WithView)
+		for i := range 2500 {
+			server.PutPrompt(fmt.Sprint("p", i), "")
+		}
+		listing := listAll(t, serve(server), time.Hour)
+		if got := fmt.Sprint(
+			kindsIn(listing.Content),
+			listing.Content.Failures,
+		); got != "map[instructions:1 prompt:2501 skill:1 template:1 view:1] map[]" {
+			t.Errorf("%s: got %s", name, got)
+		}
+		saved, err := ReadSaved(bytes.NewReader(listing.Snapshot(nil)))
+		isSame := func(a, b []byte) bool {
+			first, _ := canonical.Form(a)
+			second, _ := canonical.Form(b)
+			return first != nil && bytes.Equal(first, second)
+		}
+		if err != nil || !slices.EqualFunc(saved.Content.Definitions, listing.Content.Definitions, isSame) {
+			t.Errorf("%s: the snapshot has other content: %v", name, err)
+		}
+	}
+}
+
+func TestAKindThatHangsCostsNoOther(t *testing.T) {
+	for name, serve := range transports {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			server := mcptest.Saying("Words.").Server(mcptest.WithView)
+			server.AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
+				return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
+					if method == "prompts/list" {
+						select {
+						case <-ctx.Done():
+						case <-time.After(4 * time.Second):
+						}
+					}
+					return next(ctx, method, request)
+				}
+			})
+			listing := listAll(t, serve(server), 18*time.Second)
+			if got := fmt.Sprint(
+				len(listing.Tools),
+				kindsIn(listing.Content),
+			); got != "1 map[instructions:1 skill:1 template:1 view:1]" {
+				t.Errorf("got %s, with %v", got, listing.Content.Failures)
+			}
+			saved, err := ReadSaved(bytes.NewReader(listing.Snapshot(nil)))
+			if err != nil || saved.Content.Failures[wire.Prompt] == nil {
+				t.Errorf("the snapshot does not tell of the failure: %v", err)
+			}
+		})
+	}
+}
+
+func TestAServerWithoutToolsHasItsContentListed(t *testing.T) {
+	server := &mcptest.SDK{Server: mcp.NewServer(&mcp.Implementation{Name: "s", Version: "1"}, nil)}
+	server.PutPrompt("review", "")
+	if got := fmt.Sprint(kindsIn(listAll(t, server.Stateless(), time.Hour).Content)); got != "map[prompt:1]" {
+		t.Errorf("got %s", got)
+	}
+}
