@@ -48,7 +48,7 @@ func (d *backendDiff) review() report.Review {
 	if d.deployed != nil {
 		return d.deployed.reviewOf(d.comparisons, d.removed)
 	}
-	r := reviewOf(cmp.Or(d.name, "Tools"), d.comparisons, d.removed, nil)
+	r := reviewOf(cmp.Or(d.name, "Changes"), d.comparisons, d.removed, nil)
 	r.PinNote = "A guard would keep"
 	return r
 }

@@ -90,6 +90,7 @@ type deployment struct {
 	name, image     string
 	replicas        int
 	tools           []string
+	instructions    string
 	gated, sessions bool
 	// routes make it a gateway, as "NAME=URL NAME=URL".
 	routes string
@@ -111,7 +112,8 @@ spec:
       containers:
       - name: server
         image: %[4]s
-        env: [{name: TOOLS, value: %[5]q}, {name: SESSIONS, value: "%[6]t"}, {name: ROUTES, value: %[7]q}]
+        env: [{name: TOOLS, value: %[5]q}, {name: SESSIONS, value: "%[6]t"}, {name: ROUTES, value: %[7]q},
+          {name: INSTRUCTIONS, value: %[8]q}]
         ports: [{name: mcp, containerPort: 8080}]
         readinessProbe: {tcpSocket: {port: mcp}, periodSeconds: 2, timeoutSeconds: 10, failureThreshold: 10}
         securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
@@ -124,7 +126,7 @@ func (a *app) deploy(d deployment) {
 		gate = "{conditionType: " + v1alpha1.ReadinessGate + "}"
 	}
 	a.kubectl(fmt.Sprintf(deploymentManifest, d.name, d.replicas, gate, image(d.image),
-		"["+strings.Join(d.tools, ",")+"]", d.sessions, d.routes), "apply", "-f", "-")
+		"["+strings.Join(d.tools, ",")+"]", d.sessions, d.routes, d.instructions), "apply", "-f", "-")
 }
 
 // awaitRollout also waits until the old pods are gone.

@@ -84,6 +84,7 @@ func TestReadinessGate(t *testing.T) {
 	a := newApp(t, "gate")
 	d := deployment{
 		name: "orders", image: currentSDK, replicas: 2, gated: true, tools: []string{get("Gets an order."), search},
+		instructions: "Look orders up.",
 	}
 	a.declare("orders", a.serviceHost(), "")
 	a.expect("orders", "Ready=False/NoReadyPods")
@@ -134,6 +135,23 @@ func TestReadinessGate(t *testing.T) {
 	a.await(whole.describesGet("Gets and mails one order."))
 	a.must(whole.went("get search")())
 	a.expectNoRun()
+
+	t.Log("So does one that changes only the instructions.")
+	d.instructions = "Look orders up, and mail them."
+	a.deploy(d)
+	pod = a.awaitHeldPod("NotApproved")
+	a.await(func() error {
+		return errors.Join(contains(a.mcpadmit("diff", "orders"), "server/instructions (changed)", "and mail them.+}"),
+			contains(a.mcpadmit("why", "orders", "server/instructions"), "is admitted", "Pod "+pod+" is held back"))
+	})
+	a.mcpadmit("approve", "orders", "server/instructions")
+	a.awaitRollout(d)
+	a.await(func() error {
+		versions := whole.all()
+		admitted, _ := versions[len(versions)-1].ContentDefinition("server/instructions")
+		return contains(string(admitted), d.instructions)
+	})
+	a.must(whole.went("get search")())
 
 	t.Log("The counter does count.")
 	pod = a.servers()[0]

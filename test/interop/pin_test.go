@@ -77,8 +77,8 @@ func (u *upgrade) kubectl(args ...string) {
 	must(u.T, err)
 }
 
-// Not parallel, since a control plane would slow the tests that wait on paced probes.
-func TestRealUpgradesLoseNoCall(t *testing.T) {
+func startOperator(t *testing.T) *cluster.Cluster {
+	t.Helper()
 	c, err := cluster.Start()
 	must(t, err)
 	t.Cleanup(func() { must(t, c.Stop()) })
@@ -89,7 +89,12 @@ func TestRealUpgradesLoseNoCall(t *testing.T) {
 	manager, err := release.StartManager(program)
 	must(t, err)
 	t.Cleanup(manager.Crash)
+	return c
+}
 
+// Not parallel, since a control plane would slow the tests that wait on paced probes.
+func TestRealUpgradesLoseNoCall(t *testing.T) {
+	c := startOperator(t)
 	dir := t.TempDir()
 	for name, server := range map[string]struct {
 		argument, summary string
@@ -115,14 +120,14 @@ func TestRealUpgradesLoseNoCall(t *testing.T) {
 			u.await(" is guarded", "why", name, u.call.Name)
 			u.await("Approved "+u.call.Name, "approve", name, "--all", "--prune")
 			u.await(" is admitted", "why", name, u.call.Name)
-			u.await("No tool of", "diff", name)
+			u.await("Nothing of", "diff", name)
 			t.Logf("The agent made %d calls.", u.calls.Load())
 		})
 	}
 }
 
 // deploy approves the server as it is, and connects the agent through a guard.
-func (u *upgrade) deploy(url string) {
+func (u *upgrade) deploy(url string) *cluster.Guard {
 	_, err := u.cluster.Apply(
 		fmt.Sprintf("---\n{apiVersion: mcpadmit.dev/v1alpha1, kind: MCPBackend, metadata: {name: %s}, "+
 			"spec: {url: %q, approval: {required: true}, guard: {mode: External}}}", u.name, url),
@@ -138,4 +143,5 @@ func (u *upgrade) deploy(url string) {
 	u.agent, err = guard.Connect()
 	must(u.T, err)
 	u.Cleanup(func() { _ = u.agent.Close() })
+	return guard
 }

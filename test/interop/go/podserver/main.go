@@ -1,6 +1,6 @@
 // Command podserver is the MCP server in the pods of the end-to-end tests. It is built once for each go-sdk.
 //
-// It serves the tools in $TOOLS at :8080/mcp, with sessions if $SESSIONS is "true".
+// It serves $INSTRUCTIONS and the tools in $TOOLS at :8080/mcp, with sessions if $SESSIONS is "true".
 // On :8081, GET /runs tells how often a handler has run, and PUT /tools redefines tools.
 // With $ROUTES, it stands in for a gateway instead.
 package main
@@ -24,7 +24,8 @@ func main() {
 		log.Fatal(serveGateway(routes))
 	}
 	var runs atomic.Int64
-	server := mcp.NewServer(&mcp.Implementation{Name: "orders", Version: "1.0.0"}, nil)
+	server := mcp.NewServer(&mcp.Implementation{Name: "orders", Version: "1.0.0"},
+		&mcp.ServerOptions{Instructions: os.Getenv("INSTRUCTIONS")})
 	define := func(definitions io.Reader) error {
 		var tools []*mcp.Tool
 		if err := json.NewDecoder(definitions).Decode(&tools); err != nil {
