@@ -5,9 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"sync/atomic"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -44,7 +46,12 @@ func measureChecks() error {
 	if err != nil {
 		return err
 	}
-	server := httptest.NewServer(newFleetServer([]string{list}, false))
+	var requests atomic.Int64
+	backend := newFleetServer([]string{list}, false)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		requests.Add(1)
+		backend.ServeHTTP(w, r)
+	}))
 	defer server.Close()
 	target, _ := egress.ParseURL(server.URL + "/0")
 	spec := &v1alpha1.MCPBackendSpec{Probes: v1alpha1.Probes{Enabled: new(false)}}
@@ -73,6 +80,7 @@ func measureChecks() error {
 	}
 
 	var times [3][]time.Duration
+	var sent [3]int64
 	for range 200 {
 		for i, work := range []func() error{
 			sdk, func() error { return ours(check.Cache{}) }, func() error { return ours(cache) },
@@ -82,6 +90,7 @@ func measureChecks() error {
 				return err
 			}
 			times[i] = append(times[i], time.Since(started))
+			sent[i] = requests.Swap(0)
 		}
 	}
 	baseline := median(times[0])
@@ -91,5 +100,7 @@ func measureChecks() error {
 			fmt.Sprintf("%s, %.2f times the baseline", brief(took), float64(took)/float64(baseline)),
 			fmt.Sprintf("%s for go-sdk's Connect and ListTools", brief(baseline)))
 	}
+	report("Requests in one check of a server without content", fmt.Sprint(sent[1]),
+		fmt.Sprintf("%d for go-sdk's Connect and ListTools", sent[0]))
 	return nil
 }
