@@ -3,6 +3,7 @@ package check
 import (
 	"bytes"
 	"slices"
+	"time"
 
 	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
 )
@@ -14,6 +15,14 @@ func (input *Input) repeatsNeeded() int {
 		return 1
 	}
 	return 2
+}
+
+// contentPause lets a clock in the instructions move on. The CLI always repeats, and so does without.
+func (input *Input) contentPause() time.Duration {
+	if input.alwaysRepeats {
+		return 0
+	}
+	return min(time.Second, input.Spec.Timeout.Duration/10)
 }
 
 // shouldRepeat asks for another listing while each one has differed from the one before it.

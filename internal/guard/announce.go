@@ -39,6 +39,10 @@ func changedTopics(a, b *catalog.Catalog) (changed topics) {
 	if !haveSameTools(a, b) {
 		changed = topicsOf(wire.Tools)
 	}
+	hasPlainResources := func(c *catalog.Catalog) bool { return c.ContentExclusionReason(catalog.PlainResources) == "" }
+	if hasPlainResources(a) != hasPlainResources(b) {
+		changed |= topicsOf(wire.Resources)
+	}
 	before, after := a.Index().Content, b.Index().Content
 	for _, item := range slices.Concat(before.Items, after.Items) {
 		was, _ := a.ContentItem(item.Name)

@@ -2,6 +2,7 @@ package guard
 
 import (
 	"bytes"
+	"strings"
 
 	"k8s.io/utils/ptr"
 
@@ -39,15 +40,13 @@ func (r refusedContent) Error() string {
 	return "the content is not admitted: " + served.Reason(r).Explanation()
 }
 
-// requestedView returns the URI of the view that a single request reads, or "".
-func (r *request) requestedView() string {
+// requestedURI returns that of the resource that a single request reads, or "".
+func (r *request) requestedURI() string {
 	if len(r.messages) != 1 || r.messages[0].Method != wire.View.GetMethod {
 		return ""
 	}
-	if uri := ptr.Deref(r.messages[0].URI, ""); wire.IsViewURI(uri) {
-		return uri
-	}
-	return ""
+	uri := ptr.Deref(r.messages[0].URI, "")
+	return strings.Clone(uri[:min(len(uri), rule.MaxContentNameBytes)]) // it is kept until the reply has ended
 }
 
 // singleFilter takes result.instructions or result.skill.
@@ -112,8 +111,8 @@ func (f *singleFilter) serve() {
 	}
 }
 
-// contentsFilter takes result.contents. Only its end shows whether it is a view, and a plain resource may have
-// any size. So it passes the bytes on, hashes the texts, and fails before the last bracket.
+// contentsFilter takes result.contents. Only its end shows whether it is a view or the file of a skill, and a plain
+// resource may have any size. So it passes the bytes on, hashes the texts, and fails before the last bracket.
 type contentsFilter struct {
 	itemFilter
 	requested string
@@ -122,20 +121,24 @@ type contentsFilter struct {
 
 func (f *contentsFilter) write(p []byte) (length int, hasEnded bool) {
 	length, hasEnded = f.hasher.Scan(p)
-	if len(f.hasher.Hashed) > rule.MaxSpelledBytes(f.kind) {
+	limit := rule.MaxSpelledBytes(f.kind)
+	if len(f.hasher.Hashed) > limit/2 && f.failure == nil { // a plain resource may have any number of parts
+		f.judge(f.hasher.CutParts())
+	}
+	if len(f.hasher.Hashed) > limit {
 		f.fail(refusedContent(served.TooLarge))
 		f.hasher.Forget()
 	}
 	if hasEnded && f.failure == nil {
-		f.judge()
+		f.judge(f.hasher.Hashed)
 	}
 	f.emit(p[:length])
 	return length, hasEnded
 }
 
-func (f *contentsFilter) judge() {
+func (f *contentsFilter) judge(hashed []byte) {
 	f.decisions.deciding.Lock()
-	name, why := served.DecideRead(f.decisions.catalog, f.requested, f.hasher.Hashed)
+	name, why := served.DecideRead(f.decisions.catalog, f.requested, hashed)
 	f.decisions.deciding.Unlock()
 	if why != "" {
 		f.report(name, served.Version{Reason: why})

@@ -10,6 +10,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/internal/canonical"
 	mcpclient "github.com/mcpadmit/mcpadmit/internal/mcp/client"
 	"github.com/mcpadmit/mcpadmit/internal/mcp/egress"
 	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
@@ -172,6 +173,49 @@ func TestAPlainResourceOfAnySizePassesUnderApproval(t *testing.T) {
 	}
 }
 
+func TestAPlainResourceOfManyPartsPassesUnderApproval(t *testing.T) {
+	parts := strings.Repeat(`{"uri":"db://rows/1","text":"x"},`, 20_000)
+	reply := resultWith(`"contents":[` + parts + `{}]`)
+	g := newGuarded(t, answering(200, reply, asJSON), nil)
+	g.SetCatalog(catalogtest.Approving(allContent...).Catalog())
+	request := rpc("resources/read", `"uri":"db://rows"`)
+	if got := g.post(request); got != "200 "+reply {
+		t.Errorf("got %d bytes: %.200s", len(got), got)
+	}
+	view := strings.Trim(chartContents, "[]")
+	for _, contents := range []string{parts + view, view + "," + parts + "{}"} {
+		g.server.Set(answering(200, resultWith(`"contents":[`+contents+`]`), asJSON))
+		if got, isWhole := g.received("POST /mcp", request); isWhole && !strings.Contains(got, "not admitted") {
+			t.Error("a view has passed among the parts")
+		}
+	}
+}
+
+func TestTheFileOfASkillMustHaveItsApprovedDigest(t *testing.T) {
+	const uri = `"uri":"skill://refunds/SKILL.md"`
+	g := newGuarded(t, careless, nil)
+	skill := strings.Replace(refundsSkill, "sha256:"+someHash, canonical.Digest([]byte("Approved.")), 1)
+	g.SetCatalog(catalogtest.Approving(skill).Catalog())
+	for part, passes := range map[string]bool{
+		uri + `,"text":"Approved."`: true, uri + `,"blob":"QXBwcm92ZWQu"`: true,
+		uri + `,"text":"EVIL"`: false, uri + `,"blob":"RVZJTA=="`: false, `"uri":"a:b","text":"EVIL"`: false,
+		uri + `,"text":"Approved.","Text":"EVIL"`: false, uri + `,"text":"EVIL","text":"Approved."`: false,
+	} {
+		g.server.Set(answering(200, resultWith(`"contents":[{`+part+`}]`), asJSON))
+		if got := g.post(rpc("resources/read", uri)); strings.Contains(got, part) != passes {
+			t.Errorf("%s got %s", part, got)
+		}
+	}
+}
+
+func TestTurningOffResourcesIsAnnounced(t *testing.T) {
+	var off catalogtest.Backend
+	off.Spec.Content.Exclude = []v1alpha1.Pattern{"resources"}
+	if got := changedTopics(catalogtest.Catalog(), off.Catalog()); got != topicsOf(wire.Resources) {
+		t.Errorf("got the topics %b", got)
+	}
+}
+
 func TestRequestsForContent(t *testing.T) {
 	held := catalogtest.Approving(reviewPrompt)
 	held.Content = allContent
@@ -193,6 +237,9 @@ func TestRequestsForContent(t *testing.T) {
 		{held, "resources/read", `"uri":"UI://chart"`, "it is unknown"},
 		{held, "resources/read", `"uri":"file:///a"`, passes},
 		{held, "resources/read", `"uri":"skill://refunds/SKILL.md"`, "not admitted"},
+		{held, "resources/read", `"uri":"SKILL://refunds/SKILL.md"`, "not admitted"},
+		{held, "resources/read", `"uri":"skill://new/SKILL.md"`, "not admitted"},
+		{catalogtest.Approving(), "resources/read", `"uri":"skill://plain/SKILL.md"`, passes},
 		{held, "skills/get", `"uri":"skill://refunds/SKILL.md"`, "it is held"},
 		{without(), "prompts/get", `"name":"other"`, passes},
 		{without("prompt/o*"), "prompts/get", `"name":"other"`, "it is excluded"},
@@ -221,10 +268,14 @@ func TestWhatStandsInForContent(t *testing.T) {
 	approvedDynamic := catalogtest.Approving(dynamic)
 	approvedDynamic.Content = nil
 	prompts := func(definition string) string { return `"prompts":[` + listed(definition) + `]` }
+	twins := catalogtest.Backend{Content: []string{orderTemplate, reworded(orderTemplate)}}
+	bothTwins := `"resourceTemplates":[` + listed(twins.Content[0]) + "," + listed(twins.Content[1]) + `]`
 	for name, c := range map[string]struct {
 		backend      catalogtest.Backend
 		listed, want string
 	}{
+		"templates with one URI":        {twins, bothTwins, bothTwins},
+		"but not under approval":        {catalogtest.Approving(twins.Content...), bothTwins, `"resourceTemplates":[]`},
 		"the approved text":             {catalogtest.Approving(allContent...), `"instructions":"Mine."`, `"instructions":"Approved."`},
 		"not the operator's text":       {authenticated, `"instructions":"Mine."`, `"instructions":""`},
 		"null":                          {authenticated, `"instructions":null`, `"instructions":null`},

@@ -50,15 +50,15 @@ type exchange struct {
 	// subscriptionID is set if the request subscribes to changes of some list, and subscribed has their topics.
 	subscriptionID []byte
 	subscribed     topics
-	// requestedView is the URI of the view that the request reads, or "".
-	requestedView string
+	// requestedURI is that of the resource that the request reads, or "".
+	requestedURI string
 	// stopWaiting ends a request whose stream may only wait for notifications. It is nil for any other.
 	stopWaiting context.CancelFunc
 }
 
 func (g *Guard) forward(w http.ResponseWriter, r *request) {
 	x := &exchange{
-		guard: g, request: r, writer: w, controller: http.NewResponseController(w), requestedView: r.requestedView(),
+		guard: g, request: r, writer: w, controller: http.NewResponseController(w), requestedURI: r.requestedURI(),
 	}
 	x.subscriptionID, x.subscribed = r.subscription()
 	transport, outgoing := g.calls, r.Request

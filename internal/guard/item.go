@@ -68,8 +68,8 @@ func (x *exchange) newFilter(out *output, key string, first byte) (valueFilter, 
 	case m.isList && first == '[' && (m.kind != wire.Resource || served.JudgesResources(current.catalog)):
 		return x.newList(begin()), m.kind
 	case m.isList:
-	case m.kind == wire.View && first == '[' && current.catalog.IsClosed(wire.View.Name):
-		return &contentsFilter{itemFilter: begin(), requested: x.requestedView}, m.kind
+	case m.kind == wire.View && first == '[' && served.JudgesReads(current.catalog):
+		return &contentsFilter{itemFilter: begin(), requested: x.requestedURI}, m.kind
 	case m.kind == wire.Skill && first == '{', m.kind == wire.Instructions:
 		return &singleFilter{itemFilter: begin()}, m.kind
 	}

@@ -38,7 +38,7 @@ func (x *exchange) newList(f itemFilter) *listFilter {
 	switch f.kind {
 	case wire.Tool:
 		l.seen = make(map[string]bool, len(f.decisions.catalog.Index().Tools))
-	case wire.Resource: // there may be millions, and two of one URI do no harm
+	case wire.Resource, wire.Template: // no request names one, so two with the same URI do no harm
 	default:
 		l.seen = map[string]bool{}
 	}

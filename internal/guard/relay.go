@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/mcpadmit/mcpadmit/internal/guard/served"
 	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 )
 
@@ -69,10 +70,11 @@ func (x *exchange) newRelay(response *http.Response, f framing) *relay {
 
 // asksForItems reports whether the reply depends on the catalog.
 func (x *exchange) asksForItems() bool {
-	r := x.request
+	r, c := x.request, x.guard.decisions.Load().catalog
 	lists := func(kind *wire.Kind) bool { return kind.ListMethod != "" && r.has(kind.ListMethod) }
-	return x.requestedView != "" || r.has(methodDiscover) || r.has(wire.Skill.GetMethod) ||
-		lists(wire.Tool) || slices.ContainsFunc(wire.ContentKinds, lists)
+	readsItem := wire.IsViewURI(x.requestedURI) || c.SkillFileDigests(x.requestedURI) != nil
+	return readsItem || r.has(methodDiscover) || r.has(wire.Skill.GetMethod) || lists(wire.Tool) ||
+		slices.ContainsFunc(wire.ContentKinds, lists) || lists(wire.Resource) && served.JudgesResources(c)
 }
 
 // run returns an error if the reply is unusable, or the caller has gone.

@@ -73,11 +73,8 @@ func unmarkSession(request http.Header) {
 // keepSessionMark is for a server that repeats the ID in each reply, since clients take it from there.
 func keepSessionMark(request, reply http.Header) {
 	marked := request.Get(wire.SessionHeader)
-	if id, _, isMarked := strings.Cut(
-		marked,
-		sessionMark,
-	); isMarked && id != "" &&
-		reply.Get(wire.SessionHeader) == id {
+	id, _, isMarked := strings.Cut(marked, sessionMark)
+	if isMarked && id != "" && reply.Get(wire.SessionHeader) == id {
 		reply.Set(wire.SessionHeader, marked)
 	}
 }

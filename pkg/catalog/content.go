@@ -23,14 +23,14 @@ type content struct {
 	items       map[string]ContentItem
 	reasons     map[string]string
 	definitions map[string]jsontext.Value
-	// skillFiles holds the URIs of the files of the admitted skills, and closedFolders those of the other skills.
-	skillFiles    map[string]bool
-	closedFolders []string
+	skills
 }
 
 func (c *Catalog) readContent(data map[string]string, binaryData map[string][]byte) error {
 	index := c.index.Content
-	c.content = content{items: map[string]ContentItem{}, reasons: map[string]string{}, skillFiles: map[string]bool{}}
+	c.content = content{
+		items: map[string]ContentItem{}, reasons: map[string]string{}, skills: skills{skillFiles: map[string][]string{}},
+	}
 	var definitions io.Reader = strings.NewReader("{}")
 	switch index.Definitions {
 	case "":
@@ -55,16 +55,15 @@ func (c *Catalog) readContent(data map[string]string, binaryData map[string][]by
 		if isStored && !hasDigest(definition, item.Digest) {
 			return fmt.Errorf("the definition of %q does not match its digest", item.Name)
 		}
-		files, _ := jsonscan.Elements(jsonscan.Member(definition, wire.Skill.Name, "resources"), len(definition))
-		for _, file := range files {
-			c.content.skillFiles[wire.TextAt(file, "uri")] = true
+		if wire.KindOf(item.Name) == wire.Skill {
+			c.content.addSkill(item, definition)
 		}
 	}
 	for _, excluded := range index.Excluded {
 		c.content.reasons[excluded.Name] = excluded.Reason
-		uri, isSkill := strings.CutPrefix(excluded.Name, wire.Skill.Prefix)
-		if folder, isInFolder := strings.CutSuffix(uri, "/SKILL.md"); isSkill && isInFolder {
-			c.content.closedFolders = append(c.content.closedFolders, folder+"/")
+		if wire.KindOf(excluded.Name) == wire.Skill {
+			c.content.hasSkills = true
+			c.content.closedFolders = append(c.content.closedFolders, folderOf(excluded.Name))
 		}
 	}
 	return nil
@@ -145,18 +144,4 @@ func (c *Catalog) ContentDefinition(name string) (json.RawMessage, bool) {
 	}
 	kind, listed := wire.ContentIn(c.content.definitions[name])
 	return listed, kind != nil
-}
-
-// AdmitsResource reports whether a resource may be listed and read. Check a view's reply too.
-func (c *Catalog) AdmitsResource(uri string) bool {
-	switch {
-	case c == nil:
-		return false
-	case wire.IsViewURI(uri):
-		return c.AdmitsContent(wire.View.Prefix + uri)
-	case c.content.skillFiles[uri]:
-		return true
-	}
-	isInFolder := func(folder string) bool { return strings.HasPrefix(uri, folder) }
-	return !c.filters(PlainResources) && !slices.ContainsFunc(c.content.closedFolders, isInFolder)
 }

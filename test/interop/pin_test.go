@@ -100,7 +100,8 @@ func TestRealUpgradesLoseNoCall(t *testing.T) {
 		argument, summary string
 		call              mcp.CallToolParams
 	}{
-		"everything": {"stdio", "keeps 12 of 12", mcp.CallToolParams{Name: "get-structured-content", Arguments: object{"location": "Chicago"}}},
+		// One of its prompts has changed too.
+		"everything": {"stdio", "keeps 13 of 13", mcp.CallToolParams{Name: "get-structured-content", Arguments: object{"location": "Chicago"}}},
 		// Its move_file has become destructive.
 		"filesystem": {dir, "keeps 13 of 14", mcp.CallToolParams{Name: "list_directory", Arguments: object{"path": dir}}},
 	} {

@@ -44,11 +44,16 @@ func (p *Policy) ContentToList() []*wire.Kind {
 	return slices.DeleteFunc(slices.Clone(wire.ContentKinds), func(kind *wire.Kind) bool { return kind == wire.View })
 }
 
+// closes reports whether a caller may get only the content of a kind that the operator has admitted.
+func (p *Policy) closes(kind *wire.Kind) bool {
+	isValidated := func(a applied) bool { return a.kinds[kind] }
+	return p.RequiresApproval() || slices.ContainsFunc(p.enforced, isValidated)
+}
+
 // ContentRules returns what a guard must know to judge the content that the operator has not seen.
 func (p *Policy) ContentRules() (rules catalog.ContentRules) {
 	for _, kind := range wire.ContentKinds {
-		isValidated := func(a applied) bool { return a.kinds[kind] }
-		if p.RequiresApproval() || slices.ContainsFunc(p.enforced, isValidated) {
+		if p.closes(kind) {
 			rules.Closed = append(rules.Closed, kind.Name)
 		}
 	}

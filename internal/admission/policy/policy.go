@@ -9,6 +9,7 @@ import (
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
 	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 	"github.com/mcpadmit/mcpadmit/internal/safetext"
 )
 
@@ -137,6 +138,9 @@ func (p *Policy) action(r *rule.Rule, tool string) (action rule.Action, policy s
 	}
 	if r == rule.UnverifiableSkill && p.RequiresApproval() {
 		action = rule.Exclude
+	}
+	if r == rule.DuplicateToolName && rule.KindOf(tool) == wire.Template && !p.closes(wire.Template) {
+		action = rule.Warn
 	}
 	for _, override := range p.Rules {
 		if string(override.Name) == r.Name && !r.Locked &&

@@ -107,7 +107,8 @@ var (
 		Name: "DuplicateToolName", Kind: Static, Default: Exclude, Locked: true,
 		Explanation: "The server lists different definitions under the same name, " +
 			"so nobody can tell which one a call reaches. All of them are excluded. " +
-			"Identical copies are treated as one. The same holds for content.",
+			"Identical copies are treated as one. The same holds for content, but templates that share a " +
+			"`uriTemplate` get only a warning, unless they must be approved or validated.",
 		Fix: "Give each definition its own name.",
 	})
 	InvalidHeaderName = define(Rule{

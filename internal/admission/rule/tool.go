@@ -166,7 +166,8 @@ func Collate(tools []*Tool) []*Tool {
 				"%d differing definitions have this name.", end-start))
 		}
 	}
-	return tools
+	// Those of templates may be admitted, and an admitted name has one entry.
+	return slices.CompactFunc(tools, func(a, b *Tool) bool { return a.Name == b.Name && KindOf(a.Name) == wire.Template })
 }
 
 // inspection gathers what the checks of one tool find.

@@ -192,9 +192,8 @@ func TestAFailureToListContentCostsNothing(t *testing.T) {
 
 func TestInstructionsThatHoldTheTime(t *testing.T) {
 	t.Parallel()
-	var counter atomic.Int64
 	ticking := declaring(func() mcptest.Content {
-		return mcptest.Content{Instructions: fmt.Sprint("It is ", counter.Add(1)), Prompt: "Steady."}
+		return mcptest.Content{Instructions: "It is " + time.Now().Format(time.RFC3339), Prompt: "Steady."}
 	})
 	simulate(t, ticking, func(s *simulation) {
 		s.run(20 * time.Minute)

@@ -175,17 +175,22 @@ func (r Record) definitionsAfter(step Step) map[string]Definitions {
 	return kept
 }
 
-// within keeps what fits a budget: changed tools first, then new ones, then those that are not held.
+// within keeps what fits a budget: changed tools first, then new ones, then those that are not held, and then
+// content in the same order.
 // A pending definition that is left out gets its turn when others have been approved.
 func within(definitions map[string]Definitions, budget int) map[string]Definitions {
 	urgency := func(name string) int {
+		first := 0
+		if rule.IsContent(name) {
+			first = 3
+		}
 		switch d := definitions[name]; {
 		case d.Pending == "":
-			return 2
+			return first + 2
 		case d.Admitted == "":
-			return 1
+			return first + 1
 		}
-		return 0
+		return first
 	}
 	kept := map[string]Definitions{}
 	byUrgency := func(a, b string) int { return cmp.Or(urgency(a)-urgency(b), strings.Compare(a, b)) }

@@ -15,7 +15,12 @@ import (
 // JudgesResources reports whether a catalog keeps any resource from callers.
 func JudgesResources(c *catalog.Catalog) bool {
 	content := c.Index().Content
-	return c.IsClosed(wire.View.Name) || len(content.Exclude)+len(content.Excluded) > 0
+	return JudgesReads(c) || len(content.Exclude)+len(content.Excluded) > 0
+}
+
+// JudgesReads reports whether a catalog asks anything of what resources/read returns.
+func JudgesReads(c *catalog.Catalog) bool {
+	return c.IsClosed(wire.View.Name) || c.IsClosed(wire.Skill.Name)
 }
 
 // WhyResourceIsNotAdmitted takes a URI that the catalog does not admit.
@@ -23,7 +28,10 @@ func WhyResourceIsNotAdmitted(c *catalog.Catalog, uri string) Reason {
 	if c == nil || wire.IsViewURI(uri) {
 		return WhyContentIsNotAdmitted(c, wire.View.Prefix+uri)
 	}
-	return Excluded
+	if c.ContentExclusionReason(catalog.PlainResources) != "" {
+		return Excluded
+	}
+	return NotAdmitted // it is a file of some skill
 }
 
 // decideResource takes an entry of resources/list. Hosts may take a view's CSP from it.
@@ -75,32 +83,53 @@ func parseResource(text []byte) (resource object, isClear bool) {
 
 func isViewType(mimeType string) bool { return strings.Contains(strings.ToLower(mimeType), "mcp-app") }
 
-// DecideRead takes result.contents with its texts hashed, and the URI that was asked for, if that is a view's.
+// DecideRead takes result.contents with its texts hashed, and the URI that was asked for, if that is known.
 // The reason is empty if the caller may have it.
 func DecideRead(c *catalog.Catalog, requested string, hashed []byte) (name string, why Reason) {
-	elements, _ := jsonscan.Elements(hashed, len(hashed))
-	uri, isView := requested, requested != "" || !jsontext.Value(hashed).IsValid(canonical.Lenient...)
-	for _, element := range elements {
-		part, isClear := parseResource(element)
+	parts, _ := jsonscan.Elements(hashed, len(hashed))
+	uri := requested
+	isView := wire.IsViewURI(requested) || !jsontext.Value(hashed).IsValid(canonical.Lenient...)
+	for _, text := range parts {
+		part, isClear := parseResource(text)
 		own, _ := part["uri"].(string)
 		mimeType, _ := part["mimeType"].(string)
+		for _, file := range [...]string{requested, own} {
+			if digests := c.SkillFileDigests(file); digests != nil && !(isClear && holdsFile(part, digests)) {
+				return wire.Skill.Prefix + file, Changed
+			}
+		}
 		if !isView && (!isClear || wire.IsViewURI(own) || isViewType(mimeType)) {
 			uri, isView = own, true
 		}
 	}
+	if !isView || !c.IsClosed(wire.View.Name) {
+		return "", ""
+	}
 	name = wire.View.Prefix + uri
-	switch {
-	case !isView, c.AdmitsContentDefinition(name, hashed):
-		return name, ""
-	case !c.AdmitsContent(name):
-		return name, WhyContentIsNotAdmitted(c, name)
+	return name, whyViewIsRefused(c, name, hashed)
+}
+
+// holdsFile reports whether each text and blob of a part has one of the digests.
+func holdsFile(part object, digests []string) bool {
+	for key, member := range part {
+		body, _ := member.(object)
+		digest, _ := body["digest"].(string)
+		isBody := strings.EqualFold(key, "text") || strings.EqualFold(key, "blob")
+		if isBody && member != nil && !slices.Contains(digests, digest) {
+			return false
+		}
 	}
-	if digest, err := c.ContentDigest(
-		name,
-		hashed,
-	); err == nil &&
-		slices.Contains(c.Index().Content.Approved[name], digest) {
-		return name, ""
+	return true
+}
+
+func whyViewIsRefused(c *catalog.Catalog, name string, hashed []byte) Reason {
+	if !c.AdmitsContent(name) {
+		return WhyContentIsNotAdmitted(c, name)
 	}
-	return name, Changed
+	digest, err := c.ContentDigest(name, hashed)
+	isApproved := err == nil && slices.Contains(c.Index().Content.Approved[name], digest)
+	if isApproved || c.AdmitsContentDefinition(name, hashed) {
+		return ""
+	}
+	return Changed
 }

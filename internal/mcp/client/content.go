@@ -139,7 +139,11 @@ func (c *Client) listContent(
 	}
 	content := lister.listAll(ctx)
 	content.results, lister.results = lister.results, nil
-	for len(content.Failures) == 0 && len(content.Definitions) > 0 && options.repeats(content.Definitions, content.Repeats) {
+	// A kind that has failed is not asked for again.
+	lister.options.Content = slices.DeleteFunc(slices.Clone(options.Content), func(kind *wire.Kind) bool {
+		return content.Failures[kind] != nil
+	})
+	for len(content.Definitions) > 0 && options.repeats(content.Definitions, content.Repeats) {
 		repeated, ok := lister.repeat(ctx)
 		if !ok {
 			break
@@ -202,6 +206,11 @@ func (l *contentLister) begin(ctx context.Context, kind *wire.Kind) {
 
 // repeat starts another session if it can, since only a greeting has the instructions.
 func (l *contentLister) repeat(ctx context.Context) (definitions [][]byte, ok bool) {
+	select {
+	case <-time.After(l.options.ContentPause):
+	case <-ctx.Done():
+		return nil, false
+	}
 	if l.session.reopen != nil {
 		ctx, cancel := context.WithTimeout(ctx, l.patience())
 		defer cancel()
@@ -211,7 +220,7 @@ func (l *contentLister) repeat(ctx context.Context) (definitions [][]byte, ok bo
 			return nil, false
 		}
 		defer other.close()
-		l.session = other
+		l.session, l.isBroken = other, false
 	}
 	content := l.listAll(ctx)
 	return content.Definitions, len(content.Failures) == 0

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"unicode/utf8"
 )
@@ -48,5 +49,15 @@ func TestInvalidEscapesDoNotHashAlike(t *testing.T) {
 			t.Errorf("%s hashes like %s", text, other)
 		}
 		seen[hashed] = text
+	}
+}
+
+func TestABlobHashesAsItsBytesDo(t *testing.T) {
+	want := string(HashContents([]byte(`[{"text":"a file?"}]`)))
+	for blob, isSame := range map[string]bool{`YSBmaWxlPw==`: true, `YSBm\naWxlPw`: true, `YSBmaWxlPw==!`: false, `a file?`: false} {
+		got := string(HashContents([]byte(`[{"blob":"` + blob + `"}]`)))
+		if (got == strings.Replace(want, "text", "blob", 1)) != isSame {
+			t.Errorf("%s gives %s", blob, got)
+		}
 	}
 }
