@@ -70,6 +70,7 @@ type build struct {
 	// listed returns the definitions of tools.
 	listed    func(*rule.Tool) []byte
 	isCovered func(name string) bool
+	gaps      []string
 }
 
 func (o *fileOptions) listBuild(cmd *cobra.Command, file *manifestFile) (*build, error) {
@@ -128,14 +129,23 @@ func (o *fileOptions) list(
 	if err != nil {
 		return err
 	}
-	for _, finding := range result.Verdict.Findings {
-		if finding.Rule == rule.ContentNotListed.Name {
-			fmt.Fprintln(cmd.ErrOrStderr(), "warning: This review is incomplete.", finding.Problem)
-		}
+	b.gaps = gapsIn(result.Verdict)
+	for _, gap := range b.gaps {
+		fmt.Fprintln(cmd.ErrOrStderr(), "warning:", gap)
 	}
 	b.tools, b.listed, b.isCovered = result.Verdict.Tools, result.Definition, result.Covers
 	b.byName = byName(b.tools)
 	return nil
+}
+
+// gapsIn returns a sentence for each kind of content that could not be listed.
+func gapsIn(v policy.Verdict) (gaps []string) {
+	for _, finding := range v.Findings {
+		if finding.Rule == rule.ContentNotListed.Name {
+			gaps = append(gaps, "This review is incomplete. "+finding.Problem)
+		}
+	}
+	return gaps
 }
 
 func (f *manifestFile) backend() (*v1alpha1.MCPBackend, error) {
@@ -193,7 +203,8 @@ func (b *build) reviewable() []policy.Tool { return slices.Clone(b.tools) }
 func (b *build) approvals(tool string) []string { return b.approved[tool] }
 
 func (b *build) notListed(tool string) error {
-	return fmt.Errorf("the list that --from names has no %s %s", rule.ItemNamed(tool).Noun(), rule.Quote(tool))
+	return fmt.Errorf("the list that --from names has no %s %s%s",
+		rule.ItemNamed(tool).Noun(), rule.Quote(tool), contentHint(b.tools, tool))
 }
 
 func (b *build) definition(name, digest string) []byte {

@@ -169,10 +169,14 @@ func (o *checkOptions) reviewProblems(verdict policy.Verdict) []string {
 			held = append(held, tool.Label())
 		}
 	}
-	if o.failOn != "held" || len(held) == 0 {
+	if o.failOn != "held" {
 		return o.lock.problems
 	}
-	return append(o.lock.problems,
+	problems := slices.Concat(o.lock.problems, gapsIn(verdict))
+	if len(held) == 0 {
+		return problems
+	}
+	return append(problems,
 		fmt.Sprintf("Approval is missing for %s. Fix: Run approve with -f and --from.", report.CountItems(held)))
 }
 

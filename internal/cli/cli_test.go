@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"encoding/pem"
+	"errors"
 	"fmt"
 	"net/http"
 	"os"
@@ -55,6 +56,7 @@ func startServers(env *testscript.Env) error {
 	broken.ListAlso(mcptest.BadAnnotation("move"))
 	for name, handler := range map[string]http.Handler{
 		"CONTENT":    mcptest.Saying("Old words.").Server(mcptest.WithView).Stateless(),
+		"NOPROMPTS":  withoutPrompts(mcptest.Saying("Old words.").Server(mcptest.WithView)).Stateless(),
 		"NEWCONTENT": mcptest.Saying("New words.").Server(mcptest.WithView).Stateful(),
 		"HEALTHY":    &mcptest.Mock{Tools: tools}, "BROKEN": broken.Stateless(), "LENIENT": &mcptest.Mock{
 			Tools: tools, Lenient: true, SkipParamHeaders: true,
@@ -113,4 +115,16 @@ func validSARIF(ts *testscript.TestScript, _ bool, _ []string) {
 	compiler := jsonschema.NewCompiler()
 	ts.Check(compiler.AddResource("sarif.json", schema))
 	ts.Check(compiler.MustCompile("sarif.json").Validate(document))
+}
+
+func withoutPrompts(server *mcptest.SDK) *mcptest.SDK {
+	server.AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
+		return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
+			if method == "prompts/list" {
+				return nil, errors.New("the database is down")
+			}
+			return next(ctx, method, request)
+		}
+	})
+	return server
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -234,7 +235,18 @@ func named(tools []policy.Tool, name string) []policy.Tool {
 func isLabelOf(label, name string) bool { return rule.ParseName(label) == name }
 
 func (s *snapshot) notListed(tool string) error {
-	return fmt.Errorf("%s lists no %s %s", s.backend.Name, rule.ItemNamed(tool).Noun(), rule.Quote(tool))
+	return fmt.Errorf("%s lists no %s %s%s",
+		s.backend.Name, rule.ItemNamed(tool).Noun(), rule.Quote(tool), contentHint(s.catalog.Verdict.Tools, tool))
+}
+
+// contentHint ends the error for a name that only lacks its kind, such as review for prompt/review.
+func contentHint(items []policy.Tool, name string) string {
+	for _, item := range items {
+		if _, rest, _ := strings.Cut(item.Label(), "/"); item.IsContent() && rest == name {
+			return "; did you mean " + item.Label() + "?"
+		}
+	}
+	return ""
 }
 
 func (c *cluster) complete(cmd *cobra.Command, args []string, _ string) (names []string, _ cobra.ShellCompDirective) {

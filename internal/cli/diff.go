@@ -37,7 +37,7 @@ Removed words are [-marked like this-], and new ones {+like this+}.
 Exit status:
   0  The review was printed.
   1  It has a change of a class that --fail-on names.
-  2  It could not be made.`,
+  2  It could not be made, or with --fail-on, some content could not be listed.`,
 		Args: cobra.MaximumNArgs(2),
 		Example: `  kubectl mcpadmit diff orders
   kubectl mcpadmit diff -A -l team=shop
@@ -71,6 +71,8 @@ type backendDiff struct {
 	approved []*policy.Tool
 	// removed are labels.
 	removed []string
+	// gaps say what the review lacks.
+	gaps []string
 	// command approves a tool that is appended to it. It is empty with --base.
 	command string
 	// deployed is nil with --from.
@@ -118,6 +120,9 @@ func (o *diffOptions) run(cmd *cobra.Command, args []string) error {
 	if slices.ContainsFunc(diffs, o.fails) {
 		return exitFaults
 	}
+	if len(o.failOn) > 0 && slices.ContainsFunc(diffs, func(d *backendDiff) bool { return len(d.gaps) > 0 }) {
+		return errors.New("some content could not be listed, so --fail-on cannot tell whether it has changed")
+	}
 	return nil
 }
 
@@ -136,7 +141,7 @@ func (o *diffOptions) diffFleet(cmd *cobra.Command) (diffs []*backendDiff, membe
 			continue
 		}
 		d, _ := o.diffDeployed(cmd, m.snapshot, nil) // only a tool's name can be an error
-		if len(d.comparisons)+len(d.removed) > 0 {
+		if len(d.comparisons)+len(d.removed)+len(d.gaps) > 0 {
 			diffs = append(diffs, d)
 		}
 	}
@@ -150,7 +155,7 @@ func (o *diffOptions) diffOne(cmd *cobra.Command, args []string) (*backendDiff, 
 		if err != nil {
 			return nil, err
 		}
-		d := &backendDiff{}
+		d := &backendDiff{gaps: b.gaps}
 		return d, d.add(b, nil, (*policy.Tool).AwaitsApproval)
 	}
 	name, tool := args[0], parseNames(args[1:])
@@ -177,7 +182,7 @@ func (o *diffOptions) diffBuild(cmd *cobra.Command, file *manifestFile, tool []s
 		return nil, err
 	}
 	d := &backendDiff{
-		namespace: file.Namespace, name: file.name,
+		namespace: file.Namespace, name: file.name, gaps: b.gaps,
 		command: cmd.Root().DisplayName() + " approve " + shellWord(file.name, "BACKEND"),
 	}
 	if file.namespace != "" {
@@ -190,6 +195,7 @@ func (o *diffOptions) diffBuild(cmd *cobra.Command, file *manifestFile, tool []s
 func (o *diffOptions) diffDeployed(cmd *cobra.Command, s *snapshot, tool []string) (*backendDiff, error) {
 	source := deployedFrom(s)
 	d := &backendDiff{namespace: s.backend.Namespace, name: s.backend.Name, deployed: source}
+	d.gaps = gapsIn(s.catalog.Verdict)
 	d.command = fmt.Sprintf("%s approve %s -n %s", cmd.Root().DisplayName(), d.name, d.namespace)
 	if o.file != "" || manifest.ManagedBy(s.backend) != "" {
 		d.command += " -f " + shellWord(o.file, "FILE")

@@ -11,12 +11,13 @@ import (
 )
 
 type jsonBackendDiff struct {
-	Namespace string         `json:"namespace"`
-	Name      string         `json:"name"`
-	Tools     []jsonToolDiff `json:"tools"`
-	Content   []jsonToolDiff `json:"content,omitempty"`
-	Unlisted  []string       `json:"noLongerListed,omitempty"`
-	Error     string         `json:"error,omitempty"`
+	Namespace  string         `json:"namespace"`
+	Name       string         `json:"name"`
+	Tools      []jsonToolDiff `json:"tools"`
+	Content    []jsonToolDiff `json:"content,omitempty"`
+	Unlisted   []string       `json:"noLongerListed,omitempty"`
+	Incomplete []string       `json:"incomplete,omitempty"`
+	Error      string         `json:"error,omitempty"`
 }
 
 type jsonToolDiff struct {
@@ -55,7 +56,7 @@ func printDiffsAsJSON(out io.Writer, diffs []*backendDiff, members []fleetMember
 		Backends []jsonBackendDiff `json:"backends"`
 	}
 	for _, d := range diffs {
-		backend := jsonBackendDiff{Namespace: d.namespace, Name: d.name, Unlisted: d.removed}
+		backend := jsonBackendDiff{Namespace: d.namespace, Name: d.name, Unlisted: d.removed, Incomplete: d.gaps}
 		add := func(item rule.Item, entry jsonToolDiff) {
 			if item.IsContent() {
 				backend.Content = append(backend.Content, entry)

@@ -94,7 +94,10 @@ func (d *backendDiff) print(p *report.Printer, inFull bool) {
 }
 
 func (d *backendDiff) printNotes(p *report.Printer) {
-	switch isQuiet := len(d.comparisons)+len(d.approved) == 0; {
+	for _, gap := range d.gaps {
+		p.Line(report.Yellow, "%s", gap)
+	}
+	switch isQuiet := len(d.comparisons)+len(d.approved)+len(d.gaps) == 0; {
 	case isQuiet && d.command != "":
 		p.Line(report.Plain, "Nothing of %s is held for approval.", d.name)
 	case isQuiet && len(d.removed) == 0:

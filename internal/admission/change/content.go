@@ -98,7 +98,7 @@ func explainSkill(before, after object, edits []Change) []Change {
 		if partner >= 0 && form(asObject(earlier[partner])["digest"]) != form(asObject(later[i])["digest"]) {
 			at := below("/skill/resources", strconv.Itoa(i))
 			edits = slices.DeleteFunc(edits, func(c Change) bool { return c.Pointer == at+"/digest" })
-			edits = append(edits, found(Text, at, "The file %s has changed, and now has the digest %s.",
+			edits = append(edits, found(Unknown, at, "The file %s has changed, and now has the digest %s.",
 				safetext.Quote(idOf(later[i])), form(asObject(later[i])["digest"])))
 		}
 	}

@@ -31,7 +31,7 @@ func WhyResourceIsNotAdmitted(c *catalog.Catalog, uri string) Reason {
 	if c.ContentExclusionReason(catalog.PlainResources) != "" {
 		return Excluded
 	}
-	return NotAdmitted // it is a file of some skill
+	return OfAnotherSkill
 }
 
 // decideResource takes an entry of resources/list. Hosts may take a view's CSP from it.
