@@ -43,7 +43,7 @@ jobs:
         run: |
           "$CONDA/bin/conda" create --yes --quiet --prefix "$RUNNER_TEMP/traefik" --override-channels --channel conda-forge traefik=3.7
           echo "$RUNNER_TEMP/traefik/bin" >>"$GITHUB_PATH"
-      - run: make ${{ matrix.target }} RACE=-race
+      - run: make ${{ matrix.target }} RACE=-race CHROMIUM=google-chrome
   e2e:
     runs-on: ubuntu-24.04
     timeout-minutes: 45

@@ -16,7 +16,7 @@ const (
 )
 
 // Guard is the reverse proxy that enforces the catalog. Its image, resources and scheduling are the administrator's.
-// +kubebuilder:validation:XValidation:rule="!has(self.mode) || self.mode != 'External' || !(has(self.replicas) || has(self.audit) || has(self.callers) || has(self.preserveHost) || has(self.allowedHosts) || has(self.requireHeaders) || has(self.oauthPaths) || has(self.sessionAffinity) || has(self.appProtocol))",message="the mode External takes no other field; set the mode to Managed, or set them on the guard that you run"
+// +kubebuilder:validation:XValidation:rule="!has(self.mode) || self.mode != 'External' || !(has(self.replicas) || has(self.audit) || has(self.callers) || has(self.preserveHost) || has(self.allowedHosts) || has(self.requireHeaders) || has(self.oauthPaths) || has(self.sessionAffinity) || has(self.appProtocol) || has(self.callerHeader))",message="the mode External takes no other field; set the mode to Managed, or set them on the guard that you run"
 type Guard struct {
 	// mode is Managed if the operator runs the guard, and External if you run it, as a sidecar or from its chart.
 	// +optional
@@ -64,6 +64,13 @@ type Guard struct {
 	// +kubebuilder:validation:items:MaxLength=256
 	// +kubebuilder:validation:items:Pattern=`^/[-A-Za-z0-9._~/%:@+=]*$`
 	OAuthPaths []string `json:"oauthPaths,omitzero"`
+
+	// callerHeader names the header in which your gateway says who is calling. The call log has its value.
+	// +optional
+	// +kubebuilder:validation:MaxLength=128
+	// +kubebuilder:validation:Pattern=`^[A-Za-z0-9][-A-Za-z0-9_]*$`
+	// +kubebuilder:validation:XValidation:rule="!(self.lowerAscii() in ['authorization', 'proxy-authorization', 'cookie']) && !self.lowerAscii().startsWith('mcp-')",message="must not be a header that holds a credential, a session or an argument, since its value is logged"
+	CallerHeader string `json:"callerHeader,omitempty"`
 
 	// sessionAffinity is that of the guard's Service. The default, ClientIP, keeps a caller on one guard pod.
 	// None spreads the load better, and is safe for a server that has one pod or no sessions.

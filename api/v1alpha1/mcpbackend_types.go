@@ -78,6 +78,7 @@ type Pattern string
 type Digest string
 
 // MCPBackendSpec says where a server is, and which of its tools may be admitted.
+// +kubebuilder:validation:XValidation:rule="!has(self.calls) || size(self.calls) == 0 || has(self.guard)",message="only a guard enforces spec.calls; set spec.guard, with the mode External if you run the guard yourself"
 type MCPBackendSpec struct {
 	// url is the server's MCP endpoint, such as http://orders.shop.svc:8080/mcp.
 	// +required
@@ -153,6 +154,13 @@ type MCPBackendSpec struct {
 	// +optional
 	Guard *Guard `json:"guard,omitempty"`
 
+	// calls are rules on the arguments of calls. They need spec.guard.
+	// +optional
+	// +listType=map
+	// +listMapKey=name
+	// +kubebuilder:validation:MaxItems=32
+	Calls []CallRule `json:"calls,omitempty"`
+
 	// gateways lists the gateway objects that the operator writes, so that they allow only the admitted tools.
 	// +optional
 	// +listType=atomic
@@ -198,7 +206,7 @@ type ContentFilter struct {
 
 // RuleName is the name of a rule that is not locked.
 // +kubebuilder:validation:MaxLength=64
-// +kubebuilder:validation:XValidation:rule="self in ['InvalidSchema', 'BreaksClients', 'HiddenCharacters', 'CredentialEchoed', 'AppOnlyToolRequiresHeaders', 'SensitiveHeader', 'FragileHeaderName', 'UnusualToolName', 'UnportableSchema', 'ModelIncompatible', 'InvalidAppResource', 'UnstableDefinition', 'HeaderNotEnforced', 'OrphanHeaderAccepted', 'HonestHeaderRejected', 'HeaderUnverified', 'RequiredOrphanHeaderAccepted', 'UnsafeIntegerAccepted', 'NoToolsListed', 'HiddenToolUnchecked', 'StandardHeadersNotEnforced', 'RepeatedHeaderAccepted', 'LegacyProtocolAccepted', 'Pinned']",message="this rule is locked or unknown; 'mcpadmit rules' lists the rules that take an override"
+// +kubebuilder:validation:XValidation:rule="self in ['InvalidSchema', 'BreaksClients', 'HiddenCharacters', 'CredentialEchoed', 'AppOnlyToolRequiresHeaders', 'SensitiveHeader', 'FragileHeaderName', 'UnusualToolName', 'UnportableSchema', 'ModelIncompatible', 'InvalidAppResource', 'UnstableDefinition', 'DispatcherTool', 'HeaderNotEnforced', 'OrphanHeaderAccepted', 'HonestHeaderRejected', 'HeaderUnverified', 'RequiredOrphanHeaderAccepted', 'UnsafeIntegerAccepted', 'NoToolsListed', 'HiddenToolUnchecked', 'StandardHeadersNotEnforced', 'RepeatedHeaderAccepted', 'LegacyProtocolAccepted', 'Pinned']",message="this rule is locked or unknown; 'mcpadmit rules' lists the rules that take an override"
 type RuleName string
 
 // RuleOverride sets the action of one rule.

@@ -50,7 +50,7 @@ const (
 )
 
 // MCPPolicySpec says where a policy applies, and what it demands.
-// +kubebuilder:validation:XValidation:rule="!has(self.exceptions) || self.exceptions.all(e, e.waives.all(w, has(self.validations) && self.validations.exists(v, v.name == w) || has(self.rules) && self.rules.exists(r, r.name == w)))",message="an exception can waive only the validations and rules of this policy"
+// +kubebuilder:validation:XValidation:rule="!has(self.exceptions) || self.exceptions.all(e, e.waives.all(w, has(self.validations) && self.validations.exists(v, v.name == w) || has(self.rules) && self.rules.exists(r, r.name == w) || has(self.calls) && self.calls.exists(c, c.name == w)))",message="an exception can waive only the validations, rules and call rules of this policy"
 type MCPPolicySpec struct {
 	// namespaceSelector selects the namespaces whose backends the policy governs. {} selects all.
 	// +required
@@ -87,7 +87,14 @@ type MCPPolicySpec struct {
 	// +kubebuilder:validation:MaxItems=32
 	Validations []Validation `json:"validations,omitempty"`
 
-	// exceptions waive validations and rules of this policy for single backends.
+	// calls are rules on the arguments of calls. A tool under a Deny rule is excluded unless its backend has a guard.
+	// +optional
+	// +listType=map
+	// +listMapKey=name
+	// +kubebuilder:validation:MaxItems=32
+	Calls []CallRule `json:"calls,omitempty"`
+
+	// exceptions waive validations, rules and call rules of this policy for single backends.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=256
@@ -147,7 +154,7 @@ type Exception struct {
 	// +kubebuilder:validation:MaxItems=128
 	Tools []Pattern `json:"tools,omitempty"`
 
-	// waives names validations and rules of this policy.
+	// waives names validations, rules and call rules of this policy.
 	// +required
 	// +listType=atomic
 	// +kubebuilder:validation:MinItems=1
@@ -232,6 +239,13 @@ type CompiledPolicy struct {
 	// +listMapKey=name
 	// +kubebuilder:validation:MaxItems=32
 	Validations []Validation `json:"validations,omitempty"`
+
+	// calls holds the call rules that are in force.
+	// +optional
+	// +listType=map
+	// +listMapKey=name
+	// +kubebuilder:validation:MaxItems=64
+	Calls []CallRule `json:"calls,omitempty"`
 }
 
 // PolicyCounts sums up what a policy does.

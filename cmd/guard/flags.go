@@ -10,9 +10,11 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/net/http/httpguts"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/mcpadmit/mcpadmit/internal/guard"
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 )
 
 type settings struct {
@@ -21,7 +23,7 @@ type settings struct {
 	listen, adminListen, pprofListen string
 	catalogDir, backend              string
 	shutdownDelay, shutdownTimeout   time.Duration
-	printVersion                     bool
+	logsCalls, printVersion          bool
 }
 
 func parseFlags() (*settings, error) {
@@ -38,6 +40,9 @@ func parseFlags() (*settings, error) {
 	flag.BoolVar(&s.guard.RequireHeaders, "require-headers", false,
 		"Ask callers of older protocols, too, for the headers that a tool declares.")
 	flag.BoolVar(&s.guard.Audit, "audit", false, "Log and count what would be refused, and refuse nothing.")
+	flag.BoolVar(&s.logsCalls, "log-calls", true, "Write one line of JSON for each call to standard output.")
+	flag.StringVar(&s.guard.CallerHeader, "caller-header", "",
+		"The `header` in which your gateway says who is calling, for the call log.")
 	flag.BoolVar(&s.guard.PreserveHost, "preserve-host", false,
 		"Send the caller's Host header, in place of the upstream's host.")
 	allowedHosts := flag.String("allowed-hosts", "",
@@ -70,6 +75,13 @@ func parseFlags() (*settings, error) {
 		return nil, errors.New("give either --catalog or --backend")
 	case s.guard.MaxBodyBytes < 1 || s.guard.MaxBodyBytes > 1<<30:
 		return nil, fmt.Errorf("--max-body-bytes is %d, and must be from 1 to 1073741824", s.guard.MaxBodyBytes)
+	case s.guard.CallerHeader != "" && !httpguts.ValidHeaderFieldName(s.guard.CallerHeader):
+		return nil, fmt.Errorf("--caller-header is %q, and must be the name of a header", s.guard.CallerHeader)
+	case wire.IsCredentialHeader(s.guard.CallerHeader),
+		strings.HasPrefix(strings.ToLower(s.guard.CallerHeader), "mcp-"):
+		return nil, errors.New(
+			"--caller-header must not be a header that holds a credential, a session or an argument, since it is logged",
+		)
 	case s.shutdownDelay < 0 || s.shutdownTimeout < 0:
 		return nil, errors.New("--shutdown-delay and --shutdown-timeout must not be negative")
 	}

@@ -48,6 +48,11 @@ func run() error {
 	defer runtime.KeepAlive(make([]byte, min(24<<20, debug.SetMemoryLimit(-1)/8)))
 	slog.SetDefault(slog.New(slog.NewJSONHandler(os.Stderr, nil)))
 	s.guard.Log, s.guard.Metrics = slog.Default(), prometheus.DefaultRegisterer
+	if s.logsCalls {
+		callLog := newBatchWriter(os.Stdout)
+		defer callLog.flush()
+		s.guard.CallLog = callLog
+	}
 	g := guard.New(s.guard)
 
 	// A missing catalog does not keep the guard from being ready.

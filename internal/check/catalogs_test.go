@@ -33,7 +33,8 @@ func TestRealCatalogsLoseNoTool(t *testing.T) {
 		}
 		for _, tool := range Static(Input{Spec: spec}, listed).Verdict.Tools {
 			isViewTool := filepath.Base(name) == "github-live.json" && tool.Name == "ui_get"
-			if !tool.Admitted || tool.Has(rule.AppOnlyToolRequiresHeaders) != isViewTool {
+			if !tool.Admitted || tool.Has(rule.AppOnlyToolRequiresHeaders) != isViewTool ||
+				tool.Has(rule.DispatcherTool) {
 				t.Errorf("%s, %s: %v", name, tool.Name, tool.Findings)
 			}
 		}

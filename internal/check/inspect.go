@@ -18,7 +18,8 @@ import (
 type Cache struct {
 	secrets [sha256.Size]byte
 	// tools are sorted by key. For a whole fleet, a map would take three times the room.
-	tools []cachedTool
+	tools        []cachedTool
+	instructions []sighting
 }
 
 type cachedTool struct {

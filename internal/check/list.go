@@ -60,8 +60,7 @@ type Input struct {
 // a function that gives the definitions of the tools, and so holds on to every reply.
 func List(ctx context.Context, input Input) (*Listing, func(*rule.Tool) []byte, error) {
 	listed, err := input.list(ctx, input.Client, mcpclient.ListOptions{
-		Repeat: input.shouldRepeat, Content: input.Content, ContentPause: input.contentPause(),
-		KeepsResults: input.OnListed != nil,
+		Repeat: input.shouldRepeat, Content: input.Content, KeepsResults: input.OnListed != nil,
 	})
 	if err != nil {
 		return nil, nil, err
@@ -89,6 +88,7 @@ func List(ctx context.Context, input Input) (*Listing, func(*rule.Tool) []byte, 
 	listing.inspect(in, listed, declaredDefinitions(input.Spec), input.Hidden, wider)
 	listing.markUnstable(in, rule.Inspect, listed.Repeats, input.repeatsNeeded())
 	listing.markUnstable(in, rule.InspectContent, listed.Content.Repeats, input.repeatsNeeded())
+	listing.followInstructions(input.Cache.instructions, input.Spec.Interval.Duration, time.Now())
 	return listing, in.definition, ctx.Err()
 }
 

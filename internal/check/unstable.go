@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 )
 
 // repeatsNeeded is how many more listings on one connection must differ before a definition counts as unstable.
@@ -15,14 +16,6 @@ func (input *Input) repeatsNeeded() int {
 		return 1
 	}
 	return 2
-}
-
-// contentPause lets a clock in the instructions move on. The CLI always repeats, and so does without.
-func (input *Input) contentPause() time.Duration {
-	if input.alwaysRepeats {
-		return 0
-	}
-	return min(time.Second, input.Spec.Timeout.Duration/10)
 }
 
 // shouldRepeat asks for another listing while each one has differed from the one before it.
@@ -75,4 +68,38 @@ func allDiffer(definitions [][]byte) (pointer string, differ bool) {
 		}
 	}
 	return pointer, differ
+}
+
+// sighting is one text of the instructions, and when it was first listed.
+type sighting struct {
+	digest string
+	since  time.Time
+}
+
+// unstableSightings is a first text and three changes, which releases hardly ever bring in three checks.
+const unstableSightings = 4
+
+// followInstructions warns of instructions that are new at each check. Those that hold the time of day are the same
+// in a repeat, which comes within a second.
+func (l *Listing) followInstructions(earlier []sighting, interval time.Duration, now time.Time) {
+	i := slices.IndexFunc(l.Tools, func(item *rule.Tool) bool { return rule.KindOf(item.Name) == wire.Instructions })
+	if i < 0 {
+		return
+	}
+	item := l.Tools[i]
+	l.Cache.instructions = withSighting(earlier, sighting{item.Digest, now}, interval)
+	if len(l.Cache.instructions) == unstableSightings && !item.Has(rule.UnstableDefinition) {
+		l.Tools[i] = item.With(rule.UnstableDefinition.At("/instructions", "This has been new at each recent check."))
+	}
+}
+
+// withSighting returns the run of texts that have each lasted for only one check.
+func withSighting(run []sighting, latest sighting, interval time.Duration) []sighting {
+	if len(run) > 0 && latest.since.Sub(run[len(run)-1].since) < interval/2 {
+		return run // it is the same check, or one that was asked for
+	}
+	if slices.ContainsFunc(run, func(s sighting) bool { return s.digest == latest.digest }) {
+		return []sighting{latest}
+	}
+	return append(slices.Clone(run[max(len(run)+1-unstableSightings, 0):]), latest)
 }

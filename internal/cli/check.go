@@ -33,7 +33,7 @@ type checkOptions struct {
 	manifest, name, hidden, live, output, save string
 	timeout                                    time.Duration
 	noProbes                                   bool
-	failOn                                     string
+	failOn, calls                              string
 	lockFiles, policyFiles                     []string
 
 	// These are set by check.
@@ -63,12 +63,14 @@ Exit status:
   0  The check passed. It may have printed warnings.
   1  A tool or content is excluded for a fault, or fails a validation of --policy, or the manifest
      and its lock file disagree. With --fail-on held, one that is not approved also gives 1.
+     So does a call of --calls that has another outcome than its line expects.
   2  The check could not be made.`,
 		Example: `  mcpadmit check http://localhost:8080/mcp
   mcpadmit check https://mcp.example.com/mcp --token-env MCP_TOKEN
   mcpadmit check tools.json --output sarif
   mcpadmit check --save orders-1.4.json -- python server.py
-  mcpadmit check -f backend.yaml http://localhost:8080/mcp`,
+  mcpadmit check -f backend.yaml http://localhost:8080/mcp
+  mcpadmit check -f backend.yaml tools.json --calls calls.jsonl`,
 		Args: func(cmd *cobra.Command, args []string) error {
 			switch dash := cmd.ArgsLenAtDash(); {
 			case dash > 0, dash == 0 && len(args) == 0:
@@ -82,7 +84,7 @@ Exit status:
 	}
 	flags := cmd.Flags()
 	flags.StringVarP(&o.manifest, "filename", "f", "",
-		"use the tool filter, rules, approvals, guard and default URL of the MCPBackend in this `manifest`")
+		"use the filters, rules, approvals, guard and default URL of the MCPBackend in this `manifest`")
 	flags.StringVar(&o.name, "name", "",
 		"the MCPBackend as `[NAMESPACE/]NAME`, if the manifest has several, or if an MCPPolicy depends on the name")
 	flags.StringArrayVar(&o.policyFiles, "policy", nil,
@@ -93,6 +95,8 @@ Exit status:
 	flags.StringVar(&o.failOn, "fail-on", failOnChoices[0],
 		"which tools give exit status 1: `faults` means tools with a fault, "+
 			"and held adds tools that are not approved, even if the manifest does not require approval")
+	flags.StringVar(&o.calls, "calls", "",
+		"judge the calls in this `file`, one JSON-RPC request a line, by the call rules; none is sent")
 	o.addFlags(cmd)
 	flags.StringVar(&o.hidden, "hidden", "", "also probe the tools in this `file` that the server does not list")
 	flags.StringVar(&o.live, "live", "",
@@ -114,6 +118,10 @@ func (o *checkOptions) run(cmd *cobra.Command, args []string) error {
 		return fmt.Errorf("--output is %q, and must be text, json or sarif", o.output)
 	case !slices.Contains(failOnChoices, o.failOn):
 		return fmt.Errorf("--fail-on is %q, and must be faults or held", o.failOn)
+	case o.calls != "" && o.output == "sarif":
+		return errors.New("--calls is for the output formats text and json")
+	case o.calls != "" && o.manifest == "":
+		return errors.New("--calls needs -f with the backend's manifest")
 	case o.save == "-":
 		return errors.New("--save needs a file, since the report goes to standard output")
 	case o.manifest == "" && (o.failOn == "held" || len(o.lockFiles) > 0):
@@ -154,7 +162,7 @@ func (o *checkOptions) run(cmd *cobra.Command, args []string) error {
 		return err
 	case checked.Failure != nil:
 		return exitError
-	case checked.HasFaults(), checked.HasViolations(), len(problems) > 0:
+	case checked.HasFaults(), checked.HasViolations(), checked.HasUnexpectedCalls(), len(problems) > 0:
 		return exitFaults
 	}
 	return nil
@@ -196,7 +204,7 @@ func (o *checkOptions) check(cmd *cobra.Command, args []string, checked *report.
 	if cmd.ArgsLenAtDash() == 0 {
 		command, args = args, nil
 	}
-	files := slices.Concat([]string{o.manifest, o.hidden}, o.lockFiles, o.policyFiles, args)
+	files := slices.Concat([]string{o.manifest, o.hidden, o.calls}, o.lockFiles, o.policyFiles, args)
 	if fromStdin := slices.DeleteFunc(files, func(name string) bool { return name != "-" }); len(fromStdin) > 1 {
 		return errors.New("only one input can come from standard input")
 	}
@@ -231,28 +239,47 @@ func (o *checkOptions) check(cmd *cobra.Command, args []string, checked *report.
 		input.Hidden = saved.Tools
 	}
 
+	var calls []savedCall
+	if o.calls != "" {
+		if calls, err = readCalls(cmd, o.calls); err != nil {
+			return err
+		}
+	}
+	result, err := o.checkSource(cmd, source, command, input, checked)
+	if result != nil {
+		checked.Verdict, checked.Calls = result.Verdict, judgeCalls(calls, result.Verdict, result.Definition)
+	}
+	return err
+}
+
+// checkSource takes a URL or a file, or else the command of a stdio server.
+func (o *checkOptions) checkSource(
+	cmd *cobra.Command, source string, command []string, input check.Input, checked *report.Check,
+) (*check.Result, error) {
 	if command == nil && isURL(source) {
 		return o.checkServer(cmd, source, input, check.Options{Live: o.live}, checked)
 	}
 	if o.live != "" {
-		return errors.New("--live needs a URL, not a file or a command")
+		return nil, errors.New("--live needs a URL, not a file or a command")
 	}
 	if command != nil {
 		return checkCommandLine(cmd, command, input, checked)
 	}
 	listed, text, err := readTools(cmd, source)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	checked.Source, checked.IsStatic, checked.Verdict = displayName(source), true, check.Static(input, listed).Verdict
+	checked.Source, checked.IsStatic = displayName(source), true
 	checked.Lines = report.LinesOf(text, listed.Tools)
 	if o.output == "sarif" {
 		report.AddLinesOfContent(checked.Lines, text, listed.Content.Definitions)
 	}
-	return nil
+	return check.Static(input, listed), nil
 }
 
-func checkCommandLine(cmd *cobra.Command, command []string, input check.Input, checked *report.Check) error {
+func checkCommandLine(
+	cmd *cobra.Command, command []string, input check.Input, checked *report.Check,
+) (*check.Result, error) {
 	timeout := input.Spec.Timeout.Duration
 	checked.Source = filepath.Base(command[0]) // its arguments may hold a key
 	client := mcpclient.NewStdio(command)
@@ -266,13 +293,13 @@ func checkCommandLine(cmd *cobra.Command, command []string, input check.Input, c
 		Timeout: timeout, Content: input.ContentToList(), KeepsResults: input.OnListed != nil,
 	})
 	if interruptible.Err() != nil {
-		return errors.New("interrupted")
+		return nil, errors.New("interrupted")
 	}
 	if err != nil {
-		return err
+		return nil, err
 	}
-	checked.Server, checked.IsStatic, checked.Verdict = &listed.Server, true, check.Static(input, listed).Verdict
-	return nil
+	checked.Server, checked.IsStatic = &listed.Server, true
+	return check.Static(input, listed), nil
 }
 
 // input returns what the manifest, the policies and the flags ask for.

@@ -50,6 +50,7 @@ func TestScripts(t *testing.T) {
 }
 
 // startServers sets $CONTENT, $NEWCONTENT, $HEALTHY, $BROKEN, $LENIENT and $SECURE, whose CA is in ca.pem.
+// It also sets $SAMPLES.
 func startServers(env *testscript.Env) error {
 	tools := []string{mcptest.Annotated("get"), mcptest.Plain("ping", "")}
 	broken := mcptest.NewSDK("broken \x1b[2J", tools...)
@@ -66,6 +67,12 @@ func startServers(env *testscript.Env) error {
 		env.Defer(server.Stop)
 		env.Setenv(name, server.Endpoint().String())
 	}
+
+	samples, err := filepath.Abs("../../config/samples")
+	if err != nil {
+		return err
+	}
+	env.Setenv("SAMPLES", samples)
 
 	authorized := func(r mcptest.Request) bool {
 		return r.Header.Get("Authorization") == "Bearer s3cret" && r.Header.Get("X-Tenant") == "a: b"

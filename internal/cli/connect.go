@@ -58,14 +58,14 @@ func (o *connectOptions) newClient(
 
 func (o *connectOptions) checkServer(
 	cmd *cobra.Command, source string, input check.Input, options check.Options, checked *report.Check,
-) error {
+) (*check.Result, error) {
 	target, err := egress.ParseURL(source)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	checked.Source = target.Scheme + "://" + target.Host + target.EscapedPath() // the query may hold a key
 	if input.Client, err = o.newClient(cmd, source, input.Spec); err != nil {
-		return err
+		return nil, err
 	}
 	defer input.Client.Close()
 	stderr := cmd.ErrOrStderr()
@@ -74,7 +74,6 @@ func (o *connectOptions) checkServer(
 			"note: hiddenTools.referenceAuth is not used here; give that identity's list with --hidden")
 	}
 	if isTerminal(stderr) {
-		const clearLine = "\r\x1b[K"
 		fmt.Fprint(stderr, "Listing tools...")
 		defer fmt.Fprint(stderr, clearLine)
 		options.Progress = func(done, total int) {
@@ -86,13 +85,13 @@ func (o *connectOptions) checkServer(
 	defer stop()
 	result, err := check.Run(ctx, input, options)
 	if ctx.Err() != nil {
-		return errors.New("interrupted")
+		return nil, errors.New("interrupted")
 	}
 	if err != nil {
-		return err
+		return nil, err
 	}
-	checked.Server, checked.Verdict, checked.SuspectedRuns = &result.Server, result.Verdict, result.SuspectedRuns
-	return nil
+	checked.Server, checked.SuspectedRuns = &result.Server, result.SuspectedRuns
+	return result, nil
 }
 
 // header never quotes a value in its errors.

@@ -8,6 +8,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -29,6 +30,8 @@ type fleetFlags struct {
 	allNamespaces    bool
 	selector, output string
 	formats          []string
+	// progress, if set, is told of each backend that has been read. It must be safe for concurrent use.
+	progress func(done, total int)
 }
 
 // onFleet gives a command whose arguments are [BACKEND [TOOL]] the flags -A, -l and -o (text or json).
@@ -103,11 +106,15 @@ func (c *cluster) fleet(ctx context.Context, flags *fleetFlags) ([]fleetMember, 
 		return nil, err
 	}
 	members := make([]fleetMember, len(backends))
+	var done atomic.Int64
 	var readers errgroup.Group
 	readers.SetLimit(parallelReads)
 	for i, backend := range backends {
 		readers.Go(func() error {
 			members[i] = c.memberOf(ctx, backend)
+			if flags.progress != nil {
+				flags.progress(int(done.Add(1)), len(backends))
+			}
 			return nil
 		})
 	}

@@ -36,7 +36,7 @@ func Main() int {
 		SilenceErrors: true, SilenceUsage: true,
 	}
 	root.AddCommand(checkCommand(), whyCommand(), diffCommand(), approveCommand(), revokeCommand(), historyCommand(),
-		renderCommand(), discoverCommand(), rulesCommand(), versionCommand())
+		reportCommand(), renderCommand(), discoverCommand(), rulesCommand(), versionCommand())
 	switch strings.TrimSuffix(filepath.Base(os.Args[0]), ".exe") {
 	case "kubectl-mcpadmit":
 		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl mcpadmit"}
@@ -65,6 +65,9 @@ func versionCommand() *cobra.Command {
 		},
 	}
 }
+
+// clearLine lets a terminal show progress in one place.
+const clearLine = "\r\x1b[K"
 
 func isTerminal(stream any) bool {
 	file, ok := stream.(*os.File)

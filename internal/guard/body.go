@@ -14,6 +14,8 @@ import (
 	"sync/atomic"
 	"time"
 	"weak"
+
+	"github.com/mcpadmit/mcpadmit/internal/mcp/inbound"
 )
 
 // A caller stalls if it takes long over one step of a body or a list.
@@ -136,7 +138,7 @@ func (r *request) moveBodyTo(out *http.Request) {
 	body := r.body
 	r.body = nil
 	for i, m := range r.messages {
-		r.messages[i] = Message{ID: slices.Clone(m.ID), Method: m.Method, Version: m.Version}
+		r.messages[i] = inbound.Message{ID: slices.Clone(m.ID), Method: m.Method, Version: m.Version}
 	}
 	if !r.isWhole { // only in an audit
 		out.Body = io.NopCloser(io.MultiReader(bytes.NewReader(body), r.Body))

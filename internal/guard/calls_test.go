@@ -14,6 +14,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/testutil"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/internal/mcp/inbound"
 	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 	"github.com/mcpadmit/mcpadmit/test/catalogtest"
 	"github.com/mcpadmit/mcpadmit/test/mcptest"
@@ -280,9 +281,9 @@ func TestARefusalNamesItsCause(t *testing.T) {
 	g := newGuarded(t, careless, nil, usualTools...)
 	g.expectIn(g.post(call("ping", `"{}"`)), `400 {"jsonrpc":"2.0","id":1,`, "arguments that are an object")
 	g.expectIn(g.post(call("ping", `{"a":1,"a":2}`)), "the same key twice")
-	g.expectIn(g.post(`{"jsonrpc":"2.0","method":"ping","id":"`+strings.Repeat("x", maxFieldBytes)+`"}`),
+	g.expectIn(g.post(`{"jsonrpc":"2.0","method":"ping","id":"`+strings.Repeat("x", inbound.MaxFieldBytes)+`"}`),
 		`{"jsonrpc":"2.0","error"`, "limit of 1 KiB")
-	g.expectIn(g.post("["+strings.Repeat(listRequest+",", maxBatch)+listRequest+"]"), "limit of 1,000 messages")
+	g.expectIn(g.post("["+strings.Repeat(listRequest+",", inbound.MaxBatch)+listRequest+"]"), "limit of 1,000 messages")
 	g.expectIn(g.send("POST /oauth/token", "code=1", "Content-Type: "+formType), "--oauth-paths")
 }
 
@@ -365,7 +366,7 @@ func TestARefusalSaysWhyAToolIsNotAdmitted(t *testing.T) {
 
 func TestAHeaderIsCheckedAmongAnyNumberOfArguments(t *testing.T) {
 	g := newGuarded(t, careless, nil, usualTools...)
-	for _, count := range []int{maxMembers - 2, maxMembers - 1, maxMembers, maxMembers + 1} {
+	for _, count := range []int{inbound.MaxMembers - 2, inbound.MaxMembers - 1, inbound.MaxMembers, inbound.MaxMembers + 1} {
 		var others string
 		for i := range count {
 			others += fmt.Sprintf(`"k%d":0,`, i)

@@ -9,12 +9,13 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
 	"github.com/mcpadmit/mcpadmit/internal/guard/served"
 	"github.com/mcpadmit/mcpadmit/internal/jsonscan"
+	"github.com/mcpadmit/mcpadmit/internal/mcp/inbound"
 	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 )
 
 // judgeContent returns nil unless a message asks for a prompt, a resource or a skill that is not admitted.
-func judgeContent(c *catalog.Catalog, m *Message) *refusal {
+func judgeContent(c *catalog.Catalog, m *inbound.Message) *refusal {
 	var why served.Reason
 	switch name, uri := ptr.Deref(m.Name, ""), ptr.Deref(m.URI, ""); {
 	case m.Method == wire.Prompt.GetMethod && !c.AdmitsContent(wire.Prompt.Prefix+name):

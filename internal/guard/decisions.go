@@ -6,6 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/mcpadmit/mcpadmit/internal/admission/callrule"
 	"github.com/mcpadmit/mcpadmit/internal/guard/served"
 	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
@@ -16,6 +17,8 @@ type decisions struct {
 	catalog *catalog.Catalog
 	// limit bounds the bytes of the known decisions.
 	limit int
+	// rules are by tool, for those that have any.
+	rules map[string]*callrule.Rules
 	// starts has, for each kind, what stands before the first element of a list.
 	starts map[*wire.Kind]*decision
 
@@ -27,7 +30,7 @@ type decisions struct {
 }
 
 func newDecisions(c *catalog.Catalog, limit int) *decisions {
-	d := &decisions{catalog: c, limit: limit, starts: map[*wire.Kind]*decision{}}
+	d := &decisions{catalog: c, limit: limit, starts: map[*wire.Kind]*decision{}, rules: rulesByTool(c)}
 	for _, kind := range filteredKinds {
 		d.starts[kind] = &decision{}
 	}

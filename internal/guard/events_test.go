@@ -14,6 +14,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/mcpadmit/mcpadmit/internal/mcp/inbound"
 	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 )
 
@@ -37,8 +38,13 @@ func (g *Guard) relayInPieces(t *rapid.T, f framing, text string, out *bytes.Buf
 	recorder := httptest.NewRecorder()
 	recorder.Body = out
 	x := &exchange{
-		guard: g, request: &request{Request: httptest.NewRequest(http.MethodGet, "/mcp", nil), messages: []Message{{}}},
-		writer: recorder, controller: http.NewResponseController(recorder),
+		guard: g,
+		request: &request{
+			Request:  httptest.NewRequest(http.MethodGet, "/mcp", nil),
+			messages: []inbound.Message{{}},
+		},
+		writer:     recorder,
+		controller: http.NewResponseController(recorder),
 	}
 	body := io.NopCloser(&inPieces{t, text})
 	r := x.newRelay(&http.Response{StatusCode: http.StatusOK, Header: http.Header{}, ContentLength: -1, Body: body}, f)

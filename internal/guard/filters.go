@@ -3,6 +3,7 @@ package guard
 import (
 	"errors"
 
+	"github.com/mcpadmit/mcpadmit/internal/mcp/inbound"
 	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 )
 
@@ -43,7 +44,7 @@ func (e enforcer) endMessage() (replacement []byte, err error) {
 	if failure == nil || isCutEvent {
 		return nil, nil
 	}
-	if !isID(id) {
+	if !inbound.IsID(id) {
 		id = e.request.id()
 	}
 	if id == nil || !e.canReplaceEvent() {

@@ -13,13 +13,14 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/mcpadmit/mcpadmit/internal/mcp/inbound"
 	"github.com/mcpadmit/mcpadmit/test/disguise"
 )
 
 // reading is what a parser made of one request.
 type reading struct{ method, name, arguments string }
 
-func readingOf(m Message) reading {
+func readingOf(m inbound.Message) reading {
 	if m.Method != methodCall {
 		return reading{method: m.Method}
 	}
@@ -28,7 +29,7 @@ func readingOf(m Message) reading {
 
 // goSDKReadings returns the requests that a real go-sdk server would dispatch for a body.
 func goSDKReadings(body []byte) []reading {
-	dispatched := make(chan reading, maxBatch)
+	dispatched := make(chan reading, inbound.MaxBatch)
 	server := mcp.NewServer(&mcp.Implementation{Name: "fuzz", Version: "1"}, nil)
 	server.AddReceivingMiddleware(func(mcp.MethodHandler) mcp.MethodHandler {
 		return func(_ context.Context, method string, request mcp.Request) (mcp.Result, error) {
@@ -56,7 +57,7 @@ func goSDKReadings(body []byte) []reading {
 
 // compareWithGoSDK returns how many calls both the guard and go-sdk took from a body.
 func compareWithGoSDK(t *testing.T, body []byte) (calls int) {
-	messages, isBatch, err := ReadMessages(body)
+	messages, isBatch, err := inbound.ReadMessages(body)
 	if err != nil {
 		return 0
 	}
@@ -68,7 +69,7 @@ func compareWithGoSDK(t *testing.T, body []byte) (calls int) {
 			t.Fatalf("go-sdk reads the method %q in %q, and the guard %q", request.Method, body, messages[0].Method)
 		}
 	}
-	if slices.ContainsFunc(messages, func(m Message) bool { return m.Method == "notifications/cancelled" }) {
+	if slices.ContainsFunc(messages, func(m inbound.Message) bool { return m.Method == "notifications/cancelled" }) {
 		return 0 // go-sdk would leave a cancelled call of the same batch unanswered
 	}
 

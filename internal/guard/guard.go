@@ -5,11 +5,13 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
+	"io"
 	"log"
 	"log/slog"
 	"net/http"
 	"net/url"
 	"sync/atomic"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -45,6 +47,10 @@ type Options struct {
 	// OAuthPaths also take bodies that are not JSON-RPC.
 	OAuthPaths []string
 
+	// CallLog gets a line for each call, unless it is nil. CallerHeader names the header that says who made it.
+	CallLog      io.Writer
+	CallerHeader string
+
 	Log     *slog.Logger
 	Metrics prometheus.Registerer
 }
@@ -58,6 +64,7 @@ type Guard struct {
 	decisions        atomic.Pointer[decisions]
 	memory           *budget
 	metrics          *metrics
+	callMetrics      *callMetrics
 	sessions         sessions
 	origins          origins
 	changes          changes
@@ -75,8 +82,8 @@ type Guard struct {
 func New(options Options) *Guard {
 	g := &Guard{
 		Options: options, memory: &budget{size: options.MemoryBytes - options.decisionBytes()},
-		metrics: newMetrics(options.Metrics, options.Audit),
-		calls:   newTransport(options, 4<<10), streams: newTransport(options, 512),
+		metrics: newMetrics(options.Metrics, options.Audit), callMetrics: newCallMetrics(options.Metrics),
+		calls: newTransport(options, 4<<10), streams: newTransport(options, 512),
 	}
 	g.draining, g.drain = context.WithCancel(context.Background())
 	// It tells of every stream that a caller ends.
@@ -87,10 +94,11 @@ func New(options Options) *Guard {
 
 // SetCatalog puts a catalog in force. nil denies everything.
 func (g *Guard) SetCatalog(c *catalog.Catalog) {
-	c = c.WithGuarded(catalog.NeedHeaders, catalog.NeedPin)
+	c = c.WithGuarded(catalog.NeedHeaders, catalog.NeedPin, catalog.NeedCallRules)
 	g.changes.makeRoom()
 	previous := g.decisions.Swap(newDecisions(c, g.decisionBytes()))
 	g.metrics.setCatalog(c)
+	g.callMetrics.setCatalog(c)
 	if previous == nil {
 		return
 	}
@@ -105,14 +113,17 @@ func (g *Guard) SetCatalog(c *catalog.Catalog) {
 func (g *Guard) Drain() { g.drain() }
 
 func (g *Guard) ServeHTTP(w http.ResponseWriter, incoming *http.Request) {
-	r := &request{Request: incoming, share: new(g.memory.share(forBody))}
+	r := &request{Request: incoming, share: new(g.memory.share(forBody)), started: time.Now()}
 	r.stream, r.mayBeOverSSE = g.findStream(r)
 	defer r.dropBody()
+	defer g.endCalls(r)
 	refused := g.check(w, r)
 	if refused != nil {
 		g.reportRefusal(r, refused)
+		r.noteRefusal(refused)
 	}
 	if refused != nil && (!g.Audit || refused.reason == loop) {
+		r.settleCalls(outcomeRefused)
 		g.refuse(w, r, refused)
 		return
 	}
@@ -125,14 +136,23 @@ func (g *Guard) check(w http.ResponseWriter, r *request) *refusal {
 	if refused := cmp.Or(checkLoop(r), g.checkOrigin(r), g.readBody(w, r)); refused != nil {
 		return refused
 	}
-	if refused := g.parse(r); refused != nil {
+	refused, current := g.parse(r), g.decisions.Load()
+	g.beginCalls(r, current.catalog)
+	if refused == nil {
+		refused = g.checkMessages(w, r, current.catalog)
+	}
+	if refused != nil {
 		return refused
 	}
-	refused := g.judgeAll(r, r.stream != nil)
+	return g.checkArguments(r, current)
+}
+
+func (g *Guard) checkMessages(w http.ResponseWriter, r *request, c *catalog.Catalog) *refusal {
+	refused := g.judgeAll(r, c, r.stream != nil)
 	if refused == nil || r.stream != nil || !r.mayBeOverSSE {
 		return refused
 	}
-	if refusedAnyway := g.judgeAll(r, true); refusedAnyway != nil {
+	if refusedAnyway := g.judgeAll(r, c, true); refusedAnyway != nil {
 		return refusedAnyway
 	}
 	// It only lacks headers. Its stream is not here, so only the server can say whether it needs them.
@@ -142,8 +162,7 @@ func (g *Guard) check(w http.ResponseWriter, r *request) *refusal {
 	return refused
 }
 
-func (g *Guard) judgeAll(r *request, isOverSSE bool) *refusal {
-	c := g.decisions.Load().catalog
+func (g *Guard) judgeAll(r *request, c *catalog.Catalog, isOverSSE bool) *refusal {
 	for i := range r.messages {
 		if refused := judge(c, r.Header, &r.messages[i], g.RequireHeaders, isOverSSE); refused != nil {
 			return refused

@@ -8,16 +8,17 @@ import (
 	"strings"
 
 	"github.com/mcpadmit/mcpadmit/internal/guard/served"
+	"github.com/mcpadmit/mcpadmit/internal/mcp/inbound"
 	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 )
 
-func isModern(header http.Header, m *Message) bool {
+func isModern(header http.Header, m *inbound.Message) bool {
 	return max(header.Get(wire.VersionHeader), m.Version) >= wire.ModernVersion
 }
 
 // judge returns nil if a message may go to the server. Clients of HTTP+SSE need not send these headers, on any version.
-func judge(c *catalog.Catalog, header http.Header, m *Message, requireHeaders, isOverSSE bool) *refusal {
+func judge(c *catalog.Catalog, header http.Header, m *inbound.Message, requireHeaders, isOverSSE bool) *refusal {
 	isModernCall := m.Method == methodCall && isModern(header, m) && !isOverSSE
 	if problem := compareStandardHeaders(header, m, isModernCall); problem != "" {
 		return &refusal{reason: headerMismatch, message: problem, about: m}
@@ -31,7 +32,7 @@ func judge(c *catalog.Catalog, header http.Header, m *Message, requireHeaders, i
 		check = c.CheckCall
 	}
 	tool, _ := c.Tool(*m.Name)
-	arguments := m.argumentsLike(func(key string) bool { return mayMirror(tool, key) })
+	arguments := m.ArgumentsLike(func(key string) bool { return mayMirror(tool, key) })
 	switch err := check(*m.Name, header, arguments); {
 	case err == nil:
 		return nil
@@ -56,7 +57,7 @@ func mayMirror(tool catalog.Tool, key string) bool {
 }
 
 // compareStandardHeaders returns what is wrong with them, or "".
-func compareStandardHeaders(header http.Header, m *Message, areRequired bool) string {
+func compareStandardHeaders(header http.Header, m *inbound.Message, areRequired bool) string {
 	for _, name := range [...]string{wire.VersionHeader, wire.MethodHeader, wire.NameHeader} {
 		switch lines := len(header[name]); {
 		case lines > 1:
@@ -73,7 +74,7 @@ func compareStandardHeaders(header http.Header, m *Message, areRequired bool) st
 	}
 	if encoded, isSet := header[wire.NameHeader]; isSet {
 		name, isWellFormed := catalog.DecodeHeaderValue(encoded[0])
-		if mirrored := m.mirroredName(); !isWellFormed || mirrored == nil || *mirrored != name {
+		if mirrored := mirroredName(m); !isWellFormed || mirrored == nil || *mirrored != name {
 			return wire.NameHeader + " does not match the body"
 		}
 	}
@@ -81,7 +82,7 @@ func compareStandardHeaders(header http.Header, m *Message, areRequired bool) st
 }
 
 // mirroredName returns the value that Mcp-Name must have, or nil if the message has none.
-func (m *Message) mirroredName() *string {
+func mirroredName(m *inbound.Message) *string {
 	switch m.Method {
 	case methodCall, wire.Prompt.GetMethod:
 		return m.Name

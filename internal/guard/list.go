@@ -5,6 +5,7 @@ import (
 
 	"github.com/mcpadmit/mcpadmit/internal/guard/served"
 	"github.com/mcpadmit/mcpadmit/internal/jsonscan"
+	"github.com/mcpadmit/mcpadmit/internal/mcp/inbound"
 	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 )
 
@@ -30,7 +31,7 @@ type listFilter struct {
 }
 
 func (x *exchange) newList(f itemFilter) *listFilter {
-	first := &Message{}
+	first := &inbound.Message{}
 	if len(x.request.messages) > 0 {
 		first = &x.request.messages[0]
 	}

@@ -14,13 +14,14 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/mcpadmit/mcpadmit/internal/mcp/inbound"
 	"github.com/mcpadmit/mcpadmit/internal/strictjson"
 )
 
 // isOAuthBody reports whether a body is a form or a JSON object that no server could take for a JSON-RPC message.
 func isOAuthBody(mediaType string, body []byte) bool {
 	isAmbiguous := func(key string) bool {
-		return strings.Contains(key, "[") || resembles(key, "jsonrpc", "method", "params")
+		return strings.Contains(key, "[") || inbound.Resembles(key, "jsonrpc", "method", "params")
 	}
 	switch mediaType {
 	case formType:
@@ -30,11 +31,11 @@ func isOAuthBody(mediaType string, body []byte) bool {
 	case jsonType:
 		return strictjson.Read(body, func(r *strictjson.Reader) error {
 			if r.Peek() != '{' {
-				return errAmbiguous
+				return inbound.ErrAmbiguous
 			}
 			return r.Members(func(key []byte) error {
 				if isAmbiguous(string(key)) {
-					return errAmbiguous
+					return inbound.ErrAmbiguous
 				}
 				return r.Skip()
 			})

@@ -8,6 +8,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/mcpadmit/mcpadmit/internal/mcp/inbound"
 	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 )
 
@@ -21,6 +22,7 @@ var (
 	// A server answers a call to an unknown tool with 200 too. Some clients end their session on anything else.
 	notAdmitted    = &reason{"NotAdmitted", http.StatusOK, wire.CodeInvalidParams}
 	noCatalog      = &reason{"NoCatalog", http.StatusOK, wire.CodeInvalidParams}
+	failsRule      = &reason{"CallRule", http.StatusOK, wire.CodeInvalidParams}
 	headerMismatch = &reason{"HeaderMismatch", http.StatusBadRequest, wire.CodeHeaderMismatch}
 	unreadable     = &reason{"Unreadable", http.StatusBadRequest, wire.CodeInvalidRequest}
 	unsupported    = &reason{"UnsupportedEncoding", http.StatusUnsupportedMediaType, wire.CodeInvalidRequest}
@@ -31,8 +33,8 @@ var (
 	loop           = &reason{"Loop", http.StatusLoopDetected, wire.CodeInternalError}
 
 	reasons = []*reason{
-		notAdmitted, noCatalog, headerMismatch, unreadable, unsupported, tooLarge, overloaded, stalled, foreignHost,
-		loop,
+		notAdmitted, noCatalog, failsRule, headerMismatch, unreadable, unsupported, tooLarge, overloaded, stalled,
+		foreignHost, loop,
 	}
 )
 
@@ -40,8 +42,10 @@ var (
 type refusal struct {
 	*reason
 	message string
+	// rule is the ID of the call rule that has failed, if any.
+	rule string
 	// about is the message that was refused, or nil if the request could not be read that far.
-	about *Message
+	about *inbound.Message
 }
 
 type errorResponse struct {
@@ -55,16 +59,45 @@ type errorResponse struct {
 
 func newErrorResponse(id []byte, code int, message string) errorResponse {
 	response := errorResponse{JSONRPC: "2.0"}
-	if isID(id) { // unlike JSON-RPC, MCP has no ID that is null
+	if inbound.IsID(id) { // unlike JSON-RPC, MCP has no ID that is null
 		response.ID = id
 	}
-	response.Error.Code, response.Error.Message = code, "mcpadmit guard: "+message
+	response.Error.Code, response.Error.Message = code, messagePrefix+message
+	return response
+}
+
+const messagePrefix = "mcpadmit guard: "
+
+// toolErrorResponse is a result, since clients show that to the model, which can then correct its call.
+type toolErrorResponse struct {
+	JSONRPC string         `json:"jsonrpc"`
+	ID      jsontext.Value `json:"id"`
+	Result  struct {
+		ResultType string        `json:"resultType"`
+		Content    []textContent `json:"content"`
+		IsError    bool          `json:"isError"`
+	} `json:"result"`
+}
+
+type textContent struct {
+	Type string `json:"type"`
+	Text string `json:"text"`
+}
+
+// response returns the one to the message that was refused.
+func (r *refusal) response() any {
+	if r.reason != failsRule {
+		return newErrorResponse(r.about.ID, r.code, r.message)
+	}
+	response := toolErrorResponse{JSONRPC: "2.0", ID: r.about.ID}
+	response.Result.ResultType, response.Result.IsError = "complete", true
+	response.Result.Content = []textContent{{"text", messagePrefix + r.message}}
 	return response
 }
 
 // encode returns one line of JSON.
 func encode(value any) []byte {
-	text, _ := json.Marshal(value, allowLoneSurrogates) // an ID has been read with the same options
+	text, _ := json.Marshal(value, inbound.AllowLoneSurrogates) // an ID has been read with the same options
 	return text
 }
 
@@ -74,13 +107,13 @@ func (r *refusal) answer(request *request) []byte {
 		return encode(newErrorResponse(nil, r.code, r.message))
 	}
 	if !request.isBatch {
-		return encode(newErrorResponse(r.about.ID, r.code, r.message))
+		return encode(r.response())
 	}
-	var responses []errorResponse
+	var responses []any
 	for i := range request.messages {
 		switch m := &request.messages[i]; {
 		case m == r.about:
-			responses = append(responses, newErrorResponse(m.ID, r.code, r.message))
+			responses = append(responses, r.response())
 		case m.ID != nil && m.Method != "":
 			responses = append(responses, newErrorResponse(m.ID, wire.CodeInvalidRequest,
 				"another message of the batch was refused, so none was forwarded"))
@@ -118,7 +151,8 @@ func (g *Guard) refuse(w http.ResponseWriter, r *request, refused *refusal) {
 		w.WriteHeader(http.StatusAccepted) // some clients end their session on any other status
 		return
 	}
-	if status == http.StatusOK && !r.acceptsEventStream() {
+	isResult := refused.reason == failsRule && !r.mayBeOverSSE
+	if status == http.StatusOK && !r.acceptsEventStream() && !isResult {
 		status = http.StatusBadRequest // a client that waits on a stream reads only the status
 	}
 	if !r.isWhole {
@@ -143,7 +177,7 @@ func writeJSON(w http.ResponseWriter, status int, body []byte) {
 type idFinder struct {
 	scanner
 	// requests have their IDs, and a method that only says that they are requests.
-	requests []Message
+	requests []inbound.Message
 }
 
 func newIDFinder() *idFinder {
@@ -158,8 +192,8 @@ func (f *idFinder) Write(p []byte) (int, error) {
 }
 
 func (f *idFinder) endRequest() {
-	if f.hasMethod && isID(f.id) && len(f.requests) < maxBatch {
-		f.requests = append(f.requests, Message{ID: f.id, Method: "unread"})
+	if f.hasMethod && inbound.IsID(f.id) && len(f.requests) < inbound.MaxBatch {
+		f.requests = append(f.requests, inbound.Message{ID: f.id, Method: "unread"})
 	}
 	f.id, f.hasMethod = nil, false
 }

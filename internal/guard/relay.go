@@ -52,6 +52,9 @@ func (x *exchange) newRelay(response *http.Response, f framing) *relay {
 		r.scanner.out = &output{send: sendToNobody, share: g.memory.share(forHoldingBack)}
 		r.messages = auditor{r}
 	}
+	if len(x.request.calls) > 0 {
+		r.scanner.endResponse = x.request.answerCall
+	}
 	if x.request.has(methodInitialize) {
 		r.scanner.declare = withListChanged
 	}

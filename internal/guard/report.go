@@ -26,9 +26,11 @@ func (g *Guard) warn(done, wouldDo string, attributes ...any) {
 // reportRefusal leaves out the query, which may hold a session or a key.
 func (g *Guard) reportRefusal(r *request, refused *refusal) {
 	g.metrics.refusals.WithLabelValues(refused.name).Inc()
-	attributes := []any{
-		"reason", refused.name, "detail", refused.message, "caller", r.RemoteAddr, "path", logged(r.URL.Path),
+	detail := refused.message
+	if refused.rule != "" { // its message may name a key of the arguments
+		detail = "the call fails the rule " + logged(refused.rule)
 	}
+	attributes := []any{"reason", refused.name, "detail", detail, "caller", r.RemoteAddr, "path", logged(r.URL.Path)}
 	if m := refused.about; m != nil {
 		attributes = append(attributes, "method", logged(m.Method))
 		switch {

@@ -8,9 +8,20 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 	"unicode/utf8"
 
+	"github.com/mcpadmit/mcpadmit/internal/mcp/inbound"
 	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
+)
+
+// The methods that the guard acts on.
+const (
+	methodInitialize = "initialize"
+	methodDiscover   = "server/discover"
+	methodCall       = "tools/call"
+	methodList       = "tools/list"
+	methodListen     = "subscriptions/listen"
 )
 
 const jsonType, eventStreamType, formType = "application/json", "text/event-stream", "application/x-www-form-urlencoded"
@@ -30,12 +41,16 @@ type request struct {
 	// stream is that of its HTTP+SSE session, if that goes through this guard.
 	stream *stream
 
-	messages []Message
+	messages []inbound.Message
 	isBatch  bool
+
+	started time.Time
+	// calls follow the messages that are calls, until their lines are logged.
+	calls []loggedCall
 }
 
 func (r *request) has(method string) bool {
-	return slices.ContainsFunc(r.messages, func(m Message) bool { return m.Method == method })
+	return slices.ContainsFunc(r.messages, func(m inbound.Message) bool { return m.Method == method })
 }
 
 // id returns that of a single request, or else nil.
@@ -97,7 +112,7 @@ func (g *Guard) parse(r *request) *refusal {
 		return &refusal{reason: unsupported, message: "the Content-Type must be " + jsonType}
 	}
 	var err error
-	r.messages, r.isBatch, err = ReadMessages(r.body)
+	r.messages, r.isBatch, err = inbound.ReadMessages(r.body)
 	if err == nil {
 		return nil
 	}
@@ -124,7 +139,7 @@ func (g *Guard) checkEmpty(r *request) *refusal {
 	isKnownPath := r.isAt(g.endpointPath()) || r.isAt(g.OAuthPaths...)
 	asksForChallenge := r.Method == http.MethodPost && (len(r.body) > 0 || isKnownPath)
 	if !isHarmless && !asksForChallenge {
-		return &refusal{reason: unreadable, message: errNotJSONRPC.Error()}
+		return &refusal{reason: unreadable, message: inbound.ErrNotJSONRPC.Error()}
 	}
 	if r.Header.Get(wire.MethodHeader) == methodCall || r.Header.Get(wire.NameHeader) != "" {
 		return &refusal{reason: headerMismatch, message: "the headers name a call, and the body holds none"}

@@ -41,6 +41,7 @@ func (x *exchange) modifyResponse(response *http.Response) error {
 	r := x.newRelay(response, f)
 	switch err := r.run(); {
 	case err == nil:
+		x.request.settleCallsBy(response.StatusCode)
 		return errRelayed
 	case !r.hasSentHeader:
 		return err

@@ -13,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/mcpadmit/mcpadmit/internal/jsonscan"
+	"github.com/mcpadmit/mcpadmit/internal/mcp/inbound"
 	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 )
 
@@ -41,6 +42,8 @@ type scanner struct {
 	declare func(capabilities []byte) []byte
 	// endObject, if set, is called at the end of a message, and at that of each message in a batch.
 	endObject func()
+	// endResponse, if set, is called at the end of each message that has a result or an error.
+	endResponse func(id []byte, ended outcome)
 	position
 }
 
@@ -62,6 +65,8 @@ type position struct {
 	inID bool
 
 	hasMethod, isBatch bool
+	// outcome is empty unless the message is a response.
+	outcome outcome
 
 	// inTTL is true in the number at result.ttlMs, and ttlDigits counts what has been passed on of it.
 	inTTL     bool
@@ -206,6 +211,7 @@ func (s *scanner) scanStructure(b byte) {
 	s.key, s.afterString = "", b == '"'
 	s.inID = s.inID && b != ',' && b != '}'
 	s.keepID([]byte{b})
+	s.noteOutcome(key, b)
 	switch b {
 	case '"':
 		s.InString, s.lastString = true, append(s.lastString[:0], b)
@@ -224,14 +230,33 @@ func (s *scanner) scanStructure(b byte) {
 	}
 }
 
+// noteOutcome takes the first byte of a value, and its key.
+func (s *scanner) noteOutcome(key string, first byte) {
+	switch {
+	case key == "result" && s.Depth == 1 && first == '{':
+		s.outcome = outcomeOK
+	case key == "error" && s.Depth == 1 && first == '{':
+		s.outcome = outcomeError
+	case key == "isError" && s.Depth == resultDepth && s.inResult && first == 't':
+		s.outcome = outcomeToolError
+	}
+}
+
 func (s *scanner) leaveContainer() {
 	s.Depth = max(s.Depth-1, 0)
 	s.inResult = s.inResult && s.Depth > 1
-	if s.Depth == 0 {
-		s.filtered = nil
+	if s.Depth > 0 {
+		return
 	}
-	if s.Depth == 0 && s.endObject != nil {
+	if s.endResponse != nil && s.outcome != "" {
+		s.endResponse(s.id, s.outcome)
+	}
+	if s.endObject != nil {
 		s.endObject()
+	}
+	s.filtered, s.outcome = nil, ""
+	if s.isBatch && s.failure == nil { // otherwise the ID is that of the error
+		s.id = nil
 	}
 }
 
@@ -268,6 +293,6 @@ func (s *scanner) scanString(p []byte) int {
 
 func (s *scanner) keepID(p []byte) {
 	if s.inID {
-		s.id = append(s.id, p[:min(len(p), maxFieldBytes-len(s.id))]...)
+		s.id = append(s.id, p[:min(len(p), inbound.MaxFieldBytes-len(s.id))]...)
 	}
 }

@@ -29,7 +29,9 @@ type content struct {
 func (c *Catalog) readContent(data map[string]string, binaryData map[string][]byte) error {
 	index := c.index.Content
 	c.content = content{
-		items: map[string]ContentItem{}, reasons: map[string]string{}, skills: skills{skillFiles: map[string][]string{}},
+		items:   map[string]ContentItem{},
+		reasons: map[string]string{},
+		skills:  skills{skillFiles: map[string][]string{}},
 	}
 	var definitions io.Reader = strings.NewReader("{}")
 	switch index.Definitions {

@@ -47,6 +47,8 @@ type Index struct {
 	GuardedDefinitions string `json:"guardedDefinitions,omitempty"`
 	// Content is zero if the server has none, and nothing is asked of it.
 	Content Content `json:"content,omitzero"`
+	// Calls are the rules on the arguments of calls.
+	Calls []CallRule `json:"calls,omitempty"`
 }
 
 // Content is all that a server declares beside its tools. Its names are server/instructions, prompt/NAME,
@@ -100,6 +102,8 @@ const (
 	NeedHeaders Need = "Headers"
 	// NeedPin asks that callers get the catalog's definition in place of the server's, which is not approved.
 	NeedPin Need = "Pin"
+	// NeedCallRules asks that every call passes the index's Calls, as mcpadmit's guard evaluates them.
+	NeedCallRules Need = "CallRules"
 )
 
 // Backend names an MCPBackend.

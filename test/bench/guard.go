@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
 	"github.com/mcpadmit/mcpadmit/test/cluster"
 )
 
@@ -24,6 +25,10 @@ func measureGuard() error {
 }
 
 func (b *testbed) measureTraffic(t traffic) error {
+	b.rules = nil
+	if t.rule != "" {
+		b.rules = []v1alpha1.CallRule{{Name: "bench", Tools: []v1alpha1.Pattern{smallTool}, Expression: t.rule}}
+	}
 	if err := b.serveTools(t.tools); err != nil {
 		return err
 	}
@@ -168,9 +173,9 @@ func measureOpenStreams(proxies []*proxy) error {
 func (b *testbed) measureCatalogChange(proxies []*proxy) error {
 	var writes, changes []time.Duration
 	for i := range 20 {
-		configMap, reply := catalogOf(b.definitions[1:]), "-32602"
+		configMap, reply := b.catalogOf(b.definitions[1:]), "-32602"
 		if i%2 == 1 {
-			configMap, reply = catalogOf(b.definitions), "search ran"
+			configMap, reply = b.catalogOf(b.definitions), "search ran"
 		}
 		started := time.Now()
 		if err := b.cluster.Client.Update(background, configMap); err != nil {

@@ -16,9 +16,9 @@ var (
 	rounds = flag.Int("rounds", 3, "how often to repeat the fleet's start; the median counts")
 	only   = flag.String("only", "",
 		"run only these parts, with commas: "+
-			"check, diff, start, memory, steady, large, stalls, pods, policy, approval, guarded, guard")
+			"check, diff, start, memory, steady, large, stalls, pods, policy, approval, guarded, guard, report")
 	profiles = flag.String("profiles", "",
-		"write the manager's CPU and heap profiles of the fleet's start to this `folder`")
+		"write the manager's CPU and heap profiles of the fleet's start, and the report, to this `folder`")
 )
 
 func main() {
@@ -32,6 +32,7 @@ func main() {
 		{"start", measureStart}, {"memory", measureMemory}, {"steady", measureSteadyState},
 		{"large", measureLargeListings}, {"stalls", measureStalls}, {"pods", measurePods}, {"policy", measurePolicy},
 		{"approval", measureApproval}, {"guarded", measureGuardedFleet}, {"guard", measureGuard},
+		{"report", measureReport},
 	} {
 		if *only != "" && !slices.Contains(strings.Split(*only, ","), part.name) {
 			continue

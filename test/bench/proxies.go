@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
 	mcpclient "github.com/mcpadmit/mcpadmit/internal/mcp/client"
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 	"github.com/mcpadmit/mcpadmit/test/catalogtest"
@@ -34,6 +35,7 @@ type testbed struct {
 	definitions []string
 	list        []byte
 	streams     bool
+	rules       []v1alpha1.CallRule
 }
 
 func withTestbed(measure func(*testbed) error) (err error) {
@@ -48,7 +50,7 @@ func withTestbed(measure func(*testbed) error) (err error) {
 	var guardErr, bareErr error
 	b.guardProgram, guardErr = b.cluster.Build("guard", "./cmd/guard")
 	b.bareProxyProgram, bareErr = b.cluster.Build("bareproxy", "./test/bench/bareproxy")
-	if err := cmp.Or(guardErr, bareErr, b.cluster.Client.Create(background, catalogOf(nil))); err != nil {
+	if err := cmp.Or(guardErr, bareErr, b.cluster.Client.Create(background, b.catalogOf(nil))); err != nil {
 		return err
 	}
 	return measure(b)
@@ -66,11 +68,11 @@ func (b *testbed) serveTools(count int) error {
 	}
 	b.definitions = append(b.definitions, mcptest.Plain(largeTool, ""))
 	b.list = []byte(`{"resultType":"complete","tools":[` + strings.Join(b.definitions, ",") + "]}")
-	return b.cluster.Client.Update(background, catalogOf(b.definitions))
+	return b.cluster.Client.Update(background, b.catalogOf(b.definitions))
 }
 
-func catalogOf(definitions []string) *corev1.ConfigMap {
-	payload := catalogtest.Payload(definitions...)
+func (b *testbed) catalogOf(definitions []string) *corev1.ConfigMap {
+	payload := catalogtest.WithRules(b.rules...).Payload(definitions...)
 	return &corev1.ConfigMap{
 		ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: catalog.ConfigMapName("orders")},
 		Data:       payload.Data, BinaryData: payload.BinaryData,

@@ -97,6 +97,8 @@ type traffic struct {
 	// of returns what one caller does again and again.
 	of       func(*proxy) func() error
 	withVMCP bool
+	// rule is the expression of a call rule on the tool, or "".
+	rule string
 }
 
 func calling(region, arguments string) func(*proxy) func() error {
@@ -106,11 +108,20 @@ func calling(region, arguments string) func(*proxy) func() error {
 const smallArguments = `"query":"orders of last week that have not shipped"`
 
 var allTraffic = []traffic{
-	{"Small calls", 100, calling("small", smallArguments), true},
-	{"Unchanged lists of 100 tools", 100, (*proxy).listing, true},
-	{"Unchanged lists of 1,000 tools", 1000, (*proxy).listing, true},
-	{"Results of 10 KB", 100, calling("prose", smallArguments), false},
-	{"Results of 1 MB, JSON inside text", 100, calling("text", smallArguments), false},
-	{"Results of 1 MB, structured", 100, calling("structured", smallArguments), false},
-	{"Structured arguments of 1 MB", 100, calling("small", `"rows":`+rows(1_000_000)), false},
+	{name: "Small calls", tools: 100, of: calling("small", smallArguments), withVMCP: true},
+	{
+		name: "Small calls under a rule", tools: 100, of: calling("small", `"query":"/data/reports/march.csv"`),
+		rule: `isUnder(arguments.query, "/data/reports")`,
+	},
+	{
+		name: "Arguments of 1 MB under a rule that reads each row", tools: 100,
+		of:   calling("small", `"rows":`+rows(1_000_000)),
+		rule: `arguments.rows.all(row, row == null || row.total < 1000.5)`,
+	},
+	{name: "Unchanged lists of 100 tools", tools: 100, of: (*proxy).listing, withVMCP: true},
+	{name: "Unchanged lists of 1,000 tools", tools: 1000, of: (*proxy).listing, withVMCP: true},
+	{name: "Results of 10 KB", tools: 100, of: calling("prose", smallArguments)},
+	{name: "Results of 1 MB, JSON inside text", tools: 100, of: calling("text", smallArguments)},
+	{name: "Results of 1 MB, structured", tools: 100, of: calling("structured", smallArguments)},
+	{name: "Structured arguments of 1 MB", tools: 100, of: calling("small", `"rows":`+rows(1_000_000))},
 }

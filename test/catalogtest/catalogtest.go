@@ -76,9 +76,17 @@ func Payload(definitions ...string) store.Payload { return Backend{}.Payload(def
 func Catalog(definitions ...string) *catalog.Catalog { return Backend{}.Catalog(definitions...) }
 
 // Mount puts Payload in a folder, as the kubelet would.
-func Mount(dir string, definitions ...string) error {
-	payload := Payload(definitions...)
+func (b Backend) Mount(dir string, definitions ...string) error {
+	payload := b.Payload(definitions...)
 	return kubelet.Project(dir, payload.Data, payload.BinaryData)
+}
+
+// Mount is that of a backend with default settings.
+func Mount(dir string, definitions ...string) error { return Backend{}.Mount(dir, definitions...) }
+
+// WithRules returns a backend that has a guard and these call rules.
+func WithRules(rules ...v1alpha1.CallRule) Backend {
+	return Backend{Spec: v1alpha1.MCPBackendSpec{Guard: &v1alpha1.Guard{}, Calls: rules}}
 }
 
 // Approving returns the backend that has this content, and requires its approval.

@@ -11,7 +11,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/mcpadmit/mcpadmit/internal/guard"
+	"github.com/mcpadmit/mcpadmit/internal/mcp/inbound"
 	"github.com/mcpadmit/mcpadmit/test/disguise"
 )
 
@@ -29,7 +29,7 @@ func TestGuardReadsAsTypeScriptDoes(t *testing.T) {
 	var accepted [][]byte
 	var lines []byte
 	for _, body := range disguise.Bodies(count) {
-		if _, _, err := guard.ReadMessages(body); err == nil {
+		if _, _, err := inbound.ReadMessages(body); err == nil {
 			accepted = append(accepted, body)
 			lines = append(base64.StdEncoding.AppendEncode(lines, body), '\n')
 		}
@@ -69,7 +69,7 @@ func TestGuardReadsAsTypeScriptDoes(t *testing.T) {
 
 func guardReadings(t *testing.T, body []byte) (readings []reading) {
 	t.Helper()
-	messages, _, err := guard.ReadMessages(body)
+	messages, _, err := inbound.ReadMessages(body)
 	must(t, err)
 	for _, m := range messages {
 		read := reading{Method: m.Method}

@@ -1,9 +1,10 @@
 INTEROP := test/interop
 INTEROP_MODULES := $(INTEROP)/typescript/node_modules/.package-lock.json
+CHROMIUM ?= chromium
 
 # The tests wait on paced probes, not on the processor, so all servers run at once.
 .PHONY: interop
-interop: $(INTEROP_MODULES) interop-python ## Test against real MCP SDKs, nginx and Traefik. UPDATE=1 rewrites the tables of docs/compatibility.md.
+interop: $(INTEROP_MODULES) interop-python ## Test against real MCP SDKs, nginx, Traefik and Chromium. UPDATE=1 rewrites the tables of docs/compatibility.md.
 	go build -o $(BIN)/interop/ ./cmd/mcpadmit ./cmd/guard
 	go build -C $(INTEROP)/go -o $(BIN)/interop/ github.com/modelcontextprotocol/go-sdk/conformance/everything-server
 	go build -C $(INTEROP)/go -o $(BIN)/interop/ ./gosdk ./mcpgo
@@ -13,7 +14,7 @@ interop: $(INTEROP_MODULES) interop-python ## Test against real MCP SDKs, nginx 
 	nginx=$$($(INTEROP)/conda-program.sh sbin/nginx); traefik=$$($(INTEROP)/conda-program.sh bin/traefik); \
 	node22=$$($(INTEROP)/node22.sh); \
 	go test -tags interop -count 1 -parallel 16 $(INTEROP_FLAGS) ./$(INTEROP) -nginx "$$nginx" -traefik "$$traefik" \
-		-node22 "$$node22" $(if $(UPDATE),-update)
+		-node22 "$$node22" -chromium $(CHROMIUM) $(if $(UPDATE),-update)
 
 .PHONY: interop-python
 interop-python:

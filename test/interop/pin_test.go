@@ -117,6 +117,8 @@ func TestRealUpgradesLoseNoCall(t *testing.T) {
 			upstream.Set(newer)
 			u.await("lists", "why", name) // the operator has yet to look
 			u.kubectl("annotate", "mcpbe", name, "mcpadmit.dev/requested-at=now")
+			// A new tool shows only once the check has ended.
+			u.kubectl("wait", "mcpbe/"+name, "--for=jsonpath={.status.lastHandledRequestedAt}=now")
 			u.await(server.summary, "diff", name)
 			u.await(" is guarded", "why", name, u.call.Name)
 			u.await("Approved "+u.call.Name, "approve", name, "--all", "--prune")

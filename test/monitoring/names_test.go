@@ -1,7 +1,10 @@
 package monitoring
 
 import (
+	"log/slog"
 	"maps"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"regexp"
 	"slices"
@@ -10,12 +13,18 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	dto "github.com/prometheus/client_model/go"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
 	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
 	"github.com/mcpadmit/mcpadmit/internal/controller/metrics"
+	"github.com/mcpadmit/mcpadmit/internal/guard"
+	"github.com/mcpadmit/mcpadmit/internal/mcp/egress"
+	"github.com/mcpadmit/mcpadmit/test/catalogtest"
+	"github.com/mcpadmit/mcpadmit/test/disguise"
+	"github.com/mcpadmit/mcpadmit/test/mcptest"
 )
 
 // exported returns one series of each metric of a collector that has seen everything, by name, as its labels.
@@ -43,6 +52,7 @@ func exported(t *testing.T) map[string]map[string]string {
 		metrics.Undeclared(func() map[string]int { return map[string]int{"shop": 1} }))
 	families, err := registry.Gather()
 	check(t, err)
+	families = append(families, callMetrics(t)...)
 
 	series := map[string]map[string]string{}
 	for _, family := range families {
@@ -56,6 +66,26 @@ func exported(t *testing.T) map[string]map[string]string {
 		series[name] = labels
 	}
 	return series
+}
+
+// callMetrics returns what a guard exports of one call.
+func callMetrics(t *testing.T) []*dto.MetricFamily {
+	server := mcptest.Serve(mcptest.NewSDK("s", disguise.Tool).Stateless())
+	defer server.Stop()
+	registry := prometheus.NewPedanticRegistry()
+	g := guard.New(guard.Options{
+		Upstream: server.Endpoint(), Network: egress.SystemNetwork(), MaxBodyBytes: 1 << 20, MemoryBytes: 8 << 20,
+		Log: slog.New(slog.DiscardHandler), Metrics: registry,
+	})
+	g.SetCatalog(catalogtest.WithRules(disguise.Rule).Catalog(disguise.Tool))
+	call := httptest.NewRequest(http.MethodPost, "/mcp", strings.NewReader(disguise.Call(1, "{}")))
+	call.Header = http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}}
+	g.ServeHTTP(httptest.NewRecorder(), call)
+	families, err := registry.Gather()
+	check(t, err)
+	return slices.DeleteFunc(families, func(family *dto.MetricFamily) bool {
+		return !strings.HasPrefix(family.GetName(), "mcpadmit_guard_call")
+	})
 }
 
 var (

@@ -51,7 +51,7 @@ groups:
       - alert: MCPAdmitToolsFaulty
         expr: |-
           max by (backend_namespace, backend, rule) (max_over_time(
-            mcpadmit_backend_exclusions{job="mcpadmit",rule!~"FilteredByPolicy|PolicyViolation|PolicyNotReady|PolicyAudit|PolicyException|Pinned|NotApproved|AdmissionPending|CatalogExpired|CatalogTooLarge"}[5m]
+            mcpadmit_backend_exclusions{job="mcpadmit",rule!~"FilteredByPolicy|PolicyViolation|GuardRequired|CallRules|PolicyNotReady|PolicyAudit|PolicyException|Pinned|NotApproved|AdmissionPending|CatalogExpired|CatalogTooLarge"}[5m]
           )) > 0
         for: 15m
         labels: {severity: warning}

@@ -284,6 +284,61 @@ spec:
                     or oauth2
                   rule: '!(has(self.bearerToken) || has(self.oauth2)) || !has(self.headers)
                     || self.headers.all(h, h.name.lowerAscii() != ''authorization'')'
+              calls:
+                description: calls are rules on the arguments of calls. They need
+                  spec.guard.
+                items:
+                  description: CallRule is a condition on the calls of some tools.
+                    The guard enforces it.
+                  properties:
+                    action:
+                      default: Deny
+                      description: action is Deny, which refuses a call that fails
+                        the rule, or Audit, which only logs it.
+                      enum:
+                      - Deny
+                      - Audit
+                      type: string
+                    expression:
+                      description: |-
+                        expression is a CEL expression over tool, arguments and headers. A call fails the rule if the expression is
+                        false, ends in an error or costs too much.
+                      maxLength: 4096
+                      minLength: 1
+                      type: string
+                    message:
+                      description: message tells the model that made the call what
+                        is wrong, and what to do.
+                      maxLength: 256
+                      type: string
+                    name:
+                      description: name identifies the rule in refusals, logs and
+                        exceptions.
+                      maxLength: 63
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      type: string
+                    tools:
+                      description: tools limits the rule to these names. Without it,
+                        it applies to all tools.
+                      items:
+                        description: 'Pattern matches whole tool names: * stands for
+                          any text, and ? for one character.'
+                        maxLength: 256
+                        minLength: 1
+                        type: string
+                      maxItems: 64
+                      minItems: 1
+                      type: array
+                      x-kubernetes-list-type: atomic
+                  required:
+                  - expression
+                  - name
+                  type: object
+                maxItems: 32
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
               content:
                 description: content leaves out instructions, prompts, templates,
                   views, skills or plain resources. Only a guard enforces it.
@@ -396,6 +451,17 @@ spec:
                     description: audit has the guard log what it would refuse, and
                       refuse nothing. An enforced MCPPolicy overrules it.
                     type: boolean
+                  callerHeader:
+                    description: callerHeader names the header in which your gateway
+                      says who is calling. The call log has its value.
+                    maxLength: 128
+                    pattern: ^[A-Za-z0-9][-A-Za-z0-9_]*$
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must not be a header that holds a credential, a session
+                        or an argument, since its value is logged
+                      rule: '!(self.lowerAscii() in [''authorization'', ''proxy-authorization'',
+                        ''cookie'']) && !self.lowerAscii().startsWith(''mcp-'')'
                   callers:
                     description: |-
                       callers are the NetworkPolicy peers that may call the guard. If they are set, only the guard and the operator
@@ -589,7 +655,7 @@ spec:
                   rule: '!has(self.mode) || self.mode != ''External'' || !(has(self.replicas)
                     || has(self.audit) || has(self.callers) || has(self.preserveHost)
                     || has(self.allowedHosts) || has(self.requireHeaders) || has(self.oauthPaths)
-                    || has(self.sessionAffinity) || has(self.appProtocol))'
+                    || has(self.sessionAffinity) || has(self.appProtocol) || has(self.callerHeader))'
               hiddenTools:
                 description: |-
                   hiddenTools names tools that the server has but does not list for the credentials in spec.auth.
@@ -818,10 +884,11 @@ spec:
                           'CredentialEchoed', 'AppOnlyToolRequiresHeaders', 'SensitiveHeader',
                           'FragileHeaderName', 'UnusualToolName', 'UnportableSchema',
                           'ModelIncompatible', 'InvalidAppResource', 'UnstableDefinition',
-                          'HeaderNotEnforced', 'OrphanHeaderAccepted', 'HonestHeaderRejected',
-                          'HeaderUnverified', 'RequiredOrphanHeaderAccepted', 'UnsafeIntegerAccepted',
-                          'NoToolsListed', 'HiddenToolUnchecked', 'StandardHeadersNotEnforced',
-                          'RepeatedHeaderAccepted', 'LegacyProtocolAccepted', 'Pinned']
+                          'DispatcherTool', 'HeaderNotEnforced', 'OrphanHeaderAccepted',
+                          'HonestHeaderRejected', 'HeaderUnverified', 'RequiredOrphanHeaderAccepted',
+                          'UnsafeIntegerAccepted', 'NoToolsListed', 'HiddenToolUnchecked',
+                          'StandardHeadersNotEnforced', 'RepeatedHeaderAccepted',
+                          'LegacyProtocolAccepted', 'Pinned']
                     tools:
                       description: tools limits the override to these names. Without
                         it, it applies to all.
@@ -1215,6 +1282,10 @@ spec:
             required:
             - url
             type: object
+            x-kubernetes-validations:
+            - message: only a guard enforces spec.calls; set spec.guard, with the
+                mode External if you run the guard yourself
+              rule: '!has(self.calls) || size(self.calls) == 0 || has(self.guard)'
           status:
             default:
               conditions:

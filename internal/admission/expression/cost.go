@@ -53,6 +53,10 @@ func addCharges(checked *ast.AST) error {
 
 	var err error
 	ast.PostOrderVisit(checked.Expr(), ast.NewExprVisitor(func(e ast.Expr) {
+		if e.Kind() == ast.ComprehensionKind {
+			nextID++
+			keepLinear(e, nextID)
+		}
 		if holdsComputedValues(e) {
 			wrap(e, chargeValue)
 			return
@@ -68,6 +72,16 @@ func addCharges(checked *ast.AST) error {
 		}
 	}))
 	return err
+}
+
+// keepLinear works around CEL's cost tracker, which keeps the values of every turn of a loop on a stack that it
+// searches at each step: 20,000 turns would take half a second. After an ||, it cuts the stack at the ID of each
+// operand. So the condition becomes "condition || false", in which false has the ID of the last turn's condition.
+func keepLinear(e ast.Expr, id int64) {
+	factory, loop := ast.NewExprFactory(), e.AsComprehension()
+	condition := factory.NewCall(id, operators.LogicalOr, loop.LoopCondition(), factory.NewLiteral(id, types.False))
+	e.SetKindCase(factory.NewComprehensionTwoVar(e.ID(), loop.IterRange(), loop.IterVar(), loop.IterVar2(),
+		loop.AccuVar(), loop.AccuInit(), condition, loop.LoopStep(), loop.Result()))
 }
 
 func isComputed(e ast.Expr) bool { return e.Kind() != ast.LiteralKind }
@@ -93,6 +107,8 @@ func (sizeCosts) CallCost(function, overload string, args []ref.Val, result ref.
 	switch function {
 	case chargeValue, "optional.unwrap", "unwrapOpt":
 		return costOf(result)
+	case cleanPathFunction, isUnderFunction, urlFunction:
+		return costOf(args...)
 	case chargePattern:
 		return new(patternSize(args[0]))
 	case "cel.@mapInsert": // the step of transformMap and transformMapEntry

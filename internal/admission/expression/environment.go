@@ -42,11 +42,17 @@ var objectTypes = map[string]map[string]*cel.Type{
 	"Backend": {"namespace": cel.StringType, "name": cel.StringType, "url": cel.StringType},
 }
 
-var environment = sync.OnceValues(func() (*cel.Env, error) {
-	return cel.NewEnv(
+// newEnvironment adds to the functions that all expressions have.
+func newEnvironment(options ...cel.EnvOption) (*cel.Env, error) {
+	return cel.NewEnv(append([]cel.EnvOption{
 		cel.OptionalTypes(), cel.CrossTypeNumericComparisons(true), cel.ExtendedValidations(),
 		ext.Strings(), ext.Sets(), ext.Bindings(), ext.TwoVarComprehensions(),
 		chargingFunction(chargeValue, unchanged), chargingFunction(chargePattern, checkedPattern),
+	}, options...)...)
+}
+
+var validationEnvironment = sync.OnceValues(func() (*cel.Env, error) {
+	return newEnvironment(
 		withObjectTypes,
 		cel.Variable("tool", cel.ObjectType("Tool")),
 		cel.Variable("hints", cel.ObjectType("Hints")),

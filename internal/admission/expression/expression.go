@@ -1,4 +1,4 @@
-// Package expression compiles and evaluates the CEL validations of an MCPPolicy. It does no I/O.
+// Package expression compiles and evaluates the CEL of validations and of call rules. It does no I/O.
 package expression
 
 import (
@@ -34,19 +34,41 @@ type Program struct {
 	Source string
 	// ReadsBackend is true if its result may change with the backend's URL.
 	ReadsBackend bool
-	program      cel.Program
+	// Arguments are the sorted names of those that a call rule reads.
+	Arguments []string
+	program   cel.Program
 }
 
 // multipliesText matches overloads. CEL charges their cost only after it has built the result.
 var multipliesText = regexp.MustCompile(`^(string_replace|string_format|list_join)`)
 
 var errMultipliesText = errors.New(
-	"format, replace and join are not available, since their results can outgrow the manager's memory; " +
+	"format, replace and join are not available, since their results can outgrow the memory; " +
 		"put strings together with +")
 
 // Compile refuses an expression that is invalid, gives no boolean, reads another kind than the given one,
 // or is too costly for an ordinary tool.
 func Compile(source string, kind *wire.Kind) (*Program, error) {
+	compiled, err := compile(validationEnvironment, source, func(p *Program, checked *ast.AST) error {
+		for _, reference := range checked.ReferenceMap() {
+			p.ReadsBackend = p.ReadsBackend || reference.Name == "backend"
+		}
+		return checkVariables(checked, kind)
+	})
+	if err != nil {
+		return nil, err
+	}
+	if cost, _ := compiled.Evaluate(NewInput([]byte(usualTool), Backend{})); cost > maxUsualCost {
+		return nil, fmt.Errorf(
+			"it costs more than %d for an ordinary tool; use fewer nested loops, or a shorter pattern", maxUsualCost)
+	}
+	return compiled, nil
+}
+
+// compile shows inspect the expression as it was written.
+func compile(
+	environment func() (*cel.Env, error), source string, inspect func(*Program, *ast.AST) error,
+) (*Program, error) {
 	env, err := environment()
 	if err != nil {
 		return nil, err
@@ -61,14 +83,13 @@ func Compile(source string, kind *wire.Kind) (*Program, error) {
 		return nil, fmt.Errorf(
 			"its result has the type %s, and must be a bool; compare it with something, as in == true", result)
 	}
-	compiled := &Program{Source: source}
 	for _, reference := range checked.NativeRep().ReferenceMap() {
-		compiled.ReadsBackend = compiled.ReadsBackend || reference.Name == "backend"
 		if slices.ContainsFunc(reference.OverloadIDs, multipliesText.MatchString) {
 			return nil, errMultipliesText
 		}
 	}
-	if err := checkVariables(checked.NativeRep(), kind); err != nil {
+	compiled := &Program{Source: source}
+	if err := inspect(compiled, checked.NativeRep()); err != nil {
 		return nil, err
 	}
 	if err := addCharges(checked.NativeRep()); err != nil {
@@ -78,11 +99,6 @@ func Compile(source string, kind *wire.Kind) (*Program, error) {
 		cel.CostTracking(sizeCosts{}), cel.CostLimit(MaxCost), cel.EvalOptions(cel.OptOptimize))
 	if err != nil {
 		return nil, err
-	}
-
-	if cost, _ := compiled.Evaluate(NewInput([]byte(usualTool), Backend{})); cost > maxUsualCost {
-		return nil, fmt.Errorf(
-			"it costs more than %d for an ordinary tool; use fewer nested loops, or a shorter pattern", maxUsualCost)
 	}
 	return compiled, nil
 }
@@ -103,8 +119,8 @@ func checkVariables(checked *ast.AST, kind *wire.Kind) error {
 	return nil
 }
 
-// Evaluate returns what the evaluation cost, and nil if the tool satisfies the expression.
-func (p *Program) Evaluate(input *Input) (cost uint64, _ error) {
+// Evaluate returns what the evaluation cost, and nil if the input satisfies the expression.
+func (p *Program) Evaluate(input interpreter.Activation) (cost uint64, _ error) {
 	value, details, err := p.program.Eval(input)
 	if cancelled, ok := errors.AsType[interpreter.EvalCancelledError](err); ok &&
 		cancelled.Cause == interpreter.CostLimitExceeded {

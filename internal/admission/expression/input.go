@@ -54,9 +54,11 @@ func toolOf(definition []byte) any {
 	return tool
 }
 
-// hintsOf fills in the specification's defaults.
-// It gives destructiveHint and idempotentHint no meaning for a read-only tool.
-func hintsOf(definition []byte) any {
+// Hints are what a tool's annotations say, with the specification's defaults.
+type Hints struct{ ReadOnly, Destructive, Idempotent, OpenWorld bool }
+
+// HintsOf gives destructiveHint and idempotentHint no meaning for a read-only tool.
+func HintsOf(definition []byte) (Hints, error) {
 	var tool struct {
 		Annotations struct {
 			ReadOnly    bool  `json:"readOnlyHint"`
@@ -65,14 +67,23 @@ func hintsOf(definition []byte) any {
 			OpenWorld   *bool `json:"openWorldHint"`
 		} `json:"annotations"`
 	}
-	if err := json.Unmarshal(definition, &tool); err != nil {
+	err := json.Unmarshal(definition, &tool)
+	given := tool.Annotations
+	return Hints{
+		ReadOnly:    given.ReadOnly,
+		Destructive: !given.ReadOnly && (given.Destructive == nil || *given.Destructive),
+		Idempotent:  given.ReadOnly || given.Idempotent,
+		OpenWorld:   given.OpenWorld == nil || *given.OpenWorld,
+	}, err
+}
+
+func hintsOf(definition []byte) any {
+	hints, err := HintsOf(definition)
+	if err != nil {
 		return types.NewErr("the annotations are malformed")
 	}
-	given := tool.Annotations
 	return map[string]bool{
-		"readOnly":    given.ReadOnly,
-		"destructive": !given.ReadOnly && (given.Destructive == nil || *given.Destructive),
-		"idempotent":  given.ReadOnly || given.Idempotent,
-		"openWorld":   given.OpenWorld == nil || *given.OpenWorld,
+		"readOnly": hints.ReadOnly, "destructive": hints.Destructive,
+		"idempotent": hints.Idempotent, "openWorld": hints.OpenWorld,
 	}
 }

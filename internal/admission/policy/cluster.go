@@ -30,9 +30,10 @@ type Cluster struct {
 	maxCatalogAge   time.Duration
 	floors          []floor
 	validations     []validation
+	calls           callRules
 	// kinds holds those that the validations are about, whether or not they compile.
 	kinds map[*wire.Kind]bool
-	// uncompiled names the validations that have no expression that compiles, not even an earlier one.
+	// uncompiled names the validations and call rules that have no expression that compiles, not even an earlier one.
 	uncompiled []string
 	// exceptions are by NAMESPACE/NAME of their backend.
 	exceptions map[string][]v1alpha1.Exception
@@ -83,8 +84,9 @@ func Compile(object *v1alpha1.MCPPolicy) *Cluster {
 	for _, v := range spec.Validations {
 		c.Err = errors.Join(c.Err, c.addValidation(v, earlier.Validations))
 	}
+	c.setCalls(spec.Calls, earlier.Calls)
 	if c.Err != nil { // the generation alone does not say what is in force
-		c.revision += fmt.Sprintf("/%x", sha256.Sum256(fmt.Append(nil, c.inForce.Validations)))
+		c.revision += fmt.Sprintf("/%x", sha256.Sum256(fmt.Append(nil, c.inForce.Validations, c.inForce.Calls)))
 	}
 	if selectorErr != nil {
 		c.elsewhere = &Cluster{Name: c.Name, Mode: c.Mode, Err: c.Err, revision: c.revision + "/elsewhere"}
@@ -130,6 +132,17 @@ func (c *Cluster) addValidation(spec v1alpha1.Validation, earlier []v1alpha1.Val
 		validation{name: spec.Name, message: spec.Message, kind: kindOf(inForce), program: program})
 	c.inForce.Validations = append(c.inForce.Validations, inForce)
 	return err
+}
+
+func (c *Cluster) setCalls(spec, earlier []v1alpha1.CallRule) {
+	c.calls = compileCalls(spec).keeping(earlier)
+	c.inForce.Calls = c.calls.inForce
+	c.Err = errors.Join(c.Err, c.calls.err)
+	for _, r := range c.calls.broken {
+		if !hasCallRule(c.calls.inForce, r.Name) {
+			c.uncompiled = append(c.uncompiled, r.Name)
+		}
+	}
 }
 
 func kindOf(v v1alpha1.Validation) *wire.Kind {

@@ -46,7 +46,7 @@ func Decide(p *Policy, observed Observation) Verdict {
 		tool := &decided.Tools[i]
 		if why, isWaiting := observed.Waiting[tool.Item()]; isWaiting && (tool.Admitted || tool.MerelyUnproven()) {
 			tool.Findings = slices.DeleteFunc(slices.Clone(tool.Findings), func(f rule.Finding) bool {
-				return f.Action == rule.Exclude || needsGuard(f)
+				return f.Action == rule.Exclude || f.Action == rule.Guard
 			})
 			tool.Findings = append(tool.Findings, rule.AdmissionPending.At("", "%s", why))
 			tool.Admitted = false
@@ -64,7 +64,9 @@ func Decide(p *Policy, observed Observation) Verdict {
 		sortTools(decided.Tools)
 		sortTools(decided.Hidden)
 	}
+	decided.Calls = p.callRulesFor(decided.Tools)
 	decided.Findings = p.withEnforcementWarning(decided)
+	decided.Findings = p.withCallRuleWarnings(decided)
 	return decided
 }
 
@@ -128,6 +130,7 @@ func (p *Policy) judge(facts Verdict, withholding *Withholding) Verdict {
 		}
 		tool.Admitted = tool.Cause() == nil
 		if tool.Admitted {
+			tool.Findings = append(tool.Findings, p.callFindings(tool.Name)...)
 			tool.Findings = append(tool.Findings, p.exceptionsThatAdmit(&tool, facts.Findings)...)
 		}
 		if mayBeAdmitted || !tool.Admitted {
@@ -213,7 +216,7 @@ func Restrict(p *Policy, previous, newer Verdict) Verdict {
 		switch {
 		case tool.Admitted && (!now.Admitted || now.Pinned()):
 			previous.Tools[i] = *now
-		case tool.Exportable() && now.Guarded():
+		case tool.Sound() && now.Guarded():
 			previous.Tools[i] = tool.guardedLike(now)
 		}
 	}
@@ -236,7 +239,7 @@ func Postpone(p *Policy, previous, newer Verdict, items map[rule.Item]string) Ve
 	for i, tool := range newer.Tools {
 		if old := before[tool.Item()]; old != nil && items[tool.Item()] != "" {
 			newer.Tools[i] = *old
-			if old.Exportable() && tool.Guarded() {
+			if old.Sound() && tool.Guarded() {
 				newer.Tools[i] = old.guardedLike(&tool)
 			}
 			delete(observed.Waiting, tool.Item())

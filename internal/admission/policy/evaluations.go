@@ -6,9 +6,11 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/mcpadmit/mcpadmit/internal/admission/callrule"
 	"github.com/mcpadmit/mcpadmit/internal/admission/expression"
 	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
 	"github.com/mcpadmit/mcpadmit/internal/safetext"
+	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 )
 
 // Evaluations holds what validations said of one backend's definitions,
@@ -36,16 +38,60 @@ type Evaluation struct {
 	Budget uint64
 }
 
-// HasValidations reports whether Evaluate has anything to do.
+// HasValidations reports whether some policy has any.
 func (g *Governance) HasValidations() bool {
 	return slices.ContainsFunc(slices.Concat(g.enforced, g.audited), func(a applied) bool {
 		return len(a.validations) > 0
 	})
 }
 
-// Evaluate returns the results for these tools and the current validations alone. It reports whether
-// it has done all that it can. A ctx that ends makes it skip the rest, like a budget that is spent.
-func (g *Governance) Evaluate(ctx context.Context, work Evaluation) (_ Evaluations, isDone bool) {
+// ReadsDefinitions reports whether Evaluate may have anything to do.
+func (p *Policy) ReadsDefinitions() bool {
+	return p.ClusterRevision != "" || len(p.calls.inForce)+len(p.calls.broken) > 0
+}
+
+// Evaluate returns the results for these tools, and the current validations and call rules, alone.
+// It reports whether it has done all that it can.
+// A ctx that ends makes it skip the rest, like a budget that is spent.
+func (p *Policy) Evaluate(ctx context.Context, work Evaluation) (_ Evaluations, isDone bool) {
+	evaluated, isDone := p.EvaluateValidations(ctx, work)
+	for _, r := range p.callRules() {
+		for _, argument := range argumentsRead(r) {
+			evaluated.noteDeclarations(r, argument, work)
+		}
+	}
+	return evaluated, isDone
+}
+
+var errUndeclared = errors.New("the argument is not declared")
+
+// noteDeclarations records which of a rule's tools declare an argument.
+func (e Evaluations) noteDeclarations(r catalog.CallRule, argument string, work Evaluation) {
+	key := declarationKey(argument)
+	for _, tool := range work.Tools {
+		if tool.IsContent() || !r.AppliesTo(tool.Name) {
+			continue
+		}
+		isIn := func(earlier Evaluations) bool {
+			_, isKnown := earlier.results[key][tool.Digest]
+			return isKnown
+		}
+		if i := slices.IndexFunc(work.Earlier, isIn); i >= 0 {
+			e.set(key, tool.Digest, work.Earlier[i].results[key][tool.Digest])
+			continue
+		}
+		switch definition := work.Definitions(tool); {
+		case definition == nil:
+		case callrule.Declares(definition, argument):
+			e.set(key, tool.Digest, result{})
+		default:
+			e.set(key, tool.Digest, result{errUndeclared})
+		}
+	}
+}
+
+// EvaluateValidations is the part of Evaluate that may be costly.
+func (g *Governance) EvaluateValidations(ctx context.Context, work Evaluation) (_ Evaluations, isDone bool) {
 	policies := slices.Concat(g.enforced, g.audited)
 	evaluated := Evaluations{backend: g.backend, results: map[string]map[string]result{}}
 	earlier := append(slices.Clone(work.Earlier), evaluated) // two policies may have the same expression

@@ -8,13 +8,13 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
 )
 
-// exceptionsThatAdmit returns a finding for each exception that waives something which would exclude the tool.
+// exceptionsThatAdmit returns a finding for each exception that waives something which would exclude or guard the tool.
 func (p *Policy) exceptionsThatAdmit(tool *Tool, ofServer []rule.Finding) (findings []rule.Finding) {
 	for _, a := range p.enforced {
 		for _, exception := range a.waivers {
 			waived := slices.IndexFunc(exception.Waives, func(name string) bool {
 				return anyWaives([]v1alpha1.Exception{exception}, name, tool.Name) &&
-					p.wouldExclude(a, name, tool, ofServer)
+					p.wouldRestrict(a, name, tool, ofServer)
 			})
 			if waived < 0 {
 				continue
@@ -32,8 +32,8 @@ func (p *Policy) exceptionsThatAdmit(tool *Tool, ofServer []rule.Finding) (findi
 	return findings
 }
 
-// wouldExclude takes the name of a validation, or of a rule that has a floor.
-func (p *Policy) wouldExclude(a applied, name string, tool *Tool, ofServer []rule.Finding) bool {
+// wouldRestrict takes the name of a validation, of a call rule, or of a rule that has a floor.
+func (p *Policy) wouldRestrict(a applied, name string, tool *Tool, ofServer []rule.Finding) bool {
 	fails := func(v validation) bool {
 		return v.name == name && p.Known.Evaluations.results[v.program.Source][tool.Digest].failure != nil
 	}
@@ -42,5 +42,7 @@ func (p *Policy) wouldExclude(a applied, name string, tool *Tool, ofServer []rul
 		return f.source == name && f.action == rule.Exclude &&
 			(slices.ContainsFunc(tool.Findings, isOfRule) || slices.ContainsFunc(ofServer, isOfRule))
 	}
-	return slices.ContainsFunc(a.validations, fails) || slices.ContainsFunc(a.floors, hasFired)
+	denies := func(r v1alpha1.CallRule) bool { return r.Name == name && r.Denies() && isAbout(r, tool.Name) }
+	return slices.ContainsFunc(a.validations, fails) || slices.ContainsFunc(a.floors, hasFired) ||
+		slices.ContainsFunc(a.calls.inForce, denies)
 }

@@ -118,9 +118,9 @@ func (p *Policy) warn(reason, policy, problem, fix string) {
 // IsEnforced reports whether a policy in Enforce mode governs the backend.
 func (g *Governance) IsEnforced() bool { return len(g.enforced) > 0 }
 
-// HasBrokenPolicy reports whether an enforced policy does not compile.
-func (g *Governance) HasBrokenPolicy() bool {
-	return slices.ContainsFunc(g.enforced, func(a applied) bool { return a.Err != nil })
+// IsBroken reports whether an enforced policy, or one of the backend's call rules, does not compile.
+func (p *Policy) IsBroken() bool {
+	return p.calls.err != nil || slices.ContainsFunc(p.enforced, func(a applied) bool { return a.Err != nil })
 }
 
 // AgeLimit is the maxCatalogAge of one policy.
@@ -215,29 +215,29 @@ func (g *Governance) validate(a applied, tool *rule.Tool) (failed []rule.Finding
 
 // notReady returns a finding if some policy cannot judge a definition that is not in the catalog yet,
 // or that may be there only by an exception that has expired.
-func (g *Governance) notReady(tool *rule.Tool) []rule.Finding {
-	for _, a := range g.enforced {
+func (p *Policy) notReady(tool *rule.Tool) []rule.Finding {
+	for _, a := range p.enforced {
 		if name := a.lapsedWaiver(tool.Name); name != "" {
-			const problem = "The tool's exception from the validation %s has expired, and that does not compile."
+			const problem = "The tool's exception from %s has expired, and that does not compile."
 			finding := rule.PolicyNotReady.At("", problem, name)
 			finding.Policy = a.Name
 			return []rule.Finding{finding}
 		}
 	}
-	if g.Known.Admitted[tool.Digest] {
+	if p.Known.Admitted[tool.Digest] {
 		return nil
 	}
-	for _, a := range g.enforced {
+	for _, a := range p.enforced {
 		if a.isBrokenFor(tool.Name) {
 			finding := rule.PolicyNotReady.At("", "The policy does not compile, so it admits no new definition.")
 			finding.Policy = a.Name
 			return []rule.Finding{finding}
 		}
 	}
-	if finding, ok := g.Unevaluated(tool); ok {
+	if finding, ok := p.Unevaluated(tool); ok {
 		return []rule.Finding{finding}
 	}
-	return nil
+	return p.brokenCallRule(tool.Name)
 }
 
 // Unevaluated returns a finding if an enforced policy has yet to evaluate a definition.

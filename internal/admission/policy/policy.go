@@ -25,6 +25,7 @@ type Policy struct {
 	Approval v1alpha1.Approval
 	// ApprovedBy is the value of the annotation mcpadmit.dev/approved-by.
 	ApprovedBy string
+	calls      callRules
 
 	// Authenticates is true if the backend is listed with credentials.
 	Authenticates bool
@@ -77,6 +78,7 @@ func FromSpec(spec *v1alpha1.MCPBackendSpec) *Policy {
 		Interval: spec.Interval.Duration, Timeout: spec.Timeout.Duration, ProbeInterval: spec.Probes.Interval.Duration,
 	}
 	p.Content = spec.Content
+	p.calls = compileCalls(spec.Calls)
 	p.Approval.Digests = Approvals(spec.Approval.Digests, spec.Approval.Content)
 	p.Authenticates = spec.Auth != nil || spec.TLS != nil && spec.TLS.ClientCertificate != nil
 	p.HasGuard = spec.Guard != nil
@@ -139,6 +141,9 @@ func (p *Policy) action(r *rule.Rule, tool string) (action rule.Action, policy s
 	if r == rule.UnverifiableSkill && p.RequiresApproval() {
 		action = rule.Exclude
 	}
+	if r == rule.DispatcherTool && p.DeniesCalls(tool) {
+		action = rule.Ignore
+	}
 	if r == rule.DuplicateToolName && rule.KindOf(tool) == wire.Template && !p.closes(wire.Template) {
 		action = rule.Warn
 	}
@@ -181,13 +186,17 @@ func (p *Policy) filter(name string) []rule.Finding {
 	return nil
 }
 
-// Refuses reports whether the filter, a validation or the want of approval keeps this very definition out.
+// Refuses reports whether the filter, a validation or the want of approval or of a guard keeps this very definition out.
 func (p *Policy) Refuses(tool *rule.Tool) bool { return len(p.findings(tool)) > 0 }
 
-// findings returns those of the filter, of validations and of approval.
+// findings returns those that exclude: of the filter, of validations, of call rules and of approval.
 func (p *Policy) findings(tool *rule.Tool) []rule.Finding {
 	if filtered := p.filter(tool.Name); len(filtered) > 0 {
 		return filtered
 	}
-	return append(p.violations(tool), p.unapproved(tool)...)
+	var unguarded []rule.Finding
+	if !p.HasGuard {
+		unguarded = p.callFindings(tool.Name)
+	}
+	return slices.Concat(p.violations(tool), unguarded, p.unapproved(tool))
 }

@@ -95,12 +95,14 @@ func Combine(p *Policy, previous Verdict, replicas []Replica, caution Caution) C
 	return combined
 }
 
-func isGuardedForHeadersAlone(old *Tool) bool { return old != nil && old.Guarded() && !old.Pinned() }
+func isGuardedForHeadersAlone(old *Tool) bool {
+	return old != nil && old.Admitted && old.NeedsGuard() && !old.Pinned()
+}
 
 // isWorseOnSomeReplica reports whether one replica excludes the tool, or takes it out of the exports. That never waits.
 func isWorseOnSomeReplica(old *Tool, versions []served) bool {
-	wasExportable := old != nil && old.Exportable()
-	return slices.ContainsFunc(versions, func(s served) bool { return s.excluded || s.guarded && wasExportable })
+	wasSound := old != nil && old.Sound()
+	return slices.ContainsFunc(versions, func(s served) bool { return s.excluded || s.guarded && wasSound })
 }
 
 // isUnprobed reports whether a tool has headers, and has not been chosen for probing.
@@ -127,7 +129,7 @@ func servedByItem(p *Policy, before map[rule.Item]*Tool, replicas []Replica) map
 			version.unproven = isToBeProbed || mayLackEvidence && judged.AwaitsEvidence()
 			version.pinned = judged.Pinned()
 			version.excluded = !judged.Admitted && !version.unproven
-			version.guarded = judged.Guarded() && !version.unproven
+			version.guarded = judged.Admitted && !judged.Sound() && !version.unproven
 			if version.unproven {
 				version.Tool = judged
 			}

@@ -23,6 +23,7 @@ type Verdict struct {
 	// ApprovedAs holds, by digest, the approval of each definition that is approved in sorted order.
 	ApprovedAs   map[string]string
 	ContentRules catalog.ContentRules
+	Calls        []catalog.CallRule
 }
 
 // Tool is a tool with all its findings.
@@ -48,7 +49,7 @@ func (t *Tool) Cause() *rule.Finding {
 
 // GuardedFor returns the finding for which an admitted tool is safe only behind the guard, or nil. A pin comes first.
 func (t *Tool) GuardedFor() *rule.Finding {
-	isCause := needsGuard
+	isCause := func(f rule.Finding) bool { return f.Action == rule.Guard }
 	if t.Pinned() {
 		isCause = func(f rule.Finding) bool { return f.Rule == rule.Pinned.Name }
 	}
@@ -58,7 +59,8 @@ func (t *Tool) GuardedFor() *rule.Finding {
 	return nil
 }
 
-func needsGuard(f rule.Finding) bool { return f.Action == rule.Guard }
+// needsGuard is about headers. A call rule follows from the name alone, and so is the same on every replica.
+func needsGuard(f rule.Finding) bool { return f.Action == rule.Guard && f.IsProbed() }
 
 // NeedsGuard reports whether some finding would exclude the tool but for the guard.
 func (t *Tool) NeedsGuard() bool { return slices.ContainsFunc(t.Findings, needsGuard) }
@@ -82,8 +84,14 @@ func (t *Tool) Needs() (needs []catalog.Need) {
 	if t.Pinned() {
 		needs = append(needs, catalog.NeedPin)
 	}
+	if t.Admitted && t.Has(rule.CallRules) {
+		needs = append(needs, catalog.NeedCallRules)
+	}
 	return needs
 }
+
+// Sound reports whether the tool is admitted as the server has it. It is then Exportable, unless a call rule guards it.
+func (t *Tool) Sound() bool { return t.Admitted && !t.Pinned() && !t.NeedsGuard() }
 
 // Exportable reports whether the tool is admitted for every reader of the catalog.
 func (t *Tool) Exportable() bool { return t.Admitted && !t.Guarded() }
@@ -106,8 +114,8 @@ func (t *Tool) Faulty() bool {
 	return cause != nil && cause.Kind() != rule.Policy
 }
 
-// Denied reports whether a validation of an MCPPolicy excludes the tool.
-func (t *Tool) Denied() bool { return t.Has(rule.PolicyViolation) }
+// Denied reports whether a validation or a call rule of an MCPPolicy excludes the tool.
+func (t *Tool) Denied() bool { return t.Has(rule.PolicyViolation) || t.Has(rule.GuardRequired) }
 
 // Held reports whether the tool is excluded only because it is not approved.
 func (t *Tool) Held() bool {
@@ -126,13 +134,14 @@ func (t *Tool) MerelyUnproven() bool { return !t.Admitted && !t.isFoundTo(rule.E
 
 // AwaitsEvidence reports whether the tool is excluded or guarded only because probe results are missing.
 func (t *Tool) AwaitsEvidence() bool {
-	return !t.Exportable() && !t.Pinned() && !t.isFoundTo(rule.Exclude) && !t.isFoundTo(rule.Guard)
+	return !t.Sound() && !t.Pinned() && !t.isFoundTo(rule.Exclude) && !t.isFoundTo(rule.Guard)
 }
 
 // isFoundTo reports whether some finding has an action, and rests on more than a lack of probe results.
 func (t *Tool) isFoundTo(action rule.Action) bool {
 	return slices.ContainsFunc(t.Findings, func(f rule.Finding) bool {
-		return f.Action == action && f.Rule != rule.HeaderUnverified.Name && !f.Presumed
+		return f.Action == action && f.Rule != rule.HeaderUnverified.Name && f.Rule != rule.CallRules.Name &&
+			!f.Presumed
 	})
 }
 

@@ -73,7 +73,7 @@ const needsException = " Such an override needs an exception in the policy."
 
 // Fix says what to change.
 func (f Finding) Fix() string {
-	if f.Action == Guard {
+	if f.Action == Guard && f.IsProbed() {
 		return "Nothing is needed behind the guard, which enforces the headers unless it only audits. " +
 			"Exports have the tool only once probes show that the server checks them too."
 	}

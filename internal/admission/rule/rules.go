@@ -221,12 +221,20 @@ var (
 		Explanation: "`_meta.ui.resourceUri` is not a `ui://` URI, so MCP Apps hosts cannot show the tool's view.",
 		Fix:         "Serve the view as a resource with a ui:// URI, and set resourceUri to that URI.",
 	})
+	DispatcherTool = define(Rule{
+		Name: "DispatcherTool", Kind: Static, Default: Warn,
+		Explanation: "The tool takes the name of another tool, and arguments for it. Through it, a caller can run a " +
+			"tool that is excluded, or get around that tool's call rules. " +
+			"The warning ends once a [call rule](calls.md) with the action Deny applies to the tool.",
+		Fix: "Add a call rule to spec.calls that lists the names that the tool may be given, or exclude the tool.",
+	})
 	UnstableDefinition = define(Rule{
 		Name: "UnstableDefinition", Kind: Static, Default: Warn,
 		Explanation: "The server gave different definitions of one item in listings on one connection, as it does " +
 			"if a description holds the time. Each check then rewrites the catalog, and no approval lasts. " +
 			"The order of `required`, `enum` and `type` does not count. The operator looks for this when a list " +
-			"has changed, so the warning starts with the second check.",
+			"has changed, so the warning starts with the second check. Instructions also get it after three checks " +
+			"in a row have each found a new text.",
 		Fix: "Make the server list the same definition each time, without a time, a counter or a random order.",
 	})
 	HeaderNotEnforced = define(Rule{
@@ -336,6 +344,12 @@ var (
 			"`spec.guard`. Exports filter only tools, so callers get whatever content the server sends.",
 		Fix: "Set spec.guard, and send callers to the guard. For a guard that you run yourself, set its mode to External.",
 	})
+	CallRuleMismatch = define(Rule{
+		Name: "CallRuleMismatch", Kind: Backend, Default: Warn, Locked: true,
+		Explanation: "A [call rule](calls.md) reads an argument that none of its tools declares, or one of the " +
+			"backend's own rules matches no listed tool. Such a rule may refuse every call, or none.",
+		Fix: "Correct the rule's expression or its tools. The server may have renamed the argument.",
+	})
 	FilteredByPolicy = define(Rule{
 		Name: "FilteredByPolicy", Kind: Policy, Default: Exclude, Locked: true,
 		Explanation: "The tool's name matches `spec.tools.exclude`, or does not match `spec.tools.include`. " +
@@ -348,10 +362,21 @@ var (
 			"The message names the policy and the validation.",
 		Fix: "Change the definition, or ask the owner of the policy for an exception.",
 	})
+	GuardRequired = define(Rule{
+		Name: "GuardRequired", Kind: Policy, Default: Exclude, Locked: true,
+		Explanation: "A call rule of an MCPPolicy applies to the tool, and the backend has no guard to enforce it.",
+		Fix:         "Set spec.guard, and send callers to the guard.",
+	})
+	CallRules = define(Rule{
+		Name: "CallRules", Kind: Policy, Default: Guard, Locked: true,
+		Explanation: "A call rule with the action Deny applies to the tool. " +
+			"So only the guard serves it, and exports leave it out.",
+		Fix: "Nothing is needed, as long as callers go through the guard.",
+	})
 	PolicyNotReady = define(Rule{
 		Name: "PolicyNotReady", Kind: Policy, Default: Exclude, Locked: true,
-		Explanation: "An MCPPolicy cannot judge the tool, because the policy does not compile or the tool's " +
-			"definition is not stored. A policy that does not compile excludes only new and changed tools.",
+		Explanation: "An MCPPolicy or a call rule does not compile, which excludes only new and changed tools. " +
+			"Or a policy needs the tool's definition, and that is not stored.",
 		Fix: "Ask the owner of the policy to fix what its Ready condition reports.",
 	})
 	PolicyAudit = define(Rule{
@@ -362,7 +387,7 @@ var (
 	})
 	PolicyException = define(Rule{
 		Name: "PolicyException", Kind: Policy, Default: Ignore, Locked: true,
-		Explanation: "The tool is admitted only because an exception in an MCPPolicy waives a validation or a floor. " +
+		Explanation: "An exception in an MCPPolicy waives a validation, a floor or a call rule for the tool. " +
 			"`why` names the exception, its reason and its expiry.",
 		Fix: "Fix what the exception waives, before it expires.",
 	})

@@ -167,7 +167,10 @@ func Collate(tools []*Tool) []*Tool {
 		}
 	}
 	// Those of templates may be admitted, and an admitted name has one entry.
-	return slices.CompactFunc(tools, func(a, b *Tool) bool { return a.Name == b.Name && KindOf(a.Name) == wire.Template })
+	return slices.CompactFunc(
+		tools,
+		func(a, b *Tool) bool { return a.Name == b.Name && KindOf(a.Name) == wire.Template },
+	)
 }
 
 // inspection gathers what the checks of one tool find.
@@ -267,6 +270,7 @@ func (in *inspection) checkTool(tool map[string]any) {
 		in.checkHeaders(tool, w.found)
 		if !w.overLimit() {
 			in.checkModelSchema(w.found)
+			in.checkDispatcher(tool, w.found)
 		}
 		w.release()
 	}

@@ -68,12 +68,15 @@ func validatePolicy(policy *v1alpha1.MCPPolicy) error {
 		}
 		names = append(names, validation.Name)
 	}
+	for _, r := range spec.Calls {
+		names = append(names, r.Name)
+	}
 	for i, exception := range spec.Exceptions {
 		if err := validateException(exception, names); err != nil {
 			return fmt.Errorf("spec.exceptions[%d]: %w", i, err)
 		}
 	}
-	return nil
+	return validateCalls(spec.Calls)
 }
 
 func validateException(exception v1alpha1.Exception, waivable []string) error {
@@ -88,7 +91,7 @@ func validateException(exception v1alpha1.Exception, waivable []string) error {
 	}
 	for _, waived := range exception.Waives {
 		if !slices.Contains(waivable, waived) {
-			return fmt.Errorf("it waives %q, which is not a validation or a rule of this policy", waived)
+			return fmt.Errorf("it waives %q, which is not a validation, a rule or a call rule of this policy", waived)
 		}
 	}
 	return nil

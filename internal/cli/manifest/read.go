@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
+	"github.com/mcpadmit/mcpadmit/internal/admission/expression"
 	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
 )
 
@@ -110,6 +111,8 @@ func Read(text []byte, name string) (*v1alpha1.MCPBackend, error) {
 		return nil, fmt.Errorf("apiVersion is %q, and must be %s", backend.APIVersion, v1alpha1.GroupVersion)
 	case backend.Spec.URL == "":
 		return nil, errors.New("spec.url is required")
+	case len(backend.Spec.Calls) > 0 && backend.Spec.Guard == nil:
+		return nil, errors.New("only a guard enforces spec.calls; set spec.guard")
 	}
 	return backend, validate(&backend.Spec)
 }
@@ -125,7 +128,7 @@ func ReadPatch(text []byte, namespace, name string) (*v1alpha1.MCPBackend, error
 	if err := decode(node, backend); err != nil {
 		return nil, err
 	}
-	backend.Spec.Gateways = nil // an entry may be partial, and none bears on a verdict
+	backend.Spec.Gateways, backend.Spec.Calls = nil, nil // an entry may be partial, and none bears on an approval
 	return backend, validate(&backend.Spec)
 }
 
@@ -168,6 +171,23 @@ func validate(spec *v1alpha1.MCPBackendSpec) error {
 			return fmt.Errorf("spec.rules[%d].action is %q, and must be Exclude, Warn or Ignore", i, override.Action)
 		case override.Tools != nil && len(override.Tools) == 0:
 			return fmt.Errorf("spec.rules[%d].tools must not be empty; leave it out to match all", i)
+		}
+	}
+	return validateCalls(spec.Calls)
+}
+
+func validateCalls(rules []v1alpha1.CallRule) error {
+	for i, r := range rules {
+		_, err := expression.CompileCall(r.Expression)
+		switch {
+		case r.Name == "" || slices.ContainsFunc(rules[:i], func(o v1alpha1.CallRule) bool { return o.Name == r.Name }):
+			return fmt.Errorf("spec.calls[%d] needs a unique name", i)
+		case !slices.Contains([]v1alpha1.CallAction{"", v1alpha1.DenyCall, v1alpha1.AuditCall}, r.Action):
+			return fmt.Errorf("spec.calls[%d].action is %q, and must be Deny or Audit", i, r.Action)
+		case r.Tools != nil && len(r.Tools) == 0:
+			return fmt.Errorf("spec.calls[%d].tools must not be empty; leave it out to match all", i)
+		case err != nil:
+			return fmt.Errorf("the call rule %s does not compile: %w", r.Name, err)
 		}
 	}
 	return nil

@@ -94,20 +94,23 @@ func (r Review) sections() []*section {
 	return all
 }
 
+func (r Review) headingOf(s *section) string {
+	var labels []string
+	for _, i := range s.tools {
+		labels = append(labels, shown(r.Tools[i].Label))
+	}
+	if len(labels) == 1 {
+		return fmt.Sprintf("%s (%s)", labels[0], r.Tools[s.tools[0]].Fate)
+	}
+	return fmt.Sprintf("In %s: %s", CountItems(labels), strings.Join(labels, ", "))
+}
+
 // ReviewDetails writes every change, and each only once.
 func (p *Printer) ReviewDetails(r Review) {
 	const indent = len("  Compatible ")
 	for _, s := range r.sections() {
-		var labels []string
-		for _, i := range s.tools {
-			labels = append(labels, shown(r.Tools[i].Label))
-		}
-		heading := fmt.Sprintf("In %s: %s", CountItems(labels), strings.Join(labels, ", "))
-		if len(labels) == 1 {
-			heading = fmt.Sprintf("%s (%s)", labels[0], r.Tools[s.tools[0]].Fate)
-		}
 		p.Line(Plain, "")
-		for _, line := range wrap(heading, p.width()) {
+		for _, line := range wrap(r.headingOf(s), p.width()) {
 			p.Line(Bold, "%s", line)
 		}
 		for _, d := range s.details {

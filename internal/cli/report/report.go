@@ -1,4 +1,4 @@
-// Package report shows a check as text, JSON or SARIF.
+// Package report shows a check, a review or a fleet, for people and for programs.
 package report
 
 import (
@@ -30,6 +30,7 @@ type Check struct {
 	IsStatic      bool
 	Verdict       policy.Verdict
 	SuspectedRuns *evidence.SuspectedRuns
+	Calls         []Call
 	Failure       *failure.Error
 }
 
@@ -78,6 +79,7 @@ type jsonReport struct {
 	Content         []jsonTool           `json:"content"`
 	HiddenTools     []jsonTool           `json:"hiddenTools"`
 	Findings        []jsonFinding        `json:"findings"`
+	Calls           []Call               `json:"calls,omitempty"`
 	ProbeMayHaveRun string               `json:"probeMayHaveRun,omitempty"`
 	Quarantined     []string             `json:"quarantined,omitempty"`
 	Error           *failure.Error       `json:"error,omitzero"`
@@ -113,7 +115,7 @@ func jsonFindings(findings []rule.Finding) []jsonFinding {
 
 // WriteJSON writes the report for programs.
 func (c *Check) WriteJSON(out io.Writer) error {
-	report := jsonReport{Findings: jsonFindings(c.Verdict.Findings), Error: c.Failure}
+	report := jsonReport{Findings: jsonFindings(c.Verdict.Findings), Calls: c.Calls, Error: c.Failure}
 	if c.Server != nil {
 		report.ProtocolVersion, report.Server = c.Server.ProtocolVersion, &c.Server.Info
 	}

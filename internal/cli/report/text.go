@@ -151,6 +151,7 @@ func (p *Printer) Check(c *Check) error {
 		p.Line(Plain, "")
 		p.Line(Faint, "Left out by the spec (FilteredByPolicy): %s", strings.Join(filtered, ", "))
 	}
+	p.calls(c.Calls)
 	return p.err
 }
 

@@ -190,21 +190,32 @@ func TestAFailureToListContentCostsNothing(t *testing.T) {
 	}
 }
 
-func TestInstructionsThatHoldTheTime(t *testing.T) {
+func TestInstructionsThatAreNeverTheSame(t *testing.T) {
 	t.Parallel()
-	ticking := declaring(func() mcptest.Content {
-		return mcptest.Content{Instructions: "It is " + time.Now().Format(time.RFC3339), Prompt: "Steady."}
-	})
-	simulate(t, ticking, func(s *simulation) {
-		s.run(20 * time.Minute)
-		s.expectContent("admitted admitted")
-		warning := s.object.Status.Warnings[0]
-		s.expect("the warning", warning.Name+" "+warning.Reason, "server/instructions UnstableDefinition")
-		s.expect("replicas", s.object.Status.Replicas == nil, true)
-		before := len(s.server.Requests("tools/list"))
-		s.run(time.Hour)
-		s.expect("an hour has few listings", len(s.server.Requests("tools/list"))-before < 16, true)
-	})
+	var counter atomic.Int64
+	for name, text := range map[string]func() string{
+		"a counter": func() string { return fmt.Sprint(counter.Add(1)) },
+		"the time":  func() string { return time.Now().Format(time.RFC3339) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			varying := declaring(
+				func() mcptest.Content { return mcptest.Content{Instructions: text(), Prompt: "Steady."} },
+			)
+			simulate(t, varying, func(s *simulation) {
+				s.run(20 * time.Minute)
+				s.expectContent("admitted admitted")
+				s.expectWarnings("UnstableDefinition")
+				s.expect("replicas", s.object.Status.Replicas == nil, true)
+				before := len(s.server.Requests("tools/list"))
+				s.run(time.Hour)
+				s.expect("an hour has few listings", len(s.server.Requests("tools/list"))-before < 16, true)
+
+				s.server.Set(declaring(func() mcptest.Content { return mcptest.Content{Instructions: "Steady."} }))
+				s.run(20 * time.Minute)
+				s.expectWarnings("")
+			})
+		})
+	}
 }
 
 func TestTheGateHoldsNewInstructions(t *testing.T) {

@@ -131,18 +131,32 @@ func (d *decision) faultsShown() policy.Verdict {
 		return policy.Verdict{}
 	}
 	shown := policy.Decide(d.policy, d.combine(views).Observation)
+	last := sync.OnceValue(d.last.ByItem)
 	shown.Tools = slices.DeleteFunc(shown.Tools, func(tool policy.Tool) bool {
+		if tool.AwaitsApproval() && d.isSuperseded(&tool, last()[tool.Item()]) {
+			return true
+		}
 		awaitsDefinition := tool.Held() && d.policy.Known.Reviews.IsUnread(&tool.Tool)
 		return tool.MerelyUnproven() || tool.AwaitsEvidence() || tool.Has(rule.PolicyNotReady) || awaitsDefinition
 	})
 	return shown
 }
 
+// isSuperseded reports whether only the URL's earlier list has a definition, and a sample has since given the tool
+// another. Its digest may then be pruned before the check has ended. last may be nil.
+func (d *decision) isSuperseded(tool, last *policy.Tool) bool {
+	if !d.usesURL() || last == nil || last.Digest == tool.Digest {
+		return false
+	}
+	isAlternative := func(a catalog.Alternative) bool { return a.Digest == tool.Digest }
+	return !slices.ContainsFunc(last.Alternatives(), isAlternative) && !anyLists(d.provisionalViews(), &tool.Tool)
+}
+
 // combine joins the lists and their evidence, and the last verdict on the tools whose loss is not believed yet.
 func (d *decision) combine(views []view) policy.Combined {
 	var replicas []policy.Replica
 	lastByItem := sync.OnceValue(d.last.ByItem)
-	wasAdmitted := func(item rule.Item) bool { return lastByItem()[item] != nil && lastByItem()[item].Exportable() }
+	wasAdmitted := func(item rule.Item) bool { return lastByItem()[item] != nil && lastByItem()[item].Sound() }
 	for _, v := range views {
 		c := d.cohorts[v.cohort]
 		replicas = append(replicas, policy.Replica{
@@ -271,7 +285,8 @@ func (d *decision) fit() {
 			return
 		}
 	}
-	d.next.Hidden = nil // only thousands of hidden tools, or the evidence on them, can be left to blame
+	// Only thousands of hidden tools, the evidence on them, or the call rules can be left to blame.
+	d.next.Hidden, d.next.Calls = nil, nil
 }
 
 // protectedTools returns the tools that are admitted, or that will be once an outage is over.

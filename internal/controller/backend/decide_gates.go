@@ -266,8 +266,10 @@ func (d *decision) judgeCandidate(r *replica) (lost, unapproved []policy.Tool) {
 }
 
 // getsTraffic reports whether this very definition is in a list that counts.
-func (d *decision) getsTraffic(tool *rule.Tool) bool {
-	return slices.ContainsFunc(d.views(), func(v view) bool {
+func (d *decision) getsTraffic(tool *rule.Tool) bool { return anyLists(d.views(), tool) }
+
+func anyLists(views []view, tool *rule.Tool) bool {
+	return slices.ContainsFunc(views, func(v view) bool {
 		_, isListed := slices.BinarySearchFunc(v.Tools, tool, rule.Compare)
 		return isListed
 	})
@@ -280,7 +282,7 @@ func (d *decision) isLostToTheGuard(onPod, current, heldFor *policy.Tool) bool {
 	}
 	wasHeldForIt := heldFor != nil && heldFor.LacksGuard()
 	wouldNotReturn := d.lapsed[onPod.Item()] && !onPod.AwaitsEvidence()
-	return current != nil && current.Exportable() || wasHeldForIt || wouldNotReturn
+	return current != nil && current.Sound() || wasHeldForIt || wouldNotReturn
 }
 
 // withoutFilter judges a filtered tool as if it were not. It is not probed, so what earlier probes found stands.

@@ -17,8 +17,8 @@ type governance struct {
 	evaluations policy.Evaluations
 	// isEvaluating is true while a costly policy has work left for the next step.
 	isEvaluating bool
-	// spared is set while an enforced policy does not compile. It holds the definitions that were admitted when the
-	// policy broke, so that a passing exclusion does not become a lasting one.
+	// spared is set while an enforced policy or a call rule does not compile. It holds the definitions that were
+	// admitted when it broke, so that a passing exclusion does not become a lasting one.
 	spared map[string]bool
 }
 
@@ -30,7 +30,7 @@ const stepBudget = 50_000
 func (s *State) govern(
 	p *policy.Policy, outcomes []*Outcome, definitions store.Definitions,
 ) (governance, policy.Knowledge) {
-	if p.ClusterRevision == "" {
+	if !p.ReadsDefinitions() {
 		return governance{}, policy.Knowledge{}
 	}
 	g := s.governance
@@ -51,7 +51,7 @@ func (s *State) govern(
 	}
 
 	known := policy.Knowledge{Evaluations: g.evaluations, Unfinished: g.isEvaluating}
-	if !p.HasBrokenPolicy() {
+	if !p.IsBroken() {
 		g.spared = nil
 		known.Admitted = s.verdicts.AdmittedDigests()
 		return g, known

@@ -100,6 +100,30 @@ func TestAPinOutlastsRestartsAndRestores(t *testing.T) {
 	})
 }
 
+// A slow server shows its new release long before the check has taken all its samples.
+func TestApprovingAndPruningInTheMiddleOfACheckLeavesNoGap(t *testing.T) {
+	t.Parallel()
+	simulate(t, serving(original), func(s *simulation) {
+		s.object.Spec.Guard = &v1alpha1.Guard{}
+		s.approve(original)
+		s.settle("get")
+		s.expectNoGap()
+		s.server.Set(delayed(time.Second, serving(reworded)))
+		s.requestCheck()
+		s.run(10 * time.Second)
+		_, needs := s.guardServes()
+		s.expect("the needs", needs, "[Pin]")
+		s.expect("the check has ended", s.object.Status.LastHandledRequestedAt != "", false)
+
+		s.edit(func(spec *v1alpha1.MCPBackendSpec) {
+			spec.Approval.Digests = map[string]v1alpha1.DigestList{"get": {v1alpha1.Digest(digestOf(reworded))}}
+		})
+		s.run(10 * time.Minute)
+		served, _ := s.guardServes()
+		s.expect("what the guard serves", digestOf(served), digestOf(reworded))
+	})
+}
+
 func TestAPinEnds(t *testing.T) {
 	t.Parallel()
 	expectServed := func(s *simulation, want string) {

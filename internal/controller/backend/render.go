@@ -141,6 +141,6 @@ func (s *State) Allowance(p *policy.Policy, now time.Time) Allowance {
 	// Otherwise a backend that is created again, and never checked, would keep an export that no policy has judged.
 	isUnjudged := p.IsEnforced() && isDue(f.graceEnd(p), now) && (f.ended.lastSuccess.IsZero() || f.isUnchecked(p))
 	return Allowance{Refuses: func(name string) bool {
-		return v.expired || isUnjudged || excluded[name] || p.RefusesName(name)
+		return v.expired || isUnjudged || excluded[name] || p.RefusesName(name) || p.DeniesCalls(name)
 	}}
 }

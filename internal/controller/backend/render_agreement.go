@@ -59,7 +59,7 @@ func (f *facts) difference(p *policy.Policy, views []view, now time.Time) (lists
 		slices.SortFunc(items, rule.CompareItems)
 		for _, item := range slices.Compact(items) {
 			a, b := side{first[item], views[0].pod}, side{other[item], v.pod}
-			if a.tool == nil || b.tool != nil && (!a.tool.Admitted || a.tool.Guarded() && b.tool.Admitted) {
+			if a.tool == nil || b.tool != nil && (!a.tool.Admitted || !a.tool.Sound() && b.tool.Admitted) {
 				a, b = b, a
 			}
 			subject := item.Noun() + " " + item.Label
@@ -72,7 +72,7 @@ func (f *facts) difference(p *policy.Policy, views []view, now time.Time) (lists
 				return Agreement{v1alpha1.ReasonVerdictsDiffer, fmt.Sprintf(
 					"The %s passes on %s, and %s excludes it on %s.", subject, one,
 					b.tool.Cause().Rule, another)}
-			case a.tool.Exportable() && b.tool.Guarded() && (!isUnfinished || !b.tool.AwaitsEvidence()):
+			case a.tool.Sound() && b.tool.Admitted && !b.tool.Sound() && (!isUnfinished || !b.tool.AwaitsEvidence()):
 				return Agreement{v1alpha1.ReasonVerdictsDiffer, fmt.Sprintf(
 					"The %s passes on %s, and needs the guard for %s on %s.", subject, one,
 					b.tool.GuardedFor().Rule, another)}

@@ -68,6 +68,7 @@ func Step(s State, in Input) (State, Output) {
 		s = s.distrusted()
 	}
 	p := *in.Policy
+	p.KeepCallRules(s.verdicts.Verdict)
 	definitions := ListedIn(in.Outcomes).Or(in.Archive.Definition)
 	s.approval = s.review(&p, in, definitions)
 	s.governance, p.Known = s.govern(&p, in.Outcomes, definitions)

@@ -158,7 +158,7 @@ func (w *Worker) connectAndList(
 	}
 	current.outcome.Listing, current.outcome.Definitions = listing, definitions
 	// Here a costly expression holds up this backend alone, where in the reconcile it would take a worker from all.
-	current.outcome.Evaluations, _ = governance.Evaluate(ctx, policy.Evaluation{
+	current.outcome.Evaluations, _ = governance.EvaluateValidations(ctx, policy.Evaluation{
 		Tools: listing.Tools, Definitions: definitions, Earlier: []policy.Evaluations{governance.Known.Evaluations},
 	})
 	return ctx.Err()

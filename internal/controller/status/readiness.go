@@ -3,6 +3,7 @@ package status
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -63,6 +64,10 @@ func (b *builder) readiness(conflict bool) (readiness, bool) {
 		return stalled(v1alpha1.ReasonCatalogConflict, fmt.Sprintf(
 			"ConfigMap %s exists and was not made for this MCPBackend, so it is left alone. "+
 				"Delete it, or rename the backend.", catalog.ConfigMapName(c.Backend.Name))), true
+	case b.policy.CallRulesErr() != nil:
+		return stalled(v1alpha1.ReasonInvalidCallRule, "spec.calls does not compile: "+
+			strings.ReplaceAll(b.policy.CallRulesErr().Error(), "\n", "; ")+
+			". Until it is fixed, the earlier rules stay in force, and no new or changed tool under it is admitted."), true
 	case b.policy.Suspend:
 		// kstatus, and so Flux, would wait for ever on a Ready that is not True.
 		return readiness{state: state{statusTrue, suspended.reason, suspended.message + " " + describeCatalog(counts)}},

@@ -153,6 +153,7 @@ func (g Guard) args(settings Settings) []string {
 	addIf(g.tls().CABundle != nil, "--upstream-ca-file="+caFolder+"/"+caFile)
 	addIf(g.tls().ServerName != "", "--upstream-server-name="+string(g.tls().ServerName))
 	addIf(g.Spec.PreserveHost, "--preserve-host")
+	addIf(g.Spec.CallerHeader != "", "--caller-header="+g.Spec.CallerHeader)
 	addIf(len(hosts) > 0, "--allowed-hosts="+strings.Join(hosts, ","))
 	addIf(g.Spec.OAuthPaths != nil, "--oauth-paths="+strings.Join(g.Spec.OAuthPaths, ","))
 

@@ -8,6 +8,9 @@ import (
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 )
 
+// AllNeeds are those that this release writes.
+var AllNeeds = []catalog.Need{catalog.NeedHeaders, catalog.NeedPin, catalog.NeedCallRules}
+
 // Definitions returns the canonical form with a tool's digest, or nil if it is not at hand.
 type Definitions func(*rule.Tool) []byte
 
@@ -28,7 +31,7 @@ func (d Definitions) Or(other Definitions) Definitions {
 func (p Payload) Definitions() Definitions {
 	read := sync.OnceValue(func() *catalog.Catalog {
 		published, _ := catalog.FromConfigMap(p.Data, p.BinaryData) // nil has no definitions
-		return published.WithGuarded(catalog.NeedHeaders, catalog.NeedPin)
+		return published.WithGuarded(AllNeeds...)
 	})
 	return func(tool *rule.Tool) []byte {
 		definition, _ := read().Definition(tool.Name)

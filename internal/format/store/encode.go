@@ -104,7 +104,7 @@ func withOneDefinitionEach(index catalog.Index) catalog.Index {
 func buildIndex(backend catalog.Backend, v policy.Verdict) catalog.Index {
 	index := catalog.Index{
 		Format: catalog.Format, Backend: backend, Digest: canonical.BlankDigest,
-		Authenticated: v.Authenticated, Excluded: []catalog.Exclusion{},
+		Authenticated: v.Authenticated, Excluded: []catalog.Exclusion{}, Calls: v.Calls,
 	}
 	for _, tool := range v.Tools {
 		if !tool.Admitted {

@@ -30,7 +30,7 @@ func sizeAtMost(v policy.Verdict, memory evidence.Memory) int {
 		}
 		return size
 	}
-	size := 16*entry + len(marshal(memory)) + findings(v.Findings)
+	size := 16*entry + len(marshal(memory)) + len(marshal(v.Calls)) + findings(v.Findings)
 	admitted := slices.DeleteFunc(
 		slices.Clone(v.OnlyTools().Tools),
 		func(tool policy.Tool) bool { return !tool.Admitted },

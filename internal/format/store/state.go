@@ -85,11 +85,13 @@ func Decode(payload Payload) (*Catalog, error) {
 		}
 	}
 
-	index := published.WithGuarded(catalog.NeedHeaders, catalog.NeedPin).Index()
+	index := published.WithGuarded(AllNeeds...).Index()
 	c := &Catalog{
 		Backend: index.Backend, Memory: s.Probe, Digest: index.Digest, Size: sizeStep(index),
 		ContentSize: contentSizeOf(published),
-		Verdict:     policy.Verdict{Findings: s.Findings, Authenticated: index.Authenticated, ApprovedAs: s.ApprovedAs},
+		Verdict: policy.Verdict{
+			Findings: s.Findings, Authenticated: index.Authenticated, ApprovedAs: s.ApprovedAs, Calls: index.Calls,
+		},
 	}
 	inService := map[string]toolState{}
 	for _, stored := range slices.Concat(s.Tools, s.Content) {

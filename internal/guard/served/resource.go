@@ -94,7 +94,7 @@ func DecideRead(c *catalog.Catalog, requested string, hashed []byte) (name strin
 		own, _ := part["uri"].(string)
 		mimeType, _ := part["mimeType"].(string)
 		for _, file := range [...]string{requested, own} {
-			if digests := c.SkillFileDigests(file); digests != nil && !(isClear && holdsFile(part, digests)) {
+			if digests := c.SkillFileDigests(file); digests != nil && (!isClear || !holdsFile(part, digests)) {
 				return wire.Skill.Prefix + file, Changed
 			}
 		}

@@ -206,11 +206,6 @@ func (l *contentLister) begin(ctx context.Context, kind *wire.Kind) {
 
 // repeat starts another session if it can, since only a greeting has the instructions.
 func (l *contentLister) repeat(ctx context.Context) (definitions [][]byte, ok bool) {
-	select {
-	case <-time.After(l.options.ContentPause):
-	case <-ctx.Done():
-		return nil, false
-	}
 	if l.session.reopen != nil {
 		ctx, cancel := context.WithTimeout(ctx, l.patience())
 		defer cancel()

@@ -45,8 +45,6 @@ type ListOptions struct {
 	Repeat func(listed [][]byte, repeats [][][]byte) bool
 	// Content has the kinds to list beside the tools, as far as the server declares them.
 	Content []*wire.Kind
-	// ContentPause comes before each repeat of the content.
-	ContentPause time.Duration
 	// KeepsResults keeps what a snapshot needs, such as the HTML of views.
 	KeepsResults bool
 }

@@ -1,6 +1,11 @@
 // Package wire holds the protocol's versions, headers and error codes, and the limits of a listing. It does no I/O.
 package wire
 
+import (
+	"slices"
+	"strings"
+)
+
 // ModernVersion is the first protocol version with request headers. Versions are dates, and compare as text.
 const ModernVersion = "2026-07-28"
 
@@ -42,3 +47,8 @@ const (
 	MaxListingBytes = 32 << 20
 	MaxJSONLevels   = 1000
 )
+
+// IsCredentialHeader reports whether a header is one that no rule may read, and no log may hold.
+func IsCredentialHeader(name string) bool {
+	return slices.Contains([]string{"authorization", "proxy-authorization", "cookie"}, strings.ToLower(name))
+}

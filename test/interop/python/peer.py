@@ -14,6 +14,7 @@ import anyio
 import uvicorn
 from mcp import ClientSession, types
 from mcp.client.streamable_http import streamable_http_client
+from mcp.server.fastmcp import FastMCP
 from mcp.server.lowlevel import Server
 from mcp.server.sse import SseServerTransport
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
@@ -93,6 +94,18 @@ def new_server(tools: list[types.Tool], page_size: int) -> CountingServer:
     return server
 
 
+def fastmcp_server() -> Server[Any, Any]:
+    """FastMCP converts arguments to the types of the function, and unpacks JSON inside a string."""
+    server = FastMCP("interop", log_level="ERROR")
+
+    @server.tool()
+    def act(path: str = "", url: str = "", force: bool = False, pipeline: list[dict[str, Any]] | None = None) -> str:
+        counters.runs += 1
+        return "ran"
+
+    return server._mcp_server
+
+
 def over_sse(server: CountingServer, prefix: str) -> ASGIApp:
     """The prefix is one that an ingress strips."""
     transport = SseServerTransport(prefix + "/messages/")
@@ -111,7 +124,7 @@ def over_sse(server: CountingServer, prefix: str) -> ASGIApp:
 
 async def serve(mode: str, file: str, page_size: int) -> None:
     server = new_server([types.Tool.model_validate(tool) for tool in json.loads(Path(file).read_text())], page_size)
-    manager = StreamableHTTPSessionManager(server, stateless=mode == "stateless")
+    manager = StreamableHTTPSessionManager(fastmcp_server() if mode == "fastmcp" else server, stateless=mode != "stateful")
     prefixes = {"sse": "", "sse-under-prefix": "/prefix"}
     handler: ASGIApp = over_sse(server, prefixes[mode]) if mode in prefixes else manager.handle_request
 
@@ -156,7 +169,7 @@ async def list_each(urls: list[str]) -> None:
 
 
 match sys.argv[1:]:
-    case ["serve", "stateful" | "stateless" | "sse" | "sse-under-prefix" as mode, file, *page_size]:
+    case ["serve", "stateful" | "stateless" | "fastmcp" | "sse" | "sse-under-prefix" as mode, file, *page_size]:
         anyio.run(serve, mode, file, int(page_size[0]) if page_size else 1000)
     case ["use"]:
         anyio.run(use_each)

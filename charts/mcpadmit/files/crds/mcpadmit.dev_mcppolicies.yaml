@@ -71,9 +71,64 @@ spec:
           spec:
             description: spec says where the policy applies, and what it demands.
             properties:
+              calls:
+                description: calls are rules on the arguments of calls. A tool under
+                  a Deny rule is excluded unless its backend has a guard.
+                items:
+                  description: CallRule is a condition on the calls of some tools.
+                    The guard enforces it.
+                  properties:
+                    action:
+                      default: Deny
+                      description: action is Deny, which refuses a call that fails
+                        the rule, or Audit, which only logs it.
+                      enum:
+                      - Deny
+                      - Audit
+                      type: string
+                    expression:
+                      description: |-
+                        expression is a CEL expression over tool, arguments and headers. A call fails the rule if the expression is
+                        false, ends in an error or costs too much.
+                      maxLength: 4096
+                      minLength: 1
+                      type: string
+                    message:
+                      description: message tells the model that made the call what
+                        is wrong, and what to do.
+                      maxLength: 256
+                      type: string
+                    name:
+                      description: name identifies the rule in refusals, logs and
+                        exceptions.
+                      maxLength: 63
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      type: string
+                    tools:
+                      description: tools limits the rule to these names. Without it,
+                        it applies to all tools.
+                      items:
+                        description: 'Pattern matches whole tool names: * stands for
+                          any text, and ? for one character.'
+                        maxLength: 256
+                        minLength: 1
+                        type: string
+                      maxItems: 64
+                      minItems: 1
+                      type: array
+                      x-kubernetes-list-type: atomic
+                  required:
+                  - expression
+                  - name
+                  type: object
+                maxItems: 32
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
               exceptions:
-                description: exceptions waive validations and rules of this policy
-                  for single backends.
+                description: exceptions waive validations, rules and call rules of
+                  this policy for single backends.
                 items:
                   description: Exception waives parts of a policy for one backend.
                   properties:
@@ -107,7 +162,8 @@ spec:
                       type: array
                       x-kubernetes-list-type: atomic
                     waives:
-                      description: waives names validations and rules of this policy.
+                      description: waives names validations, rules and call rules
+                        of this policy.
                       items:
                         maxLength: 63
                         type: string
@@ -216,10 +272,11 @@ spec:
                           'CredentialEchoed', 'AppOnlyToolRequiresHeaders', 'SensitiveHeader',
                           'FragileHeaderName', 'UnusualToolName', 'UnportableSchema',
                           'ModelIncompatible', 'InvalidAppResource', 'UnstableDefinition',
-                          'HeaderNotEnforced', 'OrphanHeaderAccepted', 'HonestHeaderRejected',
-                          'HeaderUnverified', 'RequiredOrphanHeaderAccepted', 'UnsafeIntegerAccepted',
-                          'NoToolsListed', 'HiddenToolUnchecked', 'StandardHeadersNotEnforced',
-                          'RepeatedHeaderAccepted', 'LegacyProtocolAccepted', 'Pinned']
+                          'DispatcherTool', 'HeaderNotEnforced', 'OrphanHeaderAccepted',
+                          'HonestHeaderRejected', 'HeaderUnverified', 'RequiredOrphanHeaderAccepted',
+                          'UnsafeIntegerAccepted', 'NoToolsListed', 'HiddenToolUnchecked',
+                          'StandardHeadersNotEnforced', 'RepeatedHeaderAccepted',
+                          'LegacyProtocolAccepted', 'Pinned']
                   required:
                   - action
                   - name
@@ -278,11 +335,12 @@ spec:
             - namespaceSelector
             type: object
             x-kubernetes-validations:
-            - message: an exception can waive only the validations and rules of this
-                policy
+            - message: an exception can waive only the validations, rules and call
+                rules of this policy
               rule: '!has(self.exceptions) || self.exceptions.all(e, e.waives.all(w,
                 has(self.validations) && self.validations.exists(v, v.name == w) ||
-                has(self.rules) && self.rules.exists(r, r.name == w)))'
+                has(self.rules) && self.rules.exists(r, r.name == w) || has(self.calls)
+                && self.calls.exists(c, c.name == w)))'
           status:
             default: {}
             description: status says whether the policy compiles, and what it does.
@@ -367,6 +425,60 @@ spec:
                   lastCompiled holds the selector and the expressions that are enforced. If an edit breaks one of them,
                   the one that is recorded here stays in force. It is absent in Audit mode.
                 properties:
+                  calls:
+                    description: calls holds the call rules that are in force.
+                    items:
+                      description: CallRule is a condition on the calls of some tools.
+                        The guard enforces it.
+                      properties:
+                        action:
+                          default: Deny
+                          description: action is Deny, which refuses a call that fails
+                            the rule, or Audit, which only logs it.
+                          enum:
+                          - Deny
+                          - Audit
+                          type: string
+                        expression:
+                          description: |-
+                            expression is a CEL expression over tool, arguments and headers. A call fails the rule if the expression is
+                            false, ends in an error or costs too much.
+                          maxLength: 4096
+                          minLength: 1
+                          type: string
+                        message:
+                          description: message tells the model that made the call
+                            what is wrong, and what to do.
+                          maxLength: 256
+                          type: string
+                        name:
+                          description: name identifies the rule in refusals, logs
+                            and exceptions.
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                        tools:
+                          description: tools limits the rule to these names. Without
+                            it, it applies to all tools.
+                          items:
+                            description: 'Pattern matches whole tool names: * stands
+                              for any text, and ? for one character.'
+                            maxLength: 256
+                            minLength: 1
+                            type: string
+                          maxItems: 64
+                          minItems: 1
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - expression
+                      - name
+                      type: object
+                    maxItems: 64
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
                   namespaceSelector:
                     description: namespaceSelector is the last valid selector.
                     properties:

@@ -1,4 +1,5 @@
-package guard
+// Package inbound reads the JSON-RPC messages that a caller sends, so that no server can read them differently.
+package inbound
 
 import (
 	"cmp"
@@ -15,15 +16,6 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/strictjson"
 )
 
-// The methods that the guard acts on.
-const (
-	methodInitialize = "initialize"
-	methodDiscover   = "server/discover"
-	methodCall       = "tools/call"
-	methodList       = "tools/list"
-	methodListen     = "subscriptions/listen"
-)
-
 // Message is what the guard needs of one JSON-RPC message.
 type Message struct {
 	// ID is nil for a notification.
@@ -34,24 +26,27 @@ type Message struct {
 	Name, URI, TaskID *string
 	// Arguments is params.arguments as it was sent, or nil.
 	Arguments []byte
-	// members are those of Arguments, unless there are more than maxMembers.
+	// members are those of Arguments, unless there are more than MaxMembers.
 	members []member
 	// Version is the protocol version in params._meta, if any.
 	Version string
+	// TraceParent is the W3C trace context in params._meta, if any.
+	TraceParent string
 }
 
 type member struct{ key, value []byte }
 
-const maxMembers = 100
+// MaxMembers bounds the arguments that a Message keeps apart.
+const MaxMembers = 100
 
 // The errors of ReadMessages are fixed texts, so that none can quote a value.
 var (
 	errLongField    = errors.New("the id, the method or the protocol version is over the limit of 1 KiB")
 	errLongBatch    = errors.New("the batch is over the limit of 1,000 messages")
-	errNotJSONRPC   = errors.New("the body is not a JSON-RPC 2.0 message, or a batch of them")
+	ErrNotJSONRPC   = errors.New("the body is not a JSON-RPC 2.0 message, or a batch of them")
 	errAmbiguousKey = errors.New(
 		"params has a key that differs from name, arguments, uri or _meta only in case or punctuation")
-	errAmbiguous   = errors.New("the method or the name could be read in more than one way")
+	ErrAmbiguous   = errors.New("the method or the name could be read in more than one way")
 	errInvalidCall = errors.New("a tools/call needs an id, a name that is a string, and arguments that are an object")
 )
 
@@ -60,7 +55,7 @@ var (
 func ReadMessages(body []byte) (messages []Message, isBatch bool, err error) {
 	err = strictjson.Read(body, func(r *strictjson.Reader) error {
 		readOne := func() error {
-			if len(messages) == maxBatch {
+			if len(messages) == MaxBatch {
 				return errLongBatch
 			}
 			messages = append(messages, Message{})
@@ -80,17 +75,17 @@ func ReadMessages(body []byte) (messages []Message, isBatch bool, err error) {
 	case err != nil:
 		return nil, false, err
 	case len(messages) == 0:
-		return nil, false, errNotJSONRPC
+		return nil, false, ErrNotJSONRPC
 	}
 	return messages, isBatch, nil
 }
 
-// maxBatch keeps a body of tiny messages from costing many times its size.
-const maxBatch = 1000
+// MaxBatch keeps a body of tiny messages from costing many times its size.
+const MaxBatch = 1000
 
 func (m *Message) read(r *strictjson.Reader) error {
 	if r.Peek() != '{' {
-		return cmp.Or(r.Skip(), errNotJSONRPC)
+		return cmp.Or(r.Skip(), ErrNotJSONRPC)
 	}
 	var version, method *string
 	var hasMethod, isResponse bool
@@ -109,7 +104,7 @@ func (m *Message) read(r *strictjson.Reader) error {
 			isResponse = true
 			err = r.Skip()
 		default: // which covers these keys in another case
-			err = errNotJSONRPC
+			err = ErrNotJSONRPC
 		}
 		return err
 	})
@@ -117,7 +112,7 @@ func (m *Message) read(r *strictjson.Reader) error {
 	case err != nil:
 		return err
 	case version == nil || *version != "2.0", hasMethod == isResponse, hasMethod && (method == nil || *method == ""):
-		return errNotJSONRPC
+		return ErrNotJSONRPC
 	case hasMethod:
 		m.Method = *method
 	}
@@ -140,7 +135,7 @@ func (m *Message) readParams(r *strictjson.Reader) error {
 			err = m.readArguments(r)
 		case key == "_meta":
 			err = m.readMeta(r)
-		case resembles(key, "name", "arguments", "uri"), strings.EqualFold(key, "_meta"):
+		case Resembles(key, "name", "arguments", "uri"), strings.EqualFold(key, "_meta"):
 			err = errAmbiguousKey
 		default:
 			err = r.Skip()
@@ -157,7 +152,7 @@ func (m *Message) readArguments(r *strictjson.Reader) (err error) {
 	rest := r.Rest()
 	err = r.Members(func(key []byte) error {
 		value, err := r.Value()
-		if len(m.members) <= maxMembers {
+		if len(m.members) <= MaxMembers {
 			m.members = append(m.members, member{key, value})
 		}
 		return err
@@ -166,10 +161,10 @@ func (m *Message) readArguments(r *strictjson.Reader) (err error) {
 	return err
 }
 
-// argumentsLike returns the arguments, perhaps without those that are not wanted.
+// ArgumentsLike returns the arguments, perhaps without those that are not wanted.
 // That spares the check of headers a second reading of them.
-func (m *Message) argumentsLike(isWanted func(key string) bool) []byte {
-	if len(m.members) == 0 || len(m.members) > maxMembers {
+func (m *Message) ArgumentsLike(isWanted func(key string) bool) []byte {
+	if len(m.members) == 0 || len(m.members) > MaxMembers {
 		return m.Arguments
 	}
 	kept := append(make([]byte, 0, 128), '{')
@@ -191,56 +186,69 @@ func (m *Message) readMeta(r *strictjson.Reader) error {
 		return r.Skip()
 	}
 	return r.Members(func(key []byte) error {
-		if string(key) != "io.modelcontextprotocol/protocolVersion" {
+		var field *string
+		switch string(key) {
+		case "io.modelcontextprotocol/protocolVersion":
+			field = &m.Version
+		case "traceparent":
+			field = &m.TraceParent
+		default:
 			return r.Skip()
 		}
-		version, err := r.Text()
-		if version != nil {
-			m.Version = *version
+		text, err := r.Text()
+		if text != nil {
+			*field = *text
 		}
 		return err
 	})
 }
 
-// maxFieldBytes bounds what the guard keeps of a message while it waits for the reply.
-const maxFieldBytes = 1 << 10
+// MaxFieldBytes bounds what the guard keeps of a message while it waits for the reply.
+const MaxFieldBytes = 1 << 10
 
 var (
-	judgedMethods = []string{methodCall, methodList, wire.Prompt.GetMethod, wire.View.GetMethod, wire.Skill.GetMethod}
-	judgedWords   = strings.Fields(strings.ReplaceAll(strings.Join(judgedMethods, " "), "/", ""))
+	judgedMethods = []string{
+		wire.Tool.GetMethod,
+		wire.Tool.ListMethod,
+		wire.Prompt.GetMethod,
+		wire.View.GetMethod,
+		wire.Skill.GetMethod,
+	}
+	judgedWords = strings.Fields(strings.ReplaceAll(strings.Join(judgedMethods, " "), "/", ""))
 )
 
 func (m *Message) validate() error {
-	if max(len(m.ID), len(m.Method), len(m.Version)) > maxFieldBytes {
+	if max(len(m.ID), len(m.Method), len(m.Version)) > MaxFieldBytes {
 		return errLongField
 	}
-	if m.Method != methodCall {
-		if !slices.Contains(judgedMethods, m.Method) && resembles(m.Method, judgedWords...) {
-			return errAmbiguous
+	if m.Method != wire.Tool.GetMethod {
+		if !slices.Contains(judgedMethods, m.Method) && Resembles(m.Method, judgedWords...) {
+			return ErrAmbiguous
 		}
 		return nil
 	}
 	hasArguments := len(m.Arguments) == 0 || m.Arguments[0] == '{' || m.Arguments[0] == 'n'
-	if !isID(m.ID) || m.Name == nil || !hasArguments {
+	if !IsID(m.ID) || m.Name == nil || !hasArguments {
 		return errInvalidCall
 	}
 	if strings.ContainsRune(*m.Name, utf8.RuneError) { // it may stand for a lone surrogate
-		return errAmbiguous
+		return ErrAmbiguous
 	}
 	return nil
 }
 
-// isID reports whether a text is a JSON string or number.
-func isID(text jsontext.Value) bool {
-	return (text.Kind() == '"' || text.Kind() == '0') && text.IsValid(allowLoneSurrogates)
+// IsID reports whether a text is a JSON string or number.
+func IsID(text jsontext.Value) bool {
+	return (text.Kind() == '"' || text.Kind() == '0') && text.IsValid(AllowLoneSurrogates)
 }
 
-// A lone surrogate is harmless, and JavaScript sends one whenever it cuts a string short.
-var allowLoneSurrogates = jsontext.AllowInvalidUTF8(true)
+// AllowLoneSurrogates is for text that has been read. They are harmless, and JavaScript sends one whenever it
+// cuts a string short.
+var AllowLoneSurrogates = jsontext.AllowInvalidUTF8(true)
 
-// resembles reports whether a lenient parser could take text for one of the words. Such parsers
+// Resembles reports whether a lenient parser could take text for one of the words. Such parsers
 // ignore case, underscores, hyphens or spaces, or end a string at its first NUL.
-func resembles(text string, words ...string) bool {
+func Resembles(text string, words ...string) bool {
 	text, _, _ = strings.Cut(text, "\x00")
 	letters := strings.Map(func(r rune) rune {
 		if unicode.IsLetter(r) || unicode.IsDigit(r) {

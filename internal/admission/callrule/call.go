@@ -1,0 +1,79 @@
+package callrule
+
+import (
+	"strings"
+
+	"github.com/google/cel-go/common/types"
+	"github.com/google/cel-go/common/types/ref"
+	"github.com/google/cel-go/common/types/traits"
+	"github.com/google/cel-go/interpreter"
+
+	"github.com/mcpadmit/mcpadmit/internal/admission/expression"
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
+)
+
+// call is the input of one evaluation.
+type call struct {
+	tool      string
+	arguments value
+	header    map[string][]string
+	headers   ref.Val
+
+	// work counts what has been decoded, which CEL's own cost does not.
+	work int
+	// doubt is set once the expression has read something that a server could read differently.
+	doubt error
+}
+
+func newCall(tool string, arguments []byte, header map[string][]string, schema place) *call {
+	return &call{tool: tool, header: header, arguments: value{text: arguments, at: schema}}
+}
+
+// ResolveName implements interpreter.Activation.
+func (c *call) ResolveName(name string) (any, bool) {
+	switch name {
+	case expression.ToolVariable:
+		return types.String(c.tool), true
+	case expression.ArgumentsVariable:
+		return c.NativeToValue(&c.arguments), true
+	case expression.HeadersVariable:
+		if c.headers == nil {
+			c.headers = headersOf(c.header)
+		}
+		return c.headers, true
+	}
+	return nil, false
+}
+
+// Parent implements interpreter.Activation.
+func (*call) Parent() interpreter.Activation { return nil }
+
+// headers has its names in lower case, and finds them in any.
+type headers struct{ traits.Mapper }
+
+// headersOf joins repeated lines, so that a header which says two things equals neither.
+func headersOf(header map[string][]string) headers {
+	joined := make(map[string]string, len(header))
+	for name, lines := range header {
+		if !wire.IsCredentialHeader(name) {
+			joined[strings.ToLower(name)] = strings.Join(lines, ", ")
+		}
+	}
+	return headers{types.NewStringStringMap(types.DefaultTypeAdapter, joined)}
+}
+
+func inLowerCase(key ref.Val) ref.Val {
+	if name, isString := key.(types.String); isString {
+		return types.String(strings.ToLower(string(name)))
+	}
+	return key
+}
+
+// Find implements traits.Mapper.
+func (h headers) Find(key ref.Val) (ref.Val, bool) { return h.Mapper.Find(inLowerCase(key)) }
+
+// Get implements traits.Mapper.
+func (h headers) Get(key ref.Val) ref.Val { return h.Mapper.Get(inLowerCase(key)) }
+
+// Contains implements traits.Mapper.
+func (h headers) Contains(key ref.Val) ref.Val { return h.Mapper.Contains(inLowerCase(key)) }

@@ -1,0 +1,116 @@
+// Package callrule judges the arguments of a call by the rules of spec.calls. It does no I/O.
+package callrule
+
+import (
+	"errors"
+	"sync"
+
+	"github.com/mcpadmit/mcpadmit/internal/admission/expression"
+	"github.com/mcpadmit/mcpadmit/internal/safetext"
+	"github.com/mcpadmit/mcpadmit/pkg/catalog"
+)
+
+// Rules are those of one tool. They are safe for concurrent use.
+type Rules struct {
+	tool  string
+	rules []compiled
+	// schema is read at the first call, since most tools of a large catalog get none.
+	schema func() place
+}
+
+type compiled struct {
+	catalog.CallRule
+	// program is nil for a rule that this release cannot compile.
+	program *expression.Program
+}
+
+// For returns the rules that apply to a tool, or nil if none does. The definition may be nil.
+func For(all []catalog.CallRule, tool string, definition []byte) *Rules {
+	var rules []compiled
+	for _, rule := range all {
+		if rule.AppliesTo(tool) {
+			program, _ := expression.CompileCall(rule.Expression) // every call then fails the rule
+			rules = append(rules, compiled{rule, program})
+		}
+	}
+	if rules == nil {
+		return nil
+	}
+	return &Rules{tool: tool, rules: rules, schema: sync.OnceValue(func() place { return inputOf(definition) })}
+}
+
+// Failure is a rule that a call has failed.
+type Failure struct {
+	catalog.CallRule
+	// Cause is empty if the expression is false. It may quote a key of the arguments, so no log may hold it.
+	Cause string
+}
+
+// Explanation is for the model that made the call.
+func (f Failure) Explanation() string {
+	text := "the rule " + safetext.Line(f.ID(), 128) + " refuses this call"
+	if f.Cause != "" {
+		text += ", because " + f.Cause
+	}
+	if f.Message == "" {
+		return text + "."
+	}
+	return text + ". " + safetext.Line(f.Message, 512)
+}
+
+// largeTurns has large arguments judged two at a time, since their values take several times their size.
+var largeTurns = make(chan struct{}, 2)
+
+const largeBytes = 16 << 10
+
+// Judge returns the rules that a call fails. The arguments must be valid JSON without a key twice, or empty.
+func (r *Rules) Judge(arguments []byte, header map[string][]string) (failures []Failure) {
+	if len(arguments) == 0 || arguments[0] != '{' {
+		arguments = []byte("{}") // null
+	}
+	if len(arguments) > largeBytes {
+		largeTurns <- struct{}{}
+		defer func() { <-largeTurns }()
+	}
+	keysErr := checkKeys(arguments, r.schema())
+	for _, rule := range r.rules {
+		err := keysErr
+		if err == nil {
+			err = rule.evaluate(newCall(r.tool, arguments, header, r.schema()))
+		}
+		if err != nil {
+			failures = append(failures, Failure{rule.CallRule, causeOf(err)})
+		}
+	}
+	return failures
+}
+
+const errUncompiled expression.Refusal = "it needs a newer guard"
+
+func (r compiled) evaluate(c *call) error {
+	if r.program == nil {
+		return errUncompiled
+	}
+	_, err := r.program.Evaluate(c)
+	if c.doubt != nil { // which || and && would have let pass
+		return c.doubt
+	}
+	return err
+}
+
+// causeOf never repeats an error of CEL, which may quote a header that the gateway has added.
+func causeOf(err error) string {
+	refusal, isRefusal := errors.AsType[expression.Refusal](err)
+	switch {
+	case isRefusal:
+		return string(refusal)
+	case errors.Is(err, expression.ErrFalse):
+		return ""
+	case errors.Is(err, expression.ErrTooCostly):
+		return string(errTooLarge)
+	}
+	return "an argument or a header that it reads is missing, or has another type"
+}
+
+// Declares reports whether a tool's input schema names an argument.
+func Declares(definition []byte, argument string) bool { return inputOf(definition).declares(argument) }

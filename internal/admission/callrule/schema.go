@@ -1,0 +1,229 @@
+package callrule
+
+import (
+	"encoding/json"
+	"net/url"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/mcpadmit/mcpadmit/internal/canonical"
+)
+
+// schema is what one subschema says of keys and types.
+type schema struct {
+	types      typeSet
+	properties map[string]*schema
+	// folded holds the names of the properties, by their folded form.
+	folded map[string]string
+	// others are for the members that properties does not name, and elements for those of an array.
+	others, elements []*schema
+	// alongside apply, or may apply, to the same value.
+	alongside []*schema
+}
+
+// place holds every subschema that may apply to one value. It is empty if nothing is known of the value.
+type place struct {
+	schemas []*schema
+	types   typeSet
+}
+
+func placeOf(schemas []*schema) (p place) {
+	for _, s := range schemas {
+		p.types |= s.types
+		p.add(s)
+	}
+	if len(schemas) == 0 {
+		p.types = anyType
+	}
+	return p
+}
+
+func (p *place) add(s *schema) {
+	if slices.Contains(p.schemas, s) {
+		return
+	}
+	p.schemas = append(p.schemas, s)
+	for _, other := range s.alongside {
+		p.add(other)
+	}
+}
+
+func (p place) member(key string) place {
+	var declared, others []*schema
+	for _, s := range p.schemas {
+		if property := s.properties[key]; property != nil {
+			declared = append(declared, property)
+		}
+		others = append(others, s.others...)
+	}
+	if declared == nil {
+		return placeOf(others)
+	}
+	return placeOf(declared)
+}
+
+func (p place) element() place {
+	var elements []*schema
+	for _, s := range p.schemas {
+		elements = append(elements, s.elements...)
+	}
+	return placeOf(elements)
+}
+
+func (p place) declares(key string) bool {
+	return slices.ContainsFunc(p.schemas, func(s *schema) bool { return s.properties[key] != nil })
+}
+
+// declaredAs returns the name of a property that has this folded form, or "".
+func (p place) declaredAs(folded string) string {
+	for _, s := range p.schemas {
+		if name := s.folded[folded]; name != "" {
+			return name
+		}
+	}
+	return ""
+}
+
+// typeSet is a set of JSON's types. Integers count as numbers.
+type typeSet uint8
+
+const (
+	nullType typeSet = 1 << iota
+	booleanType
+	numberType
+	stringType
+	arrayType
+	objectType
+	anyType = objectType<<1 - 1
+)
+
+var typesByName = map[string]typeSet{
+	"null": nullType, "boolean": booleanType, "number": numberType, "integer": numberType, "string": stringType,
+	"array": arrayType, "object": objectType,
+}
+
+func typeOf(value any) typeSet {
+	switch value.(type) {
+	case bool:
+		return booleanType
+	case json.Number:
+		return numberType
+	case string:
+		return stringType
+	case []any:
+		return arrayType
+	case map[string]any:
+		return objectType
+	}
+	return nullType
+}
+
+// inputOf takes the definition of a tool, which may be nil.
+func inputOf(definition []byte) place {
+	parsed, _ := canonical.Parse(definition) // without one, nothing is known
+	tool, _ := parsed.(map[string]any)
+	r := schemaReader{root: tool["inputSchema"], read: map[uintptr]*schema{}}
+	return placeOf([]*schema{r.schemaOf(r.root)})
+}
+
+type schemaReader struct {
+	root any
+	// read is by the address of an object, so that a cycle of references ends.
+	read map[uintptr]*schema
+}
+
+func (r schemaReader) schemaOf(value any) *schema {
+	keywords, isObject := value.(map[string]any)
+	if !isObject {
+		return &schema{types: anyType}
+	}
+	address := reflect.ValueOf(keywords).Pointer()
+	if known := r.read[address]; known != nil {
+		return known
+	}
+	s := &schema{types: ownTypes(keywords), properties: map[string]*schema{}, folded: map[string]string{}}
+	r.read[address] = s
+
+	required := r.schemasOf(keywords["allOf"], r.resolve(keywords["$ref"]))
+	for _, other := range required {
+		s.types &= other.types
+	}
+	s.alongside = slices.Concat(required, r.schemasOf(keywords["then"], keywords["else"]))
+	for _, keyword := range []string{"anyOf", "oneOf"} {
+		branches := r.schemasOf(keywords[keyword])
+		s.types &= placeOf(branches).types
+		s.alongside = append(s.alongside, branches...)
+	}
+
+	properties, _ := keywords["properties"].(map[string]any)
+	for name, property := range properties {
+		s.properties[name], s.folded[fold(name)] = r.schemaOf(property), name
+	}
+	s.others = r.schemasOf(keywords["additionalProperties"])
+	patterns, _ := keywords["patternProperties"].(map[string]any)
+	for _, property := range patterns {
+		s.others = append(s.others, r.schemaOf(property))
+	}
+	s.elements = r.schemasOf(keywords["items"], keywords["prefixItems"], keywords["additionalItems"])
+	return s
+}
+
+// schemasOf takes values that are each a schema, a list of them, or nil.
+func (r schemaReader) schemasOf(values ...any) (schemas []*schema) {
+	for _, value := range values {
+		switch value := value.(type) {
+		case []any:
+			schemas = append(schemas, r.schemasOf(value...)...)
+		case map[string]any:
+			schemas = append(schemas, r.schemaOf(value))
+		case bool:
+			if value {
+				schemas = append(schemas, r.schemaOf(value))
+			}
+		}
+	}
+	return schemas
+}
+
+func ownTypes(keywords map[string]any) (types typeSet) {
+	names, _ := keywords["type"].([]any)
+	for _, name := range append(slices.Clip(names), keywords["type"]) {
+		text, _ := name.(string)
+		types |= typesByName[text]
+	}
+	values, _ := keywords["enum"].([]any)
+	for _, value := range values {
+		types |= typeOf(value)
+	}
+	if value, isConstant := keywords["const"]; isConstant {
+		types |= typeOf(value)
+	}
+	if types == 0 {
+		return anyType
+	}
+	return types
+}
+
+var pointerUnescaper = strings.NewReplacer("~1", "/", "~0", "~")
+
+// resolve follows a reference that is a JSON Pointer into the schema, and returns nil for any other.
+func (r schemaReader) resolve(reference any) any {
+	text, _ := reference.(string)
+	pointer, _ := url.PathUnescape(text)
+	steps := strings.Split(pointer, "/")
+	if steps[0] != "#" {
+		return nil
+	}
+	value := r.root
+	for _, step := range steps[1:] {
+		members, _ := value.(map[string]any)
+		elements, _ := value.([]any)
+		value = members[pointerUnescaper.Replace(step)]
+		if i, err := strconv.Atoi(step); err == nil && i >= 0 && i < len(elements) {
+			value = elements[i]
+		}
+	}
+	return value
+}

@@ -1,0 +1,163 @@
+package callrule
+
+import (
+	"cmp"
+	"math"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/google/cel-go/common/types"
+	"github.com/google/cel-go/common/types/ref"
+
+	"github.com/mcpadmit/mcpadmit/internal/admission/expression"
+	"github.com/mcpadmit/mcpadmit/internal/strictjson"
+)
+
+// value is a part of the arguments. It is decoded only if the expression reads it, and then one level at a time.
+type value struct {
+	text    []byte
+	at      place
+	depth   int
+	decoded ref.Val
+}
+
+const (
+	// maxWork counts members and elements, and each 256 bytes that are read to find them.
+	maxWork, bytesPerWork = 100_000, 256
+	maxStringBytes        = 2 << 20
+	maxSafeInteger        = 1<<53 - 1
+)
+
+const (
+	errTooLarge  expression.Refusal = "the arguments that it reads are too large to check"
+	errWrongType expression.Refusal = "an argument does not have the type that the tool declares, " +
+		"and a server could convert it"
+	errJSONInString expression.Refusal = "an argument is JSON inside a string, and a server could unpack it; " +
+		"send the value itself"
+	errUnsafeNumber expression.Refusal = "a number is beyond 2^53, and servers read it differently"
+)
+
+// NativeToValue implements types.Adapter, for the members and the elements of the arguments.
+func (c *call) NativeToValue(native any) ref.Val {
+	v, isOfArguments := native.(*value)
+	if !isOfArguments {
+		return types.DefaultTypeAdapter.NativeToValue(native)
+	}
+	if v.decoded != nil {
+		return v.decoded
+	}
+	decoded, err := c.decode(v)
+	if err != nil {
+		c.doubt = cmp.Or(c.doubt, err)
+		decoded = types.WrapErr(err)
+	}
+	v.decoded = decoded
+	return decoded
+}
+
+var typesByFirstByte = map[jsontext.Kind]typeSet{
+	't': booleanType, 'f': booleanType, '0': numberType, '"': stringType, '[': arrayType, '{': objectType,
+}
+
+func (c *call) decode(v *value) (ref.Val, error) {
+	kind := jsontext.Value(v.text).Kind()
+	c.work += len(v.text) / bytesPerWork
+	switch {
+	case kind == 'n': // models send it for any optional argument
+		return types.NullValue, nil
+	case c.work > maxWork:
+		return nil, errTooLarge
+	// Pydantic, for one, takes "true" for true, and "7" for 7.
+	case v.at.types&typesByFirstByte[kind] == 0:
+		return nil, errWrongType
+	case kind == '{':
+		return c.decodeObject(v)
+	case kind == '[':
+		return c.decodeArray(v)
+	case kind == '"':
+		return decodeString(v)
+	case kind == '0':
+		return decodeNumber(v)
+	}
+	return types.Bool(kind == 't'), nil
+}
+
+// next returns the member or the element at which a reader stands.
+func (c *call) next(r *strictjson.Reader, at place, parent *value) (*value, error) {
+	c.work++
+	if c.work > maxWork {
+		return nil, errTooLarge
+	}
+	text, err := r.Value()
+	return &value{text: text, at: at, depth: parent.depth + 1}, err
+}
+
+func (c *call) decodeArray(v *value) (ref.Val, error) {
+	var elements []any
+	at := v.at.element()
+	err := strictjson.Read(v.text, func(r *strictjson.Reader) error {
+		return r.Elements(func() error {
+			element, err := c.next(r, at, v)
+			elements = append(elements, element)
+			return err
+		})
+	})
+	return types.NewDynamicList(c, elements), err
+}
+
+func (c *call) decodeObject(v *value) (ref.Val, error) {
+	members := map[string]any{}
+	o := &object{call: c}
+	err := strictjson.Read(v.text, func(r *strictjson.Reader) error {
+		return r.Members(func(text []byte) (err error) {
+			key := string(text)
+			members[key], err = c.next(r, v.at.member(key), v)
+			if !v.at.declares(key) {
+				o.addUndeclared(key)
+			}
+			return err
+		})
+	})
+	o.Mapper = types.NewStringInterfaceMap(c, members)
+	return o, err
+}
+
+func decodeString(v *value) (ref.Val, error) {
+	if len(v.text) > maxStringBytes {
+		return nil, errTooLarge
+	}
+	unquoted, _ := jsontext.AppendUnquote(nil, v.text) // it replaces a lone surrogate, and goes on
+	text := string(unquoted)
+	// Python's MCPServer parses each top-level argument that is not a plain string.
+	mayBeUnpacked := v.depth == 1 || v.at.types != anyType
+	if mayBeUnpacked && v.at.types&typeInside(text) != 0 {
+		return nil, errJSONInString
+	}
+	return types.String(text), nil
+}
+
+// typeInside goes by the brackets alone, since Python takes more than JSON.
+func typeInside(text string) typeSet {
+	switch text = strings.TrimSpace(text); {
+	case text == "null":
+		return nullType
+	case strings.HasPrefix(text, "[") && strings.HasSuffix(text, "]"):
+		return arrayType
+	case strings.HasPrefix(text, "{") && strings.HasSuffix(text, "}"):
+		return objectType
+	}
+	return 0
+}
+
+// decodeNumber gives the same for 7, 7.0 and 70e-1.
+func decodeNumber(v *value) (ref.Val, error) {
+	number, err := strconv.ParseFloat(string(v.text), 64)
+	switch {
+	case err != nil || math.Abs(number) > maxSafeInteger:
+		return nil, errUnsafeNumber
+	case number == math.Trunc(number):
+		return types.Int(number), nil
+	}
+	return types.Double(number), nil
+}

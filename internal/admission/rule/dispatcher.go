@@ -1,0 +1,69 @@
+package rule
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// These are in lower case, and without separators.
+var (
+	argumentsKeys = []string{
+		"arguments", "args", "kwargs", "params", "parameters", "input", "inputs", "payload",
+		"toolarguments", "toolargs", "toolparams", "toolparameters", "toolinput",
+		"argumentsjson", "argsjson", "paramsjson",
+	}
+	toolKeys = []string{"tool", "toolname", "toolid", "toolslug", "toolkey", "targettool"}
+	// nameKeys count only beside words that speak of tools.
+	nameKeys = []string{"name", "id", "slug", "action", "command", "operation", "method", "function"}
+
+	keySeparators = strings.NewReplacer("_", "", "-", "")
+	mentionsTools = regexp.MustCompile(`(?i)(^|[^a-z])tools?([^a-z]|$)`)
+	runsTools     = regexp.MustCompile(
+		`(?i)(^|[^a-z])(call|exec|execute|invoke|run|dispatch|route|use)s?[-_ ]?([a-z]+[-_ ]){0,3}tools?([^a-z]|$)|` +
+			`command router`)
+	// isAdvice matches the way in which most descriptions use the word.
+	isAdvice = regexp.MustCompile(`(?i)\bthis tool\b|\b(use|call) (the )?[^ ]+ tool (first|instead|to)\b`)
+)
+
+func isAmong(keys []string, key string) bool {
+	return slices.Contains(keys, strings.ToLower(keySeparators.Replace(key)))
+}
+
+// checkDispatcher takes the subschemas of an input schema. One that runs several tools has the pair inside an array.
+func (in *inspection) checkDispatcher(tool map[string]any, subschemas []*subschema) {
+	for _, s := range subschemas {
+		properties, _ := s.get("properties").(map[string]any)
+		if !takesArguments(properties) {
+			continue
+		}
+		for _, key := range sortedKeys(properties) {
+			if namesTool(tool, key, properties[key]) {
+				in.report(DispatcherTool, s.at.below("properties", key),
+					"The tool seems to run the tool that %s names, which may be an excluded one.", show(key))
+				return
+			}
+		}
+	}
+}
+
+func takesArguments(properties map[string]any) bool {
+	for key := range properties {
+		if isAmong(argumentsKeys, key) {
+			return true
+		}
+	}
+	return false
+}
+
+func namesTool(tool map[string]any, key string, property any) bool {
+	if !isAmong(nameKeys, key) {
+		return isAmong(toolKeys, key)
+	}
+	withoutAdvice := func(text any) string {
+		words, _ := text.(string)
+		return isAdvice.ReplaceAllString(words, ".")
+	}
+	return mentionsTools.MatchString(withoutAdvice(step(property, "description"))) ||
+		runsTools.MatchString(withoutAdvice(tool["name"])) || runsTools.MatchString(withoutAdvice(tool["description"]))
+}

@@ -1,0 +1,34 @@
+package rule
+
+import (
+	"fmt"
+	"testing"
+)
+
+func TestDispatcherTool(t *testing.T) {
+	for _, c := range []struct {
+		name, description, properties string
+		isDispatcher                  bool
+	}{
+		{"call_tool", "", `"tool_name":{},"parameters":{}`, true},
+		{"run", "", `"toolSlug":{},"tool_args":{}`, true},
+		{"mcp-exec", "Execute a tool that exists in the session.", `"name":{},"arguments":{}`, true},
+		{"invoke", "", `"name":{"description":"Name of the tool."},"args":{}`, true},
+		{"executeTool", "", `"id":{},"input":{}`, true},
+		{"storage", "A hierarchical command router.", `"command":{},"parameters":{}`, true},
+		{"batch", "", `"calls":{"type":"array","items":{"properties":{"tool":{},"args":{}}}}`, true},
+		{"list_alerts", "", `"tool_name":{},"state":{}`, false},
+		{"run_command", "Use this tool to run a program.", `"command":{},"args":{}`, false},
+		{"invoke_function", "Call the list_functions tool first.", `"name":{"description":"The function."},"payload":{}`, false},
+		{"query", "Runs a query with the toolkit.", `"name":{},"params":{}`, false},
+	} {
+		tool, _ := Inspect(
+			fmt.Appendf(nil, `{"name":%q,"description":%q,"inputSchema":{"type":"object","properties":{%s}}}`,
+				c.name, c.description, c.properties),
+			nil,
+		)
+		if tool.Has(DispatcherTool) != c.isDispatcher {
+			t.Errorf("%s: %v", c.name, tool.Findings)
+		}
+	}
+}

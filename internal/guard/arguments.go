@@ -1,0 +1,38 @@
+package guard
+
+import (
+	"github.com/mcpadmit/mcpadmit/internal/admission/callrule"
+	"github.com/mcpadmit/mcpadmit/pkg/catalog"
+)
+
+func rulesByTool(c *catalog.Catalog) map[string]*callrule.Rules {
+	byTool, index := map[string]*callrule.Rules{}, c.Index()
+	for _, tool := range index.Tools {
+		definition, _ := c.Definition(tool.Name)
+		if rules := callrule.For(index.Calls, tool.Name, definition); rules != nil {
+			byTool[tool.Name] = rules
+		}
+	}
+	return byTool
+}
+
+// checkArguments takes calls of admitted tools, and refuses the first that fails a Deny rule.
+func (g *Guard) checkArguments(r *request, current *decisions) (refused *refusal) {
+	for i := range r.calls {
+		call := &r.calls[i]
+		rules, m := current.rules[call.tool], &r.messages[call.place]
+		if rules == nil {
+			continue
+		}
+		for _, failure := range rules.Judge(m.Arguments, r.Header) {
+			g.callMetrics.failuresOf(current.catalog, failure.CallRule).Inc()
+			if failure.Audit || g.Audit {
+				call.wouldRefuse = append(call.wouldRefuse, failure.ID())
+			}
+			if !failure.Audit && refused == nil {
+				refused = &refusal{reason: failsRule, message: failure.Explanation(), rule: failure.ID(), about: m}
+			}
+		}
+	}
+	return refused
+}
