@@ -21,20 +21,14 @@ With spec.guard, three rules leave a tool [guarded](guard.md#guarded-tools) by d
 - **backend** rules are about the server. Set to Exclude, one withholds all of its tools.
 - **policy** rules follow from the MCPBackend. They are no fault of the tool.
 
-Each finding has a JSON Pointer into the tool. The CLI reports up to 100 findings of one rule for a tool;
-the operator keeps the first.
-
-| rule | kind | default |
-| --- | --- | --- |
+"mcpadmit rules" prints them as a table.
 `
 
 func main() {
 	fmt.Print(introduction)
-	for _, r := range rule.All {
-		fmt.Printf("| [%s](#%s) | %s | %s |\n", r.Name, strings.ToLower(r.Name), r.Kind, r.Standing())
-	}
 	markdown := strings.NewReplacer("*", `\*`, "$", `\$`)
 	for _, r := range rule.All {
-		fmt.Printf("\n## %s\n\n%s\n\n**Fix:** %s\n", r.Name, r.Explanation, markdown.Replace(r.Fix))
+		fmt.Printf("\n## %s\n\n*%s; %s.* %s\n\n**Fix:** %s\n",
+			r.Name, r.Kind, r.Standing(), r.Explanation, markdown.Replace(r.Fix))
 	}
 }

@@ -80,7 +80,7 @@ func TestAnAnnouncedPromptIsListedAtOnce(t *testing.T) {
 	b.expectEvents("Content prompt/hiding is excluded by HiddenCharacters")
 }
 
-// The steps are those of docs/content.md.
+// The steps are those of CHANGELOG.md.
 func TestAnUpgradeLeavesNoGapInContent(t *testing.T) {
 	w := ownCluster(t)
 	chart, oldManager := w.buildRelease(releaseWithPolicies, "manager")

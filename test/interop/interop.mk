@@ -4,7 +4,7 @@ CHROMIUM ?= chromium
 
 # The tests wait on paced probes, not on the processor, so all servers run at once.
 .PHONY: interop
-interop: $(INTEROP_MODULES) interop-python ## Test against real MCP SDKs, nginx, Traefik and Chromium. UPDATE=1 rewrites the tables of docs/compatibility.md.
+interop: $(INTEROP_MODULES) interop-python ## Test against real MCP SDKs, nginx, Traefik and Chromium. UPDATE=1 rewrites the tables of test/interop/README.md.
 	go build -o $(BIN)/interop/ ./cmd/mcpadmit ./cmd/guard
 	go build -C $(INTEROP)/go -o $(BIN)/interop/ github.com/modelcontextprotocol/go-sdk/conformance/everything-server
 	go build -C $(INTEROP)/go -o $(BIN)/interop/ ./gosdk ./mcpgo

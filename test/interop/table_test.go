@@ -14,7 +14,7 @@ import (
 
 var update = flag.Bool("update", false, "rewrite the tables of "+page)
 
-const page = "../../docs/compatibility.md"
+const page = "README.md"
 
 // pageMutex keeps parallel tests from overwriting each other's update.
 var pageMutex sync.Mutex
