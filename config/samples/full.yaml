@@ -25,6 +25,8 @@ spec:
   tools:
     include: ["*"]
     exclude: ["delete_*"]
+  content:
+    exclude: ["prompt/debug_*"]
   rules:
   - {name: HeaderUnverified, action: Warn, tools: ["report_*"]}
   probes:
@@ -44,6 +46,11 @@ spec:
     digests: {} # kubectl mcpadmit approve billing -n shop --all -f full.yaml
   guard:
     mode: External # a guard that the operator runs cannot use a client certificate
+  calls:
+  - name: small-refunds
+    tools: ["refund_*"]
+    expression: arguments.amount <= 100
+    message: A refund over 100 needs a person.
   gateways:
   - name: billing-admitted
     toolhive: {}

@@ -62,7 +62,7 @@ func TestApprovalThroughTheGuard(t *testing.T) {
 	sdk.Put(describedGet("Gets an order."))
 	b.recheck()
 	b.expect("Admitted 2 of 2")
-	w.expectIn(w.kubectl("mcpadmit", "diff", "orders"), "No tool of orders is held")
+	w.expectIn(w.kubectl("mcpadmit", "diff", "orders"), "Nothing of orders is held")
 }
 
 func TestApproveTakesTheDigestThatWasShown(t *testing.T) {

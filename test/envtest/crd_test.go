@@ -70,6 +70,8 @@ func TestValidation(t *testing.T) {
 	const (
 		ref    = "{name: s, key: k}"
 		oauth2 = "oauth2: {tokenURL: 'https://t', clientID: c, clientSecret: " + ref + "}"
+
+		callRule = "{name: r, expression: 'true'}"
 	)
 	header := func(name string) string { return "{name: " + name + ", valueFrom: " + ref + "}" }
 	type pair struct{ good, bad, message string }
@@ -82,6 +84,10 @@ func TestValidation(t *testing.T) {
 		{"guard: {callers: [{podSelector: {}}]}", "guard: {callers: [{}]}", "set either ipBlock"},
 		{"guard: {oauthPaths: [/a]}", "guard: {oauthPaths: ['/a,$(B)']}", "should match"},
 		{"guard: {replicas: 1}", "guard: {replicas: 0}", "greater than or equal to 1"},
+		{"guard: {callerHeader: X-User}", "guard: {callerHeader: AUTHORIZATION}", "since its value is logged"},
+		{"guard: {callerHeader: X-Mcp-User}", "guard: {callerHeader: Mcp-Session-Id}", "since its value is logged"},
+		{"guard: {}, calls: [" + callRule + "]", "calls: [" + callRule + "]", "only a guard enforces spec.calls"},
+		{"content: {exclude: ['prompt/a*', resources]}", "content: {exclude: [prompts]}", "or start with prompt/"},
 		{"interval: 5s", "interval: 4999ms", "5s to 24h"},
 		{"interval: 23h59m60s", "interval: 25h", "5s to 24h"},
 		{"interval: 1.5m", "interval: 1d", "5s to 24h"},

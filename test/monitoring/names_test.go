@@ -37,6 +37,7 @@ func exported(t *testing.T) map[string]map[string]string {
 	fleet.Set(types.NamespacedName{Namespace: "shop", Name: "orders"}, metrics.Backend{
 		Reason: "Timeout", GuardReason: v1alpha1.ReasonGuardServing,
 		Verification: v1alpha1.ReasonVerified, LastSuccess: time.Unix(1, 0),
+		Content:    v1alpha1.ToolCounts{Listed: 1, Admitted: 1},
 		Exclusions: map[string]int{rule.NotApproved.Name: 1},
 		Exports: []v1alpha1.GatewayStatus{
 			{Kind: "MCPToolConfig", Namespace: "shop", Name: "orders", Reason: v1alpha1.ReasonCRDMissing},
