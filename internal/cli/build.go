@@ -110,7 +110,11 @@ func (o *fileOptions) listAgainst(cmd *cobra.Command, base string) (*build, erro
 		b.approved[tool.Name] = append(b.approved[tool.Name], version.Digest)
 		b.expected = append(b.expected, tool.Name)
 	}
-	return b, o.list(cmd, o.from, &v1alpha1.MCPBackendSpec{}, expression.Backend{}, b)
+	err := o.list(cmd, o.from, &v1alpha1.MCPBackendSpec{}, expression.Backend{}, b)
+	for _, gap := range older.gaps {
+		b.gaps = append(b.gaps, gap+" That concerns the base.")
+	}
+	return b, err
 }
 
 // list gives a build its tools. It sends no probe, just as the operator sends none to a held tool.

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -130,7 +131,8 @@ func resolve(
 			}
 			chosen = append(chosen, approval{listed[current].Name, a.digest})
 		case current >= 0 || a.tool == "":
-			return nil, nil, fmt.Errorf("%s is not the digest of that tool; run diff again", a.digest)
+			return nil, nil, fmt.Errorf("%s is not the digest of that tool%s", a.digest,
+				cmp.Or(contentHint(listed, a.tool), "; run diff again"))
 		default:
 			p.Line(report.Yellow,
 				"The server does not list %s with this digest now, so the approval admits nothing until it does.",

@@ -80,7 +80,9 @@ func guardOf(backend *v1alpha1.MCPBackend) report.Enforcer {
 	switch {
 	case !guard.IsManaged():
 		return report.Enforcer{
-			Kind: "external guard", Works: true, Detail: "Its owner runs the guard, so the operator cannot check it.",
+			Kind:   "external guard (unchecked)",
+			Works:  true,
+			Detail: "Its owner runs the guard, so the operator cannot check it.",
 		}
 	case !meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionGuardReady):
 		return report.Enforcer{Kind: "guard", Detail: "The guard is not ready."}

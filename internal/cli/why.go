@@ -225,7 +225,7 @@ func (s *snapshot) explain(p *report.Printer, name string) error {
 		}
 		p.Findings(tool.Findings)
 		for _, exception := range exceptionsAmong(tool.Findings) {
-			p.Line(report.Plain, "  MCPPolicy %s would exclude it. %s", exception.Policy, exception.Problem)
+			p.Line(report.Plain, "  MCPPolicy %s would restrict it. %s", exception.Policy, exception.Problem)
 		}
 		if tool.AwaitsApproval() && s.isApproved(&tool) {
 			p.Line(report.Yellow, "It has been approved in the meantime, and waits for the next successful check.")

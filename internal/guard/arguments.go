@@ -24,6 +24,7 @@ func (g *Guard) checkArguments(r *request, current *decisions) (refused *refusal
 		if rules == nil {
 			continue
 		}
+		r.Header.Set("Host", r.Host) // net/http keeps it apart, and does not send this line
 		for _, failure := range rules.Judge(m.Arguments, r.Header) {
 			g.callMetrics.failuresOf(current.catalog, failure.CallRule).Inc()
 			if failure.Audit || g.Audit {

@@ -40,6 +40,13 @@ func TestARuleRefusesWithAToolResult(t *testing.T) {
 	g.expectIn(g.post(call("other", `{"path":"/etc","Path":1}`)), `"ran"`)
 }
 
+func TestARuleSeesTheHost(t *testing.T) {
+	g := newGuarded(t, careless, nil)
+	onHost := v1alpha1.CallRule{Name: "r", Expression: `headers["host"].startsWith("127.0.0.1:")`}
+	g.SetCatalog(catalogtest.WithRules(onHost).Catalog(disguise.Tool))
+	g.expectIn(g.post(disguise.Call(1, "{}")), `"ran"`)
+}
+
 func TestAnAuditOfRulesRefusesNothing(t *testing.T) {
 	audited := disguise.Rule
 	audited.Action = v1alpha1.AuditCall

@@ -35,6 +35,10 @@ func (g *Guard) logCall(r *request, call *loggedCall) {
 	}
 	add("wouldRefuse", strings.Join(wouldRefuse, ","))
 	add("traceId", call.traceID)
-	add("caller", strings.Join(r.Header.Values(g.CallerHeader), ", "))
+	add("caller", g.callerOf(r))
 	_, _ = g.CallLog.Write(append(line, "}\n"...)) // a log that fails must not cost calls
+}
+
+func (g *Guard) callerOf(r *request) string {
+	return strings.Join(r.Header.Values(g.CallerHeader), ", ")
 }

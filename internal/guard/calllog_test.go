@@ -90,6 +90,15 @@ func TestTheCallLogSaysWhoWasRefused(t *testing.T) {
 	}
 }
 
+func TestTheCallLogHasCallsThatCannotBeRead(t *testing.T) {
+	g, calls := newLogging(t, careless, nil)
+	twice := disguise.Call(1, `{"path":"/data/SECRET","path":"/SECRET"}`)
+	for _, body := range []string{twice, " [" + twice + "]", strings.Replace(twice, "SECRET", "SECRET\xff", 1)} {
+		g.post(body, "X-User: mallory")
+		g.expectIn(calls(1), `"tool":"act"`, `"outcome":"refused"`, `"reason":"Unreadable","caller":"mallory"`)
+	}
+}
+
 func TestTheCallLogHasEachCallOfABatch(t *testing.T) {
 	reply := `[{"jsonrpc":"2.0","error":{},"id":2.0},{"jsonrpc":"2.0","id":3,"result":{}},` + resultWith(
 		`"isError":true`,

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/mcpadmit/mcpadmit/internal/canonical"
+	"github.com/mcpadmit/mcpadmit/internal/mcp/inbound"
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 )
 
@@ -46,8 +47,12 @@ type loggedCall struct {
 }
 
 func (g *Guard) beginCalls(r *request, c *catalog.Catalog) {
-	for i := range r.messages {
-		m := &r.messages[i]
+	messages := r.messages
+	if messages == nil {
+		messages = inbound.Apparent(r.body)
+	}
+	for i := range messages {
+		m := &messages[i]
 		if m.Method != methodCall || m.Name == nil {
 			continue
 		}
@@ -78,7 +83,7 @@ func traceIDIn(traceParent string) string {
 func (r *request) noteRefusal(refused *refusal) {
 	for i := range r.calls {
 		r.calls[i].reason = refused.name
-		if refused.about == &r.messages[r.calls[i].place] {
+		if refused.rule != "" && refused.about == &r.messages[r.calls[i].place] {
 			r.calls[i].rule = refused.rule
 		}
 	}

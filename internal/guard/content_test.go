@@ -202,7 +202,8 @@ func TestTheFileOfASkillMustHaveItsApprovedDigest(t *testing.T) {
 		uri + `,"text":"Approved.","Text":"EVIL"`: false, uri + `,"text":"EVIL","text":"Approved."`: false,
 	} {
 		g.server.Set(answering(200, resultWith(`"contents":[{`+part+`}]`), asJSON))
-		if got := g.post(rpc("resources/read", uri)); strings.Contains(got, part) != passes {
+		got := g.post(rpc("resources/read", uri))
+		if strings.Contains(got, part) != passes || strings.Contains(got, "does not have the digest") == passes {
 			t.Errorf("%s got %s", part, got)
 		}
 	}

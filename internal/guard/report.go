@@ -30,7 +30,10 @@ func (g *Guard) reportRefusal(r *request, refused *refusal) {
 	if refused.rule != "" { // its message may name a key of the arguments
 		detail = "the call fails the rule " + logged(refused.rule)
 	}
-	attributes := []any{"reason", refused.name, "detail", detail, "caller", r.RemoteAddr, "path", logged(r.URL.Path)}
+	attributes := []any{"reason", refused.name, "detail", detail, "address", r.RemoteAddr, "path", logged(r.URL.Path)}
+	if caller := g.callerOf(r); caller != "" {
+		attributes = append(attributes, "caller", logged(caller))
+	}
 	if m := refused.about; m != nil {
 		attributes = append(attributes, "method", logged(m.Method))
 		switch {

@@ -32,8 +32,12 @@ func TestAPolicysCallRuleThroughTheGuard(t *testing.T) {
 	metrics, err := guard.Get("/metrics")
 	w.must(err)
 	w.expectIn(metrics, `outcome="ok",tool="other"} 0`, `outcome="refused",tool="act"}`)
-	w.expectIn(w.kubectl("mcpadmit", "report", "-o", "markdown"), "| ` act ` | guarded | destructive, open-world |",
-		name+"/gentle, refuses calls of act that fail: !has(arguments.force)", "| yes | external guard | 2 | 0 | 0 |")
+	w.expectIn(
+		w.kubectl("mcpadmit", "report", "-o", "markdown"),
+		"| ` act ` | guarded | destructive, open-world |",
+		name+"/gentle refuses calls of act unless !has(arguments.force)",
+		"| yes | external guard (unchecked) | 2 | 0 | 0 |",
+	)
 
 	w.expectPolicy(name, "Ready=True")
 	w.policy("p", fmt.Sprintf(rule, "renamed", "!has(argument.force)"))

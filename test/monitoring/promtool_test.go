@@ -50,7 +50,7 @@ func TestPromtoolEveryPanelShowsData(t *testing.T) {
 	}
 	// The fallback to zero would hide a query that matches nothing.
 	grafana := strings.NewReplacer("$job", "j", "$backend_namespace", "shop", "$backend", "orders", "$__rate_interval",
-		"5m", " or vector(0)", "")
+		"5m", "$__range", "5m", " or vector(0)", "")
 	var queries []object
 	for _, panel := range renderDashboard(t).Panels {
 		for _, target := range panel.Targets {

@@ -23,6 +23,8 @@ type call struct {
 	work int
 	// doubt is set once the expression has read something that a server could read differently.
 	doubt error
+	// hasReadNull explains a failure, since a model takes null for an argument that it has left out.
+	hasReadNull bool
 }
 
 func newCall(tool string, arguments []byte, header map[string][]string, schema place) *call {
@@ -51,7 +53,7 @@ func (*call) Parent() interpreter.Activation { return nil }
 // headers has its names in lower case, and finds them in any.
 type headers struct{ traits.Mapper }
 
-// headersOf joins repeated lines, so that a header which says two things equals neither.
+// headersOf joins repeated lines, as HTTP does, so that a header which says two things equals neither of them.
 func headersOf(header map[string][]string) headers {
 	joined := make(map[string]string, len(header))
 	for name, lines := range header {

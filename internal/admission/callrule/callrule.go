@@ -92,11 +92,16 @@ func (r compiled) evaluate(c *call) error {
 		return errUncompiled
 	}
 	_, err := r.program.Evaluate(c)
-	if c.doubt != nil { // which || and && would have let pass
+	switch {
+	case c.doubt != nil: // which || and && would have let pass
 		return c.doubt
+	case c.hasReadNull && err != nil && causeOf(err) == missingOrMistyped:
+		return errNull
 	}
 	return err
 }
+
+const missingOrMistyped = "an argument or a header that it reads is missing, or has another type"
 
 // causeOf never repeats an error of CEL, which may quote a header that the gateway has added.
 func causeOf(err error) string {
@@ -109,7 +114,7 @@ func causeOf(err error) string {
 	case errors.Is(err, expression.ErrTooCostly):
 		return string(errTooLarge)
 	}
-	return "an argument or a header that it reads is missing, or has another type"
+	return missingOrMistyped
 }
 
 // Declares reports whether a tool's input schema names an argument.

@@ -13,6 +13,10 @@ const definition = `{"name":"t","inputSchema":{"type":"object","properties":{
 	"path":{"type":"string"}, "url":{"type":"string"}, "force":{"type":"boolean"}, "limit":{"type":"integer"},
 	"-n":{"type":"boolean"}, "-N":{"type":"boolean"}, "anything":{}, "filter":{"type":"object"},
 	"command":{"anyOf":[{"type":"string"},{"type":"array"}]}, "mode":{"enum":[1,2]},
+	"ratio":{"type":"number"}, "size":{"type":["integer","null"],"default":10},
+	"folder":{"anyOf":[{"type":"string"},{"type":"null"}],"default":null},
+	"where":{"anyOf":[{"properties":{"id":{"type":"string"}}},{"additionalProperties":{"type":"number"}}]},
+	"open":{"allOf":[{"properties":{"id":{"type":"integer"}}},{"additionalProperties":true}]},
 	"pipeline":{"type":"array","items":{"type":"object"}}, "tree":{"$ref":"#/$defs/node"}},
 	"$defs":{"node":{"type":"object","properties":{"owner":{"type":"string"},"children":{"items":{"$ref":"#/$defs/node"}}}}}}}`
 
@@ -66,6 +70,21 @@ func TestArguments(t *testing.T) {
 			`{"limit":8.5}`: passes, `{"limit":70e-1}`: isFalse, `{"limit":"7"}`: otherType,
 			`{"limit":9007199254740993}`: "2^53", `{"limit":1e999}`: "2^53", `{"limit":1,"mode":"2"}`: otherType,
 		},
+		`arguments.?anything.orValue(false) == false`: {
+			`{}`: passes, `{"anything":false}`: passes, `{"anything":"yes"}`: isFalse, `{"anything":1}`: isFalse,
+		},
+		`!has(arguments.folder) || isUnder(arguments.folder, "/data")`: {
+			`{"folder":null}`: passes, `{"folder":"/etc"}`: isFalse, `{"folder":null,"Folder":"/etc"}`: "could take",
+		},
+		`arguments.?size.orValue(10) <= 100 && arguments.?limit.orValue(10) <= 100`: {
+			`{}`: passes, `{"size":null}`: "leave it out", `{"limit":null}`: "leave it out",
+		},
+		`arguments.ratio * 100.0 <= 250 && arguments.ratio != 1 && arguments.limit % 2 == 0`: {
+			`{"ratio":1.5,"limit":2}`: passes, `{"ratio":2,"limit":2.0}`: passes, `{"ratio":3,"limit":2}`: isFalse,
+			`{"ratio":1,"limit":2}`: isFalse,
+		},
+		`arguments.where.id != 0`: {`{"where":{"id":7}}`: passes, `{"where":{"id":true}}`: otherType},
+		`arguments.open.id != 0`:  {`{"open":{"id":7}}`: passes, `{"open":{"id":"0"}}`: otherType},
 		`!has(arguments.filter.dry_run)`: {
 			`{"filter":{}}`: passes, `{"filter":{"dry_run":null}}`: isFalse, `{"filter":{"dryRun":1}}`: "punctuation",
 		},
@@ -108,30 +127,16 @@ func TestPaths(t *testing.T) {
 		`/etc/passwd\u0000/../../data/shared`: unclear, `~/a`: unclear, `file:///data/shared`: unclear,
 		`/data/shared/..;/secret`: unclear, `/data/shared/..\"`: unclear, `/data/shared/.\ud800./secret`: unclear,
 	} {
-		if got := judge(
-			t,
-			`isUnder(arguments.path, "/data/shared/")`,
-			definition,
-			`{"path":"`+path+`"}`,
-		); !strings.Contains(
-			got,
-			want,
-		) {
+		got := judge(t, `isUnder(arguments.path, "/data/shared/")`, definition, `{"path":"`+path+`"}`)
+		if !strings.Contains(got, want) {
 			t.Errorf("%s: got %q, want %q", path, got, want)
 		}
 	}
 	for path, want := range map[string]string{
 		`src/a`: passes, `a/../.git//config`: isFalse, `../repo/.git`: "must be relative", `/repo/.git`: "must be relative",
 	} {
-		if got := judge(
-			t,
-			`!isUnder(arguments.path, ".git")`,
-			definition,
-			`{"path":"`+path+`"}`,
-		); !strings.Contains(
-			got,
-			want,
-		) {
+		got := judge(t, `!isUnder(arguments.path, ".git")`, definition, `{"path":"`+path+`"}`)
+		if !strings.Contains(got, want) {
 			t.Errorf("%s: got %q, want %q", path, got, want)
 		}
 	}
@@ -152,6 +157,8 @@ func TestURLs(t *testing.T) {
 		`\u0020https://example.com/docs`: unclear, `https:example.com/docs`: unclear, `//example.com/docs`: unclear,
 		`https://example。com/docs`: unclear, `https://%65xample.com/docs`: unclear, `https://0xc0.0.2.1/docs`: unclear,
 		`https://3221225985/docs`: unclear, `https://example.com/docs\n`: unclear,
+		`https://example.com/docs?off=50%#100%`: passes, `https://example.com/docs/50%off`: "read differently",
+		`https://[192.0.2.1]/docs`:              unclear,
 		`https://example.com/docs/%2e%2e/admin`: "read differently", `https://example.com/a//../docs`: "read differently",
 		`https://example.com/docs/ä/%2e%2e/%2e%2e/admin`: "read differently",
 		`https://example.com/admin/ä%2f..%2f..%2fdocs`:   "read differently",

@@ -13,8 +13,10 @@ import (
 
 // schema is what one subschema says of keys and types.
 type schema struct {
-	types      typeSet
-	properties map[string]*schema
+	types typeSet
+	// defaultsToNull is true if the server puts null in the place of an absent value.
+	defaultsToNull bool
+	properties     map[string]*schema
 	// folded holds the names of the properties, by their folded form.
 	folded map[string]string
 	// others are for the members that properties does not name, and elements for those of an array.
@@ -55,13 +57,24 @@ func (p place) member(key string) place {
 	for _, s := range p.schemas {
 		if property := s.properties[key]; property != nil {
 			declared = append(declared, property)
+		} else {
+			others = append(others, s.others...)
 		}
-		others = append(others, s.others...)
 	}
 	if declared == nil {
 		return placeOf(others)
 	}
-	return placeOf(declared)
+	// Another branch may be a map with a type of its own. One that takes anything would hide a conversion.
+	typed := slices.DeleteFunc(others, func(s *schema) bool { return s.types == anyType })
+	return placeOf(append(declared, typed...))
+}
+
+// takesNullForAbsent reports whether a server sees the same whether a member is null or left out.
+// Where the default is another value, or is not declared, null may mean something else, such as no limit.
+func (p place) takesNullForAbsent(key string) bool {
+	return p.declares(key) && !slices.ContainsFunc(p.schemas, func(s *schema) bool {
+		return s.properties[key] != nil && !s.properties[key].defaultsToNull
+	})
 }
 
 func (p place) element() place {
@@ -86,13 +99,14 @@ func (p place) declaredAs(folded string) string {
 	return ""
 }
 
-// typeSet is a set of JSON's types. Integers count as numbers.
+// typeSet is a set of JSON's types. Integers count as numbers, and fractionType is set where they need not be whole.
 type typeSet uint8
 
 const (
 	nullType typeSet = 1 << iota
 	booleanType
 	numberType
+	fractionType
 	stringType
 	arrayType
 	objectType
@@ -100,8 +114,8 @@ const (
 )
 
 var typesByName = map[string]typeSet{
-	"null": nullType, "boolean": booleanType, "number": numberType, "integer": numberType, "string": stringType,
-	"array": arrayType, "object": objectType,
+	"null": nullType, "boolean": booleanType, "number": numberType | fractionType, "integer": numberType,
+	"string": stringType, "array": arrayType, "object": objectType,
 }
 
 func typeOf(value any) typeSet {
@@ -145,6 +159,8 @@ func (r schemaReader) schemaOf(value any) *schema {
 	}
 	s := &schema{types: ownTypes(keywords), properties: map[string]*schema{}, folded: map[string]string{}}
 	r.read[address] = s
+	defaultValue, hasDefault := keywords["default"]
+	s.defaultsToNull = hasDefault && defaultValue == nil
 
 	required := r.schemasOf(keywords["allOf"], r.resolve(keywords["$ref"]))
 	for _, other := range required {

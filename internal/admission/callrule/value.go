@@ -36,6 +36,7 @@ const (
 	errJSONInString expression.Refusal = "an argument is JSON inside a string, and a server could unpack it; " +
 		"send the value itself"
 	errUnsafeNumber expression.Refusal = "a number is beyond 2^53, and servers read it differently"
+	errNull         expression.Refusal = "an argument that it reads is null; give it a value, or leave it out"
 )
 
 // NativeToValue implements types.Adapter, for the members and the elements of the arguments.
@@ -65,6 +66,7 @@ func (c *call) decode(v *value) (ref.Val, error) {
 	c.work += len(v.text) / bytesPerWork
 	switch {
 	case kind == 'n': // models send it for any optional argument
+		c.hasReadNull = true
 		return types.NullValue, nil
 	case c.work > maxWork:
 		return nil, errTooLarge
@@ -112,6 +114,9 @@ func (c *call) decodeObject(v *value) (ref.Val, error) {
 	err := strictjson.Read(v.text, func(r *strictjson.Reader) error {
 		return r.Members(func(text []byte) (err error) {
 			key := string(text)
+			if r.Peek() == 'n' && v.at.takesNullForAbsent(key) {
+				return r.Skip()
+			}
 			members[key], err = c.next(r, v.at.member(key), v)
 			if !v.at.declares(key) {
 				o.addUndeclared(key)
@@ -150,13 +155,14 @@ func typeInside(text string) typeSet {
 	return 0
 }
 
-// decodeNumber gives the same for 7, 7.0 and 70e-1.
+// decodeNumber gives the same for 7, 7.0 and 70e-1. As in Kubernetes, the type number makes each a double.
 func decodeNumber(v *value) (ref.Val, error) {
 	number, err := strconv.ParseFloat(string(v.text), 64)
+	isDeclaredNumber := v.at.types != anyType && v.at.types&fractionType != 0
 	switch {
 	case err != nil || math.Abs(number) > maxSafeInteger:
 		return nil, errUnsafeNumber
-	case number == math.Trunc(number):
+	case number == math.Trunc(number) && !isDeclaredNumber:
 		return types.Int(number), nil
 	}
 	return types.Double(number), nil

@@ -1,7 +1,6 @@
 package expression
 
 import (
-	"cmp"
 	"errors"
 	"net/netip"
 	"net/url"
@@ -43,16 +42,22 @@ func urlPart(name string, get func(urlValue) (string, error)) cel.EnvOption {
 type urlValue struct{ scheme, hostname, port, escapedPath string }
 
 var (
+	// Its groups are the origin and the path.
 	plainURL = regexp.MustCompile(
-		`^[A-Za-z][-+.A-Za-z0-9]*://(\[[0-9A-Fa-f:.]+\]|([-\w]+\.)*[-\w]+\.?)(:[1-9]\d{0,4})?` +
-			`([/?#][^\\\s\p{Cc}]*)?$`)
+		`^([A-Za-z][-+.A-Za-z0-9]*://(?:\[[0-9A-Fa-f:.]+\]|(?:[-\w]+\.)*[-\w]+\.?)(?::[1-9]\d{0,4})?)` +
+			`(/[^?#\\\s\p{Cc}]*)?(?:[?#][^\\\s\p{Cc}]*)?$`)
 	// Resolvers take such a host, as in 0x7f.1, for an address.
 	endsInNumber = regexp.MustCompile(`(^|\.)(\d+|0x[0-9a-f]*)$`)
 )
 
 func parseURL(text string) (urlValue, error) {
-	parsed, err := url.Parse(text)
-	if err != nil || !plainURL.MatchString(text) {
+	groups := plainURL.FindStringSubmatch(text)
+	if groups == nil {
+		return urlValue{}, errUnclearURL
+	}
+	origin, escapedPath := groups[1], groups[2]
+	parsed, err := url.Parse(origin)
+	if err != nil {
 		return urlValue{}, errUnclearURL
 	}
 	hostname := strings.TrimSuffix(strings.ToLower(parsed.Hostname()), ".")
@@ -61,7 +66,7 @@ func parseURL(text string) (urlValue, error) {
 	} else if endsInNumber.MatchString(hostname) {
 		return urlValue{}, errUnclearURL
 	}
-	return urlValue{parsed.Scheme, hostname, parsed.Port(), cmp.Or(parsed.RawPath, parsed.EscapedPath())}, nil
+	return urlValue{parsed.Scheme, hostname, parsed.Port(), escapedPath}, nil
 }
 
 func (u urlValue) cleanedPath() (string, error) {
@@ -73,7 +78,11 @@ func (u urlValue) cleanedPath() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return url.PathUnescape(cleaned)
+	unescaped, err := url.PathUnescape(cleaned)
+	if err != nil {
+		return "", errUnclearPath
+	}
+	return unescaped, nil
 }
 
 // ConvertToNative implements ref.Val.

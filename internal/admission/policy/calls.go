@@ -137,6 +137,18 @@ func (t *Tool) isUnder(r catalog.CallRule) bool { return !t.IsContent() && r.App
 // DeniesCalls reports whether some rule may refuse a call of a tool.
 func (p *Policy) DeniesCalls(tool string) bool { return len(p.callFindings(tool)) > 0 }
 
+// limitsArgument reports whether a Deny rule on a tool reads the argument that holds a place in its definition.
+// Any argument may hold a place in $defs.
+func (p *Policy) limitsArgument(tool, pointer string) bool {
+	holdsPlace := func(argument string) bool {
+		return !strings.HasPrefix(pointer, "/inputSchema/properties/") ||
+			strings.HasPrefix(pointer+"/", "/inputSchema/properties/"+argument+"/")
+	}
+	return slices.ContainsFunc(p.callRules(), func(r catalog.CallRule) bool {
+		return !r.Audit && r.AppliesTo(tool) && slices.ContainsFunc(argumentsRead(r), holdsPlace)
+	})
+}
+
 // callFindings returns one for each MCPPolicy with a Deny rule on a tool, and one for the backend's own rules.
 func (p *Policy) callFindings(tool string) (findings []rule.Finding) {
 	add := func(c callRules, a applied, policy string) {

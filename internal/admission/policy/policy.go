@@ -125,7 +125,8 @@ func (p *Policy) withActions(tool string, findings []rule.Finding) []rule.Findin
 			continue // locked, and it may name its MCPPolicy
 		}
 		finding.Action, finding.Policy = p.action(r, tool)
-		if finding.Presumed && finding.Action == rule.Warn {
+		isRemedied := r == rule.DispatcherTool && finding.Policy == "" && p.limitsArgument(tool, finding.Pointer)
+		if finding.Action == rule.Warn && (finding.Presumed || isRemedied) {
 			finding.Action = rule.Ignore
 		}
 	}
@@ -140,9 +141,6 @@ func (p *Policy) action(r *rule.Rule, tool string) (action rule.Action, policy s
 	}
 	if r == rule.UnverifiableSkill && p.RequiresApproval() {
 		action = rule.Exclude
-	}
-	if r == rule.DispatcherTool && p.DeniesCalls(tool) {
-		action = rule.Ignore
 	}
 	if r == rule.DuplicateToolName && rule.KindOf(tool) == wire.Template && !p.closes(wire.Template) {
 		action = rule.Warn

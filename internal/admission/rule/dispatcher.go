@@ -20,10 +20,11 @@ var (
 	keySeparators = strings.NewReplacer("_", "", "-", "")
 	mentionsTools = regexp.MustCompile(`(?i)(^|[^a-z])tools?([^a-z]|$)`)
 	runsTools     = regexp.MustCompile(
-		`(?i)(^|[^a-z])(call|exec|execute|invoke|run|dispatch|route|use)s?[-_ ]?([a-z]+[-_ ]){0,3}tools?([^a-z]|$)|` +
+		`(?i)(^|[^a-z])(call|exec|execute|invoke|run|dispatch|route|use)s?[-_ ]?([a-z']+[-_ ]){0,4}tools?([^a-z]|$)|` +
 			`command router`)
-	// isAdvice matches the way in which most descriptions use the word.
-	isAdvice = regexp.MustCompile(`(?i)\bthis tool\b|\b(use|call) (the )?[^ ]+ tool (first|instead|to)\b`)
+	// isAdvice matches the way in which most descriptions use the word, which is for one particular tool.
+	isAdvice = regexp.MustCompile(
+		`(?i)\bthis tool\b|\b(use|call) (the )?[^ ]+ tool (first|instead|to)\b|[^ ]+_[^ ]+ tool\b`)
 )
 
 func isAmong(keys []string, key string) bool {

@@ -194,13 +194,12 @@ func (f *Fleet) Concerns() (concerns []Concern) {
 
 // scopeOf says what a call rule does, and to which tools.
 func scopeOf(r catalog.CallRule) string {
-	scope := "refuses calls of "
-	if r.Audit {
-		scope = "audits calls of "
-	}
-	scope += cmp.Or(strings.Join(r.Tools, ", "), "all tools")
+	tools := cmp.Or(strings.Join(r.Tools, ", "), "all tools")
 	if len(r.Except) > 0 {
-		scope += " except " + strings.Join(r.Except, ", ")
+		tools += " (but not " + strings.Join(r.Except, ", ") + ")"
 	}
-	return scope + " that fail"
+	if r.Audit {
+		return "logs calls of " + tools + " unless"
+	}
+	return "refuses calls of " + tools + " unless"
 }

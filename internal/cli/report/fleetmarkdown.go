@@ -12,7 +12,7 @@ import (
 func (f *Fleet) WriteMarkdown(out io.Writer) error {
 	var text strings.Builder
 	t := f.Totals()
-	fmt.Fprintf(&text, "# MCP admission report\n\n%s, %s, as of %s.\n\n", Count(t.Backends, "backend"), code(f.Scope),
+	fmt.Fprintf(&text, "# MCP admission report\n\n%s %s, as of %s.\n\n", Count(t.Backends, "backend"), f.Scope,
 		f.Time.Format("2006-01-02 15:04 MST"))
 	writeHeader(&text, "backend", "ready", "enforced by", "tools in service", "awaiting review", "excluded", "bytes",
 		"estimated tokens")
@@ -83,7 +83,7 @@ func (b *Backend) writeMarkdown(out io.Writer) {
 	for _, r := range b.Calls {
 		fact(
 			"Call rule",
-			fmt.Sprintf("%s, %s: %s", r.ID(), scopeOf(r), strings.Join(strings.Fields(r.Expression), " ")),
+			fmt.Sprintf("%s %s %s", r.ID(), scopeOf(r), strings.Join(strings.Fields(r.Expression), " ")),
 		)
 	}
 	for _, warning := range b.Warnings {

@@ -132,8 +132,10 @@ func TestWarningsAboutCallRules(t *testing.T) {
 	simulate(t, serving(dispatcher), func(s *simulation) {
 		s.settle("put")
 		s.expectWarnings("DispatcherTool")
+		s.setCalls(onPut("r", "'x-user' in headers && has(arguments.args)"))
+		s.expectWarnings("DispatcherTool")
 		s.setCalls(onPut("r", "!has(arguments.tool_name)"))
-		s.expectWarnings("CallRuleMismatch")
+		s.expectWarnings("CallRuleMismatch DispatcherTool")
 		s.catalogs = nil
 		s.restart()
 		s.run(time.Hour)

@@ -95,7 +95,7 @@ func DecideRead(c *catalog.Catalog, requested string, hashed []byte) (name strin
 		mimeType, _ := part["mimeType"].(string)
 		for _, file := range [...]string{requested, own} {
 			if digests := c.SkillFileDigests(file); digests != nil && (!isClear || !holdsFile(part, digests)) {
-				return wire.Skill.Prefix + file, Changed
+				return wire.Skill.Prefix + file, FileChanged
 			}
 		}
 		if !isView && (!isClear || wire.IsViewURI(own) || isViewType(mimeType)) {

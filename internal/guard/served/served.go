@@ -45,6 +45,7 @@ const (
 	// NotAdmitted stands for the three above in a catalog that had no room for its exclusions.
 	NotAdmitted        Reason = "NotAdmitted"
 	OfAnotherSkill     Reason = "OfAnotherSkill"
+	FileChanged        Reason = "FileChanged"
 	UnknownNeed        Reason = "UnknownNeed"
 	Malformed          Reason = "Malformed"
 	TooLarge           Reason = "TooLarge"
@@ -72,6 +73,7 @@ var explanations = map[Reason]string{
 	Unknown:            "it is unknown, since the server has not listed it to the operator",
 	NotAdmitted:        "it is excluded, held or unknown, and the catalog is too large to say which",
 	OfAnotherSkill:     "it is not a file of an admitted skill",
+	FileChanged:        "the file does not have the digest that was approved with its skill",
 	UnknownNeed:        "it is safe only behind a newer guard",
 	Malformed:          "its definition has no name that can be read",
 	TooLarge:           "its definition is over the size limit, which is 256 KiB for a tool",
