@@ -80,7 +80,7 @@ func guardOf(backend *v1alpha1.MCPBackend) report.Enforcer {
 	switch {
 	case !guard.IsManaged():
 		return report.Enforcer{
-			Kind:   "external guard (unchecked)",
+			Kind:   "unchecked guard",
 			Works:  true,
 			Detail: "Its owner runs the guard, so the operator cannot check it.",
 		}

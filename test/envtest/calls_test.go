@@ -36,7 +36,7 @@ func TestAPolicysCallRuleThroughTheGuard(t *testing.T) {
 		w.kubectl("mcpadmit", "report", "-o", "markdown"),
 		"| ` act ` | guarded | destructive, open-world |",
 		name+"/gentle refuses calls of act unless !has(arguments.force)",
-		"| yes | external guard (unchecked) | 2 | 0 | 0 |",
+		"| yes | unchecked guard | 2 | 0 | 0 |",
 	)
 
 	w.expectPolicy(name, "Ready=True")
@@ -45,20 +45,4 @@ func TestAPolicysCallRuleThroughTheGuard(t *testing.T) {
 	w.restart()
 	b.recheck()
 	w.steady(answers("/gentle refuses this call"))
-}
-
-func TestCallRuleValidation(t *testing.T) {
-	t.Parallel()
-	w := emptyWorld(t)
-	for spec, want := range map[string]string{
-		`calls: [{name: r, expression: "true"}]`:                          "only a guard enforces spec.calls",
-		`guard: {}, calls: [{name: r, expression: "true", action: Warn}]`: "Unsupported value",
-		`guard: {callerHeader: Authorization}`:                            "holds a credential",
-		`guard: {callerHeader: Mcp-Param-Region}`:                         "holds a credential",
-		`guard: {mode: External, callerHeader: X-User}`:                   "takes no other field",
-	} {
-		_, err := w.cluster.Apply("---\n{apiVersion: mcpadmit.dev/v1alpha1, kind: MCPBackend, metadata: {name: b}, "+
-			"spec: {url: 'http://b/mcp', "+spec+"}}", "--namespace", w.namespace)
-		w.expectIn(fmt.Sprint(err), want)
-	}
 }

@@ -87,6 +87,11 @@ func TestValidation(t *testing.T) {
 		{"guard: {callerHeader: X-User}", "guard: {callerHeader: AUTHORIZATION}", "since its value is logged"},
 		{"guard: {callerHeader: X-Mcp-User}", "guard: {callerHeader: Mcp-Session-Id}", "since its value is logged"},
 		{"guard: {}, calls: [" + callRule + "]", "calls: [" + callRule + "]", "only a guard enforces spec.calls"},
+		{
+			"guard: {}, calls: [{name: r, expression: 'true', action: Audit}]",
+			"guard: {}, calls: [{name: r, expression: 'true', action: Warn}]", "Unsupported value",
+		},
+		{"guard: {mode: External}", "guard: {mode: External, callerHeader: X-User}", "takes no other field"},
 		{"content: {exclude: ['prompt/a*', resources]}", "content: {exclude: [prompts]}", "or start with prompt/"},
 		{"interval: 5s", "interval: 4999ms", "5s to 24h"},
 		{"interval: 23h59m60s", "interval: 25h", "5s to 24h"},

@@ -53,8 +53,9 @@ function filter() {
       shownRows += matches;
     }
   }
-  const items = shownRows === 1 ? "1 item" : `${shownRows.toLocaleString("en")} items`;
-  field("matches").textContent = `Showing ${shownBackends} of ${backends.length} backends, with ${items}.`;
+  const [shown, all, rows] = [shownBackends, backends.length, shownRows].map((count) => count.toLocaleString("en"));
+  const items = shownRows === 1 ? "1 item" : `${rows} items`;
+  field("matches").textContent = `Showing ${shown} of ${all} backends, with ${items}.`;
 }
 
 /** @type {(hash: string) => void} */
