@@ -23,7 +23,7 @@ type call struct {
 	work int
 	// doubt is set once the expression has read something that a server could read differently.
 	doubt error
-	// hasReadNull explains a failure, since a model takes null for an argument that it has left out.
+
 	hasReadNull bool
 }
 

@@ -44,6 +44,8 @@ type Failure struct {
 	catalog.CallRule
 	// Cause is empty if the expression is false. It may quote a key of the arguments, so no log may hold it.
 	Cause string
+	// HasReadNull is worth telling, since models send null for an argument that they mean to leave out.
+	HasReadNull bool
 }
 
 // Explanation is for the model that made the call.
@@ -52,10 +54,14 @@ func (f Failure) Explanation() string {
 	if f.Cause != "" {
 		text += ", because " + f.Cause
 	}
-	if f.Message == "" {
-		return text + "."
+	text += "."
+	if f.HasReadNull {
+		text += " If you mean no value, leave the argument out instead of sending null."
 	}
-	return text + ". " + safetext.Line(f.Message, 512)
+	if f.Message != "" {
+		text += " " + safetext.Line(f.Message, 512)
+	}
+	return text
 }
 
 // largeTurns has large arguments judged two at a time, since their values take several times their size.
@@ -74,12 +80,13 @@ func (r *Rules) Judge(arguments []byte, header map[string][]string) (failures []
 	}
 	keysErr := checkKeys(arguments, r.schema())
 	for _, rule := range r.rules {
+		call := newCall(r.tool, arguments, header, r.schema())
 		err := keysErr
 		if err == nil {
-			err = rule.evaluate(newCall(r.tool, arguments, header, r.schema()))
+			err = rule.evaluate(call)
 		}
 		if err != nil {
-			failures = append(failures, Failure{rule.CallRule, causeOf(err)})
+			failures = append(failures, Failure{rule.CallRule, causeOf(err), call.hasReadNull})
 		}
 	}
 	return failures
@@ -92,16 +99,11 @@ func (r compiled) evaluate(c *call) error {
 		return errUncompiled
 	}
 	_, err := r.program.Evaluate(c)
-	switch {
-	case c.doubt != nil: // which || and && would have let pass
+	if c.doubt != nil { // which || and && would have let pass
 		return c.doubt
-	case c.hasReadNull && err != nil && causeOf(err) == missingOrMistyped:
-		return errNull
 	}
 	return err
 }
-
-const missingOrMistyped = "an argument or a header that it reads is missing, or has another type"
 
 // causeOf never repeats an error of CEL, which may quote a header that the gateway has added.
 func causeOf(err error) string {
@@ -114,7 +116,7 @@ func causeOf(err error) string {
 	case errors.Is(err, expression.ErrTooCostly):
 		return string(errTooLarge)
 	}
-	return missingOrMistyped
+	return "an argument or a header that it reads is missing, or has another type"
 }
 
 // Declares reports whether a tool's input schema names an argument.

@@ -13,10 +13,9 @@ const definition = `{"name":"t","inputSchema":{"type":"object","properties":{
 	"path":{"type":"string"}, "url":{"type":"string"}, "force":{"type":"boolean"}, "limit":{"type":"integer"},
 	"-n":{"type":"boolean"}, "-N":{"type":"boolean"}, "anything":{}, "filter":{"type":"object"},
 	"command":{"anyOf":[{"type":"string"},{"type":"array"}]}, "mode":{"enum":[1,2]},
-	"ratio":{"type":"number"}, "size":{"type":["integer","null"],"default":10},
+	"ratio":{"type":"number"},
 	"folder":{"anyOf":[{"type":"string"},{"type":"null"}],"default":null},
-	"where":{"anyOf":[{"properties":{"id":{"type":"string"}}},{"additionalProperties":{"type":"number"}}]},
-	"open":{"allOf":[{"properties":{"id":{"type":"integer"}}},{"additionalProperties":true}]},
+	"options":{"anyOf":[{"properties":{"force":{"type":"boolean"}}},{"additionalProperties":{"type":"string"}}]},
 	"pipeline":{"type":"array","items":{"type":"object"}}, "tree":{"$ref":"#/$defs/node"}},
 	"$defs":{"node":{"type":"object","properties":{"owner":{"type":"string"},"children":{"items":{"$ref":"#/$defs/node"}}}}}}}`
 
@@ -70,21 +69,19 @@ func TestArguments(t *testing.T) {
 			`{"limit":8.5}`: passes, `{"limit":70e-1}`: isFalse, `{"limit":"7"}`: otherType,
 			`{"limit":9007199254740993}`: "2^53", `{"limit":1e999}`: "2^53", `{"limit":1,"mode":"2"}`: otherType,
 		},
-		`arguments.?anything.orValue(false) == false`: {
-			`{}`: passes, `{"anything":false}`: passes, `{"anything":"yes"}`: isFalse, `{"anything":1}`: isFalse,
+		`!has(arguments.anything) || arguments.anything == null || arguments.anything == false`: {
+			`{}`: passes, `{"anything":false}`: passes, `{"anything":null}`: passes,
+			`{"anything":"yes"}`: isFalse, `{"anything":1}`: isFalse,
 		},
-		`!has(arguments.folder) || isUnder(arguments.folder, "/data")`: {
-			`{"folder":null}`: passes, `{"folder":"/etc"}`: isFalse, `{"folder":null,"Folder":"/etc"}`: "could take",
+		`!has(arguments.folder) || arguments.folder == null || isUnder(arguments.folder, "/data")`: {
+			`{}`: passes, `{"folder":null}`: passes, `{"folder":"/data/a"}`: passes, `{"folder":"/etc"}`: isFalse,
 		},
-		`arguments.?size.orValue(10) <= 100 && arguments.?limit.orValue(10) <= 100`: {
-			`{}`: passes, `{"size":null}`: "leave it out", `{"limit":null}`: "leave it out",
-		},
+		`!has(arguments.folder)`: {`{"folder":null}`: isFalse},
 		`arguments.ratio * 100.0 <= 250 && arguments.ratio != 1 && arguments.limit % 2 == 0`: {
 			`{"ratio":1.5,"limit":2}`: passes, `{"ratio":2,"limit":2.0}`: passes, `{"ratio":3,"limit":2}`: isFalse,
 			`{"ratio":1,"limit":2}`: isFalse,
 		},
-		`arguments.where.id != 0`: {`{"where":{"id":7}}`: passes, `{"where":{"id":true}}`: otherType},
-		`arguments.open.id != 0`:  {`{"open":{"id":7}}`: passes, `{"open":{"id":"0"}}`: otherType},
+		`arguments.options.force != true`: {`{"options":{"force":"true"}}`: otherType},
 		`!has(arguments.filter.dry_run)`: {
 			`{"filter":{}}`: passes, `{"filter":{"dry_run":null}}`: isFalse, `{"filter":{"dryRun":1}}`: "punctuation",
 		},
@@ -105,6 +102,16 @@ func TestArguments(t *testing.T) {
 			if got := judge(t, source, definition, arguments); !strings.Contains(got, want) {
 				t.Errorf("%s on %.80s: got %q, want %q", source, arguments, got, want)
 			}
+		}
+	}
+}
+
+func TestAModelIsToldToLeaveOutANull(t *testing.T) {
+	rules := For([]catalog.CallRule{{Name: "r", Expression: "arguments.?limit.orValue(10) <= 100"}}, "t", nil)
+	for arguments, isTold := range map[string]bool{`{"limit":null}`: true, `{"limit":101,"unread":null}`: false} {
+		got := rules.Judge([]byte(arguments), nil)[0].Explanation()
+		if strings.Contains(got, "instead of sending null") != isTold {
+			t.Errorf("%s: %s", arguments, got)
 		}
 	}
 }

@@ -13,10 +13,8 @@ import (
 
 // schema is what one subschema says of keys and types.
 type schema struct {
-	types typeSet
-	// defaultsToNull is true if the server puts null in the place of an absent value.
-	defaultsToNull bool
-	properties     map[string]*schema
+	types      typeSet
+	properties map[string]*schema
 	// folded holds the names of the properties, by their folded form.
 	folded map[string]string
 	// others are for the members that properties does not name, and elements for those of an array.
@@ -52,29 +50,20 @@ func (p *place) add(s *schema) {
 	}
 }
 
+// member goes by the schemas that name the key, if any does. A server may convert the value to fit one of them,
+// even if another branch would take it as it is.
 func (p place) member(key string) place {
 	var declared, others []*schema
 	for _, s := range p.schemas {
 		if property := s.properties[key]; property != nil {
 			declared = append(declared, property)
-		} else {
-			others = append(others, s.others...)
 		}
+		others = append(others, s.others...)
 	}
 	if declared == nil {
 		return placeOf(others)
 	}
-	// Another branch may be a map with a type of its own. One that takes anything would hide a conversion.
-	typed := slices.DeleteFunc(others, func(s *schema) bool { return s.types == anyType })
-	return placeOf(append(declared, typed...))
-}
-
-// takesNullForAbsent reports whether a server sees the same whether a member is null or left out.
-// Where the default is another value, or is not declared, null may mean something else, such as no limit.
-func (p place) takesNullForAbsent(key string) bool {
-	return p.declares(key) && !slices.ContainsFunc(p.schemas, func(s *schema) bool {
-		return s.properties[key] != nil && !s.properties[key].defaultsToNull
-	})
+	return placeOf(declared)
 }
 
 func (p place) element() place {
@@ -159,8 +148,6 @@ func (r schemaReader) schemaOf(value any) *schema {
 	}
 	s := &schema{types: ownTypes(keywords), properties: map[string]*schema{}, folded: map[string]string{}}
 	r.read[address] = s
-	defaultValue, hasDefault := keywords["default"]
-	s.defaultsToNull = hasDefault && defaultValue == nil
 
 	required := r.schemasOf(keywords["allOf"], r.resolve(keywords["$ref"]))
 	for _, other := range required {

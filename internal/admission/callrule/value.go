@@ -36,7 +36,6 @@ const (
 	errJSONInString expression.Refusal = "an argument is JSON inside a string, and a server could unpack it; " +
 		"send the value itself"
 	errUnsafeNumber expression.Refusal = "a number is beyond 2^53, and servers read it differently"
-	errNull         expression.Refusal = "an argument that it reads is null; give it a value, or leave it out"
 )
 
 // NativeToValue implements types.Adapter, for the members and the elements of the arguments.
@@ -65,7 +64,7 @@ func (c *call) decode(v *value) (ref.Val, error) {
 	kind := jsontext.Value(v.text).Kind()
 	c.work += len(v.text) / bytesPerWork
 	switch {
-	case kind == 'n': // models send it for any optional argument
+	case kind == 'n': // it stays apart from an absent value, since it may clear a field or lift a limit
 		c.hasReadNull = true
 		return types.NullValue, nil
 	case c.work > maxWork:
@@ -114,9 +113,6 @@ func (c *call) decodeObject(v *value) (ref.Val, error) {
 	err := strictjson.Read(v.text, func(r *strictjson.Reader) error {
 		return r.Members(func(text []byte) (err error) {
 			key := string(text)
-			if r.Peek() == 'n' && v.at.takesNullForAbsent(key) {
-				return r.Skip()
-			}
 			members[key], err = c.next(r, v.at.member(key), v)
 			if !v.at.declares(key) {
 				o.addUndeclared(key)

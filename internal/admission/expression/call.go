@@ -41,7 +41,7 @@ func CompileCall(source string) (*Program, error) {
 		return program, nil
 	}
 	program, err := compile(callEnvironment, source, func(p *Program, checked *ast.AST) error {
-		p.Arguments = membersRead(checked, ArgumentsVariable)
+		p.Arguments, p.Members = membersRead(checked, ArgumentsVariable), membersRead(checked, anyOperand)
 		headers := membersRead(checked, HeadersVariable)
 		if i := slices.IndexFunc(headers, wire.IsCredentialHeader); i >= 0 {
 			return fmt.Errorf("it reads the header %s, and rules never see credentials", headers[i])
@@ -54,10 +54,13 @@ func CompileCall(source string) (*Program, error) {
 	return program, err
 }
 
+const anyOperand = ""
+
 // membersRead returns the sorted members of a variable that an expression names.
 func membersRead(checked *ast.AST, variable string) (names []string) {
 	ast.PostOrderVisit(checked.Expr(), ast.NewExprVisitor(func(e ast.Expr) {
-		if operand, name := memberOf(e); operand != nil && operand.AsIdent() == variable && name != "" {
+		operand, name := memberOf(e)
+		if operand != nil && name != "" && (variable == anyOperand || operand.AsIdent() == variable) {
 			names = append(names, name)
 		}
 	}))

@@ -34,9 +34,9 @@ type Program struct {
 	Source string
 	// ReadsBackend is true if its result may change with the backend's URL.
 	ReadsBackend bool
-	// Arguments are the sorted names of those that a call rule reads.
-	Arguments []string
-	program   cel.Program
+	// Arguments are the sorted names of those that a call rule reads, and Members the names that it reads at any depth.
+	Arguments, Members []string
+	program            cel.Program
 }
 
 // multipliesText matches overloads. CEL charges their cost only after it has built the result.

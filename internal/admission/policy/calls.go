@@ -3,6 +3,7 @@ package policy
 import (
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
@@ -137,15 +138,10 @@ func (t *Tool) isUnder(r catalog.CallRule) bool { return !t.IsContent() && r.App
 // DeniesCalls reports whether some rule may refuse a call of a tool.
 func (p *Policy) DeniesCalls(tool string) bool { return len(p.callFindings(tool)) > 0 }
 
-// limitsArgument reports whether a Deny rule on a tool reads the argument that holds a place in its definition.
-// Any argument may hold a place in $defs.
-func (p *Policy) limitsArgument(tool, pointer string) bool {
-	holdsPlace := func(argument string) bool {
-		return !strings.HasPrefix(pointer, "/inputSchema/properties/") ||
-			strings.HasPrefix(pointer+"/", "/inputSchema/properties/"+argument+"/")
-	}
+// limitsProperty reports whether a Deny rule on a tool reads a member that is named like the property at a pointer.
+func (p *Policy) limitsProperty(tool, pointer string) bool {
 	return slices.ContainsFunc(p.callRules(), func(r catalog.CallRule) bool {
-		return !r.Audit && r.AppliesTo(tool) && slices.ContainsFunc(argumentsRead(r), holdsPlace)
+		return !r.Audit && r.AppliesTo(tool) && slices.Contains(programOf(r).Members, path.Base(pointer))
 	})
 }
 
@@ -190,10 +186,9 @@ func (p *Policy) brokenCallRule(tool string) []rule.Finding {
 // declarationKey is where Evaluations has whether a definition declares an argument. It is no valid expression.
 func declarationKey(argument string) string { return "@declares " + argument }
 
-// argumentsRead returns the names that a rule reads.
-func argumentsRead(r catalog.CallRule) []string {
+func programOf(r catalog.CallRule) *expression.Program {
 	program, _ := expression.CompileCall(r.Expression) // only those that compile are in force
-	return program.Arguments
+	return program
 }
 
 // withCallRuleWarnings replaces what an earlier decision said of rules that do not fit their tools.
@@ -216,7 +211,7 @@ func (p *Policy) mismatchOf(r catalog.CallRule, listed []Tool) (problem string) 
 		return "matches no listed tool"
 	}
 	tools = slices.DeleteFunc(tools, func(t Tool) bool { return !t.Admitted })
-	for _, argument := range argumentsRead(r) {
+	for _, argument := range programOf(r).Arguments {
 		mayDeclare := func(t Tool) bool {
 			return p.Known.Evaluations.results[declarationKey(argument)][t.Served().Digest].failure == nil
 		}

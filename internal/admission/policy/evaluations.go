@@ -56,7 +56,7 @@ func (p *Policy) ReadsDefinitions() bool {
 func (p *Policy) Evaluate(ctx context.Context, work Evaluation) (_ Evaluations, isDone bool) {
 	evaluated, isDone := p.EvaluateValidations(ctx, work)
 	for _, r := range p.callRules() {
-		for _, argument := range argumentsRead(r) {
+		for _, argument := range programOf(r).Arguments {
 			evaluated.noteDeclarations(r, argument, work)
 		}
 	}

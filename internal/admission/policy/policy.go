@@ -125,7 +125,7 @@ func (p *Policy) withActions(tool string, findings []rule.Finding) []rule.Findin
 			continue // locked, and it may name its MCPPolicy
 		}
 		finding.Action, finding.Policy = p.action(r, tool)
-		isRemedied := r == rule.DispatcherTool && finding.Policy == "" && p.limitsArgument(tool, finding.Pointer)
+		isRemedied := r == rule.DispatcherTool && finding.Policy == "" && p.limitsProperty(tool, finding.Pointer)
 		if finding.Action == rule.Warn && (finding.Presumed || isRemedied) {
 			finding.Action = rule.Ignore
 		}

@@ -68,7 +68,7 @@ func (b *Backend) writeMarkdown(out io.Writer) {
 	fmt.Fprintf(out, "\n## %s\n\n", code(b.Key()))
 	fact := func(name, value string) {
 		if value != "" {
-			fmt.Fprintf(out, "- **%s:** %s\n", name, code(value))
+			fmt.Fprintf(out, "- **%s:** %s\n", name, codeOutsideTables(value))
 		}
 	}
 	fact("Not ready", b.NotReady)

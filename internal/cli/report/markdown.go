@@ -11,10 +11,13 @@ import (
 // MaxCommentBytes leaves room for a few more lines in a comment on GitHub, which takes 65,536 characters.
 const MaxCommentBytes = 60_000
 
-// code keeps a server's text from being markup, a link or a mention, also in a table.
-func code(text string) string {
-	return "` " + strings.NewReplacer("`", `\u0060`, "|", `\u007C`).Replace(safetext.Escape(text)) + " `"
+// codeOutsideTables keeps a server's text from being markup, a link or a mention.
+func codeOutsideTables(text string) string {
+	return "` " + strings.ReplaceAll(safetext.Escape(text), "`", `\u0060`) + " `"
 }
+
+// code also keeps it from ending a table's cell.
+func code(text string) string { return strings.ReplaceAll(codeOutsideTables(text), "|", `\u007C`) }
 
 var backticks = regexp.MustCompile("`+")
 

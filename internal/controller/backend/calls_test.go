@@ -145,4 +145,13 @@ func TestWarningsAboutCallRules(t *testing.T) {
 		s.setCalls(v1alpha1.CallRule{Name: "r", Tools: []v1alpha1.Pattern{"pu"}, Expression: "true"})
 		s.expectWarnings("CallRuleMismatch DispatcherTool")
 	})
+	several := `{"name":"put","inputSchema":{"type":"object","properties":{"calls":{"items":{"$ref":"#/$defs/call"}}},` +
+		`"$defs":{"call":{"properties":{"tool":{},"args":{}}}}}}`
+	simulate(t, serving(several), func(s *simulation) {
+		s.settle("put")
+		s.setCalls(onPut("r", "size(arguments.calls) < 5"))
+		s.expectWarnings("DispatcherTool")
+		s.setCalls(onPut("r", "arguments.calls.all(call, call.tool == 'get')"))
+		s.expectWarnings("")
+	})
 }

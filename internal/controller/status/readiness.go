@@ -67,7 +67,7 @@ func (b *builder) readiness(conflict bool) (readiness, bool) {
 	case b.policy.CallRulesErr() != nil:
 		return stalled(v1alpha1.ReasonInvalidCallRule, "spec.calls does not compile: "+
 			strings.ReplaceAll(b.policy.CallRulesErr().Error(), "\n", "; ")+
-			". Until it is fixed, the earlier rules stay in force, and no new or changed tool under it is admitted."), true
+			". Until it is fixed, any earlier version stays in force, and no new or changed tool under it is admitted."), true
 	case b.policy.Suspend:
 		// kstatus, and so Flux, would wait for ever on a Ready that is not True.
 		return readiness{state: state{statusTrue, suspended.reason, suspended.message + " " + describeCatalog(counts)}},
