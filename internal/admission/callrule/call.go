@@ -23,8 +23,8 @@ type call struct {
 	work int
 	// doubt is set once the expression has read something that a server could read differently.
 	doubt error
-
-	hasReadNull bool
+	// hasNull is true once an object with a null member has been read, and skipsNulls leaves such members out.
+	hasNull, skipsNulls bool
 }
 
 func newCall(tool string, arguments []byte, header map[string][]string, schema place) *call {

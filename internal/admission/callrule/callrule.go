@@ -44,24 +44,22 @@ type Failure struct {
 	catalog.CallRule
 	// Cause is empty if the expression is false. It may quote a key of the arguments, so no log may hold it.
 	Cause string
-	// HasReadNull is worth telling, since models send null for an argument that they mean to leave out.
-	HasReadNull bool
+	// IsDueToNull is true if the call would pass without its nulls, which models send for arguments that they do not mean.
+	IsDueToNull bool
 }
 
 // Explanation is for the model that made the call.
 func (f Failure) Explanation() string {
 	text := "the rule " + safetext.Line(f.ID(), 128) + " refuses this call"
-	if f.Cause != "" {
+	if f.IsDueToNull {
+		text += ", because an argument is null; if you mean no value, leave it out"
+	} else if f.Cause != "" {
 		text += ", because " + f.Cause
 	}
-	text += "."
-	if f.HasReadNull {
-		text += " If you mean no value, leave the argument out instead of sending null."
+	if f.Message == "" {
+		return text + "."
 	}
-	if f.Message != "" {
-		text += " " + safetext.Line(f.Message, 512)
-	}
-	return text
+	return text + ". " + safetext.Line(f.Message, 512)
 }
 
 // largeTurns has large arguments judged two at a time, since their values take several times their size.
@@ -80,13 +78,16 @@ func (r *Rules) Judge(arguments []byte, header map[string][]string) (failures []
 	}
 	keysErr := checkKeys(arguments, r.schema())
 	for _, rule := range r.rules {
-		call := newCall(r.tool, arguments, header, r.schema())
-		err := keysErr
-		if err == nil {
-			err = rule.evaluate(call)
+		if keysErr != nil {
+			failures = append(failures, Failure{CallRule: rule.CallRule, Cause: causeOf(keysErr)})
+			continue
 		}
-		if err != nil {
-			failures = append(failures, Failure{rule.CallRule, causeOf(err), call.hasReadNull})
+		asSent := newCall(r.tool, arguments, header, r.schema())
+		if err := rule.evaluate(asSent); err != nil {
+			withoutNulls := newCall(r.tool, arguments, header, r.schema())
+			withoutNulls.skipsNulls = true
+			isDueToNull := asSent.hasNull && rule.evaluate(withoutNulls) == nil
+			failures = append(failures, Failure{rule.CallRule, causeOf(err), isDueToNull})
 		}
 	}
 	return failures

@@ -107,10 +107,13 @@ func TestArguments(t *testing.T) {
 }
 
 func TestAModelIsToldToLeaveOutANull(t *testing.T) {
-	rules := For([]catalog.CallRule{{Name: "r", Expression: "arguments.?limit.orValue(10) <= 100"}}, "t", nil)
-	for arguments, isTold := range map[string]bool{`{"limit":null}`: true, `{"limit":101,"unread":null}`: false} {
+	const source = `arguments.?limit.orValue(10) <= 100 && isUnder(arguments.path, "/data")`
+	rules := For([]catalog.CallRule{{Name: "r", Expression: source}}, "t", nil)
+	for arguments, isTold := range map[string]bool{
+		`{"limit":null,"path":"/data"}`: true, `{"limit":null,"path":"/etc"}`: false, `{"path":null}`: false,
+	} {
 		got := rules.Judge([]byte(arguments), nil)[0].Explanation()
-		if strings.Contains(got, "instead of sending null") != isTold {
+		if strings.Contains(got, "leave it out") != isTold {
 			t.Errorf("%s: %s", arguments, got)
 		}
 	}

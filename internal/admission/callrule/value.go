@@ -65,7 +65,6 @@ func (c *call) decode(v *value) (ref.Val, error) {
 	c.work += len(v.text) / bytesPerWork
 	switch {
 	case kind == 'n': // it stays apart from an absent value, since it may clear a field or lift a limit
-		c.hasReadNull = true
 		return types.NullValue, nil
 	case c.work > maxWork:
 		return nil, errTooLarge
@@ -113,6 +112,11 @@ func (c *call) decodeObject(v *value) (ref.Val, error) {
 	err := strictjson.Read(v.text, func(r *strictjson.Reader) error {
 		return r.Members(func(text []byte) (err error) {
 			key := string(text)
+			isNull := r.Peek() == 'n'
+			c.hasNull = c.hasNull || isNull
+			if isNull && c.skipsNulls {
+				return r.Skip()
+			}
 			members[key], err = c.next(r, v.at.member(key), v)
 			if !v.at.declares(key) {
 				o.addUndeclared(key)

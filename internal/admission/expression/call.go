@@ -41,8 +41,9 @@ func CompileCall(source string) (*Program, error) {
 		return program, nil
 	}
 	program, err := compile(callEnvironment, source, func(p *Program, checked *ast.AST) error {
-		p.Arguments, p.Members = membersRead(checked, ArgumentsVariable), membersRead(checked, anyOperand)
-		headers := membersRead(checked, HeadersVariable)
+		p.Arguments = membersRead(checked, func(operand string) bool { return operand == ArgumentsVariable })
+		p.Members = membersRead(checked, func(operand string) bool { return operand != HeadersVariable })
+		headers := membersRead(checked, func(operand string) bool { return operand == HeadersVariable })
 		if i := slices.IndexFunc(headers, wire.IsCredentialHeader); i >= 0 {
 			return fmt.Errorf("it reads the header %s, and rules never see credentials", headers[i])
 		}
@@ -54,13 +55,11 @@ func CompileCall(source string) (*Program, error) {
 	return program, err
 }
 
-const anyOperand = ""
-
-// membersRead returns the sorted members of a variable that an expression names.
-func membersRead(checked *ast.AST, variable string) (names []string) {
+// membersRead returns the sorted members that an expression names. An operand that is no variable has an empty name.
+func membersRead(checked *ast.AST, isWanted func(operand string) bool) (names []string) {
 	ast.PostOrderVisit(checked.Expr(), ast.NewExprVisitor(func(e ast.Expr) {
 		operand, name := memberOf(e)
-		if operand != nil && name != "" && (variable == anyOperand || operand.AsIdent() == variable) {
+		if operand != nil && name != "" && isWanted(operand.AsIdent()) {
 			names = append(names, name)
 		}
 	}))

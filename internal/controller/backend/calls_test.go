@@ -132,7 +132,7 @@ func TestWarningsAboutCallRules(t *testing.T) {
 	simulate(t, serving(dispatcher), func(s *simulation) {
 		s.settle("put")
 		s.expectWarnings("DispatcherTool")
-		s.setCalls(onPut("r", "'x-user' in headers && has(arguments.args)"))
+		s.setCalls(onPut("r", "'x-user' in headers && has(arguments.args.tool)"))
 		s.expectWarnings("DispatcherTool")
 		s.setCalls(onPut("r", "!has(arguments.tool_name)"))
 		s.expectWarnings("CallRuleMismatch DispatcherTool")
@@ -149,7 +149,7 @@ func TestWarningsAboutCallRules(t *testing.T) {
 		`"$defs":{"call":{"properties":{"tool":{},"args":{}}}}}}`
 	simulate(t, serving(several), func(s *simulation) {
 		s.settle("put")
-		s.setCalls(onPut("r", "size(arguments.calls) < 5"))
+		s.setCalls(onPut("r", "size(arguments.calls) < 5 && 'tool' in headers"))
 		s.expectWarnings("DispatcherTool")
 		s.setCalls(onPut("r", "arguments.calls.all(call, call.tool == 'get')"))
 		s.expectWarnings("")
