@@ -58,8 +58,11 @@ var unclearPath = regexp.MustCompile(strings.Join([]string{
 	`^[A-Za-z][-+.A-Za-z0-9]*:/`,                 // or take it for a URL, or for a drive
 }, "|"))
 
+// A path of these alone is never unclear. That spares most calls the pattern, which takes as long as all the rest.
+const plainCharacters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._-"
+
 func cleanPath(text string) (string, error) {
-	if unclearPath.MatchString(text) {
+	if strings.TrimLeft(text, plainCharacters) != "" && unclearPath.MatchString(text) {
 		return "", errUnclearPath
 	}
 	return path.Clean(text), nil
