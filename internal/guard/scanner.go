@@ -277,7 +277,7 @@ var foreignEscape = regexp.MustCompile(`^([^\\]|\\.)*\\[^"\\/bfnrtu]`)
 
 // beginValue is called at a colon.
 func (s *scanner) beginValue() {
-	unquoted, err := jsontext.AppendUnquote(nil, s.lastString) // one that was cut short is no key of ours
+	unquoted, err := jsontext.AppendUnquote(make([]byte, 0, maxKeyBytes), s.lastString) // one that was cut short is no key of ours
 	s.isOtherText = s.isOtherText || err != nil && foreignEscape.Match(s.lastString)
 	s.key = string(unquoted)
 	s.inID = s.Depth == 1 && s.key == "id" && s.id == nil

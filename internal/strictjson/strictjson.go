@@ -9,6 +9,7 @@ import (
 	"encoding/binary"
 	"hash/maphash"
 	"slices"
+	"sync"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -36,12 +37,24 @@ type Reader struct {
 	keys []uint64
 }
 
-// Read calls read, which must consume the text's one value.
+// usualKeys are enough for most texts. A Reader that has needed more does not keep them.
+const usualKeys = 32
+
+// A call is read up to four times.
+var readers = sync.Pool{New: func() any { return &Reader{keys: make([]uint64, 0, usualKeys)} }}
+
+// Read calls read, which must consume the text's one value, and must not keep the Reader.
 func Read(text []byte, read func(*Reader) error) error {
 	if !utf8.Valid(text) {
 		return ErrSyntax
 	}
-	r := &Reader{text: text, keys: make([]uint64, 0, 16)}
+	r, _ := readers.Get().(*Reader)
+	idle := *r
+	defer func() {
+		*r = idle
+		readers.Put(r)
+	}()
+	r.text = text
 	if err := read(r); err != nil {
 		return err
 	}
@@ -131,7 +144,8 @@ func fingerprint(key []byte) uint64 {
 	if len(key) >= 8 {
 		return maphash.Bytes(keySeed, key)
 	}
-	return shortFingerprint(slices.Grow(key, 8-len(key)))
+	var room [8]byte
+	return shortFingerprint(append(room[:0], key...))
 }
 
 // shortFingerprint takes a key of under eight bytes that has room for eight.
