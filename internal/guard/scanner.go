@@ -277,7 +277,8 @@ var foreignEscape = regexp.MustCompile(`^([^\\]|\\.)*\\[^"\\/bfnrtu]`)
 
 // beginValue is called at a colon.
 func (s *scanner) beginValue() {
-	unquoted, err := jsontext.AppendUnquote(make([]byte, 0, maxKeyBytes), s.lastString) // one that was cut short is no key of ours
+	// A string that was cut short fails to unquote, and is none of the keys that matter.
+	unquoted, err := jsontext.AppendUnquote(make([]byte, 0, maxKeyBytes), s.lastString)
 	s.isOtherText = s.isOtherText || err != nil && foreignEscape.Match(s.lastString)
 	s.key = string(unquoted)
 	s.inID = s.Depth == 1 && s.key == "id" && s.id == nil
