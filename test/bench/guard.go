@@ -39,13 +39,13 @@ func (b *testbed) measureTraffic(t traffic) error {
 			if err != nil {
 				return err
 			}
-			baseline := fmt.Sprint("the bare proxy: ", loads[1])
+			baseline := fmt.Sprint("the bare proxy: ", loads[1].median())
 			if t.withVMCP {
-				baseline += fmt.Sprint("; vMCP: ", loads[2])
+				baseline += fmt.Sprint("; vMCP: ", loads[2].median())
 			}
-			share := loads[0].perSecond / loads[1].perSecond
+			share := loads[0].shareOf(loads[1])
 			report(t.name+" through the guard, "+framing,
-				fmt.Sprintf("%s; %.2f of the bare proxy's rate", loads[0], share), baseline)
+				fmt.Sprintf("%s; %.2f of the bare proxy's rate", loads[0].median(), share), baseline)
 			return nil
 		})
 		if err != nil {
@@ -90,24 +90,42 @@ func (p *proxy) underLoad(t traffic, length time.Duration) (load, error) {
 }
 
 // inTurns puts each proxy under load in turn, so that a slow moment of the machine hits all alike.
-// It returns the medians.
-func inTurns(t traffic, proxies []*proxy) ([]load, error) {
-	const turns, length = 9, 500 * time.Millisecond
-	medians := make([]load, len(proxies))
-	rates, p99s, cpus := make([][]float64, len(proxies)), make([][]time.Duration, len(proxies)),
-		make([][]time.Duration, len(proxies))
-	for range turns {
+func inTurns(t traffic, proxies []*proxy) ([]turns, error) {
+	const count, length = 15, 500 * time.Millisecond
+	loads := make([]turns, len(proxies))
+	for range count {
 		for i, p := range proxies {
 			turn, err := p.underLoad(t, length)
 			if err != nil {
 				return nil, fmt.Errorf("%s: %w\n%s", p.name, err, p.Output())
 			}
-			rates[i], p99s[i], cpus[i] = append(rates[i], turn.perSecond), append(p99s[i], turn.p99),
-				append(cpus[i], turn.cpuEach)
-			medians[i] = load{median(rates[i]), median(p99s[i]), median(cpus[i])}
+			loads[i] = append(loads[i], turn)
 		}
 	}
-	return medians, nil
+	return loads, nil
+}
+
+// turns holds one proxy's loads, in order.
+type turns []load
+
+func (t turns) median() load {
+	var rates []float64
+	var p99s, cpus []time.Duration
+	for _, turn := range t {
+		rates = append(rates, turn.perSecond)
+		p99s = append(p99s, turn.p99)
+		cpus = append(cpus, turn.cpuEach)
+	}
+	return load{median(rates), median(p99s), median(cpus)}
+}
+
+// shareOf compares each turn with the baseline's next one, because the machine's speed drifts during a run.
+func (t turns) shareOf(baseline turns) float64 {
+	var shares []float64
+	for i, turn := range t {
+		shares = append(shares, turn.perSecond/baseline[i].perSecond)
+	}
+	return median(shares)
 }
 
 func (l load) String() string {
