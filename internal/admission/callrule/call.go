@@ -31,6 +31,13 @@ func newCall(tool string, arguments []byte, header map[string][]string, schema p
 	return &call{tool: tool, header: header, arguments: value{text: arguments, at: schema}}
 }
 
+// withoutNulls returns the input for a new evaluation, in which no object has a null member.
+func (c *call) withoutNulls() *call {
+	other := newCall(c.tool, c.arguments.text, c.header, c.arguments.at)
+	other.skipsNulls = true
+	return other
+}
+
 // ResolveName implements interpreter.Activation.
 func (c *call) ResolveName(name string) (any, bool) {
 	switch name {

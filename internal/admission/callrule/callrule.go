@@ -44,7 +44,7 @@ type Failure struct {
 	catalog.CallRule
 	// Cause is empty if the expression is false. It may quote a key of the arguments, so no log may hold it.
 	Cause string
-	// IsDueToNull is true if the call would pass without its nulls, which models send for arguments that they do not mean.
+	// IsDueToNull is true if the rule would pass without the nulls, which models send for arguments that they do not mean.
 	IsDueToNull bool
 }
 
@@ -82,18 +82,33 @@ func (r *Rules) Judge(arguments []byte, header map[string][]string) (failures []
 			failures = append(failures, Failure{CallRule: rule.CallRule, Cause: causeOf(keysErr)})
 			continue
 		}
-		asSent := newCall(r.tool, arguments, header, r.schema())
-		if err := rule.evaluate(asSent); err != nil {
-			withoutNulls := newCall(r.tool, arguments, header, r.schema())
-			withoutNulls.skipsNulls = true
-			isDueToNull := asSent.hasNull && rule.evaluate(withoutNulls) == nil
-			failures = append(failures, Failure{rule.CallRule, causeOf(err), isDueToNull})
+		if failure := rule.judge(newCall(r.tool, arguments, header, r.schema())); failure != nil {
+			failures = append(failures, *failure)
 		}
 	}
 	return failures
 }
 
-const errUncompiled expression.Refusal = "it needs a newer guard"
+// judge returns nil if a call passes with its nulls and without them, since servers read a null in either way.
+func (r compiled) judge(asSent *call) *Failure {
+	err := r.evaluate(asSent)
+	errWithoutNulls := err
+	if asSent.hasNull {
+		errWithoutNulls = r.evaluate(asSent.withoutNulls())
+	}
+	switch {
+	case err != nil:
+		return &Failure{CallRule: r.CallRule, Cause: causeOf(err), IsDueToNull: errWithoutNulls == nil}
+	case errWithoutNulls != nil:
+		return &Failure{CallRule: r.CallRule, Cause: causeOf(errNullAsAbsent)}
+	}
+	return nil
+}
+
+const (
+	errUncompiled   expression.Refusal = "it needs a newer guard"
+	errNullAsAbsent expression.Refusal = "a server could take a null for an absent argument, and the rule needs a value"
+)
 
 func (r compiled) evaluate(c *call) error {
 	if r.program == nil {

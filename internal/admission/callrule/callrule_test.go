@@ -106,6 +106,23 @@ func TestArguments(t *testing.T) {
 	}
 }
 
+func TestANullMustAlsoPassAsAnAbsentArgument(t *testing.T) {
+	const mayBeAbsent = "a server could take a null for an absent argument"
+	for _, c := range []struct{ source, arguments, want string }{
+		{`arguments.?mode.orValue("write") != "write"`, `{"mode":null}`, mayBeAbsent},
+		{`arguments.?mode.orValue("write") != "write"`, `{"mode":"read","other":null}`, passes},
+		{`has(arguments.limit)`, `{"limit":null}`, mayBeAbsent},
+		{`arguments.id != "secret"`, `{"id":null}`, mayBeAbsent},
+		{`size(arguments.filter) > 0`, `{"filter":{"id":null}}`, mayBeAbsent},
+		{`arguments.rows.all(row, "id" in row)`, `{"rows":[{"id":1},{"id":null}]}`, mayBeAbsent},
+		{`arguments.rows.all(row, "id" in row)`, `{"rows":[{"id":1,"note":null}]}`, passes},
+	} {
+		if got := judge(t, c.source, "", c.arguments); !strings.Contains(got, c.want) {
+			t.Errorf("%s on %s: got %q, want %q", c.source, c.arguments, got, c.want)
+		}
+	}
+}
+
 func TestAModelIsToldToLeaveOutANull(t *testing.T) {
 	const source = `arguments.?limit.orValue(10) <= 100 && isUnder(arguments.path, "/data")`
 	rules := For([]catalog.CallRule{{Name: "r", Expression: source}}, "t", nil)
