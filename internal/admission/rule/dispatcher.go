@@ -38,14 +38,27 @@ func (in *inspection) checkDispatcher(tool map[string]any, subschemas []*subsche
 		if !takesArguments(properties) {
 			continue
 		}
-		for _, key := range sortedKeys(properties) {
-			if namesTool(tool, key, properties[key]) {
-				in.report(DispatcherTool, s.at.below("properties", key),
-					"The tool seems to run the tool that %s names, which may be an excluded one.", show(key))
-				return
-			}
+		for _, key := range keysThatNameATool(tool, properties) {
+			in.report(DispatcherTool, s.at.below("properties", key),
+				"The tool seems to run the tool that %s names, which may be an excluded one.", show(key))
 		}
 	}
+}
+
+// keysThatNameATool prefers those that say so themselves.
+func keysThatNameATool(tool, properties map[string]any) []string {
+	var certain, likely []string
+	for _, key := range sortedKeys(properties) {
+		if isAmong(toolKeys, key) {
+			certain = append(certain, key)
+		} else if isAmong(nameKeys, key) && speaksOfTools(tool, properties[key]) {
+			likely = append(likely, key)
+		}
+	}
+	if certain != nil {
+		return certain
+	}
+	return likely
 }
 
 func takesArguments(properties map[string]any) bool {
@@ -57,10 +70,7 @@ func takesArguments(properties map[string]any) bool {
 	return false
 }
 
-func namesTool(tool map[string]any, key string, property any) bool {
-	if !isAmong(nameKeys, key) {
-		return isAmong(toolKeys, key)
-	}
+func speaksOfTools(tool map[string]any, property any) bool {
 	withoutAdvice := func(text any) string {
 		words, _ := text.(string)
 		return isAdvice.ReplaceAllString(words, ".")

@@ -2,8 +2,29 @@ package rule
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 	"testing"
 )
+
+func TestDispatcherToolPointsAtEachPropertyThatMayNameTheTool(t *testing.T) {
+	for properties, want := range map[string][]string{
+		`"name":{},"tool_name":{}`: {"tool_name"},
+		`"id":{},"name":{}`:        {"id", "name"},
+	} {
+		tool, _ := Inspect(fmt.Appendf(nil,
+			`{"name":"call_tool","inputSchema":{"type":"object","properties":{"args":{},%s}}}`, properties), nil)
+		var got []string
+		for _, finding := range tool.Findings {
+			if finding.Rule == DispatcherTool.Name {
+				got = append(got, strings.TrimPrefix(finding.Pointer, "/inputSchema/properties/"))
+			}
+		}
+		if !slices.Equal(got, want) {
+			t.Errorf("%s: got %q, want %q", properties, got, want)
+		}
+	}
+}
 
 func TestDispatcherTool(t *testing.T) {
 	for _, c := range []struct {
