@@ -23,19 +23,9 @@ type call struct {
 	work int
 	// doubt is set once the expression has read something that a server could read differently.
 	doubt error
-	// hasNull is true once an object with a null member has been read, and skipsNulls leaves such members out.
-	hasNull, skipsNulls bool
-}
 
-func newCall(tool string, arguments []byte, header map[string][]string, schema place) *call {
-	return &call{tool: tool, header: header, arguments: value{text: arguments, at: schema}}
-}
-
-// withoutNulls returns the input for a new evaluation, in which no object has a null member.
-func (c *call) withoutNulls() *call {
-	other := newCall(c.tool, c.arguments.text, c.header, c.arguments.at)
-	other.skipsNulls = true
-	return other
+	nulls   *nulls
+	reading reading
 }
 
 // ResolveName implements interpreter.Activation.

@@ -2,6 +2,7 @@
 package callrule
 
 import (
+	"cmp"
 	"errors"
 	"sync"
 
@@ -76,49 +77,28 @@ func (r *Rules) Judge(arguments []byte, header map[string][]string) (failures []
 		largeTurns <- struct{}{}
 		defer func() { <-largeTurns }()
 	}
+	sent := call{tool: r.tool, header: header, arguments: value{text: arguments, at: r.schema()}}
 	keysErr := checkKeys(arguments, r.schema())
 	for _, rule := range r.rules {
 		if keysErr != nil {
 			failures = append(failures, Failure{CallRule: rule.CallRule, Cause: causeOf(keysErr)})
 			continue
 		}
-		if failure := rule.judge(newCall(r.tool, arguments, header, r.schema())); failure != nil {
+		if failure := rule.judge(sent); failure != nil {
 			failures = append(failures, *failure)
 		}
 	}
 	return failures
 }
 
-// judge returns nil if a call passes with its nulls and without them, since servers read a null in either way.
-func (r compiled) judge(asSent *call) *Failure {
-	err := r.evaluate(asSent)
-	errWithoutNulls := err
-	if asSent.hasNull {
-		errWithoutNulls = r.evaluate(asSent.withoutNulls())
-	}
-	switch {
-	case err != nil:
-		return &Failure{CallRule: r.CallRule, Cause: causeOf(err), IsDueToNull: errWithoutNulls == nil}
-	case errWithoutNulls != nil:
-		return &Failure{CallRule: r.CallRule, Cause: causeOf(errNullAsAbsent)}
-	}
-	return nil
-}
+const errUncompiled expression.Refusal = "it needs a newer guard"
 
-const (
-	errUncompiled   expression.Refusal = "it needs a newer guard"
-	errNullAsAbsent expression.Refusal = "a server could take a null for an absent argument, and the rule needs a value"
-)
-
-func (r compiled) evaluate(c *call) error {
-	if r.program == nil {
-		return errUncompiled
-	}
-	_, err := r.program.Evaluate(c)
-	if c.doubt != nil { // which || and && would have let pass
-		return c.doubt
-	}
-	return err
+// evaluate takes a copy of the call, since each reading decodes it anew.
+func (r compiled) evaluate(c call, in reading) (cost uint64, err error) {
+	c.reading = in
+	cost, err = r.program.Evaluate(&c)
+	// The doubt comes first, since || and && would have let it pass.
+	return cost + uint64(c.work), cmp.Or(c.doubt, err)
 }
 
 // causeOf never repeats an error of CEL, which may quote a header that the gateway has added.

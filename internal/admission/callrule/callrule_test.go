@@ -108,6 +108,7 @@ func TestArguments(t *testing.T) {
 
 func TestANullMustAlsoPassAsAnAbsentArgument(t *testing.T) {
 	const mayBeAbsent = "a server could take a null for an absent argument"
+	const dryInProduction = `arguments.?env.orValue("prod") != "prod" || arguments.?dry_run.orValue(true) == true`
 	for _, c := range []struct{ source, arguments, want string }{
 		{`arguments.?mode.orValue("write") != "write"`, `{"mode":null}`, mayBeAbsent},
 		{`arguments.?mode.orValue("write") != "write"`, `{"mode":"read","other":null}`, passes},
@@ -116,9 +117,30 @@ func TestANullMustAlsoPassAsAnAbsentArgument(t *testing.T) {
 		{`size(arguments.filter) > 0`, `{"filter":{"id":null}}`, mayBeAbsent},
 		{`arguments.rows.all(row, "id" in row)`, `{"rows":[{"id":1},{"id":null}]}`, mayBeAbsent},
 		{`arguments.rows.all(row, "id" in row)`, `{"rows":[{"id":1,"note":null}]}`, passes},
+		{dryInProduction, `{"env":null,"dry_run":null}`, mayBeAbsent},
+		{dryInProduction, `{"env":"test","dry_run":null}`, passes},
+		// Only a reading without the first null reaches the second.
+		{`has(arguments.a) || has(arguments.b.c)`, `{"a":null,"b":{"c":null}}`, mayBeAbsent},
 	} {
 		if got := judge(t, c.source, "", c.arguments); !strings.Contains(got, c.want) {
 			t.Errorf("%s on %s: got %q, want %q", c.source, c.arguments, got, c.want)
+		}
+	}
+}
+
+func TestOnlyTheNullsThatARuleNamesAreLimited(t *testing.T) {
+	var members []string
+	for i := range 70 {
+		members = append(members, fmt.Sprintf(`"k%d":null`, i))
+	}
+	for named, want := range map[int]string{1: passes, 8: passes, 70: "too many nulls"} {
+		var tests []string
+		for i := range named {
+			tests = append(tests, fmt.Sprintf(`arguments.?k%d.orValue(null) == null`, i))
+		}
+		got := judge(t, strings.Join(tests, " && "), "", "{"+strings.Join(members, ",")+"}")
+		if !strings.Contains(got, want) {
+			t.Errorf("with %d named: got %q, want %q", named, got, want)
 		}
 	}
 }

@@ -112,9 +112,7 @@ func (c *call) decodeObject(v *value) (ref.Val, error) {
 	err := strictjson.Read(v.text, func(r *strictjson.Reader) error {
 		return r.Members(func(text []byte) (err error) {
 			key := string(text)
-			isNull := r.Peek() == 'n'
-			c.hasNull = c.hasNull || isNull
-			if isNull && c.skipsNulls {
+			if r.Peek() == 'n' && c.nulls.isAbsent(key, c.reading) {
 				return r.Skip()
 			}
 			members[key], err = c.next(r, v.at.member(key), v)
