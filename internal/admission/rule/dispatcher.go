@@ -49,9 +49,11 @@ func (in *inspection) checkDispatcher(tool map[string]any, subschemas []*subsche
 func keysThatNameATool(tool, properties map[string]any) []string {
 	var certain, likely []string
 	for _, key := range sortedKeys(properties) {
-		if isAmong(toolKeys, key) {
+		switch {
+		case step(properties[key], "type") == "boolean":
+		case isAmong(toolKeys, key):
 			certain = append(certain, key)
-		} else if isAmong(nameKeys, key) && speaksOfTools(tool, properties[key]) {
+		case isAmong(nameKeys, key) && speaksOfTools(tool, properties[key]):
 			likely = append(likely, key)
 		}
 	}

@@ -9,8 +9,9 @@ import (
 
 func TestDispatcherToolPointsAtEachPropertyThatMayNameTheTool(t *testing.T) {
 	for properties, want := range map[string][]string{
-		`"name":{},"tool_name":{}`: {"tool_name"},
-		`"id":{},"name":{}`:        {"id", "name"},
+		`"name":{},"tool_name":{}`:            {"tool_name"},
+		`"name":{},"tool":{"type":"boolean"}`: {"name"},
+		`"id":{},"name":{}`:                   {"id", "name"},
 	} {
 		tool, _ := Inspect(fmt.Appendf(nil,
 			`{"name":"call_tool","inputSchema":{"type":"object","properties":{"args":{},%s}}}`, properties), nil)

@@ -154,4 +154,13 @@ func TestWarningsAboutCallRules(t *testing.T) {
 		s.setCalls(onPut("r", "arguments.calls.all(call, call.tool == 'get')"))
 		s.expectWarnings("")
 	})
+	pair := `{"properties":{"tool":{},"args":{}}}`
+	inTurn := `{"name":"put","inputSchema":{"type":"object","properties":{"first":` + pair + `,"then":` + pair + `}}}`
+	simulate(t, serving(inTurn), func(s *simulation) {
+		s.settle("put")
+		s.setCalls(onPut("r", "arguments.first.tool == 'get'"))
+		s.expectWarnings("DispatcherTool")
+		s.setCalls(onPut("r", "arguments.first.tool == 'get' && arguments.then.tool == 'get'"))
+		s.expectWarnings("")
+	})
 }
