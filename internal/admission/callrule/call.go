@@ -20,7 +20,7 @@ type call struct {
 	headers   ref.Val
 
 	// work counts what has been decoded, which CEL's own cost does not.
-	work int
+	work uint64
 	// doubt is set once the expression has read something that a server could read differently.
 	doubt error
 

@@ -6,7 +6,8 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/admission/expression"
 )
 
-// A server may take each null member for a value or for an absent one, so a call must pass in every such reading.
+// A server may take a null member for a value or for an absent one, so a call must pass in both readings.
+// They are combined by key, since a call can have too many members to combine each with each.
 
 // nulls are the keys of the null members that the evaluations of one rule have met in one call.
 type nulls struct {
@@ -34,7 +35,7 @@ func (n *nulls) isAbsent(key string, in reading) bool {
 // allows reports whether a reading is about the keys that have been met. Each evaluation may meet more of them.
 func (n *nulls) allows(r reading) bool { return r>>len(n.met) == 0 }
 
-// maxReadingsCost has room for two readings of the largest call, or for eight named nulls in a small one.
+// maxReadingsCost has room for two readings of the largest call, or for nine named nulls in a small one.
 const maxReadingsCost, costPerReading = 4 * expression.MaxCost, 1000
 
 const (

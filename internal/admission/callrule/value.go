@@ -62,7 +62,7 @@ var typesByFirstByte = map[jsontext.Kind]typeSet{
 
 func (c *call) decode(v *value) (ref.Val, error) {
 	kind := jsontext.Value(v.text).Kind()
-	c.work += len(v.text) / bytesPerWork
+	c.work += uint64(len(v.text)) / bytesPerWork
 	switch {
 	case kind == 'n': // it stays apart from an absent value, since it may clear a field or lift a limit
 		return types.NullValue, nil

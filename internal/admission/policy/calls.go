@@ -3,7 +3,7 @@ package policy
 import (
 	"errors"
 	"fmt"
-	"regexp"
+	"path"
 	"slices"
 	"strings"
 
@@ -138,24 +138,15 @@ func (t *Tool) isUnder(r catalog.CallRule) bool { return !t.IsContent() && r.App
 // DeniesCalls reports whether some rule may refuse a call of a tool.
 func (p *Policy) DeniesCalls(tool string) bool { return len(p.callFindings(tool)) > 0 }
 
-var propertyStep = regexp.MustCompile(`/properties/([^/]*)`)
-
-// limitsProperty reports whether a Deny rule on a tool names each property on the way to a pointer.
+// limitsProperty reports whether a Deny rule on a tool reads the property at a pointer. Below the top, it goes by names.
 func (p *Policy) limitsProperty(tool, pointer string) bool {
-	namesAll := func(program *expression.Program) bool {
-		for i, step := range propertyStep.FindAllStringSubmatch(pointer, -1) {
-			read := program.Members
-			if i == 0 && strings.HasPrefix(pointer, "/inputSchema/properties/") {
-				read = program.Arguments
-			}
-			if !slices.Contains(read, step[1]) {
-				return false
-			}
-		}
-		return true
-	}
+	parent, name := path.Split(pointer)
 	return slices.ContainsFunc(p.callRules(), func(r catalog.CallRule) bool {
-		return !r.Audit && r.AppliesTo(tool) && namesAll(programOf(r))
+		read := programOf(r).Members
+		if parent == "/inputSchema/properties/" {
+			read = programOf(r).Arguments
+		}
+		return !r.Audit && r.AppliesTo(tool) && slices.Contains(read, name)
 	})
 }
 
