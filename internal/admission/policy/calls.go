@@ -141,7 +141,8 @@ func (p *Policy) DeniesCalls(tool string) bool { return len(p.callFindings(tool)
 // limitsProperty reports whether a Deny rule on a tool reads the property at a pointer. Below the top, it goes by names.
 func (p *Policy) limitsProperty(tool, pointer string) bool {
 	parent, name := path.Split(pointer)
-	return slices.ContainsFunc(p.callRules(), func(r catalog.CallRule) bool {
+	isProperty := strings.HasSuffix(parent, "/properties/")
+	return isProperty && slices.ContainsFunc(p.callRules(), func(r catalog.CallRule) bool {
 		read := programOf(r).Members
 		if parent == "/inputSchema/properties/" {
 			read = programOf(r).Arguments

@@ -33,15 +33,26 @@ func isAmong(keys []string, key string) bool {
 
 // checkDispatcher takes the subschemas of an input schema. One that runs several tools has the pair inside an array.
 func (in *inspection) checkDispatcher(tool map[string]any, subschemas []*subschema) {
+	var places []*path
+	var keys []string
 	for _, s := range subschemas {
 		properties, _ := s.get("properties").(map[string]any)
 		if !takesArguments(properties) {
 			continue
 		}
 		for _, key := range keysThatNameATool(tool, properties) {
-			in.report(DispatcherTool, s.at.below("properties", key),
-				"The tool seems to run the tool that %s names, which may be an excluded one.", show(key))
+			places = append(places, s.at.below("properties", key))
+			keys = append(keys, key)
 		}
+	}
+	switch {
+	case len(places) == 1:
+		in.report(DispatcherTool, places[0],
+			"The tool seems to run the tool that %s names, which may be an excluded one.", show(keys[0]))
+	case len(places) > 1: // the operator keeps one finding, and a rule on one property must not end it
+		in.report(DispatcherTool, &subschemas[0].at,
+			"The tool seems to run other tools, which may be excluded. %d properties may name one, such as %s and %s.",
+			len(places), show(places[0].pointer()), show(places[1].pointer()))
 	}
 }
 

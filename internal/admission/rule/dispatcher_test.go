@@ -3,26 +3,20 @@ package rule
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"testing"
 )
 
-func TestDispatcherToolPointsAtEachPropertyThatMayNameTheTool(t *testing.T) {
-	for properties, want := range map[string][]string{
-		`"name":{},"tool_name":{}`:            {"tool_name"},
-		`"name":{},"tool":{"type":"boolean"}`: {"name"},
-		`"id":{},"name":{}`:                   {"id", "name"},
+func TestDispatcherToolPointsAtAPropertyOnlyIfNoOtherMayNameTheTool(t *testing.T) {
+	for properties, want := range map[string]string{
+		`"name":{},"tool_name":{}`:            "/inputSchema/properties/tool_name",
+		`"name":{},"tool":{"type":"boolean"}`: "/inputSchema/properties/name",
+		`"id":{},"name":{}`:                   "/inputSchema",
 	} {
 		tool, _ := Inspect(fmt.Appendf(nil,
 			`{"name":"call_tool","inputSchema":{"type":"object","properties":{"args":{},%s}}}`, properties), nil)
-		var got []string
-		for _, finding := range tool.Findings {
-			if finding.Rule == DispatcherTool.Name {
-				got = append(got, strings.TrimPrefix(finding.Pointer, "/inputSchema/properties/"))
-			}
-		}
-		if !slices.Equal(got, want) {
-			t.Errorf("%s: got %q, want %q", properties, got, want)
+		i := slices.IndexFunc(tool.Findings, func(f Finding) bool { return f.Rule == DispatcherTool.Name })
+		if i < 0 || tool.Findings[i].Pointer != want {
+			t.Errorf("%s: got %v, want a finding at %s", properties, tool.Findings, want)
 		}
 	}
 }

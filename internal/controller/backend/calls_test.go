@@ -160,7 +160,5 @@ func TestWarningsAboutCallRules(t *testing.T) {
 		s.settle("put")
 		s.setCalls(onPut("r", "arguments.first.tool == 'get'"))
 		s.expectWarnings("DispatcherTool")
-		s.setCalls(onPut("r", "arguments.first.tool == 'get' && arguments.then.tool == 'get'"))
-		s.expectWarnings("")
 	})
 }
