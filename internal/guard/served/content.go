@@ -15,10 +15,8 @@ func WhyContentIsNotAdmitted(c *catalog.Catalog, name string) Reason {
 	switch reason := c.ContentExclusionReason(name); {
 	case c == nil:
 		return NoCatalog
-	case reason == rule.NotApproved.Name:
-		return Held
 	case reason != "":
-		return Excluded
+		return excludedBy(reason)
 	case c.Index().Content.Omitted:
 		return NotAdmitted
 	}

@@ -93,16 +93,21 @@ func WhyNotAdmitted(c *catalog.Catalog, name string) Reason {
 	switch reason := c.ExclusionReason(name); {
 	case c == nil:
 		return NoCatalog
-	case reason == rule.NotApproved.Name:
-		return Held
 	case reason != "":
-		return Excluded
+		return excludedBy(reason)
 	case slices.ContainsFunc(c.Index().Guarded, func(tool catalog.Tool) bool { return tool.Name == name }):
 		return UnknownNeed
 	case c.Index().Excluded == nil:
 		return NotAdmitted
 	}
 	return Unknown
+}
+
+func excludedBy(ruleName string) Reason {
+	if ruleName == rule.NotApproved.Name {
+		return Held
+	}
+	return Excluded
 }
 
 // LeftOut returns the decision to serve nothing.
