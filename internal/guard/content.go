@@ -94,8 +94,10 @@ func (f *singleFilter) serve() {
 		f.emit([]byte(listed))
 		return
 	}
-	decided := f.oversized()
-	if !f.isOversized {
+	var decided *decision
+	if f.isOversized {
+		decided = f.oversized()
+	} else {
 		decided = f.decisions.on(f.kind, f.element)
 	}
 	version := decided.Modern
