@@ -199,8 +199,8 @@ func (d *decision) faultsByRevision() map[string]Gate {
 	return faults
 }
 
-func pluralFor(items []policy.Tool) string {
-	if slices.ContainsFunc(items, policy.Tool.IsContent) {
+func pluralFor[T interface{ IsContent() bool }](items []T) string {
+	if slices.ContainsFunc(items, T.IsContent) {
 		return "items"
 	}
 	return "tools"
@@ -328,12 +328,8 @@ func (d *decision) gateOfCandidate(r *replica) Gate {
 	if len(missing) == 0 {
 		return open(v1alpha1.ReasonGatePassed, "Every admitted tool also passes on this pod.")
 	}
-	plural := "tools"
-	if missing[len(missing)-1].IsContent() {
-		plural = "items"
-	}
 	lacks := fmt.Sprintf("The pod does not list %d of the admitted %s, such as %s.",
-		len(missing), plural, safetext.Quote(missing[0].Label))
+		len(missing), pluralFor(missing), safetext.Quote(missing[0].Label))
 	if !r.settling.isOpen(r.polls.lastListed) {
 		return open(v1alpha1.ReasonGatePassed, lacks+" A second listing confirmed that, so they are treated as "+
 			"removed on purpose. Every other admitted tool passes on this pod.")
