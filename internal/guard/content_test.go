@@ -209,6 +209,19 @@ func TestTheFileOfASkillMustHaveItsApprovedDigest(t *testing.T) {
 	}
 }
 
+func TestTheFilesOfASkillNeedItsDefinitionOnlyUnderApproval(t *testing.T) {
+	g := newGuarded(t, answering(200, resultWith(`"contents":[{"text":"Unchecked."}]`), asJSON), nil)
+	open := catalogtest.Backend{Content: []string{refundsSkill}}
+	open.Spec.Content.Exclude = []v1alpha1.Pattern{"resources"}
+	for want, backend := range map[string]catalogtest.Backend{
+		"too large to hold the digests": catalogtest.Approving(refundsSkill), "Unchecked.": open,
+	} {
+		backend.OmitsDefinitions = true
+		g.SetCatalog(backend.Catalog())
+		g.expectIn(g.post(rpc("resources/read", `"uri":"skill://refunds/SKILL.md"`)), want)
+	}
+}
+
 func TestTurningOffResourcesIsAnnounced(t *testing.T) {
 	var off catalogtest.Backend
 	off.Spec.Content.Exclude = []v1alpha1.Pattern{"resources"}

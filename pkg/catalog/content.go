@@ -57,8 +57,16 @@ func (c *Catalog) readContent(data map[string]string, binaryData map[string][]by
 		if isStored && !hasDigest(definition, item.Digest) {
 			return fmt.Errorf("the definition of %q does not match its digest", item.Name)
 		}
-		if wire.KindOf(item.Name) == wire.Skill {
-			c.content.addSkill(item, definition)
+		if wire.KindOf(item.Name) != wire.Skill {
+			continue
+		}
+		c.content.addSkill(item.Name, definition)
+		for _, digest := range item.Alternatives {
+			alternative, isStored := c.content.definitions[digest]
+			if isStored && !hasDigest(alternative, digest) {
+				return fmt.Errorf("an alternative of %q does not match its digest", item.Name)
+			}
+			c.content.addSkill(item.Name, alternative)
 		}
 	}
 	for _, excluded := range index.Excluded {

@@ -60,6 +60,7 @@ type Content struct {
 	// Excluded has exact names, unlike that of tools.
 	Excluded []Exclusion `json:"excluded,omitempty"`
 	// Definitions is the key that holds an object with the definitions by name, as far as there was room for them.
+	// It also has the Alternatives of skills, by digest, since they name the files that may be served.
 	Definitions string `json:"definitions,omitempty"`
 	// Omitted is true if there was no room for Items, Excluded and Approved.
 	Omitted bool `json:"omitted,omitzero"`

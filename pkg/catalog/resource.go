@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"encoding/json"
 	"slices"
 	"strings"
 
@@ -13,18 +14,23 @@ type skills struct {
 	hasSkills bool
 	// skillFiles holds the digests of the files of the admitted skills, by URI.
 	skillFiles map[string][]string
-	// openFolders are those of the admitted skills whose files the catalog does not all name.
+	// openFolders are those of the admitted skills that give no digests.
 	openFolders []string
+	// unknownFolders are those of the admitted skills with a definition for which the catalog had no room.
+	unknownFolders []string
 	// closedFolders are those of the skills that are not admitted.
 	closedFolders []string
 }
 
-// addSkill takes an admitted one. Its definition is nil if the catalog had no room for it.
-func (s *skills) addSkill(item ContentItem, definition []byte) {
+// addSkill takes one definition of an admitted skill. It is nil if the catalog had no room for it.
+func (s *skills) addSkill(name string, definition []byte) {
 	s.hasSkills = true
 	files, _ := jsonscan.Elements(jsonscan.Member(definition, wire.Skill.Name, "resources"), len(definition))
-	if len(files) == 0 || len(item.Alternatives) > 0 {
-		s.openFolders = append(s.openFolders, folderOf(item.Name))
+	switch {
+	case definition == nil:
+		s.unknownFolders = append(s.unknownFolders, folderOf(name))
+	case len(files) == 0:
+		s.openFolders = append(s.openFolders, folderOf(name))
 	}
 	for _, file := range files {
 		uri := wire.TextAt(file, "uri")
@@ -53,6 +59,8 @@ func (c *Catalog) AdmitsResource(uri string) bool {
 		return true
 	case isInAny(c.content.closedFolders, uri):
 		return false
+	case c.LacksSkillOf(uri):
+		return !c.IsClosed(wire.Skill.Name)
 	case isInAny(c.content.openFolders, uri):
 		return true
 	}
@@ -61,10 +69,24 @@ func (c *Catalog) AdmitsResource(uri string) bool {
 	return !isUnknownSkill && !c.filters(PlainResources)
 }
 
+// LacksSkillOf reports whether a resource is in the folder of an admitted skill whose definition the catalog lacks.
+func (c *Catalog) LacksSkillOf(uri string) bool {
+	return c != nil && isInAny(c.content.unknownFolders, uri)
+}
+
 // SkillFileDigests returns those that the bytes of a resource may have. It returns nil if they may be any.
 func (c *Catalog) SkillFileDigests(uri string) []string {
 	if c == nil || !c.IsClosed(wire.Skill.Name) || isInAny(c.content.openFolders, uri) {
 		return nil
 	}
 	return c.content.skillFiles[uri]
+}
+
+// SkillAlternative returns the definition with a digest in the Alternatives of a skill, as a server would give it.
+func (c *Catalog) SkillAlternative(digest string) (json.RawMessage, bool) {
+	if c == nil {
+		return nil, false
+	}
+	kind, listed := wire.ContentIn(c.content.definitions[digest])
+	return listed, kind == wire.Skill
 }

@@ -2,6 +2,8 @@ package envtest
 
 import (
 	"errors"
+	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -68,6 +70,34 @@ func TestEachKindOfContentAwaitsItsReview(t *testing.T) {
 	w.await(w.getsContent(guard, served))
 	b.expect("Ready=True", "Admitted 1 of 1", "Content that is held or excluded: 3")
 	w.expectIn(w.kubectl("mcpadmit", "why"), "server/instructions", "NotApproved")
+}
+
+func TestTheFilesOfASkillMayBeThoseOfEitherApprovedVersion(t *testing.T) {
+	s := newService(t)
+	version := func(words string) http.Handler {
+		return mcptest.Content{Skill: words}.Server(mcptest.Plain("a", "")).Stateless()
+	}
+	s.addPods(version("Old."), false, "old-1")
+	b := s.backendAt("b", s.URL(), underApprovalAndGuard)
+	b.expect("NoToolsAdmitted")
+	s.kubectl("mcpadmit", "approve", "b", "--all")
+	b.expectReady()
+	s.addPods(version("New."), false, "new-1")
+	s.await(func() error { return contains(s.kubectl("mcpadmit", "diff", "b"), "1 changed") })
+	s.kubectl("mcpadmit", "approve", "b", "--all")
+
+	behindGuard := s.serve(version("Old."))
+	guard := s.startGuard(behindGuard.Endpoint().String(), "--backend", b.namespace+"/"+b.name)
+	read := func(words string) error {
+		behindGuard.Set(version(words))
+		session, err := mcp.NewClient(&mcp.Implementation{Name: "agent", Version: "1"}, nil).
+			Connect(t.Context(), &mcp.StreamableClientTransport{Endpoint: guard.URL}, nil)
+		s.must(err)
+		_, err = session.ReadResource(t.Context(), &mcp.ReadResourceParams{URI: mcptest.SkillURI})
+		return errors.Join(err, session.Close())
+	}
+	s.await(func() error { return errors.Join(read("Old."), read("New.")) })
+	s.expectIn(fmt.Sprint(read("Unreviewed.")), "does not have the digest")
 }
 
 func TestAnAnnouncedPromptIsListedAtOnce(t *testing.T) {

@@ -46,18 +46,12 @@ func (p Payload) withContent(
 		return p, Whole
 	}
 	index.Content = indexOfContent(v)
-	atHand := map[string]jsontext.Value{}
 	for _, item := range v.Tools {
 		if len(item.Findings) > 0 {
 			s.Content = append(s.Content, stateOf(item))
 		}
-		if !item.Admitted {
-			continue
-		}
-		if definition := definitions(item.Served()); definition != nil {
-			atHand[rule.PublicName(item.Name)] = definition
-		}
 	}
+	atHand, isComplete := definitionsOfContent(v, definitions)
 	packed, list := s.pack(), string(marshalRaw(atHand))
 	for step := range WithoutExclusions {
 		payload := Payload{Data: maps.Clone(p.Data), BinaryData: maps.Clone(p.BinaryData)}
@@ -69,7 +63,7 @@ func (p Payload) withContent(
 			payload.BinaryData[stateKey] = packed
 		}
 		payload.Data[catalog.IndexKey] = string(marshal(index))
-		if payload.Fits() && len(atHand) < len(index.Content.Items) {
+		if payload.Fits() && !isComplete {
 			return payload, WithoutDefinitions
 		}
 		if payload.Fits() {
@@ -77,6 +71,26 @@ func (p Payload) withContent(
 		}
 	}
 	return p, WithoutExclusions
+}
+
+// definitionsOfContent returns those that a catalog should hold and that are at hand, by their keys in it.
+func definitionsOfContent(v policy.Verdict, definitions Definitions) (_ map[string]jsontext.Value, isComplete bool) {
+	byKey := map[string]jsontext.Value{}
+	for _, item := range v.Tools {
+		if !item.Admitted {
+			continue
+		}
+		byKey[rule.PublicName(item.Name)] = definitions(item.Served())
+		if rule.KindOf(item.Name) != wire.Skill {
+			continue
+		}
+		for _, alternative := range item.Alternatives() {
+			byKey[alternative.Digest] = definitions(&rule.Tool{Name: item.Name, Digest: alternative.Digest})
+		}
+	}
+	wanted := len(byKey)
+	maps.DeleteFunc(byKey, func(_ string, definition jsontext.Value) bool { return definition == nil })
+	return byKey, len(byKey) == wanted
 }
 
 // marshalRaw leaves each canonical form as it is.
@@ -136,9 +150,14 @@ func entriesOfContent(content catalog.Content) (entries []catalog.Tool) {
 
 func contentSizeOf(c *catalog.Catalog) SizeStep {
 	content := c.Index().Content
+	lacksAlternative := func(digest string) bool {
+		_, isStored := c.SkillAlternative(digest)
+		return !isStored
+	}
 	lacksDefinition := func(item catalog.ContentItem) bool {
 		_, isStored := c.ContentDefinition(item.Name)
-		return !isStored
+		isSkill := wire.KindOf(item.Name) == wire.Skill
+		return !isStored || isSkill && slices.ContainsFunc(item.Alternatives, lacksAlternative)
 	}
 	switch {
 	case content.Omitted:

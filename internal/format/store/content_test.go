@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/mcpadmit/mcpadmit/internal/canonical"
 	"github.com/mcpadmit/mcpadmit/internal/format/store"
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 	"github.com/mcpadmit/mcpadmit/test/catalogtest"
@@ -49,5 +50,31 @@ func TestContentGetsOnlyTheRoomThatToolsLeave(t *testing.T) {
 	}
 	if !seen[store.Whole] || !seen[store.WithoutDefinitions] || !seen[store.WithoutExclusions] {
 		t.Errorf("only these steps were taken: %v", seen)
+	}
+}
+
+func TestTheAlternativeOfASkillOutlastsARestart(t *testing.T) {
+	skill := func(file string) string {
+		return `{"skill":{"resources":[{"digest":"` + canonical.Digest([]byte(file)) + `","uri":"skill://a/SKILL.md"}],` +
+			`"uri":"skill://a/SKILL.md"}}`
+	}
+	first, other := catalogtest.Approving(skill("old")).Payload(), catalogtest.Approving(skill("new")).Payload()
+	stored, err := store.Decode(first)
+	if err != nil {
+		t.Fatal(err)
+	}
+	stored.Verdict.Tools[0].SetOthers([]catalog.Alternative{{Digest: canonical.Digest([]byte(skill("new")))}}, nil)
+	encode := func(atHand store.Definitions) (*store.Catalog, store.Payload) {
+		return store.Encode(stored.Backend, stored.Verdict, stored.Memory, atHand)
+	}
+
+	whole, payload := encode(first.Definitions().Or(other.Definitions()))
+	if again, _ := encode(payload.Definitions()); whole.LacksDefinitions() || again.Digest != whole.Digest {
+		t.Errorf("the catalog cannot be written again from itself: %v", payload.Data)
+	}
+	lacking, payload := encode(first.Definitions())
+	restored, err := store.Decode(payload)
+	if err != nil || !lacking.LacksDefinitions() || !restored.LacksDefinitions() {
+		t.Errorf("a catalog without the alternative passes for whole: %v", err)
 	}
 }

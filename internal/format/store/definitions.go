@@ -5,6 +5,7 @@ import (
 
 	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
 	"github.com/mcpadmit/mcpadmit/internal/canonical"
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 )
 
@@ -37,6 +38,9 @@ func (p Payload) Definitions() Definitions {
 		definition, _ := read().Definition(tool.Name)
 		if listed, isStored := read().ContentDefinition(rule.PublicName(tool.Name)); isStored && tool.IsContent() {
 			definition = rule.KindOf(tool.Name).Define(listed)
+		}
+		if listed, isStored := read().SkillAlternative(tool.Digest); isStored {
+			definition = wire.Skill.Define(listed)
 		}
 		if canonical.Digest(definition) != tool.Digest {
 			return nil

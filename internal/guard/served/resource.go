@@ -28,6 +28,9 @@ func WhyResourceIsNotAdmitted(c *catalog.Catalog, uri string) Reason {
 	if c == nil || wire.IsViewURI(uri) {
 		return WhyContentIsNotAdmitted(c, wire.View.Prefix+uri)
 	}
+	if c.LacksSkillOf(uri) && c.IsClosed(wire.Skill.Name) {
+		return FilesOmitted
+	}
 	if c.ContentExclusionReason(catalog.PlainResources) != "" {
 		return Excluded
 	}
