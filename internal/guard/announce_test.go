@@ -208,6 +208,21 @@ func TestASessionIsToldOnlyOfWhatItsServerHasDeclared(t *testing.T) {
 	}
 }
 
+func TestASessionIsMarkedForContentThatIsStillHeld(t *testing.T) {
+	g := newGuarded(t, answering(200, `{"id":1,"result":{"capabilities":{"tools":{}}}}`, asJSON), nil)
+	held := catalogtest.Approving()
+	held.Content = []string{reviewPrompt}
+	g.SetCatalog(held.Catalog())
+	initialize := func() http.Header {
+		//nolint:bodyclose // open does
+		return g.open("POST /mcp", strings.NewReader(`{"jsonrpc":"2.0","id":1,"method":"initialize"}`)).Header
+	}
+	first, second := initialize(), initialize()
+	if lackingTopics(first) != topicsOf(wire.Prompts) || first.Get(wire.SessionHeader) == second.Get(wire.SessionHeader) {
+		t.Errorf("got the sessions %q and %q", first[wire.SessionHeader], second[wire.SessionHeader])
+	}
+}
+
 func TestARealClientWorksInASessionWithoutTools(t *testing.T) {
 	server := &mcptest.SDK{Server: mcp.NewServer(&mcp.Implementation{Name: "s", Version: "1"}, nil)}
 	server.PutPrompt("review", "Reviews.")

@@ -2,6 +2,7 @@ package guard
 
 import (
 	"bytes"
+	"crypto/rand"
 	"io"
 	"net/http"
 	"strconv"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
 	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
+	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 )
 
 // A session must not be told of changes to a list that its server has not declared to it. Its stream may go through
@@ -25,11 +27,28 @@ func (x *exchange) markSession(response *http.Response) {
 	if capabilities == nil {
 		return
 	}
-	offered := topicsOf(wire.Tools) | changedTopics(nil, x.guard.decisions.Load().catalog)
-	if lacking := offered &^ declaredTopics(withListChanged(capabilities)); lacking != 0 {
-		id, _, _ := strings.Cut(response.Header.Get(wire.SessionHeader), sessionMark)
-		response.Header.Set(wire.SessionHeader, id+sessionMark+strconv.Itoa(int(lacking)))
+	lacking := expectedTopics(x.guard.decisions.Load().catalog) &^ declaredTopics(withListChanged(capabilities))
+	if lacking == 0 {
+		return
 	}
+	id, _, _ := strings.Cut(response.Header.Get(wire.SessionHeader), sessionMark)
+	marked := id + sessionMark + strconv.Itoa(int(lacking))
+	if id == "" {
+		marked += "-" + rand.Text() // gateways tell sessions apart by their IDs
+	}
+	response.Header.Set(wire.SessionHeader, marked)
+}
+
+// expectedTopics returns those under which a server is known to have something, admitted or not.
+// To mark sessions for any other would change nearly all IDs, which then fail at a guard of an older release.
+func expectedTopics(c *catalog.Catalog) topics {
+	expected := topicsOf(wire.Tools) | changedTopics(nil, c)
+	for _, excluded := range c.Index().Content.Excluded {
+		if kind := wire.KindOf(excluded.Name); kind != nil {
+			expected |= topicsOf(kind.Topic)
+		}
+	}
+	return expected
 }
 
 // peekCapabilities returns those in the first message of a reply, or nil. It leaves the body as it was.
@@ -55,7 +74,8 @@ func peekCapabilities(response *http.Response) (capabilities []byte) {
 
 // lackingTopics returns those that the session of a request is marked for.
 func lackingTopics(request http.Header) topics {
-	_, number, _ := strings.Cut(request.Get(wire.SessionHeader), sessionMark)
+	_, mark, _ := strings.Cut(request.Get(wire.SessionHeader), sessionMark)
+	number, _, _ := strings.Cut(mark, "-")
 	lacking, _ := strconv.ParseUint(number, 10, 8) // without a mark, it is zero
 	return topics(lacking)
 }
