@@ -218,7 +218,8 @@ func TestASessionIsMarkedForContentThatIsStillHeld(t *testing.T) {
 		return g.open("POST /mcp", strings.NewReader(`{"jsonrpc":"2.0","id":1,"method":"initialize"}`)).Header
 	}
 	first, second := initialize(), initialize()
-	if lackingTopics(first) != topicsOf(wire.Prompts) || first.Get(wire.SessionHeader) == second.Get(wire.SessionHeader) {
+	if lackingTopics(first) != topicsOf(wire.Prompts) ||
+		first.Get(wire.SessionHeader) == second.Get(wire.SessionHeader) {
 		t.Errorf("got the sessions %q and %q", first[wire.SessionHeader], second[wire.SessionHeader])
 	}
 }

@@ -24,8 +24,9 @@ type call struct {
 	// doubt is set once the expression has read something that a server could read differently.
 	doubt error
 
-	nulls   *nulls
-	reading reading
+	// hasNulls is set once a null member has been decoded. With dropsNulls, none is.
+	hasNulls, dropsNulls bool
+	reading              []madeChoice
 }
 
 // ResolveName implements interpreter.Activation.
@@ -40,6 +41,8 @@ func (c *call) ResolveName(name string) (any, bool) {
 			c.headers = headersOf(c.header)
 		}
 		return c.headers, true
+	case expression.ReadingsVariable:
+		return c, true
 	}
 	return nil, false
 }

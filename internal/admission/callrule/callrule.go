@@ -93,12 +93,10 @@ func (r *Rules) Judge(arguments []byte, header map[string][]string) (failures []
 
 const errUncompiled expression.Refusal = "it needs a newer guard"
 
-// evaluate takes a copy of the call, since each reading decodes it anew.
-func (r compiled) evaluate(c call, in reading) (uint64, error) {
-	c.reading = in
-	cost, err := r.program.Evaluate(&c)
+func (r compiled) evaluate(c *call) error {
+	_, err := r.program.Evaluate(c)
 	// The doubt comes first, since || and && would have let it pass.
-	return cost + c.work, cmp.Or(c.doubt, err)
+	return cmp.Or(c.doubt, err)
 }
 
 // causeOf never repeats an error of CEL, which may quote a header that the gateway has added.

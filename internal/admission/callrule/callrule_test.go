@@ -106,58 +106,6 @@ func TestArguments(t *testing.T) {
 	}
 }
 
-func TestANullMustAlsoPassAsAnAbsentArgument(t *testing.T) {
-	const mayBeAbsent = "a server could take a null for an absent argument"
-	const dryInProduction = `arguments.?env.orValue("prod") != "prod" || arguments.?dry_run.orValue(true) == true`
-	for _, c := range []struct{ source, arguments, want string }{
-		{`arguments.?mode.orValue("write") != "write"`, `{"mode":null}`, mayBeAbsent},
-		{`arguments.?mode.orValue("write") != "write"`, `{"mode":"read","other":null}`, passes},
-		{`has(arguments.limit)`, `{"limit":null}`, mayBeAbsent},
-		{`arguments.id != "secret"`, `{"id":null}`, mayBeAbsent},
-		{`size(arguments.filter) > 0`, `{"filter":{"id":null}}`, mayBeAbsent},
-		{`arguments.rows.all(row, "id" in row)`, `{"rows":[{"id":1},{"id":null}]}`, mayBeAbsent},
-		{`arguments.rows.all(row, "id" in row)`, `{"rows":[{"id":1,"note":null}]}`, passes},
-		{dryInProduction, `{"env":null,"dry_run":null}`, mayBeAbsent},
-		{dryInProduction, `{"env":"test","dry_run":null}`, passes},
-		// Only a reading without the first null reaches the second.
-		{`has(arguments.a) || has(arguments.b.c)`, `{"a":null,"b":{"c":null}}`, mayBeAbsent},
-	} {
-		if got := judge(t, c.source, "", c.arguments); !strings.Contains(got, c.want) {
-			t.Errorf("%s on %s: got %q, want %q", c.source, c.arguments, got, c.want)
-		}
-	}
-}
-
-func TestOnlyTheNullsThatARuleNamesAreLimited(t *testing.T) {
-	var members []string
-	for i := range 70 {
-		members = append(members, fmt.Sprintf(`"k%d":null`, i))
-	}
-	for named, want := range map[int]string{1: passes, 8: passes, 70: "too many nulls"} {
-		var tests []string
-		for i := range named {
-			tests = append(tests, fmt.Sprintf(`arguments.?k%d.orValue(null) == null`, i))
-		}
-		got := judge(t, strings.Join(tests, " && "), "", "{"+strings.Join(members, ",")+"}")
-		if !strings.Contains(got, want) {
-			t.Errorf("with %d named: got %q, want %q", named, got, want)
-		}
-	}
-}
-
-func TestAModelIsToldToLeaveOutANull(t *testing.T) {
-	const source = `arguments.?limit.orValue(10) <= 100 && isUnder(arguments.path, "/data")`
-	rules := For([]catalog.CallRule{{Name: "r", Expression: source}}, "t", nil)
-	for arguments, isTold := range map[string]bool{
-		`{"limit":null,"path":"/data"}`: true, `{"limit":null,"path":"/etc"}`: false, `{"path":null}`: false,
-	} {
-		got := rules.Judge([]byte(arguments), nil)[0].Explanation()
-		if strings.Contains(got, "leave it out") != isTold {
-			t.Errorf("%s: %s", arguments, got)
-		}
-	}
-}
-
 func TestAKeyInAnotherCaseIsFoundWithoutADefinition(t *testing.T) {
 	for _, source := range []string{`!has(arguments.force)`, `!("force" in arguments)`, `!arguments[?"force"].hasValue()`} {
 		if got := judge(t, source, "", `{"Force":true}`); !strings.Contains(got, "only in case") {

@@ -1,79 +1,125 @@
 package callrule
 
 import (
+	"cmp"
+	"errors"
 	"slices"
+
+	"github.com/google/cel-go/common/types"
+	"github.com/google/cel-go/common/types/ref"
 
 	"github.com/mcpadmit/mcpadmit/internal/admission/expression"
 )
 
-// A server may take a null member for a value or for an absent one, so a call must pass in both readings.
-// They are combined by key, since a call can have too many members to combine each with each.
+// A server may take each null member for a value or for an absent one, so a call must pass in every combination.
+// A reading is the choices that an evaluation has made so far. It makes each when it first needs it.
 
-// nulls are the keys of the null members that the evaluations of one rule have met in one call.
-type nulls struct {
-	// named are the sorted keys that the rule names. It can hardly tell the others apart, so they all count as "".
-	named []string
-	met   []string
-}
-
-// reading has a bit for each key that has been met, which is set if its nulls count as absent.
-type reading int
-
-const asSent, withoutNulls reading = 0, -1
-
-// isAbsent takes the key of a null member.
-func (n *nulls) isAbsent(key string, in reading) bool {
-	if _, isNamed := slices.BinarySearch(n.named, key); !isNamed {
-		key = ""
-	}
-	if !slices.Contains(n.met, key) {
-		n.met = append(n.met, key)
-	}
-	return in>>slices.Index(n.met, key)&1 == 1
-}
-
-// allows reports whether a reading is about the keys that have been met. Each evaluation may meet more of them.
-func (n *nulls) allows(r reading) bool { return r>>len(n.met) == 0 }
-
-// maxReadingsCost has room for two readings of the largest call, or for nine named nulls in a small one.
-const maxReadingsCost, costPerReading = 4 * expression.MaxCost, 1000
+// maxReadings bounds those of one condition. It has room for ten nulls that all depend on each other.
+const maxReadings = 1 << 10
 
 const (
 	errNullAsAbsent expression.Refusal = "a server could take a null for an absent argument, and the rule needs a value"
 	errManyNulls    expression.Refusal = "it has too many nulls to check; if you mean no value, leave the argument out"
 )
 
+// choice says how many of some nulls count as absent.
+type choice struct {
+	isMade bool
+	absent int
+}
+
+// madeChoice has the range of a choice, which earlier ones may have narrowed.
+type madeChoice struct {
+	*choice
+	least, most int
+}
+
+// choose starts with the least, so the first reading is the call as it was sent.
+func (c *call) choose(one *choice, least, most int) int {
+	if !one.isMade {
+		*one = choice{isMade: true, absent: least}
+		c.reading = append(c.reading, madeChoice{one, least, most})
+	}
+	return one.absent
+}
+
+// keepChoices takes back all but the first ones.
+func (c *call) keepChoices(count int) {
+	for _, made := range c.reading[count:] {
+		made.isMade = false
+	}
+	c.reading = c.reading[:count]
+}
+
+// nextReading leaves the first choices as they are. It returns false once the others have had all their values.
+func (c *call) nextReading(fixed int) bool {
+	for len(c.reading) > fixed {
+		if last := c.reading[len(c.reading)-1]; last.absent < last.most {
+			last.absent++
+			return true
+		}
+		c.keepChoices(len(c.reading) - 1)
+	}
+	return false
+}
+
+// Try implements expression.Readings. If the choices that a condition makes cannot change its result, it takes them
+// back. Otherwise it leaves those of its first reading, for the condition around it to vary.
+func (c *call) Try(condition func() ref.Val) ref.Val {
+	fixed := len(c.reading)
+	result := condition()
+	first := slices.Clone(c.reading[fixed:])
+	for tried := 1; c.doubt == nil && c.nextReading(fixed); tried++ {
+		if tried == maxReadings {
+			c.doubt = errManyNulls
+			break
+		}
+		if truthOf(condition()) != truthOf(result) {
+			c.keepChoices(fixed)
+			for _, made := range first {
+				c.choose(made.choice, made.least, made.most)
+			}
+			break
+		}
+	}
+	return result
+}
+
+// truthOf takes the result of a condition, and gives nil for any error.
+func truthOf(result ref.Val) ref.Val {
+	if types.IsBool(result) {
+		return result
+	}
+	return nil
+}
+
 // judge returns nil if a call passes in every reading.
 func (r compiled) judge(sent call) *Failure {
 	if r.program == nil {
 		return &Failure{CallRule: r.CallRule, Cause: causeOf(errUncompiled)}
 	}
-	sent.nulls = &nulls{named: r.program.Members}
-	spent, err := r.evaluate(sent, asSent)
-	if err != nil {
-		return &Failure{CallRule: r.CallRule, Cause: causeOf(err), IsDueToNull: r.passesWithoutNulls(sent)}
+	c := sent
+	err := r.evaluate(&c)
+	if err == nil && len(c.reading) > 0 {
+		err = r.evaluateReadings(&c)
 	}
-	for next := asSent + 1; sent.nulls.allows(next); next++ {
-		if spent > maxReadingsCost {
-			return &Failure{CallRule: r.CallRule, Cause: causeOf(errManyNulls)}
-		}
-		cost, err := r.evaluate(sent, next)
-		if err != nil {
-			return &Failure{
-				CallRule:    r.CallRule,
-				Cause:       causeOf(errNullAsAbsent),
-				IsDueToNull: r.passesWithoutNulls(sent),
-			}
-		}
-		spent += cost + costPerReading
+	if err == nil {
+		return nil
 	}
-	return nil
+	sent.dropsNulls = true
+	isDueToNull := c.hasNulls && !errors.Is(err, errManyNulls) && r.evaluate(&sent) == nil
+	return &Failure{CallRule: r.CallRule, Cause: causeOf(err), IsDueToNull: isDueToNull}
 }
 
-func (r compiled) passesWithoutNulls(sent call) bool {
-	if len(sent.nulls.met) == 0 {
-		return false
+// evaluateReadings takes a call that has passed as it was sent.
+func (r compiled) evaluateReadings(c *call) error {
+	c.keepChoices(0)
+	err := r.program.EvaluateReadings(c)
+	switch {
+	case errors.Is(err, expression.ErrTooCostly):
+		err = errManyNulls
+	case err == nil && len(c.reading) > 0: // the result depends on these choices
+		err = errNullAsAbsent
 	}
-	_, err := r.evaluate(sent, withoutNulls)
-	return err == nil
+	return cmp.Or(c.doubt, err)
 }

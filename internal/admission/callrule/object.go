@@ -1,70 +1,154 @@
 package callrule
 
 import (
-	"slices"
-	"strings"
+	"cmp"
 
 	"github.com/google/cel-go/common/types"
 	"github.com/google/cel-go/common/types/ref"
 	"github.com/google/cel-go/common/types/traits"
-
-	"github.com/mcpadmit/mcpadmit/internal/admission/expression"
 )
 
-// object doubts the call if the expression asks for a key, and the caller has sent another spelling of it.
-// That needs no schema.
+// object has the members that the call's reading includes.
 type object struct {
+	// Mapper has them all.
 	traits.Mapper
 	call *call
 	// undeclared holds the keys that no schema names, by their loose form.
 	undeclared map[string][]string
+
+	nulls map[types.String]*choice
+	// absentNulls spares an expression that asks for the size a choice for each null.
+	absentNulls choice
 }
 
-var separators = strings.NewReplacer("_", "", "-", "")
-
-// loosen also gives the same for dry_run and dryRun, as Protocol Buffers and aliases do. _id stays apart from id.
-func loosen(key string) string {
-	key = fold(key)
-	rest := strings.TrimLeft(key, "_-")
-	return key[:len(key)-len(rest)] + separators.Replace(rest)
-}
-
-func (o *object) addUndeclared(key string) {
-	if o.undeclared == nil {
-		o.undeclared = map[string][]string{}
+func (o *object) addNull(key string) {
+	if o.nulls == nil {
+		o.nulls = map[types.String]*choice{}
 	}
-	loose := loosen(key)
-	o.undeclared[loose] = append(o.undeclared[loose], key)
+	o.nulls[types.String(key)] = &choice{}
+	o.call.hasNulls = true
 }
 
-func (o *object) checkSpelling(asked ref.Val) {
-	name, isString := asked.(types.String)
-	if !isString || o.undeclared == nil {
-		return
+// absentRange returns how many nulls can count as absent, given the choices for single ones.
+func (o *object) absentRange() (least, most int) {
+	most = len(o.nulls)
+	for _, null := range o.nulls {
+		if null.isMade {
+			least += null.absent
+			most -= 1 - null.absent
+		}
 	}
-	isOther := func(key string) bool { return key != string(name) }
-	if o.call.doubt == nil && slices.ContainsFunc(o.undeclared[loosen(string(name))], isOther) {
-		o.call.doubt = errOtherSpelling
-	}
+	return least, most
 }
 
-// The key that was asked for may come from a header, so it is not named.
-const errOtherSpelling expression.Refusal = "a key differs from one that the rule reads only in case or punctuation"
+// Whole implements expression.Ambiguous. It hides the map's Fold, which would give values that are not decoded.
+func (o *object) Whole() traits.Mapper { return struct{ traits.Mapper }{o.Mapper} }
+
+// Includes implements expression.Ambiguous.
+func (o *object) Includes(key ref.Val) bool {
+	name, isString := key.(types.String)
+	null := o.nulls[name]
+	if !isString || null == nil {
+		return true
+	}
+	least, most := 0, 1
+	if o.absentNulls.isMade && !null.isMade {
+		fewestInAll, mostInAll := o.absentRange()
+		switch o.absentNulls.absent {
+		case fewestInAll:
+			most = 0
+		case mostInAll:
+			least = 1
+		}
+	}
+	return o.call.choose(null, least, most) == 0
+}
 
 // Find implements traits.Mapper.
 func (o *object) Find(key ref.Val) (ref.Val, bool) {
 	o.checkSpelling(key)
+	if !o.Includes(key) {
+		return nil, false
+	}
 	return o.Mapper.Find(key)
 }
 
 // Get implements traits.Mapper.
 func (o *object) Get(key ref.Val) ref.Val {
 	o.checkSpelling(key)
+	if !o.Includes(key) {
+		return types.NewErr("no such key")
+	}
 	return o.Mapper.Get(key)
 }
 
 // Contains implements traits.Mapper.
 func (o *object) Contains(key ref.Val) ref.Val {
 	o.checkSpelling(key)
+	if !o.Includes(key) {
+		return types.False
+	}
 	return o.Mapper.Contains(key)
+}
+
+// Size implements traits.Mapper.
+func (o *object) Size() ref.Val {
+	size, _ := o.Mapper.Size().(types.Int)
+	switch {
+	case o.nulls == nil:
+		return size
+	case len(o.nulls) >= maxReadings:
+		o.call.doubt = cmp.Or[error](o.call.doubt, errManyNulls)
+		return size
+	case !o.absentNulls.isMade:
+		least, most := o.absentRange()
+		o.call.choose(&o.absentNulls, least, most)
+	}
+	return size - types.Int(o.absentNulls.absent)
+}
+
+// Iterator implements traits.Mapper.
+func (o *object) Iterator() traits.Iterator {
+	if o.nulls == nil {
+		return o.Mapper.Iterator()
+	}
+	return &includedKeys{Iterator: o.Mapper.Iterator(), object: o}
+}
+
+type includedKeys struct {
+	traits.Iterator
+	object *object
+	next   ref.Val
+}
+
+func (k *includedKeys) HasNext() ref.Val {
+	for k.next == nil && k.Iterator.HasNext() == types.True {
+		if key := k.Iterator.Next(); k.object.Includes(key) {
+			k.next = key
+		}
+	}
+	return types.Bool(k.next != nil)
+}
+
+func (k *includedKeys) Next() ref.Val {
+	k.HasNext()
+	key := k.next
+	k.next = nil
+	return key
+}
+
+// Equal implements traits.Mapper.
+func (o *object) Equal(value ref.Val) ref.Val {
+	other, isMap := value.(traits.Mapper)
+	if !isMap || o.Size() != other.Size() {
+		return types.False
+	}
+	for keys := other.Iterator(); keys.HasNext() == types.True; {
+		key := keys.Next()
+		own, isFound := o.Find(key)
+		if !isFound || types.Equal(own, other.Get(key)) == types.False {
+			return types.False
+		}
+	}
+	return types.True
 }

@@ -112,8 +112,11 @@ func (c *call) decodeObject(v *value) (ref.Val, error) {
 	err := strictjson.Read(v.text, func(r *strictjson.Reader) error {
 		return r.Members(func(text []byte) (err error) {
 			key := string(text)
-			if r.Peek() == 'n' && c.nulls.isAbsent(key, c.reading) {
-				return r.Skip()
+			if r.Peek() == 'n' {
+				if c.dropsNulls {
+					return r.Skip()
+				}
+				o.addNull(key)
 			}
 			members[key], err = c.next(r, v.at.member(key), v)
 			if !v.at.declares(key) {

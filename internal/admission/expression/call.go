@@ -9,6 +9,7 @@ import (
 	"github.com/google/cel-go/common/ast"
 	"github.com/google/cel-go/common/operators"
 	"github.com/google/cel-go/common/types"
+	"github.com/google/cel-go/interpreter"
 	"k8s.io/utils/lru"
 
 	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
@@ -22,7 +23,7 @@ const (
 )
 
 var callEnvironment = sync.OnceValues(func() (*cel.Env, error) {
-	return newEnvironment(slices.Concat(pathFunctions, urlFunctions, []cel.EnvOption{
+	return newEnvironment(slices.Concat(pathFunctions, urlFunctions, readingFunctions, []cel.EnvOption{
 		// Otherwise has(arguments.options.force) would be false for options that are JSON inside a string.
 		cel.EnableErrorOnBadPresenceTest(true),
 		cel.Variable(ToolVariable, cel.StringType),
@@ -41,12 +42,13 @@ func CompileCall(source string) (*Program, error) {
 		return program, nil
 	}
 	program, err := compile(callEnvironment, source, func(p *Program, checked *ast.AST) error {
-		p.Arguments = membersRead(checked, func(operand string) bool { return operand == ArgumentsVariable })
-		p.Members = membersRead(checked, func(operand string) bool { return operand != HeadersVariable })
-		headers := membersRead(checked, func(operand string) bool { return operand == HeadersVariable })
-		if i := slices.IndexFunc(headers, wire.IsCredentialHeader); i >= 0 {
-			return fmt.Errorf("it reads the header %s, and rules never see credentials", headers[i])
+		for _, m := range membersOf(checked) {
+			if m.operand == HeadersVariable && wire.IsCredentialHeader(m.name) {
+				return fmt.Errorf("it reads the header %s, and rules never see credentials", m.name)
+			}
+			p.noteMember(m)
 		}
+		p.inReadings = sync.OnceValues(func() (cel.Program, error) { return planInReadings(source) })
 		return nil
 	})
 	if err == nil {
@@ -55,32 +57,82 @@ func CompileCall(source string) (*Program, error) {
 	return program, err
 }
 
-// membersRead returns the sorted members that an expression names. An operand that is no variable has an empty name.
-func membersRead(checked *ast.AST, isWanted func(operand string) bool) (names []string) {
-	ast.PostOrderVisit(checked.Expr(), ast.NewExprVisitor(func(e ast.Expr) {
-		operand, name := memberOf(e)
-		if operand != nil && name != "" && isWanted(operand.AsIdent()) {
-			names = append(names, name)
-		}
-	}))
-	slices.Sort(names)
-	return slices.Compact(names)
+// maxReadingsCost leaves room to try the conditions of the largest call several times.
+const maxReadingsCost = 8 * MaxCost
+
+func planInReadings(source string) (cel.Program, error) {
+	env, err := callEnvironment()
+	if err != nil {
+		return nil, err
+	}
+	checked, issues := env.Compile(source)
+	if issues.Err() != nil {
+		return nil, issues.Err()
+	}
+	addTries(checked.NativeRep())
+	return plan(env, checked, cel.CostLimit(maxReadingsCost), cel.CustomDecoratorV2(planReadings))
 }
 
-// memberOf knows a.b, a.?b, a["b"], a[?"b"] and "b" in a. For anything else, the operand is nil or the name is empty.
-func memberOf(e ast.Expr) (operand ast.Expr, name string) {
-	if e.Kind() == ast.SelectKind {
-		return e.AsSelect().Operand(), e.AsSelect().FieldName()
+// EvaluateReadings is Evaluate for a call rule, in which each condition goes through the input's Readings.
+func (p *Program) EvaluateReadings(input interpreter.Activation) error {
+	program, err := p.inReadings()
+	if err != nil {
+		return err
 	}
-	var key ast.Expr
+	_, err = run(program, input)
+	return err
+}
+
+// member is one that an expression names. Its operand is empty unless that is a variable.
+type member struct {
+	operand, name  string
+	isPresenceTest bool
+}
+
+func (p *Program) noteMember(m member) {
+	if m.operand == ArgumentsVariable {
+		p.Arguments = withName(p.Arguments, m.name)
+	}
+	if m.operand == ArgumentsVariable && !m.isPresenceTest {
+		p.ArgumentValues = withName(p.ArgumentValues, m.name)
+	}
+	if m.operand != HeadersVariable && !m.isPresenceTest {
+		p.MemberValues = withName(p.MemberValues, m.name)
+	}
+}
+
+func withName(sorted []string, name string) []string {
+	i, isThere := slices.BinarySearch(sorted, name)
+	if isThere {
+		return sorted
+	}
+	return slices.Insert(sorted, i, name)
+}
+
+func membersOf(checked *ast.AST) (members []member) {
+	ast.PostOrderVisit(checked.Expr(), ast.NewExprVisitor(func(e ast.Expr) {
+		if m := memberOf(e); m.name != "" {
+			members = append(members, m)
+		}
+	}))
+	return members
+}
+
+// memberOf knows a.b, has(a.b), a.?b, a["b"], a[?"b"] and "b" in a. For anything else, the name is empty.
+func memberOf(e ast.Expr) member {
+	if e.Kind() == ast.SelectKind {
+		selection := e.AsSelect()
+		return member{selection.Operand().AsIdent(), selection.FieldName(), selection.IsTestOnly()}
+	}
+	textOf := func(key ast.Expr) string {
+		literal, _ := key.AsLiteral().(types.String)
+		return string(literal)
+	}
 	switch args := e.AsCall().Args(); e.AsCall().FunctionName() {
 	case operators.OptSelect, operators.Index, operators.OptIndex:
-		operand, key = args[0], args[1]
+		return member{operand: args[0].AsIdent(), name: textOf(args[1])}
 	case operators.In:
-		operand, key = args[1], args[0]
-	default:
-		return nil, ""
+		return member{operand: args[1].AsIdent(), name: textOf(args[0]), isPresenceTest: true}
 	}
-	literal, _ := key.AsLiteral().(types.String)
-	return operand, string(literal)
+	return member{}
 }

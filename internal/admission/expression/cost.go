@@ -23,8 +23,12 @@ const (
 	chargePattern = "@chargePattern"
 )
 
-func chargingFunction(name string, result func(argument ref.Val) ref.Val) cel.EnvOption {
-	return cel.Function(name, cel.Overload(name, []*cel.Type{cel.DynType}, cel.DynType, cel.UnaryBinding(result)))
+// ownFunction declares one that this package adds to expressions.
+func ownFunction(name string, arguments int, binding ...cel.OverloadOpt) cel.EnvOption {
+	return cel.Function(
+		name,
+		cel.Overload(name, slices.Repeat([]*cel.Type{cel.DynType}, arguments), cel.DynType, binding...),
+	)
 }
 
 func unchanged(value ref.Val) ref.Val { return value }
@@ -38,27 +42,14 @@ func checkedPattern(pattern ref.Val) ref.Val {
 
 // addCharges wraps the lists and maps that an expression builds, and the patterns that it computes.
 func addCharges(checked *ast.AST) error {
-	factory, nextID := ast.NewExprFactory(), ast.MaxID(checked)
-	wrap := func(e ast.Expr, function string) {
-		nextID++
-		inner := factory.NewUnspecifiedExpr(nextID)
-		inner.SetKindCase(e)
-		checked.SetType(nextID, checked.GetType(e.ID()))
-		if reference := checked.ReferenceMap()[e.ID()]; reference != nil {
-			checked.SetReference(nextID, reference)
-		}
-		e.SetKindCase(factory.NewCall(e.ID(), function, inner))
-		checked.SetReference(e.ID(), ast.NewFunctionReference(function))
-	}
-
+	ed := newEditor(checked)
 	var err error
 	ast.PostOrderVisit(checked.Expr(), ast.NewExprVisitor(func(e ast.Expr) {
 		if e.Kind() == ast.ComprehensionKind {
-			nextID++
-			keepLinear(e, nextID)
+			ed.keepLinear(e)
 		}
 		if holdsComputedValues(e) {
-			wrap(e, chargeValue)
+			ed.wrap(e, chargeValue)
 			return
 		}
 		if e.Kind() != ast.CallKind || e.AsCall().FunctionName() != overloads.Matches {
@@ -66,7 +57,7 @@ func addCharges(checked *ast.AST) error {
 		}
 		args := e.AsCall().Args()
 		if pattern := args[len(args)-1]; isComputed(pattern) {
-			wrap(pattern, chargePattern)
+			ed.wrap(pattern, chargePattern)
 		} else if patternSize(pattern.AsLiteral()) > maxPatternSize {
 			err = errPatternTooLarge
 		}
@@ -74,14 +65,10 @@ func addCharges(checked *ast.AST) error {
 	return err
 }
 
-// keepLinear works around CEL's cost tracker, which keeps the values of every turn of a loop on a stack that it
-// searches at each step: 20,000 turns would take half a second. After an ||, it cuts the stack at the ID of each
-// operand. So the condition becomes "condition || false", in which false has the ID of the last turn's condition.
-func keepLinear(e ast.Expr, id int64) {
-	factory, loop := ast.NewExprFactory(), e.AsComprehension()
-	condition := factory.NewCall(id, operators.LogicalOr, loop.LoopCondition(), factory.NewLiteral(id, types.False))
-	e.SetKindCase(factory.NewComprehensionTwoVar(e.ID(), loop.IterRange(), loop.IterVar(), loop.IterVar2(),
-		loop.AccuVar(), loop.AccuInit(), condition, loop.LoopStep(), loop.Result()))
+func (ed *editor) keepLinear(e ast.Expr) {
+	loop := e.AsComprehension()
+	e.SetKindCase(ed.NewComprehensionTwoVar(e.ID(), loop.IterRange(), loop.IterVar(), loop.IterVar2(),
+		loop.AccuVar(), loop.AccuInit(), ed.repeatable(loop.LoopCondition()), loop.LoopStep(), loop.Result()))
 }
 
 func isComputed(e ast.Expr) bool { return e.Kind() != ast.LiteralKind }
@@ -109,6 +96,13 @@ func (sizeCosts) CallCost(function, overload string, args []ref.Val, result ref.
 		return costOf(result)
 	case cleanPathFunction, isUnderFunction, urlFunction:
 		return costOf(args...)
+	case tryFunction, bindFunction, wholeFunction, includesFunction:
+		return new(uint64(0))
+	case operators.Equals, operators.NotEquals:
+		// For row == null, CEL would ask for the size of the row, and so make the result depend on its reading.
+		if (args[0].Type() == types.MapType) != (args[1].Type() == types.MapType) {
+			return new(uint64(1))
+		}
 	case chargePattern:
 		return new(patternSize(args[0]))
 	case "cel.@mapInsert": // the step of transformMap and transformMapEntry
@@ -147,7 +141,7 @@ func costOf(values ...ref.Val) *uint64 {
 // addSize counts a value each time that it occurs. It stops once the sum is more than any evaluation can pay for.
 func addSize(sum uint64, value ref.Val) uint64 {
 	sum += bytesPerValue
-	switch v := value.(type) {
+	switch v := wholeOf(value).(type) {
 	case types.String:
 		sum += uint64(len(v))
 	case types.Bytes:

@@ -47,7 +47,8 @@ func newEnvironment(options ...cel.EnvOption) (*cel.Env, error) {
 	return cel.NewEnv(append([]cel.EnvOption{
 		cel.OptionalTypes(), cel.CrossTypeNumericComparisons(true), cel.ExtendedValidations(),
 		ext.Strings(), ext.Sets(), ext.Bindings(), ext.TwoVarComprehensions(),
-		chargingFunction(chargeValue, unchanged), chargingFunction(chargePattern, checkedPattern),
+		ownFunction(chargeValue, 1, cel.UnaryBinding(unchanged)),
+		ownFunction(chargePattern, 1, cel.UnaryBinding(checkedPattern)),
 	}, options...)...)
 }
 

@@ -34,9 +34,14 @@ type Program struct {
 	Source string
 	// ReadsBackend is true if its result may change with the backend's URL.
 	ReadsBackend bool
-	// Arguments are the sorted names of those that a call rule reads, and Members the names that it reads at any depth.
-	Arguments, Members []string
-	program            cel.Program
+	// Arguments are the sorted names of those that a call rule reads, or asks for with has or in.
+	Arguments []string
+	// ArgumentValues leaves out those that it only asks for. MemberValues is the same at any depth.
+	ArgumentValues, MemberValues []string
+
+	program cel.Program
+	// inReadings is made when a call first needs it.
+	inReadings func() (cel.Program, error)
 }
 
 // multipliesText matches overloads. CEL charges their cost only after it has built the result.
@@ -92,15 +97,18 @@ func compile(
 	if err := inspect(compiled, checked.NativeRep()); err != nil {
 		return nil, err
 	}
-	if err := addCharges(checked.NativeRep()); err != nil {
-		return nil, err
-	}
-	compiled.program, err = env.Program(checked,
-		cel.CostTracking(sizeCosts{}), cel.CostLimit(MaxCost), cel.EvalOptions(cel.OptOptimize))
+	compiled.program, err = plan(env, checked, cel.CostLimit(MaxCost))
 	if err != nil {
 		return nil, err
 	}
 	return compiled, nil
+}
+
+func plan(env *cel.Env, checked *cel.Ast, options ...cel.ProgramOption) (cel.Program, error) {
+	if err := addCharges(checked.NativeRep()); err != nil {
+		return nil, err
+	}
+	return env.Program(checked, append(options, cel.CostTracking(sizeCosts{}), cel.EvalOptions(cel.OptOptimize))...)
 }
 
 // checkVariables refuses the variable of another kind, with which the expression would fail on every item.
@@ -121,7 +129,11 @@ func checkVariables(checked *ast.AST, kind *wire.Kind) error {
 
 // Evaluate returns what the evaluation cost, and nil if the input satisfies the expression.
 func (p *Program) Evaluate(input interpreter.Activation) (cost uint64, _ error) {
-	value, details, err := p.program.Eval(input)
+	return run(p.program, input)
+}
+
+func run(program cel.Program, input interpreter.Activation) (cost uint64, _ error) {
+	value, details, err := program.Eval(input)
 	if cancelled, ok := errors.AsType[interpreter.EvalCancelledError](err); ok &&
 		cancelled.Cause == interpreter.CostLimitExceeded {
 		return MaxCost, ErrTooCostly

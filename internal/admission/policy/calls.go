@@ -138,14 +138,15 @@ func (t *Tool) isUnder(r catalog.CallRule) bool { return !t.IsContent() && r.App
 // DeniesCalls reports whether some rule may refuse a call of a tool.
 func (p *Policy) DeniesCalls(tool string) bool { return len(p.callFindings(tool)) > 0 }
 
-// limitsProperty reports whether a Deny rule on a tool reads the property at a pointer. Below the top, it goes by names.
+// limitsProperty reports whether a Deny rule on a tool reads the value of the property at a pointer.
+// Below the top, it goes by names.
 func (p *Policy) limitsProperty(tool, pointer string) bool {
 	parent, name := path.Split(pointer)
 	isProperty := strings.HasSuffix(parent, "/properties/")
 	return isProperty && slices.ContainsFunc(p.callRules(), func(r catalog.CallRule) bool {
-		read := programOf(r).Members
+		read := programOf(r).MemberValues
 		if parent == "/inputSchema/properties/" {
-			read = programOf(r).Arguments
+			read = programOf(r).ArgumentValues
 		}
 		return !r.Audit && r.AppliesTo(tool) && slices.Contains(read, name)
 	})

@@ -134,6 +134,8 @@ func TestWarningsAboutCallRules(t *testing.T) {
 		s.expectWarnings("DispatcherTool")
 		s.setCalls(onPut("r", "'x-user' in headers && has(arguments.args.tool)"))
 		s.expectWarnings("DispatcherTool")
+		s.setCalls(onPut("r", "has(arguments.tool) && 'tool' in arguments"))
+		s.expectWarnings("DispatcherTool")
 		s.setCalls(onPut("r", "!has(arguments.tool_name)"))
 		s.expectWarnings("CallRuleMismatch DispatcherTool")
 		s.catalogs = nil

@@ -55,7 +55,9 @@ func TestContentGetsOnlyTheRoomThatToolsLeave(t *testing.T) {
 
 func TestTheAlternativeOfASkillOutlastsARestart(t *testing.T) {
 	skill := func(file string) string {
-		return `{"skill":{"resources":[{"digest":"` + canonical.Digest([]byte(file)) + `","uri":"skill://a/SKILL.md"}],` +
+		return `{"skill":{"resources":[{"digest":"` + canonical.Digest(
+			[]byte(file),
+		) + `","uri":"skill://a/SKILL.md"}],` +
 			`"uri":"skill://a/SKILL.md"}}`
 	}
 	first, other := catalogtest.Approving(skill("old")).Payload(), catalogtest.Approving(skill("new")).Payload()

@@ -1,0 +1,162 @@
+package callrule
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"testing"
+
+	"github.com/mcpadmit/mcpadmit/pkg/catalog"
+)
+
+func TestANullMustAlsoPassAsAnAbsentArgument(t *testing.T) {
+	const mayBeAbsent = "a server could take a null for an absent argument"
+	const dryInProduction = `arguments.?env.orValue("prod") != "prod" || arguments.?dry_run.orValue(true) == true`
+	for _, c := range []struct{ source, arguments, want string }{
+		{`arguments.?mode.orValue("write") != "write"`, `{"mode":null}`, mayBeAbsent},
+		{`arguments.?mode.orValue("write") != "write"`, `{"mode":"read","other":null}`, passes},
+		{`has(arguments.limit)`, `{"limit":null}`, mayBeAbsent},
+		{`arguments.id != "secret"`, `{"id":null}`, mayBeAbsent},
+		{`size(arguments.filter) > 0`, `{"filter":{"id":null}}`, mayBeAbsent},
+		{`arguments.rows.all(row, "id" in row)`, `{"rows":[{"id":1},{"id":null}]}`, mayBeAbsent},
+		{`arguments.rows.all(row, "id" in row)`, `{"rows":[{"id":1,"note":null}]}`, passes},
+		{dryInProduction, `{"env":null,"dry_run":null}`, mayBeAbsent},
+		{dryInProduction, `{"env":"test","dry_run":null}`, passes},
+		// These pass with both nulls, and with neither.
+		{`has(arguments.a.id) || !has(arguments.b.id)`, `{"a":{"id":null},"b":{"id":null}}`, mayBeAbsent},
+		{`size(arguments) != 1`, `{"a":null,"b":null}`, mayBeAbsent},
+		// Only a reading without the first null reaches the second.
+		{`has(arguments.a) || has(arguments.b.c)`, `{"a":null,"b":{"c":null}}`, mayBeAbsent},
+	} {
+		if got := judge(t, c.source, "", c.arguments); !strings.Contains(got, c.want) {
+			t.Errorf("%s on %s: got %q, want %q", c.source, c.arguments, got, c.want)
+		}
+	}
+}
+
+func TestAModelIsToldToLeaveOutANull(t *testing.T) {
+	const source = `arguments.?limit.orValue(10) <= 100 && isUnder(arguments.path, "/data")`
+	rules := For([]catalog.CallRule{{Name: "r", Expression: source}}, "t", nil)
+	for arguments, isTold := range map[string]bool{
+		`{"limit":null,"path":"/data"}`: true, `{"limit":null,"path":"/etc"}`: false, `{"path":null}`: false,
+	} {
+		got := rules.Judge([]byte(arguments), nil)[0].Explanation()
+		if strings.Contains(got, "leave it out") != isTold {
+			t.Errorf("%s: %s", arguments, got)
+		}
+	}
+}
+
+func TestManyNulls(t *testing.T) {
+	repeat := func(count int, format, separator string) string {
+		parts := make([]string, count)
+		for i := range parts {
+			parts[i] = strings.ReplaceAll(format, "#", fmt.Sprint(i))
+		}
+		return strings.Join(parts, separator)
+	}
+	nulls := func(count int) string { return `{"id":1,` + repeat(count, `"k#":null`, ",") + "}" }
+	rows := func(count, each int) string { return `{"rows":[` + repeat(count, nulls(each), ",") + "]}" }
+	const tooMany = "too many nulls"
+	const keptRows = `arguments.rows.filter(row, has(row.k0)).all(row, row.k0 == null)`
+	for _, c := range []struct{ source, arguments, want string }{
+		{repeat(70, `arguments.?k#.orValue(null) == null`, " && "), nulls(70), passes},
+		{repeat(70, `(!has(arguments.k#) || arguments.k# == null)`, " && "), nulls(70), passes},
+		{`arguments.all(key, key != "force")`, nulls(5000), passes},
+		{`!arguments.exists(key, value, value == true)`, nulls(5000), passes},
+		{`arguments.filter(key, key.startsWith("$")) == []`, nulls(5000), passes},
+		{`size(arguments) > 0 && arguments != {} && arguments != {"id":2}`, nulls(500), passes},
+		{`cel.bind(a, arguments, a.id == 1)`, nulls(500), passes},
+		{`arguments.rows.all(row, row == null || row.id == 1)`, rows(1000, 50), passes},
+		{`size(arguments.rows.filter(row, row.id == 1)) > 0`, rows(100, 50), passes},
+		{`arguments.rows.all(row, ` + repeat(3, `(!has(row.k#) || row.k# == null)`, " && ") + ")", rows(8000, 3), passes},
+		{keptRows, rows(10, 1), passes},
+		{keptRows, rows(11, 1), tooMany},
+		{`size(arguments) > 0`, nulls(5000), tooMany},
+	} {
+		if got := judge(t, c.source, "", c.arguments); !strings.Contains(got, c.want) {
+			t.Errorf("%.100s on %.60s: got %q, want %q", c.source, c.arguments, got, c.want)
+		}
+	}
+}
+
+// generator writes rules and arguments over the same few keys.
+type generator struct{ *rand.Rand }
+
+func (g generator) pick(texts ...string) string { return texts[g.IntN(len(texts))] }
+
+// condition takes the expressions that give objects.
+func (g generator) condition(depth int, objects ...string) string {
+	shapes := []string{
+		`has(O.K)`, `!has(O.K)`, `"K" in O`, `O.K == null`, `O["K"] != 1`, `O.?K.orValue(1) == 1`, `O.?K == O.?K`,
+		`size(O) > 1`, `size(O) != 1`, `size(O) == size(O)`, `O == O`, `O != {"K":null}`, `{"K":1} != O`, `O != null`,
+		`O in [O, dyn({})]`, `"K" in O.map(k, k)`, `O.?K.optMap(v, v == null).orValue(false)`,
+	}
+	if depth > 0 {
+		shapes = []string{
+			`(C || C)`, `(C || C)`, `(C || C)`, `(C && C)`, `!(C)`, `(C ? C : C)`, `((C) == (C))`,
+			`arguments.rows.all(row, R)`, `arguments.rows.exists(row, R)`, `arguments.rows.exists_one(row, R)`,
+			`arguments.rows.filter(row, R).all(row, R)`, `cel.bind(row, O, R)`,
+			`cel.bind(isSo, C, (isSo == true || C) && (isSo == false || C))`,
+			`O.all(k, k == "K" || C)`, `O.exists(k, k == "K" && C)`, `O.all(k, v, v != null || C)`,
+			`size(O.filter(k, k == "K" || C)) < 2`, `O.exists_one(k, k != "K" && C)`,
+		}
+	}
+	var text strings.Builder
+	for _, character := range g.pick(shapes...) {
+		switch character {
+		case 'O':
+			text.WriteString(g.pick(objects...))
+		case 'K':
+			text.WriteString(g.pick("a", "b"))
+		case 'C':
+			text.WriteString(g.condition(g.IntN(depth), objects...))
+		case 'R':
+			text.WriteString(g.condition(g.IntN(depth), "row", "row", g.pick(objects...)))
+		default:
+			text.WriteRune(character)
+		}
+	}
+	return text.String()
+}
+
+// readings returns random arguments, and then each form of them without some of their nulls.
+func (g generator) readings() []string {
+	texts := []string{`{"o":{#,#},"rows":[{#,#},{#,#}]}`}
+	for i := range 6 {
+		member := fmt.Sprintf(`"%c":%s`, 'a'+i%2, g.pick("null", "null", "1"))
+		var next []string
+		for _, text := range texts {
+			next = append(next, strings.Replace(text, "#", member, 1))
+			if strings.HasSuffix(member, "null") {
+				next = append(next, strings.Replace(text, "#", "", 1))
+			}
+		}
+		texts = next
+	}
+	for i, text := range texts {
+		texts[i] = strings.ReplaceAll(strings.ReplaceAll(text, "{,", "{"), ",}", "}")
+	}
+	return texts
+}
+
+func TestACallPassesJustIfEachOfItsReadingsDoes(t *testing.T) {
+	g := generator{rand.New(rand.NewPCG(1, 2))}
+	outcomes := map[string]int{}
+	for range 1500 {
+		source := g.condition(3, "arguments.o", "arguments.rows[0]", "arguments.rows[1]")
+		rules, readings := For([]catalog.CallRule{{Expression: source}}, "t", nil), g.readings()
+		got, want := judge(t, source, "", readings[0]), true
+		for _, reading := range readings {
+			asSent := call{arguments: value{text: []byte(reading), at: rules.schema()}}
+			want = want && rules.rules[0].evaluate(&asSent) == nil
+		}
+		if (got == passes) != want {
+			t.Fatalf("%s on %s: %s", source, readings[0], got)
+		}
+		outcomes[got]++
+	}
+	if outcomes[passes] < 200 || outcomes[string(errNullAsAbsent)] < 200 {
+		t.Errorf("the cases are too one-sided: %v", outcomes)
+	}
+}
