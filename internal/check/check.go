@@ -99,7 +99,22 @@ func Run(ctx context.Context, input Input, options Options) (*Result, error) {
 	verdict := policy.Decide(p, policy.Observation{Endpoints: []policy.Endpoint{listing.Facts(ledger)}})
 	return &Result{
 		Server: listing.Server, Verdict: verdict, SuspectedRuns: ledger.Memory().SuspectedRuns, Definition: definitions,
+		Covers: listing.Covers,
 	}, ctx.Err()
+}
+
+// ToolsWithUnreadViews counts those that name a view which the check has not covered.
+func (r *Result) ToolsWithUnreadViews() (count int) {
+	isUnread := func(uri string) bool {
+		name := rule.ContentName(wire.View.Prefix + uri)
+		return !r.Covers(name) && !slices.ContainsFunc(r.Verdict.Tools, func(t policy.Tool) bool { return t.Name == name })
+	}
+	for _, tool := range r.Verdict.OnlyTools().Tools {
+		if slices.ContainsFunc(wire.ViewsNamedBy(r.Definition(tool.Served())), isUnread) {
+			count++
+		}
+	}
+	return count
 }
 
 func awaitTurn(ctx context.Context, ledger evidence.Ledger) bool {

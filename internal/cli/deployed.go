@@ -9,7 +9,6 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/canonical"
 	"github.com/mcpadmit/mcpadmit/internal/format/review"
 	"github.com/mcpadmit/mcpadmit/internal/format/store"
-	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 )
 
 // deployed is the toolSource of a backend in the cluster.
@@ -96,7 +95,8 @@ func (d *deployed) covers(name string) bool {
 	hasFailed := slices.ContainsFunc(d.catalog.Verdict.Findings, func(f rule.Finding) bool {
 		return f.Rule == rule.ContentNotListed.Name
 	})
-	isUnread := rule.KindOf(name) == wire.View && !d.requiresApproval()
+	kind := rule.KindOf(name)
+	isUnread := kind != nil && kind.IsCostly && !d.requiresApproval()
 	return !rule.IsContent(name) || !hasFailed && !isUnread && d.catalog.ContentSize < store.WithoutExclusions
 }
 

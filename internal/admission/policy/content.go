@@ -35,13 +35,12 @@ func SplitApprovals[List any](all map[string]List) (tools, content map[string]Li
 	return tools, content
 }
 
-// ContentToList returns the kinds to ask a server for. Views can be megabytes, so they are read only for a review.
+// ContentToList returns the kinds to ask a server for.
 func (p *Policy) ContentToList() []*wire.Kind {
-	reviewsViews := func(a applied) bool { return a.requireApproval || a.kinds[wire.View] }
-	if p.Approval.Required || slices.ContainsFunc(slices.Concat(p.enforced, p.audited), reviewsViews) {
-		return wire.ContentKinds
-	}
-	return slices.DeleteFunc(slices.Clone(wire.ContentKinds), func(kind *wire.Kind) bool { return kind == wire.View })
+	return slices.DeleteFunc(slices.Clone(wire.ContentKinds), func(kind *wire.Kind) bool {
+		reviewsIt := func(a applied) bool { return a.requireApproval || a.kinds[kind] }
+		return kind.IsCostly && !p.Approval.Required && !slices.ContainsFunc(slices.Concat(p.enforced, p.audited), reviewsIt)
+	})
 }
 
 // closes reports whether a caller may get only the content of a kind that the operator has admitted.

@@ -32,6 +32,8 @@ type Check struct {
 	SuspectedRuns *evidence.SuspectedRuns
 	Calls         []Call
 	Failure       *failure.Error
+
+	ToolsWithUnreadViews int
 }
 
 // HasFaults reports whether any tool or content is excluded for a fault.

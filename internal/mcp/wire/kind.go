@@ -23,6 +23,8 @@ type Kind struct {
 	Topic Topic
 	// HasStandIn is true if an older definition can be served in place of the server's.
 	HasStandIn bool
+	// IsCostly is true if its items can take megabytes to read, so that they are read only for a review.
+	IsCostly bool
 	// MaxBytes bounds one definition, MaxItems their number, and MaxListingBytes all the replies that bring them.
 	MaxBytes, MaxItems, MaxListingBytes int
 }
@@ -49,7 +51,7 @@ var (
 		MaxBytes: 256 << 10, MaxItems: 5000, MaxListingBytes: 8 << 20,
 	}
 	View = &Kind{
-		Name: "view", Prefix: "view/", Capability: []string{"resources"}, Topic: Resources,
+		Name: "view", Prefix: "view/", Capability: []string{"resources"}, Topic: Resources, IsCostly: true,
 		NameMember: "uri", GetMethod: "resources/read", GetMember: "contents",
 		MaxBytes: 256 << 10, MaxItems: 200, MaxListingBytes: MaxListingBytes,
 	}
