@@ -1,30 +1,16 @@
 package guard
 
-import (
-	"github.com/mcpadmit/mcpadmit/internal/admission/callrule"
-	"github.com/mcpadmit/mcpadmit/pkg/catalog"
-)
-
-func rulesByTool(c *catalog.Catalog) map[string]*callrule.Rules {
-	byTool, index := map[string]*callrule.Rules{}, c.Index()
-	for _, tool := range index.Tools {
-		definition, _ := c.Definition(tool.Name)
-		if rules := callrule.For(index.Calls, tool.Name, definition); rules != nil {
-			byTool[tool.Name] = rules
-		}
-	}
-	return byTool
-}
-
 // checkArguments takes calls of admitted tools, and refuses the first that fails a Deny rule.
 func (g *Guard) checkArguments(r *request, current *decisions) (refused *refusal) {
 	for i := range r.calls {
 		call := &r.calls[i]
-		rules, m := current.rules[call.tool], &r.messages[call.place]
+		rules, m := call.tool.rules, &r.messages[call.place]
 		if rules == nil {
 			continue
 		}
-		r.Header.Set("Host", r.Host) // net/http keeps it apart, and does not send this line
+		if rules.ReadsHeaders {
+			r.Header.Set("Host", r.Host) // net/http keeps it apart, and does not send this line
+		}
 		for _, failure := range rules.Judge(m.Arguments, r.Header) {
 			g.callMetrics.failuresOf(current.catalog, failure.CallRule).Inc()
 			if failure.Audit || g.Audit {

@@ -11,6 +11,9 @@ const bufferBytes, bulkBytes = 32 << 10, 256 << 10
 
 var buffers, bulkBuffers = newBufferPool(bufferBytes), newBufferPool(bulkBytes)
 
+// lineBuffers have room for most lines of the call log.
+var lineBuffers = newBufferPool(512)
+
 // bufferPool is an httputil.BufferPool.
 type bufferPool struct{ pool sync.Pool }
 

@@ -32,7 +32,7 @@ func newCallMetrics(registerer prometheus.Registerer) *callMetrics {
 	}
 }
 
-// setCatalog starts each tool and rule at zero, so that a rate sees its first call, and forgets the tools that are gone.
+// setCatalog starts each rule at zero, so that a rate sees its first failure, and forgets the tools that are gone.
 // It is not safe for concurrent use.
 func (m *callMetrics) setCatalog(c *catalog.Catalog) {
 	if c == nil {
@@ -45,23 +45,22 @@ func (m *callMetrics) setCatalog(c *catalog.Catalog) {
 		}
 	}
 	m.last = c
-	index := c.Index()
-	for _, tool := range index.Tools {
-		m.calls.WithLabelValues(index.Backend.Namespace, index.Backend.Name, tool.Name, string(outcomeOK))
-	}
-	for _, rule := range index.Calls {
+	for _, rule := range c.Index().Calls {
 		m.failuresOf(c, rule)
 	}
 }
 
-func (m *callMetrics) count(call *loggedCall) {
-	if call.digest == "" {
+func (c *loggedCall) count() {
+	switch {
+	case c.tool.calls == nil:
 		return
+	case c.outcome == outcomeOK:
+		c.tool.okCalls.Inc()
+	default:
+		c.tool.calls.WithLabelValues(string(c.outcome)).Inc()
 	}
-	namespace, name := call.backend.Namespace, call.backend.Name
-	m.calls.WithLabelValues(namespace, name, call.tool, string(call.outcome)).Inc()
-	if call.outcome == outcomeOK || call.outcome == outcomeToolError || call.outcome == outcomeError {
-		m.durations.WithLabelValues(namespace, name, call.tool).Observe(call.duration.Seconds())
+	if c.outcome == outcomeOK || c.outcome == outcomeToolError || c.outcome == outcomeError {
+		c.tool.durations().Observe(c.duration.Seconds())
 	}
 }
 

@@ -9,7 +9,6 @@ import (
 
 	"github.com/mcpadmit/mcpadmit/internal/canonical"
 	"github.com/mcpadmit/mcpadmit/internal/mcp/inbound"
-	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 )
 
 // outcome is how a call has ended.
@@ -33,10 +32,8 @@ type loggedCall struct {
 	// place is that of its message in the request.
 	place   int
 	id      []byte
-	backend catalog.Backend
-	// digest is empty unless the tool is admitted.
-	tool, digest string
-	traceID      string
+	tool    *calledTool
+	traceID string
 
 	outcome  outcome
 	duration time.Duration
@@ -46,7 +43,7 @@ type loggedCall struct {
 	wouldRefuse []string
 }
 
-func (g *Guard) beginCalls(r *request, c *catalog.Catalog) {
+func (g *Guard) beginCalls(r *request, current *decisions) {
 	messages := r.messages
 	if messages == nil {
 		messages = inbound.Apparent(r.body)
@@ -56,12 +53,7 @@ func (g *Guard) beginCalls(r *request, c *catalog.Catalog) {
 		if m.Method != methodCall || m.Name == nil {
 			continue
 		}
-		call := loggedCall{place: i, id: bytes.Clone(m.ID), backend: c.Index().Backend}
-		if tool, isAdmitted := c.Tool(*m.Name); isAdmitted {
-			call.tool, call.digest = tool.Name, tool.Digest
-		} else {
-			call.tool = strings.Clone(logged(*m.Name))
-		}
+		call := loggedCall{place: i, id: bytes.Clone(m.ID), tool: current.tool(*m.Name)}
 		if g.CallLog != nil {
 			call.traceID = cmp.Or(traceIDIn(m.TraceParent), traceIDIn(r.Header.Get("Traceparent")))
 		}
@@ -133,7 +125,7 @@ func (g *Guard) endCalls(r *request) {
 	}
 	r.settleCalls(outcomeFailed)
 	for i := range r.calls {
-		g.callMetrics.count(&r.calls[i])
+		r.calls[i].count()
 		if g.CallLog != nil {
 			g.logCall(r, &r.calls[i])
 		}

@@ -6,7 +6,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/mcpadmit/mcpadmit/internal/admission/callrule"
 	"github.com/mcpadmit/mcpadmit/internal/guard/served"
 	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
@@ -17,8 +16,8 @@ type decisions struct {
 	catalog *catalog.Catalog
 	// limit bounds the bytes of the known decisions.
 	limit int
-	// rules are by tool, for those that have any.
-	rules map[string]*callrule.Rules
+	// tools are the admitted ones, by name.
+	tools map[string]*calledTool
 	// starts has, for each kind, what stands before the first element of a list.
 	starts map[*wire.Kind]*decision
 
@@ -29,8 +28,8 @@ type decisions struct {
 	known sync.Map
 }
 
-func newDecisions(c *catalog.Catalog, limit int) *decisions {
-	d := &decisions{catalog: c, limit: limit, starts: map[*wire.Kind]*decision{}, rules: rulesByTool(c)}
+func newDecisions(c *catalog.Catalog, limit int, metrics *callMetrics) *decisions {
+	d := &decisions{catalog: c, limit: limit, starts: map[*wire.Kind]*decision{}, tools: admittedTools(c, metrics)}
 	for _, kind := range filteredKinds {
 		d.starts[kind] = &decision{}
 	}

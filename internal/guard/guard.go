@@ -96,7 +96,7 @@ func New(options Options) *Guard {
 func (g *Guard) SetCatalog(c *catalog.Catalog) {
 	c = c.WithGuarded(catalog.NeedHeaders, catalog.NeedPin, catalog.NeedCallRules)
 	g.changes.makeRoom()
-	previous := g.decisions.Swap(newDecisions(c, g.decisionBytes()))
+	previous := g.decisions.Swap(newDecisions(c, g.decisionBytes(), g.callMetrics))
 	g.metrics.setCatalog(c)
 	g.callMetrics.setCatalog(c)
 	if previous == nil {
@@ -137,7 +137,7 @@ func (g *Guard) check(w http.ResponseWriter, r *request) *refusal {
 		return refused
 	}
 	refused, current := g.parse(r), g.decisions.Load()
-	g.beginCalls(r, current.catalog)
+	g.beginCalls(r, current)
 	if refused == nil {
 		refused = g.checkMessages(w, r, current.catalog)
 	}

@@ -210,7 +210,9 @@ func (s *scanner) scanStructure(b byte) {
 	s.isOtherText = s.isOutOfPlace(b) || b == '"' && isInWord
 	s.key, s.afterString = "", b == '"'
 	s.inID = s.inID && b != ',' && b != '}'
-	s.keepID([]byte{b})
+	if s.inID {
+		s.keepID([]byte{b})
+	}
 	s.noteOutcome(key, b)
 	switch b {
 	case '"':
@@ -266,10 +268,12 @@ func (s *scanner) isOutOfPlace(b byte) bool {
 	switch {
 	case b == ':':
 		return !s.afterString
+	case b == '"', b == ',', b == '{', b == '}':
+		return false
 	case b >= utf8.RuneSelf:
 		return s.Depth > 0
 	}
-	return !unicode.IsLetter(rune(b)) && strings.IndexByte(`"{}[],+-.0123456789`, b) < 0
+	return !unicode.IsLetter(rune(b)) && strings.IndexByte(`[]+-.0123456789`, b) < 0
 }
 
 // foreignEscape matches a string with an escape that JSON lacks, such as \x74.

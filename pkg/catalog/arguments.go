@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"bytes"
 	"errors"
 	"strings"
 
@@ -33,6 +34,9 @@ func parseAlong(r *strictjson.Reader, paths [][]string) (any, error) {
 		value, err := r.Value()
 		if err != nil || value[0] == '[' {
 			return []any{}, err // no header mirrors an array
+		}
+		if value[0] == '"' && bytes.IndexByte(value, '\\') < 0 {
+			return string(value[1 : len(value)-1]), nil
 		}
 		return canonical.Parse(value)
 	}

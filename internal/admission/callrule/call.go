@@ -64,6 +64,15 @@ func headersOf(header map[string][]string) headers {
 	return headers{types.NewStringStringMap(types.DefaultTypeAdapter, joined)}
 }
 
+func sizeOf(header map[string][]string) (size int) {
+	for name, lines := range header {
+		for _, line := range lines {
+			size += len(name) + len(line)
+		}
+	}
+	return size
+}
+
 func inLowerCase(key ref.Val) ref.Val {
 	if name, isString := key.(types.String); isString {
 		return types.String(strings.ToLower(string(name)))

@@ -4,6 +4,7 @@ package callrule
 import (
 	"cmp"
 	"errors"
+	"slices"
 	"sync"
 
 	"github.com/mcpadmit/mcpadmit/internal/admission/expression"
@@ -13,6 +14,8 @@ import (
 
 // Rules are those of one tool. They are safe for concurrent use.
 type Rules struct {
+	ReadsHeaders bool
+
 	tool  string
 	rules []compiled
 	// schema is read at the first call, since most tools of a large catalog get none.
@@ -37,7 +40,11 @@ func For(all []catalog.CallRule, tool string, definition []byte) *Rules {
 	if rules == nil {
 		return nil
 	}
-	return &Rules{tool: tool, rules: rules, schema: sync.OnceValue(func() place { return inputOf(definition) })}
+	readsHeaders := func(r compiled) bool { return r.program != nil && r.program.ReadsHeaders }
+	return &Rules{
+		ReadsHeaders: slices.ContainsFunc(rules, readsHeaders),
+		tool:         tool, rules: rules, schema: sync.OnceValue(func() place { return inputOf(definition) }),
+	}
 }
 
 // Failure is a rule that a call has failed.
@@ -94,7 +101,11 @@ func (r *Rules) Judge(arguments []byte, header map[string][]string) (failures []
 const errUncompiled expression.Refusal = "it needs a newer guard"
 
 func (r compiled) evaluate(c *call) error {
-	_, err := r.program.Evaluate(c)
+	size := len(c.tool) + len(c.arguments.text)
+	if r.program.ReadsHeaders {
+		size += sizeOf(c.header)
+	}
+	err := r.program.EvaluateCall(c, size)
 	// The doubt comes first, since || and && would have let it pass.
 	return cmp.Or(c.doubt, err)
 }

@@ -16,10 +16,13 @@ import (
 
 // value is a part of the arguments. It is decoded only if the expression reads it, and then one level at a time.
 type value struct {
-	text    []byte
-	at      place
-	depth   int
-	decoded ref.Val
+	text []byte
+	// at is that of the parent until the value is decoded, if it is a member.
+	at       place
+	isMember bool
+	key      string
+	depth    int
+	decoded  ref.Val
 }
 
 const (
@@ -46,6 +49,9 @@ func (c *call) NativeToValue(native any) ref.Val {
 	}
 	if v.decoded != nil {
 		return v.decoded
+	}
+	if v.isMember {
+		v.at = v.at.member(v.key)
 	}
 	decoded, err := c.decode(v)
 	if err != nil {
@@ -110,7 +116,7 @@ func (c *call) decodeObject(v *value) (ref.Val, error) {
 	members := map[string]any{}
 	o := &object{call: c}
 	err := strictjson.Read(v.text, func(r *strictjson.Reader) error {
-		return r.Members(func(text []byte) (err error) {
+		return r.Members(func(text []byte) error {
 			key := string(text)
 			if r.Peek() == 'n' {
 				if c.dropsNulls {
@@ -118,11 +124,16 @@ func (c *call) decodeObject(v *value) (ref.Val, error) {
 				}
 				o.addNull(key)
 			}
-			members[key], err = c.next(r, v.at.member(key), v)
+			member, err := c.next(r, v.at, v)
+			if err != nil {
+				return err
+			}
+			member.isMember, member.key = true, key
+			members[key] = member
 			if !v.at.declares(key) {
 				o.addUndeclared(key)
 			}
-			return err
+			return nil
 		})
 	})
 	o.Mapper = types.NewStringInterfaceMap(c, members)

@@ -48,6 +48,10 @@ func CompileCall(source string) (*Program, error) {
 			}
 			p.noteMember(m)
 		}
+		for _, reference := range checked.ReferenceMap() {
+			p.ReadsHeaders = p.ReadsHeaders || reference.Name == HeadersVariable
+		}
+		p.safeBytes = safeBytes(checked, source)
 		p.inReadings = sync.OnceValues(func() (cel.Program, error) { return planInReadings(source) })
 		return nil
 	})
@@ -55,6 +59,16 @@ func CompileCall(source string) (*Program, error) {
 		compiledCalls.Add(source, program)
 	}
 	return program, err
+}
+
+// EvaluateCall is Evaluate for a call rule. It takes the size of all that the rule can read.
+func (p *Program) EvaluateCall(input interpreter.Activation, inputBytes int) error {
+	program := p.program
+	if inputBytes < p.safeBytes {
+		program = p.untracked
+	}
+	_, err := run(program, input)
+	return err
 }
 
 // maxReadingsCost leaves room to try the conditions of the largest call several times.
@@ -73,7 +87,7 @@ func planInReadings(source string) (cel.Program, error) {
 	return plan(env, checked, cel.CostLimit(maxReadingsCost), cel.CustomDecoratorV2(planReadings))
 }
 
-// EvaluateReadings is Evaluate for a call rule, in which each condition goes through the input's Readings.
+// EvaluateReadings is EvaluateCall, in which each condition goes through the input's Readings.
 func (p *Program) EvaluateReadings(input interpreter.Activation) error {
 	program, err := p.inReadings()
 	if err != nil {

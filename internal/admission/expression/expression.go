@@ -34,12 +34,16 @@ type Program struct {
 	Source string
 	// ReadsBackend is true if its result may change with the backend's URL.
 	ReadsBackend bool
+	ReadsHeaders bool
 	// Arguments are the sorted names of those that a call rule reads, or asks for with has or in.
 	Arguments []string
 	// ArgumentValues leaves out those that it only asks for. MemberValues is the same at any depth.
 	ArgumentValues, MemberValues []string
 
 	program cel.Program
+	// untracked takes inputs of under safeBytes. For a short expression, tracking its cost is a third of the work.
+	untracked cel.Program
+	safeBytes int
 	// inReadings is made when a call first needs it.
 	inReadings func() (cel.Program, error)
 }
@@ -98,6 +102,9 @@ func compile(
 		return nil, err
 	}
 	compiled.program, err = plan(env, checked, cel.CostLimit(MaxCost))
+	if err == nil && compiled.safeBytes > 0 {
+		compiled.untracked, err = env.Program(checked, cel.EvalOptions(cel.OptOptimize))
+	}
 	if err != nil {
 		return nil, err
 	}

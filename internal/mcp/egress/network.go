@@ -177,12 +177,17 @@ func (n Network) Objection(ctx context.Context, host string) error {
 
 // Carry has a transport, all of whose requests go to one origin, reach it through the network.
 func (n Network) Carry(transport *http.Transport, origin *url.URL) {
-	transport.Proxy = n.proxyFor
+	var proxy *url.URL
+	var err error
+	if n.Proxy != nil {
+		proxy, err = n.Proxy(&http.Request{URL: origin})
+	}
+	if proxy != nil || err != nil {
+		transport.Proxy = n.proxyFor
+	}
 	transport.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
-		if n.Proxy != nil {
-			if proxy, _ := n.Proxy(&http.Request{URL: origin}); proxy != nil && address == hostAndPort(proxy) {
-				return n.Dial(ctx, network, address)
-			}
+		if proxy != nil && address == hostAndPort(proxy) {
+			return n.Dial(ctx, network, address)
 		}
 		return n.dialJudged(ctx, network, address)
 	}

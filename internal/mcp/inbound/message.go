@@ -228,7 +228,7 @@ func (m *Message) validate() error {
 		return nil
 	}
 	hasArguments := len(m.Arguments) == 0 || m.Arguments[0] == '{' || m.Arguments[0] == 'n'
-	if !IsID(m.ID) || m.Name == nil || !hasArguments {
+	if !hasKindOfID(m.ID) || m.Name == nil || !hasArguments {
 		return errInvalidCall
 	}
 	if strings.ContainsRune(*m.Name, utf8.RuneError) { // it may stand for a lone surrogate
@@ -238,9 +238,9 @@ func (m *Message) validate() error {
 }
 
 // IsID reports whether a text is a JSON string or number.
-func IsID(text jsontext.Value) bool {
-	return (text.Kind() == '"' || text.Kind() == '0') && text.IsValid(AllowLoneSurrogates)
-}
+func IsID(text jsontext.Value) bool { return hasKindOfID(text) && text.IsValid(AllowLoneSurrogates) }
+
+func hasKindOfID(text jsontext.Value) bool { return text.Kind() == '"' || text.Kind() == '0' }
 
 // AllowLoneSurrogates is for text that has been read. They are harmless, and JavaScript sends one whenever it
 // cuts a string short.
