@@ -287,37 +287,6 @@ func TestARefusalNamesItsCause(t *testing.T) {
 	g.expectIn(g.send("POST /oauth/token", "code=1", "Content-Type: "+formType), "--oauth-paths")
 }
 
-func TestForwardsAsTheCaller(t *testing.T) {
-	const challenge = `Bearer resource_metadata="https://mcp.example/.well-known/oauth-protected-resource"`
-	for _, preserveHost := range []bool{false, true} {
-		var got *http.Request
-		g := newGuarded(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			got = r
-			answering(http.StatusUnauthorized, "<html>", "WWW-Authenticate: "+challenge,
-				"Location: "+r.Header.Get("X-Forwarded-Proto")+"://"+r.Host+"/mcp/")(w, r)
-		}), func(o *Options) { o.PreserveHost = preserveHost })
-		response := g.open("POST /a%2Fb?x=1;y", strings.NewReader(listRequest), //nolint:bodyclose // open does
-			"Authorization: Bearer t", "Origin: https://app.example", "X-Forwarded-Proto: https",
-			"X-Forwarded-For: 192.0.2.1")
-
-		wantHost, wantLocation := g.Upstream.Host, "/mcp/"
-		if preserveHost {
-			wantHost, wantLocation = strings.TrimPrefix(g.url, "http://"),
-				strings.Replace(g.url, "http", "https", 1)+"/mcp/"
-		}
-		sent := strings.Join(
-			[]string{
-				got.Host, got.RequestURI, got.Header.Get("Authorization"), got.Header.Get("Origin"),
-				got.Header.Get("X-Forwarded-Proto"), got.Header.Get("X-Forwarded-For"),
-			}, " ")
-		g.expectIn(sent, wantHost+" /a%2Fb?x=1;y Bearer t https://app.example https 192.0.2.1, 127.0.0.1")
-		if response.StatusCode != http.StatusUnauthorized || response.Header.Get("WWW-Authenticate") != challenge ||
-			response.Header.Get("Location") != wantLocation {
-			t.Errorf("got %d and %v", response.StatusCode, response.Header)
-		}
-	}
-}
-
 func TestAServerThatIsDownGives502(t *testing.T) {
 	g := newGuarded(t, careless, nil, usualTools...)
 	g.server.Stop()

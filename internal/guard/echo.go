@@ -9,7 +9,6 @@ import (
 	"io"
 	"maps"
 	"net/http"
-	"net/http/httputil"
 	"strings"
 	"unicode"
 
@@ -32,43 +31,38 @@ const (
 )
 
 // sendOnStream reports whether a refusal is on its way to the caller's stream.
-func (g *Guard) sendOnStream(w http.ResponseWriter, r *request, answer []byte) bool {
+func (g *Guard) sendOnStream(r *request, answer []byte) bool {
 	if r.stream != nil {
 		return r.stream.send(answer)
 	}
 	if r.hasForeignHost || len(answer) > maxEchoBytes/2 || !isOneLine(answer) {
 		return false
 	}
-	return g.ping(w, r, refusalPrefix+base64.RawURLEncoding.EncodeToString(answer))
+	return g.ping(r, refusalPrefix+base64.RawURLEncoding.EncodeToString(answer))
 }
 
 // hasSession reports whether the server takes a request for one of an HTTP+SSE session.
-func (g *Guard) hasSession(w http.ResponseWriter, r *request) bool {
-	return g.ping(w, r, questionPrefix+rand.Text())
+func (g *Guard) hasSession(r *request) bool {
+	return g.ping(r, questionPrefix+rand.Text())
 }
 
-// ping sends one as the caller, and reports whether the server will answer it on a stream. It writes no reply.
-func (g *Guard) ping(w http.ResponseWriter, refused *request, id string) (isAccepted bool) {
+// ping sends one as the caller, and reports whether the server will answer it on a stream.
+func (g *Guard) ping(refused *request, id string) bool {
 	ctx, cancel := context.WithTimeout(refused.Context(), ownRequestTimeout)
 	defer cancel()
 	ping := &request{Request: refused.Clone(ctx), isWhole: true, share: &share{}}
 	ping.body = fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%q,"method":"ping"}`, id)
-	ping.Body = http.NoBody // the proxy would close the caller's
 	maps.DeleteFunc(ping.Header, func(name string, _ []string) bool {
 		isAboutBody := strings.HasPrefix(name, "Content-") || strings.HasPrefix(name, "Mcp-") || name == "Expect"
 		return isAboutBody && name != wire.VersionHeader || name == "Upgrade"
 	})
 	ping.Header.Set("Content-Type", jsonType)
-	proxy := httputil.ReverseProxy{
-		Transport: g.calls, Rewrite: (&exchange{guard: g, request: ping}).rewrite,
-		ModifyResponse: func(response *http.Response) error {
-			isAccepted = holdsNoAnswer(response)
-			return errRelayed
-		},
-		ErrorHandler: func(http.ResponseWriter, *http.Request, error) {}, // the refusal then goes in the reply
+	response, err := g.calls.RoundTrip(g.outgoing(ctx, ping))
+	if err != nil {
+		return false // the refusal then goes in the reply
 	}
-	proxy.ServeHTTP(w, ping.Request)
-	return isAccepted
+	defer response.Body.Close()
+	return holdsNoAnswer(response)
 }
 
 // holdsNoAnswer is true for a success without a message. HTTP+SSE names no status for that, though most use 202.

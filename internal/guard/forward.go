@@ -5,7 +5,6 @@ import (
 	"errors"
 	"net"
 	"net/http"
-	"net/http/httputil"
 	"slices"
 	"strings"
 	"time"
@@ -61,18 +60,20 @@ func (g *Guard) forward(w http.ResponseWriter, r *request) {
 		guard: g, request: r, writer: w, controller: http.NewResponseController(w), requestedURI: r.requestedURI(),
 	}
 	x.subscriptionID, x.subscribed = r.subscription()
-	transport, outgoing := g.calls, r.Request
+	transport, ctx := g.calls, r.Context()
 	if r.Method == http.MethodGet || r.has(methodListen) {
-		ctx, cancel := context.WithCancel(r.Context())
-		defer cancel()
-		x.stopWaiting = cancel
-		transport, outgoing = g.streams, r.WithContext(ctx)
+		transport = g.streams
+		ctx, x.stopWaiting = context.WithCancel(ctx)
+		defer x.stopWaiting()
 	}
-	proxy := httputil.ReverseProxy{
-		Transport: transport, BufferPool: buffers, ErrorLog: g.proxyLog,
-		Rewrite: x.rewrite, ModifyResponse: x.modifyResponse, ErrorHandler: x.fail,
+	response, err := transport.RoundTrip(g.outgoing(ctx, r))
+	if err == nil {
+		defer response.Body.Close()
+		err = x.reply(response)
 	}
-	proxy.ServeHTTP(w, outgoing)
+	if err != nil && ctx.Err() == nil { // otherwise the caller has gone
+		x.fail(err)
+	}
 }
 
 // maxGuards leaves room for a guard on each side of a gateway, and for a move from a sidecar to a Deployment.
@@ -86,40 +87,8 @@ func checkLoop(r *request) *refusal {
 	return &refusal{reason: loop, message: "the upstream leads back to a guard; it must lead to the server itself"}
 }
 
-// rewrite forwards as the caller.
-func (x *exchange) rewrite(r *httputil.ProxyRequest) {
-	upstream, out := x.guard.Upstream, r.Out
-	out.URL.Scheme, out.URL.Host, out.URL.RawQuery = upstream.Scheme, upstream.Host, r.In.URL.RawQuery
-	if !x.guard.PreserveHost && !x.request.hasForeignHost {
-		out.Host = ""
-	}
-	out.Header["X-Forwarded-For"] = r.In.Header["X-Forwarded-For"]
-	r.SetXForwarded()
-	for _, name := range [...]string{"Forwarded", "X-Forwarded-Host", "X-Forwarded-Proto"} {
-		if lines, isSet := r.In.Header[name]; isSet {
-			out.Header[name] = lines
-		}
-	}
-	// The hop to the guard is plain, and a server that redirects to https would do so for ever.
-	if upstream.Scheme == "https" && !strings.HasPrefix(strings.ToLower(out.Header.Get("X-Forwarded-Proto")), "https") {
-		delete(out.Header, "X-Forwarded-Proto")
-	}
-	out.Header.Add("Via", strings.TrimPrefix(r.In.Proto, "HTTP/")+" "+wire.GuardVia)
-	out.Header["Accept-Encoding"] = []string{"identity"} // any reply may carry a list
-	// Java's HTTP clients offer h2c or TLS on ordinary requests. A WebSocket gets here only in an audit.
-	if !isWebSocket(out.Header) {
-		delete(out.Header, "Upgrade")
-		delete(out.Header, "Connection")
-	}
-	unmarkSession(out.Header)
-	x.request.moveBodyTo(out)
-}
-
-// fail takes the errors of the transport, and those of modifyResponse.
-func (x *exchange) fail(w http.ResponseWriter, r *http.Request, err error) {
-	if errors.Is(err, errRelayed) || r.Context().Err() != nil {
-		return // the caller has its reply, or has gone
-	}
+// fail answers in place of a reply that has not begun.
+func (x *exchange) fail(err error) {
 	x.reportUnusableReply(err)
 	message := "the server cannot be reached, or gave no HTTP reply; the guard's log has the cause"
 	if slices.Contains([]error{errUnreadableList, errLongList, errNotJSON, errCompressed, errNoMemory}, err) {
@@ -129,6 +98,6 @@ func (x *exchange) fail(w http.ResponseWriter, r *http.Request, err error) {
 	if errors.As(err, new(refusedContent)) {
 		status, message = notAdmitted.status, err.Error()
 	}
-	x.guard.origins.allowKnown(w.Header(), x.request.Request)
-	writeJSON(w, status, encode(newErrorResponse(x.request.id(), codeOf(err), message)))
+	x.guard.origins.allowKnown(x.writer.Header(), x.request.Request)
+	writeJSON(x.writer, status, encode(newErrorResponse(x.request.id(), codeOf(err), message)))
 }

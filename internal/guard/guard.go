@@ -139,7 +139,7 @@ func (g *Guard) check(w http.ResponseWriter, r *request) *refusal {
 	refused, current := g.parse(r), g.decisions.Load()
 	g.beginCalls(r, current)
 	if refused == nil {
-		refused = g.checkMessages(w, r, current.catalog)
+		refused = g.checkMessages(r, current.catalog)
 	}
 	if refused != nil {
 		return refused
@@ -147,7 +147,7 @@ func (g *Guard) check(w http.ResponseWriter, r *request) *refusal {
 	return g.checkArguments(r, current)
 }
 
-func (g *Guard) checkMessages(w http.ResponseWriter, r *request, c *catalog.Catalog) *refusal {
+func (g *Guard) checkMessages(r *request, c *catalog.Catalog) *refusal {
 	refused := g.judgeAll(r, c, r.stream != nil)
 	if refused == nil || r.stream != nil || !r.mayBeOverSSE {
 		return refused
@@ -156,7 +156,7 @@ func (g *Guard) checkMessages(w http.ResponseWriter, r *request, c *catalog.Cata
 		return refusedAnyway
 	}
 	// It only lacks headers. Its stream is not here, so only the server can say whether it needs them.
-	if g.hasSession(w, r) {
+	if g.hasSession(r) {
 		return nil
 	}
 	return refused

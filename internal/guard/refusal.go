@@ -147,7 +147,7 @@ func (g *Guard) refuse(w http.ResponseWriter, r *request, refused *refusal) {
 	r.dropBody()
 	g.allowOrigin(w.Header(), r)
 
-	if isForStream && g.sendOnStream(w, r, answer) {
+	if isForStream && g.sendOnStream(r, answer) {
 		w.WriteHeader(http.StatusAccepted) // some clients end their session on any other status
 		return
 	}

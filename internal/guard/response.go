@@ -5,19 +5,21 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"net/http/httputil"
 	"regexp"
 	"strings"
 
 	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 )
 
-// errRelayed tells the proxy that the reply has been written.
-var errRelayed = errors.New("the reply has been relayed")
-
-// modifyResponse relays every reply in which a client might look for a message, and leaves the others to the proxy.
+// reply relays every response in which a client might look for a message, and passes the others on as they are.
 // Clients match a list to its request by the ID alone, so a server could send it in reply to anything.
-func (x *exchange) modifyResponse(response *http.Response) error {
+// It returns an error only if nothing has been written.
+func (x *exchange) reply(response *http.Response) error {
 	g := x.guard
+	if response.StatusCode != http.StatusSwitchingProtocols {
+		removeHopHeaders(response.Header)
+	}
 	if location := response.Header.Get("Location"); location != "" {
 		response.Header.Set("Location", g.throughGuard(location))
 	}
@@ -27,10 +29,13 @@ func (x *exchange) modifyResponse(response *http.Response) error {
 	keepSessionMark(x.request.Header, response.Header)
 	f, mayHoldMessages := x.framingOf(response)
 	if !mayHoldMessages {
-		return nil
+		return x.passOn(response)
 	}
 	if err := x.decompress(response); err != nil {
-		return g.unlessAudit(err)
+		if g.unlessAudit(err) != nil {
+			return err
+		}
+		return x.passOn(response)
 	}
 	if f == plainJSON && x.request.has(methodList) && response.ContentLength > wire.MaxListingBytes && !g.Audit {
 		return errLongList
@@ -42,15 +47,30 @@ func (x *exchange) modifyResponse(response *http.Response) error {
 	switch err := r.run(); {
 	case err == nil:
 		x.request.settleCallsBy(response.StatusCode)
-		return errRelayed
+		return nil
 	case !r.hasSentHeader:
 		return err
 	case r.out.err == nil && response.Request.Context().Err() == nil:
 		x.reportUnusableReply(err)
 	}
-	_ = response.Body.Close()
 	panic(http.ErrAbortHandler) // only a broken connection tells the caller that the reply is not whole
 }
+
+// passOn leaves streaming, trailers and upgrades to the standard proxy.
+func (x *exchange) passOn(response *http.Response) (err error) {
+	proxy := httputil.ReverseProxy{
+		Transport: received{response}, Rewrite: func(*httputil.ProxyRequest) {},
+		BufferPool: buffers, ErrorLog: x.guard.proxyLog,
+		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, cause error) { err = cause },
+	}
+	proxy.ServeHTTP(x.writer, x.request.Request)
+	return err
+}
+
+// received is an http.RoundTripper that has its response already.
+type received struct{ response *http.Response }
+
+func (r received) RoundTrip(*http.Request) (*http.Response, error) { return r.response, nil }
 
 func (x *exchange) framingOf(response *http.Response) (f framing, mayHoldMessages bool) {
 	r, contentType := x.request, strings.ToLower(strings.Join(response.Header["Content-Type"], ","))
