@@ -142,8 +142,11 @@ func (c call) comparesToo(h Header, matches func(path []string) bool) bool {
 
 // lacks reports whether a header is not sent, although some server may find its argument.
 func (c call) lacks(h Header) bool {
+	if len(h.linesIn(c.header)) > 0 {
+		return false
+	}
 	argument, problem := c.argumentOf(h)
-	return (argument != nil || problem != "") && len(h.linesIn(c.header)) == 0
+	return argument != nil || problem != ""
 }
 
 func (c call) hasAll(headers []Header) bool { return !slices.ContainsFunc(headers, c.lacks) }
@@ -159,12 +162,15 @@ func (c call) compare(h Header) (problem string) {
 		return problem
 	}
 	value, isWellFormed := DecodeHeaderValue(lines[0])
-	var hasArgument, matches bool
+	hasArgument, matches := argument != nil, false
 	for _, other := range c.declared {
-		if strings.EqualFold(other.Name, h.Name) {
+		switch {
+		case !strings.EqualFold(other.Name, h.Name):
+		case slices.Equal(other.Path, h.Path):
+			matches = matches || mirrors(value, argument, other.Type)
+		default:
 			otherArgument, _ := c.argumentOf(other)
 			hasArgument = hasArgument || otherArgument != nil
-			matches = matches || slices.Equal(other.Path, h.Path) && mirrors(value, argument, other.Type)
 		}
 	}
 	switch {
