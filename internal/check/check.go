@@ -107,7 +107,8 @@ func Run(ctx context.Context, input Input, options Options) (*Result, error) {
 func (r *Result) ToolsWithUnreadViews() (count int) {
 	isUnread := func(uri string) bool {
 		name := rule.ContentName(wire.View.Prefix + uri)
-		return !r.Covers(name) && !slices.ContainsFunc(r.Verdict.Tools, func(t policy.Tool) bool { return t.Name == name })
+		return !r.Covers(name) &&
+			!slices.ContainsFunc(r.Verdict.Tools, func(t policy.Tool) bool { return t.Name == name })
 	}
 	for _, tool := range r.Verdict.OnlyTools().Tools {
 		if slices.ContainsFunc(wire.ViewsNamedBy(r.Definition(tool.Served())), isUnread) {

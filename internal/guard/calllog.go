@@ -32,7 +32,8 @@ func logFieldsOf(backend catalog.Backend, tool, digest string) []byte {
 func (g *Guard) logCall(r *request, call *loggedCall) {
 	buffer := lineBuffers.Get()
 	defer lineBuffers.Put(buffer)
-	line := append(buffer[:0], `{"time":"`...)
+	line := buffer[:0]
+	line = append(line, `{"time":"`...)
 	line = append(r.started.UTC().AppendFormat(line, time.RFC3339Nano), '"')
 	line = append(line, call.tool.logFields...)
 	line = append(append(append(line, `,"outcome":"`...), call.outcome...), '"')

@@ -55,7 +55,7 @@ func hasCallRule(rules []v1alpha1.CallRule, name string) bool {
 }
 
 func isAbout(r v1alpha1.CallRule, tool string) bool {
-	return !rule.IsContent(tool) && (len(r.Tools) == 0 || firstMatch(r.Tools, tool) != "")
+	return !rule.IsContent(tool) && catalog.CallRule{Tools: patternTexts(r.Tools)}.AppliesTo(tool)
 }
 
 // CallRulesErr says which of the backend's own call rules do not compile, or is nil.

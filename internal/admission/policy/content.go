@@ -39,7 +39,8 @@ func SplitApprovals[List any](all map[string]List) (tools, content map[string]Li
 func (p *Policy) ContentToList() []*wire.Kind {
 	return slices.DeleteFunc(slices.Clone(wire.ContentKinds), func(kind *wire.Kind) bool {
 		reviewsIt := func(a applied) bool { return a.requireApproval || a.kinds[kind] }
-		return kind.IsCostly && !p.Approval.Required && !slices.ContainsFunc(slices.Concat(p.enforced, p.audited), reviewsIt)
+		return kind.IsCostly && !p.Approval.Required &&
+			!slices.ContainsFunc(slices.Concat(p.enforced, p.audited), reviewsIt)
 	})
 }
 

@@ -119,8 +119,11 @@ func (p *Printer) Check(c *Check) error {
 	p.Line(Bold, "%s", Summary(c.Verdict))
 	p.ContentSummary(c.Verdict)
 	if c.ToolsWithUnreadViews > 0 {
-		p.Line(Plain, "Views: named by %s, and not checked; check reads them from a server under approval or with --save",
-			Count(c.ToolsWithUnreadViews, "tool"))
+		p.Line(
+			Plain,
+			"Views: named by %s, and not checked; check reads them from a server under approval or with --save",
+			Count(c.ToolsWithUnreadViews, "tool"),
+		)
 	}
 	p.headerSummary(c)
 	for _, sign := range c.SuspectedRuns.Describe() {
