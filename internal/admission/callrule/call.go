@@ -35,7 +35,8 @@ func (c *call) ResolveName(name string) (any, bool) {
 	case expression.ToolVariable:
 		return types.String(c.tool), true
 	case expression.ArgumentsVariable:
-		return c.NativeToValue(&c.arguments), true
+		c.arguments.call = c
+		return c.arguments.Decode(), true
 	case expression.HeadersVariable:
 		if c.headers == nil {
 			c.headers = headersOf(c.header)
@@ -85,6 +86,9 @@ func (h headers) Find(key ref.Val) (ref.Val, bool) { return h.Mapper.Find(inLowe
 
 // Get implements traits.Mapper.
 func (h headers) Get(key ref.Val) ref.Val { return h.Mapper.Get(inLowerCase(key)) }
+
+// IsZeroValue implements traits.Zeroer.
+func (h headers) IsZeroValue() bool { return h.Size() == types.IntZero }
 
 // Contains implements traits.Mapper.
 func (h headers) Contains(key ref.Val) ref.Val { return h.Mapper.Contains(inLowerCase(key)) }

@@ -1,11 +1,13 @@
 package callrule
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
 
 	"github.com/mcpadmit/mcpadmit/internal/admission/expression"
+	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
 )
 
@@ -102,6 +104,55 @@ func TestArguments(t *testing.T) {
 			if got := judge(t, source, definition, arguments); !strings.Contains(got, want) {
 				t.Errorf("%s on %.80s: got %q, want %q", source, arguments, got, want)
 			}
+		}
+	}
+}
+
+// A validation sees plain values, where a call rule sees those that this package decodes on demand.
+func TestArgumentsActLikePlainValues(t *testing.T) {
+	for _, source := range []string{
+		`optional.ofNonZeroValue(#).hasValue()`, `size(#) == 2`, `# == #`, `# in [#]`, `"a" in #`, `# + # != #`,
+		`type(#) == map`, `type(#) == list`, `# == ["a", "b"]`, `{"a": "b"} == #`, `#[?0].hasValue()`,
+		`#.all(k, k != "a")`, `#.exists(k, v, v == "b")`, `#.exists_one(k, v, type(v) == map)`,
+		`(# + []).all(k, v, v != "b")`, `"b" in #.transformList(k, v, v)`, `size(#.transformMap(k, v, v == "b", v)) == 1`,
+		`#.transformMapEntry(k, v, {"a": v}).a == "b"`, `sets.contains(#, ["b"])`, `sets.equivalent(#, #)`,
+	} {
+		plain, err := expression.Compile(strings.ReplaceAll(source, "#", "tool._meta.v"), wire.Tool)
+		if err != nil {
+			t.Fatalf("%s: %v", source, err)
+		}
+		for _, value := range []string{`{}`, `[]`, `["a","b"]`, `["b"]`, `{"a":"b"}`, `[{"a":[]}]`, `{"a":{}}`} {
+			arguments := `{"v":` + value + `}`
+			_, err := plain.Evaluate(expression.NewInput([]byte(`{"_meta":`+arguments+`}`), expression.Backend{}))
+			got := judge(t, strings.ReplaceAll(source, "#", "arguments.v"), "", arguments)
+			if (got == passes) != (err == nil) || (got == isFalse) != errors.Is(err, expression.ErrFalse) {
+				t.Errorf("%s on %s: got %q, and a validation gives %v", source, value, got, err)
+			}
+		}
+	}
+}
+
+func TestALoopFindsAnotherSpellingOfADeclaredKey(t *testing.T) {
+	const definition = `{"inputSchema":{"properties":{"dry_run":{},"path":{}}}}`
+	for _, source := range []string{
+		`arguments.all(key, key != "dry_run")`, `!has(arguments.transformMap(k, v, v != null, v).dry_run)`,
+	} {
+		for arguments, want := range map[string]string{
+			`{"path":"a","other_key":1}`: passes, `{"dry_run":false}`: isFalse, `{"dryRun":false}`: `"dryRun" for "dry_run"`,
+		} {
+			if got := judge(t, source, definition, arguments); !strings.Contains(got, want) {
+				t.Errorf("%s on %s: got %q, want %q", source, arguments, got, want)
+			}
+		}
+	}
+}
+
+func TestSearchingAListCostsByItsLength(t *testing.T) {
+	for length, want := range map[int]string{100: passes, 2000: "too large"} {
+		arguments := `{"ids":[` + strings.Repeat("1,", length) + `1]}`
+		got := judge(t, `arguments.ids.all(id, id in arguments.ids)`, "", arguments)
+		if !strings.Contains(got, want) {
+			t.Errorf("%d elements: got %q, want %q", length, got, want)
 		}
 	}
 }

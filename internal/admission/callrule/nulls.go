@@ -26,6 +26,28 @@ const (
 type choice struct {
 	isMade bool
 	absent int
+	// countsIn is nil unless the choice is about one null.
+	countsIn *tally
+}
+
+// tally sums up the choices that are made for the single nulls of an object.
+type tally struct{ made, absent int }
+
+func (c *choice) set(absent int) {
+	c.unset()
+	c.isMade, c.absent = true, absent
+	if c.countsIn != nil {
+		c.countsIn.made++
+		c.countsIn.absent += absent
+	}
+}
+
+func (c *choice) unset() {
+	if c.isMade && c.countsIn != nil {
+		c.countsIn.made--
+		c.countsIn.absent -= c.absent
+	}
+	c.isMade = false
 }
 
 // madeChoice has the range of a choice, which earlier ones may have narrowed.
@@ -37,7 +59,7 @@ type madeChoice struct {
 // choose starts with the least, so the first reading is the call as it was sent.
 func (c *call) choose(one *choice, least, most int) int {
 	if !one.isMade {
-		*one = choice{isMade: true, absent: least}
+		one.set(least)
 		c.reading = append(c.reading, madeChoice{one, least, most})
 	}
 	return one.absent
@@ -46,7 +68,7 @@ func (c *call) choose(one *choice, least, most int) int {
 // keepChoices takes back all but the first ones.
 func (c *call) keepChoices(count int) {
 	for _, made := range c.reading[count:] {
-		made.isMade = false
+		made.unset()
 	}
 	c.reading = c.reading[:count]
 }
@@ -55,7 +77,7 @@ func (c *call) keepChoices(count int) {
 func (c *call) nextReading(fixed int) bool {
 	for len(c.reading) > fixed {
 		if last := c.reading[len(c.reading)-1]; last.absent < last.most {
-			last.absent++
+			last.set(last.absent + 1)
 			return true
 		}
 		c.keepChoices(len(c.reading) - 1)

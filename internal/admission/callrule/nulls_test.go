@@ -58,7 +58,8 @@ func TestManyNulls(t *testing.T) {
 	nulls := func(count int) string { return `{"id":1,` + repeat(count, `"k#":null`, ",") + "}" }
 	rows := func(count, each int) string { return `{"rows":[` + repeat(count, nulls(each), ",") + "]}" }
 	const tooMany = "too many nulls"
-	const keptRows = `arguments.rows.filter(row, has(row.k0)).all(row, row.k0 == null)`
+	const keptRows = `arguments.rows.filter(row, has(row.k0))`
+	largeRows := `{"rows":[` + repeat(10, `{"k0":null,"text":"`+strings.Repeat("x", 50_000)+`"}`, ",") + "]}"
 	for _, c := range []struct{ source, arguments, want string }{
 		{repeat(70, `arguments.?k#.orValue(null) == null`, " && "), nulls(70), passes},
 		{repeat(70, `(!has(arguments.k#) || arguments.k# == null)`, " && "), nulls(70), passes},
@@ -70,8 +71,12 @@ func TestManyNulls(t *testing.T) {
 		{`arguments.rows.all(row, row == null || row.id == 1)`, rows(1000, 50), passes},
 		{`size(arguments.rows.filter(row, row.id == 1)) > 0`, rows(100, 50), passes},
 		{`arguments.rows.all(row, ` + repeat(3, `(!has(row.k#) || row.k# == null)`, " && ") + ")", rows(8000, 3), passes},
-		{keptRows, rows(10, 1), passes},
-		{keptRows, rows(11, 1), tooMany},
+		{keptRows + `.all(row, row.k0 == null)`, rows(1000, 1), passes},
+		{keptRows + `.all(row, row.k0 == null)`, largeRows, passes},
+		{`!` + keptRows + `.map(row, row.k0).exists(mode, mode == "0777")`, rows(1000, 1), passes},
+		{`arguments.rows.all(row, row.map(k, k).all(k, k != "force"))`, rows(100, 9), passes},
+		{keptRows + `.size() <= 20`, rows(10, 1), passes},
+		{keptRows + `.size() <= 20`, rows(11, 1), tooMany},
 		{`size(arguments) > 0`, nulls(5000), tooMany},
 	} {
 		if got := judge(t, c.source, "", c.arguments); !strings.Contains(got, c.want) {
@@ -91,6 +96,7 @@ func (g generator) condition(depth int, objects ...string) string {
 		`has(O.K)`, `!has(O.K)`, `"K" in O`, `O.K == null`, `O["K"] != 1`, `O.?K.orValue(1) == 1`, `O.?K == O.?K`,
 		`size(O) > 1`, `size(O) != 1`, `size(O) == size(O)`, `O == O`, `O != {"K":null}`, `{"K":1} != O`, `O != null`,
 		`O in [O, dyn({})]`, `"K" in O.map(k, k)`, `O.?K.optMap(v, v == null).orValue(false)`,
+		`optional.ofNonZeroValue(O).hasValue()`,
 	}
 	if depth > 0 {
 		shapes = []string{
@@ -100,6 +106,8 @@ func (g generator) condition(depth int, objects ...string) string {
 			`cel.bind(isSo, C, (isSo == true || C) && (isSo == false || C))`,
 			`O.all(k, k == "K" || C)`, `O.exists(k, k == "K" && C)`, `O.all(k, v, v != null || C)`,
 			`size(O.filter(k, k == "K" || C)) < 2`, `O.exists_one(k, k != "K" && C)`,
+			`arguments.rows.map(row, row.K).exists(v, v == 1 || C)`, `arguments.rows.all(i, row, i == 0 || R)`,
+			`arguments.rows.map(row, R, row).filter(row, R).exists(other, C)`, `O.map(k, k).all(k, k == "K" || C)`,
 		}
 	}
 	var text strings.Builder

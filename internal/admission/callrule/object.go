@@ -15,8 +15,12 @@ type object struct {
 	call *call
 	// undeclared holds the keys that no schema names, by their loose form.
 	undeclared map[string][]string
+	// at has the keys that are declared.
+	at place
 
 	nulls map[types.String]*choice
+	// chosen counts the choices that have been made for them.
+	chosen tally
 	// absentNulls spares an expression that asks for the size a choice for each null.
 	absentNulls choice
 }
@@ -25,27 +29,25 @@ func (o *object) addNull(key string) {
 	if o.nulls == nil {
 		o.nulls = map[types.String]*choice{}
 	}
-	o.nulls[types.String(key)] = &choice{}
+	o.nulls[types.String(key)] = &choice{countsIn: &o.chosen}
 	o.call.hasNulls = true
 }
 
 // absentRange returns how many nulls can count as absent, given the choices for single ones.
 func (o *object) absentRange() (least, most int) {
-	most = len(o.nulls)
-	for _, null := range o.nulls {
-		if null.isMade {
-			least += null.absent
-			most -= 1 - null.absent
-		}
-	}
-	return least, most
+	return o.chosen.absent, o.chosen.absent + len(o.nulls) - o.chosen.made
 }
 
-// Whole implements expression.Ambiguous. It hides the map's Fold, which would give values that are not decoded.
-func (o *object) Whole() traits.Mapper { return struct{ traits.Mapper }{o.Mapper} }
+// Whole implements expression.Ambiguous.
+func (o *object) Whole() traits.Mapper { return o.Mapper }
 
 // Includes implements expression.Ambiguous.
 func (o *object) Includes(key ref.Val) bool {
+	o.checkVisited(key)
+	return o.includes(key)
+}
+
+func (o *object) includes(key ref.Val) bool {
 	name, isString := key.(types.String)
 	null := o.nulls[name]
 	if !isString || null == nil {
@@ -67,7 +69,7 @@ func (o *object) Includes(key ref.Val) bool {
 // Find implements traits.Mapper.
 func (o *object) Find(key ref.Val) (ref.Val, bool) {
 	o.checkSpelling(key)
-	if !o.Includes(key) {
+	if !o.includes(key) {
 		return nil, false
 	}
 	return o.Mapper.Find(key)
@@ -76,7 +78,7 @@ func (o *object) Find(key ref.Val) (ref.Val, bool) {
 // Get implements traits.Mapper.
 func (o *object) Get(key ref.Val) ref.Val {
 	o.checkSpelling(key)
-	if !o.Includes(key) {
+	if !o.includes(key) {
 		return types.NewErr("no such key")
 	}
 	return o.Mapper.Get(key)
@@ -85,7 +87,7 @@ func (o *object) Get(key ref.Val) ref.Val {
 // Contains implements traits.Mapper.
 func (o *object) Contains(key ref.Val) ref.Val {
 	o.checkSpelling(key)
-	if !o.Includes(key) {
+	if !o.includes(key) {
 		return types.False
 	}
 	return o.Mapper.Contains(key)
@@ -107,11 +109,11 @@ func (o *object) Size() ref.Val {
 	return size - types.Int(o.absentNulls.absent)
 }
 
+// IsZeroValue implements traits.Zeroer.
+func (o *object) IsZeroValue() bool { return o.Size() == types.IntZero }
+
 // Iterator implements traits.Mapper.
 func (o *object) Iterator() traits.Iterator {
-	if o.nulls == nil {
-		return o.Mapper.Iterator()
-	}
 	return &includedKeys{Iterator: o.Mapper.Iterator(), object: o}
 }
 

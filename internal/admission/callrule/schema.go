@@ -15,8 +15,8 @@ import (
 type schema struct {
 	types      typeSet
 	properties map[string]*schema
-	// folded holds the names of the properties, by their folded form.
-	folded map[string]string
+	// folded and loose hold the names of the properties, by those forms.
+	folded, loose map[string]string
 	// others are for the members that properties does not name, and elements for those of an array.
 	others, elements []*schema
 	// alongside apply, or may apply, to the same value.
@@ -88,6 +88,16 @@ func (p place) declaredAs(folded string) string {
 	return ""
 }
 
+// declaredLoosely returns the name of a property that has this loose form, or "".
+func (p place) declaredLoosely(loose string) string {
+	for _, s := range p.schemas {
+		if name := s.loose[loose]; name != "" {
+			return name
+		}
+	}
+	return ""
+}
+
 // typeSet is a set of JSON's types. Integers count as numbers, and fractionType is set where they need not be whole.
 type typeSet uint8
 
@@ -146,7 +156,10 @@ func (r schemaReader) schemaOf(value any) *schema {
 	if known := r.read[address]; known != nil {
 		return known
 	}
-	s := &schema{types: ownTypes(keywords), properties: map[string]*schema{}, folded: map[string]string{}}
+	s := &schema{
+		types: ownTypes(keywords), properties: map[string]*schema{},
+		folded: map[string]string{}, loose: map[string]string{},
+	}
 	r.read[address] = s
 
 	required := r.schemasOf(keywords["allOf"], r.resolve(keywords["$ref"]))
@@ -162,7 +175,8 @@ func (r schemaReader) schemaOf(value any) *schema {
 
 	properties, _ := keywords["properties"].(map[string]any)
 	for name, property := range properties {
-		s.properties[name], s.folded[fold(name)] = r.schemaOf(property), name
+		s.properties[name] = r.schemaOf(property)
+		s.folded[fold(name)], s.loose[loosen(name)] = name, name
 	}
 	s.others = r.schemasOf(keywords["additionalProperties"])
 	patterns, _ := keywords["patternProperties"].(map[string]any)

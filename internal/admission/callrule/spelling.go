@@ -40,5 +40,17 @@ func (o *object) checkSpelling(asked ref.Val) {
 	}
 }
 
+// checkVisited doubts the call if a loop comes to another spelling of a declared key.
+// The loop may compare that key or copy it, which checkSpelling would not see.
+func (o *object) checkVisited(key ref.Val) {
+	name, _ := key.(types.String)
+	if o.call.doubt != nil || o.undeclared == nil || o.at.declares(string(name)) {
+		return
+	}
+	if declared := o.at.declaredLoosely(loosen(string(name))); declared != "" {
+		o.call.doubt = misspelled(string(name), declared)
+	}
+}
+
 // The key that was asked for may come from a header, so it is not named.
 const errOtherSpelling expression.Refusal = "a key differs from one that the rule reads only in case or punctuation"

@@ -16,6 +16,7 @@ import (
 
 // value is a part of the arguments. It is decoded only if the expression reads it, and then one level at a time.
 type value struct {
+	call *call
 	text []byte
 	// at is that of the parent until the value is decoded, if it is a member.
 	at       place
@@ -41,21 +42,17 @@ const (
 	errUnsafeNumber expression.Refusal = "a number is beyond 2^53, and servers read it differently"
 )
 
-// NativeToValue implements types.Adapter, for the members and the elements of the arguments.
-func (c *call) NativeToValue(native any) ref.Val {
-	v, isOfArguments := native.(*value)
-	if !isOfArguments {
-		return types.DefaultTypeAdapter.NativeToValue(native)
-	}
+// Decode implements expression.Lazy.
+func (v *value) Decode() ref.Val {
 	if v.decoded != nil {
 		return v.decoded
 	}
 	if v.isMember {
 		v.at = v.at.member(v.key)
 	}
-	decoded, err := c.decode(v)
+	decoded, err := v.call.decode(v)
 	if err != nil {
-		c.doubt = cmp.Or(c.doubt, err)
+		v.call.doubt = cmp.Or(v.call.doubt, err)
 		decoded = types.WrapErr(err)
 	}
 	v.decoded = decoded
@@ -96,7 +93,7 @@ func (c *call) next(r *strictjson.Reader, at place, parent *value) (*value, erro
 		return nil, errTooLarge
 	}
 	text, err := r.Value()
-	return &value{text: text, at: at, depth: parent.depth + 1}, err
+	return &value{call: c, text: text, at: at, depth: parent.depth + 1}, err
 }
 
 func (c *call) decodeArray(v *value) (ref.Val, error) {
@@ -109,12 +106,12 @@ func (c *call) decodeArray(v *value) (ref.Val, error) {
 			return err
 		})
 	})
-	return types.NewDynamicList(c, elements), err
+	return types.NewDynamicList(expression.LazyAdapter, elements), err
 }
 
 func (c *call) decodeObject(v *value) (ref.Val, error) {
 	members := map[string]any{}
-	o := &object{call: c}
+	o := &object{call: c, at: v.at}
 	err := strictjson.Read(v.text, func(r *strictjson.Reader) error {
 		return r.Members(func(text []byte) error {
 			key := string(text)
@@ -136,7 +133,7 @@ func (c *call) decodeObject(v *value) (ref.Val, error) {
 			return nil
 		})
 	})
-	o.Mapper = types.NewStringInterfaceMap(c, members)
+	o.Mapper = types.NewStringInterfaceMap(expression.LazyAdapter, members)
 	return o, err
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/google/cel-go/common/ast"
 	"github.com/google/cel-go/common/operators"
 	"github.com/google/cel-go/common/types"
+	"github.com/google/cel-go/common/types/ref"
 	"github.com/google/cel-go/interpreter"
 	"k8s.io/utils/lru"
 
@@ -23,14 +24,30 @@ const (
 )
 
 var callEnvironment = sync.OnceValues(func() (*cel.Env, error) {
-	return newEnvironment(slices.Concat(pathFunctions, urlFunctions, readingFunctions, []cel.EnvOption{
+	return newEnvironment(slices.Concat(pathFunctions, urlFunctions, []cel.EnvOption{
 		// Otherwise has(arguments.options.force) would be false for options that are JSON inside a string.
 		cel.EnableErrorOnBadPresenceTest(true),
+		cel.CustomTypeAdapter(LazyAdapter),
 		cel.Variable(ToolVariable, cel.StringType),
 		cel.Variable(ArgumentsVariable, jsonObject),
 		cel.Variable(HeadersVariable, cel.MapType(cel.StringType, cel.StringType)),
 	})...)
 })
+
+// Lazy is a part of the arguments that is decoded only if an expression reads it.
+type Lazy interface{ Decode() ref.Val }
+
+// LazyAdapter decodes Lazy values. The environment needs it too, since lists and maps hand them to loops as they are.
+var LazyAdapter lazyAdapter
+
+type lazyAdapter struct{}
+
+func (lazyAdapter) NativeToValue(native any) ref.Val {
+	if lazy, isLazy := native.(Lazy); isLazy {
+		return lazy.Decode()
+	}
+	return types.DefaultTypeAdapter.NativeToValue(native)
+}
 
 // compiledCalls spares a compilation to each reconcile of a backend, and to each new catalog in the guard.
 var compiledCalls = lru.New(2048)
@@ -74,8 +91,16 @@ func (p *Program) EvaluateCall(input interpreter.Activation, inputBytes int) err
 // maxReadingsCost leaves room to try the conditions of the largest call several times.
 const maxReadingsCost = 8 * MaxCost
 
-func planInReadings(source string) (cel.Program, error) {
+var readingsEnvironment = sync.OnceValues(func() (*cel.Env, error) {
 	env, err := callEnvironment()
+	if err != nil {
+		return nil, err
+	}
+	return env.Extend(append(slices.Clip(readingFunctions), fusingMacros)...)
+})
+
+func planInReadings(source string) (cel.Program, error) {
+	env, err := readingsEnvironment()
 	if err != nil {
 		return nil, err
 	}

@@ -103,6 +103,11 @@ func (sizeCosts) CallCost(function, overload string, args []ref.Val, result ref.
 		if (args[0].Type() == types.MapType) != (args[1].Type() == types.MapType) {
 			return new(uint64(1))
 		}
+	case operators.In:
+		if list, isList := args[1].(traits.Lister); isList && overload == "" {
+			length, _ := list.Size().(types.Int)
+			return new(uint64(length))
+		}
 	case chargePattern:
 		return new(patternSize(args[0]))
 	case "cel.@mapInsert": // the step of transformMap and transformMapEntry
