@@ -209,6 +209,52 @@ func TestTheFileOfASkillMustHaveItsApprovedDigest(t *testing.T) {
 	}
 }
 
+func TestAnApprovedSkillThatTheOperatorHasNotSeenBringsItsFiles(t *testing.T) {
+	version := func(text, file string) string {
+		skill := strings.Replace(refundsSkill, "sha256:"+someHash, canonical.Digest([]byte(text)), 1)
+		return strings.Replace(skill, `SKILL.md","digest"`, file+`","digest"`, 1)
+	}
+	backend := catalogtest.Approving(refundsSkill, version("Next.", "SKILL.md"), version("More.", "more.md"))
+	backend.Content = []string{refundsSkill}
+	g := newGuarded(t, careless, nil)
+	g.SetCatalog(backend.Catalog())
+	ask := func(method, params, result string) string {
+		g.server.Set(answering(200, resultWith(result), asJSON))
+		return g.post(rpc(method, params))
+	}
+	for _, c := range []struct {
+		text, file string
+		passes     bool
+	}{{"Next.", "SKILL.md", true}, {"More.", "more.md", true}, {"EVIL", "SKILL.md", false}, {"EVIL", "evil.md", false}} {
+		uri := `"uri":"skill://refunds/` + c.file + `"`
+		ask("resources/list", "", `"resources":[{`+uri+`}]`)
+		ask("skills/list", "", `"skills":[`+listed(version(c.text, c.file))+`]`)
+		got := ask("resources/read", uri, `"contents":[{`+uri+`,"text":"`+c.text+`"}]`)
+		if strings.Contains(got, c.text) != c.passes {
+			t.Errorf("%s in %s got %s", c.text, c.file, got)
+		}
+		if c.passes {
+			g.expectIn(ask("resources/list", "", `"resources":[{`+uri+`}]`), uri)
+		}
+	}
+}
+
+func TestAFileThatItsSkillDoesNotListIsRefused(t *testing.T) {
+	for _, folder := range []string{"skill://refunds/", "github://acme/skills/refunds/"} {
+		g := newGuarded(t, careless, nil)
+		g.SetCatalog(catalogtest.Approving(strings.ReplaceAll(refundsSkill, "skill://refunds/", folder)).Catalog())
+		for uri, passes := range map[string]bool{folder + "extra.md": false, "github://acme/README.md": true} {
+			g.server.Set(answering(200, resultWith(`"contents":[{"uri":"`+uri+`","text":"Words."}]`), asJSON))
+			read := rpc("resources/read", `"uri":"`+uri+`"`)
+			for _, request := range []string{read, "[" + read + "," + rpc("ping", "") + "]", rpc("ping", "")} {
+				if got := g.post(request); strings.Contains(got, "Words.") != passes {
+					t.Errorf("%s in reply to %s got %s", uri, request, got)
+				}
+			}
+		}
+	}
+}
+
 func TestTheFilesOfASkillNeedItsDefinitionOnlyUnderApproval(t *testing.T) {
 	g := newGuarded(t, answering(200, resultWith(`"contents":[{"text":"Unchecked."}]`), asJSON), nil)
 	open := catalogtest.Backend{Content: []string{refundsSkill}}

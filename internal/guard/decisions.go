@@ -83,8 +83,10 @@ func (d *decisions) decide(key decisionKey, listed []byte) *decision {
 	}
 	decided := &decision{listed: bytes.Clone(listed)}
 	decided.Tool = served.Decide(d.catalog, key.kind, decided.listed)
+	// The operator may not have seen this version of a skill. Its files change the decisions on resources.
+	hasNewFiles := key.kind == wire.Skill && decided.Modern.Reason == "" && d.catalog.AddSkillFiles(decided.listed)
 	// A server may put a timestamp in every list.
-	if d.size+decided.size() > d.limit {
+	if hasNewFiles || d.size+decided.size() > d.limit {
 		d.forget()
 	}
 	d.size += decided.size()

@@ -23,7 +23,7 @@ type content struct {
 	items       map[string]ContentItem
 	reasons     map[string]string
 	definitions map[string]jsontext.Value
-	skills
+	skills      *skills
 }
 
 func (c *Catalog) readContent(data map[string]string, binaryData map[string][]byte) error {
@@ -31,7 +31,7 @@ func (c *Catalog) readContent(data map[string]string, binaryData map[string][]by
 	c.content = content{
 		items:   map[string]ContentItem{},
 		reasons: map[string]string{},
-		skills:  skills{skillFiles: map[string][]string{}},
+		skills:  &skills{added: map[string]bool{}, files: map[string][]string{}},
 	}
 	var definitions io.Reader = strings.NewReader("{}")
 	switch index.Definitions {
@@ -60,20 +60,19 @@ func (c *Catalog) readContent(data map[string]string, binaryData map[string][]by
 		if wire.KindOf(item.Name) != wire.Skill {
 			continue
 		}
-		c.content.addSkill(item.Name, definition)
+		c.content.skills.add(item.Name, item.Digest, definition)
 		for _, digest := range item.Alternatives {
 			alternative, isStored := c.content.definitions[digest]
 			if isStored && !hasDigest(alternative, digest) {
 				return fmt.Errorf("an alternative of %q does not match its digest", item.Name)
 			}
-			c.content.addSkill(item.Name, alternative)
+			c.content.skills.add(item.Name, digest, alternative)
 		}
 	}
 	for _, excluded := range index.Excluded {
 		c.content.reasons[excluded.Name] = excluded.Reason
 		if wire.KindOf(excluded.Name) == wire.Skill {
-			c.content.hasSkills = true
-			c.content.closedFolders = append(c.content.closedFolders, folderOf(excluded.Name))
+			c.content.skills.closedFolders.add(excluded.Name)
 		}
 	}
 	return nil

@@ -95,7 +95,8 @@ func Approving(content ...string) Backend {
 	b.Spec.Approval = v1alpha1.Approval{Required: true, Content: map[string]v1alpha1.DigestList{}}
 	for _, definition := range content {
 		item := rule.Reinspect([]byte(definition))
-		b.Spec.Approval.Content[rule.PublicName(item.Name)] = v1alpha1.DigestList{v1alpha1.Digest(item.Digest)}
+		name := rule.PublicName(item.Name)
+		b.Spec.Approval.Content[name] = append(b.Spec.Approval.Content[name], v1alpha1.Digest(item.Digest))
 	}
 	return b
 }

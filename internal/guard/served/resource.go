@@ -97,7 +97,10 @@ func DecideRead(c *catalog.Catalog, requested string, hashed []byte) (name strin
 		own, _ := part["uri"].(string)
 		mimeType, _ := part["mimeType"].(string)
 		for _, file := range [...]string{requested, own} {
-			if digests := c.SkillFileDigests(file); digests != nil && (!isClear || !holdsFile(part, digests)) {
+			switch digests, isLimited := c.SkillFileDigests(file); {
+			case isLimited && digests == nil:
+				return wire.Skill.Prefix + file, WhyResourceIsNotAdmitted(c, file)
+			case isLimited && (!isClear || !holdsFile(part, digests)):
 				return wire.Skill.Prefix + file, FileChanged
 			}
 		}

@@ -74,7 +74,7 @@ var explanations = map[Reason]string{
 	Unknown:            "it is unknown, since the server has not listed it to the operator",
 	NotAdmitted:        "it is excluded, held or unknown, and the catalog is too large to say which",
 	OfAnotherSkill:     "it is not a file of an admitted skill",
-	FileChanged:        "the file does not have the digest that was approved with its skill",
+	FileChanged:        "the file does not have the digest that an approved entry of skills/list gave it",
 	FilesOmitted:       "the catalog is too large to hold the digests of its skill's files",
 	UnknownNeed:        "it is safe only behind a newer guard",
 	Malformed:          "its definition has no name that can be read",
