@@ -47,6 +47,14 @@ func TestARuleSeesTheHost(t *testing.T) {
 	g.expectIn(g.post(disguise.Call(1, "{}")), `"ran"`)
 }
 
+func TestARuleSeesNoHeaderThatTheServerWillNotGet(t *testing.T) {
+	g := newGuarded(t, careless, nil)
+	ofTenant := v1alpha1.CallRule{Name: "r", Expression: `headers["x-tenant"] == "a"`}
+	g.SetCatalog(catalogtest.WithRules(ofTenant).Catalog(disguise.Tool))
+	g.expectIn(g.post(disguise.Call(1, "{}"), "X-Tenant: a"), `"ran"`)
+	g.expectIn(g.post(disguise.Call(1, "{}"), "X-Tenant: a", "Connection: x-tenant"), "refuses this call")
+}
+
 func TestAnAuditOfRulesRefusesNothing(t *testing.T) {
 	audited := disguise.Rule
 	audited.Action = v1alpha1.AuditCall

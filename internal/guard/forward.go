@@ -53,6 +53,7 @@ type exchange struct {
 	requestedURI string
 	// stopWaiting ends a request whose stream may only wait for notifications. It is nil for any other.
 	stopWaiting context.CancelFunc
+	interim     interimReplies
 }
 
 func (g *Guard) forward(w http.ResponseWriter, r *request) {
@@ -66,12 +67,16 @@ func (g *Guard) forward(w http.ResponseWriter, r *request) {
 		ctx, x.stopWaiting = context.WithCancel(ctx)
 		defer x.stopWaiting()
 	}
-	response, err := transport.RoundTrip(g.outgoing(ctx, r))
+	response, err := transport.RoundTrip(g.outgoing(x.interim.begin(ctx, w, r), r))
+	x.interim.end()
 	if err == nil {
 		defer response.Body.Close()
 		err = x.reply(response)
 	}
-	if err != nil && ctx.Err() == nil { // otherwise the caller has gone
+	switch {
+	case err != nil && ctx.Err() != nil:
+		w.WriteHeader(http.StatusBadGateway) // the caller has gone, or has closed only its own half and still reads
+	case err != nil:
 		x.fail(err)
 	}
 }

@@ -1,10 +1,14 @@
 package guard
 
 import (
+	"fmt"
 	"io"
+	"net"
 	"net/http"
+	"net/netip"
 	"strings"
 	"testing"
+	"time"
 )
 
 func TestForwardsAsTheCaller(t *testing.T) {
@@ -65,7 +69,8 @@ func TestADownloadPassesAsItComesWithItsTrailer(t *testing.T) {
 		<-hasArrived
 		w.Header().Set("X-Sum", "1")
 	}), nil)
-	response := g.open("GET /export", http.NoBody, "Accept: */*") //nolint:bodyclose // open does
+	response := g.open("GET /export", http.NoBody, "Accept: */*", "TE: trailers") //nolint:bodyclose // open does
+	g.expectIn(g.server.Requests("")[0].Header.Get("TE"), "trailers")
 	g.expectIn(readUntil(response.Body, "first"), "first")
 	close(hasArrived)
 	_, err := io.ReadAll(response.Body)
@@ -91,4 +96,72 @@ func TestAnAuditLetsAWebSocketThrough(t *testing.T) {
 	_, err := io.WriteString(socket, "echo")
 	g.must(err)
 	g.expectIn(readUntil(socket, "echo"), "echo")
+}
+
+func TestInterimRepliesArriveBeforeTheResult(t *testing.T) {
+	hasArrived := make(chan struct{})
+	g := newGuarded(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Link", "</a>")
+		w.WriteHeader(http.StatusEarlyHints)
+		<-hasArrived
+		w.Header().Del("Link")
+		answering(200, resultWith(`"content":[]`), asJSON)(w, r)
+	}), nil, ping)
+	conn := g.dial("POST /mcp", call("ping", "{}"))
+	g.expectIn(readUntil(conn, "\r\n\r\n"), "HTTP/1.1 103", "Link: </a>")
+	close(hasArrived)
+	if final := readUntil(conn, `"content":[]`); !strings.HasPrefix(final, "HTTP/1.1 200") ||
+		strings.Contains(final, "Link") {
+		t.Errorf("got %s", final)
+	}
+}
+
+// dial sends a request on a connection of its own.
+func (g *guarded) dial(line, body string) *net.TCPConn {
+	g.Helper()
+	conn, err := net.DialTCP("tcp", nil, net.TCPAddrFromAddrPort(netip.MustParseAddrPort(g.url[len("http://"):])))
+	g.must(err)
+	g.Cleanup(func() { _ = conn.Close() })
+	g.must(conn.SetDeadline(time.Now().Add(time.Minute)))
+	_, err = fmt.Fprintf(conn, "%s HTTP/1.1\r\nHost: guard\r\n%s\r\nContent-Length: %d\r\n\r\n%s",
+		line, asJSON, len(body), body)
+	g.must(err)
+	return conn
+}
+
+func TestACallThatIsGivenUpGetsNoSuccess(t *testing.T) {
+	g := newGuarded(t, http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body)
+		<-r.Context().Done()
+	}), nil, ping)
+	conn := g.dial("POST /mcp", call("ping", "{}"))
+	g.must(conn.CloseWrite())
+	g.expectIn(readUntil(conn, "\r\n"), "HTTP/1.1 502")
+}
+
+func TestAStatusThatEndsNoRequestGets502(t *testing.T) {
+	for _, head := range []string{"099 Odd", "101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: h2c"} {
+		g := newGuarded(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			_, _ = io.Copy(io.Discard, r.Body)
+			if conn, _, err := http.NewResponseController(w).Hijack(); err == nil {
+				_, _ = io.WriteString(conn, "HTTP/1.1 "+head+"\r\n\r\n")
+				_ = conn.Close()
+			}
+		}), nil, ping)
+		g.expectIn(g.post(call("ping", "{}")), "502 ", "no HTTP reply")
+	}
+}
+
+func TestNoContentTypeIsGuessed(t *testing.T) {
+	g := newGuarded(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header()["Content-Type"] = nil
+		answering(http.StatusNotFound, "<html>")(w, r)
+	}), nil, ping)
+	for line, body := range map[string]string{"POST /mcp": call("ping", "{}"), "GET /page": ""} {
+		//nolint:bodyclose // open does
+		reply := g.open(line, strings.NewReader(body), "Connection: Upgrade", "Upgrade: é")
+		if reply.StatusCode != http.StatusNotFound || reply.Header["Content-Type"] != nil {
+			t.Errorf("%s: got %s and %v", line, reply.Status, reply.Header)
+		}
+	}
 }

@@ -7,6 +7,8 @@ import (
 	"net/http/httputil"
 	"strings"
 
+	"golang.org/x/net/http/httpguts"
+
 	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 )
 
@@ -28,6 +30,9 @@ func (g *Guard) outgoing(ctx context.Context, r *request) *http.Request {
 	// Java's HTTP clients offer h2c or TLS on ordinary requests. A WebSocket gets here only in an audit.
 	if isWebSocket(in.Header) {
 		out.Header["Connection"], out.Header["Upgrade"] = in.Header["Connection"], in.Header["Upgrade"]
+	}
+	if httpguts.HeaderValuesContainsToken(in.Header["Te"], "trailers") {
+		out.Header["Te"] = []string{"trailers"}
 	}
 	if out.Header["User-Agent"] == nil {
 		out.Header["User-Agent"] = []string{""} // in place of Go's

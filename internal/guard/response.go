@@ -3,6 +3,7 @@ package guard
 import (
 	"compress/gzip"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httputil"
@@ -17,8 +18,15 @@ import (
 // It returns an error only if nothing has been written.
 func (x *exchange) reply(response *http.Response) error {
 	g := x.guard
-	if response.StatusCode != http.StatusSwitchingProtocols {
-		removeHopHeaders(response.Header)
+	switch isUpgrade := response.StatusCode == http.StatusSwitchingProtocols && isWebSocket(x.request.Header); {
+	case isUpgrade:
+		return x.passOn(response)
+	case response.StatusCode < http.StatusOK:
+		return fmt.Errorf("the reply has the status %d", response.StatusCode)
+	}
+	removeHopHeaders(response.Header)
+	if response.Header["Content-Type"] == nil {
+		x.writer.Header()["Content-Type"] = nil // or net/http would guess one
 	}
 	if location := response.Header.Get("Location"); location != "" {
 		response.Header.Set("Location", g.throughGuard(location))
@@ -63,7 +71,7 @@ func (x *exchange) passOn(response *http.Response) (err error) {
 		BufferPool: buffers, ErrorLog: x.guard.proxyLog,
 		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, cause error) { err = cause },
 	}
-	proxy.ServeHTTP(x.writer, x.request.Request)
+	proxy.ServeHTTP(x.writer, response.Request)
 	return err
 }
 
@@ -78,7 +86,7 @@ func (x *exchange) framingOf(response *http.Response) (f framing, mayHoldMessage
 	mayBeStream := r.Method == http.MethodGet && r.acceptsEventStream() &&
 		response.StatusCode < http.StatusMultipleChoices && !x.guard.Audit
 	switch {
-	case r.Method == http.MethodHead, response.StatusCode == http.StatusSwitchingProtocols && isWebSocket(r.Header):
+	case r.Method == http.MethodHead:
 		return 0, false
 	case strings.Contains(contentType, eventStreamType):
 		response.Header.Set("Content-Type", eventStreamType) // so that no client reads it as something else
