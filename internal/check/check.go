@@ -34,6 +34,8 @@ type Result struct {
 	Definition    func(*rule.Tool) []byte
 	// Covers is as in the listing.
 	Covers func(name string) bool
+
+	skippedContent []*wire.Kind
 }
 
 // Static judges a saved listing by the static rules, the spec and the cluster policies. It uses no client.
@@ -50,7 +52,10 @@ func Static(input Input, listed *mcpclient.Listing) *Result {
 // StaticResult judges a listing without probes.
 func (input *Input) StaticResult(ctx context.Context, listing *Listing, definitions func(*rule.Tool) []byte) *Result {
 	verdict := listing.StaticVerdict(input.policyFor(ctx, listing, definitions))
-	return &Result{Server: listing.Server, Verdict: verdict, Definition: definitions, Covers: listing.Covers}
+	return &Result{
+		Server: listing.Server, Verdict: verdict, Definition: definitions,
+		Covers: listing.Covers, skippedContent: listing.SkippedContent,
+	}
 }
 
 // policyFor returns the policy, with its validations evaluated on a listing.
@@ -99,16 +104,18 @@ func Run(ctx context.Context, input Input, options Options) (*Result, error) {
 	verdict := policy.Decide(p, policy.Observation{Endpoints: []policy.Endpoint{listing.Facts(ledger)}})
 	return &Result{
 		Server: listing.Server, Verdict: verdict, SuspectedRuns: ledger.Memory().SuspectedRuns, Definition: definitions,
-		Covers: listing.Covers,
+		Covers: listing.Covers, skippedContent: listing.SkippedContent,
 	}, ctx.Err()
 }
 
-// ToolsWithUnreadViews counts those that name a view which the check has not covered.
+// ToolsWithUnreadViews counts those that name a view which the check has not tried to read.
 func (r *Result) ToolsWithUnreadViews() (count int) {
+	if !slices.Contains(r.skippedContent, wire.View) {
+		return 0
+	}
 	isUnread := func(uri string) bool {
 		name := rule.ContentName(wire.View.Prefix + uri)
-		return !r.Covers(name) &&
-			!slices.ContainsFunc(r.Verdict.Tools, func(t policy.Tool) bool { return t.Name == name })
+		return !slices.ContainsFunc(r.Verdict.Tools, func(t policy.Tool) bool { return t.Name == name })
 	}
 	for _, tool := range r.Verdict.OnlyTools().Tools {
 		if slices.ContainsFunc(wire.ViewsNamedBy(r.Definition(tool.Served())), isUnread) {

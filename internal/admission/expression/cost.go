@@ -106,7 +106,7 @@ func (sizeCosts) CallCost(function, overload string, args []ref.Val, result ref.
 	case operators.In:
 		if list, isList := args[1].(traits.Lister); isList && overload == "" {
 			length, _ := list.Size().(types.Int)
-			return new(uint64(length))
+			return new(uint64(max(length, 1)))
 		}
 	case chargePattern:
 		return new(patternSize(args[0]))
