@@ -9,7 +9,6 @@ import (
 	"io"
 	"net/http"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -234,8 +233,11 @@ func TestARealClientWorksInASessionWithoutTools(t *testing.T) {
 	_, err = session.GetPrompt(t.Context(), &mcp.GetPromptParams{Name: "review"})
 	g.must(errors.Join(err, session.Close()))
 	g.expectIn(session.ID(), sessionMark)
-	if open := slices.Collect(server.Sessions()); len(open) > 0 {
-		t.Error("the server's session is still open")
+	// The server makes another session for server/discover, and closes that one only after its reply.
+	for open := range server.Sessions() {
+		if strings.HasPrefix(session.ID(), open.ID()) {
+			t.Error("the server's session is still open")
+		}
 	}
 }
 
