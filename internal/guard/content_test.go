@@ -229,6 +229,7 @@ func TestAnApprovedSkillThatTheOperatorHasNotSeenBringsItsFiles(t *testing.T) {
 		uri := `"uri":"skill://refunds/` + c.file + `"`
 		ask("resources/list", "", `"resources":[{`+uri+`}]`)
 		ask("skills/list", "", `"skills":[`+listed(version(c.text, c.file))+`]`)
+		g.SetCatalog(backend.Catalog(ping))
 		got := ask("resources/read", uri, `"contents":[{`+uri+`,"text":"`+c.text+`"}]`)
 		if strings.Contains(got, c.text) != c.passes {
 			t.Errorf("%s in %s got %s", c.text, c.file, got)
@@ -237,6 +238,8 @@ func TestAnApprovedSkillThatTheOperatorHasNotSeenBringsItsFiles(t *testing.T) {
 			g.expectIn(ask("resources/list", "", `"resources":[{`+uri+`}]`), uri)
 		}
 	}
+	g.SetCatalog(catalogtest.Approving(refundsSkill).Catalog())
+	g.expectIn(g.post(rpc("resources/read", `"uri":"skill://refunds/more.md"`)), "not a file of an admitted skill")
 }
 
 func TestAFileThatItsSkillDoesNotListIsRefused(t *testing.T) {
@@ -306,6 +309,7 @@ func TestRequestsForContent(t *testing.T) {
 		{without("resources"), "resources/read", `"uri":"file:///a"`, "it is excluded"},
 		{without("resources"), "resources/read", `"uri":"ui://chart"`, passes},
 		{without("resources"), "resources/read", `"uri":"skill://refunds/SKILL.md"`, passes},
+		{without("resources"), "resources/read", `"uri":"skill://refunds/new.md"`, passes},
 	} {
 		g := newGuarded(t, careless, nil)
 		g.SetCatalog(c.backend.Catalog())

@@ -96,7 +96,11 @@ func New(options Options) *Guard {
 func (g *Guard) SetCatalog(c *catalog.Catalog) {
 	c = c.WithGuarded(catalog.NeedHeaders, catalog.NeedPin, catalog.NeedCallRules)
 	g.changes.makeRoom()
-	previous := g.decisions.Swap(newDecisions(c, g.decisionBytes(), g.callMetrics))
+	previous, next := g.decisions.Load(), newDecisions(c, g.decisionBytes(), g.callMetrics)
+	if previous != nil {
+		next.inheritSkills(previous)
+	}
+	g.decisions.Store(next)
 	g.metrics.setCatalog(c)
 	g.callMetrics.setCatalog(c)
 	if previous == nil {

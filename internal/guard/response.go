@@ -18,6 +18,7 @@ import (
 // It returns an error only if nothing has been written.
 func (x *exchange) reply(response *http.Response) error {
 	g := x.guard
+	response.Header.Add("Via", "1.1 "+wire.GuardVia)
 	switch isUpgrade := response.StatusCode == http.StatusSwitchingProtocols && isWebSocket(x.request.Header); {
 	case isUpgrade:
 		return x.passOn(response)
@@ -31,7 +32,6 @@ func (x *exchange) reply(response *http.Response) error {
 	if location := response.Header.Get("Location"); location != "" {
 		response.Header.Set("Location", g.throughGuard(location))
 	}
-	response.Header.Add("Via", "1.1 "+wire.GuardVia)
 	g.origins.remember(x.request.Request, response.Header)
 	g.checkOAuthURLs(x.request, response)
 	keepSessionMark(x.request.Header, response.Header)

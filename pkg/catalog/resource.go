@@ -104,6 +104,8 @@ func (c *Catalog) AdmitsResource(uri string) bool {
 		return !c.IsClosed(wire.Skill.Name)
 	case s.openFolders.hold(uri):
 		return true
+	case s.listedFolders.hold(uri):
+		return !c.IsClosed(wire.Skill.Name)
 	case c.IsClosed(wire.Skill.Name) && s.claims(uri):
 		return false
 	}
