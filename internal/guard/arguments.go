@@ -1,20 +1,17 @@
 package guard
 
-import "net/http"
-
 // checkArguments takes calls of admitted tools, and refuses the first that fails a Deny rule.
 func (g *Guard) checkArguments(r *request, current *decisions) (refused *refusal) {
-	var header http.Header
 	for i := range r.calls {
 		call := &r.calls[i]
 		rules, m := call.tool.rules, &r.messages[call.place]
 		if rules == nil {
 			continue
 		}
-		if rules.ReadsHeaders && header == nil {
-			header = r.headerForRules()
+		if rules.ReadsHeaders {
+			r.Header.Set("Host", r.Host) // net/http keeps it apart, and does not send this line
 		}
-		for _, failure := range rules.Judge(m.Arguments, header) {
+		for _, failure := range rules.Judge(m.Arguments, r.Header) {
 			g.callMetrics.failuresOf(current.catalog, failure.CallRule).Inc()
 			if failure.Audit || g.Audit {
 				call.wouldRefuse = append(call.wouldRefuse, failure.ID())
@@ -25,12 +22,4 @@ func (g *Guard) checkArguments(r *request, current *decisions) (refused *refusal
 		}
 	}
 	return refused
-}
-
-// headerForRules leaves out what the server will not get.
-func (r *request) headerForRules() http.Header {
-	header := r.Header.Clone()
-	removeHopHeaders(header)
-	header.Set("Host", r.Host) // net/http keeps it apart
-	return header
 }

@@ -47,12 +47,16 @@ func TestARuleSeesTheHost(t *testing.T) {
 	g.expectIn(g.post(disguise.Call(1, "{}")), `"ran"`)
 }
 
-func TestARuleSeesNoHeaderThatTheServerWillNotGet(t *testing.T) {
-	g := newGuarded(t, careless, nil)
-	ofTenant := v1alpha1.CallRule{Name: "r", Expression: `headers["x-tenant"] == "a"`}
-	g.SetCatalog(catalogtest.WithRules(ofTenant).Catalog(disguise.Tool))
-	g.expectIn(g.post(disguise.Call(1, "{}"), "X-Tenant: a"), `"ran"`)
-	g.expectIn(g.post(disguise.Call(1, "{}"), "X-Tenant: a", "Connection: x-tenant"), "refuses this call")
+func TestARuleTrustsNoHeaderThatTheServerWillNotGet(t *testing.T) {
+	for _, source := range []string{`headers["x-tenant"] == "a"`, `"X-Tenant" in headers`, `headers[?"x-tenant"].hasValue()`} {
+		g := newGuarded(t, careless, nil)
+		g.SetCatalog(catalogtest.WithRules(v1alpha1.CallRule{Name: "r", Expression: source}).Catalog(disguise.Tool))
+		post := func(connection string) string {
+			return g.post(disguise.Call(1, "{}"), "X-Tenant: a", "Connection: "+connection)
+		}
+		g.expectIn(post("Upgrade, HTTP2-Settings"), `"ran"`)
+		g.expectIn(post("keep-alive, x-TENANT"), "Connection names a header")
+	}
 }
 
 func TestAnAuditOfRulesRefusesNothing(t *testing.T) {

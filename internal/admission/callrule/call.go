@@ -1,12 +1,14 @@
 package callrule
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/google/cel-go/common/types"
 	"github.com/google/cel-go/common/types/ref"
 	"github.com/google/cel-go/common/types/traits"
 	"github.com/google/cel-go/interpreter"
+	"golang.org/x/net/http/httpguts"
 
 	"github.com/mcpadmit/mcpadmit/internal/admission/expression"
 	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
@@ -39,7 +41,7 @@ func (c *call) ResolveName(name string) (any, bool) {
 		return c.arguments.Decode(), true
 	case expression.HeadersVariable:
 		if c.headers == nil {
-			c.headers = headersOf(c.header)
+			c.headers = c.newHeaders()
 		}
 		return c.headers, true
 	case expression.ReadingsVariable:
@@ -52,17 +54,20 @@ func (c *call) ResolveName(name string) (any, bool) {
 func (*call) Parent() interpreter.Activation { return nil }
 
 // headers has its names in lower case, and finds them in any.
-type headers struct{ traits.Mapper }
+type headers struct {
+	traits.Mapper
+	call *call
+}
 
-// headersOf joins repeated lines, as HTTP does, so that a header which says two things equals neither of them.
-func headersOf(header map[string][]string) headers {
-	joined := make(map[string]string, len(header))
-	for name, lines := range header {
+// newHeaders joins repeated lines, as HTTP does, so that a header which says two things equals neither of them.
+func (c *call) newHeaders() headers {
+	joined := make(map[string]string, len(c.header))
+	for name, lines := range c.header {
 		if !wire.IsCredentialHeader(name) {
 			joined[strings.ToLower(name)] = strings.Join(lines, ", ")
 		}
 	}
-	return headers{types.NewStringStringMap(types.DefaultTypeAdapter, joined)}
+	return headers{types.NewStringStringMap(types.DefaultTypeAdapter, joined), c}
 }
 
 func sizeOf(header map[string][]string) (size int) {
@@ -74,21 +79,28 @@ func sizeOf(header map[string][]string) (size int) {
 	return size
 }
 
-func inLowerCase(key ref.Val) ref.Val {
-	if name, isString := key.(types.String); isString {
-		return types.String(strings.ToLower(string(name)))
+const errHopHeader expression.Refusal = "Connection names a header that it reads, so the server would not get that"
+
+// nameOf returns a key in lower case. It doubts the call if a proxy would remove that header.
+func (h headers) nameOf(key ref.Val) ref.Val {
+	name, isString := key.(types.String)
+	if !isString {
+		return key
 	}
-	return key
+	if httpguts.HeaderValuesContainsToken(h.call.header["Connection"], string(name)) {
+		h.call.doubt = cmp.Or[error](h.call.doubt, errHopHeader)
+	}
+	return types.String(strings.ToLower(string(name)))
 }
 
 // Find implements traits.Mapper.
-func (h headers) Find(key ref.Val) (ref.Val, bool) { return h.Mapper.Find(inLowerCase(key)) }
+func (h headers) Find(key ref.Val) (ref.Val, bool) { return h.Mapper.Find(h.nameOf(key)) }
 
 // Get implements traits.Mapper.
-func (h headers) Get(key ref.Val) ref.Val { return h.Mapper.Get(inLowerCase(key)) }
+func (h headers) Get(key ref.Val) ref.Val { return h.Mapper.Get(h.nameOf(key)) }
 
 // IsZeroValue implements traits.Zeroer.
 func (h headers) IsZeroValue() bool { return h.Size() == types.IntZero }
 
 // Contains implements traits.Mapper.
-func (h headers) Contains(key ref.Val) ref.Val { return h.Mapper.Contains(inLowerCase(key)) }
+func (h headers) Contains(key ref.Val) ref.Val { return h.Mapper.Contains(h.nameOf(key)) }

@@ -75,6 +75,8 @@ func TestManyNulls(t *testing.T) {
 		{keptRows + `.all(row, row.k0 == null)`, largeRows, passes},
 		{`!` + keptRows + `.map(row, row.k0).exists(mode, mode == "0777")`, rows(1000, 1), passes},
 		{`arguments.rows.all(row, row.map(k, k).all(k, k != "force"))`, rows(100, 9), passes},
+		{keptRows + repeat(3, `.filter(r, has(r.k#))`, "") + `.all(r, r.id == 1)`, rows(100, 3), passes},
+		{keptRows + repeat(30, `.filter(r, has(r.k0))`, "") + `.all(r, r.id == 1)`, rows(1, 1), passes},
 		{keptRows + `.size() <= 20`, rows(10, 1), passes},
 		{keptRows + `.size() <= 20`, rows(11, 1), tooMany},
 		{`size(arguments) > 0`, nulls(5000), tooMany},

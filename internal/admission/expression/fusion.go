@@ -11,18 +11,21 @@ import (
 // A list that filter or map has built depends on the readings of all its elements together. These macros join
 // the loop that builds it to an all or an exists that follows, so that each element is tried on its own.
 var fusingMacros = cel.Macros(
-	cel.ReceiverMacro(operators.All, 2, fusing(parser.MakeAll, types.True)),
-	cel.ReceiverMacro(operators.Exists, 2, fusing(parser.MakeExists, types.False)),
+	cel.ReceiverMacro(operators.All, 2, fusing(parser.MakeAll, types.True, maxFusedSteps)),
+	cel.ReceiverMacro(operators.Exists, 2, fusing(parser.MakeExists, types.False, maxFusedSteps)),
 )
 
 const elementVariable = "@element"
 
+// maxFusedSteps bounds what is copied, which doubles with each loop of a chain.
+const maxFusedSteps = 2000
+
 // fusing takes a quantifier, and the condition that leaves its result as it is. list.map(x, kept, value).all(y, c)
 // becomes list.all(x, kept ? c : true), with y bound to the value, and fails wherever building the list would.
-func fusing(quantifier cel.MacroFactory, neutral types.Bool) cel.MacroFactory {
+func fusing(quantifier cel.MacroFactory, neutral types.Bool, maxSteps int) cel.MacroFactory {
 	return func(f cel.MacroExprFactory, target ast.Expr, args []ast.Expr) (ast.Expr, *cel.Error) {
 		kept, value := partsOfBuiltList(f, target)
-		if value == nil {
+		if value == nil || stepsOf(target) > maxSteps {
 			return quantifier(f, target, args)
 		}
 		loop := target.AsComprehension()
@@ -32,7 +35,7 @@ func fusing(quantifier cel.MacroFactory, neutral types.Bool) cel.MacroFactory {
 		}
 		overKept := func(quantifier cel.MacroFactory, neutral types.Bool, condition ast.Expr) ast.Expr {
 			condition = f.NewCall(operators.Conditional, ofElement(kept), condition, f.NewLiteral(neutral))
-			fused, _ := fusing(quantifier, neutral)( // only the name of the variable could be wrong
+			fused, _ := fusing(quantifier, neutral, maxSteps/2)( // only the name of the variable could be wrong
 				f, f.Copy(loop.IterRange()), []ast.Expr{f.NewIdent(elementVariable), condition})
 			return fused
 		}
@@ -58,6 +61,11 @@ func partsOfBuiltList(f cel.MacroExprFactory, e ast.Expr) (kept, value ast.Expr)
 		return nil, nil
 	}
 	return kept, step.Args()[1].AsList().Elements()[0]
+}
+
+func stepsOf(e ast.Expr) (steps int) {
+	ast.PostOrderVisit(e, ast.NewExprVisitor(func(ast.Expr) { steps++ }))
+	return steps
 }
 
 // newBinding returns what cel.bind expands to.

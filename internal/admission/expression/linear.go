@@ -19,14 +19,13 @@ var linearFunctions = []string{
 
 // safeBytes returns a size of input below which an expression cannot cost too much. It is zero if none is known.
 func safeBytes(checked *ast.AST, source string) int {
-	steps, isLinear := 0, true
+	isLinear := true
 	ast.PostOrderVisit(checked.Expr(), ast.NewExprVisitor(func(e ast.Expr) {
-		steps++
 		isOtherCall := e.Kind() == ast.CallKind && !slices.Contains(linearFunctions, e.AsCall().FunctionName())
 		isLinear = isLinear && !isOtherCall && e.Kind() != ast.ComprehensionKind && !holdsComputedValues(e)
 	}))
 	if !isLinear {
 		return 0
 	}
-	return max(MaxCost/steps-len(source), 0) // no step costs more than a unit for each byte
+	return max(MaxCost/stepsOf(checked.Expr())-len(source), 0) // no step costs more than a unit for each byte
 }
