@@ -48,11 +48,11 @@ func TestARuleSeesTheHost(t *testing.T) {
 }
 
 func TestARuleTrustsNoHeaderThatTheServerWillNotGet(t *testing.T) {
-	for _, source := range []string{`headers["x-tenant"] == "a"`, `"X-Tenant" in headers`, `headers[?"x-tenant"].hasValue()`} {
+	for _, source := range []string{`headers["x-tenant"] == "a"`, `"X-Tenant" in headers`, `headers[?"x-tenant"].hasValue()`, `headers.all(k, v, v != "b")`} {
 		g := newGuarded(t, careless, nil)
 		g.SetCatalog(catalogtest.WithRules(v1alpha1.CallRule{Name: "r", Expression: source}).Catalog(disguise.Tool))
 		post := func(connection string) string {
-			return g.post(disguise.Call(1, "{}"), "X-Tenant: a", "Connection: "+connection)
+			return g.post(disguise.Call(1, "{}"), "X-Tenant: a", "Upgrade: h2c", "Connection: "+connection)
 		}
 		g.expectIn(post("Upgrade, HTTP2-Settings"), `"ran"`)
 		g.expectIn(post("keep-alive, x-TENANT"), "Connection names a header")

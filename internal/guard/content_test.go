@@ -310,6 +310,9 @@ func TestRequestsForContent(t *testing.T) {
 		{without("resources"), "resources/read", `"uri":"ui://chart"`, passes},
 		{without("resources"), "resources/read", `"uri":"skill://refunds/SKILL.md"`, passes},
 		{without("resources"), "resources/read", `"uri":"skill://refunds/new.md"`, passes},
+		{without("resources"), "resources/read", `"uri":"skill://refunds/../private.md"`, "it is excluded"},
+		{without("resources"), "resources/read", `"uri":"skill://refunds/%2e%2E/private.md"`, "it is excluded"},
+		{without("resources"), "resources/read", `"uri":"skill://refunds/%252e./private.md"`, "it is excluded"},
 	} {
 		g := newGuarded(t, careless, nil)
 		g.SetCatalog(c.backend.Catalog())

@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"encoding/json"
+	"net/url"
 	"slices"
 	"strings"
 	"sync"
@@ -34,6 +35,12 @@ func (f *folders) add(name string) {
 
 func (f folders) hold(uri string) bool {
 	return slices.ContainsFunc(f, func(folder string) bool { return strings.HasPrefix(uri, folder) })
+}
+
+// confine is hold for a URI that no server could resolve to a place outside the folder.
+func (f folders) confine(uri string) bool {
+	decoded, err := url.PathUnescape(uri)
+	return f.hold(uri) && err == nil && !strings.Contains(decoded, "..") && !strings.Contains(decoded, "%")
 }
 
 // add takes one definition of an admitted skill. It is nil if the catalog had no room for it.
@@ -100,16 +107,12 @@ func (c *Catalog) AdmitsResource(uri string) bool {
 		return true
 	case s.closedFolders.hold(uri):
 		return false
-	case s.unknownFolders.hold(uri):
-		return !c.IsClosed(wire.Skill.Name)
-	case s.openFolders.hold(uri):
+	case s.openFolders.confine(uri) && !s.unknownFolders.hold(uri):
 		return true
-	case s.listedFolders.hold(uri):
-		return !c.IsClosed(wire.Skill.Name)
 	case c.IsClosed(wire.Skill.Name) && s.claims(uri):
 		return false
 	}
-	return !c.filters(PlainResources)
+	return s.listedFolders.confine(uri) || s.unknownFolders.confine(uri) || !c.filters(PlainResources)
 }
 
 // LacksSkillOf reports whether a resource is in the folder of an admitted skill whose definition the catalog lacks.
@@ -126,7 +129,7 @@ func (c *Catalog) SkillFileDigests(uri string) (digests []string, isLimited bool
 	s := c.content.skills
 	s.mutex.RLock()
 	defer s.mutex.RUnlock()
-	if s.openFolders.hold(uri) && !s.closedFolders.hold(uri) {
+	if s.openFolders.confine(uri) && !s.closedFolders.hold(uri) {
 		return nil, false
 	}
 	return s.files[uri], s.files[uri] != nil || !wire.IsViewURI(uri) && s.claims(uri)

@@ -2,6 +2,7 @@ package callrule
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/google/cel-go/common/types"
@@ -81,16 +82,21 @@ func sizeOf(header map[string][]string) (size int) {
 
 const errHopHeader expression.Refusal = "Connection names a header that it reads, so the server would not get that"
 
+// connectionOptions are what ordinary clients name in Connection. They say nothing to a server's tools.
+var connectionOptions = []string{"close", "http2-settings", "keep-alive", "te", "upgrade"}
+
 // nameOf returns a key in lower case. It doubts the call if a proxy would remove that header.
 func (h headers) nameOf(key ref.Val) ref.Val {
 	name, isString := key.(types.String)
 	if !isString {
 		return key
 	}
-	if httpguts.HeaderValuesContainsToken(h.call.header["Connection"], string(name)) {
+	lower := strings.ToLower(string(name))
+	isNamed := httpguts.HeaderValuesContainsToken(h.call.header["Connection"], lower)
+	if isNamed && !slices.Contains(connectionOptions, lower) {
 		h.call.doubt = cmp.Or[error](h.call.doubt, errHopHeader)
 	}
-	return types.String(strings.ToLower(string(name)))
+	return types.String(lower)
 }
 
 // Find implements traits.Mapper.
