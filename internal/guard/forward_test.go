@@ -81,9 +81,10 @@ func TestADownloadPassesAsItComesWithItsTrailer(t *testing.T) {
 func TestAnAuditLetsAWebSocketThrough(t *testing.T) {
 	g := newGuarded(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		answering(http.StatusSwitchingProtocols, "", "Connection: Upgrade", "Upgrade: "+r.Header.Get("Upgrade"))(w, r)
-		conn, _, err := http.NewResponseController(w).Hijack()
+		// The caller's first byte may be in the buffer already, since the header goes out before the hijack.
+		conn, buffered, err := http.NewResponseController(w).Hijack()
 		if err == nil {
-			_, _ = io.CopyN(conn, conn, int64(len("echo")))
+			_, _ = io.CopyN(conn, buffered, int64(len("echo")))
 			_ = conn.Close()
 		}
 	}), func(o *Options) { o.Audit = true })
