@@ -73,7 +73,7 @@ func (r *Reconciler) reconcile(
 		return again, err
 	}
 
-	retryAt := e.retryAt(published.Catalog != nil || published.Review != nil || e.exports.Failed, p, now)
+	retryAt := e.retryAt(published.Catalog != nil || published.Review != nil || e.exports.NeedsRetry, p, now)
 	return backend.Earliest(again, retryAt, e.exports.SettlesAt, built.RebuildAt), nil
 }
 

@@ -41,6 +41,7 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/controller/publish"
 	"github.com/mcpadmit/mcpadmit/internal/controller/runner"
 	"github.com/mcpadmit/mcpadmit/internal/controller/verify"
+	"github.com/mcpadmit/mcpadmit/internal/format/gateway"
 	"github.com/mcpadmit/mcpadmit/internal/format/guardobjects"
 	"github.com/mcpadmit/mcpadmit/internal/mcp/egress"
 )
@@ -193,7 +194,11 @@ func Setup(mgr manager.Manager, options Options) error {
 	if err != nil {
 		return err
 	}
-	r.exporter.Watch = exportWatcher(built, mgr.GetCache())
+	r.exporter.Watches = &exportWatches{
+		controller: built,
+		informers:  mgr.GetCache(),
+		synced:     map[*gateway.Gateway]bool{},
+	}
 	return mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
 		<-ctx.Done() // shutdown, or the end of leadership
 		r.runner.ShutDown()

@@ -81,25 +81,45 @@ func (r *Reconciler) enqueueGoverned(ctx context.Context, q queue, isAffected fu
 	}
 }
 
-// exportWatcher returns a function that starts to watch a gateway's objects, unless it has.
-// Their kinds need not exist when the manager starts.
-func exportWatcher(c controller.Controller, informers cache.Cache) func(*gateway.Gateway) error {
-	owner := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, changed client.Object) []reconcile.Request {
-		namespace, name, _ := strings.Cut(changed.GetAnnotations()[gateway.OwnerAnnotation], "/")
-		return []reconcile.Request{{NamespacedName: client.ObjectKey{Namespace: namespace, Name: name}}}
-	})
-	var mutex sync.Mutex
-	watched := map[*gateway.Gateway]bool{}
-	return func(g *gateway.Gateway) error {
-		mutex.Lock()
-		defer mutex.Unlock()
-		if watched[g] {
-			return nil
-		}
-		object := &metav1.PartialObjectMetadata{}
-		object.SetGroupVersionKind(g.Kind)
-		err := c.Watch(source.Kind[client.Object](informers, object, owner))
-		watched[g] = err == nil
+// exportWatches implements export.Watches. The kinds of gateways need not exist when the manager starts.
+type exportWatches struct {
+	controller controller.Controller
+	informers  cache.Cache
+
+	mutex sync.Mutex
+	// synced has a key for each watch that has been started.
+	synced map[*gateway.Gateway]bool
+}
+
+func (w *exportWatches) Start(g *gateway.Gateway) error {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	if _, isStarted := w.synced[g]; isStarted {
+		return nil
+	}
+	object := &metav1.PartialObjectMetadata{}
+	object.SetGroupVersionKind(g.Kind)
+	kind := source.Kind[client.Object](w.informers, object, handler.EnqueueRequestsFromMapFunc(ownerOfExport))
+	if err := w.controller.Watch(kind); err != nil {
 		return err
 	}
+	w.synced[g] = false
+	go func() {
+		err := kind.WaitForSync(context.Background()) // it also returns when the controller stops
+		w.mutex.Lock()
+		defer w.mutex.Unlock()
+		w.synced[g] = err == nil
+	}()
+	return nil
+}
+
+func (w *exportWatches) HasSynced(g *gateway.Gateway) bool {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	return w.synced[g]
+}
+
+func ownerOfExport(_ context.Context, changed client.Object) []reconcile.Request {
+	namespace, name, _ := strings.Cut(changed.GetAnnotations()[gateway.OwnerAnnotation], "/")
+	return []reconcile.Request{{NamespacedName: client.ObjectKey{Namespace: namespace, Name: name}}}
 }

@@ -23,17 +23,23 @@ type Exporter struct {
 	Live   client.Reader
 	Grants []Grant
 	// Settle is how long to wait before new tools are added to a gateway object.
-	Settle time.Duration
-	// Watch is called once an object of a gateway is known to exist, so that hand edits are repaired at once.
-	Watch func(*gateway.Gateway) error
+	Settle  time.Duration
+	Watches Watches
+}
+
+// Watches are on the objects of gateways, so that hand edits are repaired at once.
+type Watches interface {
+	// Start is called once an object of a gateway is known to exist.
+	Start(*gateway.Gateway) error
+	HasSynced(*gateway.Gateway) bool
 }
 
 // Exports is what is known of one backend's objects.
 type Exports struct {
 	Statuses []v1alpha1.GatewayStatus
-	// Failed is true if a retry may help, and SettlesAt, unless zero, is when additions are due.
-	Failed    bool
-	SettlesAt time.Time
+	// NeedsRetry is true if another Sync may help, and SettlesAt, unless zero, is when additions are due.
+	NeedsRetry bool
+	SettlesAt  time.Time
 
 	settlers map[gateway.Ref]*settler
 }
@@ -63,6 +69,7 @@ func (e *Exporter) Sync(
 		next.settlers[ref] = settling
 
 		var r result
+		wasWatched := e.Watches.HasSynced(ref.Gateway())
 		isExported := wasWritten(previous.Statuses, ref)
 		switch refusal := e.refusal(object, entry); {
 		case refusal != "":
@@ -86,13 +93,14 @@ func (e *Exporter) Sync(
 			!apierrors.IsConflict(finalizerErr) {
 			r = explain(ref, finalizerErr)
 		}
+		// An object that is deleted before its watch has synced causes no event.
+		next.NeedsRetry = next.NeedsRetry || settling.written && !wasWatched
 		status := statusOf(ref, entry.DeletionPolicy, r)
 		status.Written = settling.written || isExported
 		next.Statuses = append(next.Statuses, status)
 	}
-	next.Failed = finalizerErr != nil || slices.ContainsFunc(next.Statuses, func(s v1alpha1.GatewayStatus) bool {
-		return isWriteFailure(s.Reason)
-	})
+	hasFailed := func(s v1alpha1.GatewayStatus) bool { return isWriteFailure(s.Reason) }
+	next.NeedsRetry = next.NeedsRetry || finalizerErr != nil || slices.ContainsFunc(next.Statuses, hasFailed)
 	return next
 }
 

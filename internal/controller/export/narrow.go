@@ -65,5 +65,5 @@ func (e *Exporter) narrow(
 	if err != nil || !isOwn {
 		return isOwn, err
 	}
-	return true, e.Watch(ref.Gateway())
+	return true, e.Watches.Start(ref.Gateway())
 }

@@ -62,7 +62,7 @@ func (e *Exporter) write(
 	if err != nil {
 		return gateway.Export{}, nil, err
 	}
-	return export, stored, e.Watch(ref.Gateway())
+	return export, stored, e.Watches.Start(ref.Gateway())
 }
 
 // update gives the stored object the rendered spec and labels, unless it has them.
