@@ -34,8 +34,23 @@ type Result struct {
 	Definition    func(*rule.Tool) []byte
 	// Covers is as in the listing.
 	Covers func(name string) bool
+	// ToolsWithUnreadViews counts those that name a view which the check has not tried to read.
+	ToolsWithUnreadViews int
+}
 
-	skippedContent []*wire.Kind
+func newResult(listing *Listing, verdict policy.Verdict, definitions func(*rule.Tool) []byte) *Result {
+	result := &Result{Server: listing.Server, Verdict: verdict, Definition: definitions, Covers: listing.Covers}
+	if !slices.Contains(listing.SkippedContent, wire.View) {
+		return result
+	}
+	listed := Names(listing.Tools)
+	isUnread := func(uri string) bool { return !listed[rule.ContentName(wire.View.Prefix+uri)] }
+	for _, tool := range listing.OnlyTools() {
+		if slices.ContainsFunc(wire.ViewsNamedBy(definitions(tool)), isUnread) {
+			result.ToolsWithUnreadViews++
+		}
+	}
+	return result
 }
 
 // Static judges a saved listing by the static rules, the spec and the cluster policies. It uses no client.
@@ -51,11 +66,7 @@ func Static(input Input, listed *mcpclient.Listing) *Result {
 
 // StaticResult judges a listing without probes.
 func (input *Input) StaticResult(ctx context.Context, listing *Listing, definitions func(*rule.Tool) []byte) *Result {
-	verdict := listing.StaticVerdict(input.policyFor(ctx, listing, definitions))
-	return &Result{
-		Server: listing.Server, Verdict: verdict, Definition: definitions,
-		Covers: listing.Covers, skippedContent: listing.SkippedContent,
-	}
+	return newResult(listing, listing.StaticVerdict(input.policyFor(ctx, listing, definitions)), definitions)
 }
 
 // policyFor returns the policy, with its validations evaluated on a listing.
@@ -102,27 +113,9 @@ func Run(ctx context.Context, input Input, options Options) (*Result, error) {
 		ledger = probe.SettleLive(ctx, input.Client, ledger, *live)
 	}
 	verdict := policy.Decide(p, policy.Observation{Endpoints: []policy.Endpoint{listing.Facts(ledger)}})
-	return &Result{
-		Server: listing.Server, Verdict: verdict, SuspectedRuns: ledger.Memory().SuspectedRuns, Definition: definitions,
-		Covers: listing.Covers, skippedContent: listing.SkippedContent,
-	}, ctx.Err()
-}
-
-// ToolsWithUnreadViews counts those that name a view which the check has not tried to read.
-func (r *Result) ToolsWithUnreadViews() (count int) {
-	if !slices.Contains(r.skippedContent, wire.View) {
-		return 0
-	}
-	isUnread := func(uri string) bool {
-		name := rule.ContentName(wire.View.Prefix + uri)
-		return !slices.ContainsFunc(r.Verdict.Tools, func(t policy.Tool) bool { return t.Name == name })
-	}
-	for _, tool := range r.Verdict.OnlyTools().Tools {
-		if slices.ContainsFunc(wire.ViewsNamedBy(r.Definition(tool.Served())), isUnread) {
-			count++
-		}
-	}
-	return count
+	result := newResult(listing, verdict, definitions)
+	result.SuspectedRuns = ledger.Memory().SuspectedRuns
+	return result, ctx.Err()
 }
 
 func awaitTurn(ctx context.Context, ledger evidence.Ledger) bool {

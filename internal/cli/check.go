@@ -248,7 +248,7 @@ func (o *checkOptions) check(cmd *cobra.Command, args []string, checked *report.
 	result, err := o.checkSource(cmd, source, command, input, checked)
 	if result != nil {
 		checked.Verdict, checked.Calls = result.Verdict, judgeCalls(calls, result.Verdict, result.Definition)
-		checked.ToolsWithUnreadViews = result.ToolsWithUnreadViews()
+		checked.ToolsWithUnreadViews = result.ToolsWithUnreadViews
 	}
 	return err
 }

@@ -71,26 +71,23 @@ func sharedContent(ours, theirs object) []byte {
 	if shared["name"] == nil {
 		return nil
 	}
-	theirArguments := map[string]object{}
-	for _, argument := range asList(theirs["arguments"]) {
+	ourArguments, _ := ours["arguments"].([]any)
+	theirArguments, _ := theirs["arguments"].([]any)
+	theirsByName := map[string]object{}
+	for _, argument := range theirArguments {
 		members, _ := argument.(object)
 		name, _ := members["name"].(string)
-		theirArguments[name] = members
+		theirsByName[name] = members
 	}
 	var arguments []any
-	for _, argument := range asList(ours["arguments"]) {
+	for _, argument := range ourArguments {
 		members, _ := argument.(object)
-		if name, _ := members["name"].(string); theirArguments[name] != nil {
-			arguments = append(arguments, sharedMembers(members, theirArguments[name]))
+		if name, _ := members["name"].(string); theirsByName[name] != nil {
+			arguments = append(arguments, sharedMembers(members, theirsByName[name]))
 		}
 	}
 	if arguments != nil {
 		shared["arguments"] = arguments
 	}
 	return canonical.Append(nil, shared)
-}
-
-func asList(value any) []any {
-	elements, _ := value.([]any)
-	return elements
 }
