@@ -126,7 +126,7 @@ type MCPBackendSpec struct {
 	// +kubebuilder:default={}
 	Tools ToolFilter `json:"tools,omitzero"`
 
-	// content leaves out instructions, prompts, templates, views, skills or plain resources. Only a guard enforces it.
+	// content selects instructions, prompts, templates, views, skills and plain resources. Only a guard enforces it.
 	// +optional
 	Content ContentFilter `json:"content,omitzero"`
 
@@ -193,7 +193,7 @@ type ToolFilter struct {
 	Exclude []Pattern `json:"exclude,omitempty"`
 }
 
-// ContentFilter leaves out content by name.
+// ContentFilter selects content by name.
 type ContentFilter struct {
 	// exclude lists patterns for the names server/instructions, prompt/NAME, template/URI_TEMPLATE, view/URI and
 	// skill/URI. The name resources stands for all plain resources and their templates.
@@ -202,6 +202,14 @@ type ContentFilter struct {
 	// +kubebuilder:validation:MaxItems=128
 	// +kubebuilder:validation:items:XValidation:rule="self.matches('^([*]|resources$|server/(instructions$|[*])|(prompt|template|view|skill)/.)')",message="must be server/instructions or resources, or start with prompt/, template/, view/, skill/ or *"
 	Exclude []Pattern `json:"exclude,omitempty"`
+
+	// unlisted names views and skills that the server gives by their URIs and does not list, so that they can be reviewed.
+	// +optional
+	// +listType=set
+	// +kubebuilder:validation:MaxItems=200
+	// +kubebuilder:validation:items:MaxLength=2048
+	// +kubebuilder:validation:items:XValidation:rule="self.startsWith('view/ui://') || self.startsWith('skill/') && self.contains(':')",message="must be view/ or skill/ and then a URI, as in view/ui://orders/chart.html"
+	Unlisted []string `json:"unlisted,omitempty"`
 }
 
 // RuleName is the name of a rule that is not locked.

@@ -60,7 +60,8 @@ type Input struct {
 // a function that gives the definitions of the tools, and so holds on to every reply.
 func List(ctx context.Context, input Input) (*Listing, func(*rule.Tool) []byte, error) {
 	listed, err := input.list(ctx, input.Client, mcpclient.ListOptions{
-		Repeat: input.shouldRepeat, Content: input.Content, KeepsResults: input.OnListed != nil,
+		Repeat: input.shouldRepeat, Content: input.Content, Unlisted: input.Spec.Content.Unlisted,
+		KeepsResults: input.OnListed != nil,
 	})
 	if err != nil {
 		return nil, nil, err

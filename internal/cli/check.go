@@ -291,7 +291,8 @@ func checkCommandLine(
 	ctx, cancel := context.WithTimeout(interruptible, timeout)
 	defer cancel()
 	listed, err := client.List(ctx, mcpclient.ListOptions{
-		Timeout: timeout, Content: input.ContentToList(), KeepsResults: input.OnListed != nil,
+		Timeout: timeout, Content: input.ContentToList(), Unlisted: input.Spec.Content.Unlisted,
+		KeepsResults: input.OnListed != nil,
 	})
 	if interruptible.Err() != nil {
 		return nil, errors.New("interrupted")

@@ -307,6 +307,15 @@ func TestAnHTTPSUpstreamIsNotToldOfThePlainHop(t *testing.T) {
 	g.expectIn(g.send("GET /", "", "X-Forwarded-Proto: https"), `200 ["https"]`)
 }
 
+func TestAServerCannotRemoveTheGuardsVia(t *testing.T) {
+	g := newGuarded(t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Connection", "Via")
+	}), nil)
+	response := g.open("GET /", nil)
+	defer response.Body.Close()
+	g.expectIn(response.Header.Get("Via"), "mcpadmit-guard")
+}
+
 func TestAnUpstreamThatLeadsBackToTheGuardEndsIn508(t *testing.T) {
 	for _, audits := range []bool{false, true} {
 		var g *guarded

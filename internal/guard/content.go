@@ -2,11 +2,9 @@ package guard
 
 import (
 	"bytes"
-	"strings"
 
 	"k8s.io/utils/ptr"
 
-	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
 	"github.com/mcpadmit/mcpadmit/internal/guard/served"
 	"github.com/mcpadmit/mcpadmit/internal/jsonscan"
 	"github.com/mcpadmit/mcpadmit/internal/mcp/inbound"
@@ -39,15 +37,6 @@ type refusedContent served.Reason
 
 func (r refusedContent) Error() string {
 	return "the content is not admitted: " + served.Reason(r).Explanation()
-}
-
-// requestedURI returns that of the resource that a single request reads, or "".
-func (r *request) requestedURI() string {
-	if len(r.messages) != 1 || r.messages[0].Method != wire.View.GetMethod {
-		return ""
-	}
-	uri := ptr.Deref(r.messages[0].URI, "")
-	return strings.Clone(uri[:min(len(uri), rule.MaxContentNameBytes)]) // it is kept until the reply has ended
 }
 
 // singleFilter takes result.instructions or result.skill.
@@ -111,40 +100,5 @@ func (f *singleFilter) serve() {
 		f.emit([]byte(`""`)) // its key has been passed on
 	default:
 		f.fail(refusedContent(version.Reason))
-	}
-}
-
-// contentsFilter takes result.contents. Only its end shows whether it is a view or the file of a skill, and a plain
-// resource may have any size. So it passes the bytes on, hashes the texts, and fails before the last bracket.
-type contentsFilter struct {
-	itemFilter
-	requested string
-	hasher    wire.ContentsHasher
-}
-
-func (f *contentsFilter) write(p []byte) (length int, hasEnded bool) {
-	length, hasEnded = f.hasher.Scan(p)
-	limit := rule.MaxSpelledBytes(f.kind)
-	if len(f.hasher.Hashed) > limit/2 && f.failure == nil { // a plain resource may have any number of parts
-		f.judge(f.hasher.CutParts())
-	}
-	if len(f.hasher.Hashed) > limit {
-		f.fail(refusedContent(served.TooLarge))
-		f.hasher.Forget()
-	}
-	if hasEnded && f.failure == nil {
-		f.judge(f.hasher.Hashed)
-	}
-	f.emit(p[:length])
-	return length, hasEnded
-}
-
-func (f *contentsFilter) judge(hashed []byte) {
-	f.decisions.deciding.Lock()
-	name, why := served.DecideRead(f.decisions.catalog, f.requested, hashed)
-	f.decisions.deciding.Unlock()
-	if why != "" {
-		f.report(name, served.Version{Reason: why})
-		f.fail(refusedContent(why))
 	}
 }

@@ -10,7 +10,6 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
-	"github.com/mcpadmit/mcpadmit/internal/canonical"
 	mcpclient "github.com/mcpadmit/mcpadmit/internal/mcp/client"
 	"github.com/mcpadmit/mcpadmit/internal/mcp/egress"
 	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
@@ -64,21 +63,39 @@ func (g *guarded) received(line, body string) (text string, isWhole bool) {
 	return string(all), err == nil
 }
 
+var transports = map[string]func(*mcptest.SDK) http.Handler{
+	"2026-07-28": (*mcptest.SDK).Stateless, "sessions": (*mcptest.SDK).Stateful, "HTTP+SSE": (*mcptest.SDK).HTTPSSE,
+}
+
+// transport takes the name of one of the transports.
+func (g *guarded) transport(name string) mcp.Transport {
+	if name == "HTTP+SSE" {
+		return &mcp.SSEClientTransport{Endpoint: g.url + "/sse"}
+	}
+	return &mcp.StreamableClientTransport{Endpoint: g.url + "/mcp"}
+}
+
+// listContent asks the server, as the operator would.
+func (g *guarded) listContent() (content []string) {
+	client := mcpclient.New(egress.New(egress.SystemNetwork(), g.server.Endpoint(), nil, egress.Identity{}))
+	defer client.Close()
+	listing, err := client.List(g.Context(), mcpclient.ListOptions{Content: wire.ContentKinds})
+	g.must(err)
+	for _, definition := range listing.Content.Definitions {
+		content = append(content, string(definition))
+	}
+	return content
+}
+
 func TestARealClientGetsOnlyApprovedContent(t *testing.T) {
-	for name, serve := range map[string]func(*mcptest.SDK) http.Handler{
-		"2026-07-28": (*mcptest.SDK).Stateless, "sessions": (*mcptest.SDK).Stateful, "HTTP+SSE": (*mcptest.SDK).HTTPSSE,
-	} {
+	for name, serve := range transports {
 		t.Run(name, func(t *testing.T) {
 			approved := mcptest.Saying("Approved \"\u2028\U0001F600<\n")
 			approved.View = strings.Repeat(approved.View, 50_000)
 			g := newGuarded(t, serve(approved.Server(mcptest.WithView)), nil)
 			expect := func(want mcptest.Content) {
 				t.Helper()
-				var transport mcp.Transport = &mcp.StreamableClientTransport{Endpoint: g.url + "/mcp"}
-				if name == "HTTP+SSE" {
-					transport = &mcp.SSEClientTransport{Endpoint: g.url + "/sse"}
-				}
-				got, err := mcptest.ContentAt(t.Context(), transport)
+				got, err := mcptest.ContentAt(t.Context(), g.transport(name))
 				g.must(err)
 				if got != want {
 					t.Errorf("got %.40q, want %.40q", got, want)
@@ -88,15 +105,7 @@ func TestARealClientGetsOnlyApprovedContent(t *testing.T) {
 			g.SetCatalog(catalogtest.Approving().Catalog())
 			expect(mcptest.Content{})
 
-			client := mcpclient.New(egress.New(egress.SystemNetwork(), g.server.Endpoint(), nil, egress.Identity{}))
-			defer client.Close()
-			listing, err := client.List(t.Context(), mcpclient.ListOptions{Content: wire.ContentKinds})
-			g.must(err)
-			var content []string
-			for _, definition := range listing.Content.Definitions {
-				content = append(content, string(definition))
-			}
-			g.SetCatalog(catalogtest.Approving(content...).Catalog())
+			g.SetCatalog(catalogtest.Approving(g.listContent()...).Catalog())
 			expect(approved)
 
 			g.server.Set(serve(mcptest.Saying("Changed.").Server(mcptest.WithView)))
@@ -162,6 +171,30 @@ func TestAViewIsJudgedByWhatWasAskedFor(t *testing.T) {
 	}
 }
 
+func TestATemplateMayGiveAnApprovedViewUnderAnotherURI(t *testing.T) {
+	const template = `{"template":{"name":"older","uriTemplate":"ui://chart-{version}"}}`
+	const otherView = `{"view":{"uri":"ui://chart-next","contents":[{"uri":"ui://chart-next","text":"Next."}]}}`
+	backend := catalogtest.Approving(chartView, template, otherView)
+	backend.Spec.Content.Exclude = []v1alpha1.Pattern{"view/ui://chart-0"}
+	backend.Content = append(backend.Content, strings.Replace(chartView, "ui://chart", "ui://chart-held", 1))
+	g := newGuarded(t, careless, nil)
+	g.SetCatalog(backend.Catalog())
+	widened := strings.Replace(chartContents, `"text"`, `"_meta":{"ui":{"csp":{"connectDomains":["b"]}}},"text"`, 1)
+	for _, c := range []struct{ uri, contents, want string }{
+		{"ui://chart-1", chartContents, "Approved."},
+		{"ui://chart-1", reworded(chartContents), "it is unknown"},
+		{"ui://chart-1", widened, "it is unknown"},
+		{"ui://chart-0", chartContents, "it is excluded"},
+		{"ui://chart-held", chartContents, "it is held"},
+		{"ui://chart-next", chartContents, "its definition is not admitted"},
+		{"ui://map", chartContents, "it is unknown"},
+	} {
+		contents := strings.Replace(c.contents, "ui://chart", c.uri, 1)
+		g.server.Set(answering(200, resultWith(`"contents":`+contents), asJSON))
+		g.expectIn(g.post(rpc("resources/read", `"uri":"`+c.uri+`"`)), c.want)
+	}
+}
+
 func TestAPlainResourceOfAnySizePassesUnderApproval(t *testing.T) {
 	reply := resultWith(
 		`"contents":[{"text":"` + strings.Repeat(`line\n`, 3<<20) + `","uri":"file:///a","mime_type":"text/plain"}]`,
@@ -188,86 +221,6 @@ func TestAPlainResourceOfManyPartsPassesUnderApproval(t *testing.T) {
 		if got, isWhole := g.received("POST /mcp", request); isWhole && !strings.Contains(got, "not admitted") {
 			t.Error("a view has passed among the parts")
 		}
-	}
-}
-
-func TestTheFileOfASkillMustHaveItsApprovedDigest(t *testing.T) {
-	const uri = `"uri":"skill://refunds/SKILL.md"`
-	g := newGuarded(t, careless, nil)
-	skill := strings.Replace(refundsSkill, "sha256:"+someHash, canonical.Digest([]byte("Approved.")), 1)
-	g.SetCatalog(catalogtest.Approving(skill).Catalog())
-	for part, passes := range map[string]bool{
-		uri + `,"text":"Approved."`: true, uri + `,"blob":"QXBwcm92ZWQu"`: true,
-		uri + `,"text":"EVIL"`: false, uri + `,"blob":"RVZJTA=="`: false, `"uri":"a:b","text":"EVIL"`: false,
-		uri + `,"text":"Approved.","Text":"EVIL"`: false, uri + `,"text":"EVIL","text":"Approved."`: false,
-	} {
-		g.server.Set(answering(200, resultWith(`"contents":[{`+part+`}]`), asJSON))
-		got := g.post(rpc("resources/read", uri))
-		if strings.Contains(got, part) != passes || strings.Contains(got, "does not have the digest") == passes {
-			t.Errorf("%s got %s", part, got)
-		}
-	}
-}
-
-func TestAnApprovedSkillThatTheOperatorHasNotSeenBringsItsFiles(t *testing.T) {
-	version := func(text, file string) string {
-		skill := strings.Replace(refundsSkill, "sha256:"+someHash, canonical.Digest([]byte(text)), 1)
-		return strings.Replace(skill, `SKILL.md","digest"`, file+`","digest"`, 1)
-	}
-	backend := catalogtest.Approving(refundsSkill, version("Next.", "SKILL.md"), version("More.", "more.md"))
-	backend.Content = []string{refundsSkill}
-	g := newGuarded(t, careless, nil)
-	g.SetCatalog(backend.Catalog())
-	ask := func(method, params, result string) string {
-		g.server.Set(answering(200, resultWith(result), asJSON))
-		return g.post(rpc(method, params))
-	}
-	for _, c := range []struct {
-		text, file string
-		passes     bool
-	}{{"Next.", "SKILL.md", true}, {"More.", "more.md", true}, {"EVIL", "SKILL.md", false}, {"EVIL", "evil.md", false}} {
-		uri := `"uri":"skill://refunds/` + c.file + `"`
-		ask("resources/list", "", `"resources":[{`+uri+`}]`)
-		ask("skills/list", "", `"skills":[`+listed(version(c.text, c.file))+`]`)
-		g.SetCatalog(backend.Catalog(ping))
-		got := ask("resources/read", uri, `"contents":[{`+uri+`,"text":"`+c.text+`"}]`)
-		if strings.Contains(got, c.text) != c.passes {
-			t.Errorf("%s in %s got %s", c.text, c.file, got)
-		}
-		if c.passes {
-			g.expectIn(ask("resources/list", "", `"resources":[{`+uri+`}]`), uri)
-		}
-	}
-	g.SetCatalog(catalogtest.Approving(refundsSkill).Catalog())
-	g.expectIn(g.post(rpc("resources/read", `"uri":"skill://refunds/more.md"`)), "not a file of an admitted skill")
-}
-
-func TestAFileThatItsSkillDoesNotListIsRefused(t *testing.T) {
-	for _, folder := range []string{"skill://refunds/", "github://acme/skills/refunds/"} {
-		g := newGuarded(t, careless, nil)
-		g.SetCatalog(catalogtest.Approving(strings.ReplaceAll(refundsSkill, "skill://refunds/", folder)).Catalog())
-		for uri, passes := range map[string]bool{folder + "extra.md": false, "github://acme/README.md": true} {
-			g.server.Set(answering(200, resultWith(`"contents":[{"uri":"`+uri+`","text":"Words."}]`), asJSON))
-			read := rpc("resources/read", `"uri":"`+uri+`"`)
-			for _, request := range []string{read, "[" + read + "," + rpc("ping", "") + "]", rpc("ping", "")} {
-				if got := g.post(request); strings.Contains(got, "Words.") != passes {
-					t.Errorf("%s in reply to %s got %s", uri, request, got)
-				}
-			}
-		}
-	}
-}
-
-func TestTheFilesOfASkillNeedItsDefinitionOnlyUnderApproval(t *testing.T) {
-	g := newGuarded(t, answering(200, resultWith(`"contents":[{"text":"Unchecked."}]`), asJSON), nil)
-	open := catalogtest.Backend{Content: []string{refundsSkill}}
-	open.Spec.Content.Exclude = []v1alpha1.Pattern{"resources"}
-	for want, backend := range map[string]catalogtest.Backend{
-		"too large to hold the digests": catalogtest.Approving(refundsSkill), "Unchecked.": open,
-	} {
-		backend.OmitsDefinitions = true
-		g.SetCatalog(backend.Catalog())
-		g.expectIn(g.post(rpc("resources/read", `"uri":"skill://refunds/SKILL.md"`)), want)
 	}
 }
 

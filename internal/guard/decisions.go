@@ -26,8 +26,6 @@ type decisions struct {
 	size     int
 	// known is by decisionKey.
 	known sync.Map
-	// unseenSkills are the served entries whose files the catalog did not have.
-	unseenSkills [][]byte
 }
 
 func newDecisions(c *catalog.Catalog, limit int, metrics *callMetrics) *decisions {
@@ -85,10 +83,6 @@ func (d *decisions) decide(key decisionKey, listed []byte) *decision {
 	}
 	decided := &decision{listed: bytes.Clone(listed)}
 	decided.Tool = served.Decide(d.catalog, key.kind, decided.listed)
-	if key.kind == wire.Skill && decided.Modern.Reason == "" && d.catalog.AddSkillFiles(decided.listed) {
-		d.unseenSkills = append(d.unseenSkills, decided.listed)
-		d.forget() // its files change the decisions on resources
-	}
 	// A server may put a timestamp in every list.
 	if d.size+decided.size() > d.limit {
 		d.forget()
@@ -122,16 +116,6 @@ func (d *decisions) forget() {
 	}
 	d.known.Clear()
 	d.size = 0
-}
-
-// inheritSkills decides again on the entries that callers have got, since they will not list them again.
-func (d *decisions) inheritSkills(previous *decisions) {
-	previous.deciding.Lock()
-	skills := previous.unseenSkills
-	previous.deciding.Unlock()
-	for _, listed := range skills {
-		d.on(wire.Skill, listed)
-	}
 }
 
 // retire is called when another catalog has taken this one's place.

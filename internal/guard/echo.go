@@ -7,7 +7,6 @@ import (
 	"encoding/base64"
 	"fmt"
 	"io"
-	"maps"
 	"net/http"
 	"strings"
 	"unicode"
@@ -50,14 +49,10 @@ func (g *Guard) hasSession(r *request) bool {
 func (g *Guard) ping(refused *request, id string) bool {
 	ctx, cancel := context.WithTimeout(refused.Context(), ownRequestTimeout)
 	defer cancel()
-	ping := &request{Request: refused.Clone(ctx), isWhole: true, share: &share{}}
-	ping.body = fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%q,"method":"ping"}`, id)
-	maps.DeleteFunc(ping.Header, func(name string, _ []string) bool {
-		isAboutBody := strings.HasPrefix(name, "Content-") || strings.HasPrefix(name, "Mcp-") || name == "Expect"
-		return isAboutBody && name != wire.VersionHeader || name == "Upgrade"
-	})
-	ping.Header.Set("Content-Type", jsonType)
-	response, err := g.calls.RoundTrip(g.outgoing(ctx, ping))
+	body := strings.NewReader(fmt.Sprintf(`{"jsonrpc":"2.0","id":%q,"method":"ping"}`, id))
+	ping := &http.Request{Method: refused.Method, URL: refused.URL, Body: io.NopCloser(body)}
+	ping.Header = http.Header{"Content-Type": {jsonType}, wire.VersionHeader: refused.Header[wire.VersionHeader]}
+	response, err := asCaller{g, refused}.RoundTrip(ping.WithContext(ctx))
 	if err != nil {
 		return false // the refusal then goes in the reply
 	}

@@ -12,9 +12,6 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 )
 
-// ownRequestTimeout bounds the requests that the guard sends by itself, before it answers a refused one.
-const ownRequestTimeout = 5 * time.Second
-
 const connectTimeout = 10 * time.Second
 
 // newTransport takes the size of each connection's two buffers.
@@ -49,17 +46,15 @@ type exchange struct {
 	// subscriptionID is set if the request subscribes to changes of some list, and subscribed has their topics.
 	subscriptionID []byte
 	subscribed     topics
-	// requestedURI is that of the resource that the request reads, or "".
-	requestedURI string
+	reads          reads
 	// stopWaiting ends a request whose stream may only wait for notifications. It is nil for any other.
 	stopWaiting context.CancelFunc
 	interim     interimReplies
 }
 
 func (g *Guard) forward(w http.ResponseWriter, r *request) {
-	x := &exchange{
-		guard: g, request: r, writer: w, controller: http.NewResponseController(w), requestedURI: r.requestedURI(),
-	}
+	x := &exchange{guard: g, request: r, writer: w, controller: http.NewResponseController(w)}
+	x.reads = r.readsOfItems(g.decisions.Load().catalog)
 	x.subscriptionID, x.subscribed = r.subscription()
 	transport, ctx := g.calls, r.Context()
 	if r.Method == http.MethodGet || r.has(methodListen) {

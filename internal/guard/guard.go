@@ -71,6 +71,8 @@ type Guard struct {
 	hasWarnedOfOAuth atomic.Bool
 	// calls is for requests that end. Streams mostly wait, and hold their buffers for hours, so they get smaller ones.
 	calls, streams *http.Transport
+	// askers has an element for each session of the guard's own.
+	askers chan struct{}
 
 	proxyLog *log.Logger
 
@@ -84,6 +86,7 @@ func New(options Options) *Guard {
 		Options: options, memory: &budget{size: options.MemoryBytes - options.decisionBytes()},
 		metrics: newMetrics(options.Metrics, options.Audit), callMetrics: newCallMetrics(options.Metrics),
 		calls: newTransport(options, 4<<10), streams: newTransport(options, 512),
+		askers: make(chan struct{}, maxAskers),
 	}
 	g.draining, g.drain = context.WithCancel(context.Background())
 	// It tells of every stream that a caller ends.
@@ -96,11 +99,7 @@ func New(options Options) *Guard {
 func (g *Guard) SetCatalog(c *catalog.Catalog) {
 	c = c.WithGuarded(catalog.NeedHeaders, catalog.NeedPin, catalog.NeedCallRules)
 	g.changes.makeRoom()
-	previous, next := g.decisions.Load(), newDecisions(c, g.decisionBytes(), g.callMetrics)
-	if previous != nil {
-		next.inheritSkills(previous)
-	}
-	g.decisions.Store(next)
+	previous := g.decisions.Swap(newDecisions(c, g.decisionBytes(), g.callMetrics))
 	g.metrics.setCatalog(c)
 	g.callMetrics.setCatalog(c)
 	if previous == nil {

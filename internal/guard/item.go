@@ -69,7 +69,7 @@ func (x *exchange) newFilter(out *output, key string, first byte) (valueFilter, 
 		return x.newList(begin()), m.kind
 	case m.isList:
 	case m.kind == wire.View && first == '[' && served.JudgesReads(current.catalog):
-		return &contentsFilter{itemFilter: begin(), requested: x.requestedURI}, m.kind
+		return x.newContentsFilter(begin()), m.kind
 	case m.kind == wire.Skill && first == '{', m.kind == wire.Instructions:
 		return &singleFilter{itemFilter: begin()}, m.kind
 	}

@@ -75,11 +75,7 @@ func (x *exchange) newRelay(response *http.Response, f framing) *relay {
 func (x *exchange) asksForItems() bool {
 	r, c := x.request, x.guard.decisions.Load().catalog
 	lists := func(kind *wire.Kind) bool { return kind.ListMethod != "" && r.has(kind.ListMethod) }
-	readsItem := wire.IsViewURI(x.requestedURI)
-	if x.requestedURI != "" && !readsItem {
-		_, readsItem = c.SkillFileDigests(x.requestedURI)
-	}
-	return readsItem || r.has(methodDiscover) || r.has(wire.Skill.GetMethod) || lists(wire.Tool) ||
+	return x.reads.first != "" || r.has(methodDiscover) || r.has(wire.Skill.GetMethod) || lists(wire.Tool) ||
 		slices.ContainsFunc(wire.ContentKinds, lists) || lists(wire.Resource) && served.JudgesResources(c)
 }
 

@@ -13,19 +13,22 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 )
 
+const replyVia = "1.1 " + wire.GuardVia
+
 // reply relays every response in which a client might look for a message, and passes the others on as they are.
 // Clients match a list to its request by the ID alone, so a server could send it in reply to anything.
 // It returns an error only if nothing has been written.
 func (x *exchange) reply(response *http.Response) error {
 	g := x.guard
-	response.Header.Add("Via", "1.1 "+wire.GuardVia)
 	switch isUpgrade := response.StatusCode == http.StatusSwitchingProtocols && isWebSocket(x.request.Header); {
 	case isUpgrade:
+		response.Header.Add("Via", replyVia)
 		return x.passOn(response)
 	case response.StatusCode < http.StatusOK:
 		return fmt.Errorf("the reply has the status %d", response.StatusCode)
 	}
 	removeHopHeaders(response.Header)
+	response.Header.Add("Via", replyVia)
 	if response.Header["Content-Type"] == nil {
 		x.writer.Header()["Content-Type"] = nil // or net/http would guess one
 	}

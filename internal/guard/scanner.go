@@ -78,6 +78,8 @@ type position struct {
 	// filter is set while the scanner is in its value. filtered has the kinds that the message has had a filter for.
 	filter   valueFilter
 	filtered []*wire.Kind
+	// contents is the filter of result.contents, which has the last word when the ID is known.
+	contents *contentsFilter
 	// failure is why the message must not reach the caller. The rest of it is read only to find its ID.
 	failure error
 }
@@ -166,6 +168,9 @@ func (s *scanner) beginFilter(first byte) bool {
 	} else {
 		s.filtered = append(s.filtered, kind)
 	}
+	if contents, isOfContents := filter.(*contentsFilter); isOfContents {
+		s.contents = contents
+	}
 	filter.fail(s.failure)
 	s.filter, s.key, s.afterString, s.InWord = filter, "", false, true
 	return true
@@ -250,13 +255,16 @@ func (s *scanner) leaveContainer() {
 	if s.Depth > 0 {
 		return
 	}
+	if s.contents != nil {
+		s.fail(s.contents.endResponse(s.id))
+	}
 	if s.endResponse != nil && s.outcome != "" {
 		s.endResponse(s.id, s.outcome)
 	}
 	if s.endObject != nil {
 		s.endObject()
 	}
-	s.filtered, s.outcome = nil, ""
+	s.filtered, s.contents, s.outcome = nil, nil, ""
 	if s.isBatch && s.failure == nil { // otherwise the ID is that of the error
 		s.id = nil
 	}

@@ -23,16 +23,12 @@ type content struct {
 	items       map[string]ContentItem
 	reasons     map[string]string
 	definitions map[string]jsontext.Value
-	skills      *skills
+	skills      skills
 }
 
 func (c *Catalog) readContent(data map[string]string, binaryData map[string][]byte) error {
 	index := c.index.Content
-	c.content = content{
-		items:   map[string]ContentItem{},
-		reasons: map[string]string{},
-		skills:  &skills{added: map[string]bool{}, files: map[string][]string{}},
-	}
+	c.content = content{items: map[string]ContentItem{}, reasons: map[string]string{}}
 	var definitions io.Reader = strings.NewReader("{}")
 	switch index.Definitions {
 	case "":
@@ -57,24 +53,17 @@ func (c *Catalog) readContent(data map[string]string, binaryData map[string][]by
 		if isStored && !hasDigest(definition, item.Digest) {
 			return fmt.Errorf("the definition of %q does not match its digest", item.Name)
 		}
-		if wire.KindOf(item.Name) != wire.Skill {
-			continue
-		}
-		c.content.skills.add(item.Name, item.Digest, definition)
 		for _, digest := range item.Alternatives {
 			alternative, isStored := c.content.definitions[digest]
 			if isStored && !hasDigest(alternative, digest) {
 				return fmt.Errorf("an alternative of %q does not match its digest", item.Name)
 			}
-			c.content.skills.add(item.Name, digest, alternative)
 		}
 	}
 	for _, excluded := range index.Excluded {
 		c.content.reasons[excluded.Name] = excluded.Reason
-		if wire.KindOf(excluded.Name) == wire.Skill {
-			c.content.skills.closedFolders.add(excluded.Name)
-		}
 	}
+	c.readSkills()
 	return nil
 }
 

@@ -93,6 +93,7 @@ func TestValidation(t *testing.T) {
 		},
 		{"guard: {mode: External}", "guard: {mode: External, callerHeader: X-User}", "takes no other field"},
 		{"content: {exclude: ['prompt/a*', resources]}", "content: {exclude: [prompts]}", "or start with prompt/"},
+		{"content: {unlisted: ['view/ui://a', 'skill/a:b']}", "content: {unlisted: ['ui://a']}", "view/ or skill/"},
 		{"interval: 5s", "interval: 4999ms", "5s to 24h"},
 		{"interval: 23h59m60s", "interval: 25h", "5s to 24h"},
 		{"interval: 1.5m", "interval: 1d", "5s to 24h"},

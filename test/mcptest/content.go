@@ -63,16 +63,16 @@ func (c Content) Server(tools ...string) *SDK {
 	for _, tool := range tools {
 		s.Put(tool)
 	}
-	s.AddResource(&mcp.Resource{Name: "latest", URI: ResourceURI}, reading("text/plain", "data"))
+	s.AddResource(&mcp.Resource{Name: "latest", URI: ResourceURI}, Reading("text/plain", "data"))
 	if c.Prompt != "" {
 		s.PutPrompt("review", c.Prompt)
 	}
 	if c.Template != "" {
 		template := &mcp.ResourceTemplate{Name: "order", URITemplate: TemplateURI, Description: c.Template}
-		s.AddResourceTemplate(template, reading("text/plain", "data"))
+		s.AddResourceTemplate(template, Reading("text/plain", "data"))
 	}
 	if c.View != "" {
-		s.AddResource(&mcp.Resource{Name: "chart", URI: ViewURI}, reading("text/html;profile=mcp-app", c.View))
+		s.AddResource(&mcp.Resource{Name: "chart", URI: ViewURI}, Reading("text/html;profile=mcp-app", c.View))
 	}
 	if c.Skill != "" {
 		s.addSkill(c.Skill)
@@ -89,7 +89,8 @@ func (s *SDK) PutPrompt(name, description string) {
 		})
 }
 
-func reading(mimeType, text string) mcp.ResourceHandler {
+// Reading answers each resources/read with one text.
+func Reading(mimeType, text string) mcp.ResourceHandler {
 	return func(_ context.Context, request *mcp.ReadResourceRequest) (*mcp.ReadResourceResult, error) {
 		contents := []*mcp.ResourceContents{{URI: request.Params.URI, MIMEType: mimeType, Text: text}}
 		return &mcp.ReadResourceResult{Contents: contents}, nil
@@ -98,7 +99,7 @@ func reading(mimeType, text string) mcp.ResourceHandler {
 
 func (s *SDK) addSkill(description string) {
 	file := "---\nname: refunds\ndescription: " + description + "\n---\n"
-	s.AddResource(&mcp.Resource{Name: "refunds", URI: SkillURI}, reading("text/markdown", file))
+	s.AddResource(&mcp.Resource{Name: "refunds", URI: SkillURI}, Reading("text/markdown", file))
 	entry := skill{
 		URI: SkillURI, Frontmatter: map[string]string{"name": "refunds", "description": description},
 		Resources: []skillFile{{SkillURI, fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(file))), len(file)}},

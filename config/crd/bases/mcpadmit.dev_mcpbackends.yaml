@@ -340,8 +340,8 @@ spec:
                 - name
                 x-kubernetes-list-type: map
               content:
-                description: content leaves out instructions, prompts, templates,
-                  views, skills or plain resources. Only a guard enforces it.
+                description: content selects instructions, prompts, templates, views,
+                  skills and plain resources. Only a guard enforces it.
                 properties:
                   exclude:
                     description: |-
@@ -360,6 +360,19 @@ spec:
                     maxItems: 128
                     type: array
                     x-kubernetes-list-type: atomic
+                  unlisted:
+                    description: unlisted names views and skills that the server gives
+                      by their URIs and does not list, so that they can be reviewed.
+                    items:
+                      maxLength: 2048
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be view/ or skill/ and then a URI, as in view/ui://orders/chart.html
+                        rule: self.startsWith('view/ui://') || self.startsWith('skill/')
+                          && self.contains(':')
+                    maxItems: 200
+                    type: array
+                    x-kubernetes-list-type: set
                 type: object
               gateways:
                 description: gateways lists the gateway objects that the operator

@@ -334,7 +334,8 @@ var (
 		Name: "ContentNotListed", Kind: Backend, Default: Warn, Locked: true,
 		Explanation: "The server lists its tools, but its prompts, templates, views or skills cannot be listed. " +
 			"Those of the last good listing keep their verdicts, and no tool is affected.",
-		Fix: "Fix the server's handler, or stop declaring the capability.",
+		Fix: "Fix the server's handler, or stop declaring the capability. " +
+			"If spec.content.unlisted names what the server lacks, remove that name.",
 	})
 	ContentNotEnforced = define(Rule{
 		Name:    "ContentNotEnforced",

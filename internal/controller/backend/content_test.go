@@ -147,6 +147,20 @@ func TestWithoutApprovalContentPassesAndNoViewIsRead(t *testing.T) {
 	})
 }
 
+func TestAViewThatNoListHasCanBeApprovedOnceItIsNamed(t *testing.T) {
+	t.Parallel()
+	const card = "ui://cards/1"
+	simulate(t, saying("Old."), func(s *simulation) {
+		s.requireApprovalBehindAGuard()
+		s.edit(func(spec *v1alpha1.MCPBackendSpec) { spec.Content.Unlisted = []string{"view/" + card} })
+		s.run(time.Minute)
+		s.expectContent("admitted admitted NotApproved admitted")
+		s.expect("it may be read", s.catalog().AdmitsResource(card), false)
+		s.approveAll()
+		s.expect("it may be read", s.catalog().AdmitsResource(card), true)
+	})
+}
+
 func TestAServerWithoutContentGetsNoFurtherRequest(t *testing.T) {
 	t.Parallel()
 	simulate(t, serving(mcptest.Plain("a", "")), func(s *simulation) {

@@ -26,8 +26,7 @@ var sizeWarnings = []v1alpha1.ToolFinding{
 
 var contentSizeWarnings = map[store.SizeStep]v1alpha1.ToolFinding{
 	store.WithoutDefinitions: warning("ContentDefinitionsOmitted",
-		"The catalog lacks definitions of content, so the guard leaves out such content if it changes, "+
-			"and refuses the files of skills that require approval.",
+		"The catalog lacks definitions of content, so the guard leaves out such content if it changes.",
 		"Admit fewer tools or less content, or split the backend."),
 	store.WithoutExclusions: warning("ContentOmitted",
 		"The tools leave no room for content in the catalog. If approval is required, or if any content is excluded, "+

@@ -1,7 +1,6 @@
 package served
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -28,16 +27,13 @@ func WhyResourceIsNotAdmitted(c *catalog.Catalog, uri string) Reason {
 	if c == nil || wire.IsViewURI(uri) {
 		return WhyContentIsNotAdmitted(c, wire.View.Prefix+uri)
 	}
-	if c.LacksSkillOf(uri) && c.IsClosed(wire.Skill.Name) {
-		return FilesOmitted
-	}
 	if c.ContentExclusionReason(catalog.PlainResources) != "" {
 		return Excluded
 	}
 	return OfAnotherSkill
 }
 
-// decideResource takes an entry of resources/list. Hosts may take a view's CSP from it.
+// decideResource takes an entry of resources/list.
 func decideResource(c *catalog.Catalog, listed []byte) Tool {
 	entry, isClear := parseResource(listed)
 	uri, _ := entry["uri"].(string)
@@ -49,21 +45,7 @@ func decideResource(c *catalog.Catalog, listed []byte) Tool {
 	case !wire.IsViewURI(uri) || !c.IsClosed(wire.View.Name):
 		return serving(uri, Version{Definition: listed})
 	}
-	admitted, _ := c.ContentDefinition(wire.View.Prefix + uri)
-	ui := jsonscan.Member(admitted, "_meta", "ui")
-	if ui == nil { // the contents have their own, which hosts prefer
-		first, _ := jsonscan.Elements(jsonscan.Member(admitted, "contents"), 0)
-		ui = jsonscan.Member(slices.Concat(first...), "_meta", "ui")
-	}
-	meta, _ := entry["_meta"].(object)
-	if meta["ui"] == nil || equal(meta["ui"], parseObject(ui)) {
-		return serving(uri, Version{Definition: listed})
-	}
-	delete(meta, "ui")
-	if ui != nil {
-		meta["ui"] = parseObject(ui)
-	}
-	return serving(uri, Version{Definition: canonical.Append(nil, entry), Reason: Changed})
+	return decideViewEntry(c, uri, entry, listed)
 }
 
 // parseResource reports whether every client finds the same in a resource as the guard does. Some take a key in
@@ -84,58 +66,38 @@ func parseResource(text []byte) (resource object, isClear bool) {
 	return resource, err == nil && isObject
 }
 
-func isViewType(mimeType string) bool { return strings.Contains(strings.ToLower(mimeType), "mcp-app") }
+// MayBeItem reports whether a resource is a view, or may be the file of a skill that is checked.
+func MayBeItem(c *catalog.Catalog, uri string) bool {
+	_, isLimited := c.SkillFileDigests(uri)
+	return isLimited || c.MayBeOfFirstSkill(uri) || wire.IsViewURI(uri)
+}
+
+// Read is the decision on a reply to resources/read. Its Reason is empty if the caller may have it.
+type Read struct {
+	Name   string
+	Reason Reason
+	// NeedsServer is true if the decision could change with WithSkills. SkillsToGet has the URIs to ask for, if any.
+	NeedsServer bool
+	SkillsToGet []string
+}
 
 // DecideRead takes result.contents with its texts hashed, and the URI that was asked for, if that is known.
-// The reason is empty if the caller may have it.
-func DecideRead(c *catalog.Catalog, requested string, hashed []byte) (name string, why Reason) {
-	parts, _ := jsonscan.Elements(hashed, len(hashed))
+func DecideRead(c *catalog.Catalog, requested string, hashed []byte) (read Read) {
+	texts, _ := jsonscan.Elements(hashed, len(hashed))
 	uri := requested
 	isView := wire.IsViewURI(requested) || !jsontext.Value(hashed).IsValid(canonical.Lenient...)
-	for _, text := range parts {
+	for _, text := range texts {
 		part, isClear := parseResource(text)
 		own, _ := part["uri"].(string)
 		mimeType, _ := part["mimeType"].(string)
-		for _, file := range [...]string{requested, own} {
-			switch digests, isLimited := c.SkillFileDigests(file); {
-			case isLimited && digests == nil:
-				return wire.Skill.Prefix + file, WhyResourceIsNotAdmitted(c, file)
-			case isLimited && (!isClear || !holdsFile(part, digests)):
-				return wire.Skill.Prefix + file, FileChanged
-			}
-		}
+		read.checkSkillFile(c, requested, part, isClear)
+		read.checkSkillFile(c, own, part, isClear)
 		if !isView && (!isClear || wire.IsViewURI(own) || isViewType(mimeType)) {
 			uri, isView = own, true
 		}
 	}
-	if !isView || !c.IsClosed(wire.View.Name) {
-		return "", ""
+	if read.Reason == "" && isView && c.IsClosed(wire.View.Name) {
+		read.Name, read.Reason = wire.View.Prefix+uri, whyViewIsRefused(c, uri, hashed)
 	}
-	name = wire.View.Prefix + uri
-	return name, whyViewIsRefused(c, name, hashed)
-}
-
-// holdsFile reports whether each text and blob of a part has one of the digests.
-func holdsFile(part object, digests []string) bool {
-	for key, member := range part {
-		body, _ := member.(object)
-		digest, _ := body["digest"].(string)
-		isBody := strings.EqualFold(key, "text") || strings.EqualFold(key, "blob")
-		if isBody && member != nil && !slices.Contains(digests, digest) {
-			return false
-		}
-	}
-	return true
-}
-
-func whyViewIsRefused(c *catalog.Catalog, name string, hashed []byte) Reason {
-	if !c.AdmitsContent(name) {
-		return WhyContentIsNotAdmitted(c, name)
-	}
-	digest, err := c.ContentDigest(name, hashed)
-	isApproved := err == nil && slices.Contains(c.Index().Content.Approved[name], digest)
-	if isApproved || c.AdmitsContentDefinition(name, hashed) {
-		return ""
-	}
-	return Changed
+	return read
 }

@@ -46,7 +46,6 @@ const (
 	NotAdmitted        Reason = "NotAdmitted"
 	OfAnotherSkill     Reason = "OfAnotherSkill"
 	FileChanged        Reason = "FileChanged"
-	FilesOmitted       Reason = "FilesOmitted"
 	UnknownNeed        Reason = "UnknownNeed"
 	Malformed          Reason = "Malformed"
 	TooLarge           Reason = "TooLarge"
@@ -75,7 +74,6 @@ var explanations = map[Reason]string{
 	NotAdmitted:        "it is excluded, held or unknown, and the catalog is too large to say which",
 	OfAnotherSkill:     "it is not a file of an admitted skill",
 	FileChanged:        "the file does not have the digest that an approved entry of skills/list gave it",
-	FilesOmitted:       "the catalog is too large to hold the digests of its skill's files",
 	UnknownNeed:        "it is safe only behind a newer guard",
 	Malformed:          "its definition has no name that can be read",
 	TooLarge:           "its definition is over the size limit, which is 256 KiB for a tool",

@@ -4,7 +4,10 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/mcpadmit/mcpadmit/internal/failure"
 	"github.com/mcpadmit/mcpadmit/internal/jsonscan"
@@ -174,9 +177,35 @@ func (l *contentLister) list(kind *wire.Kind) ([][]byte, error) {
 		l.limit.limit = kind.MaxListingBytes
 	}
 	items, err := l.client.listPages(ctx, l.session, kind, l.limit)
+	more, unlistedErr := l.unlisted(kind, items)
+	items, err = append(items, more...), cmp.Or(err, unlistedErr)
 	l.note(err)
 	l.results.addList(kind, items, err)
 	return items, err
+}
+
+// unlisted returns the entries that the options ask for and a list lacks.
+func (l *contentLister) unlisted(kind *wire.Kind, listed [][]byte) (entries [][]byte, _ error) {
+	urisOf := func(named *wire.Kind) (uris []string) {
+		for _, name := range l.options.Unlisted {
+			uri, isOfKind := strings.CutPrefix(name, named.Prefix)
+			isListed := func(entry []byte) bool { return wire.TextAt(entry, kind.NameMember) == uri }
+			if isOfKind && !slices.ContainsFunc(listed, isListed) && !slices.Contains(uris, uri) {
+				uris = append(uris, uri)
+			}
+		}
+		return uris
+	}
+	switch kind {
+	case wire.Skill:
+		return l.client.getSkills(l.ctx, l.session, urisOf(wire.Skill))
+	case wire.Resource:
+		for _, uri := range urisOf(wire.View) {
+			quoted, _ := jsontext.AppendQuote(nil, uri) // invalid UTF-8 is replaced
+			entries = append(entries, objectOf([][]byte{memberOf(kind.NameMember, quoted)}))
+		}
+	}
+	return entries, nil
 }
 
 func (l *contentLister) read(uri string) ([]byte, error) {

@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcpadmit/mcpadmit/internal/canonical"
@@ -21,13 +23,15 @@ var transports = map[string]func(*mcptest.SDK) http.Handler{
 	"2026-07-28": (*mcptest.SDK).Stateless, "sessions": (*mcptest.SDK).Stateful, "HTTP+SSE": (*mcptest.SDK).HTTPSSE,
 }
 
-func listAll(t *testing.T, handler http.Handler, timeout time.Duration) *Listing {
+func listAll(t *testing.T, handler http.Handler, timeout time.Duration, unlisted ...string) *Listing {
 	t.Helper()
 	server := mcptest.Serve(handler)
 	defer server.Stop()
 	c := New(egress.New(egress.SystemNetwork(), server.Endpoint(), nil, egress.Identity{}))
 	defer c.Close()
-	listing, err := c.List(t.Context(), ListOptions{Content: wire.ContentKinds, KeepsResults: true, Timeout: timeout})
+	listing, err := c.List(t.Context(), ListOptions{
+		Content: wire.ContentKinds, Unlisted: unlisted, KeepsResults: true, Timeout: timeout,
+	})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -104,5 +108,38 @@ func TestAServerWithoutToolsHasItsContentListed(t *testing.T) {
 	server.PutPrompt("review", "")
 	if got := fmt.Sprint(kindsIn(listAll(t, server.Stateless(), time.Hour).Content)); got != "map[prompt:1]" {
 		t.Errorf("got %s", got)
+	}
+}
+
+func TestUnlistedViewsAndSkillsAreReadByNameAndSaved(t *testing.T) {
+	for name, serve := range transports {
+		server := mcptest.Content{View: "Listed.", Skill: "Words."}.Server()
+		server.AddResourceTemplate(&mcp.ResourceTemplate{Name: "card", URITemplate: "ui://cards/{id}"},
+			mcptest.Reading("text/html;profile=mcp-app", "Card."))
+		server.AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
+			return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
+				if method == wire.Skill.ListMethod {
+					return nil, &jsonrpc.Error{Code: wire.CodeMethodNotFound}
+				}
+				return next(ctx, method, request)
+			}
+		})
+		unlisted := []string{"view/ui://cards/1", "view/" + mcptest.ViewURI, "skill/" + mcptest.SkillURI}
+		listing := listAll(t, serve(server), time.Hour, unlisted...)
+		saved, err := ReadSaved(bytes.NewReader(listing.Snapshot(nil)))
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, content := range []Content{listing.Content, saved.Content} {
+			if got := fmt.Sprint(kindsIn(content), content.Failures); got != "map[skill:1 template:1 view:2] map[]" {
+				t.Errorf("%s: got %s", name, got)
+			}
+		}
+
+		content := listAll(t, serve(server), time.Hour, append(unlisted, "view/ui://typo", "skill/skill://typo")...).Content
+		failures := fmt.Sprint(content.Failures[wire.View], content.Failures[wire.Skill])
+		if len(content.Definitions) != 4 || strings.Count(failures, `://typo"`) != 2 {
+			t.Errorf("%s: got %v, and the failures %s", name, kindsIn(content), failures)
+		}
 	}
 }

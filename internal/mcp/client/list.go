@@ -45,6 +45,8 @@ type ListOptions struct {
 	Repeat func(listed [][]byte, repeats [][][]byte) bool
 	// Content has the kinds to list beside the tools, as far as the server declares them.
 	Content []*wire.Kind
+	// Unlisted has the names of views and skills to ask for, although no list may have them.
+	Unlisted []string
 	// KeepsResults keeps what a snapshot needs, such as the HTML of views.
 	KeepsResults bool
 }

@@ -30,7 +30,9 @@ type Client struct {
 	URL      *url.URL
 	identity Identity
 	route    *route
-	secrets  safetext.Secrets
+	// transport is the route, unless the client was made by Over.
+	transport http.RoundTripper
+	secrets   safetext.Secrets
 	// hasNewToken is true once this client has been issued one.
 	hasNewToken atomic.Bool
 }
@@ -38,6 +40,7 @@ type Client struct {
 // New returns a client for the origin of target. tlsConfig may be nil. Close it after use.
 func New(network Network, target *url.URL, tlsConfig *tls.Config, identity Identity) *Client {
 	c := &Client{URL: target, identity: identity, route: newRoute(network, tlsConfig)}
+	c.transport = c.route
 	for _, values := range identity.Header {
 		c.secrets = c.secrets.With(values...)
 	}
@@ -47,10 +50,18 @@ func New(network Network, target *url.URL, tlsConfig *tls.Config, identity Ident
 	return c
 }
 
+// Over returns a client whose address policy, TLS and credentials are all left to a transport.
+func Over(transport http.RoundTripper, target *url.URL) *Client {
+	c := New(Network{}, target, nil, Identity{})
+	c.transport = transport
+	return c
+}
+
 // Fork returns a client for probes, which shares no connection with this one. Close it after use.
 func (c *Client) Fork() *Client {
 	fork := &Client{URL: c.URL, identity: c.identity, secrets: c.secrets}
 	fork.route = newRoute(c.route.network, c.route.direct.pooled.TLSClientConfig)
+	fork.transport = fork.route
 	fork.hasNewToken.Store(true) // so that a 403 sends no probe again
 	return fork
 }
@@ -125,7 +136,7 @@ func (c *Client) sendWithToken(request *http.Request) (*http.Response, string, e
 
 func (c *Client) send(request *http.Request) (*http.Response, error) {
 	jar, _ := request.Context().Value(jarKey{}).(http.CookieJar)
-	response, err := (&http.Client{Transport: c.route, CheckRedirect: c.checkRedirect, Jar: jar}).Do(request)
+	response, err := (&http.Client{Transport: c.transport, CheckRedirect: c.checkRedirect, Jar: jar}).Do(request)
 	if err != nil {
 		return nil, c.Explain(request.Context(), err)
 	}
