@@ -21,6 +21,8 @@ type call struct {
 	arguments value
 	header    map[string][]string
 	headers   ref.Val
+	// soughtKeys are those of the rule, by their loose form.
+	soughtKeys map[string][]string
 
 	// work counts what has been decoded, which CEL's own cost does not.
 	work uint64
@@ -30,6 +32,9 @@ type call struct {
 	// hasNulls is set once a null member has been decoded. With dropsNulls, none is.
 	hasNulls, dropsNulls bool
 	reading              []madeChoice
+	// counts are by the IDs of their fields.
+	counts      map[string]*choice
+	lastFieldID uint32
 }
 
 // ResolveName implements interpreter.Activation.

@@ -25,7 +25,16 @@ type Rules struct {
 type compiled struct {
 	catalog.CallRule
 	// program is nil for a rule that this release cannot compile.
-	program *expression.Program
+	program    *expression.Program
+	soughtKeys map[string][]string
+}
+
+func compile(rule catalog.CallRule) compiled {
+	program, err := expression.CompileCall(rule.Expression)
+	if err != nil {
+		return compiled{CallRule: rule} // every call then fails it
+	}
+	return compiled{rule, program, byLooseForm(program.SoughtKeys)}
 }
 
 // For returns the rules that apply to a tool, or nil if none does. The definition may be nil.
@@ -33,8 +42,7 @@ func For(all []catalog.CallRule, tool string, definition []byte) *Rules {
 	var rules []compiled
 	for _, rule := range all {
 		if rule.AppliesTo(tool) {
-			program, _ := expression.CompileCall(rule.Expression) // every call then fails the rule
-			rules = append(rules, compiled{rule, program})
+			rules = append(rules, compile(rule))
 		}
 	}
 	if rules == nil {

@@ -15,7 +15,8 @@ const definition = `{"name":"t","inputSchema":{"type":"object","properties":{
 	"path":{"type":"string"}, "url":{"type":"string"}, "force":{"type":"boolean"}, "limit":{"type":"integer"},
 	"-n":{"type":"boolean"}, "-N":{"type":"boolean"}, "anything":{}, "filter":{"type":"object"},
 	"command":{"anyOf":[{"type":"string"},{"type":"array"}]}, "mode":{"enum":[1,2]},
-	"ratio":{"type":"number"},
+	"ratio":{"type":"number"}, "all":{"title":"all","type":"string","default":false},
+	"tag":{"title":"Tag","type":"string","default":7},
 	"folder":{"anyOf":[{"type":"string"},{"type":"null"}],"default":null},
 	"options":{"anyOf":[{"properties":{"force":{"type":"boolean"}}},{"additionalProperties":{"type":"string"}}]},
 	"pipeline":{"type":"array","items":{"type":"object"}}, "tree":{"$ref":"#/$defs/node"}},
@@ -78,6 +79,10 @@ func TestArguments(t *testing.T) {
 		`!has(arguments.folder) || arguments.folder == null || isUnder(arguments.folder, "/data")`: {
 			`{}`: passes, `{"folder":null}`: passes, `{"folder":"/data/a"}`: passes, `{"folder":"/etc"}`: isFalse,
 		},
+		`arguments.?all.orValue(false) == false && arguments.?tag.orValue("") != "1"`: {
+			`{"all":false}`: passes, `{"all":true}`: isFalse, `{"all":"false"}`: isFalse, `{"all":0}`: otherType,
+			`{"all":"[true]"}`: inString, `{"tag":1}`: otherType, `{"tag":"[true]"}`: passes,
+		},
 		`!has(arguments.folder)`: {`{"folder":null}`: isFalse},
 		`arguments.ratio * 100.0 <= 250 && arguments.ratio != 1 && arguments.limit % 2 == 0`: {
 			`{"ratio":1.5,"limit":2}`: passes, `{"ratio":2,"limit":2.0}`: passes, `{"ratio":3,"limit":2}`: isFalse,
@@ -132,11 +137,17 @@ func TestArgumentsActLikePlainValues(t *testing.T) {
 	}
 }
 
-func TestALoopFindsAnotherSpellingOfADeclaredKey(t *testing.T) {
+func TestALoopFindsAnotherSpellingOfAKey(t *testing.T) {
 	const definition = `{"inputSchema":{"properties":{"dry_run":{},"path":{}}}}`
 	for _, source := range []string{
 		`arguments.all(key, key != "dry_run")`, `!has(arguments.transformMap(k, v, v != null, v).dry_run)`,
+		`cel.bind(keys, arguments.map(k, k), !sets.intersects(keys, ["dry_run"]))`,
 	} {
+		for arguments, want := range map[string]string{`{"Other":1}`: passes, `{"dryRun":false}`: "punctuation"} {
+			if got := judge(t, source, "", arguments); !strings.Contains(got, want) {
+				t.Errorf("%s on %s, without a definition: got %q, want %q", source, arguments, got, want)
+			}
+		}
 		for arguments, want := range map[string]string{
 			`{"path":"a","other_key":1}`: passes, `{"dry_run":false}`: isFalse, `{"dryRun":false}`: `"dryRun" for "dry_run"`,
 		} {

@@ -59,11 +59,11 @@ func (c *keyChecker) check(at place, depth int) error {
 	err := c.Members(func(text []byte) error {
 		key := string(text)
 		if !at.declares(key) { // a tool may declare both -n and -N
-			folded := fold(key)
-			if declared := at.declaredAs(folded); declared != "" {
+			form := fold(key)
+			if declared := at.declaredAs(folded, form); declared != "" {
 				return misspelled(key, declared)
 			}
-			c.undeclared = append(c.undeclared, maphash.String(keySeed, folded))
+			c.undeclared = append(c.undeclared, maphash.String(keySeed, form))
 		}
 		if !c.isAtContainer() {
 			return c.Skip()

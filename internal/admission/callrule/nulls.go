@@ -11,44 +11,17 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/admission/expression"
 )
 
-// A server may take each null member for a value or for an absent one, so a call must pass in every combination.
+// A server may take the nulls of each field for values or for absent ones, so a call must pass in every combination.
 // A reading is the choices that an evaluation has made so far. It makes each when it first needs it.
 
-// maxReadings bounds those of one condition. It has room for ten nulls that all depend on each other.
+// maxReadings bounds those of one condition, since a rule can pose any problem of logic.
+// It has room for ten fields that all depend on each other.
 const maxReadings = 1 << 10
 
 const (
 	errNullAsAbsent expression.Refusal = "a server could take a null for an absent argument, and the rule needs a value"
 	errManyNulls    expression.Refusal = "it has too many nulls to check; if you mean no value, leave the argument out"
 )
-
-// choice says how many of some nulls count as absent.
-type choice struct {
-	isMade bool
-	absent int
-	// countsIn is nil unless the choice is about one null.
-	countsIn *tally
-}
-
-// tally sums up the choices that are made for the single nulls of an object.
-type tally struct{ made, absent int }
-
-func (c *choice) set(absent int) {
-	c.unset()
-	c.isMade, c.absent = true, absent
-	if c.countsIn != nil {
-		c.countsIn.made++
-		c.countsIn.absent += absent
-	}
-}
-
-func (c *choice) unset() {
-	if c.isMade && c.countsIn != nil {
-		c.countsIn.made--
-		c.countsIn.absent -= c.absent
-	}
-	c.isMade = false
-}
 
 // madeChoice has the range of a choice, which earlier ones may have narrowed.
 type madeChoice struct {
@@ -120,6 +93,7 @@ func (r compiled) judge(sent call) *Failure {
 	if r.program == nil {
 		return &Failure{CallRule: r.CallRule, Cause: causeOf(errUncompiled)}
 	}
+	sent.soughtKeys = r.soughtKeys
 	c := sent
 	err := r.evaluate(&c)
 	if err == nil && len(c.reading) > 0 {

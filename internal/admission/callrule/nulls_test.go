@@ -3,6 +3,7 @@ package callrule
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -77,8 +78,23 @@ func TestManyNulls(t *testing.T) {
 		{`arguments.rows.all(row, row.map(k, k).all(k, k != "force"))`, rows(100, 9), passes},
 		{keptRows + repeat(3, `.filter(r, has(r.k#))`, "") + `.all(r, r.id == 1)`, rows(100, 3), passes},
 		{keptRows + repeat(30, `.filter(r, has(r.k0))`, "") + `.all(r, r.id == 1)`, rows(1, 1), passes},
-		{keptRows + `.size() <= 20`, rows(10, 1), passes},
-		{keptRows + `.size() <= 20`, rows(11, 1), tooMany},
+		{keptRows + `.size() <= 1000`, rows(1000, 20), passes},
+		{keptRows + `.size() > 0`, rows(1000, 20), "could take a null"},
+		{`cel.bind(kept, ` + keptRows + `, size(kept) < 500 && kept.all(i, row, i < 500))`, rows(400, 1), passes},
+		{`!("0777" in arguments.rows.transformList(i, row, row.?k0.orValue("")))`, rows(1000, 1), passes},
+		{`sets.contains([dyn(null), dyn(1)], arguments.rows.map(row, row.?k0.orValue(1)))`, rows(1000, 1), passes},
+		{`arguments.rows.filter(row, size(row) > 2).size() <= 100`, rows(100, 50), passes},
+		{`cel.bind(keys, arguments.map(k, k), size(keys) < 99 && !("force" in keys) && keys != [])`, nulls(70), passes},
+		{`cel.bind(keys, arguments.filter(k, k != "id"), keys.all(i, k, k.startsWith("k")))`, nulls(5000), passes},
+		{`arguments.map(k, arguments[k]).filter(v, v != 1).all(v, v == null)`, nulls(5000), passes},
+		{`!(true in arguments.transformList(k, v, v))`, nulls(5000), passes},
+		{`size(arguments.filter(k, k != "force")) == size(arguments)`, nulls(70), passes},
+		{`sets.contains(["id", ` + repeat(70, `"k#"`, ",") + `], arguments.map(k, k))`, nulls(70), passes},
+		{`!sets.intersects(arguments.map(k, k.upperAscii()), ["FORCE"])`, nulls(70), passes},
+		{`cel.bind(o, arguments.transformMap(k, v, k != "id", v), size(o) < 99 && o.all(k, v, v == null))`, nulls(70), passes},
+		{`!has(arguments.transformMapEntry(k, v, {k.upperAscii(): v}).FORCE)`, nulls(5000), passes},
+		{`size([` + repeat(10, `has(arguments.k#)`, ",") + `]) > 0`, nulls(10), passes},
+		{`size([` + repeat(11, `has(arguments.k#)`, ",") + `]) > 0`, nulls(11), tooMany},
 		{`size(arguments) > 0`, nulls(5000), tooMany},
 	} {
 		if got := judge(t, c.source, "", c.arguments); !strings.Contains(got, c.want) {
@@ -98,18 +114,45 @@ func (g generator) condition(depth int, objects ...string) string {
 		`has(O.K)`, `!has(O.K)`, `"K" in O`, `O.K == null`, `O["K"] != 1`, `O.?K.orValue(1) == 1`, `O.?K == O.?K`,
 		`size(O) > 1`, `size(O) != 1`, `size(O) == size(O)`, `O == O`, `O != {"K":null}`, `{"K":1} != O`, `O != null`,
 		`O in [O, dyn({})]`, `"K" in O.map(k, k)`, `O.?K.optMap(v, v == null).orValue(false)`,
-		`optional.ofNonZeroValue(O).hasValue()`,
+		`optional.ofNonZeroValue(O).hasValue()`, `size(L) > 1`, `size(L) == size(L)`, `size(L) <= size(O)`, `L != []`,
+		`"K" in L`, `sets.contains(L, L)`, `sets.intersects(L, L)`, `sets.equivalent(L, L)`, `size(L + L) != 2`,
+		`L.all(i, k, i == 0)`, `L.exists(i, k, k == "K")`, `L[?1].hasValue()`, `["K"] == L`, `L == ["K"]`,
 	}
 	if depth > 0 {
 		shapes = []string{
-			`(C || C)`, `(C || C)`, `(C || C)`, `(C && C)`, `!(C)`, `(C ? C : C)`, `((C) == (C))`,
-			`arguments.rows.all(row, R)`, `arguments.rows.exists(row, R)`, `arguments.rows.exists_one(row, R)`,
-			`arguments.rows.filter(row, R).all(row, R)`, `cel.bind(row, O, R)`,
+			`(C || C)`,
+			`(C || C)`,
+			`(C || C)`,
+			`(C && C)`,
+			`!(C)`,
+			`(C ? C : C)`,
+			`((C) == (C))`,
+			`arguments.rows.all(row, R)`,
+			`arguments.rows.exists(row, R)`,
+			`arguments.rows.exists_one(row, R)`,
+			`arguments.rows.filter(row, R).all(row, R)`,
+			`cel.bind(row, O, R)`,
 			`cel.bind(isSo, C, (isSo == true || C) && (isSo == false || C))`,
-			`O.all(k, k == "K" || C)`, `O.exists(k, k == "K" && C)`, `O.all(k, v, v != null || C)`,
-			`size(O.filter(k, k == "K" || C)) < 2`, `O.exists_one(k, k != "K" && C)`,
-			`arguments.rows.map(row, row.K).exists(v, v == 1 || C)`, `arguments.rows.all(i, row, i == 0 || R)`,
-			`arguments.rows.map(row, R, row).filter(row, R).exists(other, C)`, `O.map(k, k).all(k, k == "K" || C)`,
+			`O.all(k, k == "K" || C)`,
+			`O.exists(k, k == "K" && C)`,
+			`O.all(k, v, v != null || C)`,
+			`size(O.filter(k, k == "K" || C)) < 2`,
+			`O.exists_one(k, k != "K" && C)`,
+			`arguments.rows.map(row, row.K).exists(v, v == 1 || C)`,
+			`arguments.rows.all(i, row, i == 0 || R)`,
+			`arguments.rows.map(row, R, row).filter(row, R).exists(other, C)`,
+			`O.map(k, k).all(k, k == "K" || C)`,
+			`cel.bind(l, L, size(l) == 1 || "K" in l || C)`,
+			`cel.bind(l, ["z"] + L, size(l) == 1 || size(l) == 3 || C)`,
+			`size(O.map(k, dyn(C))) != 1`,
+			`L.exists_one(k, C)`,
+			`size(O.transformMap(k, v, C, v)) != 1`,
+			`cel.bind(row, dyn(O.transformMap(k, v, v)), R)`,
+			`size(L.transformMap(i, k, k)) != 1`,
+			`cel.bind(row, dyn(O.transformMapEntry(k, v, k == "K", {"K": v})), R)`,
+			`cel.bind(row, dyn(O.transformMapEntry(k, v, {k: v, k + k: v})), R)`,
+			`cel.bind(row, dyn(O.transformMapEntry(k, v, k == "K", O)), R)`,
+			`size(L.transformMapEntry(i, k, {k: 1})) != 1`,
 		}
 	}
 	var text strings.Builder
@@ -119,6 +162,17 @@ func (g generator) condition(depth int, objects ...string) string {
 			text.WriteString(g.pick(objects...))
 		case 'K':
 			text.WriteString(g.pick("a", "b"))
+		case 'L':
+			list := g.pick(
+				`O.map(k, k)`,
+				`O.filter(k, k != "a")`,
+				`O.transformList(k, v, v == null, "a")`,
+				`O.filter(k, O[k] != 1).map(k, k)`,
+				`O.filter(k, has(O.a))`,
+				`arguments.rows.map(r, has(r.a), "a")`,
+				`["a"]`,
+			)
+			text.WriteString(strings.ReplaceAll(list, "O", g.pick(objects...)))
 		case 'C':
 			text.WriteString(g.condition(g.IntN(depth), objects...))
 		case 'R':
@@ -130,43 +184,64 @@ func (g generator) condition(depth int, objects ...string) string {
 	return text.String()
 }
 
-// readings returns random arguments, and then each form of them without some of their nulls.
-func (g generator) readings() []string {
-	texts := []string{`{"o":{#,#},"rows":[{#,#},{#,#}]}`}
-	for i := range 6 {
-		member := fmt.Sprintf(`"%c":%s`, 'a'+i%2, g.pick("null", "null", "1"))
-		var next []string
-		for _, text := range texts {
-			next = append(next, strings.Replace(text, "#", member, 1))
-			if strings.HasSuffix(member, "null") {
-				next = append(next, strings.Replace(text, "#", "", 1))
-			}
-		}
-		texts = next
+// readings returns random arguments, and then each form of them without the nulls of some fields.
+// fields has the number of the field for each of the six members.
+func (g generator) readings(fields []int) (texts []string) {
+	values := make([]string, len(fields))
+	for i := range values {
+		values[i] = g.pick("null", "null", "1")
 	}
-	for i, text := range texts {
-		texts[i] = strings.ReplaceAll(strings.ReplaceAll(text, "{,", "{"), ",}", "}")
+	for absent := range 1 << (slices.Max(fields) + 1) {
+		text := `{"o":{#,#},"rows":[{#,#},{#,#}]}`
+		for i, value := range values {
+			member := fmt.Sprintf(`"%c":%s`, 'a'+i%2, value)
+			if value == "null" && absent>>fields[i]&1 == 1 {
+				member = ""
+			}
+			text = strings.Replace(text, "#", member, 1)
+		}
+		text = strings.ReplaceAll(strings.ReplaceAll(text, "{,", "{"), ",}", "}")
+		if !slices.Contains(texts, text) {
+			texts = append(texts, text)
+		}
 	}
 	return texts
 }
 
 func TestACallPassesJustIfEachOfItsReadingsDoes(t *testing.T) {
-	g := generator{rand.New(rand.NewPCG(1, 2))}
-	outcomes := map[string]int{}
-	for range 1500 {
-		source := g.condition(3, "arguments.o", "arguments.rows[0]", "arguments.rows[1]")
-		rules, readings := For([]catalog.CallRule{{Expression: source}}, "t", nil), g.readings()
-		got, want := judge(t, source, "", readings[0]), true
-		for _, reading := range readings {
-			asSent := call{arguments: value{text: []byte(reading), at: rules.schema()}}
-			want = want && rules.rules[0].evaluate(&asSent) == nil
+	const tuple = `{"inputSchema":{"properties":{"rows":{"prefixItems":[{},{}]}}}}`
+	for definition, fields := range map[string][]int{tuple: {0, 1, 2, 3, 4, 5}, "": {0, 1, 2, 3, 2, 3}} {
+		g := generator{rand.New(rand.NewPCG(1, 2))}
+		outcomes := map[string]int{}
+		for range 1500 {
+			source := g.condition(3, "arguments.o", "arguments.rows[0]", "arguments.rows[1]")
+			rules, readings := For([]catalog.CallRule{{Expression: source}}, "t", nil), g.readings(fields)
+			got, want := judge(t, source, definition, readings[0]), true
+			for _, reading := range readings {
+				asSent := call{arguments: value{text: []byte(reading), at: rules.schema()}}
+				want = want && rules.rules[0].evaluate(&asSent) == nil
+			}
+			if (got == passes) != want {
+				t.Fatalf("%s on %s, with the fields %v: %s", source, readings[0], fields, got)
+			}
+			outcomes[got]++
 		}
-		if (got == passes) != want {
-			t.Fatalf("%s on %s: %s", source, readings[0], got)
+		if outcomes[passes] < 200 || outcomes[string(errNullAsAbsent)] < 200 {
+			t.Errorf("the cases are too one-sided: %v", outcomes)
 		}
-		outcomes[got]++
 	}
-	if outcomes[passes] < 200 || outcomes[string(errNullAsAbsent)] < 200 {
-		t.Errorf("the cases are too one-sided: %v", outcomes)
+}
+
+func TestTheBranchesOfAUnionMayReadTheirNullsDifferently(t *testing.T) {
+	const union = `{"inputSchema":{"properties":{"rows":{"items":{"oneOf":[
+		{"properties":{"kind":{"const":"a"},"size":{"enum":[1,2]},"o":{}}},{"properties":{"kind":{"const":"b"},"o":{}}}]}}}}}`
+	const source = `has(arguments.rows[0].o.id) == has(arguments.rows[1].o.id)`
+	for second, want := range map[string]string{
+		`"size":2,"kind":"a"`: passes, `"size":1,"kind":"b"`: string(errNullAsAbsent), `"kind":"a"`: string(errNullAsAbsent),
+	} {
+		arguments := `{"rows":[{"kind":"a","size":1,"o":{"id":null}},{` + second + `,"o":{"id":null}}]}`
+		if got := judge(t, source, union, arguments); got != want {
+			t.Errorf("%s: got %q, want %q", second, got, want)
+		}
 	}
 }

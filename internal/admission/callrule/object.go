@@ -1,8 +1,6 @@
 package callrule
 
 import (
-	"cmp"
-
 	"github.com/google/cel-go/common/types"
 	"github.com/google/cel-go/common/types/ref"
 	"github.com/google/cel-go/common/types/traits"
@@ -12,64 +10,42 @@ import (
 type object struct {
 	// Mapper has them all.
 	traits.Mapper
-	call *call
+	nullable
 	// undeclared holds the keys that no schema names, by their loose form.
 	undeclared map[string][]string
 	// at has the keys that are declared.
 	at place
-
-	nulls map[types.String]*choice
-	// chosen counts the choices that have been made for them.
-	chosen tally
-	// absentNulls spares an expression that asks for the size a choice for each null.
-	absentNulls choice
 }
 
-func (o *object) addNull(key string) {
+// addNull takes the value that the object is decoded from.
+func (o *object) addNull(v *value, key string) {
 	if o.nulls == nil {
-		o.nulls = map[types.String]*choice{}
+		o.nulls = nullsByKey{}
 	}
-	o.nulls[types.String(key)] = &choice{countsIn: &o.chosen}
-	o.call.hasNulls = true
-}
-
-// absentRange returns how many nulls can count as absent, given the choices for single ones.
-func (o *object) absentRange() (least, most int) {
-	return o.chosen.absent, o.chosen.absent + len(o.nulls) - o.chosen.made
+	c := o.call
+	o.nulls[types.String(key)] = &c.childOf(c.fieldOf(v), step{key: key}).null
+	c.hasNulls = true
 }
 
 // Whole implements expression.Ambiguous.
-func (o *object) Whole() traits.Mapper { return o.Mapper }
+func (o *object) Whole() ref.Val { return o.Mapper }
 
 // Includes implements expression.Ambiguous.
 func (o *object) Includes(key ref.Val) bool {
 	o.checkVisited(key)
-	return o.includes(key)
+	return o.nullable.Includes(key)
 }
 
-func (o *object) includes(key ref.Val) bool {
-	name, isString := key.(types.String)
-	null := o.nulls[name]
-	if !isString || null == nil {
-		return true
-	}
-	least, most := 0, 1
-	if o.absentNulls.isMade && !null.isMade {
-		fewestInAll, mostInAll := o.absentRange()
-		switch o.absentNulls.absent {
-		case fewestInAll:
-			most = 0
-		case mostInAll:
-			least = 1
-		}
-	}
-	return o.call.choose(null, least, most) == 0
+// PartFor implements expression.Ambiguous.
+func (o *object) PartFor(key ref.Val, build func() ref.Val) (_ ref.Val, isIncluded bool) {
+	o.checkVisited(key)
+	return o.nullable.PartFor(key, build)
 }
 
 // Find implements traits.Mapper.
 func (o *object) Find(key ref.Val) (ref.Val, bool) {
 	o.checkSpelling(key)
-	if !o.includes(key) {
+	if !o.nullable.Includes(key) {
 		return nil, false
 	}
 	return o.Mapper.Find(key)
@@ -78,7 +54,7 @@ func (o *object) Find(key ref.Val) (ref.Val, bool) {
 // Get implements traits.Mapper.
 func (o *object) Get(key ref.Val) ref.Val {
 	o.checkSpelling(key)
-	if !o.includes(key) {
+	if !o.nullable.Includes(key) {
 		return types.NewErr("no such key")
 	}
 	return o.Mapper.Get(key)
@@ -87,27 +63,14 @@ func (o *object) Get(key ref.Val) ref.Val {
 // Contains implements traits.Mapper.
 func (o *object) Contains(key ref.Val) ref.Val {
 	o.checkSpelling(key)
-	if !o.includes(key) {
+	if !o.nullable.Includes(key) {
 		return types.False
 	}
 	return o.Mapper.Contains(key)
 }
 
 // Size implements traits.Mapper.
-func (o *object) Size() ref.Val {
-	size, _ := o.Mapper.Size().(types.Int)
-	switch {
-	case o.nulls == nil:
-		return size
-	case len(o.nulls) >= maxReadings:
-		o.call.doubt = cmp.Or[error](o.call.doubt, errManyNulls)
-		return size
-	case !o.absentNulls.isMade:
-		least, most := o.absentRange()
-		o.call.choose(&o.absentNulls, least, most)
-	}
-	return size - types.Int(o.absentNulls.absent)
-}
+func (o *object) Size() ref.Val { return o.sizeOf(o.Mapper) }
 
 // IsZeroValue implements traits.Zeroer.
 func (o *object) IsZeroValue() bool { return o.Size() == types.IntZero }

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/mcpadmit/mcpadmit/internal/canonical"
 )
@@ -15,8 +17,10 @@ import (
 type schema struct {
 	types      typeSet
 	properties map[string]*schema
-	// folded and loose hold the names of the properties, by those forms.
-	folded, loose map[string]string
+	// spelled holds the names of the properties by their folded forms, and by their loose ones.
+	spelled [spellings]map[string]string
+	// isEnumerated is true with const or enum, and isTuple if the elements have schemas of their own.
+	isEnumerated, isTuple bool
 	// others are for the members that properties does not name, and elements for those of an array.
 	others, elements []*schema
 	// alongside apply, or may apply, to the same value.
@@ -78,24 +82,42 @@ func (p place) declares(key string) bool {
 	return slices.ContainsFunc(p.schemas, func(s *schema) bool { return s.properties[key] != nil })
 }
 
-// declaredAs returns the name of a property that has this folded form, or "".
-func (p place) declaredAs(folded string) string {
+// spelling is a form that several keys may share.
+type spelling int
+
+const (
+	folded spelling = iota
+	loose
+	spellings
+)
+
+// declaredAs returns the name of a property that has this form, or "".
+func (p place) declaredAs(kind spelling, form string) string {
 	for _, s := range p.schemas {
-		if name := s.folded[folded]; name != "" {
+		if name := s.spelled[kind][form]; name != "" {
 			return name
 		}
 	}
 	return ""
 }
 
-// declaredLoosely returns the name of a property that has this loose form, or "".
-func (p place) declaredLoosely(loose string) string {
-	for _, s := range p.schemas {
-		if name := s.loose[loose]; name != "" {
-			return name
-		}
-	}
-	return ""
+func (p place) isTuple() bool {
+	return slices.ContainsFunc(p.schemas, func(s *schema) bool { return s.isTuple })
+}
+
+// isUnion reports whether several schemas name the members.
+func (p place) isUnion() bool {
+	return p.hasSeveral(func(s *schema) bool { return len(s.properties) > 0 })
+}
+
+// isDiscriminator reports whether the value of a member may pick a branch of a union.
+func (p place) isDiscriminator(key string) bool {
+	return p.member(key).hasSeveral(func(s *schema) bool { return s.isEnumerated })
+}
+
+func (p place) hasSeveral(matches func(*schema) bool) bool {
+	first := slices.IndexFunc(p.schemas, matches)
+	return first >= 0 && slices.ContainsFunc(p.schemas[first+1:], matches)
 }
 
 // typeSet is a set of JSON's types. Integers count as numbers, and fractionType is set where they need not be whole.
@@ -157,8 +179,14 @@ func (r schemaReader) schemaOf(value any) *schema {
 		return known
 	}
 	s := &schema{
-		types: ownTypes(keywords), properties: map[string]*schema{},
-		folded: map[string]string{}, loose: map[string]string{},
+		types:      ownTypes(keywords),
+		properties: map[string]*schema{},
+		spelled: [spellings]map[string]string{
+			{},
+			{},
+		},
+		isEnumerated: keywords["const"] != nil || keywords["enum"] != nil,
+		isTuple:      typeOf(keywords["prefixItems"]) == arrayType || typeOf(keywords["items"]) == arrayType,
 	}
 	r.read[address] = s
 
@@ -176,7 +204,8 @@ func (r schemaReader) schemaOf(value any) *schema {
 	properties, _ := keywords["properties"].(map[string]any)
 	for name, property := range properties {
 		s.properties[name] = r.schemaOf(property)
-		s.folded[fold(name)], s.loose[loosen(name)] = name, name
+		s.properties[name].types |= typesOfUnannotated(name, property)
+		s.spelled[folded][fold(name)], s.spelled[loose][loosen(name)] = name, name
 	}
 	s.others = r.schemasOf(keywords["additionalProperties"])
 	patterns, _ := keywords["patternProperties"].(map[string]any)
@@ -221,6 +250,17 @@ func ownTypes(keywords map[string]any) (types typeSet) {
 		return anyType
 	}
 	return types
+}
+
+// typesOfUnannotated returns what a Python parameter without an annotation may also get, or zero for any other.
+// FastMCP calls it a string, under a title that lacks the usual capital. Yet it takes any value, and unpacks JSON.
+func typesOfUnannotated(name string, property any) typeSet {
+	keywords, _ := property.(map[string]any)
+	first, _ := utf8.DecodeRuneInString(name)
+	if keywords["type"] != "string" || keywords["title"] != name || !unicode.IsLower(first) {
+		return 0
+	}
+	return nullType | arrayType | objectType | typeOf(keywords["default"])
 }
 
 var pointerUnescaper = strings.NewReplacer("~1", "/", "~0", "~")

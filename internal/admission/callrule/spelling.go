@@ -23,8 +23,8 @@ func (o *object) addUndeclared(key string) {
 	if o.undeclared == nil {
 		o.undeclared = map[string][]string{}
 	}
-	loose := loosen(key)
-	o.undeclared[loose] = append(o.undeclared[loose], key)
+	form := loosen(key)
+	o.undeclared[form] = append(o.undeclared[form], key)
 }
 
 // checkSpelling doubts the call if the expression asks for a key, and the caller has sent another spelling of it.
@@ -40,16 +40,28 @@ func (o *object) checkSpelling(asked ref.Val) {
 	}
 }
 
-// checkVisited doubts the call if a loop comes to another spelling of a declared key.
+// checkVisited doubts the call if a loop comes to another spelling of a declared key, or of one that the rule seeks.
 // The loop may compare that key or copy it, which checkSpelling would not see.
 func (o *object) checkVisited(key ref.Val) {
 	name, _ := key.(types.String)
-	if o.call.doubt != nil || o.undeclared == nil || o.at.declares(string(name)) {
+	c, visited := o.call, string(name)
+	if c.doubt != nil || o.undeclared == nil || o.at.declares(visited) {
 		return
 	}
-	if declared := o.at.declaredLoosely(loosen(string(name))); declared != "" {
-		o.call.doubt = misspelled(string(name), declared)
+	form := loosen(visited)
+	if declared := o.at.declaredAs(loose, form); declared != "" {
+		c.doubt = misspelled(visited, declared)
+	} else if sought := c.soughtKeys[form]; sought != nil && !slices.Contains(sought, visited) {
+		c.doubt = errOtherSpelling
 	}
+}
+
+func byLooseForm(keys []string) map[string][]string {
+	forms := map[string][]string{}
+	for _, key := range keys {
+		forms[loosen(key)] = append(forms[loosen(key)], key)
+	}
+	return forms
 }
 
 // The key that was asked for may come from a header, so it is not named.

@@ -22,8 +22,11 @@ type value struct {
 	at       place
 	isMember bool
 	key      string
-	depth    int
-	decoded  ref.Val
+	// index is set only in a tuple.
+	index   int
+	parent  *value
+	field   *field
+	decoded ref.Val
 }
 
 const (
@@ -93,17 +96,23 @@ func (c *call) next(r *strictjson.Reader, at place, parent *value) (*value, erro
 		return nil, errTooLarge
 	}
 	text, err := r.Value()
-	return &value{call: c, text: text, at: at, depth: parent.depth + 1}, err
+	return &value{call: c, text: text, at: at, parent: parent}, err
 }
 
 func (c *call) decodeArray(v *value) (ref.Val, error) {
 	var elements []any
-	at := v.at.element()
+	at, isTuple := v.at.element(), v.at.isTuple()
 	err := strictjson.Read(v.text, func(r *strictjson.Reader) error {
 		return r.Elements(func() error {
 			element, err := c.next(r, at, v)
+			if err != nil {
+				return err
+			}
+			if isTuple {
+				element.index = len(elements)
+			}
 			elements = append(elements, element)
-			return err
+			return nil
 		})
 	})
 	return types.NewDynamicList(expression.LazyAdapter, elements), err
@@ -111,7 +120,7 @@ func (c *call) decodeArray(v *value) (ref.Val, error) {
 
 func (c *call) decodeObject(v *value) (ref.Val, error) {
 	members := map[string]any{}
-	o := &object{call: c, at: v.at}
+	o := &object{nullable: nullable{call: c}, at: v.at}
 	err := strictjson.Read(v.text, func(r *strictjson.Reader) error {
 		return r.Members(func(text []byte) error {
 			key := string(text)
@@ -119,7 +128,7 @@ func (c *call) decodeObject(v *value) (ref.Val, error) {
 				if c.dropsNulls {
 					return r.Skip()
 				}
-				o.addNull(key)
+				o.addNull(v, key)
 			}
 			member, err := c.next(r, v.at, v)
 			if err != nil {
@@ -144,7 +153,7 @@ func decodeString(v *value) (ref.Val, error) {
 	unquoted, _ := jsontext.AppendUnquote(nil, v.text) // it replaces a lone surrogate, and goes on
 	text := string(unquoted)
 	// Python's MCPServer parses each top-level argument that is not a plain string.
-	mayBeUnpacked := v.depth == 1 || v.at.types != anyType
+	mayBeUnpacked := v.parent.parent == nil || v.at.types != anyType
 	if mayBeUnpacked && v.at.types&typeInside(text) != 0 {
 		return nil, errJSONInString
 	}

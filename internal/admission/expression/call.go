@@ -1,19 +1,15 @@
 package expression
 
 import (
-	"fmt"
 	"slices"
 	"sync"
 
 	"github.com/google/cel-go/cel"
 	"github.com/google/cel-go/common/ast"
-	"github.com/google/cel-go/common/operators"
 	"github.com/google/cel-go/common/types"
 	"github.com/google/cel-go/common/types/ref"
 	"github.com/google/cel-go/interpreter"
 	"k8s.io/utils/lru"
-
-	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 )
 
 // The variables of a call rule.
@@ -58,19 +54,14 @@ func CompileCall(source string) (*Program, error) {
 	if program, isCached := cached.(*Program); isCached {
 		return program, nil
 	}
-	program, err := compile(callEnvironment, source, func(p *Program, checked *ast.AST) error {
-		for _, m := range membersOf(checked) {
-			if m.operand == HeadersVariable && wire.IsCredentialHeader(m.name) {
-				return fmt.Errorf("it reads the header %s, and rules never see credentials", m.name)
-			}
-			p.noteMember(m)
-		}
+	program, err := compile(callEnvironment, source, func(p *Program, checked *ast.AST) (err error) {
 		for _, reference := range checked.ReferenceMap() {
 			p.ReadsHeaders = p.ReadsHeaders || reference.Name == HeadersVariable
 		}
 		p.safeBytes = safeBytes(checked, source)
 		p.inReadings = sync.OnceValues(func() (cel.Program, error) { return planInReadings(source) })
-		return nil
+		p.Names, err = namesIn(checked)
+		return err
 	})
 	if err == nil {
 		compiledCalls.Add(source, program)
@@ -96,7 +87,7 @@ var readingsEnvironment = sync.OnceValues(func() (*cel.Env, error) {
 	if err != nil {
 		return nil, err
 	}
-	return env.Extend(append(slices.Clip(readingFunctions), fusingMacros)...)
+	return env.Extend(readingFunctions...)
 })
 
 func planInReadings(source string) (cel.Program, error) {
@@ -120,58 +111,4 @@ func (p *Program) EvaluateReadings(input interpreter.Activation) error {
 	}
 	_, err = run(program, input)
 	return err
-}
-
-// member is one that an expression names. Its operand is empty unless that is a variable.
-type member struct {
-	operand, name  string
-	isPresenceTest bool
-}
-
-func (p *Program) noteMember(m member) {
-	if m.operand == ArgumentsVariable {
-		p.Arguments = withName(p.Arguments, m.name)
-	}
-	if m.operand == ArgumentsVariable && !m.isPresenceTest {
-		p.ArgumentValues = withName(p.ArgumentValues, m.name)
-	}
-	if m.operand != HeadersVariable && !m.isPresenceTest {
-		p.MemberValues = withName(p.MemberValues, m.name)
-	}
-}
-
-func withName(sorted []string, name string) []string {
-	i, isThere := slices.BinarySearch(sorted, name)
-	if isThere {
-		return sorted
-	}
-	return slices.Insert(sorted, i, name)
-}
-
-func membersOf(checked *ast.AST) (members []member) {
-	ast.PostOrderVisit(checked.Expr(), ast.NewExprVisitor(func(e ast.Expr) {
-		if m := memberOf(e); m.name != "" {
-			members = append(members, m)
-		}
-	}))
-	return members
-}
-
-// memberOf knows a.b, has(a.b), a.?b, a["b"], a[?"b"] and "b" in a. For anything else, the name is empty.
-func memberOf(e ast.Expr) member {
-	if e.Kind() == ast.SelectKind {
-		selection := e.AsSelect()
-		return member{selection.Operand().AsIdent(), selection.FieldName(), selection.IsTestOnly()}
-	}
-	textOf := func(key ast.Expr) string {
-		literal, _ := key.AsLiteral().(types.String)
-		return string(literal)
-	}
-	switch args := e.AsCall().Args(); e.AsCall().FunctionName() {
-	case operators.OptSelect, operators.Index, operators.OptIndex:
-		return member{operand: args[0].AsIdent(), name: textOf(args[1])}
-	case operators.In:
-		return member{operand: args[1].AsIdent(), name: textOf(args[0]), isPresenceTest: true}
-	}
-	return member{}
 }

@@ -44,7 +44,7 @@ func checkedPattern(pattern ref.Val) ref.Val {
 func addCharges(checked *ast.AST) error {
 	ed := newEditor(checked)
 	var err error
-	ast.PostOrderVisit(checked.Expr(), ast.NewExprVisitor(func(e ast.Expr) {
+	visit(checked.Expr(), func(e ast.Expr) {
 		if e.Kind() == ast.ComprehensionKind {
 			ed.keepLinear(e)
 		}
@@ -61,7 +61,7 @@ func addCharges(checked *ast.AST) error {
 		} else if patternSize(pattern.AsLiteral()) > maxPatternSize {
 			err = errPatternTooLarge
 		}
-	}))
+	})
 	return err
 }
 
@@ -96,21 +96,23 @@ func (sizeCosts) CallCost(function, overload string, args []ref.Val, result ref.
 		return costOf(result)
 	case cleanPathFunction, isUnderFunction, urlFunction:
 		return costOf(args...)
-	case tryFunction, bindFunction, wholeFunction, includesFunction:
+	case tryFunction, bindFunction, wholeFunction, iteratedFunction, includesFunction, partForFunction,
+		collectFunction, settledFunction:
 		return new(uint64(0))
+	case containsFunction, intersectsFunction, equivalentFunction:
+		return new(1 + costOfSearching(args[0])*costOfSearching(args[1]))
 	case operators.Equals, operators.NotEquals:
 		// For row == null, CEL would ask for the size of the row, and so make the result depend on its reading.
 		if (args[0].Type() == types.MapType) != (args[1].Type() == types.MapType) {
 			return new(uint64(1))
 		}
 	case operators.In:
-		if list, isList := args[1].(traits.Lister); isList && overload == "" {
-			length, _ := list.Size().(types.Int)
-			return new(uint64(max(length, 1)))
+		if args[1].Type() == types.ListType {
+			return new(costOfSearching(args[1]))
 		}
 	case chargePattern:
 		return new(patternSize(args[0]))
-	case "cel.@mapInsert": // the step of transformMap and transformMapEntry
+	case mapInsert:
 		return costOf(args[1:]...)
 	case operators.Add:
 		if _, isAccumulator := args[0].(traits.MutableLister); isAccumulator {
@@ -125,6 +127,13 @@ func (sizeCosts) CallCost(function, overload string, args []ref.Val, result ref.
 		}
 	}
 	return nil
+}
+
+func costOfSearching(value ref.Val) uint64 {
+	if list, isList := wholeOf(value).(traits.Lister); isList {
+		return uint64(max(lengthOf(list), 1))
+	}
+	return 1
 }
 
 const (

@@ -22,6 +22,8 @@ func (ed *editor) newID() int64 {
 	return ed.lastID
 }
 
+func (ed *editor) ident(name string) ast.Expr { return ed.NewIdent(ed.newID(), name) }
+
 // call takes one of this package's functions, whose overload has the same name.
 func (ed *editor) call(function string, args ...ast.Expr) ast.Expr {
 	id := ed.newID()

@@ -35,10 +35,8 @@ type Program struct {
 	// ReadsBackend is true if its result may change with the backend's URL.
 	ReadsBackend bool
 	ReadsHeaders bool
-	// Arguments are the sorted names of those that a call rule reads, or asks for with has or in.
-	Arguments []string
-	// ArgumentValues leaves out those that it only asks for. MemberValues is the same at any depth.
-	ArgumentValues, MemberValues []string
+	// Names are set for a call rule.
+	Names
 
 	program cel.Program
 	// untracked takes inputs of under safeBytes. For a short expression, tracking its cost is a third of the work.

@@ -20,10 +20,10 @@ var linearFunctions = []string{
 // safeBytes returns a size of input below which an expression cannot cost too much. It is zero if none is known.
 func safeBytes(checked *ast.AST, source string) int {
 	isLinear := true
-	ast.PostOrderVisit(checked.Expr(), ast.NewExprVisitor(func(e ast.Expr) {
+	visit(checked.Expr(), func(e ast.Expr) {
 		isOtherCall := e.Kind() == ast.CallKind && !slices.Contains(linearFunctions, e.AsCall().FunctionName())
 		isLinear = isLinear && !isOtherCall && e.Kind() != ast.ComprehensionKind && !holdsComputedValues(e)
-	}))
+	})
 	if !isLinear {
 		return 0
 	}

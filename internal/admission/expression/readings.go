@@ -2,8 +2,6 @@ package expression
 
 import (
 	"github.com/google/cel-go/cel"
-	"github.com/google/cel-go/common/ast"
-	"github.com/google/cel-go/common/operators"
 	"github.com/google/cel-go/common/types"
 	"github.com/google/cel-go/common/types/ref"
 	"github.com/google/cel-go/common/types/traits"
@@ -11,7 +9,7 @@ import (
 )
 
 // An input can have too many readings to evaluate the whole expression in each. But most conditions give the same
-// result in all readings of what they look at. This file rewrites an expression to try each condition on its own.
+// result in all readings of what they look at. This file has the functions with which addTries makes use of that.
 
 // ReadingsVariable is the name under which the input of EvaluateReadings gives its Readings.
 const ReadingsVariable = "@readings"
@@ -22,27 +20,38 @@ type Readings interface {
 	Try(condition func() ref.Val) ref.Val
 }
 
-// Ambiguous is a map with members that some readings leave out.
+// Ambiguous is a map or a list with members that some readings leave out.
 type Ambiguous interface {
 	// Whole has all members, and does not depend on the reading.
-	Whole() traits.Mapper
-	// Includes takes a key of Whole.
+	Whole() ref.Val
+	// Includes takes a key or an index of Whole.
 	Includes(key ref.Val) bool
+	// PartFor takes what a loop adds to a list or a map for one member: a list or a map itself, or an error.
+	PartFor(key ref.Val, build func() ref.Val) (_ ref.Val, isIncluded bool)
+	// Collect takes the sum of what PartFor has returned. Its result may be Ambiguous too.
+	Collect(parts ref.Val) ref.Val
 }
 
 const (
-	tryFunction, bindFunction       = "@try", "@bind"
-	wholeFunction, includesFunction = "@whole", "@includes"
-	rangeVariable                   = "@range"
+	tryFunction, bindFunction            = "@try", "@bind"
+	wholeFunction, iteratedFunction      = "@whole", "@iterated"
+	includesFunction, settledFunction    = "@includes", "@settled"
+	partForFunction, collectFunction     = "@partFor", "@collect"
+	containsFunction, intersectsFunction = "@sets.contains", "@sets.intersects"
+	equivalentFunction                   = "@sets.equivalent"
 )
 
 var readingFunctions = []cel.EnvOption{
-	ownFunction(tryFunction, 1), ownFunction(bindFunction, 3),
+	ownFunction(tryFunction, 1), ownFunction(bindFunction, 3), ownFunction(partForFunction, 4),
 	ownFunction(wholeFunction, 1, cel.UnaryBinding(wholeOf)),
+	ownFunction(iteratedFunction, 1, cel.UnaryBinding(iteratedIn)),
+	ownFunction(settledFunction, 1, cel.UnaryBinding(Settled)),
+	ownFunction(collectFunction, 2, cel.BinaryBinding(collect)),
 	ownFunction(includesFunction, 2, cel.BinaryBinding(func(container, key ref.Val) ref.Val {
-		ambiguous, isAmbiguous := container.(Ambiguous)
-		return types.Bool(!isAmbiguous || ambiguous.Includes(key))
+		return types.Bool(includes(container, key))
 	})),
+	setFunction(containsFunction, containsAll), setFunction(intersectsFunction, intersect),
+	setFunction(equivalentFunction, func(a, b traits.Lister) bool { return containsAll(a, b) && containsAll(b, a) }),
 }
 
 func wholeOf(value ref.Val) ref.Val {
@@ -52,85 +61,105 @@ func wholeOf(value ref.Val) ref.Val {
 	return value
 }
 
-// addTries wraps the whole expression, and each condition in it.
-func addTries(checked *ast.AST) {
-	ed := newEditor(checked)
-	ast.PostOrderVisit(checked.Expr(), ast.NewExprVisitor(func(e ast.Expr) {
-		if e.Kind() == ast.ComprehensionKind {
-			ed.rewriteLoop(e)
+func includes(container, key ref.Val) bool {
+	ambiguous, isAmbiguous := container.(Ambiguous)
+	return !isAmbiguous || ambiguous.Includes(key)
+}
+
+// iteratedIn gives a loop with two variables, as its second, what a loop with one would get from the whole.
+func iteratedIn(container ref.Val) ref.Val {
+	if mapper, isMap := wholeOf(container).(traits.Mapper); isMap {
+		return keysTwice{mapper}
+	}
+	return wholeOf(container)
+}
+
+type keysTwice struct{ traits.Mapper }
+
+func (k keysTwice) Get(key ref.Val) ref.Val { return key }
+
+// Settled returns an Ambiguous list as the current reading has it, and any other value as it is.
+func Settled(value ref.Val) ref.Val {
+	_, isAmbiguous := value.(Ambiguous)
+	whole, isList := wholeOf(value).(traits.Lister)
+	if !isAmbiguous || !isList {
+		return value
+	}
+	var included []ref.Val
+	for i := range lengthOf(whole) {
+		if includes(value, i) {
+			included = append(included, whole.Get(i))
 		}
-	}))
-	ast.PostOrderVisit(checked.Expr(), ast.NewExprVisitor(func(e ast.Expr) {
-		for _, condition := range conditionsOf(e) {
-			ed.try(condition)
+	}
+	return types.NewRefValList(LazyAdapter, included)
+}
+
+func lengthOf(list traits.Lister) types.Int {
+	length, _ := list.Size().(types.Int)
+	return length
+}
+
+func collect(container, parts ref.Val) ref.Val {
+	if ambiguous, isAmbiguous := container.(Ambiguous); isAmbiguous {
+		return ambiguous.Collect(parts)
+	}
+	return parts
+}
+
+// setFunction declares one that takes the place of CEL's, which would ask for the reading of every element.
+func setFunction(name string, holds func(a, b traits.Lister) bool) cel.EnvOption {
+	return ownFunction(name, 2, cel.BinaryBinding(func(left, right ref.Val) ref.Val {
+		a, isList := left.(traits.Lister)
+		b, isOtherList := right.(traits.Lister)
+		if !isList || !isOtherList {
+			return types.NoSuchOverloadErr()
 		}
+		return types.Bool(holds(a, b))
 	}))
-	ed.try(checked.Expr())
 }
 
-func conditionsOf(e ast.Expr) []ast.Expr {
-	switch args := e.AsCall().Args(); e.AsCall().FunctionName() {
-	case operators.LogicalAnd, operators.LogicalOr:
-		return args
-	case operators.Conditional:
-		return args[:1]
-	}
-	return nil
+func containsAll(list, sublist traits.Lister) bool {
+	return !hasElement(sublist, func(element ref.Val) bool { return list.Contains(element) != types.True })
 }
 
-func (ed *editor) try(condition ast.Expr) {
-	if condition.Kind() != ast.IdentKind && condition.Kind() != ast.LiteralKind {
-		ed.replace(condition, tryFunction, ed.repeatable(ed.move(condition)))
-	}
+func intersect(a, b traits.Lister) bool {
+	return hasElement(a, func(element ref.Val) bool { return b.Contains(element) == types.True })
 }
 
-// rewriteLoop has a loop visit all members of a map, and ask in its condition whether the reading includes each.
-// A member that makes no difference to the loop is then tried on its own, and not with all the others.
-func (ed *editor) rewriteLoop(e ast.Expr) {
-	loop := e.AsComprehension()
-	if over := loop.IterRange(); over.Kind() == ast.ListKind && over.AsList().Size() == 0 { // as cel.bind has it
-		ed.bind(e, loop.AccuVar(), loop.AccuInit(), loop.Result())
-		return
-	}
-	conditions := conditionsOf(loop.LoopStep())
-	if conditions == nil {
-		return
-	}
-	// The step of a macro is "result && condition", "result || condition" or "condition ? more : result".
-	condition := conditions[len(conditions)-1]
-	isIncluded := ed.call(
-		includesFunction,
-		ed.NewIdent(ed.newID(), rangeVariable),
-		ed.NewIdent(ed.newID(), loop.IterVar()),
-	)
-	otherwise := types.Bool(loop.LoopStep().AsCall().FunctionName() == operators.LogicalAnd)
-	ed.replace(condition, operators.Conditional, isIncluded, ed.move(condition), ed.NewLiteral(ed.newID(), otherwise))
-
-	over := ed.move(loop.IterRange())
-	ed.replace(loop.IterRange(), wholeFunction, ed.NewIdent(ed.newID(), rangeVariable))
-	ed.bind(e, rangeVariable, over, ed.move(e))
+// Contains is that of a list which may be Ambiguous.
+func Contains(list traits.Lister, sought ref.Val) ref.Val {
+	return types.Bool(hasElement(list, func(element ref.Val) bool { return sought.Equal(element) == types.True }))
 }
 
-func (ed *editor) bind(e ast.Expr, name string, value, body ast.Expr) {
-	ed.replace(e, bindFunction, ed.NewLiteral(ed.newID(), types.String(name)), value, body)
+// hasElement asks whether the reading includes an element only if that matters.
+func hasElement(list traits.Lister, matches func(ref.Val) bool) bool {
+	whole, _ := wholeOf(list).(traits.Lister)
+	for i := range lengthOf(whole) {
+		if matches(whole.Get(i)) && includes(list, i) {
+			return true
+		}
+	}
+	return false
 }
 
 // planReadings puts steps in place of the functions that evaluate their own arguments.
 func planReadings(step interpreter.InterpretableV2) (interpreter.InterpretableV2, error) {
-	call, isCall := step.(interpreter.InterpretableCall)
-	switch {
-	case isCall && call.Function() == tryFunction:
-		return lazyCall{call, call.Args(), execTry}, nil
-	case isCall && call.Function() == bindFunction:
-		return lazyCall{call, call.Args(), execBind}, nil
+	if call, isCall := step.(interpreter.InterpretableCall); isCall && lazyFunctions[call.Function()] != nil {
+		return lazyCall{call, call.Args(), lazyFunctions[call.Function()]}, nil
 	}
 	return step, nil
+}
+
+type lazyFunction func(*interpreter.ExecutionFrame, []interpreter.InterpretableV2) ref.Val
+
+var lazyFunctions = map[string]lazyFunction{
+	tryFunction: execTry, bindFunction: execBind, partForFunction: execPartFor,
 }
 
 type lazyCall struct {
 	interpreter.InterpretableCall
 	args []interpreter.InterpretableV2
-	exec func(*interpreter.ExecutionFrame, []interpreter.InterpretableV2) ref.Val
+	exec lazyFunction
 }
 
 func (c lazyCall) Exec(frame *interpreter.ExecutionFrame) ref.Val { return c.exec(frame, c.args) }
@@ -143,6 +172,20 @@ func execTry(frame *interpreter.ExecutionFrame, args []interpreter.Interpretable
 	variable, _ := frame.ResolveName(ReadingsVariable)
 	readings, _ := variable.(Readings)
 	return readings.Try(func() ref.Val { return args[0].Exec(frame) })
+}
+
+// execPartFor takes the container, the key, the part, and an empty one.
+func execPartFor(frame *interpreter.ExecutionFrame, args []interpreter.InterpretableV2) ref.Val {
+	container, key := args[0].Exec(frame), args[1].Exec(frame)
+	build := func() ref.Val { return args[2].Exec(frame) }
+	ambiguous, isAmbiguous := container.(Ambiguous)
+	if !isAmbiguous {
+		return build()
+	}
+	if part, isIncluded := ambiguous.PartFor(key, build); isIncluded {
+		return part
+	}
+	return args[3].Exec(frame)
 }
 
 // execBind evaluates the value at once. cel.bind would do so at its first use, and keep it for the next reading.

@@ -138,17 +138,17 @@ func (t *Tool) isUnder(r catalog.CallRule) bool { return !t.IsContent() && r.App
 // DeniesCalls reports whether some rule may refuse a call of a tool.
 func (p *Policy) DeniesCalls(tool string) bool { return len(p.callFindings(tool)) > 0 }
 
-// limitsProperty reports whether a Deny rule on a tool reads the value of the property at a pointer.
+// limitsProperty reports whether a Deny rule on a tool compares the property at a pointer with some text.
 // Below the top, it goes by names.
 func (p *Policy) limitsProperty(tool, pointer string) bool {
 	parent, name := path.Split(pointer)
 	isProperty := strings.HasSuffix(parent, "/properties/")
 	return isProperty && slices.ContainsFunc(p.callRules(), func(r catalog.CallRule) bool {
-		read := programOf(r).MemberValues
+		compared := programOf(r).ComparedMembers
 		if parent == "/inputSchema/properties/" {
-			read = programOf(r).ArgumentValues
+			compared = programOf(r).ComparedArguments
 		}
-		return !r.Audit && r.AppliesTo(tool) && slices.Contains(read, name)
+		return !r.Audit && r.AppliesTo(tool) && slices.Contains(compared, name)
 	})
 }
 

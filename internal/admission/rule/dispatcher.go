@@ -15,21 +15,19 @@ var (
 	}
 	toolKeys = []string{"tool", "toolname", "toolid", "toolslug", "toolkey", "targettool"}
 	// nameKeys count only beside words that speak of tools.
-	nameKeys = []string{"name", "id", "slug", "action", "command", "operation", "method", "function"}
+	nameKeys = regexp.MustCompile(`^(action|command|endpoint|function|method|operation|target)?(name|id|slug)?$`)
 
 	keySeparators = strings.NewReplacer("_", "", "-", "")
 	mentionsTools = regexp.MustCompile(`(?i)(^|[^a-z])tools?([^a-z]|$)`)
 	runsTools     = regexp.MustCompile(
 		`(?i)(^|[^a-z])(call|exec|execute|invoke|run|dispatch|route|use)s?[-_ ]?([a-z']+[-_ ]){0,4}tools?([^a-z]|$)|` +
-			`command router`)
+			`command router|invoke_api_endpoint`) // as the servers of Azure and of Stainless call theirs
 	// isAdvice matches the way in which most descriptions use the word, which is for one particular tool.
 	isAdvice = regexp.MustCompile(
 		`(?i)\bthis tool\b|\b(use|call) (the )?[^ ]+ tool (first|instead|to)\b|[^ ]+_[^ ]+ tool\b`)
 )
 
-func isAmong(keys []string, key string) bool {
-	return slices.Contains(keys, strings.ToLower(keySeparators.Replace(key)))
-}
+func bare(key string) string { return strings.ToLower(keySeparators.Replace(key)) }
 
 // checkDispatcher takes the subschemas of an input schema. One that runs several tools has the pair inside an array.
 func (in *inspection) checkDispatcher(tool map[string]any, subschemas []*subschema) {
@@ -62,9 +60,9 @@ func keysThatNameATool(tool, properties map[string]any) []string {
 	for _, key := range sortedKeys(properties) {
 		switch {
 		case step(properties[key], "type") == "boolean":
-		case isAmong(toolKeys, key):
+		case slices.Contains(toolKeys, bare(key)):
 			certain = append(certain, key)
-		case isAmong(nameKeys, key) && speaksOfTools(tool, properties[key]):
+		case nameKeys.MatchString(bare(key)) && speaksOfTools(tool, properties[key]):
 			likely = append(likely, key)
 		}
 	}
@@ -76,7 +74,7 @@ func keysThatNameATool(tool, properties map[string]any) []string {
 
 func takesArguments(properties map[string]any) bool {
 	for key := range properties {
-		if isAmong(argumentsKeys, key) {
+		if slices.Contains(argumentsKeys, bare(key)) {
 			return true
 		}
 	}

@@ -225,7 +225,7 @@ var (
 		Name: "DispatcherTool", Kind: Static, Default: Warn,
 		Explanation: "The tool takes the name of another tool, and arguments for it. Through it, a caller can run a " +
 			"tool that is excluded, or get around that tool's call rules. " +
-			"The warning ends once a [call rule](calls.md) with the action Deny reads the value of that property, " +
+			"The warning ends once a [call rule](calls.md) with the action Deny compares that property with some text, " +
 			"so test that rule. If several properties may name a tool, it stays until you set it to Ignore.",
 		Fix: "Add a call rule to spec.calls that lists the names that the tool may be given, or exclude the tool.",
 	})

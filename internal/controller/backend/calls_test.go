@@ -134,7 +134,7 @@ func TestWarningsAboutCallRules(t *testing.T) {
 		s.expectWarnings("DispatcherTool")
 		s.setCalls(onPut("r", "'x-user' in headers && has(arguments.args.tool)"))
 		s.expectWarnings("DispatcherTool")
-		s.setCalls(onPut("r", "has(arguments.tool) && 'tool' in arguments"))
+		s.setCalls(onPut("r", "has(arguments.tool) && 'tool' in arguments && arguments.?tool.hasValue()"))
 		s.expectWarnings("DispatcherTool")
 		s.setCalls(onPut("r", "!has(arguments.tool_name)"))
 		s.expectWarnings("CallRuleMismatch DispatcherTool")
