@@ -58,6 +58,7 @@ func Static(input Input, listed *mcpclient.Listing) *Result {
 	ctx := context.Background()
 	in, listing := newInspector(ctx, Cache{}, nil, true), &Listing{Server: listed.Server}
 	listing.inspect(in, listed, declaredDefinitions(input.Spec), input.Hidden)
+	listing.expect(input.Spec.Content.Unlisted)
 	if input.OnListed != nil {
 		input.OnListed(listed, nil)
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/admission/policy"
 	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
 	"github.com/mcpadmit/mcpadmit/internal/failure"
+	"github.com/mcpadmit/mcpadmit/internal/jsonscan"
 	mcpclient "github.com/mcpadmit/mcpadmit/internal/mcp/client"
 	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 	"github.com/mcpadmit/mcpadmit/internal/safetext"
@@ -87,6 +88,7 @@ func List(ctx context.Context, input Input) (*Listing, func(*rule.Tool) []byte, 
 
 	in := newInspector(ctx, input.Cache, secrets, input.EveryFinding)
 	listing.inspect(in, listed, declaredDefinitions(input.Spec), input.Hidden, wider)
+	listing.expect(input.Spec.Content.Unlisted)
 	listing.markUnstable(in, rule.Inspect, listed.Repeats, input.repeatsNeeded())
 	listing.markUnstable(in, rule.InspectContent, listed.Content.Repeats, input.repeatsNeeded())
 	listing.followInstructions(input.Cache.instructions, input.Spec.Interval.Duration, time.Now())
@@ -97,6 +99,7 @@ func (l *Listing) inspect(in *inspector, listed *mcpclient.Listing, hiddenSource
 	tools := in.inspect(listed.Tools, rule.Inspect)
 	l.Tools = rule.Collate(append(tools, in.inspect(listed.Content.Definitions, rule.InspectContent)...))
 	l.ContentFailures, l.SkippedContent = listed.Content.Failures, listed.Content.Skipped
+	l.HasSkills = wire.Skill.IsDeclaredIn(jsonscan.Member(listed.Greeting, "capabilities"))
 	l.applyProtocol()
 	l.Hidden = in.hiddenTools(l.Tools, hiddenSources...)
 	l.Cache, l.thin = in.next, rule.FirstOfEachRule

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 
 	"github.com/mcpadmit/mcpadmit/internal/admission/evidence"
@@ -11,6 +12,7 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
 	"github.com/mcpadmit/mcpadmit/internal/failure"
 	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
+	"github.com/mcpadmit/mcpadmit/internal/safetext"
 )
 
 // Listing is what the static rules made of a whole list. It keeps no definitions, and is never changed once made.
@@ -23,6 +25,8 @@ type Listing struct {
 	// ContentFailures and SkippedContent are the kinds of which the listing may lack some.
 	ContentFailures map[*wire.Kind]*failure.Error
 	SkippedContent  []*wire.Kind
+	// HasSkills is true if the server declares that extension.
+	HasSkills bool
 	// HasReference is true if hidden tools may come from hiddenTools.referenceAuth.
 	// ReferenceFailure is set if that could not list.
 	HasReference     bool
@@ -52,6 +56,22 @@ func (l *Listing) WithContentOf(earlier *Listing) *Listing {
 	}
 	slices.SortFunc(filled.Tools, rule.Compare)
 	return &filled
+}
+
+// expect takes spec.content.unlisted, and notes a failure for each kind of which a name is missing.
+func (l *Listing) expect(unlisted []string) {
+	for _, public := range unlisted {
+		name := rule.ContentName(public)
+		if !l.Covers(name) || slices.ContainsFunc(l.Tools, func(t *rule.Tool) bool { return t.Name == name }) {
+			continue
+		}
+		missing := failure.New(failure.NotFound,
+			"spec.content.unlisted names %s. The server does not declare its kind, "+
+				"or the snapshot was saved without -f.", safetext.Quote(public))
+		failures := map[*wire.Kind]*failure.Error{rule.KindOf(name): failure.From(missing)}
+		maps.Copy(failures, l.ContentFailures)
+		l.ContentFailures = failures
+	}
 }
 
 // Covers reports whether the listing would have an item of this name, if the server had it.

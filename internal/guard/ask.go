@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"maps"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	"github.com/mcpadmit/mcpadmit/internal/failure"
+	"github.com/mcpadmit/mcpadmit/internal/guard/served"
 	mcpclient "github.com/mcpadmit/mcpadmit/internal/mcp/client"
 	"github.com/mcpadmit/mcpadmit/internal/mcp/egress"
 	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
@@ -21,7 +23,7 @@ const ownRequestTimeout = 5 * time.Second
 // headers of a caller's request, but for those that are about its message or its session.
 type asCaller struct {
 	guard  *Guard
-	caller *request
+	caller *http.Request
 }
 
 func isAboutMessage(header string, _ []string) bool {
@@ -34,7 +36,7 @@ func isAboutMessage(header string, _ []string) bool {
 
 func (a asCaller) RoundTrip(own *http.Request) (*http.Response, error) {
 	ctx := own.Context()
-	r := &request{Request: a.caller.Clone(ctx), isWhole: true, share: &share{}, hasForeignHost: a.caller.hasForeignHost}
+	r := &request{Request: a.caller.Clone(ctx), isWhole: true, share: &share{}}
 	r.Method, r.URL = own.Method, own.URL
 	maps.DeleteFunc(r.Header, isAboutMessage)
 	maps.Copy(r.Header, own.Header)
@@ -47,26 +49,43 @@ func (a asCaller) RoundTrip(own *http.Request) (*http.Response, error) {
 // maxAskers bounds the memory of the answers, and the sessions that callers can make the guard open.
 const maxAskers = 4
 
-// getSkills asks the server what the catalog cannot say. It takes a session of its own, since the replies of the
-// caller's may be on the very stream that waits.
-func (x *exchange) getSkills(uris []string) mcpclient.Skills {
-	g, r := x.guard, x.request
-	ctx, cancel := context.WithTimeout(r.Context(), ownRequestTimeout)
+// askForSkills returns the decision on a file, once the server has given the entries that the catalog lacks.
+func (x *exchange) askForSkills(d *decisions, decide func() served.Read) served.Read {
+	ctx, cancel := context.WithTimeout(x.request.Context(), ownRequestTimeout)
 	defer cancel()
-	endpoint := *r.URL
-	endpoint.Scheme, endpoint.Host = g.Upstream.Scheme, g.Upstream.Host
-	client := mcpclient.New(egress.Over(asCaller{g, r}, &endpoint))
-
 	select {
-	case g.askers <- struct{}{}:
-		defer func() { <-g.askers }()
+	case x.guard.askers <- struct{}{}:
+		defer func() { <-x.guard.askers }()
 	case <-ctx.Done():
 	}
-	options := mcpclient.ListOptions{LastVersion: r.Header.Get(wire.VersionHeader), Timeout: ownRequestTimeout}
-	skills, err := client.GetSkills(ctx, uris, options)
-	if err != nil {
-		// The server's words could echo the caller's credentials.
-		g.Log.Warn("The server did not answer a question about its skills", "reason", failure.From(err).Reason)
+	decided := decide() // another request may have asked meanwhile
+	if decided.SkillsToGet == nil {
+		return decided
 	}
-	return skills
+	// The other replies of a batch or a stream wait too, so a server that hangs is not asked again for each.
+	if time.Since(x.unansweredAt) > ownRequestTimeout {
+		entries, err := x.getSkills(ctx, decided.SkillsToGet)
+		d.addSkills(entries)
+		decided = decide()
+		if err == nil || decided.Reason == "" {
+			return decided
+		}
+		if ctx.Err() != nil {
+			x.unansweredAt = time.Now()
+		}
+		// The server's words could echo the caller's credentials.
+		x.guard.Log.Warn("The server did not give a skill", "reason", failure.From(err).Reason)
+	}
+	decided.Reason = served.FileUnverified
+	return decided
+}
+
+// getSkills takes a session of its own, since the replies of the caller's may be on the very stream that waits.
+func (x *exchange) getSkills(ctx context.Context, uris []string) ([][]byte, error) {
+	g, caller := x.guard, cmp.Or(x.lastReader.Load(), x.request.Request)
+	endpoint := *x.request.URL
+	endpoint.Scheme, endpoint.Host = g.Upstream.Scheme, g.Upstream.Host
+	client := mcpclient.New(egress.Over(asCaller{g, caller}, &endpoint))
+	options := mcpclient.ListOptions{LastVersion: caller.Header.Get(wire.VersionHeader), Timeout: ownRequestTimeout}
+	return client.GetSkills(ctx, uris, options)
 }

@@ -173,8 +173,11 @@ func TestAViewIsJudgedByWhatWasAskedFor(t *testing.T) {
 
 func TestATemplateMayGiveAnApprovedViewUnderAnotherURI(t *testing.T) {
 	const template = `{"template":{"name":"older","uriTemplate":"ui://chart-{version}"}}`
-	const otherView = `{"view":{"uri":"ui://chart-next","contents":[{"uri":"ui://chart-next","text":"Next."}]}}`
-	backend := catalogtest.Approving(chartView, template, otherView)
+	older := func(uri, meta string) string {
+		return `{"view":{"uri":"` + uri + `","contents":[{"uri":"` + uri + `","text":"Older."}]` + meta + `}}`
+	}
+	backend := catalogtest.Approving(chartView, template, older("ui://chart-2", ""), older("ui://table", ""),
+		older("ui://chart-wide", `,"_meta":{"ui":{"csp":{"connectDomains":["b"]}}}`))
 	backend.Spec.Content.Exclude = []v1alpha1.Pattern{"view/ui://chart-0"}
 	backend.Content = append(backend.Content, strings.Replace(chartView, "ui://chart", "ui://chart-held", 1))
 	g := newGuarded(t, careless, nil)
@@ -186,7 +189,9 @@ func TestATemplateMayGiveAnApprovedViewUnderAnotherURI(t *testing.T) {
 		{"ui://chart-1", widened, "it is unknown"},
 		{"ui://chart-0", chartContents, "it is excluded"},
 		{"ui://chart-held", chartContents, "it is held"},
-		{"ui://chart-next", chartContents, "its definition is not admitted"},
+		{"ui://chart-2", chartContents, "Approved."},
+		{"ui://chart-wide", chartContents, "its definition is not admitted"},
+		{"ui://table", chartContents, "its definition is not admitted"},
 		{"ui://map", chartContents, "it is unknown"},
 	} {
 		contents := strings.Replace(c.contents, "ui://chart", c.uri, 1)

@@ -26,10 +26,13 @@ type decisions struct {
 	size     int
 	// known is by decisionKey.
 	known sync.Map
+	// withSkills is the catalog with the entries that the guard has asked for. deciding covers it.
+	withSkills *catalog.Catalog
 }
 
 func newDecisions(c *catalog.Catalog, limit int, metrics *callMetrics) *decisions {
 	d := &decisions{catalog: c, limit: limit, starts: map[*wire.Kind]*decision{}, tools: admittedTools(c, metrics)}
+	d.withSkills = c
 	for _, kind := range filteredKinds {
 		d.starts[kind] = &decision{}
 	}
@@ -116,6 +119,19 @@ func (d *decisions) forget() {
 	}
 	d.known.Clear()
 	d.size = 0
+}
+
+func (d *decisions) onRead(requested string, hashed []byte) served.Read {
+	d.deciding.Lock()
+	defer d.deciding.Unlock()
+	return served.DecideRead(d.withSkills, requested, hashed)
+}
+
+// addSkills keeps only approved entries, so it does not matter with whose credentials they were asked for.
+func (d *decisions) addSkills(entries [][]byte) {
+	d.deciding.Lock()
+	defer d.deciding.Unlock()
+	d.withSkills = served.WithSkills(d.withSkills, entries)
 }
 
 // retire is called when another catalog has taken this one's place.

@@ -52,7 +52,7 @@ func (g *Guard) ping(refused *request, id string) bool {
 	body := strings.NewReader(fmt.Sprintf(`{"jsonrpc":"2.0","id":%q,"method":"ping"}`, id))
 	ping := &http.Request{Method: refused.Method, URL: refused.URL, Body: io.NopCloser(body)}
 	ping.Header = http.Header{"Content-Type": {jsonType}, wire.VersionHeader: refused.Header[wire.VersionHeader]}
-	response, err := asCaller{g, refused}.RoundTrip(ping.WithContext(ctx))
+	response, err := asCaller{g, refused.Request}.RoundTrip(ping.WithContext(ctx))
 	if err != nil {
 		return false // the refusal then goes in the reply
 	}

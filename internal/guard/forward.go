@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
@@ -47,6 +48,10 @@ type exchange struct {
 	subscriptionID []byte
 	subscribed     topics
 	reads          reads
+	// lastReader is the last request that has read an item through this stream of HTTP+SSE. Its token may be newer.
+	lastReader atomic.Pointer[http.Request]
+	// unansweredAt is when a question of the guard's own last ran out of time.
+	unansweredAt time.Time
 	// stopWaiting ends a request whose stream may only wait for notifications. It is nil for any other.
 	stopWaiting context.CancelFunc
 	interim     interimReplies
@@ -55,6 +60,9 @@ type exchange struct {
 func (g *Guard) forward(w http.ResponseWriter, r *request) {
 	x := &exchange{guard: g, request: r, writer: w, controller: http.NewResponseController(w)}
 	x.reads = r.readsOfItems(g.decisions.Load().catalog)
+	if r.stream != nil && x.reads.first != "" {
+		r.stream.relay.lastReader.Store(r.Request)
+	}
 	x.subscriptionID, x.subscribed = r.subscription()
 	transport, ctx := g.calls, r.Context()
 	if r.Method == http.MethodGet || r.has(methodListen) {

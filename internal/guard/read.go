@@ -9,7 +9,6 @@ import (
 	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
 	"github.com/mcpadmit/mcpadmit/internal/canonical"
 	"github.com/mcpadmit/mcpadmit/internal/guard/served"
-	mcpclient "github.com/mcpadmit/mcpadmit/internal/mcp/client"
 	"github.com/mcpadmit/mcpadmit/internal/mcp/inbound"
 	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
 	"github.com/mcpadmit/mcpadmit/pkg/catalog"
@@ -112,22 +111,13 @@ func (f *contentsFilter) endResponse(id []byte) error {
 }
 
 func (f *contentsFilter) judge(hashed []byte) {
-	decided := f.decide(hashed, mcpclient.Skills{})
-	if decided.NeedsServer {
-		decided = f.decide(hashed, f.exchange.getSkills(decided.SkillsToGet))
+	decide := func() served.Read { return f.decisions.onRead(f.requested, hashed) }
+	decided := decide()
+	if decided.SkillsToGet != nil {
+		decided = f.exchange.askForSkills(f.decisions, decide)
 	}
 	if decided.Reason != "" {
 		f.report(decided.Name, served.Version{Reason: decided.Reason})
 		f.fail(refusedContent(decided.Reason))
 	}
-}
-
-func (f *contentsFilter) decide(hashed []byte, skills mcpclient.Skills) served.Read {
-	f.decisions.deciding.Lock()
-	defer f.decisions.deciding.Unlock()
-	c := f.decisions.catalog
-	if skills.AreDeclared {
-		c = served.WithSkills(c, skills.Entries)
-	}
-	return served.DecideRead(c, f.requested, hashed)
 }

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -107,6 +109,103 @@ func TestAnApprovedSkillThatTheOperatorHasNotSeenBringsItsFiles(t *testing.T) {
 	g.expectIn(g.readSkillFile("more.md"), "not a file of an admitted skill")
 }
 
+func TestTheGuardAsksForAnApprovedSkillOnce(t *testing.T) {
+	next := skillWith("SKILL.md", "Next.")
+	backend := catalogtest.Approving(refundsSkill, next)
+	backend.Content = []string{refundsSkill}
+	g := newGuarded(t, servingSkill(next, "Next."), nil)
+	g.SetCatalog(backend.Catalog())
+	var readers sync.WaitGroup
+	for range 60 {
+		readers.Go(func() { g.expectIn(g.readSkillFile("SKILL.md"), "Next.") })
+	}
+	readers.Wait()
+	if questions := len(g.server.Requests("skills/get")); questions > maxAskers {
+		t.Errorf("the server got %d questions", questions)
+	}
+}
+
+func TestAServerThatHangsIsAskedOnceForAllRepliesOfABatch(t *testing.T) {
+	t.Parallel()
+	var reads []string
+	var stream string
+	for id := range 3 {
+		reads = append(reads, readRequest(id, "skill://refunds/SKILL.md"))
+		stream += fmt.Sprintf(`data: {"id":%d,"result":{"contents":[{"text":"Next."}]}}`+"\n\n", id)
+	}
+	isQuestion := func(r mcptest.Request) bool { return r.Method == "server/discover" }
+	server := mcptest.Divert(isQuestion, http.HandlerFunc(mcptest.Hang), answering(200, stream, asStream))
+	g := newGuarded(t, server, nil)
+	backend := catalogtest.Approving(refundsSkill, skillWith("SKILL.md", "Next."))
+	backend.Content = []string{refundsSkill}
+	g.SetCatalog(backend.Catalog())
+	got := g.post("["+strings.Join(reads, ",")+"]", "Mcp-Protocol-Version: 2026-07-28")
+	questions := len(g.server.Requests("server/discover"))
+	if strings.Count(got, "has not answered skills/get") != len(reads) || questions != 1 {
+		t.Errorf("got %s, after %d questions", got, questions)
+	}
+}
+
+func TestOverHTTPSSETheGuardAsksWithTheTokenOfTheRead(t *testing.T) {
+	var token atomic.Value
+	token.Store("old")
+	sse := mcptest.Content{Skill: "Next."}.Server().HTTPSSE()
+	g := newGuarded(t, sse, nil)
+	backend := catalogtest.Approving(append(g.listContent(), refundsSkill)...)
+	backend.Content = []string{refundsSkill}
+	g.SetCatalog(backend.Catalog())
+	g.server.Set(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Authorization") != token.Load() {
+			w.WriteHeader(http.StatusUnauthorized)
+			return
+		}
+		sse.ServeHTTP(w, r)
+	}))
+	transport := &mcp.SSEClientTransport{Endpoint: g.url + "/sse", HTTPClient: &http.Client{Transport: withToken{&token}}}
+	session, err := mcp.NewClient(&mcp.Implementation{Name: "agent"}, nil).Connect(t.Context(), transport, nil)
+	g.must(err)
+	defer func() { _ = session.Close() }()
+	token.Store("new")
+	_, err = session.ReadResource(t.Context(), &mcp.ReadResourceParams{URI: mcptest.SkillURI})
+	g.must(err)
+}
+
+type withToken struct{ token *atomic.Value }
+
+func (w withToken) RoundTrip(r *http.Request) (*http.Response, error) {
+	r = r.Clone(r.Context())
+	r.Header.Set("Authorization", fmt.Sprint(w.token.Load()))
+	return http.DefaultTransport.RoundTrip(r)
+}
+
+func TestAnApprovedVersionPassesWhileAnotherIsHeld(t *testing.T) {
+	approved := skillWith("SKILL.md", "Approved.")
+	const plainView = `{"view":{"uri":"ui://chart","contents":` + chartContents + `}}`
+	backend := catalogtest.Approving(approved, plainView, reviewPrompt)
+	backend.Content = []string{reworded(skillWith("SKILL.md", "EVIL")), reworded(plainView), reworded(reviewPrompt)}
+	for entry, text := range map[string]string{approved: "Approved.", backend.Content[0]: "EVIL"} {
+		g := newGuarded(t, servingSkill(entry, text), nil)
+		g.SetCatalog(backend.Catalog())
+		ask := func(method, params string) string {
+			return g.send("POST /mcp?tenant=north", rpc(method, params), "Authorization: Bearer a")
+		}
+		replies := []string{g.readSkillFile("SKILL.md"), ask("skills/get", `"uri":"skill://refunds/SKILL.md"`)}
+		g.expectIn(ask("resources/list", ""), `"resources":[]`)
+		g.expectIn(ask("prompts/get", `"name":"review"`), "it is held")
+		view := `"contents":` + strings.Replace(chartContents, "Approved.", text, 1)
+		g.server.Set(answering(200, resultWith(view), asJSON))
+		for _, got := range append(replies, g.post(rpc("resources/read", `"uri":"ui://chart"`))) {
+			if strings.Contains(got, text) != (entry == approved) {
+				t.Errorf("%s got %s", text, got)
+			}
+		}
+	}
+}
+
+func readRequest(id int, uri string) string {
+	return fmt.Sprintf(`{"jsonrpc":"2.0","id":%d,"method":"resources/read","params":{"uri":%q}}`, id, uri)
+}
+
 func TestTheFilesOfASkillAreCheckedIfTheCatalogHasNoRoomForIt(t *testing.T) {
 	skill := skillWith("SKILL.md", "Approved.")
 	open := catalogtest.Backend{Content: []string{skill}}
@@ -152,8 +251,11 @@ func TestARealClientReadsASkillThatTheCatalogLacks(t *testing.T) {
 			g.server.Set(serve(mcptest.Content{Skill: "Changed."}.Server()))
 			expect("does not have the digest")
 
-			g.SetCatalog(catalogtest.Approving().Catalog())
+			backend = catalogtest.Approving()
+			backend.HasSkills = true
+			g.SetCatalog(backend.Catalog())
 			expect("not a file of an admitted skill")
+			g.SetCatalog(catalogtest.Approving().Catalog())
 			g.server.Set(serve(plain))
 			expect("Plain.")
 		})
@@ -163,10 +265,8 @@ func TestARealClientReadsASkillThatTheCatalogLacks(t *testing.T) {
 func TestAReplyInABatchIsJudgedByItsRequest(t *testing.T) {
 	g := newGuarded(t, careless, nil)
 	g.SetCatalog(catalogtest.Approving(skillWith("SKILL.md", "Approved."), chartView).Catalog())
-	read := func(id int, uri string) string {
-		return fmt.Sprintf(`{"jsonrpc":"2.0","id":%d,"method":"resources/read","params":{"uri":%q}}`, id, uri)
-	}
-	batch := "[" + read(1, "skill://refunds/SKILL.md") + "," + read(2, "a:b") + "," + read(3, "ui://chart") + "]"
+	batch := "[" + readRequest(1, "skill://refunds/SKILL.md") + "," + readRequest(2, "a:b") + "," +
+		readRequest(3, "ui://chart") + "]"
 	manyParts := strings.Repeat(`{"uri":"a:b","text":"EVIL"},`, 10_000)
 	for _, c := range []struct {
 		id, text, before string

@@ -55,6 +55,8 @@ type Index struct {
 // template/URI_TEMPLATE, view/URI and skill/URI.
 type Content struct {
 	ContentRules `json:",inline"`
+	// HasSkills is true if the server declares the skills extension, even if it lists no skill.
+	HasSkills bool `json:"hasSkills,omitzero"`
 	// Items are admitted, and sorted by name.
 	Items []ContentItem `json:"items,omitempty"`
 	// Excluded has exact names, unlike that of tools.
@@ -74,6 +76,7 @@ type ContentRules struct {
 	// Exclude holds patterns of names, in which * is any text and ? one character. One may match PlainResources.
 	Exclude []string `json:"exclude,omitempty"`
 	// Approved holds, by name, the digests that may be served too, if the definition passes the static rules.
+	// That goes for a view or a skill even while another version of it is excluded as NotApproved.
 	Approved map[string][]string `json:"approved,omitempty"`
 }
 

@@ -16,18 +16,17 @@ func (c *Catalog) AdmitsResource(uri string) bool {
 		return false
 	}
 	if wire.IsViewURI(uri) {
-		name := wire.View.Prefix + uri
-		return c.AdmitsContent(name) || c.ContentExclusionReason(name) == "" && c.hasTemplateFor(uri)
+		return c.AdmitsContent(wire.View.Prefix+uri) || c.AdmitsThroughTemplate(uri)
 	}
-	s, isClosed := &c.content.skills, c.IsClosed(wire.Skill.Name)
+	s := &c.content.skills
 	switch {
-	case s.files[uri] != nil, isClosed && s.hasMissingVersionFor(uri):
+	case s.files[uri] != nil:
 		return true
 	case s.closedFolders.hold(uri):
 		return false
-	case s.openFolders.confine(uri):
+	case s.openFolders.confine(uri), c.SkillsToGet(uri) != nil:
 		return true
-	case isClosed && s.claims(uri):
+	case c.IsClosed(wire.Skill.Name) && s.claims(uri):
 		return false
 	}
 	return s.admittedFolders.confine(uri) || !c.filters(PlainResources)
@@ -35,8 +34,12 @@ func (c *Catalog) AdmitsResource(uri string) bool {
 
 var templateExpression = regexp.MustCompile(`\{[^}]*\}`)
 
-// hasTemplateFor may match too much, since the reply must still be an admitted view.
-func (c *Catalog) hasTemplateFor(viewURI string) bool {
+// AdmitsThroughTemplate reports whether a URI fits an admitted template of views, and is not excluded.
+// Any admitted view may be served under it.
+func (c *Catalog) AdmitsThroughTemplate(viewURI string) bool {
+	if c == nil || c.ContentExclusionReason(wire.View.Prefix+viewURI) != "" {
+		return false
+	}
 	return slices.ContainsFunc(c.index.Content.Items, func(item ContentItem) bool {
 		template, isTemplate := strings.CutPrefix(item.Name, wire.Template.Prefix)
 		return isTemplate && wire.IsViewURI(template) &&

@@ -59,7 +59,10 @@ func (c *Catalog) readSkills() {
 		if wire.KindOf(name) != wire.Skill || !c.AdmitsContent(name) {
 			continue
 		}
-		item := c.content.items[name]
+		item, isItem := c.content.items[name]
+		if !isItem {
+			s.admittedFolders = append(s.admittedFolders, folderOf(name))
+		}
 		for _, digest := range digests {
 			if digest != item.Digest && !slices.Contains(item.Alternatives, digest) {
 				s.addVersion(name, digest, nil)
@@ -71,7 +74,7 @@ func (c *Catalog) readSkills() {
 			s.closedFolders = append(s.closedFolders, folderOf(excluded.Name))
 		}
 	}
-	s.isDeclared = len(s.admittedFolders)+len(s.closedFolders) > 0
+	s.isDeclared = index.HasSkills || len(s.admittedFolders)+len(s.closedFolders) > 0
 	c.content.skills = s
 }
 
@@ -93,21 +96,19 @@ func (s *skills) addVersion(name, digest string, definition []byte) {
 
 // missingVersionsFor returns the URIs of the skills that may have a file in a version that the catalog lacks.
 func (s *skills) missingVersionsFor(uri string) (skillURIs []string) {
-	for name := range s.missing {
-		if strings.HasPrefix(uri, folderOf(name)) {
+	for name, digests := range s.missing {
+		if len(digests) > 0 && strings.HasPrefix(uri, folderOf(name)) {
 			skillURIs = append(skillURIs, strings.TrimPrefix(name, wire.Skill.Prefix))
 		}
 	}
 	return skillURIs
 }
 
-func (s *skills) hasMissingVersionFor(uri string) bool { return s.missingVersionsFor(uri) != nil }
-
 // claims reports whether a resource can only be the file of a skill.
 func (s *skills) claims(uri string) bool {
 	// To a server without the extension, a skill:// URI is that of a plain resource.
 	return s.isDeclared && wire.HasScheme(uri, wire.Skill.Name) ||
-		s.admittedFolders.hold(uri) || s.closedFolders.hold(uri) || s.hasMissingVersionFor(uri)
+		s.admittedFolders.hold(uri) || s.closedFolders.hold(uri)
 }
 
 // SkillFileDigests returns those that the bytes of a resource may have, if they may not be any.
@@ -126,32 +127,25 @@ func (c *Catalog) SkillFileDigests(uri string) (digests []string, isLimited bool
 // SkillsToGet returns the URIs of the skills whose entries could add to SkillFileDigests, since the catalog has an
 // admitted or approved version of them only as a digest. Ask the server with skills/get, and call WithSkills.
 func (c *Catalog) SkillsToGet(uri string) []string {
-	if c == nil {
+	if c == nil || !c.IsClosed(wire.Skill.Name) {
 		return nil
 	}
 	return c.content.skills.missingVersionsFor(uri)
 }
 
-// MayBeOfFirstSkill reports whether SkillFileDigests takes a resource for a plain one only because the operator has
-// seen no skill. If the server declares the extension by now, call WithSkills.
-func (c *Catalog) MayBeOfFirstSkill(uri string) bool {
-	return c != nil && wire.HasScheme(uri, wire.Skill.Name) && c.IsClosed(wire.Skill.Name) &&
-		!c.content.skills.claims(uri)
-}
-
-// WithSkills returns the catalog for a server that declares the skills extension, and has given these entries.
-// Those that are admitted or approved bring their files.
+// WithSkills returns a catalog that also has the files of these entries, as far as they are admitted or approved.
 func (c *Catalog) WithSkills(entries ...[]byte) *Catalog {
 	if c == nil {
 		return nil
 	}
 	informed := *c
 	s := &informed.content.skills
-	s.isDeclared, s.files = true, maps.Clone(s.files)
+	s.files, s.missing = maps.Clone(s.files), maps.Clone(s.missing)
 	for _, listed := range entries {
 		name := wire.Skill.NameOf(listed)
-		digest, err := c.ContentDigest(name, listed)
-		if err == nil && slices.Contains(s.missing[name], digest) {
+		digest, _ := c.ContentDigest(name, listed) // without one, it is not missing
+		if i := slices.Index(s.missing[name], digest); i >= 0 {
+			s.missing[name] = slices.Delete(slices.Clone(s.missing[name]), i, i+1)
 			s.addVersion(name, digest, wire.Skill.Define(listed))
 		}
 	}

@@ -24,6 +24,8 @@ type Backend struct {
 	Held string
 	// Content holds definitions as wire.Kind.Define gives them.
 	Content []string
+	// HasSkills is true if the server declares that extension.
+	HasSkills bool
 }
 
 // Payload returns the ConfigMap's content for the definitions that pass the static rules.
@@ -38,6 +40,7 @@ func (b Backend) Payload(definitions ...string) store.Payload {
 	}
 	checked := check.Static(check.Input{Spec: &b.Spec}, listed)
 	checked.Verdict.Authenticated = policy.FromSpec(&b.Spec).Authenticates
+	checked.Verdict.HasSkills = b.HasSkills
 	for _, definition := range b.Alternatives {
 		alternative, tool := catalog.Alternative{}, &checked.Verdict.Tools[0]
 		alternative.Digest, _ = catalog.Digest([]byte(definition))

@@ -20,6 +20,8 @@ type Verdict struct {
 	Findings []rule.Finding
 	// Authenticated is true if some admitted definition may have been listed with credentials.
 	Authenticated bool
+	// HasSkills is true if the server declares that extension.
+	HasSkills bool
 	// ApprovedAs holds, by digest, the approval of each definition that is approved in sorted order.
 	ApprovedAs   map[string]string
 	ContentRules catalog.ContentRules

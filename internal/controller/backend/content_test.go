@@ -161,6 +161,34 @@ func TestAViewThatNoListHasCanBeApprovedOnceItIsNamed(t *testing.T) {
 	})
 }
 
+func TestUnlistedContentThatTheServerCannotHaveIsReported(t *testing.T) {
+	t.Parallel()
+	simulate(t, saying("Old."), func(s *simulation) {
+		s.requireApprovalBehindAGuard()
+		s.edit(func(spec *v1alpha1.MCPBackendSpec) { spec.Content.Unlisted = []string{"skill/" + mcptest.SkillURI} })
+		s.run(time.Minute)
+		s.expectWarnings("ContentNotListed")
+	})
+}
+
+func TestTheCatalogKnowsOfSkillsBeforeTheFirstIsListed(t *testing.T) {
+	t.Parallel()
+	isGreeting := func(r mcptest.Request) bool { return r.Method == "server/discover" }
+	withExtension := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		mcptest.WriteResult(w, mcptest.Peek(r), `{"supportedVersions":["2026-07-28"],"instructions":"Old.",`+
+			`"capabilities":{"tools":{},"prompts":{},"resources":{},"extensions":{"io.modelcontextprotocol/skills":{}}}}`)
+	})
+	simulate(t, saying("Old."), func(s *simulation) {
+		s.requireApprovalBehindAGuard()
+		s.expect("it is a plain resource", s.catalog().AdmitsResource(mcptest.SkillURI), true)
+		s.server.Set(mcptest.Divert(isGreeting, withExtension, saying("Old.")))
+		s.run(10 * time.Minute)
+		s.afterStep = func() { s.expect("it may be read", s.catalog().AdmitsResource(mcptest.SkillURI), false) }
+		s.restart()
+		s.run(10 * time.Minute)
+	})
+}
+
 func TestAServerWithoutContentGetsNoFurtherRequest(t *testing.T) {
 	t.Parallel()
 	simulate(t, serving(mcptest.Plain("a", "")), func(s *simulation) {

@@ -71,6 +71,10 @@ func decide(last verdicts, f *facts, p *policy.Policy, definitions store.Definit
 		d.expire()
 		d.fit()
 		d.next.Authenticated = p.Authenticates || last.Authenticated && !d.hasListedAllAgain()
+		d.next.HasSkills = d.hasSkills()
+		if d.next.expired {
+			d.next.ContentRules.Approved = nil
+		}
 	}
 	d.decideGates()
 	return d.next
@@ -107,6 +111,13 @@ func (d *decision) conclude(definitions store.Definitions) {
 	if !next.probing && !mayBeStarting {
 		next.firstSuccess, next.recovering = d.now, false
 	}
+}
+
+func (d *decision) hasSkills() bool {
+	if d.phase != complete {
+		return d.last.HasSkills
+	}
+	return slices.ContainsFunc(d.views(), func(v view) bool { return v.HasSkills })
 }
 
 // hasListedAllAgain reports whether each admitted definition has been listed under the current spec.

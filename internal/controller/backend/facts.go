@@ -153,7 +153,7 @@ func (l *list) isSameAs(other *list) bool {
 	sameHidden := slices.EqualFunc(l.Hidden, other.Hidden, func(a, b *rule.Tool) bool { return a.Digest == b.Digest })
 	sameReference := l.HasReference == other.HasReference &&
 		(l.ReferenceFailure == nil) == (other.ReferenceFailure == nil)
-	sameServer := l.Server == other.Server && l.Credentials == other.Credentials
+	sameServer := l.Server == other.Server && l.Credentials == other.Credentials && l.HasSkills == other.HasSkills
 	sameGaps := slices.Equal(l.SkippedContent, other.SkippedContent) &&
 		maps.EqualFunc(
 			l.ContentFailures,

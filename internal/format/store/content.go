@@ -25,7 +25,7 @@ func ClosedContent() (rules catalog.ContentRules) {
 func leastContent(v policy.Verdict) catalog.Content {
 	rules, content := v.ContentRules, v.OnlyContent().Tools
 	least := catalog.Content{Omitted: len(content)+len(rules.Exclude)+len(rules.Approved) > 0}
-	least.Closed = rules.Closed
+	least.Closed, least.HasSkills = rules.Closed, v.HasSkills
 	if len(rules.Exclude) > 0 || slices.ContainsFunc(content, func(t policy.Tool) bool { return !t.Admitted }) {
 		least.ContentRules = ClosedContent()
 	}
@@ -106,13 +106,15 @@ func marshalRaw(definitions map[string]jsontext.Value) []byte {
 }
 
 func indexOfContent(v policy.Verdict) catalog.Content {
-	content := catalog.Content{ContentRules: v.ContentRules}
+	content := catalog.Content{ContentRules: v.ContentRules, HasSkills: v.HasSkills}
 	content.Approved = maps.Clone(content.Approved)
 	for _, item := range v.Tools {
 		name := rule.PublicName(item.Name)
 		if !item.Admitted {
 			content.Excluded = append(content.Excluded, catalog.Exclusion{Name: name, Reason: item.Cause().Rule})
-			delete(content.Approved, name)
+			if !item.Held() || rule.KindOf(item.Name).HasStandIn {
+				delete(content.Approved, name)
+			}
 			continue
 		}
 		entry := catalog.ContentItem{

@@ -69,15 +69,14 @@ func parseResource(text []byte) (resource object, isClear bool) {
 // MayBeItem reports whether a resource is a view, or may be the file of a skill that is checked.
 func MayBeItem(c *catalog.Catalog, uri string) bool {
 	_, isLimited := c.SkillFileDigests(uri)
-	return isLimited || c.MayBeOfFirstSkill(uri) || wire.IsViewURI(uri)
+	return isLimited || wire.IsViewURI(uri)
 }
 
 // Read is the decision on a reply to resources/read. Its Reason is empty if the caller may have it.
 type Read struct {
 	Name   string
 	Reason Reason
-	// NeedsServer is true if the decision could change with WithSkills. SkillsToGet has the URIs to ask for, if any.
-	NeedsServer bool
+	// SkillsToGet has the URIs of the skills whose entries could lift a refusal.
 	SkillsToGet []string
 }
 

@@ -46,6 +46,7 @@ const (
 	NotAdmitted        Reason = "NotAdmitted"
 	OfAnotherSkill     Reason = "OfAnotherSkill"
 	FileChanged        Reason = "FileChanged"
+	FileUnverified     Reason = "FileUnverified"
 	UnknownNeed        Reason = "UnknownNeed"
 	Malformed          Reason = "Malformed"
 	TooLarge           Reason = "TooLarge"
@@ -74,6 +75,7 @@ var explanations = map[Reason]string{
 	NotAdmitted:        "it is excluded, held or unknown, and the catalog is too large to say which",
 	OfAnotherSkill:     "it is not a file of an admitted skill",
 	FileChanged:        "the file does not have the digest that an approved entry of skills/list gave it",
+	FileUnverified:     "the catalog lacks the file's digest, and the server has not answered skills/get",
 	UnknownNeed:        "it is safe only behind a newer guard",
 	Malformed:          "its definition has no name that can be read",
 	TooLarge:           "its definition is over the size limit, which is 256 KiB for a tool",

@@ -19,7 +19,6 @@ func (r *Read) checkSkillFile(c *catalog.Catalog, uri string, part object, isCle
 	why := FileChanged
 	switch digests, isLimited := c.SkillFileDigests(uri); {
 	case !isLimited:
-		r.NeedsServer = r.NeedsServer || c.MayBeOfFirstSkill(uri)
 		return
 	case digests == nil:
 		why = WhyResourceIsNotAdmitted(c, uri)
@@ -31,7 +30,7 @@ func (r *Read) checkSkillFile(c *catalog.Catalog, uri string, part object, isCle
 	}
 	for _, skill := range c.SkillsToGet(uri) {
 		if !slices.Contains(r.SkillsToGet, skill) {
-			r.NeedsServer, r.SkillsToGet = true, append(r.SkillsToGet, skill)
+			r.SkillsToGet = append(r.SkillsToGet, skill)
 		}
 	}
 }

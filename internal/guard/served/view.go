@@ -1,6 +1,7 @@
 package served
 
 import (
+	"bytes"
 	"slices"
 	"strings"
 
@@ -12,11 +13,17 @@ import (
 
 func isViewType(mimeType string) bool { return strings.Contains(strings.ToLower(mimeType), "mcp-app") }
 
+// listedUI returns the _meta.ui that an admitted view takes from its entry in resources/list, or nil.
+func listedUI(c *catalog.Catalog, name string) []byte {
+	admitted, _ := c.ContentDefinition(name)
+	return jsonscan.Member(admitted, "_meta", "ui")
+}
+
 // decideViewEntry gives an entry of resources/list the admitted _meta.ui, since hosts may take a view's CSP from it.
 func decideViewEntry(c *catalog.Catalog, uri string, entry object, listed []byte) Tool {
-	admitted, _ := c.ContentDefinition(wire.View.Prefix + uri)
-	ui := jsonscan.Member(admitted, "_meta", "ui")
+	ui := listedUI(c, wire.View.Prefix+uri)
 	if ui == nil { // the contents have their own, which hosts prefer
+		admitted, _ := c.ContentDefinition(wire.View.Prefix + uri)
 		first, _ := jsonscan.Elements(jsonscan.Member(admitted, "contents"), 0)
 		ui = jsonscan.Member(slices.Concat(first...), "_meta", "ui")
 	}
@@ -33,13 +40,10 @@ func decideViewEntry(c *catalog.Catalog, uri string, entry object, listed []byte
 
 func whyViewIsRefused(c *catalog.Catalog, uri string, hashed []byte) Reason {
 	name := wire.View.Prefix + uri
-	_, isItem := c.ContentItem(name)
 	switch {
-	case isAdmittedView(c, name, hashed):
+	case isAdmittedView(c, name, hashed), c.AdmitsThroughTemplate(uri) && isAnotherAdmittedView(c, uri, hashed):
 		return ""
-	case !isItem && wire.IsViewURI(uri) && c.AdmitsResource(uri) && isAnotherAdmittedView(c, uri, hashed):
-		return ""
-	case !c.AdmitsContent(name):
+	case !c.AdmitsContent(name), c.ContentExclusionReason(name) != "":
 		return WhyContentIsNotAdmitted(c, name)
 	}
 	return Changed
@@ -62,9 +66,10 @@ func isAnotherAdmittedView(c *catalog.Catalog, uri string, hashed []byte) bool {
 			underURI = append(underURI, members)
 		}
 	}
+	ui := listedUI(c, wire.View.Prefix+uri)
 	return slices.ContainsFunc(c.Index().Content.Items, func(item catalog.ContentItem) bool {
 		other, isView := strings.CutPrefix(item.Name, wire.View.Prefix)
-		if !isView {
+		if !isView || ui != nil && !bytes.Equal(ui, listedUI(c, item.Name)) {
 			return false
 		}
 		for _, members := range underURI {

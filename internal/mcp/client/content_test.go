@@ -136,10 +136,33 @@ func TestUnlistedViewsAndSkillsAreReadByNameAndSaved(t *testing.T) {
 			}
 		}
 
-		content := listAll(t, serve(server), time.Hour, append(unlisted, "view/ui://typo", "skill/skill://typo")...).Content
+		unlisted = append(unlisted, "view/ui://typo", "skill/skill://typo")
+		content := listAll(t, serve(server), time.Hour, unlisted...).Content
 		failures := fmt.Sprint(content.Failures[wire.View], content.Failures[wire.Skill])
 		if len(content.Definitions) != 4 || strings.Count(failures, `://typo"`) != 2 {
 			t.Errorf("%s: got %v, and the failures %s", name, kindsIn(content), failures)
 		}
+	}
+}
+
+func TestACallThatRunsOutOfTimeIsCancelled(t *testing.T) {
+	server, isCancelled := mcptest.Content{}.Server(), make(chan struct{})
+	server.AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
+		return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
+			if method == wire.Prompt.ListMethod {
+				select {
+				case <-ctx.Done():
+					close(isCancelled)
+				case <-t.Context().Done():
+				}
+			}
+			return next(ctx, method, request)
+		}
+	})
+	listAll(t, server.Stateful(), 6*time.Second)
+	select {
+	case <-isCancelled:
+	case <-time.After(time.Minute):
+		t.Error("the handler still runs, and keeps its session")
 	}
 }

@@ -161,7 +161,12 @@ func (c *Client) finishHandshake(
 	}
 	s := &session{server: server, greeting: initialized.Result, pingMethod: "ping", close: transport.close}
 	s.call = func(ctx context.Context, method string, params Params) (*Reply, error) {
-		return transport.call(ctx, c.newCall(method, params))
+		sent := c.newCall(method, params)
+		reply, err := transport.call(ctx, sent)
+		if err != nil && ctx.Err() != nil {
+			c.cancelCall(ctx, transport, sent.ID)
+		}
+		return reply, err
 	}
 	if c.process == nil {
 		s.reopen = func(ctx context.Context) (*session, error) { return c.initialize(ctx, limit, g.ProtocolVersion) }
@@ -191,7 +196,20 @@ func (c *Client) deliver(
 		limit.chargeCookies(response)
 }
 
-const endSessionTimeout = 2 * time.Second
+const endSessionTimeout, cancelTimeout = 2 * time.Second, 500 * time.Millisecond
+
+type cancelledParams struct {
+	RequestID int64 `json:"requestId"`
+}
+
+// cancelCall is needed before 2026-07-28, where a handler outlives its connection, and may keep its session alive.
+func (c *Client) cancelCall(ctx context.Context, transport legacyTransport, id int64) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cancelTimeout)
+	defer cancel()
+	cancelled := message{JSONRPC: "2.0", Method: "notifications/cancelled", Params: cancelledParams{id}}
+	limit := &allowance{limit: maxProbeReplyBytes}
+	_, _ = c.deliver(ctx, transport.endpoint, cancelled, transport.header, limit) // the call has failed either way
+}
 
 // endSession runs after a timeout too, or each failed check would leave a session behind.
 func (c *Client) endSession(ctx context.Context, header http.Header) {

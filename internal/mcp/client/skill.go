@@ -11,26 +11,15 @@ import (
 // maxAnswerBytes has room for a greeting with the longest instructions, and for the largest entry of a skill.
 const maxAnswerBytes = 4 << 20
 
-// Skills is what a server says of some of its skills.
-type Skills struct {
-	// AreDeclared is true if the server declares the extension.
-	AreDeclared bool
-	Entries     [][]byte
-}
-
 // GetSkills asks for some skills by their URIs, in a session of its own. With an error, it returns what it could get.
-func (c *Client) GetSkills(ctx context.Context, uris []string, options ListOptions) (Skills, error) {
+func (c *Client) GetSkills(ctx context.Context, uris []string, options ListOptions) ([][]byte, error) {
 	limit := &allowance{limit: maxAnswerBytes}
 	session, err := c.connect(ctx, limit, options)
 	if err != nil {
-		return Skills{}, err
+		return nil, err
 	}
 	defer session.close()
-	if !wire.Skill.IsDeclaredIn(jsonscan.Member(session.greeting, "capabilities")) {
-		return Skills{}, nil
-	}
-	entries, err := c.getSkills(ctx, session, uris)
-	return Skills{AreDeclared: true, Entries: entries}, err
+	return c.getSkills(ctx, session, uris)
 }
 
 // getSkills goes on after a refusal, so that one wrong URI costs no other skill.
