@@ -85,17 +85,17 @@ func (r *request) noteRefusal(refused *refusal) {
 func (r *request) answerCall(id []byte, ended outcome) {
 	for i := range r.calls {
 		call := &r.calls[i]
-		if call.outcome == "" && (!r.isBatch || isSameID(call.id, id)) {
+		if call.outcome == "" && (!r.isBatch || canonicalID(call.id) == canonicalID(id)) {
 			call.outcome, call.duration = ended, time.Since(r.started)
 			return
 		}
 	}
 }
 
-func isSameID(a, b []byte) bool {
-	formA, errA := canonical.Form(a)
-	formB, errB := canonical.Form(b)
-	return errA == nil && errB == nil && bytes.Equal(formA, formB)
+// canonicalID returns "" for what is not JSON, which no request has for its ID.
+func canonicalID(id []byte) string {
+	form, _ := canonical.Form(id)
+	return string(form)
 }
 
 // settleCalls ends those that have had no answer.

@@ -7,7 +7,6 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
-	"github.com/mcpadmit/mcpadmit/internal/canonical"
 	"github.com/mcpadmit/mcpadmit/internal/guard/served"
 	"github.com/mcpadmit/mcpadmit/internal/mcp/inbound"
 	"github.com/mcpadmit/mcpadmit/internal/mcp/wire"
@@ -37,15 +36,11 @@ func (r *request) readsOfItems(c *catalog.Catalog) (found reads) {
 	}
 	found.byID = map[string]string{}
 	for _, m := range r.messages {
-		id := canonicalID(m.ID)
-		found.byID[id] = cmp.Or(found.byID[id], itemOf(m))
+		if id := canonicalID(m.ID); id != "" {
+			found.byID[id] = cmp.Or(found.byID[id], itemOf(m))
+		}
 	}
 	return found
-}
-
-func canonicalID(id []byte) string {
-	value, _ := canonical.Parse(id, canonical.Lenient...) // one that is not JSON becomes null
-	return string(canonical.Append(nil, value))
 }
 
 // uriFor takes an ID that the batch lacks for that of an item, since some clients take "1" for 1.

@@ -161,7 +161,8 @@ func TestOverHTTPSSETheGuardAsksWithTheTokenOfTheRead(t *testing.T) {
 		}
 		sse.ServeHTTP(w, r)
 	}))
-	transport := &mcp.SSEClientTransport{Endpoint: g.url + "/sse", HTTPClient: &http.Client{Transport: withToken{&token}}}
+	client := &http.Client{Transport: withToken{&token}}
+	transport := &mcp.SSEClientTransport{Endpoint: g.url + "/sse", HTTPClient: client}
 	session, err := mcp.NewClient(&mcp.Implementation{Name: "agent"}, nil).Connect(t.Context(), transport, nil)
 	g.must(err)
 	defer func() { _ = session.Close() }()
