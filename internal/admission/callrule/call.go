@@ -21,8 +21,10 @@ type call struct {
 	arguments value
 	header    map[string][]string
 	headers   ref.Val
-	// soughtKeys are those of the rule, by their loose form.
-	soughtKeys map[string][]string
+
+	soughtKeys soughtKeys
+	// otherSpellings is how many more evaluations the keys ask for, and spelling says which of them this is, if any.
+	otherSpellings, spelling int
 
 	// work counts what has been decoded, which CEL's own cost does not.
 	work uint64

@@ -26,7 +26,7 @@ type compiled struct {
 	catalog.CallRule
 	// program is nil for a rule that this release cannot compile.
 	program    *expression.Program
-	soughtKeys map[string][]string
+	soughtKeys soughtKeys
 }
 
 func compile(rule catalog.CallRule) compiled {
@@ -34,7 +34,7 @@ func compile(rule catalog.CallRule) compiled {
 	if err != nil {
 		return compiled{CallRule: rule} // every call then fails it
 	}
-	return compiled{rule, program, byLooseForm(program.SoughtKeys)}
+	return compiled{rule, program, newSoughtKeys(program.SoughtKeys)}
 }
 
 // For returns the rules that apply to a tool, or nil if none does. The definition may be nil.
@@ -107,6 +107,30 @@ func (r *Rules) Judge(arguments []byte, header map[string][]string) (failures []
 }
 
 const errUncompiled expression.Refusal = "it needs a newer guard"
+
+// judge returns nil if a call passes in every way in which a server could read it.
+func (r compiled) judge(sent call) *Failure {
+	if r.program == nil {
+		return &Failure{CallRule: r.CallRule, Cause: causeOf(errUncompiled)}
+	}
+	sent.soughtKeys = r.soughtKeys
+	c := sent
+	if err := r.evaluateReadings(&c); err != nil {
+		withoutNulls := sent
+		withoutNulls.dropsNulls = true
+		isPastLimit := errors.Is(err, errManyNulls) || errors.Is(err, expression.ErrTooCostly)
+		isDueToNull := c.hasNulls && !isPastLimit && r.evaluate(&withoutNulls) == nil
+		return &Failure{CallRule: r.CallRule, Cause: causeOf(err), IsDueToNull: isDueToNull}
+	}
+	for i := range c.otherSpellings {
+		respelled := sent
+		respelled.spelling = i + 1
+		if r.evaluateReadings(&respelled) != nil {
+			return &Failure{CallRule: r.CallRule, Cause: causeOf(errOtherSpelling)}
+		}
+	}
+	return nil
+}
 
 func (r compiled) evaluate(c *call) error {
 	size := len(c.tool) + len(c.arguments.text)

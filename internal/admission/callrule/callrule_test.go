@@ -15,8 +15,7 @@ const definition = `{"name":"t","inputSchema":{"type":"object","properties":{
 	"path":{"type":"string"}, "url":{"type":"string"}, "force":{"type":"boolean"}, "limit":{"type":"integer"},
 	"-n":{"type":"boolean"}, "-N":{"type":"boolean"}, "anything":{}, "filter":{"type":"object"},
 	"command":{"anyOf":[{"type":"string"},{"type":"array"}]}, "mode":{"enum":[1,2]},
-	"ratio":{"type":"number"}, "all":{"title":"all","type":"string","default":false},
-	"tag":{"title":"Tag","type":"string","default":7},
+	"ratio":{"type":"number"},
 	"folder":{"anyOf":[{"type":"string"},{"type":"null"}],"default":null},
 	"options":{"anyOf":[{"properties":{"force":{"type":"boolean"}}},{"additionalProperties":{"type":"string"}}]},
 	"pipeline":{"type":"array","items":{"type":"object"}}, "tree":{"$ref":"#/$defs/node"}},
@@ -79,11 +78,16 @@ func TestArguments(t *testing.T) {
 		`!has(arguments.folder) || arguments.folder == null || isUnder(arguments.folder, "/data")`: {
 			`{}`: passes, `{"folder":null}`: passes, `{"folder":"/data/a"}`: passes, `{"folder":"/etc"}`: isFalse,
 		},
-		`arguments.?all.orValue(false) == false && arguments.?tag.orValue("") != "1"`: {
-			`{"all":false}`: passes, `{"all":true}`: isFalse, `{"all":"false"}`: isFalse, `{"all":0}`: otherType,
-			`{"all":"[true]"}`: inString, `{"tag":1}`: otherType, `{"tag":"[true]"}`: passes,
+		`arguments.?force.orValue(null) in [null, false]`: {
+			`{}`: passes, `{"force":null}`: passes, `{"force":false}`: passes, `{"force":true}`: isFalse,
 		},
-		`!has(arguments.folder)`: {`{"folder":null}`: isFalse},
+		`!arguments.?anything.?a.b[?"c"].hasValue() && (!has(arguments.anything) || !has(arguments.anything.d))`: {
+			`{}`: passes, `{"anything":null}`: passes, `{"anything":{"a":null}}`: passes,
+			`{"anything":{"a":{"b":null}}}`: passes, `{"anything":{"a":{"b":{"c":1}}}}`: isFalse,
+			`{"anything":{"d":1}}`: isFalse, `{"anything":{"a":"{\"b\":1}"}}`: missing, `{"anything":7}`: missing,
+		},
+		`!has(arguments.?filter.orValue({}).force)`: {`{"filter":null}`: passes, `{"filter":{"force":1}}`: isFalse},
+		`!has(arguments.folder)`:                    {`{"folder":null}`: isFalse},
 		`arguments.ratio * 100.0 <= 250 && arguments.ratio != 1 && arguments.limit % 2 == 0`: {
 			`{"ratio":1.5,"limit":2}`: passes, `{"ratio":2,"limit":2.0}`: passes, `{"ratio":3,"limit":2}`: isFalse,
 			`{"ratio":1,"limit":2}`: isFalse,
@@ -154,6 +158,44 @@ func TestALoopFindsAnotherSpellingOfAKey(t *testing.T) {
 			if got := judge(t, source, definition, arguments); !strings.Contains(got, want) {
 				t.Errorf("%s on %s: got %q, want %q", source, arguments, got, want)
 			}
+		}
+	}
+}
+
+func TestACallMustAlsoPassWithTheKeysThatTheRuleSeeks(t *testing.T) {
+	const otherSpelling = "punctuation"
+	for source, cases := range map[string]map[string]string{
+		`arguments.rows.map(r, r.transformMap(k, v, v != null, v)).all(r, !has(r.role) || r.role == "user")`: {
+			`{"rows":[{"Role":"user"}]}`: passes, `{"rows":[{"Role":"admin"}]}`: otherSpelling,
+		},
+		`arguments.all(k, v, k != "dry_run" || v == true)`: {
+			`{"dryRun":true}`: passes, `{"dryRun":false,"dry_run":true}`: otherSpelling,
+		},
+		`arguments.all(k, !k.matches("^(is_admin|role)$"))`:         {`{"isAdmin":1}`: otherSpelling, `{"Name":1}`: passes},
+		`arguments.all(k, k.lowerAscii() in ["content-type"])`:      {`{"Content-Type":1}`: passes},
+		`arguments.all(k, arguments[k] != "admin")`:                 {`{"Admin":"bob"}`: passes},
+		`arguments.all(k, k != "dryRun" || k == "dry_run")`:         {`{"DRY_RUN":1}`: otherSpelling},
+		`arguments.all(k, k == "dryRun" || k != "dry_run")`:         {`{"DRY_RUN":1}`: otherSpelling},
+		`arguments.a.all(k, k == "id") && arguments.b.all(k, true)`: {`{"a":{},"b":{"ID":1}}`: passes},
+	} {
+		for arguments, want := range cases {
+			if got := judge(t, source, "", arguments); !strings.Contains(got, want) {
+				t.Errorf("%s on %s: got %q, want %q", source, arguments, got, want)
+			}
+		}
+	}
+}
+
+func TestAPythonParameterWithoutAnAnnotationTakesAnyType(t *testing.T) {
+	const definition = `{"inputSchema":{"title":"fArguments","properties":{
+		"limit":{"title":"limit","type":"string","default":null}, "TableName":{"title":"TableName","type":"string"},
+		"tag":{"title":"Tag","type":"string"}, "Policy":{"title":"Policy","type":"string"}}}}`
+	for arguments, want := range map[string]string{
+		`{"limit":5}`: passes, `{"limit":false}`: passes, `{"limit":7}`: isFalse, `{"limit":"[7]"}`: "JSON inside",
+		`{"TableName":"null"}`: "JSON inside", `{"tag":5}`: "does not have the type", `{"Policy":"{}"}`: passes,
+	} {
+		if got := judge(t, `arguments.all(k, v, v != 7)`, definition, arguments); !strings.Contains(got, want) {
+			t.Errorf("%s: got %q, want %q", arguments, got, want)
 		}
 	}
 }

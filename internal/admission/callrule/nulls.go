@@ -88,27 +88,11 @@ func truthOf(result ref.Val) ref.Val {
 	return nil
 }
 
-// judge returns nil if a call passes in every reading.
-func (r compiled) judge(sent call) *Failure {
-	if r.program == nil {
-		return &Failure{CallRule: r.CallRule, Cause: causeOf(errUncompiled)}
-	}
-	sent.soughtKeys = r.soughtKeys
-	c := sent
-	err := r.evaluate(&c)
-	if err == nil && len(c.reading) > 0 {
-		err = r.evaluateReadings(&c)
-	}
-	if err == nil {
-		return nil
-	}
-	sent.dropsNulls = true
-	isDueToNull := c.hasNulls && !errors.Is(err, errManyNulls) && r.evaluate(&sent) == nil
-	return &Failure{CallRule: r.CallRule, Cause: causeOf(err), IsDueToNull: isDueToNull}
-}
-
-// evaluateReadings takes a call that has passed as it was sent.
+// evaluateReadings returns nil if a call passes as it was sent, and in every other reading of its nulls.
 func (r compiled) evaluateReadings(c *call) error {
+	if err := r.evaluate(c); err != nil || len(c.reading) == 0 {
+		return err
+	}
 	c.keepChoices(0)
 	err := r.program.EvaluateReadings(c)
 	switch {

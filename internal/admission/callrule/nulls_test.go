@@ -114,7 +114,8 @@ func (g generator) condition(depth int, objects ...string) string {
 		`has(O.K)`, `!has(O.K)`, `"K" in O`, `O.K == null`, `O["K"] != 1`, `O.?K.orValue(1) == 1`, `O.?K == O.?K`,
 		`size(O) > 1`, `size(O) != 1`, `size(O) == size(O)`, `O == O`, `O != {"K":null}`, `{"K":1} != O`, `O != null`,
 		`O in [O, dyn({})]`, `"K" in O.map(k, k)`, `O.?K.optMap(v, v == null).orValue(false)`,
-		`optional.ofNonZeroValue(O).hasValue()`, `size(L) > 1`, `size(L) == size(L)`, `size(L) <= size(O)`, `L != []`,
+		`optional.ofNonZeroValue(O).hasValue()`, `O.?K.?K.hasValue()`,
+		`size(L) > 1`, `size(L) == size(L)`, `size(L) <= size(O)`, `L != []`,
 		`"K" in L`, `sets.contains(L, L)`, `sets.intersects(L, L)`, `sets.equivalent(L, L)`, `size(L + L) != 2`,
 		`L.all(i, k, i == 0)`, `L.exists(i, k, k == "K")`, `L[?1].hasValue()`, `["K"] == L`, `L == ["K"]`,
 	}

@@ -4,11 +4,10 @@ import (
 	"encoding/json"
 	"net/url"
 	"reflect"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/mcpadmit/mcpadmit/internal/canonical"
 )
@@ -204,7 +203,9 @@ func (r schemaReader) schemaOf(value any) *schema {
 	properties, _ := keywords["properties"].(map[string]any)
 	for name, property := range properties {
 		s.properties[name] = r.schemaOf(property)
-		s.properties[name].types |= typesOfUnannotated(name, property)
+		if isUnannotated(keywords, name) {
+			s.properties[name].types = anyType
+		}
 		s.spelled[folded][fold(name)], s.spelled[loose][loosen(name)] = name, name
 	}
 	s.others = r.schemasOf(keywords["additionalProperties"])
@@ -252,15 +253,17 @@ func ownTypes(keywords map[string]any) (types typeSet) {
 	return types
 }
 
-// typesOfUnannotated returns what a Python parameter without an annotation may also get, or zero for any other.
-// FastMCP calls it a string, under a title that lacks the usual capital. Yet it takes any value, and unpacks JSON.
-func typesOfUnannotated(name string, property any) typeSet {
-	keywords, _ := property.(map[string]any)
-	first, _ := utf8.DecodeRuneInString(name)
-	if keywords["type"] != "string" || keywords["title"] != name || !unicode.IsLower(first) {
-		return 0
-	}
-	return nullType | arrayType | objectType | typeOf(keywords["default"])
+// ownTitle matches the names that Python's str.title leaves as they are.
+var ownTitle = regexp.MustCompile(`^[A-Z][a-z]*([0-9]+([A-Z][a-z]*)?)*$`)
+
+// isUnannotated reports whether a property is a parameter without an annotation in Python's SDK. That calls it
+// a string, and takes its very name for the title. Yet it takes any value as it is, and unpacks JSON inside a string.
+func isUnannotated(parent map[string]any, name string) bool {
+	properties, _ := parent["properties"].(map[string]any)
+	property, _ := properties[name].(map[string]any)
+	parentTitle, _ := parent["title"].(string)
+	return strings.HasSuffix(parentTitle, "Arguments") && property["type"] == "string" &&
+		property["title"] == name && !ownTitle.MatchString(name)
 }
 
 var pointerUnescaper = strings.NewReplacer("~1", "/", "~0", "~")

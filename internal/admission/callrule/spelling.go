@@ -1,6 +1,7 @@
 package callrule
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -40,28 +41,59 @@ func (o *object) checkSpelling(asked ref.Val) {
 	}
 }
 
-// checkVisited doubts the call if a loop comes to another spelling of a declared key, or of one that the rule seeks.
-// The loop may compare that key or copy it, which checkSpelling would not see.
+// checkVisited takes a key that a loop comes to. The loop may compare it or copy it, which checkSpelling would not see.
+// Another spelling of a declared key is doubted. Of a key that the rule seeks, it asks for another evaluation.
 func (o *object) checkVisited(key ref.Val) {
 	name, _ := key.(types.String)
 	c, visited := o.call, string(name)
 	if c.doubt != nil || o.undeclared == nil || o.at.declares(visited) {
 		return
 	}
-	form := loosen(visited)
-	if declared := o.at.declaredAs(loose, form); declared != "" {
+	if declared := o.at.declaredAs(loose, loosen(visited)); declared != "" {
 		c.doubt = misspelled(visited, declared)
-	} else if sought := c.soughtKeys[form]; sought != nil && !slices.Contains(sought, visited) {
-		c.doubt = errOtherSpelling
 	}
+	c.otherSpellings = max(c.otherSpellings, len(c.soughtKeys.otherSpellingsOf(visited)))
 }
 
-func byLooseForm(keys []string) map[string][]string {
-	forms := map[string][]string{}
-	for _, key := range keys {
-		forms[loosen(key)] = append(forms[loosen(key)], key)
+// soughtKeys are those of a rule, by their loose form.
+type soughtKeys map[string][]string
+
+// word finds the keys in a pattern such as ^(role|is_admin)$.
+var word = regexp.MustCompile(`[\pL\pN_-]+`)
+
+func newSoughtKeys(texts []string) soughtKeys {
+	sought := soughtKeys{}
+	for _, text := range texts {
+		for _, key := range append(word.FindAllString(text, -1), text) {
+			if form := loosen(key); !slices.Contains(sought[form], key) {
+				sought[form] = append(sought[form], key)
+			}
+		}
 	}
-	return forms
+	return sought
+}
+
+// otherSpellingsOf returns nil for a key that the rule has as it is.
+func (s soughtKeys) otherSpellingsOf(key string) []string {
+	if len(s) == 0 {
+		return nil
+	}
+	if others := s[loosen(key)]; !slices.Contains(others, key) {
+		return others
+	}
+	return nil
+}
+
+// respell returns the key that a server may take an undeclared one for, in the call's current spelling.
+func (c *call) respell(key string) string {
+	if c.spelling == 0 {
+		return key
+	}
+	others := c.soughtKeys.otherSpellingsOf(key)
+	if others == nil {
+		return key
+	}
+	return others[c.spelling%len(others)]
 }
 
 // The key that was asked for may come from a header, so it is not named.

@@ -124,10 +124,18 @@ func (c *call) decodeObject(v *value) (ref.Val, error) {
 	err := strictjson.Read(v.text, func(r *strictjson.Reader) error {
 		return r.Members(func(text []byte) error {
 			key := string(text)
-			if r.Peek() == 'n' {
-				if c.dropsNulls {
-					return r.Skip()
-				}
+			isNull := r.Peek() == 'n'
+			if isNull && c.dropsNulls {
+				return r.Skip()
+			}
+			if !v.at.declares(key) {
+				key = c.respell(key)
+				o.addUndeclared(key)
+			}
+			if members[key] != nil { // it has been respelled
+				return errOtherSpelling
+			}
+			if isNull {
 				o.addNull(v, key)
 			}
 			member, err := c.next(r, v.at, v)
@@ -136,9 +144,6 @@ func (c *call) decodeObject(v *value) (ref.Val, error) {
 			}
 			member.isMember, member.key = true, key
 			members[key] = member
-			if !v.at.declares(key) {
-				o.addUndeclared(key)
-			}
 			return nil
 		})
 	})

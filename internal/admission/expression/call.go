@@ -20,9 +20,7 @@ const (
 )
 
 var callEnvironment = sync.OnceValues(func() (*cel.Env, error) {
-	return newEnvironment(slices.Concat(pathFunctions, urlFunctions, []cel.EnvOption{
-		// Otherwise has(arguments.options.force) would be false for options that are JSON inside a string.
-		cel.EnableErrorOnBadPresenceTest(true),
+	return newEnvironment(slices.Concat(pathFunctions, urlFunctions, presenceOptions, []cel.EnvOption{
 		cel.CustomTypeAdapter(LazyAdapter),
 		cel.Variable(ToolVariable, cel.StringType),
 		cel.Variable(ArgumentsVariable, jsonObject),
@@ -61,6 +59,7 @@ func CompileCall(source string) (*Program, error) {
 		p.safeBytes = safeBytes(checked, source)
 		p.inReadings = sync.OnceValues(func() (cel.Program, error) { return planInReadings(source) })
 		p.Names, err = namesIn(checked)
+		allowNullParents(checked)
 		return err
 	})
 	if err == nil {
@@ -99,6 +98,7 @@ func planInReadings(source string) (cel.Program, error) {
 	if issues.Err() != nil {
 		return nil, issues.Err()
 	}
+	allowNullParents(checked.NativeRep())
 	addTries(checked.NativeRep())
 	return plan(env, checked, cel.CostLimit(maxReadingsCost), cel.CustomDecoratorV2(planReadings))
 }

@@ -97,7 +97,7 @@ func (sizeCosts) CallCost(function, overload string, args []ref.Val, result ref.
 	case cleanPathFunction, isUnderFunction, urlFunction:
 		return costOf(args...)
 	case tryFunction, bindFunction, wholeFunction, iteratedFunction, includesFunction, partForFunction,
-		collectFunction, settledFunction:
+		collectFunction, settledFunction, nullAsEmptyFunction:
 		return new(uint64(0))
 	case containsFunction, intersectsFunction, equivalentFunction:
 		return new(1 + costOfSearching(args[0])*costOfSearching(args[1]))

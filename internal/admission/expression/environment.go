@@ -45,7 +45,8 @@ var objectTypes = map[string]map[string]*cel.Type{
 // newEnvironment adds to the functions that all expressions have.
 func newEnvironment(options ...cel.EnvOption) (*cel.Env, error) {
 	return cel.NewEnv(append([]cel.EnvOption{
-		cel.OptionalTypes(), cel.CrossTypeNumericComparisons(true), cel.ExtendedValidations(),
+		cel.OptionalTypes(), cel.CrossTypeNumericComparisons(true),
+		cel.ASTValidators(cel.ValidateDurationLiterals(), cel.ValidateTimestampLiterals(), cel.ValidateRegexLiterals()),
 		ext.Strings(), ext.Sets(), ext.Bindings(), ext.TwoVarComprehensions(),
 		ownFunction(chargeValue, 1, cel.UnaryBinding(unchanged)),
 		ownFunction(chargePattern, 1, cel.UnaryBinding(checkedPattern)),
@@ -55,6 +56,7 @@ func newEnvironment(options ...cel.EnvOption) (*cel.Env, error) {
 var validationEnvironment = sync.OnceValues(func() (*cel.Env, error) {
 	return newEnvironment(
 		withObjectTypes,
+		cel.HomogeneousAggregateLiterals(), // a call rule needs [null, false]
 		cel.Variable("tool", cel.ObjectType("Tool")),
 		cel.Variable("hints", cel.ObjectType("Hints")),
 		cel.Variable(wire.Instructions.Name, cel.StringType),

@@ -21,6 +21,7 @@ type Names struct {
 	// ComparedArguments are those that it compares with a text. ComparedMembers is the same at any depth.
 	ComparedArguments, ComparedMembers []string
 	// SoughtKeys are the texts that it looks for among the keys that a loop has taken from an object.
+	// A pattern counts as one text.
 	SoughtKeys []string
 }
 
@@ -30,7 +31,7 @@ type origin struct {
 	variable string
 	// arguments and members name the members that it may hold, and texts has the literals.
 	arguments, members, texts []string
-	// hasKeys is true if it may hold keys that a loop has taken, and isCopy if it is a map that a loop has built.
+	// hasKeys is true if it may hold keys that a loop has taken, and isCopy if it may hold a map that a loop has built.
 	hasKeys, isCopy bool
 	isOfHeader      bool
 }
@@ -131,7 +132,7 @@ func (t *tracer) traceMember(operand origin, name string, isSearch bool) origin 
 		}
 		return origin{isOfHeader: true}
 	}
-	return origin{members: names}
+	return origin{members: names, isCopy: operand.isCopy}
 }
 
 func (t *tracer) traceLoop(e ast.Expr, outer map[string]origin) origin {
@@ -141,7 +142,7 @@ func (t *tracer) traceLoop(e ast.Expr, outer map[string]origin) origin {
 		return t.trace(loop.Result(), scope)
 	}
 	element := t.trace(loop.IterRange(), outer)
-	element.variable, element.isCopy = "", false
+	element.variable = ""
 	scope[loop.IterVar2()] = element
 	element.hasKeys = element.hasKeys || t.checked.GetType(loop.IterRange().ID()).Kind() != types.ListKind
 	scope[loop.IterVar()] = element

@@ -94,7 +94,7 @@ var (
 	})
 	ContentTooLarge = define(Rule{
 		Name: "ContentTooLarge", Kind: Static, Default: Exclude, Locked: true,
-		Explanation: "The content is over the [limit for its kind](content.md#limits).",
+		Explanation: "The content is over the limit for its kind, which the finding names.",
 		Fix:         "Shorten it, or split it.",
 	})
 	UnverifiableSkill = define(Rule{
@@ -225,7 +225,7 @@ var (
 		Name: "DispatcherTool", Kind: Static, Default: Warn,
 		Explanation: "The tool takes the name of another tool, and arguments for it. Through it, a caller can run a " +
 			"tool that is excluded, or get around that tool's call rules. " +
-			"The warning ends once a [call rule](calls.md) with the action Deny compares that property with some text, " +
+			"The warning ends once a call rule with the action Deny compares that property with some text, " +
 			"so test that rule. If several properties may name a tool, it stays until you set it to Ignore.",
 		Fix: "Add a call rule to spec.calls that lists the names that the tool may be given, or exclude the tool.",
 	})
@@ -348,7 +348,7 @@ var (
 	})
 	CallRuleMismatch = define(Rule{
 		Name: "CallRuleMismatch", Kind: Backend, Default: Warn, Locked: true,
-		Explanation: "A [call rule](calls.md) reads an argument that none of its tools declares, or one of the " +
+		Explanation: "A call rule reads an argument that none of its tools declares, or one of the " +
 			"backend's own rules matches no listed tool. Such a rule may refuse every call, or none.",
 		Fix: "Correct the rule's expression or its tools. The server may have renamed the argument.",
 	})
