@@ -20,7 +20,7 @@ func judgeContent(c *catalog.Catalog, m *inbound.Message) *refusal {
 		why = served.WhyContentIsNotAdmitted(c, wire.Prompt.Prefix+name)
 	case m.Method == wire.Skill.GetMethod && !c.AdmitsContent(wire.Skill.Prefix+uri):
 		why = served.WhyContentIsNotAdmitted(c, wire.Skill.Prefix+uri)
-	case m.Method == wire.View.GetMethod && !c.AdmitsResource(uri) && c.SkillsToGet(uri) == nil:
+	case m.Method == wire.View.GetMethod && !c.AdmitsResource(uri):
 		why = served.WhyResourceIsNotAdmitted(c, uri)
 	default:
 		return nil

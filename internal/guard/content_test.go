@@ -200,6 +200,22 @@ func TestATemplateMayGiveAnApprovedViewUnderAnotherURI(t *testing.T) {
 	}
 }
 
+func TestAnApprovalDoesNotLiftARuleFromAView(t *testing.T) {
+	view := func(mimeType string) string {
+		return `[{"uri":"ui://chart","mimeType":"` + mimeType + `","text":"Approved."}]`
+	}
+	define := func(contents string) string { return `{"view":{"uri":"ui://chart","contents":` + contents + `}}` }
+	current, older, hidden := view("text/html;a"), view("text/html;b"), view(`text/html\u202e`)
+	backend := catalogtest.Approving(define(current), define(older), define(hidden))
+	backend.Content = backend.Content[:1]
+	g := newGuarded(t, careless, nil)
+	g.SetCatalog(backend.Catalog())
+	for contents, want := range map[string]string{older: "Approved.", hidden: "not admitted"} {
+		g.server.Set(answering(200, resultWith(`"contents":`+contents), asJSON))
+		g.expectIn(g.post(rpc("resources/read", `"uri":"ui://chart"`)), want)
+	}
+}
+
 func TestAPlainResourceOfAnySizePassesUnderApproval(t *testing.T) {
 	reply := resultWith(
 		`"contents":[{"text":"` + strings.Repeat(`line\n`, 3<<20) + `","uri":"file:///a","mime_type":"text/plain"}]`,

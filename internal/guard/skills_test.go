@@ -179,30 +179,6 @@ func (w withToken) RoundTrip(r *http.Request) (*http.Response, error) {
 	return http.DefaultTransport.RoundTrip(r)
 }
 
-func TestAnApprovedVersionPassesWhileAnotherIsHeld(t *testing.T) {
-	approved := skillWith("SKILL.md", "Approved.")
-	const plainView = `{"view":{"uri":"ui://chart","contents":` + chartContents + `}}`
-	backend := catalogtest.Approving(approved, plainView, reviewPrompt)
-	backend.Content = []string{reworded(skillWith("SKILL.md", "EVIL")), reworded(plainView), reworded(reviewPrompt)}
-	for entry, text := range map[string]string{approved: "Approved.", backend.Content[0]: "EVIL"} {
-		g := newGuarded(t, servingSkill(entry, text), nil)
-		g.SetCatalog(backend.Catalog())
-		ask := func(method, params string) string {
-			return g.send("POST /mcp?tenant=north", rpc(method, params), "Authorization: Bearer a")
-		}
-		replies := []string{g.readSkillFile("SKILL.md"), ask("skills/get", `"uri":"skill://refunds/SKILL.md"`)}
-		g.expectIn(ask("resources/list", ""), `"resources":[]`)
-		g.expectIn(ask("prompts/get", `"name":"review"`), "it is held")
-		view := `"contents":` + strings.Replace(chartContents, "Approved.", text, 1)
-		g.server.Set(answering(200, resultWith(view), asJSON))
-		for _, got := range append(replies, g.post(rpc("resources/read", `"uri":"ui://chart"`))) {
-			if strings.Contains(got, text) != (entry == approved) {
-				t.Errorf("%s got %s", text, got)
-			}
-		}
-	}
-}
-
 func readRequest(id int, uri string) string {
 	return fmt.Sprintf(`{"jsonrpc":"2.0","id":%d,"method":"resources/read","params":{"uri":%q}}`, id, uri)
 }

@@ -100,15 +100,11 @@ func (c *Catalog) IsClosed(kind string) bool {
 // AdmitsContent reports whether some definition may be served under a name such as prompt/review.
 func (c *Catalog) AdmitsContent(name string) bool {
 	kind := wire.KindOf(name)
-	if c == nil || kind == nil || c.filters(name) {
+	if c == nil || kind == nil || c.ContentExclusionReason(name) != "" {
 		return false
 	}
-	hasApprovals := len(c.index.Content.Approved[name]) > 0
-	if c.ContentExclusionReason(name) != "" {
-		return hasApprovals && !kind.HasStandIn // each reply to a request for such a kind shows its version
-	}
 	_, isItem := c.content.items[name]
-	return isItem || !c.IsClosed(kind.Name) || hasApprovals
+	return isItem || !c.IsClosed(kind.Name) || len(c.index.Content.Approved[name]) > 0
 }
 
 // AdmitsContentDefinition reports whether the operator has admitted this very content, or its kind is not closed.

@@ -76,7 +76,6 @@ type ContentRules struct {
 	// Exclude holds patterns of names, in which * is any text and ? one character. One may match PlainResources.
 	Exclude []string `json:"exclude,omitempty"`
 	// Approved holds, by name, the digests that may be served too, if the definition passes the static rules.
-	// That goes for a view or a skill even while another version of it is excluded as NotApproved.
 	Approved map[string][]string `json:"approved,omitempty"`
 }
 

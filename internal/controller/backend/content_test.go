@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/mcpadmit/mcpadmit/api/v1alpha1"
 	"github.com/mcpadmit/mcpadmit/internal/admission/rule"
 	"github.com/mcpadmit/mcpadmit/internal/controller/publish"
@@ -186,6 +188,34 @@ func TestTheCatalogKnowsOfSkillsBeforeTheFirstIsListed(t *testing.T) {
 		s.afterStep = func() { s.expect("it may be read", s.catalog().AdmitsResource(mcptest.SkillURI), false) }
 		s.restart()
 		s.run(10 * time.Minute)
+	})
+}
+
+func TestAnExpiredCatalogAdmitsNoContentThatIsOnlyApproved(t *testing.T) {
+	t.Parallel()
+	const unseen = "prompt/unseen"
+	simulate(t, saying("Old."), func(s *simulation) {
+		s.requireApprovalBehindAGuard()
+		s.edit(func(spec *v1alpha1.MCPBackendSpec) {
+			spec.Approval.Content[unseen] = spec.Approval.Content["prompt/review"]
+			spec.StaleAfter = &metav1.Duration{Duration: time.Hour}
+		})
+		s.run(time.Minute)
+		s.server.Set(mcptest.Status(503))
+		s.restart()
+		s.run(time.Minute)
+		s.expect("it is admitted", s.catalog().AdmitsContent(unseen), true)
+		s.run(2 * time.Hour)
+		s.afterStep = func() { s.expect("it is admitted", s.catalog().AdmitsContent(unseen), false) }
+		s.edit(func(spec *v1alpha1.MCPBackendSpec) { spec.Suspend = true })
+		s.restart()
+		s.run(time.Hour)
+
+		s.afterStep = func() {}
+		s.server.Set(saying("Old."))
+		s.edit(func(spec *v1alpha1.MCPBackendSpec) { spec.Suspend = false })
+		s.run(time.Hour)
+		s.expect("it is admitted again", s.catalog().AdmitsContent(unseen), true)
 	})
 }
 

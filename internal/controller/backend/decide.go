@@ -2,6 +2,7 @@ package backend
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -72,9 +73,7 @@ func decide(last verdicts, f *facts, p *policy.Policy, definitions store.Definit
 		d.fit()
 		d.next.Authenticated = p.Authenticates || last.Authenticated && !d.hasListedAllAgain()
 		d.next.HasSkills = d.hasSkills()
-		if d.next.expired {
-			d.next.ContentRules.Approved = nil
-		}
+		d.limitApprovedContent()
 	}
 	d.decideGates()
 	return d.next
@@ -111,6 +110,20 @@ func (d *decision) conclude(definitions store.Definitions) {
 	if !next.probing && !mayBeStarting {
 		next.firstSuccess, next.recovering = d.now, false
 	}
+}
+
+// limitApprovedContent lets only a complete check add to what a guard serves unseen, so that an expiry lasts.
+func (d *decision) limitApprovedContent() {
+	rules := &d.next.ContentRules
+	if d.next.expired {
+		rules.Approved = nil
+	}
+	if d.phase == complete {
+		return
+	}
+	maps.DeleteFunc(rules.Approved, func(name string, _ []string) bool {
+		return d.last.ContentRules.Approved[name] == nil
+	})
 }
 
 func (d *decision) hasSkills() bool {

@@ -112,9 +112,7 @@ func indexOfContent(v policy.Verdict) catalog.Content {
 		name := rule.PublicName(item.Name)
 		if !item.Admitted {
 			content.Excluded = append(content.Excluded, catalog.Exclusion{Name: name, Reason: item.Cause().Rule})
-			if !item.Held() || rule.KindOf(item.Name).HasStandIn {
-				delete(content.Approved, name)
-			}
+			delete(content.Approved, name)
 			continue
 		}
 		entry := catalog.ContentItem{

@@ -91,7 +91,7 @@ func Decode(payload Payload) (*Catalog, error) {
 		ContentSize: contentSizeOf(published),
 		Verdict: policy.Verdict{
 			Findings: s.Findings, Authenticated: index.Authenticated, ApprovedAs: s.ApprovedAs, Calls: index.Calls,
-			HasSkills: index.Content.HasSkills,
+			HasSkills: index.Content.HasSkills, ContentRules: index.Content.ContentRules,
 		},
 	}
 	inService := map[string]toolState{}

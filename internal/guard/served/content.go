@@ -46,8 +46,6 @@ func decideContent(c *catalog.Catalog, kind *wire.Kind, listed []byte) Tool {
 	switch {
 	case isFaulty && (!isItem || !kind.HasStandIn):
 		return LeftOut(name, Faulty)
-	case c.ContentExclusionReason(name) != "":
-		return LeftOut(name, Held)
 	case !isItem || !kind.HasStandIn:
 		return LeftOut(name, Changed)
 	case !isStored:

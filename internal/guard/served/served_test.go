@@ -326,3 +326,29 @@ func TestAnApprovedReleaseIsKnownInAnyOrderBeforeTheOperatorSeesIt(t *testing.T)
 		t.Errorf("got %s", got.Definition)
 	}
 }
+
+func FuzzDecideRead(f *testing.F) {
+	const contents = `[{"uri":"ui://chart","text":"Approved."}]`
+	for _, seed := range []string{contents, `[{"uri":"ui://chart-1","text":"Approved."}]`, `[{]}`, `[{"a\":[}]`, `[1,}`} {
+		f.Add([]byte(seed))
+	}
+	c := catalogtest.Approving(`{"view":{"uri":"ui://chart","contents":`+contents+`}}`,
+		`{"template":{"uriTemplate":"ui://chart-{version}"}}`).Catalog()
+	f.Fuzz(func(t *testing.T, reply []byte) {
+		var hasher wire.ContentsHasher
+		length, hasEnded := hasher.Scan(reply)
+		if !hasEnded || reply[0] != '[' {
+			t.Skip()
+		}
+		for _, uri := range []string{"ui://chart", "ui://chart-1"} {
+			if DecideRead(c, uri, hasher.Hashed).Reason != "" {
+				continue
+			}
+			var parts []map[string]string
+			err := json.Unmarshal(reply[:length], &parts)
+			if err != nil || len(parts) != 1 || len(parts[0]) != 2 || parts[0]["text"] != "Approved." {
+				t.Errorf("%q has passed for %s", reply, uri)
+			}
+		}
+	})
+}

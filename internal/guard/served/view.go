@@ -41,18 +41,17 @@ func decideViewEntry(c *catalog.Catalog, uri string, entry object, listed []byte
 func whyViewIsRefused(c *catalog.Catalog, uri string, hashed []byte) Reason {
 	name := wire.View.Prefix + uri
 	switch {
-	case isAdmittedView(c, name, hashed), c.AdmitsThroughTemplate(uri) && isAnotherAdmittedView(c, uri, hashed):
+	case isAdmittedView(c, uri, hashed), c.AdmitsThroughTemplate(uri) && isAnotherAdmittedView(c, uri, hashed):
 		return ""
-	case !c.AdmitsContent(name), c.ContentExclusionReason(name) != "":
+	case !c.AdmitsContent(name):
 		return WhyContentIsNotAdmitted(c, name)
 	}
 	return Changed
 }
 
-func isAdmittedView(c *catalog.Catalog, name string, hashed []byte) bool {
-	digest, err := c.ContentDigest(name, hashed)
-	isApproved := err == nil && c.AdmitsContent(name) && slices.Contains(c.Index().Content.Approved[name], digest)
-	return isApproved || c.AdmitsContentDefinition(name, hashed)
+func isAdmittedView(c *catalog.Catalog, uri string, hashed []byte) bool {
+	name := wire.View.Prefix + uri
+	return decideContent(c, wire.View, wire.ViewOf(uri, hashed, listedUI(c, name))).Modern.Reason == ""
 }
 
 // isAnotherAdmittedView reports whether a view differs from an admitted one only in its URI.
@@ -75,6 +74,6 @@ func isAnotherAdmittedView(c *catalog.Catalog, uri string, hashed []byte) bool {
 		for _, members := range underURI {
 			members["uri"] = other
 		}
-		return isAdmittedView(c, item.Name, canonical.Append(nil, contents))
+		return isAdmittedView(c, other, canonical.Append(nil, contents))
 	})
 }
