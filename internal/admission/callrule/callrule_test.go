@@ -171,7 +171,12 @@ func TestACallMustAlsoPassWithTheKeysThatTheRuleSeeks(t *testing.T) {
 		`arguments.all(k, v, k != "dry_run" || v == true)`: {
 			`{"dryRun":true}`: passes, `{"dryRun":false,"dry_run":true}`: otherSpelling,
 		},
-		`arguments.all(k, !k.matches("^(is_admin|role)$"))`:         {`{"isAdmin":1}`: otherSpelling, `{"Name":1}`: passes},
+		`arguments.all(k, !k.startsWith("user_") && k.matches("^[A-Za-z]+$"))`:  {`{"user":1,"AZ":1}`: passes},
+		`arguments.all(k, k.lowerAscii() == "accept") && arguments.Accept == 1`: {`{"Accept":1}`: passes},
+		`arguments.a.all(k, k != "is_admin") && arguments.b.all(k, k in ["isAdmin"])`: {
+			`{"a":{},"b":{"isAdmin":1}}`: passes, `{"a":{"isAdmin":1},"b":{}}`: otherSpelling,
+		},
+		`arguments.all(k, v, v.all(inner, inner != "is_admin"))`:    {`{"a":{"isAdmin":1}}`: otherSpelling},
 		`arguments.all(k, k.lowerAscii() in ["content-type"])`:      {`{"Content-Type":1}`: passes},
 		`arguments.all(k, arguments[k] != "admin")`:                 {`{"Admin":"bob"}`: passes},
 		`arguments.all(k, k != "dryRun" || k == "dry_run")`:         {`{"DRY_RUN":1}`: otherSpelling},

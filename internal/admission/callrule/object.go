@@ -13,6 +13,8 @@ type object struct {
 	nullable
 	// undeclared holds the keys that no schema names, by their loose form.
 	undeclared map[string][]string
+	// name is that of the member that holds the object, or its array.
+	name string
 	// at has the keys that are declared.
 	at place
 }

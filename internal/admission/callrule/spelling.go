@@ -1,7 +1,6 @@
 package callrule
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
@@ -52,48 +51,48 @@ func (o *object) checkVisited(key ref.Val) {
 	if declared := o.at.declaredAs(loose, loosen(visited)); declared != "" {
 		c.doubt = misspelled(visited, declared)
 	}
-	c.otherSpellings = max(c.otherSpellings, len(c.soughtKeys.otherSpellingsOf(visited)))
+	c.otherSpellings = max(c.otherSpellings, len(o.otherSpellingsOf(visited)))
 }
 
-// soughtKeys are those of a rule, by their loose form.
-type soughtKeys map[string][]string
+// soughtKeys are those of a rule: by the name of their object, and then by their loose form.
+type soughtKeys map[string]map[string][]string
 
-// word finds the keys in a pattern such as ^(role|is_admin)$.
-var word = regexp.MustCompile(`[\pL\pN_-]+`)
-
-func newSoughtKeys(texts []string) soughtKeys {
+func newSoughtKeys(byObject map[string][]string) soughtKeys {
 	sought := soughtKeys{}
-	for _, text := range texts {
-		for _, key := range append(word.FindAllString(text, -1), text) {
-			if form := loosen(key); !slices.Contains(sought[form], key) {
-				sought[form] = append(sought[form], key)
+	for object, keys := range byObject {
+		forms := map[string][]string{}
+		for _, key := range slices.Concat(keys, byObject[expression.AnyObject]) {
+			if form := loosen(key); !slices.Contains(forms[form], key) {
+				forms[form] = append(forms[form], key)
 			}
 		}
+		sought[object] = forms
 	}
 	return sought
 }
 
-// otherSpellingsOf returns nil for a key that the rule has as it is.
-func (s soughtKeys) otherSpellingsOf(key string) []string {
-	if len(s) == 0 {
-		return nil
+// otherSpellingsOf returns how the rule spells a key of the object. It is nil for a key that the rule has as it is.
+func (o *object) otherSpellingsOf(key string) []string {
+	forms, isNamed := o.call.soughtKeys[o.name]
+	if !isNamed {
+		forms = o.call.soughtKeys[expression.AnyObject]
 	}
-	if others := s[loosen(key)]; !slices.Contains(others, key) {
+	if others := forms[loosen(key)]; !slices.Contains(others, key) {
 		return others
 	}
 	return nil
 }
 
 // respell returns the key that a server may take an undeclared one for, in the call's current spelling.
-func (c *call) respell(key string) string {
-	if c.spelling == 0 {
+func (o *object) respell(key string) string {
+	if o.call.spelling == 0 {
 		return key
 	}
-	others := c.soughtKeys.otherSpellingsOf(key)
+	others := o.otherSpellingsOf(key)
 	if others == nil {
 		return key
 	}
-	return others[c.spelling%len(others)]
+	return others[o.call.spelling%len(others)]
 }
 
 // The key that was asked for may come from a header, so it is not named.

@@ -62,6 +62,14 @@ func (v *value) Decode() ref.Val {
 	return decoded
 }
 
+// name returns the key of the value, or that of the array which holds it.
+func (v *value) name() string {
+	if v.isMember || v.parent == nil {
+		return v.key
+	}
+	return v.parent.name()
+}
+
 var typesByFirstByte = map[jsontext.Kind]typeSet{
 	't': booleanType, 'f': booleanType, '0': numberType, '"': stringType, '[': arrayType, '{': objectType,
 }
@@ -120,7 +128,7 @@ func (c *call) decodeArray(v *value) (ref.Val, error) {
 
 func (c *call) decodeObject(v *value) (ref.Val, error) {
 	members := map[string]any{}
-	o := &object{nullable: nullable{call: c}, at: v.at}
+	o := &object{nullable: nullable{call: c}, name: v.name(), at: v.at}
 	err := strictjson.Read(v.text, func(r *strictjson.Reader) error {
 		return r.Members(func(text []byte) error {
 			key := string(text)
@@ -129,7 +137,7 @@ func (c *call) decodeObject(v *value) (ref.Val, error) {
 				return r.Skip()
 			}
 			if !v.at.declares(key) {
-				key = c.respell(key)
+				key = o.respell(key)
 				o.addUndeclared(key)
 			}
 			if members[key] != nil { // it has been respelled

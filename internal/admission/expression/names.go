@@ -20,10 +20,13 @@ type Names struct {
 	Arguments []string
 	// ComparedArguments are those that it compares with a text. ComparedMembers is the same at any depth.
 	ComparedArguments, ComparedMembers []string
-	// SoughtKeys are the texts that it looks for among the keys that a loop has taken from an object.
-	// A pattern counts as one text.
-	SoughtKeys []string
+	// SoughtKeys are those that it reads, or compares with the keys that a loop has taken. They are by the name of the
+	// member that holds their object, which is "" for the arguments themselves, or else AnyObject.
+	SoughtKeys map[string][]string
 }
+
+// AnyObject stands for the name of a member that an expression computes.
+const AnyObject = "*"
 
 // origin says what the value of an expression may be made of.
 type origin struct {
@@ -31,9 +34,10 @@ type origin struct {
 	variable string
 	// arguments and members name the members that it may hold, and texts has the literals.
 	arguments, members, texts []string
-	// hasKeys is true if it may hold keys that a loop has taken, and isCopy if it may hold a map that a loop has built.
-	hasKeys, isCopy bool
-	isOfHeader      bool
+	// objects names, as in SoughtKeys, those that it may hold. With hasKeys, it may hold keys that a loop took from them.
+	objects    []string
+	hasKeys    bool
+	isOfHeader bool
 }
 
 func union(a, b []string) []string {
@@ -45,7 +49,7 @@ func merge(parts ...origin) (all origin) {
 		all = origin{
 			variable: cmp.Or(all.variable, part.variable), arguments: union(all.arguments, part.arguments),
 			members: union(all.members, part.members), texts: union(all.texts, part.texts),
-			hasKeys: all.hasKeys || part.hasKeys, isCopy: all.isCopy || part.isCopy,
+			objects: union(all.objects, part.objects), hasKeys: all.hasKeys || part.hasKeys,
 			isOfHeader: all.isOfHeader || part.isOfHeader,
 		}
 	}
@@ -61,9 +65,10 @@ type tracer struct {
 
 // namesIn refuses an expression that names a credential.
 func namesIn(checked *ast.AST) (Names, error) {
-	t := &tracer{checked: checked}
+	t := &tracer{checked: checked, Names: Names{SoughtKeys: map[string][]string{}}}
 	t.trace(checked.Expr(), map[string]origin{
-		ArgumentsVariable: {variable: ArgumentsVariable}, HeadersVariable: {variable: HeadersVariable},
+		ArgumentsVariable: {variable: ArgumentsVariable, objects: []string{""}},
+		HeadersVariable:   {variable: HeadersVariable},
 	})
 	return t.Names, t.err
 }
@@ -84,11 +89,7 @@ func (t *tracer) trace(e ast.Expr, scope map[string]origin) (found origin) {
 		for _, child := range ast.NavigateExpr(t.checked, e).Children() {
 			parts = append(parts, t.trace(child, scope))
 		}
-		if function := e.AsCall().FunctionName(); slices.Contains(comparisons, function) || isSetFunction(function) {
-			t.compare(parts[0], parts[1])
-			t.compare(parts[1], parts[0])
-		}
-		found = merge(parts...)
+		found = t.traceCall(e.AsCall().FunctionName(), parts)
 	}
 	switch t.checked.GetType(e.ID()).Kind() {
 	case types.BoolKind, types.IntKind, types.TypeKind: // as from has, size and type
@@ -98,14 +99,34 @@ func (t *tracer) trace(e ast.Expr, scope map[string]origin) (found origin) {
 	}
 }
 
-var comparisons = []string{
-	operators.Equals, operators.NotEquals, operators.In, operators.Index, operators.OptIndex,
-	overloads.StartsWith, overloads.EndsWith, overloads.Contains, overloads.Matches,
+var (
+	indexes          = []string{operators.Index, operators.OptIndex}
+	wholeComparisons = append([]string{operators.Equals, operators.NotEquals, operators.In}, indexes...)
+	partComparisons  = []string{overloads.StartsWith, overloads.EndsWith, overloads.Contains, overloads.Matches}
+)
+
+// traceCall also takes the parts of a list or a map, which have no function.
+func (t *tracer) traceCall(function string, parts []origin) origin {
+	isWhole := slices.Contains(wholeComparisons, function) || isSetFunction(function)
+	if isWhole || slices.Contains(partComparisons, function) {
+		t.compare(parts[0], parts[1], isWhole)
+		t.compare(parts[1], parts[0], isWhole)
+	}
+	if slices.Contains(indexes, function) {
+		return memberIn(parts[0])
+	}
+	return merge(parts...)
 }
 
-func (t *tracer) compare(value, other origin) {
-	if value.hasKeys {
-		t.SoughtKeys = union(t.SoughtKeys, other.texts)
+// memberIn returns the origin of a member or an element whose key is not known.
+func memberIn(container origin) origin {
+	container.variable, container.objects = "", union(container.objects, []string{AnyObject})
+	return container
+}
+
+func (t *tracer) compare(value, other origin, isWhole bool) {
+	if value.hasKeys && isWhole {
+		t.seek(value.objects, other.texts)
 	}
 	if len(other.texts)+len(other.members) > 0 || other.isOfHeader {
 		t.ComparedArguments = union(t.ComparedArguments, value.arguments)
@@ -113,26 +134,32 @@ func (t *tracer) compare(value, other origin) {
 	}
 }
 
+func (t *tracer) seek(objects, keys []string) {
+	for _, object := range objects {
+		if len(keys) > 0 {
+			t.SoughtKeys[object] = union(t.SoughtKeys[object], keys)
+		}
+	}
+}
+
 // traceMember also takes "name" in operand, which may be a search in a list.
 func (t *tracer) traceMember(operand origin, name string, isSearch bool) origin {
 	names := []string{name}
-	if operand.isCopy {
-		t.SoughtKeys = union(t.SoughtKeys, names)
-	}
+	t.seek(operand.objects, names)
 	if isSearch {
-		t.compare(operand, origin{texts: names})
+		t.compare(operand, origin{texts: names}, true)
 	}
 	switch operand.variable {
 	case ArgumentsVariable:
 		t.Arguments = union(t.Arguments, names)
-		return origin{arguments: names, members: names}
+		return origin{arguments: names, members: names, objects: names}
 	case HeadersVariable:
 		if wire.IsCredentialHeader(name) {
 			t.err = fmt.Errorf("it reads the header %s, and rules never see credentials", name)
 		}
 		return origin{isOfHeader: true}
 	}
-	return origin{members: names, isCopy: operand.isCopy}
+	return origin{members: names, objects: names, texts: operand.texts}
 }
 
 func (t *tracer) traceLoop(e ast.Expr, outer map[string]origin) origin {
@@ -142,13 +169,11 @@ func (t *tracer) traceLoop(e ast.Expr, outer map[string]origin) origin {
 		return t.trace(loop.Result(), scope)
 	}
 	element := t.trace(loop.IterRange(), outer)
+	scope[loop.IterVar2()] = memberIn(element)
 	element.variable = ""
-	scope[loop.IterVar2()] = element
 	element.hasKeys = element.hasKeys || t.checked.GetType(loop.IterRange().ID()).Kind() != types.ListKind
 	scope[loop.IterVar()] = element
-	built := t.trace(loop.LoopStep(), scope)
-	built.isCopy = built.isCopy || loop.AccuInit().Kind() == ast.MapKind
-	return built
+	return t.trace(loop.LoopStep(), scope)
 }
 
 // memberOf knows a.b, has(a.b), a.?b, a["b"], a[?"b"] and "b" in a. For anything else, the name is empty.
