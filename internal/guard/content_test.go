@@ -273,7 +273,7 @@ func TestRequestsForContent(t *testing.T) {
 		{held, "resources/read", `"uri":"ui://chart"`, "it is held"},
 		{held, "resources/read", `"uri":"UI://chart"`, "it is unknown"},
 		{held, "resources/read", `"uri":"file:///a"`, passes},
-		{held, "resources/read", `"uri":"skill://refunds/SKILL.md"`, "not a file of an admitted skill"},
+		{held, "resources/read", `"uri":"skill://refunds/SKILL.md"`, "it is held"},
 		{held, "resources/read", `"uri":"SKILL://refunds/SKILL.md"`, "not admitted"},
 		{held, "resources/read", `"uri":"skill://new/SKILL.md"`, "not admitted"},
 		{catalogtest.Approving(), "resources/read", `"uri":"skill://plain/SKILL.md"`, passes},

@@ -179,6 +179,15 @@ func (w withToken) RoundTrip(r *http.Request) (*http.Response, error) {
 	return http.DefaultTransport.RoundTrip(r)
 }
 
+func TestAHeldSkillStaysHeldInsideOneWithAnUnseenVersion(t *testing.T) {
+	backend := catalogtest.Approving(refundsSkill, skillWith("SKILL.md", "Next."))
+	backend.Content = []string{refundsSkill, strings.ReplaceAll(refundsSkill, "refunds/", "refunds/inner/")}
+	g := newGuarded(t, careless, nil)
+	g.SetCatalog(backend.Catalog())
+	g.expectIn(g.readSkillFile("inner/SKILL.md"), "it is held")
+	g.expectRequests(0)
+}
+
 func readRequest(id int, uri string) string {
 	return fmt.Sprintf(`{"jsonrpc":"2.0","id":%d,"method":"resources/read","params":{"uri":%q}}`, id, uri)
 }

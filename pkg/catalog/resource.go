@@ -20,11 +20,11 @@ func (c *Catalog) AdmitsResource(uri string) bool {
 	}
 	s := &c.content.skills
 	switch {
-	case s.files[uri] != nil, c.SkillsToGet(uri) != nil:
+	case s.files[uri] != nil:
 		return true
 	case s.closedFolders.hold(uri):
 		return false
-	case s.openFolders.confine(uri):
+	case s.openFolders.confine(uri), c.SkillsToGet(uri) != nil:
 		return true
 	case c.IsClosed(wire.Skill.Name) && s.claims(uri):
 		return false

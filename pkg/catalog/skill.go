@@ -124,6 +124,16 @@ func (c *Catalog) SkillFileDigests(uri string) (digests []string, isLimited bool
 	return s.files[uri], s.files[uri] != nil || !wire.IsViewURI(uri) && s.claims(uri)
 }
 
+// SkillExclusionReason returns the rule that excludes a skill in whose folder a resource is, or "".
+func (c *Catalog) SkillExclusionReason(uri string) string {
+	for _, excluded := range c.Index().Content.Excluded {
+		if wire.KindOf(excluded.Name) == wire.Skill && strings.HasPrefix(uri, folderOf(excluded.Name)) {
+			return excluded.Reason
+		}
+	}
+	return ""
+}
+
 // SkillsToGet returns the URIs of the skills whose entries could add to SkillFileDigests, since the catalog has an
 // admitted or approved version of them only as a digest. Ask the server with skills/get, and call WithSkills.
 func (c *Catalog) SkillsToGet(uri string) []string {

@@ -90,16 +90,21 @@ func compareArguments(before, after []any) (changes []Change) {
 	return changes
 }
 
-// explainSkill names each changed file, since its digest says nothing to a person.
+// explainSkill names each new or changed file, since its digest says nothing to a person.
 func explainSkill(before, after object, edits []Change) []Change {
 	earlier, later := asList(before["resources"]), asList(after["resources"])
+	digestOf := func(file any) string { return form(asObject(file)["digest"]) }
 	partners, _ := pair(earlier, later)
 	for i, partner := range partners {
-		if partner >= 0 && form(asObject(earlier[partner])["digest"]) != form(asObject(later[i])["digest"]) {
-			at := below("/skill/resources", strconv.Itoa(i))
+		at := below("/skill/resources", strconv.Itoa(i))
+		file, digest := safetext.Quote(idOf(later[i])), digestOf(later[i])
+		switch {
+		case partner < 0:
+			edits = append(edits, found(Unknown, at, "The file %s is new.", file))
+		case digestOf(earlier[partner]) != digest:
 			edits = slices.DeleteFunc(edits, func(c Change) bool { return c.Pointer == at+"/digest" })
-			edits = append(edits, found(Unknown, at, "The file %s has changed, and now has the digest %s.",
-				safetext.Quote(idOf(later[i])), form(asObject(later[i])["digest"])))
+			edits = append(edits,
+				found(Unknown, at, "The file %s has changed, and now has the digest %s.", file, digest))
 		}
 	}
 	allowedTools := func(skill object) (names []any) {

@@ -30,6 +30,7 @@ func TestChangesOfContent(t *testing.T) {
 		{view("a", ""), view("a", `"csp":{"connectDomains":[]}`), "Text, Compatible", "The HTML is the same", true},
 		{view("a", ""), view("a", `"permissions":{"camera":{}}`), "Privilege, Text, Compatible", "permissions are: camera", true},
 		{skill("Read", "a"), skill("Read", "b"), "Unknown", `The file "s:a/x.py" has changed`, true},
+		{skill("Read", "a"), skill("Read", `a","uri":"s:a/y"},{"digest":"a`), "Unknown, Text", `"s:a/y" is new`, true},
 		{skill("Read", "a"), skill("Read Bash", "a"), "Privilege, Text", "widens", true},
 	} {
 		changes := Compare([]byte(c.before), []byte(c.after))

@@ -27,6 +27,9 @@ func WhyResourceIsNotAdmitted(c *catalog.Catalog, uri string) Reason {
 	if c == nil || wire.IsViewURI(uri) {
 		return WhyContentIsNotAdmitted(c, wire.View.Prefix+uri)
 	}
+	if reason := c.SkillExclusionReason(uri); reason != "" {
+		return excludedBy(reason)
+	}
 	if c.ContentExclusionReason(catalog.PlainResources) != "" {
 		return Excluded
 	}
