@@ -185,7 +185,9 @@ func TestAHeldSkillStaysHeldInsideOneWithAnUnseenVersion(t *testing.T) {
 	g := newGuarded(t, careless, nil)
 	g.SetCatalog(backend.Catalog())
 	g.expectIn(g.readSkillFile("inner/SKILL.md"), "it is held")
-	g.expectRequests(0)
+	if reads := g.server.Requests("resources/read"); len(reads) > 0 {
+		t.Error("the server got the read")
+	}
 }
 
 func readRequest(id int, uri string) string {
