@@ -57,8 +57,7 @@ func newResult(listing *Listing, verdict policy.Verdict, definitions func(*rule.
 func Static(input Input, listed *mcpclient.Listing) *Result {
 	ctx := context.Background()
 	in, listing := newInspector(ctx, Cache{}, nil, true), &Listing{Server: listed.Server}
-	listing.inspect(in, listed, declaredDefinitions(input.Spec), input.Hidden)
-	listing.expect(input.Spec.Content.Unlisted)
+	listing.inspect(in, input, listed, nil)
 	if input.OnListed != nil {
 		input.OnListed(listed, nil)
 	}

@@ -87,21 +87,22 @@ func List(ctx context.Context, input Input) (*Listing, func(*rule.Tool) []byte, 
 	}
 
 	in := newInspector(ctx, input.Cache, secrets, input.EveryFinding)
-	listing.inspect(in, listed, declaredDefinitions(input.Spec), input.Hidden, wider)
-	listing.expect(input.Spec.Content.Unlisted)
+	listing.inspect(in, input, listed, wider)
 	listing.markUnstable(in, rule.Inspect, listed.Repeats, input.repeatsNeeded())
 	listing.markUnstable(in, rule.InspectContent, listed.Content.Repeats, input.repeatsNeeded())
 	listing.followInstructions(input.Cache.instructions, input.Spec.Interval.Duration, time.Now())
 	return listing, in.definition, ctx.Err()
 }
 
-func (l *Listing) inspect(in *inspector, listed *mcpclient.Listing, hiddenSources ...[][]byte) {
+// inspect also takes the tools that hiddenTools.referenceAuth was listed, if any.
+func (l *Listing) inspect(in *inspector, input Input, listed *mcpclient.Listing, wider [][]byte) {
 	tools := in.inspect(listed.Tools, rule.Inspect)
 	l.Tools = rule.Collate(append(tools, in.inspect(listed.Content.Definitions, rule.InspectContent)...))
 	l.ContentFailures, l.SkippedContent = listed.Content.Failures, listed.Content.Skipped
 	l.HasSkills = wire.Skill.IsDeclaredIn(jsonscan.Member(listed.Greeting, "capabilities"))
+	l.expect(input.Spec.Content.Unlisted)
 	l.applyProtocol()
-	l.Hidden = in.hiddenTools(l.Tools, hiddenSources...)
+	l.Hidden = in.hiddenTools(l.Tools, declaredDefinitions(input.Spec), input.Hidden, wider)
 	l.Cache, l.thin = in.next, rule.FirstOfEachRule
 	if in.everyFinding {
 		l.thin = slices.Clip

@@ -94,16 +94,6 @@ func (s *skills) addVersion(name, digest string, definition []byte) {
 	}
 }
 
-// missingVersionsFor returns the URIs of the skills that may have a file in a version that the catalog lacks.
-func (s *skills) missingVersionsFor(uri string) (skillURIs []string) {
-	for name, digests := range s.missing {
-		if len(digests) > 0 && strings.HasPrefix(uri, folderOf(name)) {
-			skillURIs = append(skillURIs, strings.TrimPrefix(name, wire.Skill.Prefix))
-		}
-	}
-	return skillURIs
-}
-
 // claims reports whether a resource can only be the file of a skill.
 func (s *skills) claims(uri string) bool {
 	// To a server without the extension, a skill:// URI is that of a plain resource.
@@ -136,11 +126,16 @@ func (c *Catalog) SkillExclusionReason(uri string) string {
 
 // SkillsToGet returns the URIs of the skills whose entries could add to SkillFileDigests, since the catalog has an
 // admitted or approved version of them only as a digest. Ask the server with skills/get, and call WithSkills.
-func (c *Catalog) SkillsToGet(uri string) []string {
+func (c *Catalog) SkillsToGet(uri string) (skillURIs []string) {
 	if c == nil || !c.IsClosed(wire.Skill.Name) {
 		return nil
 	}
-	return c.content.skills.missingVersionsFor(uri)
+	for name, digests := range c.content.skills.missing {
+		if len(digests) > 0 && strings.HasPrefix(uri, folderOf(name)) {
+			skillURIs = append(skillURIs, strings.TrimPrefix(name, wire.Skill.Prefix))
+		}
+	}
+	return skillURIs
 }
 
 // WithSkills returns a catalog that also has the files of these entries, as far as they are admitted or approved.

@@ -25,8 +25,9 @@ type Rules struct {
 type compiled struct {
 	catalog.CallRule
 	// program is nil for a rule that this release cannot compile.
-	program    *expression.Program
-	soughtKeys soughtKeys
+	program *expression.Program
+	// soughtKeys are indexed at the first call, like the schema.
+	soughtKeys func() soughtKeys
 }
 
 func compile(rule catalog.CallRule) compiled {
@@ -34,7 +35,7 @@ func compile(rule catalog.CallRule) compiled {
 	if err != nil {
 		return compiled{CallRule: rule} // every call then fails it
 	}
-	return compiled{rule, program, newSoughtKeys(program.SoughtKeys)}
+	return compiled{rule, program, sync.OnceValue(func() soughtKeys { return newSoughtKeys(program.SoughtKeys) })}
 }
 
 // For returns the rules that apply to a tool, or nil if none does. The definition may be nil.
@@ -113,7 +114,7 @@ func (r compiled) judge(sent call) *Failure {
 	if r.program == nil {
 		return &Failure{CallRule: r.CallRule, Cause: causeOf(errUncompiled)}
 	}
-	sent.soughtKeys = r.soughtKeys
+	sent.soughtKeys = r.soughtKeys()
 	c := sent
 	if err := r.evaluateReadings(&c); err != nil {
 		withoutNulls := sent
